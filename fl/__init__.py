@@ -1,0 +1,1 @@
+"""The two models, their windows and features, local training, metrics and export."""

@@ -1,0 +1,1 @@
+"""IsletGuard: federated misbehaviour detection for artificial-pancreas controllers."""

@@ -1,0 +1,1 @@
+"""Round records, the content store and untraceable rewards on an Ethereum chain."""

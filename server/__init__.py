@@ -1,0 +1,1 @@
+"""The provider: aggregation, round evidence and settlement."""
