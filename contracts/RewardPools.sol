@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: Apache-2.0
+pragma solidity ^0.8.24;
+
+import {Provided} from "./Provided.sol";
+import {Ring, Signature} from "./Ring.sol";
+
+/// Holds equal notes in pools. The owner of a note claims it with a ring signature over its whole pool.
+///
+/// Invariant: the balance covers noteWei · unclaimed, summed over all pools.
+contract RewardPools is Provided {
+    struct Pool {
+        bytes32 ringHash;
+        uint104 noteWei;
+        uint104 feeWei;
+        uint40 deadline;
+        uint8 unclaimed;
+    }
+
+    uint256 private constant MIN_NOTES = 2;
+    uint256 private constant MAX_NOTES = 64;
+    // A compressed ephemeral key and a view tag.
+    uint256 private constant ANNOUNCEMENT_BYTES = 34;
+    bytes32 private constant SCOPE_TAG = keccak256("isletguard/1/pool");
+    bytes32 private constant CLAIM_TAG = keccak256("isletguard/1/claim");
+
+    mapping(bytes32 poolId => Pool) private _pools;
+    // By x alone, so that a key image and its negation are one.
+    mapping(uint256 imageX => uint256) private _spent;
+
+    event PoolFunded(
+        bytes16 indexed runId,
+        uint32 index,
+        uint104 noteWei,
+        uint104 feeWei,
+        uint40 deadline,
+        uint256[] keys,
+        bytes announcements
+    );
+    event NoteClaimed(bytes32 poolId, uint256 imageX, address recipient, address relayer);
+    event PoolRefunded(bytes32 poolId, uint256 amountWei);
+
+    error AlreadyFunded(uint32 index);
+    error BadPoolSize(uint256 notes);
+    error BadAnnouncements(uint256 length);
+    error BadTerms(uint256 noteWei, uint256 feeWei, uint256 lifetimeSeconds);
+    error WrongValue(uint256 sentWei, uint256 neededWei);
+    error KeysNotIncreasing(uint256 position);
+    error UnusableKey(uint256 position);
+    error UnknownPoolOrRing(bytes32 poolId);
+    error NothingUnclaimed(bytes32 poolId);
+    error AlreadyClaimed(uint256 imageX);
+    error ZeroRecipient();
+    error DeadlineNotReached(uint256 deadline);
+    error PaymentFailed(address to);
+
+    /// Each key's first base candidate must be a point. The funder draws stealth keys until it is, so a
+    /// key has one base by construction and a claim need not search for it.
+    function fund(
+        bytes16 runId,
+        uint32 index,
+        uint104 noteWei,
+        uint104 feeWei,
+        uint32 lifetimeSeconds,
+        uint256[] calldata keys,
+        bytes calldata announcements
+    ) external payable onlyProvider {
+        bytes32 poolId = keccak256(abi.encode(runId, index));
+        if (_pools[poolId].ringHash != 0) revert AlreadyFunded(index);
+        if (keys.length < MIN_NOTES || keys.length > MAX_NOTES) revert BadPoolSize(keys.length);
+        if (announcements.length != keys.length * ANNOUNCEMENT_BYTES) revert BadAnnouncements(announcements.length);
+        if (feeWei >= noteWei || lifetimeSeconds == 0) revert BadTerms(noteWei, feeWei, lifetimeSeconds);
+        if (msg.value != keys.length * noteWei) revert WrongValue(msg.value, keys.length * noteWei);
+        _checkKeys(_scope(poolId), keys);
+
+        uint40 deadline = uint40(block.timestamp) + lifetimeSeconds;
+        _pools[poolId] = Pool(keccak256(abi.encodePacked(keys)), noteWei, feeWei, deadline, uint8(keys.length));
+        emit PoolFunded(runId, index, noteWei, feeWei, deadline, keys, announcements);
+    }
+
+    /// The sender is the relayer and takes the fee. The signature names it, so nobody else can send a copy.
+    function claim(bytes32 poolId, uint256[] calldata keys, address recipient, Signature calldata signature)
+        external
+    {
+        Pool storage pool = _pools[poolId];
+        bytes32 ringHash = keccak256(abi.encodePacked(keys));
+        if (pool.ringHash != ringHash) revert UnknownPoolOrRing(poolId);
+        if (_spent[signature.imageX] != 0) revert AlreadyClaimed(signature.imageX);
+        (uint256 noteWei, uint256 feeWei, uint8 unclaimed) = (pool.noteWei, pool.feeWei, pool.unclaimed);
+        if (unclaimed == 0) revert NothingUnclaimed(poolId);
+        if (recipient == address(0)) revert ZeroRecipient();
+        pool.unclaimed = unclaimed - 1;
+        _spent[signature.imageX] = 1;
+
+        bytes32 scope = _scope(poolId);
+        bytes32 message = keccak256(abi.encode(CLAIM_TAG, scope, ringHash, recipient, msg.sender, feeWei));
+        Ring.verify(message, scope, keys, 0, signature);
+
+        emit NoteClaimed(poolId, signature.imageX, recipient, msg.sender);
+        _pay(recipient, noteWei - feeWei);
+        _pay(msg.sender, feeWei);
+    }
+
+    /// Closes the pool. Until this is called, notes can be claimed after the deadline too.
+    function refund(bytes32 poolId) external onlyProvider {
+        Pool storage pool = _pools[poolId];
+        if (pool.unclaimed == 0) revert NothingUnclaimed(poolId);
+        if (block.timestamp < pool.deadline) revert DeadlineNotReached(pool.deadline);
+        uint256 amountWei = uint256(pool.noteWei) * pool.unclaimed;
+        pool.unclaimed = 0;
+        emit PoolRefunded(poolId, amountWei);
+        _pay(msg.sender, amountWei);
+    }
+
+    function unclaimedWei(bytes32 poolId) external view returns (uint256) {
+        return uint256(_pools[poolId].noteWei) * _pools[poolId].unclaimed;
+    }
+
+    function _scope(bytes32 poolId) private view returns (bytes32) {
+        return keccak256(abi.encode(SCOPE_TAG, block.chainid, address(this), poolId));
+    }
+
+    // Every signature runs through every key, so one bad key would lock the whole pool.
+    function _checkKeys(bytes32 scope, uint256[] calldata keys) private pure {
+        for (uint256 i = 0; i < keys.length; ++i) {
+            if (i > 0 && keys[i] <= keys[i - 1]) revert KeysNotIncreasing(i);
+            if (!Ring.isPoint(keys[i]) || !Ring.isPoint(Ring.baseCandidate(scope, keys[i], 0))) revert UnusableKey(i);
+        }
+    }
+
+    // In assembly so that what the payee returns is not copied at the relayer's expense.
+    function _pay(address to, uint256 amountWei) private {
+        bool paid;
+        assembly ("memory-safe") {
+            paid := call(gas(), to, amountWei, 0, 0, 0, 0)
+        }
+        if (!paid) revert PaymentFailed(to);
+    }
+}
