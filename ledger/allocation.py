@@ -1,0 +1,71 @@
+"""How many notes each device earns, which pools they go in, and what cover each pool gives."""
+
+import heapq
+import math
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from ledger.errors import LedgerError
+
+MEAN_NOTES_PER_DEVICE = 3
+
+
+@dataclass(frozen=True)
+class Anonymity:
+    """What the provider can tell of who made a claim, if all of a pool is claimed in one window."""
+
+    notes: int
+    devices: int
+    largest_share: float
+    """The chance that the provider's best guess is right."""
+    effective_devices: float
+    """The number of equally likely devices with the same entropy."""
+
+    @property
+    def is_anonymous(self) -> bool:
+        return self.devices > 1
+
+
+def allocate(samples: Mapping[str, int], pool_size: int) -> dict[str, int]:
+    """Notes by device, in proportion to accepted samples, filling whole pools.
+
+    Any accepted work earns a note. Others are within one note of their share, unless they pay for that.
+    """
+    if pool_size < 1 or any(count < 0 for count in samples.values()):
+        raise LedgerError("The pool size must be positive, and no sample count negative.")
+    earners = {name: count for name, count in sorted(samples.items()) if count > 0}
+    total = math.ceil(MEAN_NOTES_PER_DEVICE * len(earners) / pool_size) * pool_size
+    all_samples = sum(earners.values())
+    shares = {name: Fraction(total * count, all_samples) for name, count in earners.items()}
+    notes = {name: max(1, math.floor(share)) for name, share in shares.items()}
+
+    # Give to whoever is furthest under their share, or take from whoever is least under it.
+    missing = total - sum(notes.values())
+    change = 1 if missing > 0 else -1
+    queue = sorted((change * (notes[name] - shares[name]), name) for name in notes)
+    while missing:
+        distance, name = heapq.heappop(queue)
+        if notes[name] + change > 0:
+            notes[name] += change
+            missing -= change
+            heapq.heappush(queue, (distance + 1, name))
+    return notes
+
+
+def spread(notes: Mapping[str, int], pool_size: int) -> list[tuple[str, ...]]:
+    """Each pool's owners, one entry a note. An owner's counts in any two pools differ by at most one."""
+    owners = [name for name, count in sorted(notes.items()) for _ in range(count)]
+    if pool_size < 1 or len(owners) % pool_size:
+        raise LedgerError(f"{len(owners)} notes do not fill pools of {pool_size}.")
+    pools = len(owners) // pool_size
+    return [tuple(owners[index::pools]) for index in range(pools)]
+
+
+def anonymity(owners: Sequence[Hashable]) -> Anonymity:
+    if not owners:
+        raise LedgerError("A pool without notes has no anonymity to measure.")
+    shares = [count / len(owners) for count in Counter(owners).values()]
+    entropy = -sum(share * math.log(share) for share in shares)
+    return Anonymity(len(owners), len(shares), max(shares), math.exp(entropy))

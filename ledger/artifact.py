@@ -1,0 +1,73 @@
+"""A compiled contract: its code, and the encoding of its calls, events and errors."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib import resources
+from typing import Any, Self
+
+import eth_abi
+from eth_hash.auto import keccak
+from eth_utils import abi_to_signature, get_abi_input_types, get_abi_output_types
+
+from ledger.errors import LedgerError
+
+
+@dataclass(frozen=True)
+class Member:
+    """A function, event or error."""
+
+    name: str
+    digest: bytes
+    inputs: tuple[str, ...]
+    """An event's indexed inputs are left out: they are in its topics."""
+    outputs: tuple[str, ...]
+
+    @property
+    def selector(self) -> bytes:
+        return self.digest[:4]
+
+    def encode(self, arguments: Sequence[Any]) -> bytes:
+        return self.selector + eth_abi.encode(self.inputs, arguments)
+
+
+@dataclass(frozen=True)
+class Artifact:
+    name: str
+    members: dict[str, Member]
+    bytecode: bytes
+    deployed_bytecode: bytes
+    immutable_offsets: tuple[int, ...]
+
+    @classmethod
+    def parse(cls, name: str, text: str) -> Self:
+        fields = json.loads(text)
+        if fields["format"] != 1:
+            raise LedgerError(f"The artifact of {name} has an unknown format. Build the contracts again.")
+        return cls(
+            name,
+            {entry["name"]: _member(entry) for entry in fields["abi"] if "name" in entry},
+            bytes.fromhex(fields["bytecode"]),
+            bytes.fromhex(fields["deployed_bytecode"]),
+            tuple(fields["immutable_offsets"]),
+        )
+
+    def code_deployed_by(self, provider: str) -> bytes:
+        """The code to expect on the chain. The provider's address is our contracts' only immutable."""
+        code = bytearray(self.deployed_bytecode)
+        for offset in self.immutable_offsets:
+            code[offset : offset + 32] = int(provider, 16).to_bytes(32)
+        return bytes(code)
+
+
+@cache
+def artifact(name: str) -> Artifact:
+    return Artifact.parse(name, (resources.files("contracts") / "artifacts" / f"{name}.json").read_text())
+
+
+def _member(entry: Any) -> Member:
+    unindexed = entry | {"inputs": [field for field in entry["inputs"] if not field.get("indexed")]}
+    outputs = get_abi_output_types(entry) if entry["type"] == "function" else ()
+    digest = keccak(abi_to_signature(entry).encode())
+    return Member(entry["name"], digest, tuple(get_abi_input_types(unindexed)), tuple(outputs))

@@ -1,0 +1,18 @@
+"""The ledger's expected failures."""
+
+
+class LedgerError(Exception):
+    """An expected failure. The message names the cause and the way out, and needs no traceback."""
+
+
+class RevertError(LedgerError):
+    """A contract refused a call. `name` is its Solidity error, or empty if it gave none."""
+
+    def __init__(self, message: str, name: str = "", data: bytes = b"") -> None:
+        super().__init__(message)
+        self.name = name
+        self.data = data
+
+
+class PendingError(LedgerError):
+    """A transaction was sent and is not mined yet. Repeating the operation waits for the same one."""

@@ -1,0 +1,75 @@
+"""Files that reach the disk whole or not at all, and versioned JSON documents in them."""
+
+import json
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ledger.errors import LedgerError
+
+
+def write_atomic(path: Path, data: bytes, *, public: bool = False, replace: bool = True) -> None:
+    """Write durably, for the owner alone unless `public`. Missing folders are made.
+
+    With `replace=False` an existing file is an error, which is how keys are kept from being overwritten.
+    """
+    try:
+        path.parent.mkdir(mode=0o777 if public else 0o700, parents=True, exist_ok=True)
+        descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".part")
+        draft = Path(name)
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(descriptor)
+            if public:
+                draft.chmod(0o644)
+            if replace:
+                draft.replace(path)
+            else:
+                path.hardlink_to(draft)
+        finally:
+            draft.unlink(missing_ok=True)
+        _sync_folder(path.parent)
+    except OSError as error:
+        raise LedgerError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def _sync_folder(folder: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise LedgerError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def write_document(
+    path: Path, kind: str, fields: Mapping[str, Any], *, public: bool = False, replace: bool = True
+) -> None:
+    """Write `fields` as JSON under `"format": kind`, where `kind` ends in a version."""
+    text = json.dumps({"format": kind, **fields}, indent=1) + "\n"
+    write_atomic(path, text.encode(), public=public, replace=replace)
+
+
+@contextmanager
+def read_document(path: Path, kind: str) -> Iterator[dict[str, Any]]:
+    """Yield a document's fields. A missing or ill-formed field inside the block is reported as damage."""
+    try:
+        fields = json.loads(read_bytes(path))
+        if fields["format"] != kind:
+            raise LedgerError(f"{path} has format {fields['format']!r}, but {kind!r} is needed here.")
+        yield fields
+    except (KeyError, TypeError, ValueError):
+        # No cause is chained: it could quote a secret from the file.
+        raise LedgerError(f"{path} is damaged or not of format {kind!r}. Restore it from a copy.") from None

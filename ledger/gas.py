@@ -1,0 +1,65 @@
+"""Receipts, and their gas and ether by operation."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+PAPER_GAS_PRICE_WEI = 20 * 10**9
+"""The price in Rahmadika et al., which development chains are paid too."""
+
+PAPER_GAS = {
+    "PET1": (91_468, 100_717, 125_721),
+    "PET2": (100_615, 110_789, 138_293),
+    "GVR1": (61_141, 62_846, 65_754),
+    "GVR2": (61_752, 63_474, 66_411),
+}
+"""Their Table VIII: minimum, mean and maximum of two patients' transactions and of the rewards to them."""
+
+
+@dataclass(frozen=True)
+class Receipt:
+    operation: str
+    hash: str
+    gas_used: int
+    gas_price_wei: int
+    block: int
+    ring_size: int | None = None
+    contract_address: str | None = None
+
+    @property
+    def cost_wei(self) -> int:
+        return self.gas_used * self.gas_price_wei
+
+
+@dataclass(frozen=True)
+class OperationGas:
+    operation: str
+    count: int
+    min_gas: int
+    mean_gas: float
+    max_gas: int
+    total_gas: int
+    min_wei: int
+    max_wei: int
+    total_wei: int
+
+
+def by_operation(receipts: Iterable[Receipt]) -> list[OperationGas]:
+    """One row an operation, in the order of first appearance."""
+    groups = defaultdict(list)
+    for receipt in receipts:
+        groups[receipt.operation].append(receipt)
+    return [_row(operation, group) for operation, group in groups.items()]
+
+
+def running_gas(receipts: Iterable[Receipt]) -> int:
+    """All gas but deployment's, which runs can share."""
+    return sum(receipt.gas_used for receipt in receipts if receipt.operation != "deploy")
+
+
+def _row(operation: str, receipts: list[Receipt]) -> OperationGas:
+    gas = [receipt.gas_used for receipt in receipts]
+    wei = [receipt.cost_wei for receipt in receipts]
+    return OperationGas(
+        operation, len(gas), min(gas), sum(gas) / len(gas), max(gas), sum(gas), min(wei), max(wei), sum(wei)
+    )

@@ -1,0 +1,60 @@
+"""A sender's signed transactions on disk, one file for each thing that it set out to do."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from eth_hash.auto import keccak
+
+from ledger.files import read_document, write_document
+
+FORMAT = "isletguard-journal/1"
+
+
+@dataclass(frozen=True)
+class Attempt:
+    raw: str
+    """The signed transaction, in hexadecimal."""
+    nonce: int
+    gas: int
+    gas_price_wei: int
+    value_wei: int
+
+    @property
+    def hash(self) -> str:
+        return "0x" + keccak(bytes.fromhex(self.raw)).hex()
+
+    @property
+    def most_wei(self) -> int:
+        return self.gas * self.gas_price_wei + self.value_wei
+
+
+@dataclass(frozen=True)
+class Entry:
+    operation: str
+    ring_size: int | None
+    attempts: tuple[Attempt, ...]
+    """At most one can succeed: a later one has the same nonce, or follows the failure of all before it."""
+
+
+class Journal:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def get(self, name: bytes) -> Entry | None:
+        path = self._path(name)
+        return _read(path) if path.exists() else None
+
+    def put(self, name: bytes, entry: Entry) -> None:
+        write_document(self._path(name), FORMAT, asdict(entry))
+
+    def entries(self) -> list[Entry]:
+        return sorted(map(_read, self.folder.glob("*.json")), key=lambda entry: entry.attempts[-1].nonce)
+
+    def _path(self, name: bytes) -> Path:
+        return self.folder / f"{keccak(name).hex()[:40]}.json"
+
+
+def _read(path: Path) -> Entry:
+    with read_document(path, FORMAT) as fields:
+        attempts = tuple(Attempt(**attempt) for attempt in fields["attempts"])
+        return Entry(fields["operation"], fields["ring_size"], attempts)

@@ -1,0 +1,64 @@
+"""Salted commitments to a round's updates, and the Merkle tree over them (the shape of RFC 6962)."""
+
+import hashlib
+import secrets
+from collections.abc import Sequence
+
+from ledger.errors import LedgerError
+
+EMPTY_ROOT = bytes(32)
+"""The root of a record that no update went into: an initial model, or the exported detector."""
+
+
+def new_salt() -> bytes:
+    return secrets.token_bytes(32)
+
+
+def commitment(update_sha256: bytes, samples: int, salt: bytes) -> bytes:
+    """A leaf. The salt keeps a neighbour's proof from revealing the update or its count."""
+    if len(update_sha256) != 32 or len(salt) != 32:
+        raise LedgerError("An update's hash and its salt must have 32 bytes each.")
+    if not 0 <= samples < 2**64:
+        raise LedgerError(f"A sample count must be from 0 to 2^64 − 1, not {samples}.")
+    return hashlib.sha256(b"\x00" + salt + update_sha256 + samples.to_bytes(8)).digest()
+
+
+def root(leaves: Sequence[bytes]) -> bytes:
+    return _levels(leaves)[-1][0] if leaves else EMPTY_ROOT
+
+
+def proofs(leaves: Sequence[bytes]) -> list[tuple[bytes, ...]]:
+    """Each leaf's proof: its siblings from the bottom up."""
+    levels = _levels(leaves)
+    return [_path(levels, index) for index in range(len(leaves))]
+
+
+def proof(leaves: Sequence[bytes], index: int) -> tuple[bytes, ...]:
+    if not 0 <= index < len(leaves):
+        raise LedgerError(f"There is no leaf {index} among {len(leaves)}.")
+    return _path(_levels(leaves), index)
+
+
+def verify(expected_root: bytes, leaf: bytes, siblings: Sequence[bytes]) -> bool:
+    """Whether `leaf`, which the caller made with `commitment`, is under the root."""
+    for sibling in siblings:
+        leaf = _join(leaf, sibling)
+    return leaf == expected_root and all(len(sibling) == 32 for sibling in siblings)
+
+
+def _join(one: bytes, other: bytes) -> bytes:
+    # Sorted, unlike RFC 6962, so that a proof needs no position.
+    return hashlib.sha256(b"\x01" + min(one, other) + max(one, other)).digest()
+
+
+def _levels(leaves: Sequence[bytes]) -> list[list[bytes]]:
+    levels = [list(leaves)]
+    while len(level := levels[-1]) > 1:
+        joined = [_join(level[at], level[at + 1]) for at in range(0, len(level) - 1, 2)]
+        levels.append(joined + level[2 * len(joined) :])
+    return levels
+
+
+def _path(levels: list[list[bytes]], index: int) -> tuple[bytes, ...]:
+    places = ((level, (index >> height) ^ 1) for height, level in enumerate(levels))
+    return tuple(level[sibling] for level, sibling in places if sibling < len(level))

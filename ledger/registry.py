@@ -1,0 +1,82 @@
+"""The round registry: which model, made from which updates, each round of a run produced."""
+
+import secrets
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from ledger.chain import Chain
+from ledger.deployment import Deployment
+from ledger.errors import LedgerError
+from ledger.gas import Receipt
+from ledger.merkle import EMPTY_ROOT
+from ledger.sender import Sender
+
+Tier = Literal["estimator", "classifier", "detector"]
+TIERS: tuple[Tier, ...] = get_args(Tier)
+"""A tier's number on the chain is its place here. "detector" is for the exported files."""
+
+RUN_ID_BYTES = 16
+RECORD_GAS_LIMIT = 70_000
+
+
+def new_run_id() -> bytes:
+    return secrets.token_bytes(RUN_ID_BYTES)
+
+
+def check_run_id(run_id: bytes) -> None:
+    if len(run_id) != RUN_ID_BYTES:
+        raise LedgerError(f"A run id has {RUN_ID_BYTES} bytes, not {len(run_id)}.")
+
+
+@dataclass(frozen=True)
+class Record:
+    run_id: bytes
+    tier: str
+    """One of TIERS."""
+    round: int
+    model_sha256: bytes
+    root: bytes = EMPTY_ROOT
+
+    def __post_init__(self) -> None:
+        check_run_id(self.run_id)
+        if self.tier not in TIERS:
+            raise LedgerError(f"The tier must be one of {', '.join(TIERS)}, not {self.tier!r}.")
+        if not 0 <= self.round < 2**32:
+            raise LedgerError(f"A round must be from 0 to 2^32 − 1, not {self.round}.")
+        if len(self.model_sha256) != 32 or len(self.root) != 32:
+            raise LedgerError("A model's hash and a root must have 32 bytes each.")
+
+
+@dataclass(frozen=True)
+class MinedRecord:
+    record: Record
+    transaction: str
+    block: int
+
+
+class Registry:
+    def __init__(self, chain: Chain, deployment: Deployment) -> None:
+        self.contract = deployment.contract(chain, "RoundRegistry")
+
+    def record(self, provider: Sender, record: Record) -> Receipt:
+        """Repeating a record returns its receipt. Another record for the same round is refused."""
+        return self.contract.send(
+            provider, "record_round", "record", _arguments(record), gas=RECORD_GAS_LIMIT
+        )
+
+    def holds(self, record: Record) -> bool:
+        """Whether the chain has exactly this model and root for the round. Needs no account."""
+        return self.contract.read("holds", *_arguments(record))[0]
+
+    def records(self, run_id: bytes) -> list[MinedRecord]:
+        """A run's records in the order of the chain."""
+        check_run_id(run_id)
+        return [
+            MinedRecord(Record(run_id, TIERS[tier], *rest), log.transaction, log.block)
+            for log, (tier, *rest) in self.contract.events("RoundRecorded", run_id)
+            if tier < len(TIERS)
+        ]
+
+
+def _arguments(record: Record) -> tuple[bytes, int, int, bytes, bytes]:
+    return record.run_id, TIERS.index(record.tier), record.round, record.model_sha256, record.root

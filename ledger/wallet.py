@@ -1,0 +1,108 @@
+"""A device's wallet. Its two secrets and the chain give every note and payout: it keeps nothing else."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Self
+
+from ledger import curve, ring
+from ledger.accounts import write_keystore
+from ledger.chain import checksum
+from ledger.files import read_document, write_document
+from ledger.notes import Claim, Pool
+from ledger.pools import History, Payout
+from ledger.stealth import MetaAddress, StealthKeys
+
+FORMAT = "isletguard-wallet/1"
+
+
+@dataclass(frozen=True)
+class Note:
+    pool: Pool = field(repr=False)
+    key: int
+    state: Literal["unclaimed", "claimed", "refunded"]
+    secret: int = field(repr=False)
+    payout_secret: int = field(repr=False)
+    payout: Payout | None = field(repr=False)
+
+    @property
+    def value_wei(self) -> int:
+        """What the owner gets, after the relayer's fee."""
+        return self.pool.note_wei - self.pool.fee_wei
+
+    @property
+    def payout_address(self) -> str:
+        return checksum(curve.address_of(curve.times_generator(self.payout_secret)))
+
+    def claim(self, relayer: str) -> Claim:
+        recipient = self.payout_address
+        return Claim(
+            self.pool.name.id, recipient, ring.sign(self.pool.statement(recipient, relayer), self.secret)
+        )
+
+    def export_keystore(self, path: Path, password: str) -> None:
+        """The key of the payout address, for any Ethereum wallet."""
+        write_keystore(path, self.payout_secret, password)
+
+
+@dataclass(frozen=True)
+class Balance:
+    """Notes by their state, at what they pay their owner."""
+
+    unclaimed_wei: int
+    claimed_wei: int
+    refunded_wei: int
+
+
+@dataclass(frozen=True)
+class Wallet:
+    keys: StealthKeys
+
+    @classmethod
+    def create(cls, path: Path, keys: StealthKeys | None = None) -> Self:
+        """A new owner-only wallet file, with new secrets or recovered ones. Never overwrites."""
+        keys = keys or StealthKeys.generate()
+        write_document(
+            path, FORMAT, {"spend": f"{keys.spend:064x}", "view": f"{keys.view:064x}"}, replace=False
+        )
+        return cls(keys)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        with read_document(path, FORMAT) as fields:
+            return cls(StealthKeys(int(fields["spend"], 16), int(fields["view"], 16)))
+
+    @classmethod
+    def load_or_create(cls, path: Path) -> Self:
+        return cls.load(path) if path.exists() else cls.create(path)
+
+    @property
+    def meta_address(self) -> MetaAddress:
+        return self.keys.meta_address
+
+    def scan(self, history: History, run_id: bytes | None = None) -> list[Note]:
+        """This wallet's notes, of one run or of all."""
+        return [
+            self._note(history, pool, announcement.key, secret)
+            for pool in history.pools
+            if run_id in (None, pool.name.run_id)
+            for announcement in pool.notes
+            if (secret := self.keys.secret_of(announcement))
+        ]
+
+    def claims(self, history: History, relayer: str, run_id: bytes | None = None) -> list[Claim]:
+        """A claim for each unclaimed note, which only the account `relayer` can send."""
+        return [note.claim(relayer) for note in self.scan(history, run_id) if note.state == "unclaimed"]
+
+    def balance(self, history: History) -> Balance:
+        notes = self.scan(history)
+        states = ("unclaimed", "claimed", "refunded")
+        return Balance(*(sum(note.value_wei for note in notes if note.state == state) for state in states))
+
+    def _note(self, history: History, pool: Pool, key: int, secret: int) -> Note:
+        scope = pool.name.scope
+        payout_secret = curve.derive_scalar("payout", self.keys.spend, scope, key)
+        payout = history.payout_by_image.get(ring.key_image(scope, secret).point()[0])
+        if payout:
+            return Note(pool, key, "claimed", secret, payout_secret, payout)
+        closed = pool.name.id in history.refunded_wei
+        return Note(pool, key, "refunded" if closed else "unclaimed", secret, payout_secret, None)
