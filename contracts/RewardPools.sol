@@ -6,32 +6,34 @@ import {Ring, Signature} from "./Ring.sol";
 
 /// Holds equal notes in pools. The owner of a note claims it with a ring signature over its whole pool.
 ///
-/// Invariant: the balance covers noteWei · unclaimed, summed over all pools.
+/// Invariant: the balance covers noteWei for each free seat of each pool that is not refunded.
 contract RewardPools is Provided {
-    struct Pool {
-        bytes32 ringHash;
-        uint104 noteWei;
-        uint104 feeWei;
-        uint40 deadline;
-        uint8 unclaimed;
-    }
-
     uint256 private constant MIN_NOTES = 2;
     uint256 private constant MAX_NOTES = 64;
+    uint64 private constant FREE = 1;
     // A compressed ephemeral key and a view tag.
     uint256 private constant ANNOUNCEMENT_BYTES = 34;
     bytes32 private constant SCOPE_TAG = keccak256("isletguard/1/pool");
     bytes32 private constant CLAIM_TAG = keccak256("isletguard/1/claim");
 
+    struct Pool {
+        bytes32 ringHash;
+        uint96 noteWei;
+        uint96 feeWei;
+        uint40 deadline;
+        uint8 size;
+        bool refunded;
+        // One seat a note: FREE, or the mark of the key image that took it. Seats fill from the front.
+        uint64[MAX_NOTES] seats;
+    }
+
     mapping(bytes32 poolId => Pool) private _pools;
-    // By x alone, so that a key image and its negation are one.
-    mapping(uint256 imageX => uint256) private _spent;
 
     event PoolFunded(
         bytes16 indexed runId,
         uint32 index,
-        uint104 noteWei,
-        uint104 feeWei,
+        uint96 noteWei,
+        uint96 feeWei,
         uint40 deadline,
         uint256[] keys,
         bytes announcements
@@ -58,14 +60,15 @@ contract RewardPools is Provided {
     function fund(
         bytes16 runId,
         uint32 index,
-        uint104 noteWei,
-        uint104 feeWei,
+        uint96 noteWei,
+        uint96 feeWei,
         uint32 lifetimeSeconds,
         uint256[] calldata keys,
         bytes calldata announcements
     ) external payable onlyProvider {
         bytes32 poolId = keccak256(abi.encode(runId, index));
-        if (_pools[poolId].ringHash != 0) revert AlreadyFunded(index);
+        Pool storage pool = _pools[poolId];
+        if (pool.ringHash != 0) revert AlreadyFunded(index);
         if (keys.length < MIN_NOTES || keys.length > MAX_NOTES) revert BadPoolSize(keys.length);
         if (announcements.length != keys.length * ANNOUNCEMENT_BYTES) revert BadAnnouncements(announcements.length);
         if (feeWei >= noteWei || lifetimeSeconds == 0) revert BadTerms(noteWei, feeWei, lifetimeSeconds);
@@ -73,7 +76,11 @@ contract RewardPools is Provided {
         _checkKeys(_scope(poolId), keys);
 
         uint40 deadline = uint40(block.timestamp) + lifetimeSeconds;
-        _pools[poolId] = Pool(keccak256(abi.encodePacked(keys)), noteWei, feeWei, deadline, uint8(keys.length));
+        pool.ringHash = keccak256(abi.encodePacked(keys));
+        (pool.noteWei, pool.feeWei, pool.deadline, pool.size) = (noteWei, feeWei, deadline, uint8(keys.length));
+        for (uint256 i = 0; i < keys.length; ++i) {
+            pool.seats[i] = FREE;
+        }
         emit PoolFunded(runId, index, noteWei, feeWei, deadline, keys, announcements);
     }
 
@@ -84,12 +91,9 @@ contract RewardPools is Provided {
         Pool storage pool = _pools[poolId];
         bytes32 ringHash = keccak256(abi.encodePacked(keys));
         if (pool.ringHash != ringHash) revert UnknownPoolOrRing(poolId);
-        if (_spent[signature.imageX] != 0) revert AlreadyClaimed(signature.imageX);
-        (uint256 noteWei, uint256 feeWei, uint8 unclaimed) = (pool.noteWei, pool.feeWei, pool.unclaimed);
-        if (unclaimed == 0) revert NothingUnclaimed(poolId);
         if (recipient == address(0)) revert ZeroRecipient();
-        pool.unclaimed = unclaimed - 1;
-        _spent[signature.imageX] = 1;
+        (uint256 noteWei, uint256 feeWei) = (pool.noteWei, pool.feeWei);
+        if (pool.refunded || !_takeSeat(pool, signature.imageX)) revert NothingUnclaimed(poolId);
 
         bytes32 scope = _scope(poolId);
         bytes32 message = keccak256(abi.encode(CLAIM_TAG, scope, ringHash, recipient, msg.sender, feeWei));
@@ -103,16 +107,38 @@ contract RewardPools is Provided {
     /// Closes the pool. Until this is called, notes can be claimed after the deadline too.
     function refund(bytes32 poolId) external onlyProvider {
         Pool storage pool = _pools[poolId];
-        if (pool.unclaimed == 0) revert NothingUnclaimed(poolId);
+        uint256 amountWei = unclaimedWei(poolId);
+        if (amountWei == 0) revert NothingUnclaimed(poolId);
         if (block.timestamp < pool.deadline) revert DeadlineNotReached(pool.deadline);
-        uint256 amountWei = uint256(pool.noteWei) * pool.unclaimed;
-        pool.unclaimed = 0;
+        pool.refunded = true;
         emit PoolRefunded(poolId, amountWei);
         _pay(msg.sender, amountWei);
     }
 
-    function unclaimedWei(bytes32 poolId) external view returns (uint256) {
-        return uint256(_pools[poolId].noteWei) * _pools[poolId].unclaimed;
+    function unclaimedWei(bytes32 poolId) public view returns (uint256) {
+        Pool storage pool = _pools[poolId];
+        if (pool.refunded) return 0;
+        uint256 taken = pool.size;
+        while (taken > 0 && pool.seats[taken - 1] == FREE) --taken;
+        return pool.noteWei * (pool.size - taken);
+    }
+
+    // Four marks share a storage slot, where a whole key image would cost 22,100 gas for a new one. One
+    // note always gives one mark, so it cannot pay twice. Two notes of a pool share a mark with a chance of
+    // 2^-63, and nobody can aim for that: keys are fixed at funding, and an image is secret until its claim.
+    function _takeSeat(Pool storage pool, uint256 imageX) private returns (bool) {
+        // From x alone, so that an image and its negation are one. The set bit keeps it apart from FREE.
+        uint64 mark = uint64(imageX) | 2;
+        uint256 size = pool.size;
+        for (uint256 i = 0; i < size; ++i) {
+            uint64 seat = pool.seats[i];
+            if (seat == mark) revert AlreadyClaimed(imageX);
+            if (seat == FREE) {
+                pool.seats[i] = mark;
+                return true;
+            }
+        }
+        return false;
     }
 
     function _scope(bytes32 poolId) private view returns (bytes32) {

@@ -127,6 +127,16 @@ class Chain:
             )
             return int(block["timestamp"], 16)
 
+    def now(self) -> int:
+        """Unix time by the latest block, or by this machine's clock where the chain has stood idle."""
+        return max(self.timestamp(), int(time.time()))
+
+    def catch_up(self) -> None:
+        """Have an idle development chain mine a block, so that a dry run sees the present time."""
+        if self.is_development and self.timestamp() < int(time.time()):
+            with self._asking():
+                self._web3.manager.request_blocking(RPCEndpoint("evm_mine"), [])
+
     def balance_wei(self, address: str) -> int:
         with self._asking():
             return self._web3.eth.get_balance(checksum(address))

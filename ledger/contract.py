@@ -25,6 +25,13 @@ _EXPLANATIONS = {
     "DeadlineNotReached": "the pool can be refunded from Unix time {0} on",
     "InvalidSignature": "the ring signature is not valid for this request and sender",
     "PaymentFailed": "{0} does not accept ether",
+    "EncryptionKeyIsSet": "another encryption key is published already, and it cannot change",
+    "BadMemberKey": "{0:#066x} is not the x of a secp256k1 point",
+    "AlreadyAdded": "{0:#066x} is a member, or was excluded for good",
+    "NotMember": "{0:#066x} is not a current member",
+    "WrongEpoch": "the report is signed for epoch {0}, and it is now {1}; write it again",
+    "AlreadyFiled": "this report is filed already",
+    "AlreadyReportedInEpoch": "this member has filed a report today (UTC); the next can follow tomorrow",
 }
 
 

@@ -13,7 +13,7 @@ from ledger.gas import Receipt
 from ledger.sender import Call, Sender
 
 FORMAT = "isletguard-deployment/1"
-CONTRACTS = ("RoundRegistry", "RewardPools")
+CONTRACTS = ("RoundRegistry", "RewardPools", "IncidentReports")
 
 
 @dataclass(frozen=True)

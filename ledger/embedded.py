@@ -198,6 +198,9 @@ class EmbeddedProvider(BaseProvider):
                 key = self._backend.account_keys[0]
                 unsigned = self._unsigned(self._state(), first, PAPER_GAS_PRICE_WEI)
                 return self._send(unsigned.as_signed_transaction(key, self._backend.chain.chain_id).encode())
+            case "evm_mine":
+                self._extend([])
+                return "0x0"
             case "eth_sendRawTransaction":
                 return self._send(to_bytes(hexstr=first))
         raise _RefusedError(f"the embedded chain does not serve {method}", -32601)

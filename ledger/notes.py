@@ -17,8 +17,8 @@ YEAR_S = 365 * 24 * 3600
 
 
 def claim_gas_limit(ring_size: int) -> int:
-    """Enough for a claim that pays a new account, with a margin of a tenth or more."""
-    return 120_000 + 13_000 * ring_size
+    """Enough for a pool's last and dearest claim, paid to a new account."""
+    return 100_000 + 14_000 * ring_size
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,10 @@ class Terms:
     def __post_init__(self) -> None:
         if not MIN_POOL_SIZE <= self.pool_size <= MAX_POOL_SIZE:
             raise LedgerError(f"A pool holds {MIN_POOL_SIZE} to {MAX_POOL_SIZE} notes, not {self.pool_size}.")
-        if not 0 <= self.fee_wei < self.note_wei < 2**104:
+        if not 0 <= self.fee_wei < self.note_wei < 2**96:
             raise LedgerError(
                 f"A note must be worth more than the relayer's fee of {self.fee_wei} wei and less than "
-                f"2^104 wei, not {self.note_wei}."
+                f"2^96 wei, not {self.note_wei}."
             )
         if not 0 < self.lifetime_s < 2**32:
             raise LedgerError(f"A pool's lifetime must be from 1 to 2^32 − 1 seconds, not {self.lifetime_s}.")

@@ -1,7 +1,8 @@
 """The reward contract: funding and refunds, and its whole history read back from the chain."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
 
 from ledger import allocation
@@ -10,17 +11,18 @@ from ledger.chain import Chain, checksum
 from ledger.deployment import Deployment
 from ledger.errors import LedgerError
 from ledger.gas import Receipt
+from ledger.incidents import FiledReport, Incidents
 from ledger.notes import Pool, PoolName, Terms, draw_notes
 from ledger.registry import RUN_ID_BYTES, check_run_id
 from ledger.ring import Signature, signature_from_abi
 from ledger.sender import Sender
 from ledger.stealth import Announcement, MetaAddress
 
-_REFUND_GAS_LIMIT = 70_000
+_REFUND_GAS_LIMIT = 130_000
 
 
 def fund_gas_limit(pool_size: int) -> int:
-    return 100_000 + 11_000 * pool_size
+    return 120_000 + 17_000 * pool_size
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,8 @@ class History:
     payouts: tuple[Payout, ...]
     refunded_wei: Mapping[bytes, int]
     """By pool id."""
+    reports: tuple[FiledReport, ...]
+    """Incident reports, whose rewards go to keys of their epoch."""
 
     @cached_property
     def payout_by_image(self) -> Mapping[int, Payout]:
@@ -82,6 +86,7 @@ class RewardPools:
     def __init__(self, chain: Chain, deployment: Deployment) -> None:
         self.chain = chain
         self.contract = deployment.contract(chain, "RewardPools")
+        self._incidents = Incidents(chain, deployment)
 
     def name(self, run_id: bytes, index: int) -> PoolName:
         check_run_id(run_id)
@@ -94,15 +99,23 @@ class RewardPools:
         samples: Mapping[str, int],
         payees: Mapping[str, MetaAddress],
         terms: Terms,
+        reporters: Sequence[MetaAddress] = (),
     ) -> Funding:
-        """Pay a run's devices for their accepted samples. Repeating it pays nothing more."""
-        notes = allocation.allocate(samples, terms.pool_size)
+        """Pay a run's devices for their accepted samples, and each of `reporters` one note.
+
+        Repeating it pays nothing more.
+        """
+        notes = allocation.allocate(samples, terms.pool_size, len(reporters))
         if unknown := sorted(notes.keys() - payees.keys()):
             raise LedgerError(f"No stealth meta-address is enrolled for {', '.join(unknown)}.")
-        pools = allocation.spread(notes, terms.pool_size)
+        owners = {str(payee): payee for payee in [*(payees[name] for name in notes), *reporters]}
+        counts = Counter(map(str, reporters))
+        for name, count in notes.items():
+            counts[str(payees[name])] += count
+        pools = allocation.spread(counts, terms.pool_size)
         receipts = tuple(
-            self.fund(provider, run_id, index, [payees[owner] for owner in owners], terms)
-            for index, owners in enumerate(pools)
+            self.fund(provider, run_id, index, [owners[owner] for owner in pool], terms)
+            for index, pool in enumerate(pools)
         )
         return Funding(notes, tuple(map(allocation.anonymity, pools)), receipts)
 
@@ -110,26 +123,37 @@ class RewardPools:
         self, provider: Sender, run_id: bytes, index: int, payees: Sequence[MetaAddress], terms: Terms
     ) -> Receipt:
         """One pool, with a note for each entry of `payees`. Repeating it returns the first receipt."""
-        if len(payees) != terms.pool_size:
-            raise LedgerError(f"A pool of {terms.pool_size} cannot be funded with {len(payees)} notes.")
         name = self.name(run_id, index)
-        notes = draw_notes(name, payees)
+        intent = " ".join([name.id.hex(), *map(str, astuple(terms)), *sorted(map(str, payees))])
+        return self.fund_notes(provider, name, draw_notes(name, payees), terms, intent.encode())
+
+    def fund_notes(
+        self,
+        provider: Sender,
+        name: PoolName,
+        notes: Sequence[Announcement],
+        terms: Terms,
+        intent: bytes | None = None,
+    ) -> Receipt:
+        """One pool of notes that the caller drew, in the order of their keys."""
+        if len(notes) != terms.pool_size:
+            raise LedgerError(f"A pool of {terms.pool_size} cannot be funded with {len(notes)} notes.")
         keys = [note.key for note in notes]
         announcements = b"".join(note.ephemeral + bytes([note.view_tag]) for note in notes)
-        amounts = (terms.note_wei, terms.fee_wei, terms.lifetime_s)
         return self.contract.send(
             provider,
             "fund_pool",
             "fund",
-            (run_id, index, *amounts, keys, announcements),
+            (name.run_id, name.index, terms.note_wei, terms.fee_wei, terms.lifetime_s, keys, announcements),
             gas=fund_gas_limit(len(notes)),
             value_wei=len(notes) * terms.note_wei,
-            intent=name.id + repr((amounts, sorted(map(str, payees)))).encode(),
+            intent=intent,
         )
 
     def refund(self, provider: Sender, run_id: bytes, index: int) -> Receipt:
         """After the deadline, take back what is unclaimed and close the pool."""
         pool_id = self.name(run_id, index).id
+        self.chain.catch_up()
         return self.contract.send(provider, "refund", "refund", (pool_id,), gas=_REFUND_GAS_LIMIT)
 
     def pools(self) -> tuple[Pool, ...]:
@@ -151,7 +175,7 @@ class RewardPools:
             Payout(pool_id, image_x, checksum(recipient), checksum(relayer), log.transaction, log.block)
             for log, (pool_id, image_x, recipient, relayer) in self.contract.events("NoteClaimed")
         )
-        return History(self.pools(), payouts, refunds)
+        return History(self.pools(), payouts, refunds, self._incidents.reports())
 
     def signature_of(self, payout: Payout) -> Signature | None:
         """From the claim's transaction. None if it came through another contract, whose calls nodes omit."""

@@ -47,9 +47,13 @@ def base_candidate(scope: bytes, key: int, attempt: int) -> int:
     return int.from_bytes(hash_words(scope, key, attempt))
 
 
+def base_attempt(scope: bytes, key: int) -> int:
+    return next(attempt for attempt in count() if curve.is_point(base_candidate(scope, key, attempt)))
+
+
 def base(scope: bytes, key: int) -> PublicKey:
     """Hash to the curve: the first candidate that is a point."""
-    return curve.lift(next(filter(curve.is_point, (base_candidate(scope, key, n) for n in count()))))
+    return curve.lift(base_candidate(scope, key, base_attempt(scope, key)))
 
 
 def key_image(scope: bytes, secret: int) -> PublicKey:

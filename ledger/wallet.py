@@ -8,6 +8,7 @@ from ledger import curve, ring
 from ledger.accounts import write_keystore
 from ledger.chain import checksum
 from ledger.files import read_document, write_document
+from ledger.incidents import FiledReport
 from ledger.notes import Claim, Pool
 from ledger.pools import History, Payout
 from ledger.stealth import MetaAddress, StealthKeys
@@ -79,15 +80,39 @@ class Wallet:
     def meta_address(self) -> MetaAddress:
         return self.keys.meta_address
 
+    @property
+    def member_secret(self) -> int:
+        return curve.derive_scalar("member", self.keys.spend)
+
+    @property
+    def member_key(self) -> int:
+        """Public: what the provider adds to the member registry."""
+        return curve.x_only(self.member_secret)[0]
+
+    def report_keys(self, epoch: int) -> StealthKeys:
+        """Where the reward for a report goes. Nobody else can tie these keys to this wallet."""
+        spend, view = (
+            curve.derive_scalar(f"report-{use}", self.keys.spend, epoch) for use in ("spend", "view")
+        )
+        return StealthKeys(spend, view)
+
     def scan(self, history: History, run_id: bytes | None = None) -> list[Note]:
-        """This wallet's notes, of one run or of all."""
+        """This wallet's notes, of one run or of all. Rewards for its incident reports are among them."""
+        owners = [self.keys, *(self.report_keys(report.epoch.number) for report in self.reports(history))]
         return [
             self._note(history, pool, announcement.key, secret)
             for pool in history.pools
             if run_id in (None, pool.name.run_id)
             for announcement in pool.notes
-            if (secret := self.keys.secret_of(announcement))
+            for keys in owners
+            if (secret := keys.secret_of(announcement))
         ]
+
+    def reports(self, history: History) -> list[FiledReport]:
+        """The incident reports that this wallet filed."""
+        epochs = {report.epoch for report in history.reports}
+        images = {ring.key_image(epoch.scope, self.member_secret).point()[0] for epoch in epochs}
+        return [report for report in history.reports if report.image_x in images]
 
     def claims(self, history: History, relayer: str, run_id: bytes | None = None) -> list[Claim]:
         """A claim for each unclaimed note, which only the account `relayer` can send."""

@@ -1,0 +1,130 @@
+"""Anonymous incident reports on the chain: the ring-signed transaction of Rahmadika et al., eq. 13 and 14."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from ledger import ring
+from ledger.chain import Chain
+from ledger.curve import hash_words, tag
+from ledger.deployment import Deployment
+from ledger.envelope import MAGIC, SEALED_BYTES, ReportKey
+from ledger.errors import LedgerError
+from ledger.gas import Receipt
+from ledger.members import Members
+from ledger.ring import Signature, Statement
+from ledger.sender import Sender
+from ledger.unixfs import cid_of_sha256
+
+EPOCH_S = 24 * 3600
+_PUBLISH_GAS_LIMIT = 70_000
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """A day (UTC) on one deployment. A member has one key image in it."""
+
+    chain_id: int
+    contract: str
+    number: int
+
+    @cached_property
+    def scope(self) -> bytes:
+        return hash_words(tag("epoch"), self.chain_id, int(self.contract, 16), self.number)
+
+    def statement(self, keys: tuple[int, ...], content_sha256: bytes) -> Statement:
+        """What a report signs."""
+        return Statement(
+            hash_words(tag("report"), self.scope, hash_words(*keys), content_sha256), self.scope, keys
+        )
+
+
+@dataclass(frozen=True)
+class SignedReport:
+    """All that a relayer learns."""
+
+    sealed: bytes
+    epoch: int
+    keys: tuple[int, ...]
+    signature: Signature
+
+
+@dataclass(frozen=True)
+class FiledReport:
+    content_sha256: bytes
+    epoch: Epoch
+    image_x: int
+    transaction: str
+    block: int
+
+    @property
+    def cid(self) -> str:
+        return cid_of_sha256(self.content_sha256)
+
+
+class Incidents:
+    def __init__(self, chain: Chain, deployment: Deployment) -> None:
+        self.chain = chain
+        self.contract = deployment.contract(chain, "IncidentReports")
+        self.members = Members(chain, deployment)
+
+    def publish_key(self, provider: Sender, key: ReportKey) -> Receipt:
+        """Once, before the first report."""
+        return self.contract.send(
+            provider, "publish_key", "publishEncryptionKey", (key.public,), gas=_PUBLISH_GAS_LIMIT
+        )
+
+    def encryption_key(self) -> bytes:
+        (key,) = self.contract.read("encryptionKey")
+        if not any(key):
+            raise LedgerError("The provider has published no key for reports yet. Ask it to.")
+        return key
+
+    def epoch(self, number: int | None = None) -> Epoch:
+        """By default, the one in which the next block will fall."""
+        number = self.chain.now() // EPOCH_S if number is None else number
+        return Epoch(self.chain.chain_id, self.contract.address, number)
+
+    def relay(self, relayer: Sender, report: SignedReport, store: Callable[[bytes], object]) -> Receipt:
+        """Check a report, keep its content with `store` (`ContentStore.put`, `Kubo.pin`), and file it."""
+        if len(report.sealed) != SEALED_BYTES or not report.sealed.startswith(MAGIC):
+            raise LedgerError("The content is not a sealed report of version 1.")
+        self.members.roster().check_ring(report.keys)
+        sha256 = hashlib.sha256(report.sealed).digest()
+        self.chain.catch_up()
+        epoch = self.epoch()
+        if report.epoch != epoch.number:
+            raise LedgerError(f"The report is for epoch {report.epoch}, not {epoch.number}. Write it again.")
+        if not ring.verify(epoch.statement(report.keys, sha256), report.signature):
+            raise LedgerError("The report's signature is not valid for its content, ring and epoch.")
+        # Before storing, or one member could fill the store with reports that the contract refuses.
+        for filed in self.reports():
+            if filed.image_x == report.signature.image_x and filed.content_sha256 != sha256:
+                raise LedgerError("This member has filed a report today (UTC). The next can follow tomorrow.")
+        store(report.sealed)
+        # The contract pays an ecrecover for each base candidate that it tries.
+        candidates = sum(1 + ring.base_attempt(epoch.scope, key) for key in report.keys)
+        return self.contract.send(
+            relayer,
+            "file_report",
+            "file",
+            (sha256, report.epoch, report.keys, report.signature),
+            gas=100_000 + 17_000 * len(report.keys) + 4_000 * candidates,
+            ring_size=len(report.keys),
+        )
+
+    def reports(self) -> tuple[FiledReport, ...]:
+        return tuple(
+            FiledReport(sha256, self.epoch(number), image_x, log.transaction, log.block)
+            for log, (sha256, number, image_x) in self.contract.events("ReportFiled")
+        )
+
+    def signature_of(self, report: FiledReport) -> tuple[Statement, Signature] | None:
+        """From the report's transaction. None if it came through another contract."""
+        arguments = self.contract.arguments_of(report.transaction, "file")
+        if arguments is None:
+            return None
+        return report.epoch.statement(arguments[2], report.content_sha256), ring.signature_from_abi(
+            arguments[3]
+        )

@@ -1,0 +1,43 @@
+"""Measures what a claim costs by the size of its ring, on a chain in memory."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from ledger.accounts import new_account
+from ledger.chain import Chain
+from ledger.deployment import deploy
+from ledger.gas import OperationGas, by_operation
+from ledger.notes import Terms
+from ledger.pools import RewardPools
+from ledger.registry import new_run_id
+from ledger.relayer import Relayer
+from ledger.sender import Sender
+from ledger.stealth import StealthKeys
+from ledger.wallet import Wallet
+
+RING_SIZES = (2, 4, 5, 8, 16, 32, 64)
+
+
+@dataclass(frozen=True)
+class RingGas:
+    ring_size: int
+    fund_gas: int
+    claims: OperationGas
+    """Of all the pool's claims: a later one reads more storage."""
+
+
+def measure(ring_sizes: Iterable[int] = RING_SIZES) -> Iterator[RingGas]:
+    """Fund and claim one whole pool of each size. The time grows with the square of the size."""
+    all_terms = [Terms(pool_size=size) for size in ring_sizes]
+    chain, wallet = Chain.embedded(), Wallet(StealthKeys.generate())
+    with tempfile.TemporaryDirectory() as folder:
+        provider = Sender(chain, new_account(), Path(folder, "provider"))
+        pools = RewardPools(chain, deploy(provider)[0])
+        relayer = Relayer(pools, Sender(chain, new_account(), Path(folder, "relayer")))
+        for terms in all_terms:
+            run_id = new_run_id()
+            funding = pools.fund(provider, run_id, 0, [wallet.meta_address] * terms.pool_size, terms)
+            claims = wallet.claims(pools.history(), relayer.address, run_id)
+            yield RingGas(terms.pool_size, funding.gas_used, *by_operation(map(relayer.relay, claims)))
