@@ -1,0 +1,39 @@
+"""How noisy a simulated person's sensor, radio and days are."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Conditions(BaseModel):
+    """The defaults are everyday life, with all that can be mistaken for an attack."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    sensor_wander_mg_dl: float = Field(3.0, ge=0, le=20)
+    sensor_noise_mg_dl: float = Field(1.5, ge=0, le=20)
+    jitter: float = Field(0.10, ge=0, le=1)
+    resent_share: float = Field(0.01, ge=0, le=1)
+    lost_share: float = Field(0.01, ge=0, le=0.5)
+    gaps_per_day: float = Field(0.3, ge=0, le=10)
+    pressure_dips_per_night: float = Field(0.3, ge=0, le=10)
+    usual_meal_g: float = Field(70.0, ge=0, le=200)
+    counting_error: float = Field(0.25, ge=0, le=1)
+    snacks_per_day: float = Field(0.7, ge=0, le=10)
+    workouts_per_day: float = Field(0.4, ge=0, le=10)
+    sensitivity_spread: float = Field(0.15, ge=0, le=0.5)
+
+
+EVERYDAY = Conditions()
+# The paper names no sensor and no jitter. These stand in for its setting: meals and little else.
+LABORATORY = Conditions(
+    sensor_wander_mg_dl=1.8,
+    sensor_noise_mg_dl=0.5,
+    jitter=0.02,
+    resent_share=0,
+    lost_share=0,
+    gaps_per_day=0,
+    pressure_dips_per_night=0,
+    usual_meal_g=45,
+    snacks_per_day=0,
+    workouts_per_day=0,
+    sensitivity_spread=0,
+)

@@ -1,0 +1,61 @@
+"""What a controller can observe of its loop, on a five-minute grid."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Flags = NDArray[np.bool_]
+Integers = NDArray[np.integer[Any]]
+
+STEP_MIN = 5
+STEPS_PER_HOUR = 60 // STEP_MIN
+STEPS_PER_DAY = 24 * STEPS_PER_HOUR
+
+
+@dataclass(frozen=True)
+class Signals:
+    """Arrays of one shape, with time on the last axis. NaN is unknown.
+
+    Glucose is read at a step's start. Insulin and carbohydrate are the amounts during the step, as the
+    pump and the person report them, and the reservoir is read after that insulin has left it.
+    """
+
+    glucose_mg_dl: Floats
+    basal_u: Floats
+    bolus_u: Floats
+    carbs_g: Floats
+    commanded_u: Floats
+    reservoir_u: Floats
+    refilled: Floats
+    sensor_delay_ms: Floats
+    command_delay_ms: Floats
+    status_delay_ms: Floats
+
+    @classmethod
+    def unknown(cls, *shape: int) -> Self:
+        return cls(*(np.full(shape, np.nan) for _ in CHANNELS))
+
+    def map(self, change: Callable[[Floats], Floats]) -> Self:
+        return type(self)(*(change(getattr(self, name)) for name in CHANNELS))
+
+    def __getitem__(self, index: Any) -> Self:
+        return self.map(lambda values: values[index])
+
+    @property
+    def steps(self) -> int:
+        return self.glucose_mg_dl.shape[-1]
+
+    @property
+    def dose_u(self) -> Floats:
+        return self.basal_u + self.bolus_u
+
+    @property
+    def delays_ms(self) -> tuple[Floats, Floats, Floats]:
+        return self.sensor_delay_ms, self.command_delay_ms, self.status_delay_ms
+
+
+CHANNELS = tuple(field.name for field in fields(Signals))
