@@ -1,0 +1,33 @@
+"""What a model learns from, and how long it does so in a round."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from fl.signals import Floats
+
+# From a batch of windows (example, step, feature) to a row of outputs for each.
+Predictor = Callable[[Floats], Floats]
+
+
+@dataclass(frozen=True)
+class Examples:
+    windows: Floats
+    targets: Floats  # (example, output); NaN where there is nothing to learn
+
+    def __len__(self) -> int:
+        return len(self.windows)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Local training. The rate falls along a cosine from `learning_rate` in round one."""
+
+    learning_rate: float
+    batch_size: int
+    epochs: float = 1.0
+    weight_decay: float = 0.0
+
+
+def predict_each(predictor: Predictor, windows: Floats) -> Floats:
+    """Outputs for windows with any number of leading axes."""
+    return predictor(windows.reshape(-1, *windows.shape[-2:])).reshape(*windows.shape[:-2], -1)

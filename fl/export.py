@@ -1,0 +1,52 @@
+"""Post-training quantisation of a model to an int8 LiteRT file."""
+
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+import tensorflow as tf
+from ai_edge_litert.tools import flatbuffer_utils
+
+from fl.network import Architecture, Weights
+from fl.signals import Floats
+from fl.training import build, run
+
+
+def to_litert(shape: Architecture, weights: Weights, probes: Floats | None) -> bytes:
+    """Weights and arithmetic in int8, over the ranges that the probe windows reach; float without any.
+
+    The file takes one float window and returns float outputs.
+    """
+    model = build(shape)
+    constants = [weights[variable.path] for variable in model.weights]
+    forward = tf.function(lambda window: run(model, constants, window), autograph=False)
+    graph = forward.get_concrete_function(tf.TensorSpec([1, shape.steps, shape.features]))
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([graph], tf.Module())
+    if probes is not None:
+
+        def one_by_one() -> Iterator[list[Floats]]:
+            return ([window[None].astype(np.float32)] for window in probes)
+
+        converter.optimizations = [tf.lite.Optimize.DEFAULT]
+        converter.representative_dataset = one_by_one
+        converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
+        # A scale for each channel of each unrolled step would outweigh the weights themselves.
+        converter.experimental_new_quantizer = False
+        converter._experimental_disable_per_channel = True
+    with warnings.catch_warnings(action="ignore"):
+        return _stripped(converter.convert())
+
+
+def _stripped(content: bytes) -> bytes:
+    """Drop what the interpreter does not read: names, metadata, and an empty buffer for each tensor."""
+    model = flatbuffer_utils.convert_bytearray_to_object(content)
+    flatbuffer_utils.strip_strings(model)
+    model.metadata = None
+    kept = [0, *(index for index, buffer in enumerate(model.buffers) if buffer.data is not None)]
+    for tensor in model.subgraphs[0].tensors:
+        tensor.name = None
+        tensor.buffer = kept.index(tensor.buffer) if tensor.buffer in kept else 0
+        if tensor.quantization is not None:
+            tensor.quantization.min = tensor.quantization.max = None
+    model.buffers = [model.buffers[index] for index in kept]
+    return bytes(flatbuffer_utils.convert_object_to_bytearray(model))

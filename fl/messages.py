@@ -1,0 +1,87 @@
+"""All that crosses between the provider and a device besides weights: counts, sums and public keys.
+
+Each value travels as JSON in a Flower ConfigRecord under BODY, and is checked on arrival.
+"""
+
+from enum import StrEnum
+from typing import Annotated
+
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from fl.metrics import Confusion, Mean
+from fl.network import Tier
+from fl.values import Value
+
+BODY = "body"
+DETECTOR = "detector"
+SAMPLES = "num-examples"
+
+# Names appear in files and pages, so they are kept plain.
+DeviceName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]
+Hash = Annotated[bytes, Field(min_length=32, max_length=32)]
+
+
+class Action(StrEnum):
+    """Flower message types."""
+
+    ENROL = "query.enrol"
+    TRAIN = "train.round"
+    VALIDATE = "evaluate.round"
+    SWEEP = "evaluate.sweep"
+    TEST = "evaluate.test"
+
+
+class Invitation(Value):
+    run_id: bytes
+
+
+class Enrolment(Value):
+    name: DeviceName
+    samples: Annotated[dict[Tier, Annotated[int, Field(gt=0, lt=2**32)]], Field(min_length=len(Tier))]
+    meta_address: str
+
+
+class Recorded(Value):
+    """Where the chain holds a model's hash. Its weights travel beside it, under the name of the tier."""
+
+    round: NonNegativeInt
+    root: Hash
+
+
+class Inclusion(Value):
+    """The proof that a device's update went into a round, and with what count."""
+
+    samples: PositiveInt
+    salt: Hash
+    siblings: tuple[Hash, ...]
+
+
+class Instruction(Value):
+    """With the estimator alone, it concerns the first tier; with both models, the second."""
+
+    models: dict[Tier, Recorded]
+    rounds: PositiveInt
+    inclusion: Inclusion | None = None
+    refusal: str | None = None
+
+    @property
+    def tier(self) -> Tier:
+        return Tier.CLASSIFIER if Tier.CLASSIFIER in self.models else Tier.ESTIMATOR
+
+
+class Update(Value):
+    samples: PositiveInt
+
+
+class Validation(Value):
+    """The mean loss, and for the classifier its counts at even odds."""
+
+    loss: Mean = Mean()
+    confusion: Confusion = Confusion()
+
+    def __add__(self, other: "Validation") -> "Validation":
+        return Validation(loss=self.loss + other.loss, confusion=self.confusion + other.confusion)
+
+
+class Sweep(Value):
+    counts: list[list[Annotated[float, Field(ge=0)]]]

@@ -1,0 +1,54 @@
+"""The shape of a model, and its weights as the bytes that are hashed, stored and recorded."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal
+
+import numpy as np
+import safetensors.numpy
+
+from fl.signals import Floats
+
+Weights = Mapping[str, Floats]
+Body = Literal["bilstm", "cnn", "mlp"]
+WEIGHTS_FORMAT = "isletguard-weights/1"
+# Every input of a model lies within this distance of zero, whoever the patient is.
+INPUT_LIMIT = 4.0
+
+
+class Tier(StrEnum):
+    ESTIMATOR = "estimator"
+    CLASSIFIER = "classifier"
+
+
+@dataclass(frozen=True)
+class Architecture:
+    tier: Tier
+    steps: int
+    features: int
+    outputs: int
+    units: int
+    hidden: int = 0  # a rectified layer between the body and the outputs
+    body: Body = "bilstm"
+
+
+def squash(values: Floats) -> Floats:
+    """Bring values of any size within the input limit, keeping small ones apart. Unknown becomes zero."""
+    squashed = np.clip(np.arcsinh(values), -INPUT_LIMIT, INPUT_LIMIT)
+    return np.where(np.isnan(squashed), 0.0, squashed).astype(np.float32)
+
+
+def encode(weights: Weights) -> bytes:
+    """One canonical encoding: a safetensors file, which holds numbers and nothing executable."""
+    tensors = {name: np.ascontiguousarray(values, np.float32) for name, values in weights.items()}
+    return safetensors.numpy.save(tensors, {"format": WEIGHTS_FORMAT})
+
+
+def decode(content: bytes) -> Weights:
+    return dict(sorted(safetensors.numpy.load(content).items()))
+
+
+def digest(weights: Weights) -> bytes:
+    return hashlib.sha256(encode(weights)).digest()

@@ -1,0 +1,74 @@
+"""The paper's inputs: a one-step forecast, and six errors that follow from it (eq. 9 and 10)."""
+
+import numpy as np
+
+from fl import dosing
+from fl.examples import Examples, Predictor, predict_each
+from fl.network import squash
+from fl.signals import Floats, Signals
+from fl.windows import blocks, earlier, later, trailing
+
+_CHANGE_MG_DL = 5.0  # the estimator's unit
+_ERROR_SHARE = 0.04  # the classifier's unit
+
+
+class PaperFeatures:
+    """The features for one person, whose attack-free history tells what is usual for them."""
+
+    def __init__(self, window: int, history: Signals, therapy: dosing.Therapy) -> None:
+        self._window = window
+        self._therapy = therapy
+        self._usual_change_mg_dl = np.nanstd(np.diff(history.glucose_mg_dl))
+        self._usual_delays_ms = [np.nanmedian(delays) for delays in history.delays_ms]
+
+    def estimator_examples(self, signals: Signals) -> Examples:
+        change_mg_dl = later(signals.glucose_mg_dl, 1) - signals.glucose_mg_dl
+        return Examples(self._estimator_windows(signals), change_mg_dl[..., None] / _CHANGE_MG_DL)
+
+    def forecast_mg_dl(self, signals: Signals, estimator: Predictor) -> Floats:
+        """At each step, the next reading."""
+        change = predict_each(estimator, self._estimator_windows(signals))[..., 0]
+        return signals.glucose_mg_dl + _CHANGE_MG_DL * change
+
+    def errors(self, signals: Signals, forecast_mg_dl: Floats) -> Floats:
+        """(..., feature, time), each as a share of what was expected. NaN where either side is unknown."""
+        glucose_mg_dl = np.maximum(earlier(forecast_mg_dl), 1.0)
+        recent_u = trailing(earlier(signals.basal_u), dosing.MEMORY_STEPS)
+        dose_u = dosing.basal_u(self._therapy, glucose_mg_dl, recent_u)
+        dose_u = dose_u + dosing.bolus_u(self._therapy, signals.carbs_g)
+        level_u = np.where(signals.refilled == 1, np.nan, _last_level_u(signals) - dose_u)
+        shares = [
+            signals.glucose_mg_dl / glucose_mg_dl - 1,
+            # The dose expected can be zero, so it is measured against the scheduled rate at least.
+            (signals.dose_u - dose_u) / np.maximum(dose_u, self._therapy.basal_u),
+            signals.reservoir_u / level_u - 1,
+            *(
+                delay / usual - 1
+                for delay, usual in zip(signals.delays_ms, self._usual_delays_ms, strict=True)
+            ),
+        ]
+        return np.stack(shares, axis=-2)
+
+    def classifier_windows(self, errors: Floats) -> Floats:
+        return blocks(squash(errors / _ERROR_SHARE), self._window)
+
+    def _estimator_windows(self, signals: Signals) -> Floats:
+        glucose = signals.glucose_mg_dl
+        columns = [
+            (glucose - earlier(glucose)) / _CHANGE_MG_DL,
+            (glucose - 140) / 60,
+            signals.carbs_g / 20,
+            signals.dose_u,
+            np.full_like(glucose, (self._usual_change_mg_dl - 3.5) / 1.5),
+        ]
+        return blocks(squash(np.stack(columns, axis=-2)), self._window)
+
+
+def _last_level_u(signals: Signals) -> Floats:
+    """The reservoir before each step: the middle of what three readings imply, so one lie leaves no echo."""
+    levels_u = [earlier(signals.reservoir_u)]
+    spent_u = earlier(np.where(signals.refilled == 1, np.nan, signals.dose_u))
+    for _ in range(2):
+        levels_u.append(earlier(levels_u[-1]) - spent_u)
+    middle_u = np.median(levels_u, axis=0)
+    return np.where(np.isnan(middle_u), levels_u[0], middle_u)

@@ -1,0 +1,28 @@
+"""Running an exported model on LiteRT, without TensorFlow."""
+
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+from fl.signals import Floats
+
+
+class LiteModel:
+    """A predictor that runs one window at a time, as a controller does."""
+
+    def __init__(self, content: bytes) -> None:
+        self._interpreter = Interpreter(
+            model_content=content,
+            num_threads=1,
+            experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+        )
+        self._interpreter.allocate_tensors()
+        (window,), (output,) = self._interpreter.get_input_details(), self._interpreter.get_output_details()
+        self._window, self._output, self._outputs = window["index"], output["index"], output["shape"][-1]
+
+    def __call__(self, windows: Floats) -> Floats:
+        outputs = np.empty((len(windows), self._outputs), np.float32)
+        for row, window in enumerate(np.ascontiguousarray(windows, np.float32)):
+            self._interpreter.set_tensor(self._window, window[None])
+            self._interpreter.invoke()
+            outputs[row] = self._interpreter.get_tensor(self._output)
+        return outputs

@@ -1,0 +1,30 @@
+"""Causal views of a series: each value depends on its own step and earlier ones alone."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from fl.signals import Floats
+
+
+def _padded(series: Floats, steps: int, fill: float) -> Floats:
+    return np.concatenate([np.full((*series.shape[:-1], steps), fill, series.dtype), series], axis=-1)
+
+
+def earlier(series: Floats, steps: int = 1, fill: float = np.nan) -> Floats:
+    """The value that many steps before each step."""
+    return _padded(series, steps, fill)[..., : series.shape[-1]]
+
+
+def trailing(series: Floats, steps: int, fill: float = np.nan) -> Floats:
+    """The last `steps` values at each step, oldest first, on a new last axis."""
+    return sliding_window_view(_padded(series, steps - 1, fill), steps, axis=-1)
+
+
+def blocks(features: Floats, steps: int) -> Floats:
+    """Turn (..., feature, time) into a model's input at each step: (..., time, step, feature)."""
+    return np.moveaxis(trailing(features, steps, 0.0), -3, -1)
+
+
+def later(series: Floats, steps: int) -> Floats:
+    """The value that many steps after each step. This is the future: use it for targets only."""
+    return earlier(series[..., ::-1], steps)[..., ::-1]
