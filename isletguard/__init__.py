@@ -1,1 +1,16 @@
 """IsletGuard: federated misbehaviour detection for artificial-pancreas controllers."""
+
+import os
+
+# Flower and TensorFlow read these when they are imported, and child processes inherit them.
+os.environ.update(
+    FLWR_TELEMETRY_ENABLED="0",
+    FLWR_DISABLE_UPDATE_CHECK="1",
+    KERAS_BACKEND="tensorflow",
+    # One seed gives one model hash only while the kernels and their order of summing stay the same.
+    TF_ENABLE_ONEDNN_OPTS="0",
+    TF_NUM_INTRAOP_THREADS="1",
+    CUDA_VISIBLE_DEVICES="-1",
+)
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("FLWR_LOG_LEVEL", "ERROR")

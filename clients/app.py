@@ -1,0 +1,74 @@
+"""The Flower ClientApp: unpacks each message for a device, and packs its answer."""
+
+from collections.abc import Callable
+from typing import cast
+
+from flwr.app import Array, ArrayRecord, ConfigRecord, Context, Message, RecordDict
+from flwr.clientapp import ClientApp
+
+from clients.device import Device, DistrustError, Task
+from fl import network
+from fl.detector import Detector
+from fl.messages import BODY, DETECTOR, Action, Instruction, Invitation, Update
+from fl.values import Value
+
+# What a device remembers between messages lives in its Context: each may reach it in a new process.
+_MEMORY = "memory"
+
+
+def client_app(device_of: Callable[[Context], Device]) -> ClientApp:
+    app = ClientApp()
+
+    @app.query(_action(Action.ENROL))
+    def enrol(message: Message, context: Context) -> Message:
+        run_id = Invitation.model_validate_json(_body(message)).run_id
+        memory = context.state.config_records.setdefault(_MEMORY, ConfigRecord({"run_id": run_id}))
+        if memory["run_id"] != run_id:
+            raise DistrustError("it is already enrolled in another run")
+        return _reply(message, device_of(context).enrol())
+
+    @app.train(_action(Action.TRAIN))
+    def train(message: Message, context: Context) -> Message:
+        device, task = device_of(context), _task(message, context)
+        weights, tier = device.train(task), task.instruction.tier
+        context.state.config_records[_MEMORY]["update_sha256"] = network.digest(weights)
+        reply = _reply(message, Update(samples=device.study.size(tier)))
+        reply.content[tier] = ArrayRecord({name: Array(values) for name, values in weights.items()})
+        return reply
+
+    @app.evaluate(_action(Action.VALIDATE))
+    def validate(message: Message, context: Context) -> Message:
+        sent = cast(bytes | None, context.state.config_records[_MEMORY].pop("update_sha256", None))
+        return _reply(message, device_of(context).validate(_task(message, context), sent))
+
+    @app.evaluate(_action(Action.SWEEP))
+    def sweep(message: Message, context: Context) -> Message:
+        return _reply(message, device_of(context).sweep(_task(message, context)))
+
+    @app.evaluate(_action(Action.TEST))
+    def test(message: Message, context: Context) -> Message:
+        detector = Detector.parse(cast(dict[str, bytes], dict(message.content.config_records[DETECTOR])))
+        return _reply(message, device_of(context).test(_task(message, context), detector))
+
+    return app
+
+
+def _action(action: Action) -> str:
+    return action.partition(".")[2]
+
+
+def _body(message: Message) -> str:
+    return str(message.content.config_records[BODY]["json"])
+
+
+def _task(message: Message, context: Context) -> Task:
+    instruction = Instruction.model_validate_json(_body(message))
+    weights = {
+        tier: {name: array.numpy() for name, array in message.content.array_records[tier].items()}
+        for tier in instruction.models
+    }
+    return Task(cast(bytes, context.state.config_records[_MEMORY]["run_id"]), instruction, weights)
+
+
+def _reply(message: Message, body: Value) -> Message:
+    return Message(RecordDict({BODY: ConfigRecord({"json": body.model_dump_json()})}), reply_to=message)

@@ -1,0 +1,115 @@
+"""A controller's part in a federation: it trains on its own data, and only on models the chain records."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from fl import network
+from fl.detector import Design, Detector
+from fl.examples import Predictor
+from fl.messages import Enrolment, Instruction, Sweep, Validation
+from fl.metrics import Confusion, Mean, Scores
+from fl.network import Tier, Weights
+from fl.seeds import stream
+from fl.study import Models, Study
+from fl.training import learner
+from ledger import merkle
+from ledger.registry import Record, Registry
+from ledger.wallet import Wallet
+
+
+class DistrustError(Exception):
+    """What the provider sent does not agree with the chain."""
+
+
+@dataclass(frozen=True)
+class Task:
+    run_id: bytes
+    instruction: Instruction
+    weights: Mapping[Tier, Weights]
+
+
+@dataclass
+class Device:
+    name: str
+    design: Design
+    study: Study
+    wallet: Wallet
+    registry: Registry
+    seed: int
+    # A record can never change, so each is looked up once.
+    _confirmed: set[Record] = field(default_factory=set)
+    _estimators: dict[bytes, Predictor] = field(default_factory=dict)
+
+    def enrol(self) -> Enrolment:
+        samples = {tier: self.study.size(tier) for tier in Tier}
+        return Enrolment(name=self.name, samples=samples, meta_address=str(self.wallet.meta_address))
+
+    def train(self, task: Task) -> Weights:
+        self._check_models(task)
+        tier = task.instruction.tier
+        done = task.instruction.models[tier].round
+        rng = stream(self.seed, "training", self.name, tier, done + 1)
+        examples = self.study.training(self._first_tier(task), rng)
+        progress = done / task.instruction.rounds
+        trainer = learner(self.design.architecture(tier))
+        return trainer.train(task.weights[tier], examples, self.design.schedule(tier), progress, rng)
+
+    def validate(self, task: Task, update_sha256: bytes | None) -> Validation:
+        """Score a round's model, after checking that the update sent for it is under the round's root."""
+        self._check_models(task)
+        if update_sha256 and not task.instruction.refusal:
+            self._check_inclusion(task.instruction, update_sha256)
+        tier = task.instruction.tier
+        examples = self.study.validation(self._first_tier(task))
+        outputs, targets = self._predictor(task, tier)(examples.windows), examples.targets
+        if tier is Tier.ESTIMATOR:
+            return Validation(loss=Mean.of((outputs - targets) ** 2))
+        logits, malicious = outputs[:, 0], targets[:, 0] == 1
+        losses = np.logaddexp(0, np.where(malicious, -logits, logits))
+        return Validation(loss=Mean.of(losses), confusion=Confusion.of(malicious, logits > 0))
+
+    def sweep(self, task: Task) -> Sweep:
+        self._check_models(task)
+        return Sweep(counts=self.study.sweep(*(self._predictor(task, tier) for tier in Tier)).tolist())
+
+    def test(self, task: Task, detector: Detector) -> Scores:
+        self._check_models(task)
+        self._check(Record(task.run_id, "detector", 0, detector.sha256))
+        estimator, classifier = (self._predictor(task, tier) for tier in Tier)
+        return self.study.test(Models(estimator, classifier, detector.manifest.threshold), detector.models())
+
+    def _predictor(self, task: Task, tier: Tier) -> Predictor:
+        predictor = partial(learner(self.design.architecture(tier)).predict, task.weights[tier])
+        if tier is Tier.CLASSIFIER:
+            return predictor
+        # The same estimator stays the same object, so that a study can keep what it worked out with it.
+        key = network.digest(task.weights[tier])
+        self._estimators = {key: self._estimators.get(key, predictor)}
+        return self._estimators[key]
+
+    def _first_tier(self, task: Task) -> Predictor | None:
+        return self._predictor(task, Tier.ESTIMATOR) if task.instruction.tier is Tier.CLASSIFIER else None
+
+    def _check_models(self, task: Task) -> None:
+        for tier, weights in task.weights.items():
+            recorded = task.instruction.models[tier]
+            self._check(Record(task.run_id, tier, recorded.round, network.digest(weights), recorded.root))
+
+    def _check(self, record: Record) -> None:
+        if record not in self._confirmed and not self.registry.holds(record):
+            raise DistrustError(
+                f"the chain does not record the {record.tier} that was sent for round {record.round} "
+                f"(SHA-256 {record.model_sha256.hex()})"
+            )
+        self._confirmed.add(record)
+
+    def _check_inclusion(self, instruction: Instruction, update_sha256: bytes) -> None:
+        proof, recorded = instruction.inclusion, instruction.models[instruction.tier]
+        leaf = proof and merkle.commitment(update_sha256, proof.samples, proof.salt)
+        if not (proof and leaf and merkle.verify(recorded.root, leaf, proof.siblings)):
+            raise DistrustError(
+                f"its update is not under the root of {instruction.tier} round {recorded.round}"
+            )

@@ -1,0 +1,76 @@
+"""A Flower Grid whose nodes run in this process, so that a federation needs no service.
+
+This is the one file that uses Flower's internal names.
+"""
+
+import secrets
+from collections.abc import Iterable, Sequence
+
+from flwr.app import Context, Error, Message, RecordDict, UserConfig
+from flwr.clientapp import ClientApp
+from flwr.serverapp import Grid, ServerApp
+from flwr.supercore.run import Run
+from flwr.supercore.task_identity import TaskIdentity
+
+from clients.device import DistrustError
+
+_PROVIDER_NODE = 1
+
+
+class LocalGrid(Grid):
+    """Node ids are random and replies come in any order, as on a real grid."""
+
+    def __init__(self, app: ClientApp, node_configs: Sequence[UserConfig]) -> None:
+        self._app = app
+        self._run = Run.create_empty(secrets.randbits(63))
+        contexts = [
+            self.context(_PROVIDER_NODE + 1 + secrets.randbits(62), config) for config in node_configs
+        ]
+        self._contexts = {context.node_id: context for context in contexts}
+        self._replies: dict[str, Message] = {}
+
+    def context(self, node_id: int, node_config: UserConfig) -> Context:
+        return Context(self._run.run_id, node_id, node_config, RecordDict(), {})
+
+    def serve(self, app: ServerApp) -> None:
+        TaskIdentity.run_id, TaskIdentity.node_id, TaskIdentity.task_id = self._run.run_id, _PROVIDER_NODE, 1
+        app(self, self.context(_PROVIDER_NODE, {}))
+
+    def set_run(self, run: Run) -> None:
+        self._run = run
+
+    @property
+    def run(self) -> Run:
+        return self._run
+
+    def create_message(
+        self,
+        content: RecordDict,
+        message_type: str,
+        dst_node_id: int,
+        group_id: str,
+        ttl: float | None = None,
+    ) -> Message:
+        return Message(content, dst_node_id, message_type, ttl=ttl, group_id=group_id)
+
+    def get_node_ids(self) -> Iterable[int]:
+        return list(self._contexts)
+
+    def push_messages(self, messages: Iterable[Message]) -> Iterable[str]:
+        replies = {secrets.token_hex(16): self._deliver(message) for message in messages}
+        self._replies |= replies
+        return list(replies)
+
+    def pull_messages(self, message_ids: Iterable[str]) -> Iterable[Message]:
+        return [self._replies.pop(message_id) for message_id in sorted(message_ids)]
+
+    def send_and_receive(
+        self, messages: Iterable[Message], *, timeout: float | None = None
+    ) -> Iterable[Message]:
+        return self.pull_messages(self.push_messages(messages))
+
+    def _deliver(self, message: Message) -> Message:
+        try:
+            return self._app(message, self._contexts[message.metadata.dst_node_id])
+        except DistrustError as refusal:
+            return Message(Error(0, str(refusal)), reply_to=message)

@@ -1,0 +1,19 @@
+"""The Flower ServerApp."""
+
+from collections.abc import Callable
+
+from flwr.app import Context
+from flwr.serverapp import Grid, ServerApp
+
+from server.federation import Federation, Provider
+from server.outcome import Outcome
+
+
+def server_app(provider_of: Callable[[Context], Provider], finish: Callable[[Outcome], None]) -> ServerApp:
+    app = ServerApp()
+
+    @app.main()
+    def main(grid: Grid, context: Context) -> None:
+        finish(Federation(provider_of(context), grid).run())
+
+    return app

@@ -1,0 +1,72 @@
+"""The provider's private evidence of a round: each update, its count and its salt.
+
+With it an auditor can recompute the round's root and its model. It never goes to the chain or to IPFS.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pydantic import PositiveInt
+
+from fl import network
+from fl.messages import DeviceName, Hash, Inclusion
+from fl.network import Tier
+from fl.values import Value
+from ledger import merkle
+from ledger.files import write_atomic
+from server.aggregation import Contribution
+
+
+class Accepted(Value):
+    name: DeviceName
+    samples: PositiveInt
+    update_sha256: Hash
+    salt: Hash
+
+
+class RoundEvidence(Value):
+    format: Literal["isletguard-evidence/1"] = "isletguard-evidence/1"
+    tier: Tier
+    round: int
+    accepted: tuple[Accepted, ...]
+    refused: dict[DeviceName, str]
+
+    def root(self) -> bytes:
+        return merkle.root(self._leaves())
+
+    def inclusions(self) -> dict[str, Inclusion]:
+        return {
+            entry.name: Inclusion(samples=entry.samples, salt=entry.salt, siblings=siblings)
+            for entry, siblings in zip(self.accepted, merkle.proofs(self._leaves()), strict=True)
+        }
+
+    def _leaves(self) -> list[bytes]:
+        return [merkle.commitment(entry.update_sha256, entry.samples, entry.salt) for entry in self.accepted]
+
+
+@dataclass(frozen=True)
+class EvidenceFolder:
+    folder: Path
+
+    def path(self, tier: Tier, round_: int) -> Path:
+        return self.folder / f"{tier}-{round_:03}" / "round.json"
+
+    def update_path(self, tier: Tier, round_: int, name: str) -> Path:
+        return self.path(tier, round_).with_name(f"{name}.safetensors")
+
+    def keep(
+        self, tier: Tier, round_: int, contributions: Sequence[Contribution], refused: Mapping[str, str]
+    ) -> RoundEvidence:
+        """Salt each contribution, and put all on the disk."""
+        accepted = []
+        for each in contributions:
+            write_atomic(self.update_path(tier, round_, each.name), network.encode(each.weights))
+            sha256 = network.digest(each.weights)
+            accepted.append(
+                Accepted(name=each.name, samples=each.samples, update_sha256=sha256, salt=merkle.new_salt())
+            )
+        evidence = RoundEvidence(tier=tier, round=round_, accepted=tuple(accepted), refused=dict(refused))
+        write_atomic(self.path(tier, round_), evidence.model_dump_json(indent=1).encode())
+        return evidence

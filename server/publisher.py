@@ -1,0 +1,33 @@
+"""Makes a model public: its bytes in the content store first, then its hash on the chain."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from fl.detector import MANIFEST, Detector
+from ledger.files import write_atomic
+from ledger.merkle import EMPTY_ROOT
+from ledger.registry import Record, Registry
+from ledger.sender import Sender
+from ledger.store import ContentStore
+from server.outcome import Publication
+
+
+@dataclass(frozen=True)
+class Publisher:
+    run_id: bytes
+    provider: Sender
+    registry: Registry
+    store: ContentStore
+    detector_folder: Path
+
+    def publish(self, tier: str, round_: int, content: bytes, root: bytes = EMPTY_ROOT) -> Publication:
+        cid, sha256 = self.store.put(content), hashlib.sha256(content).digest()
+        receipt = self.registry.record(self.provider, Record(self.run_id, tier, round_, sha256, root))
+        return Publication(sha256=sha256, cid=cid, transaction=receipt.hash)
+
+    def publish_detector(self, detector: Detector) -> Publication:
+        for name, content in detector.files.items():
+            self.store.put(content)
+            write_atomic(self.detector_folder / name, content, public=True)
+        return self.publish("detector", 0, detector.files[MANIFEST])
