@@ -75,7 +75,13 @@ class Chain:
         # A contract's revert could otherwise make web3 fetch a URL of the contract's choice (EIP-3668).
         provider.global_ccip_read_enabled = False
         with self._asking():
-            self.chain_id = self._web3.eth.chain_id
+            try:
+                self.chain_id = self._web3.eth.chain_id
+            except (
+                AttributeError,
+                UnicodeDecodeError,
+            ) as error:  # web3's, for JSON of another shape or no text
+                raise BadResponseFormat from error
 
     @classmethod
     def embedded(cls, path: Path | None = None, *, read_only: bool = False) -> Self:

@@ -68,7 +68,9 @@ class EmbeddedProvider(BaseProvider):
             try:
                 entry = json.loads(line)
                 self._mine(
-                    entry["timestamp"], [to_bytes(hexstr=raw) for raw in entry["transactions"]], entry["hash"]
+                    entry["timestamp"],
+                    [to_bytes(hexstr=raw) for raw in entry["transactions"]],
+                    str(entry["hash"]),
                 )
             except _DAMAGE as error:
                 self.damage = f"Block {number} of {self._path} was changed or is damaged."

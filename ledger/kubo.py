@@ -1,6 +1,7 @@
 """Pins content to a Kubo (IPFS) node and reads it back, trusting only CIDs computed here."""
 
 import io
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from urllib.parse import urlsplit
@@ -50,7 +51,10 @@ class Kubo:
     @contextmanager
     def _asking(self) -> Iterator[None]:
         try:
-            yield
+            with warnings.catch_warnings():
+                # ipfshttpclient passes urllib3 an argument that has no effect any more.
+                warnings.filterwarnings("ignore", "The 'strict' parameter")
+                yield
         except exceptions.ConnectionError as error:
             raise LedgerError(
                 f"{self.name} is down or cannot be reached. Start it or check the address."

@@ -62,7 +62,7 @@ class Members:
 
     def add(self, provider: Sender, key: int) -> Receipt:
         # The journal would answer with the receipt of the first addition, as if this one had worked.
-        if key in self.roster().excluded:
+        if key in self._excluded():
             raise LedgerError(
                 f"{key:#066x} was excluded for good. Its owner needs a new wallet to join again."
             )
@@ -74,4 +74,7 @@ class Members:
 
     def roster(self) -> Roster:
         added = tuple(key for _, (key,) in self.contract.events("MemberAdded"))
-        return Roster(added, frozenset(key for _, (key,) in self.contract.events("MemberExcluded")))
+        return Roster(added, self._excluded())
+
+    def _excluded(self) -> frozenset[int]:
+        return frozenset(key for _, (key,) in self.contract.events("MemberExcluded"))

@@ -72,8 +72,11 @@ class Sender:
                 f"{self.chain.name} has lost transactions that {self.address} sent before: it was probably "
                 "restarted without its data. Restore that data, or start a new run."
             )
-        elif self.chain.gas_price_wei() > last.gas_price_wei * 9 // 8:
-            attempt = self._sign(call, last.nonce)  # outbids the stuck one; only one of them can be mined
+        elif (
+            not self.chain.transaction(last.hash) or self.chain.gas_price_wei() > last.gas_price_wei * 9 // 8
+        ):
+            # Lost, or underpriced. Under the same nonce, only one of the two can be mined.
+            attempt = self._sign(call, last.nonce)
         else:
             attempt = last
         if attempt not in entry.attempts:
