@@ -67,6 +67,8 @@ contract IncidentReports is Provided {
     function file(bytes32 contentSha256, uint256 epoch, uint256[] calldata keys, Signature calldata signature)
         external
     {
+        // At worst, a shifted block time makes a report sent at midnight fail, to be written again.
+        // slither-disable-next-line timestamp
         if (epoch != block.timestamp / EPOCH_SECONDS) revert WrongEpoch(epoch, block.timestamp / EPOCH_SECONDS);
         if (keys.length < MIN_RING || keys.length > MAX_RING) revert BadRingSize(keys.length);
         if (_filed[contentSha256]) revert AlreadyFiled(contentSha256);

@@ -38,6 +38,8 @@ contract RewardPools is Provided {
         uint256[] keys,
         bytes announcements
     );
+    // Nothing is indexed: a wallet that asked a node for its own payout would give itself away.
+    // slither-disable-next-line unindexed-event-address
     event NoteClaimed(bytes32 poolId, uint256 imageX, address recipient, address relayer);
     event PoolRefunded(bytes32 poolId, uint256 amountWei);
 
@@ -109,6 +111,8 @@ contract RewardPools is Provided {
         Pool storage pool = _pools[poolId];
         uint256 amountWei = unclaimedWei(poolId);
         if (amountWei == 0) revert NothingUnclaimed(poolId);
+        // A block's proposer can move its time by seconds, against a deadline of a year.
+        // slither-disable-next-line timestamp
         if (block.timestamp < pool.deadline) revert DeadlineNotReached(pool.deadline);
         pool.refunded = true;
         emit PoolRefunded(poolId, amountWei);
