@@ -1,0 +1,48 @@
+import math
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ledger.allocation import allocate, anonymity, spread
+from ledger.errors import LedgerError
+
+counts = st.dictionaries(st.text("abcdef", min_size=1, max_size=3), st.integers(0, 10**6), max_size=30)
+
+
+@settings(max_examples=200, derandomize=True, deadline=None, database=None)
+@given(counts, st.integers(2, 64))
+def test_notes_fill_pools_in_proportion(samples, pool_size):
+    notes = allocate(samples, pool_size)
+    assert notes.keys() == {name for name, count in samples.items() if count}
+    total = sum(notes.values())
+    assert total % pool_size == 0 and 3 * len(notes) <= total < 3 * len(notes) + pool_size
+    shares = {name: total * samples[name] / sum(samples.values()) for name in notes}
+    assert all(1 <= notes[name] < share + 1 for name, share in shares.items())
+    if sum(max(1, math.floor(share)) for share in shares.values()) <= total:
+        assert all(notes[name] > share - 1 for name, share in shares.items())
+    assert allocate(dict(reversed(samples.items())), pool_size) == notes
+
+    pools = spread(notes, pool_size)
+    assert all(len(pool) == pool_size for pool in pools)
+    for name, count in notes.items():
+        held = [pool.count(name) for pool in pools]
+        assert sum(held) == count and max(held) - min(held) <= 1
+
+
+def test_small_earners_are_paid_by_the_large():
+    assert allocate({"a": 1, "b": 1, "c": 1, "d": 10**6}, 16) == {"a": 1, "b": 1, "c": 1, "d": 13}
+
+
+def test_reserved_notes_leave_room_in_the_pools():
+    assert allocate({"a": 1, "b": 1}, 8, reserved=2) == {"a": 3, "b": 3}
+    assert allocate({"a": 1, "b": 1}, 8, reserved=4) == {"a": 6, "b": 6}
+    with pytest.raises(LedgerError, match="do not fill"):
+        allocate({}, 8, reserved=3)
+
+
+def test_anonymity_counts_devices_rather_than_notes():
+    assert not anonymity(["a"] * 16).is_anonymous
+    even, uneven = anonymity("aabbccdd"), anonymity("aaaaaabc")
+    assert even.is_anonymous and (even.largest_share, even.effective_devices) == (0.25, pytest.approx(4))
+    assert (uneven.devices, uneven.largest_share) == (3, 0.75) and uneven.effective_devices < 2.1

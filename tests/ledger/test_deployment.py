@@ -1,0 +1,29 @@
+from dataclasses import replace
+
+import pytest
+
+from ledger.deployment import CONTRACTS, Deployment, deploy
+from ledger.errors import LedgerError
+from ledger.registry import Registry
+from tests.ledger.world import new_address
+
+
+def test_deploying_again_finds_the_same_contracts(world):
+    assert deploy(world.provider) == (world.deployment, world.deploy_receipts)
+    assert deploy(world.new_sender())[0].contracts != world.deployment.contracts
+
+
+def test_deployed_code_is_checked_against_ours(world):
+    ours = world.deployment
+    assert ours.foreign_code(world.chain) == []
+    assert replace(ours, provider=new_address()).foreign_code(world.chain) == list(CONTRACTS)
+    swapped = replace(ours, contracts=ours.contracts | {"RewardPools": world.deploy_payee().address})
+    assert swapped.foreign_code(world.chain) == ["RewardPools"]
+
+
+def test_a_deployment_is_saved_and_belongs_to_one_chain(embedded_world, tmp_path):
+    embedded_world.deployment.save(tmp_path / "deployment.json")
+    deployment = Deployment.load(tmp_path / "deployment.json")
+    assert deployment == embedded_world.deployment
+    with pytest.raises(LedgerError, match="contracts are on chain 1"):
+        Registry(embedded_world.chain, replace(deployment, chain_id=1))

@@ -1,0 +1,153 @@
+"""From a member's report to its reward."""
+
+import hashlib
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ledger import reference, ring
+from ledger.envelope import MAGIC, SEALED_BYTES, Incident, Letter, ReportKey, seal
+from ledger.errors import LedgerError
+from ledger.inbox import Answers, read_reports
+from ledger.kubo import Kubo
+from ledger.members import MAX_RING, Roster
+from ledger.notes import Terms
+from ledger.reporting import write_report
+from tests.ledger.world import new_wallet
+
+INCIDENT = Incident("overdose", "The pump gave 9 U unasked", "glucose fell to 48 mg/dL — twice")
+
+
+def file(world, wallet, others=None):
+    report = write_report(world.incidents, wallet, INCIDENT, others)
+    return world.incidents.relay(world.relayer.sender, report, world.store.put)
+
+
+def inbox(world):
+    return read_reports(world.incidents, world.report_key, world.store.get)
+
+
+def test_a_report_is_read_by_the_provider_and_rewarded_with_the_next_run(world, tmp_path):
+    author, other, *_ = world.enrol(4)
+    assert file(world, author).ring_size == 4
+    (received,) = inbox(world)
+    assert received.letter.incident == INCIDENT and received.letter.payee != author.meta_address
+    assert b"pump" not in world.store.get(received.report.cid) and "pump" not in repr(received)
+    assert reference.verify(*world.incidents.signature_of(received.report))
+
+    for _ in range(2):
+        reporters = Answers(tmp_path / "answers.json").place_in_run(world.run_id, inbox(world))
+        world.pools.reward(
+            world.provider, world.run_id, {"b": 5}, {"b": other.meta_address}, Terms(4), reporters
+        )
+    assert Answers(tmp_path / "answers.json").waiting(inbox(world)) == {}
+    history = world.pools.history()
+    assert (author.reports(history), other.reports(history)) == ([received.report], [])
+    (note,) = author.scan(history)
+    assert len(other.scan(history)) == 3
+    world.relayer.relay(note.claim(world.relayer.address))
+    assert world.chain.balance_wei(note.payout_address) == note.value_wei
+
+
+def test_reports_wait_for_a_full_pool_and_are_paid_once(embedded_world, tmp_path, monkeypatch):
+    world, answers = embedded_world, Answers(tmp_path / "answers.json")
+    members = world.enrol(3)
+
+    def pay():
+        return answers.pay(world.pools, world.provider, inbox(world), Terms(3))
+
+    file(world, members[0])
+    file(world, members[1])
+    assert pay() == []
+    world.next_epoch()
+    file(world, members[0])
+    file(world, members[2])
+    assert len({entry.letter.payee for entry in inbox(world)}) == 4
+    with monkeypatch.context() as crash, pytest.raises(ZeroDivisionError):
+        crash.setattr(world.pools, "fund", lambda *_: 1 / 0)
+        pay()
+    assert (len(pay()), len(pay()), len(answers.waiting(inbox(world)))) == (1, 0, 1)
+    assert [len(member.scan(world.pools.history())) for member in members] == [2, 1, 0]
+
+
+def test_an_unreadable_report_earns_nothing_and_hides_no_other(embedded_world, tmp_path):
+    world = embedded_world
+    members = world.enrol(3)
+    report = write_report(world.incidents, members[0], INCIDENT)
+    noise = MAGIC.ljust(SEALED_BYTES, b"x")
+    statement = world.incidents.epoch().statement(report.keys, hashlib.sha256(noise).digest())
+    signed = replace(report, sealed=noise, signature=ring.sign(statement, members[0].member_secret))
+    world.incidents.relay(world.relayer.sender, signed, world.store.put)
+    file(world, members[1])
+    bad, good = inbox(world)
+    assert "not encrypted to this key" in bad.problem and good.letter.incident == INCIDENT
+    assert list(Answers(tmp_path / "answers.json").waiting([bad, good])) == [good.report.cid]
+    with pytest.raises(LedgerError, match="not the key"):
+        read_reports(world.incidents, ReportKey.load_or_create(tmp_path / "other.json"), world.store.get)
+
+
+def test_the_relayer_stores_nothing_of_a_bad_report(embedded_world):
+    world = embedded_world
+    report = write_report(world.incidents, world.enrol(3)[0], INCIDENT)
+    for change, cause in [
+        ({"sealed": b"plain words"}, "not a sealed report"),
+        ({"sealed": MAGIC.ljust(SEALED_BYTES, b"x")}, "not valid"),
+        ({"epoch": report.epoch - 1}, "Write it again"),
+        ({"keys": report.keys[::-1]}, "increasing"),
+    ]:
+        with pytest.raises(LedgerError, match=cause):
+            world.incidents.relay(world.relayer.sender, replace(report, **change), world.store.put)
+    assert world.store.cids() == []
+    first, second = (world.incidents.relay(world.relayer.sender, report, world.store.put) for _ in range(2))
+    assert first == second
+
+
+def test_a_member_may_choose_a_ring_of_three_or_more(embedded_world):
+    world = embedded_world
+    with pytest.raises(LedgerError, match="published no key"):
+        world.incidents.encryption_key()
+    first, second, *rest = world.enrol(MAX_RING)
+    keys = [wallet.member_key for wallet in rest]
+    with pytest.raises(LedgerError, match="needs 3 to 32"):
+        file(world, first, keys[:1])
+    with pytest.raises(LedgerError, match="not a current member"):
+        file(world, new_wallet(), keys[:3])
+    assert file(world, first, keys[:2]).ring_size == 3
+    assert file(world, second, [first.member_key, *keys]).ring_size == MAX_RING
+
+
+def test_a_report_passes_through_kubo(embedded_world, kubo):
+    world, client = embedded_world, Kubo(kubo.url)
+    report = write_report(world.incidents, world.enrol(3)[0], INCIDENT)
+    world.incidents.relay(world.relayer.sender, report, client.pin)
+    assert read_reports(world.incidents, world.report_key, client.get)[0].letter.incident == INCIDENT
+
+
+def test_every_envelope_has_one_size_and_one_epoch(tmp_path):
+    key, payee = ReportKey.load_or_create(tmp_path / "key.json"), new_wallet().meta_address
+    for description in ("x", "é" * 1900):
+        letter = Letter(Incident("kind", description), payee)
+        sealed = seal(letter, key.public, b"epoch")
+        assert len(sealed) == SEALED_BYTES and key.open(sealed, b"epoch") == letter
+    with pytest.raises(LedgerError, match="for its epoch"):
+        key.open(sealed, b"another")
+    with pytest.raises(LedgerError, match="too long"):
+        seal(Letter(Incident("kind", "x" * 4000), payee), key.public, b"epoch")
+    with pytest.raises(LedgerError, match="needs a kind"):
+        Incident(" ", "description")
+
+
+@settings(max_examples=200, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.booleans(), max_size=60))
+def test_groups_partition_the_members_into_usable_rings(excluded):
+    roster = Roster(tuple(range(len(excluded))), frozenset(key for key, out in enumerate(excluded) if out))
+    groups = roster.groups()
+    assert sorted(key for group in groups for key in group) == list(roster.current)
+    assert all(min(3, len(roster.current)) <= len(group) <= 12 for group in groups)
+
+
+def test_a_change_of_members_leaves_other_groups_alone():
+    before, after = Roster(tuple(range(20)), frozenset()), Roster(tuple(range(21)), frozenset({0}))
+    assert before.group_of(9) == after.group_of(9) == tuple(range(8, 16))

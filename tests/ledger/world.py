@@ -1,0 +1,115 @@
+"""A deployment with its parties, and ways to reach the contracts past the library's own checks."""
+
+import secrets
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from web3 import HTTPProvider
+
+from ledger import ring
+from ledger.accounts import new_account
+from ledger.artifact import Artifact
+from ledger.chain import Chain
+from ledger.contract import Contract
+from ledger.deployment import deploy
+from ledger.envelope import ReportKey
+from ledger.errors import RevertError
+from ledger.incidents import EPOCH_S, Incidents
+from ledger.notes import Terms
+from ledger.pools import RewardPools
+from ledger.registry import Registry, new_run_id
+from ledger.relayer import Relayer
+from ledger.sender import Call, Sender
+from ledger.stealth import StealthKeys
+from ledger.store import ContentStore
+from ledger.wallet import Wallet
+
+
+def new_wallet():
+    return Wallet(StealthKeys.generate())
+
+
+def new_address():
+    return new_account().address
+
+
+def rpc(url, method, *params):
+    answer = HTTPProvider(url).make_request(method, list(params))
+    assert "error" not in answer, answer
+    return answer["result"]
+
+
+@contextmanager
+def refused(name):
+    """The contract itself must refuse, with this error."""
+    with pytest.raises(RevertError) as caught:
+        yield
+    assert caught.value.name == name
+
+
+class World:
+    def __init__(self, folder, url=None, chain=None):
+        self.folder, self.url = folder, url
+        self.chain = chain or (Chain.connect(url) if url else Chain.embedded())
+        self.provider_account = new_account()
+        self.provider = Sender(self.chain, self.provider_account, folder / "provider")
+        self.deployment, self.deploy_receipts = deploy(self.provider)
+        self.registry = Registry(self.chain, self.deployment)
+        self.pools = RewardPools(self.chain, self.deployment)
+        self.incidents = Incidents(self.chain, self.deployment)
+        self.relayer = Relayer(self.pools, self.new_sender())
+        self.store = ContentStore(folder / "store")
+        self.run_id = new_run_id()
+
+    def new_sender(self, account=None):
+        """With an empty journal, so that whatever it repeats reaches the contract."""
+        return Sender(self.chain, account or new_account(), self.folder / secrets.token_hex(8))
+
+    def skip(self, seconds):
+        if self.url:
+            rpc(self.url, "evm_increaseTime", seconds)
+            rpc(self.url, "evm_mine")
+        else:
+            self.chain.wait(seconds)
+
+    def next_epoch(self):
+        self.skip(EPOCH_S - self.chain.now() % EPOCH_S + 60)
+
+    def fund(self, size=3, index=0, **terms):
+        """A pool with one note each for new wallets. Returns the notes, as their owners see them."""
+        wallets = [new_wallet() for _ in range(size)]
+        payees = [wallet.meta_address for wallet in wallets]
+        self.pools.fund(self.provider, self.run_id, index, payees, Terms(pool_size=size, **terms))
+        history = self.pools.history()
+        return [note for wallet in wallets for note in wallet.scan(history)]
+
+    def enrol(self, count):
+        """Members, with the report key published, early in an epoch."""
+        self.report_key = ReportKey.load_or_create(self.folder / "report-key.json")
+        self.incidents.publish_key(self.provider, self.report_key)
+        wallets = [new_wallet() for _ in range(count)]
+        for wallet in wallets:
+            self.incidents.members.add(self.provider, wallet.member_key)
+        self.next_epoch()
+        return wallets
+
+    def sign(self, note, recipient):
+        return ring.sign(note.pool.statement(recipient, self.relayer.address), note.secret)
+
+    def claim(self, pool, recipient, signature, sender=None, keys=None):
+        arguments = (pool.name.id, keys or pool.keys, recipient, signature)
+        return self.pools.contract.send(
+            sender or self.relayer.sender,
+            "claim",
+            "claim",
+            arguments,
+            gas=1_500_000,
+            intent=secrets.token_bytes(),
+        )
+
+    def deploy_payee(self):
+        path = Path(__file__).parents[1] / "contracts" / "artifacts" / "Payee.json"
+        artifact = Artifact.parse("Payee", path.read_text())
+        receipt = self.new_sender().send(Call("deploy", None, artifact.bytecode, gas=1_500_000))
+        return Contract(self.chain, artifact, receipt.contract_address)
