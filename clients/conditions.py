@@ -1,25 +1,25 @@
 """How noisy a simulated person's sensor, radio and days are."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
+
+from fl.values import Value
 
 
-class Conditions(BaseModel):
+class Conditions(Value):
     """The defaults are everyday life, with all that can be mistaken for an attack."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    sensor_wander_mg_dl: float = Field(3.0, ge=0, le=20)
-    sensor_noise_mg_dl: float = Field(1.5, ge=0, le=20)
-    jitter: float = Field(0.10, ge=0, le=1)
-    resent_share: float = Field(0.01, ge=0, le=1)
-    lost_share: float = Field(0.01, ge=0, le=0.5)
-    gaps_per_day: float = Field(0.3, ge=0, le=10)
-    pressure_dips_per_night: float = Field(0.3, ge=0, le=10)
-    usual_meal_g: float = Field(70.0, ge=0, le=200)
-    counting_error: float = Field(0.25, ge=0, le=1)
-    snacks_per_day: float = Field(0.7, ge=0, le=10)
-    workouts_per_day: float = Field(0.4, ge=0, le=10)
-    sensitivity_spread: float = Field(0.15, ge=0, le=0.5)
+    sensor_wander_mg_dl: float = Field(default=3.0, ge=0, le=20)
+    sensor_noise_mg_dl: float = Field(default=1.5, ge=0, le=20)
+    jitter: float = Field(default=0.10, ge=0, le=1)
+    resent_share: float = Field(default=0.01, ge=0, le=1)
+    lost_share: float = Field(default=0.01, ge=0, le=0.5)
+    gaps_per_day: float = Field(default=0.3, ge=0, le=10)
+    pressure_dips_per_night: float = Field(default=0.3, ge=0, le=10)
+    usual_meal_g: float = Field(default=70.0, ge=0, le=200)
+    counting_error: float = Field(default=0.25, ge=0, le=1)
+    snacks_per_day: float = Field(default=0.7, ge=0, le=10)
+    workouts_per_day: float = Field(default=0.4, ge=0, le=10)
+    sensitivity_spread: float = Field(default=0.15, ge=0, le=0.5)
 
 
 EVERYDAY = Conditions()

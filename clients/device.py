@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 
 from fl import network
-from fl.detector import Design, Detector
+from fl.designs import Design
+from fl.detector import Detector
 from fl.examples import Predictor
 from fl.messages import Enrolment, Instruction, Sweep, Validation
 from fl.metrics import Confusion, Mean, Scores

@@ -92,7 +92,7 @@ def _metabolism(conditions: Conditions, days: int, rng: np.random.Generator) -> 
 def _pressure(conditions: Conditions, days: int, rng: np.random.Generator) -> Floats:
     pressure = np.ones(days * STEPS_PER_DAY)
     for start in _events(conditions.pressure_dips_per_night, (0, 6), days, rng):
-        length = rng.integers(4, 13)
+        length = int(rng.integers(4, 13))
         # Ten minutes down, and fifteen back up.
         shape = np.interp(np.arange(length + 3), (0, 2, length, length + 3), (0, 1, 1, 0))
         pressure[start : start + len(shape)] *= 1 - rng.uniform(0.15, 0.35) * shape

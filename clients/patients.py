@@ -11,14 +11,11 @@ import numpy as np
 
 from fl.seeds import stream
 from fl.signals import STEP_MIN, Floats
+from fl.values import InputError
 
 # Parameters that leave the fasting steady state where it is, so a varied patient starts at rest too.
 _VARIED = ("bw", "vmx", "kabs", "kmax", "kmin", "p2u", "ki", "ksc", "cr")
 _VARIATION = 0.1
-
-
-class UnknownPatientError(ValueError):
-    pass
 
 
 @dataclass(frozen=True)
@@ -96,8 +93,8 @@ def patient_name(index: int) -> str:
 def _patient(name: str) -> Cohort:
     published, varied, variation = name.lower().partition("+")
     if published not in _table() or (varied and not variation.isdecimal()):
-        raise UnknownPatientError(
-            f"no patient is called {name!r}: use adult, adolescent or child with #001 to #010, as in adult#001"
+        raise InputError(
+            f"no patient is called {name!r}: use adult#001 to adult#010, or likewise adolescent or child"
         )
     patient = Cohort(**{key: np.array(value) for key, value in _table()[published].items()})
     if not varied:

@@ -8,14 +8,13 @@ from typing import Literal, Self
 
 from pydantic import ValidationError
 
+from fl.designs import Design
 from fl.network import Tier
-from fl.paper.design import PaperDesign
 from fl.runtime import LiteModel
 from fl.study import Models
 from fl.values import InputError, Value
 
 MANIFEST = "detector.json"
-Design = PaperDesign
 
 
 def file_name(tier: Tier) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from fl.signals import Floats
 
@@ -16,6 +17,9 @@ class Examples:
 
     def __len__(self) -> int:
         return len(self.windows)
+
+    def __getitem__(self, index: Any) -> "Examples":
+        return Examples(self.windows[index], self.targets[index])
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,17 @@ import numpy as np
 import tensorflow as tf
 from ai_edge_litert.tools import flatbuffer_utils
 
-from fl.network import Architecture, Weights
+from fl.network import Architecture, Weights, squash
+from fl.seeds import stream
 from fl.signals import Floats
 from fl.training import build, run
+
+
+def probes(shape: Architecture, count: int = 500) -> Floats:
+    """Made-up windows, quiet and loud, to set the int8 ranges by. The provider holds no patient's data."""
+    rng = stream(0, "probes")
+    loudness = rng.lognormal(size=(count, 1, shape.features))
+    return squash(loudness * rng.normal(size=(count, shape.steps, shape.features)))
 
 
 def to_litert(shape: Architecture, weights: Weights, probes: Floats | None) -> bytes:

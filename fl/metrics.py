@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Self, TypeVar
 
 import numpy as np
-from pydantic import NonNegativeFloat, NonNegativeInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
 from fl.signals import Flags, Floats
 from fl.values import Value
@@ -85,9 +85,9 @@ def _merged(one: Mapping[str, Sum], other: Mapping[str, Sum]) -> dict[str, Sum]:
 class Scores(Value):
     """Each by the name of a model or a baseline; `by_attack` is of the exported detector."""
 
-    squared_errors: dict[str, Mean] = {}
-    confusions: dict[str, Confusion] = {}
-    by_attack: dict[str, Confusion] = {}
+    squared_errors: dict[str, Mean] = Field(default_factory=dict)
+    confusions: dict[str, Confusion] = Field(default_factory=dict)
+    by_attack: dict[str, Confusion] = Field(default_factory=dict)
 
     def __add__(self, other: Self) -> Self:
         return type(self)(**{name: _merged(sums, getattr(other, name)) for name, sums in self})

@@ -10,7 +10,8 @@ from flwr.app import ConfigRecord, RecordDict
 from flwr.serverapp import Grid
 
 from fl import network
-from fl.detector import Design, Detector
+from fl.designs import Design
+from fl.detector import Detector
 from fl.export import probes, to_litert
 from fl.messages import (
     DETECTOR,

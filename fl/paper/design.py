@@ -14,7 +14,7 @@ from fl.values import Value
 
 class PaperDesign(Value):
     design: Literal["paper"] = "paper"
-    window: int = Field(5, ge=3, le=16)
+    window: int = Field(default=5, ge=3, le=16)
     body: Body = "bilstm"  # of the classifier; the paper compares three
 
     def architecture(self, tier: Tier) -> Architecture:

@@ -35,7 +35,9 @@ class PaperFeatures:
         glucose_mg_dl = np.maximum(earlier(forecast_mg_dl), 1.0)
         recent_u = trailing(earlier(signals.basal_u), dosing.MEMORY_STEPS)
         dose_u = dosing.basal_u(self._therapy, glucose_mg_dl, recent_u)
-        dose_u = dose_u + dosing.bolus_u(self._therapy, signals.carbs_g)
+        dose_u = np.where(
+            np.isnan(glucose_mg_dl), np.nan, dose_u + dosing.bolus_u(self._therapy, signals.carbs_g)
+        )
         level_u = np.where(signals.refilled == 1, np.nan, _last_level_u(signals) - dose_u)
         shares = [
             signals.glucose_mg_dl / glucose_mg_dl - 1,

@@ -95,5 +95,5 @@ class PaperStudy:
         """The estimator reads the tampered stream, as it would on a device."""
         signals, changed = tamper(signals, rng)
         errors = self._features.errors(signals, self._features.forecast_mg_dl(signals, estimator))
-        windows = self._features.classifier_windows(errors)
-        return _Tampered(*(part[WARM_UP_STEPS:] for part in (windows, np.nan_to_num(errors.T), changed)))
+        windows, kept = self._features.classifier_windows(errors), slice(WARM_UP_STEPS, None)
+        return _Tampered(windows[kept], np.nan_to_num(errors.T[kept]), changed[kept])

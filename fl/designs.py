@@ -1,0 +1,5 @@
+"""The detectors that a federation can train."""
+
+from fl.paper.design import PaperDesign
+
+Design = PaperDesign

@@ -1,0 +1,43 @@
+"""The `isletguard` command. Exit status: 0 done, 1 a check or the job failed, 2 bad usage or input."""
+
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+import typer
+
+from fl.values import InputError
+from isletguard.commands.run import run
+from isletguard.commands.simulate import simulate
+from ledger.errors import LedgerError
+from server.errors import FederationError
+
+app = typer.Typer(
+    help="Federated misbehaviour detection for artificial-pancreas controllers. Not a medical device.",
+    add_completion=False,
+    rich_markup_mode=None,
+    # Typer's own tracebacks print local variables, which can be keys.
+    pretty_exceptions_enable=False,
+)
+for command in (run, simulate):
+    app.command()(command)
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        sys.exit(app(arguments or ["--help"], prog_name="isletguard", standalone_mode=False) or 0)
+    except click.UsageError as error:
+        _fail(error.format_message(), 2)
+    except InputError as error:
+        _fail(str(error), 2)
+    except (FederationError, LedgerError) as error:
+        _fail(str(error), 1)
+    except click.Abort:
+        _fail("stopped", 1)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print("isletguard:", *message.splitlines(), file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,90 @@
+"""Where everything lies in a run folder. No file records the folder's own path, so it can be moved."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Self
+
+from fl.values import InputError
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    root: Path
+
+    @classmethod
+    def create(cls, root: Path | None) -> Self:
+        """Take a new or empty folder. Of two processes that try the same one, only one succeeds."""
+        folder = cls(root or Path("runs", datetime.now().strftime("%Y%m%d-%H%M%S-%f")[:-3]))
+        occupied = InputError(f"{folder.root} is already in use; a run needs a new or empty folder as --out")
+        try:
+            folder.root.mkdir(parents=True, exist_ok=True)
+            if any(folder.root.iterdir()):
+                raise occupied
+            folder.public.mkdir()
+            for private in (folder.provider, folder.relayer, folder.devices):
+                private.mkdir(mode=0o700)
+                (private / ".gitignore").write_text("# Keys and patients' data stay out of git.\n*\n")
+        except FileExistsError as error:
+            raise occupied from error
+        except OSError as error:
+            raise InputError(f"cannot write to {folder.root}: {error.strerror}") from error
+        return folder
+
+    @classmethod
+    def finished(cls, root: Path) -> Self:
+        folder = cls(root)
+        if not folder.summary.is_file():
+            raise InputError(f"{root} is not a finished run: it has no {folder.summary.name}")
+        return folder
+
+    @property
+    def summary(self) -> Path:
+        return self.root / "summary.json"
+
+    @property
+    def report(self) -> Path:
+        return self.root / "report.html"
+
+    @property
+    def public(self) -> Path:
+        return self.root / "public"
+
+    @property
+    def chain(self) -> Path:
+        return self.public / "chain.jsonl"
+
+    @property
+    def deployment(self) -> Path:
+        return self.public / "deployment.json"
+
+    @property
+    def store(self) -> Path:
+        return self.public / "store"
+
+    @property
+    def detector(self) -> Path:
+        return self.public / "detector"
+
+    @property
+    def example(self) -> Path:
+        return self.public / "example.csv"
+
+    @property
+    def provider(self) -> Path:
+        return self.root / "provider"
+
+    @property
+    def evidence(self) -> Path:
+        return self.provider / "evidence"
+
+    @property
+    def relayer(self) -> Path:
+        return self.root / "relayer"
+
+    @property
+    def devices(self) -> Path:
+        return self.root / "devices"
+
+    def relative(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()

@@ -1,0 +1,1 @@
+"""The one page that shows all that is known about a run."""

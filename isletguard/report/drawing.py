@@ -1,0 +1,42 @@
+"""The look of the report's charts, and their form inside the page."""
+
+import base64
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import matplotlib
+from matplotlib.figure import Figure
+
+# Okabe and Ito's colours, which stay apart under colour blindness.
+BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY = (
+    "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#777777",
+)  # fmt: skip
+
+
+@dataclass
+class Chart:
+    caption: str
+    source: str = ""  # a data address, so that the page needs no other file
+
+
+@contextmanager
+def drawing(chart: Chart, height_in: float) -> Iterator[Figure]:
+    """Draw on the figure; the chart holds the picture afterwards."""
+    with matplotlib.rc_context(
+        {
+            "axes.spines.top": False,
+            "axes.spines.right": False,
+            "axes.titlesize": 10,
+            "font.size": 9,
+            "legend.frameon": False,
+            "text.parse_math": False,
+            "svg.hashsalt": "isletguard",
+        }
+    ):
+        figure = Figure(figsize=(9, height_in), layout="constrained")
+        yield figure
+        picture = io.BytesIO()
+        figure.savefig(picture, format="svg", metadata={"Date": None, "Creator": None})
+    chart.source = "data:image/svg+xml;base64," + base64.b64encode(picture.getvalue()).decode()

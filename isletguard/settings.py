@@ -1,0 +1,77 @@
+"""A run's settings: the defaults, then a TOML file, then the command line's options."""
+
+import tomllib
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from clients.conditions import LABORATORY, Conditions
+from fl.designs import Design
+from fl.paper.design import PaperDesign
+from fl.values import InputError, Value
+from ledger.errors import LedgerError
+from ledger.notes import Terms
+
+MAX_CLIENTS = 10_000
+_MAX_CONFIG_BYTES = 2**20
+
+
+class Rewards(Value):
+    pool_size: int = Field(default=16, ge=2, le=64)
+    note_ether: float = Field(default=0.05, gt=0, le=1000)
+    claim_window_s: float = Field(default=10.0, ge=0, le=86_400)
+
+    def terms(self) -> Terms:
+        return Terms(self.pool_size, int(Decimal(str(self.note_ether)) * 10**18))
+
+    @model_validator(mode="after")
+    def _is_worth_claiming(self) -> Self:
+        try:
+            self.terms()
+        except LedgerError as error:
+            raise ValueError(str(error)) from error
+        return self
+
+
+class Settings(Value):
+    clients: int = Field(default=5, ge=1, le=MAX_CLIENTS)
+    rounds: int = Field(default=20, ge=1, le=10_000)
+    seed: int = Field(default=0, ge=0, lt=2**63)
+    data_scale: float = Field(default=1.0, ge=0.1, le=10)  # of each device's history
+    detector: Design = PaperDesign()
+    conditions: Conditions = LABORATORY
+    rewards: Rewards = Rewards()
+
+
+def read_settings(config: Path | None, **options: int | None) -> Settings:
+    """Options that are None were not given."""
+    fields = _read_toml(config) if config else {}
+    given = {name: value for name, value in options.items() if value is not None}
+    if isinstance(conditions := fields.get("conditions"), dict):
+        fields["conditions"] = LABORATORY.model_dump() | conditions
+    try:
+        return Settings.model_validate(fields | given)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = ".".join(map(str, problem["loc"]))
+        where = f"--{key}" if key in given else f"{config}: {key}"
+        if problem["type"] == "extra_forbidden":
+            raise InputError(f"{where} is not a setting") from error
+        if problem["type"] == "value_error":
+            raise InputError(f"{where}: {problem['ctx']['error']}") from error
+        raise InputError(f"{where} cannot be {problem['input']!r}: {problem['msg'].lower()}") from error
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(_MAX_CONFIG_BYTES + 1)
+        if len(text) > _MAX_CONFIG_BYTES:
+            raise InputError(f"{path} is larger than the limit of 1 MiB")
+        return tomllib.loads(text)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not TOML in UTF-8: {error}") from error

@@ -1,0 +1,106 @@
+"""Gathers a finished run's results into its summary."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from fl.detector import Detector, file_name
+from fl.metrics import Scores
+from fl.network import Tier
+from isletguard import summary
+from isletguard.connection import Connection
+from isletguard.folder import RunFolder
+from isletguard.settings import Settings
+from ledger.gas import Receipt, running_gas
+from server.outcome import Outcome, Publication
+
+_OUR_MODELS = ("exported", "float")
+
+
+def summarise(
+    settings: Settings,
+    folder: RunFolder,
+    run_id: bytes,
+    outcome: Outcome,
+    ledger: Connection,
+    seconds: Mapping[str, float],
+) -> summary.Summary:
+    def model(tier: Tier, round_: int, publication: Publication) -> dict[str, Any]:
+        return {
+            "tier": tier,
+            "round": round_,
+            "model_file": folder.relative(folder.store / publication.cid),
+            "model_sha256": publication.sha256.hex(),
+            "model_cid": publication.cid,
+            "tx": publication.transaction,
+        }
+
+    detector, receipts, totals = (
+        Detector.load(folder.detector),
+        ledger.receipts(),
+        ledger.pools.totals(run_id),
+    )
+    return summary.Summary(
+        run_id=run_id.hex(),
+        config=settings,
+        seconds=dict(seconds),
+        initial_models=tuple(
+            summary.Model(**model(tier, 0, first)) for tier, first in outcome.initial_models.items()
+        ),
+        rounds=tuple(
+            summary.Round(
+                **model(each.tier, each.round, each.model),
+                accepted=each.accepted,
+                refused=each.refused,
+                validation_loss=each.validation.loss.value,
+                validation_f1=each.validation.confusion.f1 if each.tier is Tier.CLASSIFIER else None,
+            )
+            for each in outcome.rounds
+        ),
+        detector=summary.ExportedDetector(
+            folder=folder.relative(folder.detector),
+            sha256=outcome.detector.sha256.hex(),
+            cid=outcome.detector.cid,
+            tx=outcome.detector.transaction,
+            threshold=detector.manifest.threshold,
+            bytes={tier: len(detector.files[file_name(tier)]) for tier in Tier},
+        ),
+        estimator=_estimator(outcome.scores),
+        classifier=_classifier(outcome.scores),
+        transactions=tuple(map(_transaction, receipts)),
+        gas_per_update=running_gas(receipts) / sum(each.accepted for each in outcome.rounds),
+        rewards=summary.RewardTotals(
+            funded_wei=str(totals.funded_wei),
+            paid_wei=str(totals.paid_wei),
+            fees_wei=str(totals.fees_wei),
+            unclaimed_wei=str(totals.unclaimed_wei),
+            pools=tuple(summary.PoolCover(**asdict(pool)) for pool in outcome.anonymity),
+        ),
+    )
+
+
+def _estimator(scores: Scores) -> summary.Estimator:
+    rmse = {name: mean.root for name, mean in scores.squared_errors.items()}
+    baselines = {name: value for name, value in rmse.items() if name not in _OUR_MODELS}
+    return summary.Estimator(rmse_mg_dl=rmse["exported"], float_rmse_mg_dl=rmse["float"], baselines=baselines)
+
+
+def _classifier(scores: Scores) -> summary.Classifier:
+    quality = {name: summary.Quality.of(confusion) for name, confusion in scores.confusions.items()}
+    return summary.Classifier.of(
+        scores.confusions["exported"],
+        recall_by_attack={name: confusion.recall for name, confusion in scores.by_attack.items()},
+        before_export=quality["float"],
+        baselines={name: value for name, value in quality.items() if name not in _OUR_MODELS},
+    )
+
+
+def _transaction(receipt: Receipt) -> summary.Transaction:
+    return summary.Transaction(
+        operation=receipt.operation,
+        hash=receipt.hash,
+        gas_used=receipt.gas_used,
+        gas_price_wei=str(receipt.gas_price_wei),
+        block=receipt.block,
+        ring_size=receipt.ring_size,
+    )

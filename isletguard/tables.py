@@ -1,0 +1,93 @@
+"""A run's results as tables of text, which the terminal and the report both show."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+from isletguard.summary import Quality, Summary
+from ledger.gas import Receipt, by_operation
+
+_NAMES = {"last_value": "Last value", "linear": "Linear, per device", "threshold": "Thresholds, per device"}
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+
+
+def percent(share: float) -> str:
+    return f"{share:.2%}"
+
+
+def ether(amount_wei: int | str) -> str:
+    return f"{Decimal(amount_wei) / 10**18:.6f}"
+
+
+def forecast_table(summary: Summary) -> Table:
+    estimator = summary.estimator
+    rmse = {"BiLSTM, int8": estimator.rmse_mg_dl, "BiLSTM, float": estimator.float_rmse_mg_dl}
+    rmse |= {_NAMES[name]: value for name, value in estimator.baselines.items()}
+    rows = [(name, f"{value:.2f}") for name, value in rmse.items()]
+    return Table("Forecast, on later data", ("Model", "RMSE at 5 min, mg/dL"), rows)
+
+
+def classifiers(summary: Summary) -> dict[str, Quality]:
+    ours = summary.classifier
+    baselines = {_NAMES[name]: quality for name, quality in ours.baselines.items()}
+    return {"Classifier, int8": ours, "Classifier, float": ours.before_export, **baselines}
+
+
+def detection_table(summary: Summary) -> Table:
+    rows = [
+        (name, *map(percent, (quality.accuracy, quality.precision, quality.recall, quality.f1)))
+        for name, quality in classifiers(summary).items()
+    ]
+    recalls = ", ".join(f"{name} {share:.1%}" for name, share in summary.classifier.recall_by_attack.items())
+    header = ("Model", "Accuracy", "Precision", "Recall", "F1")
+    return Table("Attacked steps, on later data", header, rows, f"Recall by attack: {recalls}.")
+
+
+def confusion_table(summary: Summary) -> Table:
+    rows = [
+        (name, *(f"{count:,}" for _, count in quality.confusion))
+        for name, quality in classifiers(summary).items()
+    ]
+    return Table("Confusion counts", ("Model", "Caught", "Missed", "False alarms", "Passed"), rows)
+
+
+def receipts(summary: Summary) -> list[Receipt]:
+    return [
+        Receipt(each.operation, each.hash, each.gas_used, int(each.gas_price_wei), each.block, each.ring_size)
+        for each in summary.transactions
+    ]
+
+
+def gas_table(summary: Summary) -> Table:
+    rows = [
+        (row.operation, f"{row.count:,}", f"{row.mean_gas:,.0f}", f"{row.max_gas:,}", ether(row.total_wei))
+        for row in by_operation(receipts(summary))
+    ]
+    note = f"{summary.gas_per_update:,.0f} gas for each accepted update, deployment aside."
+    return Table("Gas", ("Operation", "Count", "Mean gas", "Most gas", "Ether"), rows, note)
+
+
+def rewards_table(summary: Summary) -> Table:
+    rewards = summary.rewards
+    amounts = map(ether, (rewards.funded_wei, rewards.paid_wei, rewards.fees_wei, rewards.unclaimed_wei))
+    row = (str(sum(pool.notes for pool in rewards.pools)), *amounts)
+    if any(pool.devices == 1 for pool in rewards.pools):
+        note = "No anonymity: one device owns a whole pool, so the provider knows who claims from it."
+    else:
+        best = max(pool.largest_share for pool in rewards.pools)
+        note = (
+            "When a whole pool is claimed in one window, the provider's best guess at who made a claim "
+            f"is right at most {best:.0%} of the time."
+        )
+    return Table("Rewards, ether", ("Notes", "Funded", "Paid", "Relayer's fees", "Unclaimed"), [row], note)
+
+
+def headline_tables(summary: Summary) -> list[Table]:
+    return [forecast_table(summary), detection_table(summary), gas_table(summary), rewards_table(summary)]
