@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+from ai_edge_litert.interpreter import Interpreter
+
+from fl import network
+from fl.detector import Detector
+from fl.examples import Examples, Schedule
+from fl.export import probes, to_litert
+from fl.network import Tier
+from fl.paper.design import PaperDesign
+from fl.runtime import LiteModel
+from fl.training import initial_weights, learner
+from fl.values import InputError
+
+SHAPE = PaperDesign().architecture(Tier.CLASSIFIER)
+WINDOWS = probes(SHAPE, 2000)
+EXAMPLES = Examples(WINDOWS, (WINDOWS[:, 0, :1] > WINDOWS[:, -1, 1:2]).astype(np.float32))
+
+
+def train():
+    start = initial_weights(SHAPE, np.random.default_rng(0))
+    return learner(SHAPE).train(start, EXAMPLES[:1500], Schedule(0.02, 64, 8), 0, np.random.default_rng(1))
+
+
+@pytest.fixture(scope="module")
+def trained():
+    return train()
+
+
+def test_training_learns_and_leaves_nothing_behind(trained):
+    unseen = EXAMPLES[1500:]
+    assert np.mean((learner(SHAPE).predict(trained, unseen.windows) > 0) == unseen.targets) > 0.93
+    assert network.digest(train()) == network.digest(trained)
+
+
+def test_the_encoding_is_canonical(trained):
+    content = network.encode(trained)
+    assert network.encode(dict(reversed(trained.items()))) == content
+    assert network.encode(network.decode(content)) == content
+
+
+def test_the_export_is_int8_and_agrees_with_the_model(trained):
+    content = to_litert(SHAPE, trained, probes(SHAPE))
+    kinds = [tensor["dtype"] for tensor in Interpreter(model_content=content).get_tensor_details()]
+    assert kinds.count(np.float32) == 2
+    assert np.mean((LiteModel(content)(WINDOWS) > 0) == (learner(SHAPE).predict(trained, WINDOWS) > 0)) > 0.98
+
+
+def test_a_swapped_model_file_is_noticed():
+    detector = Detector.assemble(PaperDesign(), 0.0, {Tier.ESTIMATOR: b"one", Tier.CLASSIFIER: b"two"})
+    assert Detector.parse(detector.files) == detector
+    with pytest.raises(InputError, match=r"classifier\.tflite is not the file"):
+        Detector.parse({**detector.files, "classifier.tflite": b"three"})
