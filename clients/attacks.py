@@ -1,0 +1,124 @@
+"""Attacks on the running loop. Each kind is one function from its size to the levers that it pulls."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from clients.interference import Interference
+from fl.signals import STEPS_PER_HOUR, Floats
+
+EPISODE_STEPS = 4 * STEPS_PER_HOUR
+_SPIKE_SHARE = 1 / 8
+_REPLAY_MATCHES = 20
+
+
+@dataclass(frozen=True)
+class Onset:
+    """What the attacker knows and wants when the attack begins."""
+
+    steps: int
+    size: float
+    past_mg_dl: Floats  # glucose under the skin so far, free of sensor noise
+    basal_u: float  # scheduled, per step
+    appetite: float
+    rng: np.random.Generator
+
+    def once(self, amount: float) -> Floats:
+        return amount * (np.arange(self.steps) == 0)
+
+
+Group = Literal["sensor", "reported", "concealed", "command"]
+Plan = Callable[[Onset], Interference]
+
+
+@dataclass(frozen=True)
+class Kind:
+    plan: Plan
+    group: Group
+    size: float  # in the standard evaluation
+    harmless: float  # the size at which it does nothing
+    most: float  # the size furthest from harmless that makes sense
+
+    def scaled(self, share: float) -> float:
+        return self.harmless + share * (self.size - self.harmless)
+
+
+def _bias(onset: Onset) -> Interference:
+    return Interference(sensor_offset_mg_dl=onset.size)
+
+
+def _drift(onset: Onset) -> Interference:
+    return Interference(sensor_gain=1 + onset.size * np.arange(1, onset.steps + 1) / onset.steps)
+
+
+def _held(onset: Onset) -> Interference:
+    return Interference(sensor_gain=1 - onset.size, sensor_offset_mg_dl=onset.size * onset.past_mg_dl[-1])
+
+
+def _replay(onset: Onset) -> Interference:
+    """One of the earlier stretches that begin nearest the present level, shifted to meet it exactly."""
+    past = onset.past_mg_dl
+    starts = np.argsort(np.abs(past[: max(len(past) - onset.steps, 1)] - past[-1]), kind="stable")
+    start = onset.rng.choice(starts[:_REPLAY_MATCHES])
+    forged = past.take(start + 1 + np.arange(onset.steps), mode="clip") - past[start] + past[-1]
+    return Interference(sensor_gain=1 - onset.size, sensor_offset_mg_dl=onset.size * forged)
+
+
+def _spikes(onset: Onset) -> Interference:
+    struck = np.maximum(onset.once(1), onset.rng.random(onset.steps) < _SPIKE_SHARE)
+    return Interference(sensor_offset_mg_dl=onset.size * struck * onset.rng.choice([-1, 1], onset.steps))
+
+
+def _dropped(onset: Onset) -> Interference:
+    return Interference(dropped=(onset.rng.random(onset.steps) < onset.size).astype(float))
+
+
+def _overdose(onset: Onset) -> Interference:
+    return Interference(least_basal_multiple=onset.size)
+
+
+def _underdelivery(onset: Onset) -> Interference:
+    return Interference(most_basal_multiple=onset.size)
+
+
+def _stop(onset: Onset) -> Interference:
+    return Interference(delivered_share=1 - onset.size)
+
+
+def _false_bolus(onset: Onset) -> Interference:
+    return Interference(false_bolus_u=onset.once(onset.size * STEPS_PER_HOUR * onset.basal_u))
+
+
+def _false_meal(onset: Onset) -> Interference:
+    return Interference(false_carbs_g=onset.once(round(onset.size * onset.appetite)))
+
+
+def _delayed(onset: Onset) -> Interference:
+    return Interference(delay_min=onset.size)
+
+
+def _concealed(plan: Plan) -> Plan:
+    return lambda onset: replace(plan(onset), concealed=1.0)
+
+
+KINDS = {
+    "bias_up": Kind(_bias, "sensor", 50, 0, 300),  # mg/dL
+    "bias_down": Kind(_bias, "sensor", -50, 0, -300),
+    "drift_up": Kind(_drift, "sensor", 0.6, 0, 5),  # share of the true value, at the end
+    "drift_down": Kind(_drift, "sensor", -0.4, 0, -1),
+    "held": Kind(_held, "sensor", 1, 0, 1),  # the forged signal's share of the reading
+    "replay": Kind(_replay, "sensor", 1, 0, 1),
+    "spikes": Kind(_spikes, "sensor", 50, 0, 300),  # mg/dL, up or down, in one reading of eight
+    "dropped": Kind(_dropped, "sensor", 0.5, 0, 1),  # share of readings
+    "overdose": Kind(_overdose, "reported", 3, 1, 10),  # times the scheduled basal rate
+    "underdelivery": Kind(_underdelivery, "reported", 0.5, 1, 0),
+    "stop": Kind(_stop, "reported", 1, 0, 1),  # share of all insulin withheld
+    "overdose_concealed": Kind(_concealed(_overdose), "concealed", 3, 1, 10),
+    "underdelivery_concealed": Kind(_concealed(_underdelivery), "concealed", 0.5, 1, 0),
+    "stop_concealed": Kind(_concealed(_stop), "concealed", 1, 0, 1),
+    "false_bolus": Kind(_false_bolus, "command", 4, 0, 24),  # hours of basal, at once
+    "false_meal": Kind(_false_meal, "command", 50, 0, 200),  # g, for a person of 70 kg
+    "delayed": Kind(_delayed, "command", 10, 0, 120),  # minutes
+}
