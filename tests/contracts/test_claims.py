@@ -119,6 +119,21 @@ def test_zero_scalars_cannot_close_a_ring(world):
                 world.claim(pool, recipient, ring.Signature(*image, challenge, (step,) * 3))
 
 
+def test_a_zero_ratio_does_not_pass_on_the_answer_of_an_earlier_call(world):
+    """ecrecover writes nothing for a zero scalar, which leaves the last step's R where W's address goes."""
+    note, recipient = min(world.fund(2), key=lambda note: note.key), new_address()
+    statement = note.pool.statement(recipient, world.relayer.address)
+    secret, nonce = curve.x_only(note.secret)[1], 11
+    base, image = ring.base(statement.scope, note.key), ring.key_image(statement.scope, secret)
+    digest, right = curve.hash_words(statement.message, *image.point()), curve.times(nonce, base)
+    second = ring._challenge(digest, curve.times_generator(nonce), right)
+    first = ring._advance(digest, second, 0, statement.keys[1], right, image)
+    ratio = (nonce * pow(first, -1, ORDER) - secret) % ORDER
+    steps = (ring._step(ratio, curve.times(ratio, base), image), ring._step(0, right, image))
+    with refused("InvalidSignature"):
+        world.claim(note.pool, recipient, ring.Signature(*image.point(), first, steps))
+
+
 def test_a_false_witness_does_not_buy_a_second_key_image(world):
     note, recipient = world.fund(2)[0], new_address()
     statement = note.pool.statement(recipient, world.relayer.address)

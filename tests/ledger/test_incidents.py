@@ -1,6 +1,7 @@
 """From a member's report to its reward."""
 
 import hashlib
+import time
 from dataclasses import replace
 
 import pytest
@@ -11,6 +12,7 @@ from ledger import reference, ring
 from ledger.envelope import MAGIC, SEALED_BYTES, Incident, Letter, ReportKey, seal
 from ledger.errors import LedgerError
 from ledger.inbox import Answers, read_reports
+from ledger.incidents import EPOCH_S
 from ledger.kubo import Kubo
 from ledger.members import MAX_RING, Roster
 from ledger.notes import Terms
@@ -151,3 +153,11 @@ def test_groups_partition_the_members_into_usable_rings(excluded):
 def test_a_change_of_members_leaves_other_groups_alone():
     before, after = Roster(tuple(range(20)), frozenset()), Roster(tuple(range(21)), frozenset({0}))
     assert before.group_of(9) == after.group_of(9) == tuple(range(8, 16))
+
+
+def test_a_chain_that_stood_idle_for_days_takes_a_report(embedded_world, monkeypatch):
+    world = embedded_world
+    member, later = world.enrol(3)[0], world.chain.now() + 3 * EPOCH_S
+    monkeypatch.setattr(time, "time", lambda: later)
+    file(world, member)
+    assert world.incidents.reports()[0].epoch.number >= later // EPOCH_S
