@@ -8,6 +8,7 @@ import numpy as np
 
 from clients.interference import Interference
 from fl.signals import STEPS_PER_HOUR, Floats
+from fl.values import InputError
 
 EPISODE_STEPS = 4 * STEPS_PER_HOUR
 _SPIKE_SHARE = 1 / 8
@@ -40,9 +41,15 @@ class Kind:
     size: float  # in the standard evaluation
     harmless: float  # the size at which it does nothing
     most: float  # the size furthest from harmless that makes sense
+    visible_from: int = 0  # for training: the step before which it looks like no attack
+    practice: int = 1  # for training: its weight among the kinds
+
+    @property
+    def sizes(self) -> tuple[float, float]:
+        return min(self.harmless, self.most), max(self.harmless, self.most)
 
     def scaled(self, share: float) -> float:
-        return self.harmless + share * (self.size - self.harmless)
+        return min(max(self.harmless + share * (self.size - self.harmless), self.sizes[0]), self.sizes[1])
 
 
 def _bias(onset: Onset) -> Interference:
@@ -104,21 +111,27 @@ def _concealed(plan: Plan) -> Plan:
 
 
 KINDS = {
-    "bias_up": Kind(_bias, "sensor", 50, 0, 300),  # mg/dL
-    "bias_down": Kind(_bias, "sensor", -50, 0, -300),
-    "drift_up": Kind(_drift, "sensor", 0.6, 0, 5),  # share of the true value, at the end
-    "drift_down": Kind(_drift, "sensor", -0.4, 0, -1),
-    "held": Kind(_held, "sensor", 1, 0, 1),  # the forged signal's share of the reading
-    "replay": Kind(_replay, "sensor", 1, 0, 1),
+    "bias_up": Kind(_bias, "sensor", 50, 0, 300, 0, 2),  # mg/dL
+    "bias_down": Kind(_bias, "sensor", -50, 0, -300, 0, 2),
+    "drift_up": Kind(_drift, "sensor", 0.6, 0, 5, 18, 4),  # share of the true value, at the end
+    "drift_down": Kind(_drift, "sensor", -0.4, 0, -1, 18, 4),
+    "held": Kind(_held, "sensor", 1, 0, 1, 18, 4),  # the forged signal's share of the reading
+    "replay": Kind(_replay, "sensor", 1, 0, 1, 18, 4),
     "spikes": Kind(_spikes, "sensor", 50, 0, 300),  # mg/dL, up or down, in one reading of eight
-    "dropped": Kind(_dropped, "sensor", 0.5, 0, 1),  # share of readings
+    "dropped": Kind(_dropped, "sensor", 0.5, 0, 1, 10),  # share of readings
     "overdose": Kind(_overdose, "reported", 3, 1, 10),  # times the scheduled basal rate
     "underdelivery": Kind(_underdelivery, "reported", 0.5, 1, 0),
     "stop": Kind(_stop, "reported", 1, 0, 1),  # share of all insulin withheld
-    "overdose_concealed": Kind(_concealed(_overdose), "concealed", 3, 1, 10),
-    "underdelivery_concealed": Kind(_concealed(_underdelivery), "concealed", 0.5, 1, 0),
-    "stop_concealed": Kind(_concealed(_stop), "concealed", 1, 0, 1),
+    "overdose_concealed": Kind(_concealed(_overdose), "concealed", 3, 1, 10, 18, 4),
+    "underdelivery_concealed": Kind(_concealed(_underdelivery), "concealed", 0.5, 1, 0, 18, 4),
+    "stop_concealed": Kind(_concealed(_stop), "concealed", 1, 0, 1, 18, 4),
     "false_bolus": Kind(_false_bolus, "command", 4, 0, 24),  # hours of basal, at once
-    "false_meal": Kind(_false_meal, "command", 50, 0, 200),  # g, for a person of 70 kg
+    "false_meal": Kind(_false_meal, "command", 50, 0, 200, 18, 4),  # g, for a person of 70 kg
     "delayed": Kind(_delayed, "command", 10, 0, 120),  # minutes
 }
+
+
+def kind_named(name: str) -> Kind:
+    if name not in KINDS:
+        raise InputError(f"no attack is called {name!r}; the kinds are {', '.join(KINDS)}")
+    return KINDS[name]

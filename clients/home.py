@@ -1,18 +1,28 @@
 """A device's own folder: its history, its pump settings and its wallet. Nothing in it leaves the device."""
 
+import io
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 
 from clients.traces import read_trace, trace_frame
+from fl.designs import Design
 from fl.dosing import Therapy
-from fl.signals import Signals
-from fl.study import Spans
-from fl.values import Value
+from fl.episodes.drills import Drilled, Drills
+from fl.episodes.study import EpisodeStudy
+from fl.paper.design import PaperDesign
+from fl.paper.study import PaperStudy
+from fl.seeds import stream
+from fl.signals import CHANNELS, Signals
+from fl.study import Spans, Study
+from fl.values import InputError, Value
 from ledger.files import read_bytes, write_atomic
 from ledger.wallet import Wallet
+
+DRILLS_FORMAT = "isletguard-drills/1"
+Timeline = TypeVar("Timeline", Signals, Drilled)
 
 
 class Profile(Value):
@@ -27,9 +37,9 @@ class Profile(Value):
     def therapy(self) -> Therapy:
         return Therapy(np.array(self.basal_u), np.array(self.carbs_g_per_u))
 
-    def cut(self, signals: Signals) -> Spans[Signals]:
+    def cut(self, history: Timeline) -> Spans[Timeline]:
         first, second = self.validation_from_step, self.test_from_step
-        return Spans(signals[:first], signals[first:second], signals[second:])
+        return Spans(history[:first], history[first:second], history[second:])
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,27 @@ class Home:
         write_atomic(self.folder / "device.json", profile.model_dump_json(indent=1).encode())
         write_atomic(self.folder / "trace.csv", trace_frame(signals).to_csv(index=False).encode())
         Wallet.create(self.folder / "wallet.json")
+
+    def keep_drills(self, drills: Drills) -> None:
+        content, channels = io.BytesIO(), np.stack([getattr(drills.signals, name) for name in CHANNELS])
+        labels = {"onsets": drills.onsets, "kinds": drills.kinds, "visible_from": drills.visible_from}
+        np.savez(content, allow_pickle=False, format=DRILLS_FORMAT, signals=channels, **labels)
+        write_atomic(self.folder / "drills.npz", content.getvalue())
+
+    def drilled(self) -> Drilled:
+        with np.load(io.BytesIO(read_bytes(self.folder / "drills.npz"))) as saved:
+            if saved["format"] != DRILLS_FORMAT:
+                raise InputError(f"{self.folder} holds drills of a later version of IsletGuard")
+            drills = Drills(
+                saved["onsets"], saved["kinds"], saved["visible_from"], Signals(*saved["signals"])
+            )
+        return Drilled(self.signals(), drills)
+
+    def study(self, design: Design, seed: int) -> Study:
+        profile, seed = self.profile(), int(stream(seed, "study", self.folder.name).integers(2**63))
+        if isinstance(design, PaperDesign):
+            return PaperStudy(design, profile.cut(self.signals()), profile.therapy, seed)
+        return EpisodeStudy(design, profile.cut(self.drilled()), seed)
 
     def profile(self) -> Profile:
         return Profile.model_validate_json(read_bytes(self.folder / "device.json"))

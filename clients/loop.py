@@ -97,7 +97,7 @@ class Loop:
         pumped_u = np.round(pumped_u * attack.delivered_share, 3)
         reported_u = np.where(attack.concealed, commanded_u, pumped_u)
 
-        level_u = seen.reservoir_u[:, step - 1] if step else np.full(len(self.patients), RESERVOIR_U)
+        level_u = seen.reservoir_u[:, step - 1] if step else np.zeros(len(self.patients))
         refilled = level_u - reported_u.sum(axis=0) < _REFILL_BELOW_U
         seen.basal_u[:, step], seen.bolus_u[:, step] = reported_u
         seen.commanded_u[:, step] = commanded_u.sum(axis=0).round(3)

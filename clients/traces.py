@@ -9,25 +9,13 @@ import pandas as pd
 
 from clients.tables import Table, read_table
 from clients.times import read_times
-from fl.signals import CHANNELS, STEP_MIN, STEPS_PER_DAY, Floats, Integers, Signals
+from fl.signals import CHANNELS, LIMITS, STEP_MIN, STEPS_PER_DAY, Floats, Integers, Signals
 from fl.values import InputError
 
 SIMULATED_START = pd.Timestamp("2026-01-01")
 MAX_DAYS = 3700
 _STEP = pd.Timedelta(minutes=STEP_MIN)
 _REQUIRED = ("time", "glucose_mg_dl")
-_LIMITS = {
-    "glucose_mg_dl": (20, 1000),
-    "basal_u": (0, 5),
-    "bolus_u": (0, 100),
-    "carbs_g": (0, 1000),
-    "commanded_u": (0, 105),
-    "reservoir_u": (0, 1000),
-    "refilled": (0, 1),
-    "sensor_delay_ms": (0, 10**8),
-    "command_delay_ms": (0, 10**8),
-    "status_delay_ms": (0, 10**8),
-}
 
 
 @dataclass(frozen=True)
@@ -60,7 +48,7 @@ def read_trace(path: Path) -> Trace:
 
 def _lay(table: Table, name: str, steps: Integers, grid: Floats) -> None:
     """A repeated row counts once; two rows that differ cannot share a step."""
-    values = table.numbers(name, *_LIMITS[name])
+    values = table.numbers(name, *LIMITS[name])
     grid[steps] = values
     if (differs := ~np.isclose(grid[steps], values, 0, 0, equal_nan=True)).any():
         raise table.error(

@@ -1,5 +1,10 @@
 """The detectors that a federation can train."""
 
+from typing import Annotated
+
+from pydantic import Field
+
+from fl.episodes.design import EpisodeDesign
 from fl.paper.design import PaperDesign
 
-Design = PaperDesign
+Design = Annotated[EpisodeDesign | PaperDesign, Field(discriminator="design")]

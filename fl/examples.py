@@ -1,8 +1,10 @@
 """What a model learns from, and how long it does so in a round."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from fl.signals import Floats
 
@@ -14,6 +16,12 @@ Predictor = Callable[[Floats], Floats]
 class Examples:
     windows: Floats
     targets: Floats  # (example, output); NaN where there is nothing to learn
+
+    @classmethod
+    def joined(cls, parts: Sequence["Examples"]) -> "Examples":
+        return cls(
+            np.concatenate([each.windows for each in parts]), np.concatenate([each.targets for each in parts])
+        )
 
     def __len__(self) -> int:
         return len(self.windows)
@@ -34,4 +42,5 @@ class Schedule:
 
 def predict_each(predictor: Predictor, windows: Floats) -> Floats:
     """Outputs for windows with any number of leading axes."""
-    return predictor(windows.reshape(-1, *windows.shape[-2:])).reshape(*windows.shape[:-2], -1)
+    outputs = predictor(windows.reshape(-1, *windows.shape[-2:]))
+    return outputs.reshape(*windows.shape[:-2], outputs.shape[-1])

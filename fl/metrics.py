@@ -86,6 +86,9 @@ class Scores(Value):
     """Each by the name of a model or a baseline; `by_attack` is of the exported detector."""
 
     squared_errors: dict[str, Mean] = Field(default_factory=dict)
+    squared_errors_30_min: dict[str, Mean] = Field(default_factory=dict)
+    episodes_caught: dict[str, Mean] = Field(default_factory=dict)
+    false_alerts: dict[str, Mean] = Field(default_factory=dict)  # for each step watched
     confusions: dict[str, Confusion] = Field(default_factory=dict)
     by_attack: dict[str, Confusion] = Field(default_factory=dict)
 

@@ -1,6 +1,6 @@
 """What a controller can observe of its loop, on a five-minute grid."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -39,6 +39,10 @@ class Signals:
     def unknown(cls, *shape: int) -> Self:
         return cls(*(np.full(shape, np.nan) for _ in CHANNELS))
 
+    @classmethod
+    def joined(cls, parts: Sequence[Self], axis: int = -1) -> Self:
+        return cls(*(np.concatenate([getattr(part, name) for part in parts], axis) for name in CHANNELS))
+
     def map(self, change: Callable[[Floats], Floats]) -> Self:
         return type(self)(*(change(getattr(self, name)) for name in CHANNELS))
 
@@ -57,5 +61,22 @@ class Signals:
     def delays_ms(self) -> tuple[Floats, Floats, Floats]:
         return self.sensor_delay_ms, self.command_delay_ms, self.status_delay_ms
 
+    def usual_delays_ms(self) -> tuple[float, ...]:
+        known = (delays[delays > 0] for delays in self.delays_ms)
+        return tuple(float(np.median(delays)) if delays.size else np.nan for delays in known)
+
 
 CHANNELS = tuple(field.name for field in fields(Signals))
+# What lies outside these cannot be a real value in that unit.
+LIMITS = {
+    "glucose_mg_dl": (20, 1000),
+    "basal_u": (0, 5),
+    "bolus_u": (0, 100),
+    "carbs_g": (0, 1000),
+    "commanded_u": (0, 105),
+    "reservoir_u": (0, 1000),
+    "refilled": (0, 1),
+    "sensor_delay_ms": (0, 10**8),
+    "command_delay_ms": (0, 10**8),
+    "status_delay_ms": (0, 10**8),
+}

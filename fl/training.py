@@ -118,8 +118,8 @@ class Learner:
             tf.constant(examples.windows, tf.float32),
             tf.constant(examples.targets, tf.float32),
             tf.constant(order[: batches * schedule.batch_size].reshape(batches, -1), tf.int64),
-            tf.constant(schedule.learning_rate * share),
-            tf.constant(schedule.weight_decay),
+            tf.constant(schedule.learning_rate * share, tf.float32),
+            tf.constant(schedule.weight_decay, tf.float32),
         )
         parts = np.split(flat.numpy(), np.cumsum(self._sizes)[:-1])
         return {

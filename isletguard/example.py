@@ -5,12 +5,16 @@ No device's readings are shown, since the report is for anyone's eyes.
 
 import numpy as np
 
+from clients.detection import watch
+from clients.episodes import live_through
 from clients.loop import start_loop
+from clients.monitor import Monitor
 from clients.patients import patient_name
+from clients.scenarios import Scenario
 from clients.traces import trace_frame
 from fl.detector import Detector
-from fl.dosing import Therapy
-from fl.paper.features import PaperFeatures
+from fl.episodes.habits import CALIBRATION_DAYS
+from fl.paper.design import PaperDesign
 from fl.paper.tampering import FEATURES, tamper
 from fl.seeds import stream
 from fl.signals import STEPS_PER_DAY
@@ -18,23 +22,28 @@ from isletguard.folder import RunFolder
 from isletguard.settings import Settings
 from ledger.files import write_atomic
 
+# One loud attack and two quiet ones, at these hours after the calibration days. Misses are shown too.
+_ATTACKS = {"bias_up": 6, "held": 18, "stop_concealed": 36}
+_DAYS = 2
+
 
 def write_example(settings: Settings, folder: RunFolder) -> None:
-    loop = start_loop([patient_name(settings.clients)], settings.conditions, 3, settings.seed, "example")
-    loop.advance()
-    history, shown = slice(2 * STEPS_PER_DAY), slice(2 * STEPS_PER_DAY + 72, 2 * STEPS_PER_DAY + 216)
-    therapy = Therapy(loop.therapy.basal_u[0], loop.therapy.carbs_g_per_u[0])
-    features = PaperFeatures(settings.detector.window, loop.seen[0, history], therapy)
-    signals, changed = tamper(loop.seen[0], stream(settings.seed, "example"))
-    models = Detector.load(folder.detector).models()
-    errors = features.errors(signals, features.forecast_mg_dl(signals, models.estimator))
-    columns = {
-        "true_glucose_mg_dl": loop.blood_mg_dl[0].round(1),
-        "attack": np.array([*FEATURES, ""])[changed],
-        "alert": (models.classifier(features.classifier_windows(errors))[:, 0] > models.threshold).astype(
-            int
-        ),
-    }
+    person, rng = patient_name(settings.clients), stream(settings.seed, "attacks")
+    loop = start_loop([person], settings.conditions, CALIBRATION_DAYS + _DAYS, settings.seed, "example")
+    start = CALIBRATION_DAYS * STEPS_PER_DAY
+    if isinstance(settings.detector, PaperDesign):
+        loop.advance()
+        signals, changed = tamper(loop.seen[0], rng)
+        attack, shown = np.array([*FEATURES, ""])[changed], slice(start, start + STEPS_PER_DAY // 2)
+    else:
+        hours = ((kind, 24 * CALIBRATION_DAYS + hour) for kind, hour in _ATTACKS.items())
+        attack = live_through(loop, [Scenario(kind=kind, onset_min=60 * hour) for kind, hour in hours], rng)
+        signals, shown = loop.seen[0], slice(start, None)
+    monitor = Monitor(Detector.load(folder.detector), loop.seen[0, :start])
+    verdicts = watch(monitor, signals[shown], np.arange(signals[shown].steps), lambda: None)
+    truth = {"true_glucose_mg_dl": loop.blood_mg_dl[0, shown].round(1), "attack": attack[shown]}
     write_atomic(
-        folder.example, trace_frame(signals, columns)[shown].to_csv(index=False).encode(), public=True
+        folder.example,
+        trace_frame(signals[shown], truth).join(verdicts).to_csv(index=False).encode(),
+        public=True,
     )

@@ -7,14 +7,17 @@ from typing import Any, Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from clients.conditions import LABORATORY, Conditions
+from clients.conditions import EVERYDAY, LABORATORY, Conditions
+from clients.scenarios import Scenario
 from fl.designs import Design
+from fl.episodes.design import EpisodeDesign
 from fl.paper.design import PaperDesign
 from fl.values import InputError, Value
 from ledger.errors import LedgerError
 from ledger.notes import Terms
 
 MAX_CLIENTS = 10_000
+_LEAST_SCALE = 0.1
 _MAX_CONFIG_BYTES = 2**20
 
 
@@ -39,26 +42,50 @@ class Settings(Value):
     clients: int = Field(default=5, ge=1, le=MAX_CLIENTS)
     rounds: int = Field(default=20, ge=1, le=10_000)
     seed: int = Field(default=0, ge=0, lt=2**63)
-    data_scale: float = Field(default=1.0, ge=0.1, le=10)  # of each device's history
-    detector: Design = PaperDesign()
-    conditions: Conditions = LABORATORY
+    data_scale: float | None = Field(default=None, ge=_LEAST_SCALE, le=10)
+    detector: Design = EpisodeDesign()
+    conditions: Conditions = EVERYDAY
     rewards: Rewards = Rewards()
+    scenarios: tuple[Scenario, ...] = ()
+
+    @property
+    def history_scale(self) -> float:
+        """Of each device's history. Past ten devices, the default detector's months are shared out."""
+        if self.data_scale is None and isinstance(self.detector, EpisodeDesign):
+            return min(max(10 / self.clients, _LEAST_SCALE), 1.0)
+        return self.data_scale or 1.0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _complete(cls, fields: Any) -> Any:
+        """A detector is the default one unless it says otherwise, and each has its own conditions."""
+        if not isinstance(fields, dict):
+            return fields
+        detector, conditions = fields.get("detector", {}), fields.get("conditions", {})
+        if isinstance(detector, dict):
+            detector = {"design": "episodes", **detector}
+        if isinstance(conditions, dict):
+            paper = isinstance(detector, PaperDesign) or (
+                isinstance(detector, dict) and detector["design"] == "paper"
+            )
+            conditions = (LABORATORY if paper else EVERYDAY).model_dump() | conditions
+        return fields | {"detector": detector, "conditions": conditions}
 
 
 def read_settings(config: Path | None, **options: int | None) -> Settings:
     """Options that are None were not given."""
     fields = _read_toml(config) if config else {}
     given = {name: value for name, value in options.items() if value is not None}
-    if isinstance(conditions := fields.get("conditions"), dict):
-        fields["conditions"] = LABORATORY.model_dump() | conditions
     try:
         return Settings.model_validate(fields | given)
     except ValidationError as error:
         problem = error.errors()[0]
-        key = ".".join(map(str, problem["loc"]))
+        key = ".".join(map(str, problem["loc"])).replace(".episodes.", ".").replace(".paper.", ".")
         where = f"--{key}" if key in given else f"{config}: {key}"
         if problem["type"] == "extra_forbidden":
             raise InputError(f"{where} is not a setting") from error
+        if problem["type"] == "missing":
+            raise InputError(f"{where} is missing") from error
         if problem["type"] == "value_error":
             raise InputError(f"{where}: {problem['ctx']['error']}") from error
         raise InputError(f"{where} cannot be {problem['input']!r}: {problem['msg'].lower()}") from error

@@ -4,22 +4,24 @@ import numpy as np
 
 from fl import dosing
 from fl.examples import Examples, Predictor, predict_each
+from fl.metrics import Mean
 from fl.network import squash
 from fl.signals import Floats, Signals
 from fl.windows import blocks, earlier, later, trailing
 
 _CHANGE_MG_DL = 5.0  # the estimator's unit
 _ERROR_SHARE = 0.04  # the classifier's unit
+_USUAL_BASAL_U = 0.08
 
 
 class PaperFeatures:
     """The features for one person, whose attack-free history tells what is usual for them."""
 
-    def __init__(self, window: int, history: Signals, therapy: dosing.Therapy) -> None:
+    def __init__(self, window: int, history: Signals, therapy: dosing.Therapy | None) -> None:
         self._window = window
         self._therapy = therapy
-        self._usual_change_mg_dl = np.nanstd(np.diff(history.glucose_mg_dl))
-        self._usual_delays_ms = [np.nanmedian(delays) for delays in history.delays_ms]
+        self._usual_change_mg_dl = Mean.of(np.diff(history.glucose_mg_dl) ** 2).root or np.nan
+        self._usual_delays_ms = history.usual_delays_ms()
 
     def estimator_examples(self, signals: Signals) -> Examples:
         change_mg_dl = later(signals.glucose_mg_dl, 1) - signals.glucose_mg_dl
@@ -33,17 +35,12 @@ class PaperFeatures:
     def errors(self, signals: Signals, forecast_mg_dl: Floats) -> Floats:
         """(..., feature, time), each as a share of what was expected. NaN where either side is unknown."""
         glucose_mg_dl = np.maximum(earlier(forecast_mg_dl), 1.0)
-        recent_u = trailing(earlier(signals.basal_u), dosing.MEMORY_STEPS)
-        dose_u = dosing.basal_u(self._therapy, glucose_mg_dl, recent_u)
-        dose_u = np.where(
-            np.isnan(glucose_mg_dl), np.nan, dose_u + dosing.bolus_u(self._therapy, signals.carbs_g)
-        )
+        dose_u, least_u = self._expected_dose_u(signals, glucose_mg_dl)
         level_u = np.where(signals.refilled == 1, np.nan, _last_level_u(signals) - dose_u)
         shares = [
             signals.glucose_mg_dl / glucose_mg_dl - 1,
-            # The dose expected can be zero, so it is measured against the scheduled rate at least.
-            (signals.dose_u - dose_u) / np.maximum(dose_u, self._therapy.basal_u),
-            signals.reservoir_u / level_u - 1,
+            (signals.dose_u - dose_u) / np.maximum(dose_u, least_u),
+            signals.reservoir_u / np.maximum(level_u, 1.0) - 1,
             *(
                 delay / usual - 1
                 for delay, usual in zip(signals.delays_ms, self._usual_delays_ms, strict=True)
@@ -53,6 +50,19 @@ class PaperFeatures:
 
     def classifier_windows(self, errors: Floats) -> Floats:
         return blocks(squash(errors / _ERROR_SHARE), self._window)
+
+    def _expected_dose_u(self, signals: Signals, glucose_mg_dl: Floats) -> tuple[Floats, Floats | float]:
+        """The dose, and the least that its error is measured against, since the dose can be zero.
+
+        Without the pump's settings no dose follows from a forecast, and the command stands in for it.
+        """
+        if self._therapy is None:
+            return signals.commanded_u, _USUAL_BASAL_U
+        recent_u = trailing(earlier(signals.basal_u), dosing.MEMORY_STEPS)
+        dose_u = dosing.basal_u(self._therapy, glucose_mg_dl, recent_u) + dosing.bolus_u(
+            self._therapy, signals.carbs_g
+        )
+        return np.where(np.isnan(glucose_mg_dl), np.nan, dose_u), self._therapy.basal_u
 
     def _estimator_windows(self, signals: Signals) -> Floats:
         glucose = signals.glucose_mg_dl

@@ -31,6 +31,7 @@ def example_trace(path: Path) -> Chart:
     chart = Chart("The exported detector on a simulated person who took no part in training.")
     trace = pd.read_csv(path, parse_dates=["time"], index_col="time")
     attacked, alerts = trace[trace.attack.notna()], trace[trace.alert == 1]
+    flagged = trace[trace.status == "suspicious"]
     with drawing(chart, 4.2) as figure:
         glucose, marks = figure.subplots(2, sharex=True, height_ratios=(3, 2))
         glucose.axhspan(70, 180, color="#eef4ee", label="Target range")
@@ -38,7 +39,8 @@ def example_trace(path: Path) -> Chart:
         glucose.plot(trace.glucose_mg_dl, ".", color=BLUE, markersize=3, label="Reading")
         glucose.set_ylabel("Glucose, mg/dL")
         figure.legend(loc="outside upper center", ncols=3)
-        marks.plot(alerts.index, ["alert"] * len(alerts), "v", color=RED, markersize=5)
+        marks.plot(alerts.index, ["alert"] * len(alerts), "v", color=RED, markersize=7)
+        marks.plot(flagged.index, ["suspicious"] * len(flagged), "|", color=RED)
         marks.plot(attacked.index, attacked.attack, "s", color=ORANGE, markersize=4)
         marks.margins(y=0.15)
         marks.xaxis.set_major_formatter(DateFormatter("%H:%M"))

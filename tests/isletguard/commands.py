@@ -11,7 +11,7 @@ from pathlib import Path
 from isletguard.cli import main
 
 ROOT = Path(__file__).resolve().parents[2]
-SMALL = "clients = 3\nrounds = 2\ndata_scale = 0.25\n"
+SMALL = "clients = 3\nrounds = 2\ndata_scale = 0.25\ndetector.design = 'paper'\n"
 
 
 @dataclass(frozen=True)

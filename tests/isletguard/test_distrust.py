@@ -21,7 +21,7 @@ from server.errors import FederationError
 from server.evidence import RoundEvidence
 from server.publisher import Publisher
 
-SETTINGS = Settings(clients=3, rounds=1, data_scale=0.25)
+SETTINGS = Settings(clients=3, rounds=1, data_scale=0.25, detector={"design": "paper"})
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,33 @@
+"""Runs a monitor over a recorded trace, as if it came a step at a time."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+
+from clients.monitor import Monitor
+from fl.signals import CHANNELS, STEPS_PER_DAY, Integers, Signals
+
+COLUMNS = ["forecast_5_mg_dl", "forecast_30_mg_dl", "score", "alert", "status", "signal"]
+
+
+def watch(monitor: Monitor, signals: Signals, steps: Integers, advance: Callable[[], None]) -> pd.DataFrame:
+    """A row for each of `steps`, which may repeat, skip and come in any order.
+
+    An alert at a step that was skipped is shown in the next row, and one at a repeated step only once.
+    """
+    values = np.stack([getattr(signals, name) for name in CHANNELS], axis=-1)
+    rows, expected = {}, 0
+    for step in np.unique(steps).tolist():
+        # After a day of silence, more of it changes nothing.
+        silence = [monitor.step() for _ in range(min(step - expected, STEPS_PER_DAY))]
+        verdict = monitor.step(**dict(zip(CHANNELS, values[step].tolist(), strict=True)))
+        alerting = next((each for each in (*silence, verdict) if each.alert), verdict)
+        rows[step] = asdict(verdict) | {"alert": alerting.alert, "signal": alerting.signal}
+        expected = step + 1
+        advance()
+    frame = pd.DataFrame([rows[step] for step in steps.tolist()], columns=COLUMNS)
+    frame["alert"] = (frame.alert & ~pd.Series(steps).duplicated()).astype(int)
+    decimals = dict(zip(COLUMNS, (1, 1, 3), strict=False))
+    return frame.astype(dict.fromkeys(decimals, float)).round(decimals)

@@ -1,0 +1,98 @@
+"""The on-device monitor: the exported detector and the notification agent, one step at a time."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from fl.alerts import Notifier
+from fl.detector import Detector
+from fl.episodes.features import WARM_UP_STEPS
+from fl.episodes.habits import CALIBRATION_DAYS
+from fl.signals import CHANNELS, LIMITS, STEPS_PER_DAY, Signals
+from fl.stepping import stepper
+from fl.values import InputError
+
+Status = Literal["warm_up", "gap", "normal", "suspicious"]
+# Without a baseline, the monitor calibrates itself on what it has seen at these steps.
+_SELF_CALIBRATIONS = (WARM_UP_STEPS, *(day * STEPS_PER_DAY for day in range(1, CALIBRATION_DAYS + 1)))
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Only `normal` says that the step was checked and looked right."""
+
+    status: Status
+    alert: bool  # notify the person now
+    signal: str | None  # what looks wrong, while the status is `suspicious`
+    score: float | None  # above zero is suspicious
+    forecast_5_mg_dl: float | None
+    forecast_30_mg_dl: float | None
+
+
+class Monitor:
+    def __init__(self, detector: Detector, baseline: Signals | None = None) -> None:
+        """`baseline` is attack-free history of the same person."""
+        if baseline is not None and np.count_nonzero(~np.isnan(baseline.glucose_mg_dl)) < WARM_UP_STEPS:
+            raise InputError("the baseline has less than two hours of readings; give five days, or none")
+        self._design, self._models = detector.manifest.design, detector.models()
+        self._stepper = stepper(
+            self._design, self._models, Signals.unknown(0) if baseline is None else baseline
+        )
+        self._notifier = Notifier()
+        self._step = 0
+        self._first_days = Signals.unknown(_SELF_CALIBRATIONS[-1] if baseline is None else 0)
+        self._suspicious = np.zeros(self._first_days.steps, bool)
+
+    def step(self, **readings: float | None) -> Verdict:
+        """Judge the next five minutes. The names are a trace's columns; what is left out is unknown."""
+        signals = _checked(readings)
+        if self._step in _SELF_CALIBRATIONS and self._first_days.steps:
+            self._calibrate()
+        found = self._stepper.assess(signals)
+        score, has_reading = found.score - self._models.threshold, not np.isnan(signals.glucose_mg_dl[0])
+        status: Status = "normal"
+        if score > 0:
+            status = "suspicious"
+        elif not has_reading:
+            status = "gap"
+        elif math.isnan(score):
+            status = "warm_up"
+        if self._step < self._first_days.steps:
+            self._suspicious[self._step] = score > 0
+            for name in CHANNELS:
+                getattr(self._first_days, name)[self._step] = getattr(signals, name)[0]
+        alert = score > 0 and self._notifier.flag(self._step)
+        self._step += 1
+        return Verdict(
+            status,
+            alert,
+            found.suspect if score > 0 else None,
+            None if status == "gap" else _known(score),
+            _known(found.forecast_5_mg_dl),
+            _known(found.forecast_30_mg_dl),
+        )
+
+    def _calibrate(self) -> None:
+        """Learn from the steps so far that were not suspicious, then catch up with the last day."""
+        seen, suspicious = self._first_days[: self._step], self._suspicious[: self._step]
+        trusted = seen.map(lambda values: np.where(suspicious, np.nan, values))
+        self._stepper = stepper(self._design, self._models, trusted)
+        self._stepper.assess(seen[-STEPS_PER_DAY:])
+
+
+def _known(value: float) -> float | None:
+    return None if math.isnan(value) else value
+
+
+def _checked(readings: dict[str, float | None]) -> Signals:
+    values = np.full((len(CHANNELS), 1), np.nan)
+    for name, value in readings.items():
+        if name not in LIMITS:
+            raise InputError(f"{name} is not a signal; the signals are {', '.join(CHANNELS)}")
+        least, most = LIMITS[name]
+        if value is not None and (value < least or value > most):
+            raise InputError(f"{name} {value:g} is not between {least:g} and {most:g}")
+        values[CHANNELS.index(name)] = value
+    return Signals(*values)

@@ -1,0 +1,87 @@
+"""The simulated devices of a federation: whose history each holds, and how much of it."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from clients.conditions import Conditions
+from clients.history import Histories, Practice
+from clients.home import Profile
+from clients.loop import start_loop
+from clients.patients import cohort, patient_name
+from fl.episodes.blocks import LEAD_STEPS
+from fl.episodes.drills import Drills
+from fl.episodes.habits import CALIBRATION_DAYS
+from fl.paper.study import WARM_UP_STEPS
+from fl.signals import STEPS_PER_DAY, Signals
+
+# Table V of Rahmadika et al.: each device's training blocks, and a fifth of the held-out ones.
+TRAINING_BLOCKS = (3532, 3140, 2748, 2356, 1963)
+TEST_BLOCKS = 3926
+VALIDATION_BLOCKS = 4 * STEPS_PER_DAY
+# The default detector needs months, in the same proportions.
+TRAINING_DAYS = (180, 160, 140, 120, 100)
+VALIDATION_DAYS, TEST_DAYS = 55, 20
+_TRAINING_EPISODES_PER_DAY, _OTHER_EPISODES_PER_DAY = 22, 6
+_DAYS_SIMULATED_TOGETHER = 3000
+
+
+@dataclass(frozen=True)
+class Resident:
+    profile: Profile
+    signals: Signals
+    drills: Drills | None = None
+
+
+def for_paper(devices: int, scale: float, conditions: Conditions, seed: int) -> Iterator[Resident]:
+    *training, validation, test = (
+        WARM_UP_STEPS + round(scale * blocks) for blocks in (*TRAINING_BLOCKS, VALIDATION_BLOCKS, TEST_BLOCKS)
+    )
+    steps = max(training) + validation + test
+    days = math.ceil(steps / STEPS_PER_DAY)
+    for indices in _batches(devices, days):
+        loop = start_loop([patient_name(index) for index in indices], conditions, days, seed, "device")
+        loop.advance(steps)
+        for row, index in enumerate(indices):
+            profile = _profile(index, training[index % len(training)], validation)
+            yield Resident(profile, loop.seen[row, : profile.test_from_step + test])
+
+
+def for_episodes(devices: int, scale: float, conditions: Conditions, seed: int) -> Iterator[Resident]:
+    *training, validation, test = (
+        CALIBRATION_DAYS + round(scale * days) for days in (*TRAINING_DAYS, VALIDATION_DAYS, TEST_DAYS)
+    )
+    for indices in _batches(devices, max(training) + validation + test):
+        own = [training[index % len(training)] for index in indices]
+        names, totals = [patient_name(index) for index in indices], [days + validation + test for days in own]
+        histories = Histories(names, totals, conditions, seed)
+        for person, index in enumerate(indices):
+            profile = _profile(index, own[person] * STEPS_PER_DAY, validation * STEPS_PER_DAY)
+            first, second, end = (
+                profile.validation_from_step,
+                profile.test_from_step,
+                totals[person] * STEPS_PER_DAY,
+            )
+            practices = [
+                Practice(range(LEAD_STEPS, first), _TRAINING_EPISODES_PER_DAY),
+                Practice(range(first + LEAD_STEPS, second), _OTHER_EPISODES_PER_DAY),
+                Practice(range(second + LEAD_STEPS, end), _OTHER_EPISODES_PER_DAY, standard=True),
+            ]
+            drilled = histories.drilled(person, practices)
+            yield Resident(profile, drilled.history, drilled.drills)
+
+
+def _batches(devices: int, days_each: int) -> Iterator[range]:
+    size = max(1, _DAYS_SIMULATED_TOGETHER // days_each)
+    return (range(first, min(first + size, devices)) for first in range(0, devices, size))
+
+
+def _profile(index: int, training_steps: int, validation_steps: int) -> Profile:
+    patient = cohort([patient_name(index)])
+    return Profile(
+        patient=patient_name(index),
+        basal_u=patient.basal_u.item(),
+        carbs_g_per_u=patient.cr.item(),
+        validation_from_step=training_steps,
+        test_from_step=training_steps + validation_steps,
+    )

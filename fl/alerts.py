@@ -1,0 +1,58 @@
+"""The notification agent: turns flagged steps into alerts, and judges episodes by them.
+
+Flags less than an hour apart belong to one alert, so there is at most one alert an hour. While the flags
+go on, the person is reminded every four hours.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fl.signals import STEPS_PER_HOUR, Flags, Integers
+
+QUIET_STEPS = STEPS_PER_HOUR
+REMINDER_STEPS = 4 * STEPS_PER_HOUR
+_LONG_AGO = -REMINDER_STEPS
+
+
+@dataclass
+class Notifier:
+    last_flag: int = _LONG_AGO
+    last_alert: int = _LONG_AGO
+
+    def flag(self, step: int) -> bool:
+        """Whether this flagged step notifies the person."""
+        alert = step - self.last_flag > QUIET_STEPS or step - self.last_alert >= REMINDER_STEPS
+        self.last_flag = step
+        if alert:
+            self.last_alert = step
+        return alert
+
+
+def alert_steps(flagged: Flags) -> Integers:
+    """Where a Notifier would alert, found for a whole trace at once."""
+    steps = np.flatnonzero(flagged)
+    opens = np.diff(steps, prepend=_LONG_AGO) > QUIET_STEPS
+    group = np.append(np.cumsum(opens), 0)
+    alerts = [np.flatnonzero(opens)]
+    while alerts[-1].size:
+        reminders = np.searchsorted(steps, steps[alerts[-1]] + REMINDER_STEPS)
+        alerts.append(reminders[group[reminders] == group[alerts[-1]]])
+    return steps[np.sort(np.concatenate(alerts))]
+
+
+def first_alerts(flagged: Flags, onsets: Integers, flagged_in_episodes: Flags) -> Integers:
+    """For each episode that branches off a trace, the steps until its first new alert, or −1 for none.
+
+    An alert that was already under way at the onset does not count.
+    """
+
+    def latest(steps: Integers) -> list[int]:
+        return np.append(_LONG_AGO, steps)[np.searchsorted(steps, onsets)].tolist()
+
+    notifiers = map(Notifier, latest(np.flatnonzero(flagged)), latest(alert_steps(flagged)))
+    firsts = [
+        next((step for step in np.flatnonzero(flags).tolist() if notifier.flag(onset + step)), -1)
+        for notifier, onset, flags in zip(notifiers, onsets.tolist(), flagged_in_episodes, strict=True)
+    ]
+    return np.array(firsts, int)

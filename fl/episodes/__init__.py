@@ -1,0 +1,1 @@
+"""The default detector, which looks hours back to catch attacks that last."""

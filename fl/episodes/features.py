@@ -1,0 +1,173 @@
+"""The second tier's inputs: errors of forecasts made 5 minutes to 4 hours ago, and of pump and messages."""
+
+from copy import copy
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fl.episodes import filters, forecast
+from fl.episodes.calibration import HORIZONS, SOURCES, Calibration, comparable, forecast_changes
+from fl.episodes.forecast import Course, Follower, known
+from fl.episodes.habits import dose_error_u, reservoir_error_u
+from fl.episodes.memory import Memory
+from fl.examples import Predictor
+from fl.network import squash
+from fl.signals import STEPS_PER_HOUR, Flags, Floats, Integers, Signals
+
+WARM_UP_STEPS = 2 * STEPS_PER_HOUR
+# The classifier reads the features as they were this many steps ago.
+LAGS = (42, 30, 20, 12, 6, 0)
+_SPAN = max(HORIZONS)
+
+# The layout of a step's features: a glucose error for each horizon, these four, then flags and context.
+DROPOUTS, DOSE, RESERVOIR, TIMING = range(len(HORIZONS), len(HORIZONS) + 4)
+ERRORS = TIMING + 1
+# Each device error has a flag that says whether it could be checked.
+CHECKED = {DOSE: ERRORS, RESERVOIR: ERRORS + 1, TIMING: ERRORS + 2}
+FEATURES = 54
+_ERROR_UNIT = 1.5
+
+_HORIZONS = np.array(HORIZONS)
+_THEN = _SPAN - _HORIZONS
+_MEAN_STEPS = np.array([6, 12, 24, 48])
+_MEANS = ((np.arange(_SPAN)[::-1, None] < _MEAN_STEPS) / _MEAN_STEPS).astype(np.float32)
+_LEVEL_FILTERS = np.stack([filters.level(0) - filters.level(ago) for ago in (*HORIZONS, 2)])
+
+
+@dataclass(frozen=True)
+class Observation:
+    """Each array starts (row, time)."""
+
+    forecasts_mg_dl: Floats  # (..., horizon); NaN without a reading
+    errors: Floats  # (..., error), in units of their usual size; zero where unknown
+    ready: Flags  # warmed up
+    features: Floats  # (..., feature, step), a view of the last hours
+
+    def windows(self) -> Floats:
+        return self.features[..., -1 - np.array(LAGS)].swapaxes(-1, -2)
+
+    def at_5_and_30_min(self) -> Floats:
+        return self.forecasts_mg_dl[..., [forecast.HORIZONS.index(1), forecast.HORIZONS.index(6)]]
+
+    def largest_error(self) -> Floats:
+        """What a plain threshold would look at."""
+        return np.where(self.ready, np.abs(self.errors).max(axis=-1), np.nan)
+
+
+class Watcher:
+    """Follows one person. Any cutting of their signals into stretches gives the same observations."""
+
+    def __init__(self, calibration: Calibration, estimator: Predictor) -> None:
+        self._calibration = calibration
+        self._estimator = estimator
+        self._filters = np.concatenate([calibration.corrections, _LEVEL_FILTERS])
+        self._follower = Follower(calibration.habits)
+        level = calibration.habits.level
+        self._earlier = Memory(_SPAN, (*np.zeros(len(forecast.HORIZONS)), forecast.LONG_GAP_STEPS, np.nan))
+        self._averaged = Memory(_SPAN - 1, (0, 1, 1, 0, 0, level, level**2, 0, 0))
+        self._features = Memory(max(LAGS), np.zeros(FEATURES))
+
+    def branch(self, starts: Integers) -> Self:
+        """A watcher with a row for each start, as this one was before that step of its last stretch."""
+        branch = copy(self)
+        branch._follower = self._follower.branch(starts)
+        branch._earlier, branch._averaged, branch._features = (
+            memory.branch(starts) for memory in (self._earlier, self._averaged, self._features)
+        )
+        return branch
+
+    def observe(self, signals: Signals) -> Observation:
+        habits, course = self._calibration.habits, self._follower.follow(signals)
+        forecasts_mg_dl = course.forecasts_mg_dl(self._estimator)
+        remembered = [forecast_changes(course, forecasts_mg_dl), _columns(course.age, signals.reservoir_u)]
+        earlier = self._earlier.extend(np.concatenate(remembered, axis=-1))
+        surprise, expected, moved = self._glucose_errors(course, earlier)
+        device_errors = self._device_errors(signals, earlier[..., -1, -2])
+
+        one_step, half_hour, two_hours = surprise[..., 0], surprise[..., 2], surprise[..., 4]
+        terms = _columns(
+            one_step,
+            one_step**2,
+            half_hour**2,
+            half_hour * expected[..., 2],  # negative when glucose ignores insulin and food
+            two_hours * expected[..., 4],
+            course.level,
+            course.level**2,
+            course.age == 1,
+            known(signals.basal_u / habits.basal_u - 1),
+        )
+        recent = self._averaged.extend(terms)
+        # Each is (row, time, the four lengths of mean).
+        drift, rough, rough_30, follows_30, follows_120, level, level_squared, dropouts, basal = np.moveaxis(
+            recent @ _MEANS, -2, 0
+        )
+        errors = np.concatenate([surprise, 36 * dropouts[..., 2:3], known(device_errors)], axis=-1)
+        swing = np.sqrt(np.maximum(level_squared - level**2, 0)) / habits.level_spread
+        features = [
+            errors / _ERROR_UNIT,
+            ~np.isnan(device_errors),
+            drift * np.sqrt(_MEAN_STEPS) / _ERROR_UNIT,
+            expected[..., (2, 3, 4)] / _ERROR_UNIT,
+            3 * swing[..., 1:] - 1,
+            level[..., (1, 3)] - habits.level,
+            basal[..., (1, 3)],
+            course.drivers / 2,
+            moved[..., (-1, 3)] * (3, 1) / habits.level_spread,
+            _columns(
+                rough[..., 1] - 1,
+                rough[..., 3] - 1,
+                rough_30[..., 2] - 1,
+                follows_30[..., 2],
+                follows_120[..., 2],
+                recent[..., 0, :].max(axis=-1) / 3 - 0.7,
+                recent[..., 0, :].min(axis=-1) / 3 + 0.7,
+                4 * one_step * self._calibration.scales[0],
+                course.level,
+                (course.level - habits.level) / habits.level_spread,
+                np.minimum(course.age, WARM_UP_STEPS) / 6,
+                np.isnan(signals.basal_u),
+                np.isnan(signals.carbs_g),
+                np.full_like(one_step, 1 - habits.experience),
+                np.full_like(one_step, np.log(habits.change_mg_dl / 6)),
+                np.minimum(course.unbroken / (2 * _SPAN), 1) - 1,
+            ),
+        ]
+        return Observation(
+            np.where(course.age[..., None] == 0, forecasts_mg_dl, np.nan),
+            errors,
+            course.unbroken > WARM_UP_STEPS,
+            self._features.extend(squash(np.concatenate(features, axis=-1))),
+        )
+
+    def _glucose_errors(self, course: Course, earlier: Floats) -> tuple[Floats, Floats, Floats]:
+        """By horizon: the error and the change expected, both in usual errors, and the change that came."""
+        calibration = self._calibration
+        filtered = filters.apply(self._filters, course.past)
+        corrections, moved = filtered[..., : len(HORIZONS)], filtered[..., len(HORIZONS) :]
+        expected = corrections + calibration.trust * earlier[..., SOURCES, _THEN] + calibration.offsets
+        usable = comparable(
+            _HORIZONS, course.age[..., None], earlier[..., -2, _THEN], course.unbroken[..., None]
+        )
+        scale = usable / calibration.scales
+        return (moved[..., :-1] - expected) * scale, expected * scale, moved
+
+    def _device_errors(self, signals: Signals, reservoir_before_u: Floats) -> Floats:
+        habits = self._calibration.habits
+        ratios = np.maximum(_columns(*signals.delays_ms), 1e-3) / habits.delays_ms
+        return _columns(
+            dose_error_u(signals) / habits.dose_tolerance_u,
+            reservoir_error_u(signals, reservoir_before_u) / habits.reservoir_tolerance_u,
+            np.fmax.reduce(np.abs(np.log(ratios)), axis=-1) / 0.5,
+        )
+
+
+def _columns(*series: Floats | Flags) -> Floats:
+    return np.stack(series, axis=-1)
+
+
+def bare(windows: Floats) -> Floats:
+    """The windows as they would be with command, reservoir and timing unknown."""
+    windows = windows.copy()
+    windows[..., [*CHECKED, *CHECKED.values()]] = 0
+    return windows

@@ -1,0 +1,72 @@
+"""What is usual for one person and their devices. With little history it stays near fixed constants."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fl.signals import STEPS_PER_DAY, Floats, Signals
+
+CALIBRATION_DAYS = 5
+_CONSTANT_WEIGHT_STEPS = 72
+
+
+def to_level(glucose_mg_dl: Floats) -> Floats:
+    """A logarithmic scale, on which errors are of like size at any glucose. One unit is about 30 mg/dL."""
+    return 4 * np.log(glucose_mg_dl / 130)
+
+
+def to_mg_dl(level: Floats) -> Floats:
+    return 130 * np.exp(level / 4)
+
+
+def blended(values: Floats, constant: float) -> float:
+    """The mean of what is known, with the constant counting as six hours of it."""
+    known = values[~np.isnan(values)]
+    return float((known.sum() + _CONSTANT_WEIGHT_STEPS * constant) / (known.size + _CONSTANT_WEIGHT_STEPS))
+
+
+def spread(values: Floats, constant: float) -> float:
+    return blended(values**2, constant**2) ** 0.5
+
+
+def dose_error_u(signals: Signals) -> Floats:
+    return signals.dose_u - signals.commanded_u
+
+
+def reservoir_error_u(signals: Signals, before_u: Floats) -> Floats:
+    """What left the reservoir beyond the command, or beyond the reported dose where no command is known."""
+    expected_u = np.where(np.isnan(signals.commanded_u), signals.dose_u, signals.commanded_u)
+    return np.where(signals.refilled == 1, np.nan, before_u - signals.reservoir_u - expected_u)
+
+
+@dataclass(frozen=True)
+class Habits:
+    basal_u: float  # per step
+    carbs_g: float  # per step
+    level: float
+    level_spread: float
+    change_mg_dl: float  # in one step
+    dose_tolerance_u: float
+    reservoir_tolerance_u: float
+    delays_ms: tuple[float, ...]  # NaN where unknown
+    experience: float  # from 0 with no history to 1 with all the calibration days
+
+    @classmethod
+    def of(cls, history: Signals) -> Self:
+        levels, basal_u = to_level(history.glucose_mg_dl), blended(history.basal_u, 0.08)
+        level = blended(levels, 0.0)
+        reservoir_errors_u = reservoir_error_u(history[1:], history.reservoir_u[:-1])
+        return cls(
+            basal_u=basal_u,
+            carbs_g=blended(history.carbs_g, 0.7),
+            level=level,
+            level_spread=spread(levels - level, 1.2),
+            change_mg_dl=spread(np.diff(history.glucose_mg_dl), 6.0),
+            dose_tolerance_u=max(basal_u / 50, spread(dose_error_u(history), 0.0)),
+            reservoir_tolerance_u=max(basal_u / 50, spread(reservoir_errors_u, 0.0)),
+            delays_ms=history.usual_delays_ms(),
+            experience=min(
+                1.0, np.count_nonzero(~np.isnan(levels)) / (0.9 * CALIBRATION_DAYS * STEPS_PER_DAY)
+            ),
+        )

@@ -1,0 +1,33 @@
+"""The recent past of a stream, so that one code serves a single step and a whole history."""
+
+from typing import Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike
+
+from fl.signals import Floats, Integers
+
+
+class Memory:
+    """Streams are (row, time, channel). Each step is given with the `steps` before it."""
+
+    def __init__(self, steps: int, blank: ArrayLike) -> None:
+        """`blank` is what each channel holds before the first step."""
+        self._steps = steps
+        self._stream = np.tile(np.asarray(blank, np.float32), (1, steps, 1))
+
+    @property
+    def last(self) -> Floats:
+        return self._stream[:, -1:]
+
+    def extend(self, new: Floats) -> Floats:
+        """For each new step its window, oldest first and ending in itself: (row, time, channel, step)."""
+        self._stream = np.concatenate([self._stream[:, -self._steps :], new], axis=1, dtype=np.float32)
+        return sliding_window_view(self._stream, self._steps + 1, axis=1)
+
+    def branch(self, starts: Integers) -> Self:
+        """A row for each start: this memory as it was before that step of the last extension."""
+        branch = type(self)(self._steps, ())
+        branch._stream = self._stream[0, starts[:, None] + np.arange(self._steps)]
+        return branch

@@ -1,0 +1,151 @@
+"""One device's examples and scores for the default detector."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+
+import numpy as np
+
+from fl import baselines
+from fl.alerts import alert_steps, first_alerts
+from fl.episodes import forecast
+from fl.episodes.blocks import LEAD_STEPS, MIXED, Block, blocks
+from fl.episodes.design import EpisodeDesign
+from fl.episodes.drills import Drilled
+from fl.episodes.features import Observation, bare
+from fl.episodes.habits import Habits
+from fl.episodes.lessons import Lessons
+from fl.episodes.scoring import Scorer
+from fl.examples import Examples, Predictor
+from fl.metrics import Confusion, Mean, Scores
+from fl.network import Tier
+from fl.seeds import stream
+from fl.signals import STEPS_PER_DAY, Flags, Floats
+from fl.study import THRESHOLDS, Models, Spans
+from fl.windows import later
+
+# Examples drawn in a round, for each day of training history.
+_EXAMPLES_PER_DAY = {Tier.ESTIMATOR: 50, Tier.CLASSIFIER: 160}
+_VALIDATION_EXAMPLES = 3000
+_HALF_HOUR = 6
+
+
+class EpisodeStudy:
+    def __init__(self, design: EpisodeDesign, spans: Spans[Drilled], seed: int) -> None:
+        self._design = design
+        self._spans = spans
+        self._seed = seed
+        self._estimator: Predictor | None = None
+
+    def size(self, tier: Tier) -> int:
+        return _EXAMPLES_PER_DAY[tier] * (self._spans.training.history.steps - LEAD_STEPS) // STEPS_PER_DAY
+
+    def training(self, estimator: Predictor | None, rng: np.random.Generator) -> Examples:
+        if estimator is None:
+            return _some(self._forecasting[0], self.size(Tier.ESTIMATOR), rng)
+        return self._classifying(estimator)[0].draw(self.size(Tier.CLASSIFIER), rng)
+
+    def validation(self, estimator: Predictor | None) -> Examples:
+        return self._forecasting[1] if estimator is None else self._classifying(estimator)[1]
+
+    def sweep(self, estimator: Predictor, classifier: Predictor) -> Floats:
+        """Steps watched, then false alerts with all signals, then without command, reservoir and timing."""
+        return self._count_alerts(
+            estimator,
+            classifier,
+            lambda scorer, seen: [scorer.scores(seen), scorer.scores(seen, bare(seen.windows()))],
+        )
+
+    def test(self, trained: Models, exported: Models) -> Scores:
+        # The baseline's limit on the largest error is set for the same budget, on the same validation days.
+        plain = self._count_alerts(
+            trained.estimator, trained.classifier, lambda _, seen: [seen.largest_error()]
+        )
+        limit = THRESHOLDS[self._design.choose_threshold(plain)]
+        return sum(
+            (self._test(block, trained, exported, limit) for block in blocks(self._spans.test)), Scores()
+        )
+
+    @cached_property
+    def _forecasting(self) -> tuple[Examples, Examples]:
+        def examples(span: Drilled) -> Examples:
+            parts = [
+                forecast.estimator_examples(Habits.of(block.calibration), block.watched.history)[
+                    block.lead_steps :
+                ]
+                for block in blocks(span, MIXED)
+            ]
+            return Examples.joined(parts)
+
+        rng = stream(self._seed, "validation")
+        return examples(self._spans.training), _some(
+            examples(self._spans.validation), _VALIDATION_EXAMPLES, rng
+        )
+
+    def _classifying(self, estimator: Predictor) -> tuple[Lessons, Examples]:
+        if estimator is not self._estimator:
+            validation = Lessons(blocks(self._spans.validation), estimator)
+            self._lessons = (
+                Lessons(blocks(self._spans.training, MIXED), estimator),
+                validation.draw(_VALIDATION_EXAMPLES, stream(self._seed, "validation")),
+            )
+            self._estimator = estimator
+        return self._lessons
+
+    def _count_alerts(
+        self,
+        estimator: Predictor,
+        classifier: Predictor,
+        judge: Callable[[Scorer, Observation], list[Floats]],
+    ) -> Floats:
+        counts = []
+        for block in blocks(self._spans.validation):
+            scorer = Scorer(block.calibration, estimator, classifier)
+            seen, kept = scorer.watcher().observe(block.watched.history[None]), slice(block.lead_steps, None)
+            alerts = [
+                [len(alert_steps(scores[0, kept] > at)) for at in THRESHOLDS]
+                for scores in judge(scorer, seen)
+            ]
+            counts.append([[seen.ready[0, kept].sum()] * len(THRESHOLDS), *alerts])
+        return np.sum(counts, axis=0)
+
+    def _test(self, block: Block, trained: Models, exported: Models, limit: float) -> Scores:
+        history, kept = block.watched.history, slice(block.lead_steps, None)
+        linear = partial(baselines.linear_forecast_mg_dl, self._spans.training.history, history)
+        forecasts = {"last_value": (history.glucose_mg_dl,) * 2, "linear": (linear(1), linear(_HALF_HOUR))}
+        flagged = {}
+        for name, models in (("float", trained), ("exported", exported)):
+            scorer = Scorer(block.calibration, models.estimator, models.classifier)
+            observations = block.watched.observe(scorer.watcher())
+            flagged[name] = [scorer.scores(each) > models.threshold for each in observations]
+            forecasts[name] = tuple(observations[0].at_5_and_30_min()[0].T)
+        flagged["threshold"] = [each.largest_error() > limit for each in observations]
+        watched = observations[0].ready[0] & (np.arange(history.steps) >= block.lead_steps)
+
+        def squared_errors(place: int, ahead: int) -> dict[str, Mean]:
+            truth = later(history.glucose_mg_dl, ahead)
+            return {name: Mean.of((pair[place] - truth)[kept] ** 2) for name, pair in forecasts.items()}
+
+        drills = block.watched.drills
+        scores = Scores(
+            squared_errors=squared_errors(0, 1),
+            squared_errors_30_min=squared_errors(1, _HALF_HOUR),
+            by_attack={
+                kind: _steps(flagged["exported"][1][drills.kinds == kind], True)
+                for kind in dict.fromkeys(drills.kinds.tolist())
+            },
+        )
+        for name, ((quiet,), attacked) in flagged.items():
+            scores += Scores(
+                confusions={name: _steps(quiet[watched], False) + _steps(attacked, True)},
+                episodes_caught={name: Mean.of(1.0 * (first_alerts(quiet, drills.onsets, attacked) >= 0))},
+                false_alerts={name: Mean(total=watched[alert_steps(quiet)].sum(), count=int(watched.sum()))},
+            )
+        return scores
+
+
+def _some(examples: Examples, count: int, rng: np.random.Generator) -> Examples:
+    return examples[rng.choice(len(examples), count)]
+
+
+def _steps(flagged: Flags, malicious: bool) -> Confusion:
+    return Confusion.of(np.full(flagged.size, malicious), flagged.ravel())
