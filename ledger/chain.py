@@ -1,5 +1,6 @@
 """A connection to an Ethereum chain through web3, whose failures are told in the user's terms."""
 
+import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -19,8 +20,8 @@ from web3.providers import BaseProvider
 from web3.types import RPCEndpoint, TxParams, Wei
 
 from ledger.embedded import EmbeddedProvider
-from ledger.errors import LedgerError, PendingError, RevertError
-from ledger.gas import PAPER_GAS_PRICE_WEI
+from ledger.errors import AddressError, LedgerError, PendingError, RevertError
+from ledger.gas import PAPER_GAS_PRICE_WEI, Receipt
 
 NOBODY = "0x" + "00" * 20
 _DEVELOPMENT_CLIENTS = ("eth-tester", "ganache", "anvil", "hardhat")
@@ -56,6 +57,17 @@ class Outcome:
     block: int
     contract_address: str | None
 
+    def receipt(self, operation: str, transaction: str, ring_size: int | None) -> Receipt:
+        return Receipt(
+            operation,
+            transaction,
+            self.gas_used,
+            self.gas_price_wei,
+            self.block,
+            ring_size,
+            self.contract_address,
+        )
+
 
 @dataclass(frozen=True)
 class Transaction:
@@ -67,7 +79,10 @@ class Transaction:
 class Chain:
     """Open one with `embedded` or `connect`. Reading needs no account."""
 
-    def __init__(self, provider: BaseProvider, name: str, patience_s: float = 120) -> None:
+    def __init__(
+        self, provider: BaseProvider, name: str, patience_s: float = 120, tokens: Sequence[str] = ()
+    ) -> None:
+        self._tokens = tokens
         self.name = name
         self.patience_s = patience_s
         self._provider = provider
@@ -100,10 +115,12 @@ class Chain:
         except ValueError:
             usable = False
         if not usable:
-            raise LedgerError("A node's address looks like http://127.0.0.1:7545.")
+            raise AddressError("A node's address looks like http://127.0.0.1:7545.")
         provider = HTTPProvider(url, {"timeout": patience_s}, exception_retry_configuration=None)
         # The rest of the address often holds an access token.
-        return cls(provider, f"The node at {parts.scheme}://{parts.netloc.rpartition('@')[2]}", patience_s)
+        login, _, host = parts.netloc.rpartition("@")
+        tokens = re.findall(r"[^/?&=:]{8,}", f"{login}/{parts.path}/{parts.query}")
+        return cls(provider, f"The node at {parts.scheme}://{host}", patience_s, tokens)
 
     @property
     def is_embedded(self) -> bool:
@@ -190,6 +207,13 @@ class Chain:
             receipt["contractAddress"],
         )
 
+    def receipt(self, operation: str, transaction: str, ring_size: int | None = None) -> Receipt:
+        """Of a transaction that is known to have succeeded."""
+        outcome = self.outcome(transaction)
+        if outcome is None or not outcome.succeeded:
+            raise LedgerError(f"{self.name} has no receipt of a successful transaction {transaction}.")
+        return outcome.receipt(operation, transaction, ring_size)
+
     def await_outcome(self, transactions: Sequence[str]) -> tuple[str, Outcome]:
         """Wait for one of several transactions that exclude each other."""
         deadline = time.monotonic() + self.patience_s
@@ -272,6 +296,12 @@ class Chain:
         elif seconds > 0:
             self._provider.skip(seconds)
 
+    def _refusal(self, reason: str) -> NodeRefusedError:
+        # A node that turns a token down may quote it.
+        for token in self._tokens:
+            reason = reason.replace(token, "…")
+        return NodeRefusedError(self.name, reason)
+
     @contextmanager
     def _asking(self) -> Iterator[None]:
         # Causes from requests are not chained: they quote the whole address.
@@ -284,13 +314,13 @@ class Chain:
             reason = details["message"] if isinstance(details, dict) else str(error)
             if isinstance(details, dict) and "revert" in reason:
                 raise _revert(details.get("data")) from error
-            raise NodeRefusedError(self.name, reason) from error
+            raise self._refusal(reason) from None
         except requests.Timeout:
             raise LedgerError(f"{self.name} gave no answer in {self.patience_s:g} s. Try again.") from None
         except requests.HTTPError as error:
             response = error.response
             reason = "an HTTP error" if response is None else f"HTTP {response.status_code} {response.reason}"
-            raise NodeRefusedError(self.name, reason) from None
+            raise self._refusal(reason) from None
         except requests.RequestException:
             raise LedgerError(
                 f"{self.name} is down or cannot be reached. Start it or check the address, then try again."

@@ -25,6 +25,8 @@ class Deployment:
     first_block: int
     contracts: dict[str, str]
     """Name to address."""
+    transactions: tuple[str, ...]
+    """Those that made the contracts, in the same order."""
 
     def save(self, path: Path) -> None:
         write_document(path, FORMAT, asdict(self), public=True)
@@ -33,9 +35,15 @@ class Deployment:
     def load(cls, path: Path) -> Self:
         with read_document(path, FORMAT) as fields:
             contracts: dict[str, str] = {name: checksum(fields["contracts"][name]) for name in CONTRACTS}
-            return cls(
-                int(fields["chain_id"]), checksum(fields["provider"]), int(fields["first_block"]), contracts
-            )
+            transactions = tuple("0x" + bytes.fromhex(each[2:]).hex() for each in fields["transactions"])
+            provider = checksum(fields["provider"])
+            return cls(int(fields["chain_id"]), provider, int(fields["first_block"]), contracts, transactions)
+
+    def receipts(self, chain: Chain) -> list[Receipt]:
+        return [chain.receipt("deploy", transaction) for transaction in self.transactions]
+
+    def is_on(self, chain: Chain) -> bool:
+        return chain.chain_id == self.chain_id and not self.foreign_code(chain)
 
     def contract(self, chain: Chain, name: str) -> Contract:
         if chain.chain_id != self.chain_id:
@@ -55,14 +63,21 @@ class Deployment:
         ]
 
 
+def deploy_gas_limit(name: str) -> int:
+    # A byte costs 200 gas to store and 16 to send.
+    return 100_000 + 230 * len(artifact(name).bytecode)
+
+
 def deploy(provider: Sender) -> tuple[Deployment, list[Receipt]]:
     """The sender becomes the provider. With the same journal, a second call finds the first's contracts."""
-    receipts = []
-    for name in CONTRACTS:
-        bytecode = artifact(name).bytecode
-        # A byte costs 200 gas to store and 16 to send.
-        receipts.append(provider.send(Call("deploy", None, bytecode, gas=100_000 + 230 * len(bytecode))))
+    receipts = [
+        provider.send(Call("deploy", None, artifact(name).bytecode, deploy_gas_limit(name)))
+        for name in CONTRACTS
+    ]
     addresses = {
         name: str(receipt.contract_address) for name, receipt in zip(CONTRACTS, receipts, strict=True)
     }
-    return Deployment(provider.chain.chain_id, provider.address, receipts[0].block, addresses), receipts
+    hashes = tuple(receipt.hash for receipt in receipts)
+    return Deployment(
+        provider.chain.chain_id, provider.address, receipts[0].block, addresses, hashes
+    ), receipts

@@ -13,6 +13,7 @@ from typing import Any
 
 from eth.exceptions import PyEVMError, Revert
 from eth.vm.spoof import SpoofTransaction
+from eth_keys.exceptions import BadSignature
 from eth_tester import PyEVMBackend
 from eth_utils import ValidationError, to_bytes
 from rlp.exceptions import RLPException
@@ -22,9 +23,20 @@ from web3.types import RPCEndpoint, RPCResponse
 from ledger.errors import LedgerError
 from ledger.files import read_bytes, write_atomic
 from ledger.gas import PAPER_GAS_PRICE_WEI
+from ledger.lock import locked
 
 FORMAT = "isletguard-chain/1"
-_DAMAGE = (ValueError, KeyError, TypeError, IndexError, ValidationError, RLPException, PyEVMError)
+_DAMAGE = (
+    ValueError,
+    KeyError,
+    TypeError,
+    IndexError,
+    RecursionError,
+    BadSignature,
+    ValidationError,
+    RLPException,
+    PyEVMError,
+)
 
 
 class _RefusedError(Exception):
@@ -52,11 +64,15 @@ class EmbeddedProvider(BaseProvider):
     def _replay(self, content: bytes) -> None:
         # What follows the last newline is a write that a crash cut short, and was never acknowledged.
         self._file_bytes, self._whole_bytes = len(content), content.rfind(b"\n") + 1
-        lines = content.split(b"\n")[:-1]
+        *lines, unfinished = content.split(b"\n")
+        if b"}" in unfinished[:-1]:  # No crash leaves anything after the brace that ends a line.
+            lines.append(unfinished)
         try:
             header = json.loads(lines[0])
             if header["format"] != FORMAT:
                 raise LedgerError(f"{self._path} has format {header['format']!r}, but {FORMAT!r} is needed.")
+            if lines[0] + b"\n" != _line({"format": FORMAT, "timestamp": header["timestamp"]}):
+                raise ValueError("the line is not as it was written")
             genesis = PyEVMBackend.generate_genesis_params({"timestamp": header["timestamp"]})
             self._backend = PyEVMBackend(genesis, PyEVMBackend.generate_genesis_state(num_accounts=1))
         except _DAMAGE as error:
@@ -67,11 +83,10 @@ class EmbeddedProvider(BaseProvider):
         for number, line in enumerate(lines[1:], start=1):
             try:
                 entry = json.loads(line)
-                self._mine(
-                    entry["timestamp"],
-                    [to_bytes(hexstr=raw) for raw in entry["transactions"]],
-                    str(entry["hash"]),
-                )
+                raws = [to_bytes(hexstr=raw) for raw in entry["transactions"]]
+                if line + b"\n" != _block_line(entry["timestamp"], raws, entry["hash"]):
+                    raise ValueError("the line is not as it was written")
+                self._mine(entry["timestamp"], raws, str(entry["hash"]))
             except _DAMAGE as error:
                 self.damage = f"Block {number} of {self._path} was changed or is damaged."
                 if not self._read_only:
@@ -124,20 +139,20 @@ class EmbeddedProvider(BaseProvider):
         """Mine one block and save it before anyone hears of it."""
         if self._read_only:
             raise LedgerError(f"{self._path} is open for reading only.")
-        if self._path and self._path.stat().st_size != self._file_bytes:
-            raise LedgerError(f"Another process has written to {self._path}. Open it again.")
         timestamp = max(self._head.timestamp + 1, int(time.time()) + self._ahead_s)
         try:
             self._mine(timestamp, raws)
         except (ValidationError, RLPException, PyEVMError) as error:
             raise _RefusedError(str(error)) from error
         if self._path:
-            entry = {"timestamp": timestamp, "transactions": [_hex(raw) for raw in raws]}
-            self._append(self._path, _line(entry | {"hash": _hex(self._head.hash)}))
+            self._append(self._path, _block_line(timestamp, raws, _hex(self._head.hash)))
 
     def _append(self, path: Path, line: bytes) -> None:
         try:
-            with path.open("r+b") as file:
+            with locked(path.with_name(f".{path.name}.lock")), path.open("r+b") as file:
+                if path.stat().st_size != self._file_bytes:
+                    self._failed_write = f"Another process has written to {path}. Open it again."
+                    raise LedgerError(self._failed_write)
                 file.truncate(self._whole_bytes)
                 file.seek(self._whole_bytes)
                 file.write(line)
@@ -254,6 +269,10 @@ class EmbeddedProvider(BaseProvider):
 
 def _hex(value: bytes) -> str:
     return "0x" + bytes(value).hex()
+
+
+def _block_line(timestamp: int, raws: list[bytes], block_hash: str) -> bytes:
+    return _line({"timestamp": timestamp, "transactions": [_hex(raw) for raw in raws], "hash": block_hash})
 
 
 def _line(fields: dict[str, Any]) -> bytes:

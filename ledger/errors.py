@@ -16,3 +16,7 @@ class RevertError(LedgerError):
 
 class PendingError(LedgerError):
     """A transaction was sent and is not mined yet. Repeating the operation waits for the same one."""
+
+
+class AddressError(LedgerError):
+    """What was given as a node's address is not one."""

@@ -70,6 +70,6 @@ def read_document(path: Path, kind: str) -> Iterator[dict[str, Any]]:
         if fields["format"] != kind:
             raise LedgerError(f"{path} has format {fields['format']!r}, but {kind!r} is needed here.")
         yield fields
-    except (KeyError, TypeError, ValueError):
+    except (KeyError, TypeError, ValueError, OverflowError, RecursionError):
         # No cause is chained: it could quote a secret from the file.
         raise LedgerError(f"{path} is damaged or not of format {kind!r}. Restore it from a copy.") from None

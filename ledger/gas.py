@@ -7,6 +7,9 @@ from dataclasses import dataclass
 PAPER_GAS_PRICE_WEI = 20 * 10**9
 """The price in Rahmadika et al., which development chains are paid too."""
 
+SEMAPHORE_GAS = 288_798
+"""A Semaphore proof: the mark for an anonymous claim."""
+
 PAPER_GAS = {
     "PET1": (91_468, 100_717, 125_721),
     "PET2": (100_615, 110_789, 138_293),

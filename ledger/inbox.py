@@ -68,10 +68,20 @@ class Answers:
         return list(batch.payees.values())
 
     def pay(
-        self, pools: RewardPools, provider: Sender, received: Iterable[Received], terms: Terms
+        self,
+        pools: RewardPools,
+        provider: Sender,
+        received: Iterable[Received],
+        terms: Terms,
+        filler: MetaAddress | None = None,
     ) -> list[Receipt]:
-        """Fund as many pools as the waiting reports fill by themselves. The rest go on waiting."""
+        """Fund as many pools as the waiting reports fill by themselves.
+
+        The rest go on waiting, unless there is a `filler` to take the last pool's other notes.
+        """
         waiting = list(self.waiting(received).items())
+        if filler:
+            waiting += [(f"filler {place}", filler) for place in range(-len(waiting) % terms.pool_size)]
         for end in range(terms.pool_size, len(waiting) + 1, terms.pool_size):
             self._append(_Batch(new_run_id(), dict(waiting[end - terms.pool_size : end]), own_pool=True))
         funded = {pool.name.run_id for pool in pools.pools()}

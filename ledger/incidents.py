@@ -75,11 +75,13 @@ class Incidents:
             provider, "publish_key", "publishEncryptionKey", (key.public,), gas=_PUBLISH_GAS_LIMIT
         )
 
+    def has_key(self) -> bool:
+        return any(self.contract.read("encryptionKey")[0])
+
     def encryption_key(self) -> bytes:
-        (key,) = self.contract.read("encryptionKey")
-        if not any(key):
+        if not self.has_key():
             raise LedgerError("The provider has published no key for reports yet. Ask it to.")
-        return key
+        return self.contract.read("encryptionKey")[0]
 
     def epoch(self, number: int | None = None) -> Epoch:
         """By default, the one in which the next block will fall."""

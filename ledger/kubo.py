@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import ipfshttpclient
 from ipfshttpclient import exceptions
 
-from ledger.errors import LedgerError
+from ledger.errors import AddressError, LedgerError
 from ledger.unixfs import CHUNK_BYTES, cid_of
 
 
@@ -22,7 +22,7 @@ class Kubo:
         try:
             self._client = ipfshttpclient.Client(_multiaddress(address), timeout=patience_s)
         except (exceptions.AddressError, ValueError):
-            raise LedgerError(
+            raise AddressError(
                 "An IPFS node's address looks like http://127.0.0.1:5001, with no more."
             ) from None
         with self._asking():
@@ -73,7 +73,8 @@ def _multiaddress(address: str) -> str:
     if address.startswith("/"):
         return address
     parts = urlsplit(address)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.username or parts.path.strip("/"):
+    more = "@" in parts.netloc or parts.path.strip("/") or parts.query or parts.fragment
+    if parts.scheme not in ("http", "https") or not parts.hostname or more:
         raise ValueError(address)
     family = "ip6" if ":" in parts.hostname else "dns"
     port = parts.port or (443 if parts.scheme == "https" else 80)

@@ -53,6 +53,10 @@ class PoolName:
     run_id: bytes
     index: int
 
+    @property
+    def label(self) -> str:
+        return f"{self.run_id[:4].hex()}/{self.index}"
+
     @cached_property
     def id(self) -> bytes:
         return hash_words(self.run_id.ljust(32, b"\0"), self.index)

@@ -192,8 +192,11 @@ class RewardPools:
             paid_wei=sum(pool.note_wei - pool.fee_wei for pool in paying),
             fees_wei=sum(pool.fee_wei for pool in paying),
             refunded_wei=sum(history.refunded_wei.get(pool_id, 0) for pool_id in pools),
-            unclaimed_wei=sum(self.contract.read("unclaimedWei", pool_id)[0] for pool_id in pools),
+            unclaimed_wei=sum(map(self.unclaimed_wei, pools)),
         )
+
+    def unclaimed_wei(self, pool_id: bytes) -> int:
+        return self.contract.read("unclaimedWei", pool_id)[0]
 
     def balance_wei(self) -> int:
         return self.chain.balance_wei(self.contract.address)

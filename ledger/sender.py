@@ -10,6 +10,7 @@ from ledger.chain import Chain, NodeRefusedError, Outcome, ether
 from ledger.errors import LedgerError, RevertError
 from ledger.gas import Receipt
 from ledger.journal import Attempt, Entry, Journal
+from ledger.lock import locked
 
 _TOP_UP_WEI = 10**18
 
@@ -28,14 +29,21 @@ class Call:
 
 
 class Sender:
-    """An account with its journal folder. One process at a time may use a journal.
+    """An account with its journal folder.
+
+    Processes that share an account must name the same `lock` file, at which they take turns to send.
 
     On a development chain the account is topped up from the node's. Elsewhere `budget_wei` must be given:
     the most that all transactions in this journal may cost, ether sent included.
     """
 
     def __init__(
-        self, chain: Chain, account: LocalAccount, journal: Path, budget_wei: int | None = None
+        self,
+        chain: Chain,
+        account: LocalAccount,
+        journal: Path,
+        budget_wei: int | None = None,
+        lock: Path | None = None,
     ) -> None:
         if budget_wei is None and not chain.is_development:
             raise LedgerError(
@@ -45,6 +53,7 @@ class Sender:
         self.address: str = account.address
         self._account = account
         self._journal = Journal(journal)
+        self._lock = lock or journal.with_name(f".{journal.name}.lock")
         self._budget_wei = budget_wei
         # The most that each nonce can cost, or did cost once that is known.
         self._cost_wei: dict[int, int] = {}
@@ -54,8 +63,16 @@ class Sender:
                     self._reserve(attempt)
                 self._success(entry)
 
+    def forget_spending(self) -> None:
+        """Count the budget from now on, and not from the journal's start."""
+        self._cost_wei.clear()
+
     def send(self, call: Call) -> Receipt:
         """Do the call and wait until it is mined. If it was done before, return that receipt."""
+        with locked(self._lock):
+            return self._send(call)
+
+    def _send(self, call: Call) -> Receipt:
         name = f"{self.chain.chain_id}/{self.address}/{call.to}/{call.operation}/".encode()
         name += call.data if call.intent is None else call.intent
         entry = self._journal.get(name) or Entry(call.operation, call.ring_size, ())
@@ -152,14 +169,4 @@ class Sender:
     def _settle(self, entry: Entry, attempt: Attempt, outcome: Outcome) -> Receipt | None:
         sent_wei = attempt.value_wei if outcome.succeeded else 0
         self._cost_wei[attempt.nonce] = outcome.gas_used * outcome.gas_price_wei + sent_wei
-        if not outcome.succeeded:
-            return None
-        return Receipt(
-            entry.operation,
-            attempt.hash,
-            outcome.gas_used,
-            outcome.gas_price_wei,
-            outcome.block,
-            entry.ring_size,
-            outcome.contract_address,
-        )
+        return outcome.receipt(entry.operation, attempt.hash, entry.ring_size) if outcome.succeeded else None

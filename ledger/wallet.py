@@ -24,6 +24,8 @@ class Note:
     secret: int = field(repr=False)
     payout_secret: int = field(repr=False)
     payout: Payout | None = field(repr=False)
+    for_report: bool
+    """Whether it answers an incident report, and so must never be tied to the wallet's other notes."""
 
     @property
     def value_wei(self) -> int:
@@ -100,7 +102,7 @@ class Wallet:
         """This wallet's notes, of one run or of all. Rewards for its incident reports are among them."""
         owners = [self.keys, *(self.report_keys(report.epoch.number) for report in self.reports(history))]
         return [
-            self._note(history, pool, announcement.key, secret)
+            self._note(history, pool, announcement.key, secret, keys != self.keys)
             for pool in history.pools
             if run_id in (None, pool.name.run_id)
             for announcement in pool.notes
@@ -123,11 +125,11 @@ class Wallet:
         states = ("unclaimed", "claimed", "refunded")
         return Balance(*(sum(note.value_wei for note in notes if note.state == state) for state in states))
 
-    def _note(self, history: History, pool: Pool, key: int, secret: int) -> Note:
+    def _note(self, history: History, pool: Pool, key: int, secret: int, for_report: bool) -> Note:
         scope = pool.name.scope
         payout_secret = curve.derive_scalar("payout", self.keys.spend, scope, key)
         payout = history.payout_by_image.get(ring.key_image(scope, secret).point()[0])
         if payout:
-            return Note(pool, key, "claimed", secret, payout_secret, payout)
+            return Note(pool, key, "claimed", secret, payout_secret, payout, for_report)
         closed = pool.name.id in history.refunded_wei
-        return Note(pool, key, "refunded" if closed else "unclaimed", secret, payout_secret, None)
+        return Note(pool, key, "refunded" if closed else "unclaimed", secret, payout_secret, None, for_report)

@@ -1,8 +1,9 @@
 import json
+from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
 
-from ledger import gas, ring, ring_gas
+from ledger import gas, ring, ring_gas, ring_gas_record
 from ledger.envelope import Incident
 from ledger.notes import YEAR_S, Terms, claim_gas_limit
 from ledger.registry import Record
@@ -10,7 +11,6 @@ from ledger.reporting import write_report
 from tests.ledger.world import new_wallet
 
 SNAPSHOT = Path(__file__).with_name("gas_snapshot.json")
-SEMAPHORE_GAS = 288_798
 
 
 def claim_all(world, size, index=0):
@@ -23,7 +23,7 @@ def test_a_default_run_stays_under_its_ceilings(world):
     )
     claims = claim_all(world, 16)
     assert record.gas_used <= 50_000
-    assert max(claim.gas_used for claim in claims) < SEMAPHORE_GAS
+    assert max(claim.gas_used for claim in claims) < gas.SEMAPHORE_GAS
     assert max(claim.gas_used for claim in claims) * gas.PAPER_GAS_PRICE_WEI < Terms().fee_wei
     # Five devices make 200 updates in two tiers of 20 rounds, which take 44 records.
     assert gas.running_gas([*world.provider.receipts(), *[record] * 43, *claims]) / 200 <= 45_000
@@ -73,6 +73,10 @@ def test_claim_gas_by_ring_size():
     assert (small.ring_size, small.claims.count, large.claims.count) == (2, 2, 4)
     assert small.claims.max_gas < large.claims.min_gas < large.claims.max_gas < claim_gas_limit(4)
     assert small.fund_gas < large.fund_gas
+    shipped = ring_gas_record.load()
+    assert [each.ring_size for each in shipped] == list(ring_gas.RING_SIZES)
+    assert ring_gas_record.agree(shipped[0], small) and ring_gas_record.agree(shipped[1], large)
+    assert not ring_gas_record.agree(replace(small, fund_gas=small.fund_gas + 2000), small)
 
 
 def test_gas_by_operation():

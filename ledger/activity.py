@@ -1,0 +1,68 @@
+"""What one run did on the chain, read from the chain alone: its transactions and the state of its pools."""
+
+from dataclasses import dataclass
+
+from ledger.chain import Chain
+from ledger.deployment import Deployment
+from ledger.gas import Receipt
+from ledger.notes import Pool
+from ledger.pools import RewardPools, Totals
+from ledger.registry import Registry
+
+
+@dataclass(frozen=True)
+class PoolState:
+    pool: Pool
+    claimed: int
+    refunded_wei: int
+
+
+@dataclass(frozen=True)
+class Activity:
+    receipts: tuple[Receipt, ...]
+    """Oldest first, without the deployment's."""
+    pools: tuple[PoolState, ...]
+
+    @property
+    def totals(self) -> Totals:
+        funded_wei = sum(each.pool.note_wei * len(each.pool.notes) for each in self.pools)
+        claimed_wei = sum(each.pool.note_wei * each.claimed for each in self.pools)
+        fees_wei = sum(each.pool.fee_wei * each.claimed for each in self.pools)
+        refunded_wei = sum(each.refunded_wei for each in self.pools)
+        unclaimed_wei = funded_wei - claimed_wei - refunded_wei
+        return Totals(funded_wei, claimed_wei - fees_wei, fees_wei, refunded_wei, unclaimed_wei)
+
+
+def read_activity(
+    chain: Chain, deployment: Deployment, run_id: bytes, until_block: int | None = None
+) -> Activity:
+    """All of the run's records and pools, with the claims and refunds up to `until_block`."""
+    last_block = chain.block_number() if until_block is None else until_block
+    rewards = RewardPools(chain, deployment)
+    history = rewards.history()
+    pools = {pool.name.id: pool for pool in history.pools if pool.name.run_id == run_id}
+    payouts = [each for each in history.payouts if each.pool_id in pools and each.block <= last_block]
+    refunds = {
+        pool_id: log
+        for log, (pool_id, _) in rewards.contract.events("PoolRefunded")
+        if pool_id in pools and log.block <= last_block
+    }
+    records = Registry(chain, deployment).records(run_id)
+    receipts = [
+        *(chain.receipt("record_round", each.transaction) for each in records),
+        *(
+            chain.receipt("fund_pool", log.transaction)
+            for log, _ in rewards.contract.events("PoolFunded", run_id)
+        ),
+        *(chain.receipt("claim", each.transaction, len(pools[each.pool_id].notes)) for each in payouts),
+        *(chain.receipt("refund", log.transaction) for log in refunds.values()),
+    ]
+    states = (
+        PoolState(
+            pool,
+            sum(each.pool_id == pool_id for each in payouts),
+            history.refunded_wei[pool_id] if pool_id in refunds else 0,
+        )
+        for pool_id, pool in pools.items()
+    )
+    return Activity(tuple(sorted(receipts, key=lambda receipt: receipt.block)), tuple(states))

@@ -1,0 +1,27 @@
+"""Makes processes take turns at a folder or an account."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from ledger.errors import LedgerError
+
+PATIENCE_S = 600
+
+
+@contextmanager
+def locked(path: Path, patience_s: float = PATIENCE_S) -> Iterator[None]:
+    """Hold the lock file `path` for the block. The system frees it if the process dies."""
+    lock = FileLock(path, timeout=patience_s)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise LedgerError(f"Another process is using {path.parent}. Try again when it has ended.") from None
+    except OSError as error:
+        raise LedgerError(f"Cannot write to {path.parent}: {error.strerror}.") from error
+    try:
+        yield
+    finally:
+        lock.release()
