@@ -8,9 +8,15 @@ import click
 import typer
 
 from fl.values import InputError
+from isletguard.commands import incident, members, wallet
+from isletguard.commands.audit import audit
+from isletguard.commands.deploy import deploy
+from isletguard.commands.gas import gas
+from isletguard.commands.output import printable
+from isletguard.commands.publish import publish
 from isletguard.commands.run import run
 from isletguard.commands.simulate import simulate
-from ledger.errors import LedgerError
+from ledger.errors import AddressError, LedgerError
 from server.errors import FederationError
 
 app = typer.Typer(
@@ -20,8 +26,10 @@ app = typer.Typer(
     # Typer's own tracebacks print local variables, which can be keys.
     pretty_exceptions_enable=False,
 )
-for command in (run, simulate):
+for command in (run, simulate, deploy, audit, gas, publish):
     app.command()(command)
+for group in (wallet.app, members.app, incident.app):
+    app.add_typer(group)
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
@@ -30,7 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         sys.exit(app(arguments or ["--help"], prog_name="isletguard", standalone_mode=False) or 0)
     except click.UsageError as error:
         _fail(error.format_message(), 2)
-    except InputError as error:
+    except (InputError, AddressError) as error:
         _fail(str(error), 2)
     except (FederationError, LedgerError) as error:
         _fail(str(error), 1)
@@ -39,5 +47,5 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    print("isletguard:", *message.splitlines(), file=sys.stderr)
+    print("isletguard:", *map(printable, message.splitlines()), file=sys.stderr)
     sys.exit(status)

@@ -1,42 +1,96 @@
-"""A run's ledger: the chain, the contracts on it, and the two accounts that send transactions."""
+"""A run's ledger: the chain, the contracts on it, and the accounts that send transactions."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
-from isletguard.folder import RunFolder
-from ledger.accounts import own_account
-from ledger.chain import Chain
-from ledger.deployment import Deployment, deploy
-from ledger.gas import Receipt
-from ledger.pools import RewardPools
-from ledger.registry import Registry
+from fl.network import Tier
+from fl.values import InputError
+from isletguard import deployments
+from isletguard.access import Access, Payer
+from isletguard.folder import LedgerFolder, RunFolder
+from isletguard.settings import Settings
+from isletguard.site import Site
+from ledger.allocation import pool_count
+from ledger.chain import Chain, ether
+from ledger.deployment import CONTRACTS, deploy_gas_limit
+from ledger.notes import claim_gas_limit
+from ledger.pools import RewardPools, fund_gas_limit
+from ledger.registry import RECORD_GAS_LIMIT, Registry
 from ledger.relayer import Relayer
 from ledger.sender import Sender
 
 
 @dataclass(frozen=True)
+class Node:
+    """A node that a run can use, checked before the run's folder is made."""
+
+    chain: Chain
+    payer: Payer | None = None
+    shared: LedgerFolder | None = None
+    """The deployment to reuse."""
+
+
+@dataclass(frozen=True)
 class Connection:
-    deployment: Deployment
+    site: Site
     provider: Sender
     relayer: Relayer
     registry: Registry
     pools: RewardPools
 
-    def receipts(self) -> list[Receipt]:
-        return sorted(
-            [*self.provider.receipts(), *self.relayer.sender.receipts()], key=lambda each: each.block
+    @property
+    def deployed_by_run(self) -> bool:
+        return self.site.home == self.site.folder
+
+
+def reach(access: Access, settings: Settings, claim: bool, say: Callable[[str], None]) -> Node:
+    chain = Chain.connect(access.rpc or "")
+    payer = access.payer(chain)
+    shared = LedgerFolder(access.deployment) if access.deployment else deployments.find(chain, payer)
+    if shared:
+        deployments.check_provider(shared, deployments.load_on(chain, shared), payer)
+    if payer:
+        check_means(chain, payer, *_most_spent(settings, deploying=shared is None, claim=claim))
+    if shared:
+        say(f"Reusing the deployment in {shared.root}.")
+    else:
+        say(f"{deployments.loss(chain) or ''} This run deploys its own contracts.".lstrip())
+    return Node(chain, payer, shared)
+
+
+def check_means(chain: Chain, payer: Payer, gas: int, value_wei: int = 0) -> None:
+    """Refuse a job that could run out of ether half-way."""
+    most_wei, address = gas * chain.gas_price_wei() + value_wei, payer.account.address
+    if most_wei > payer.budget_wei:
+        raise InputError(
+            f"this may cost {ether(most_wei)}, more than the --budget of {ether(payer.budget_wei)}"
         )
+    if not chain.is_development and (balance_wei := chain.balance_wei(address)) < most_wei:
+        raise InputError(f"this may cost {ether(most_wei)}, and {address} has only {ether(balance_wei)}")
 
 
-def connect(folder: RunFolder) -> Connection:
-    chain = Chain.embedded(folder.chain)
-    provider = _sender(chain, folder.provider)
-    deployment, _ = deploy(provider)
-    deployment.save(folder.deployment)
-    pools = RewardPools(chain, deployment)
-    relayer = Relayer(pools, _sender(chain, folder.relayer))
-    return Connection(deployment, provider, relayer, Registry(chain, deployment), pools)
+def _most_spent(settings: Settings, *, deploying: bool, claim: bool) -> tuple[int, int]:
+    """The gas limits of all of a run's transactions, and the wei of its notes."""
+    terms = settings.rewards.terms()
+    pools = pool_count(settings.clients, terms.pool_size)
+    notes, records = pools * terms.pool_size, len(Tier) * (settings.rounds + 1) + 1
+    gas = records * RECORD_GAS_LIMIT + pools * fund_gas_limit(terms.pool_size)
+    gas += claim * notes * claim_gas_limit(terms.pool_size) + deploying * sum(
+        map(deploy_gas_limit, CONTRACTS)
+    )
+    return gas, notes * terms.note_wei
 
 
-def _sender(chain: Chain, folder: Path) -> Sender:
-    return Sender(chain, own_account(folder / "account.json"), folder / "journal")
+def connect(folder: RunFolder, node: Node | None = None) -> Connection:
+    node = node or Node(Chain.embedded(folder.chain))
+    home = node.shared or folder
+    provider = deployments.provider_sender(node.chain, node.payer, home, folder)
+    if node.shared:
+        deployment = deployments.load(node.shared)
+        deployment.save(folder.deployment)
+    else:
+        deployment = deployments.deploy_into(folder, provider)
+    site = Site(node.chain, deployment, folder, home, node.payer)
+    # A user's key relays too, so that one budget covers the run, even where gas outgrows the fee.
+    relayer = Relayer(site.pools, provider if node.payer else site.relayer(), at_a_loss=bool(node.payer))
+    return Connection(site, provider, relayer, Registry(node.chain, deployment), site.pools)

@@ -1,4 +1,4 @@
-"""Where everything lies in a run folder. No file records the folder's own path, so it can be moved."""
+"""Where everything lies in a run's or a deployment's folder. No file records its path, so it can be moved."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,9 +9,61 @@ from fl.values import InputError
 
 
 @dataclass(frozen=True)
-class RunFolder:
+class LedgerFolder:
+    """A deployment with its provider's keys. `deploy` makes one, and each run folder is one too."""
+
     root: Path
 
+    def make_private(self, *folders: Path) -> None:
+        for private in folders:
+            private.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (private / ".gitignore").write_text("# Keys and patients' data stay out of git.\n*\n")
+
+    @property
+    def lock(self) -> Path:
+        """Held by a command for as long as it may change the folder."""
+        return self.root / ".lock"
+
+    @property
+    def account_lock(self) -> Path:
+        """Held for each transaction, by every run that shares the deployment."""
+        return self.root / ".account.lock"
+
+    @property
+    def public(self) -> Path:
+        return self.root / "public"
+
+    @property
+    def chain(self) -> Path:
+        return self.public / "chain.jsonl"
+
+    @property
+    def deployment(self) -> Path:
+        return self.public / "deployment.json"
+
+    @property
+    def sealed_reports(self) -> Path:
+        return self.public / "reports"
+
+    @property
+    def provider(self) -> Path:
+        return self.root / "provider"
+
+    @property
+    def provider_account(self) -> Path:
+        return self.provider / "account.json"
+
+    @property
+    def report_key(self) -> Path:
+        return self.provider / "report-key.json"
+
+    @property
+    def relayer(self) -> Path:
+        return self.root / "relayer"
+
+
+@dataclass(frozen=True)
+class RunFolder(LedgerFolder):
     @classmethod
     def create(cls, root: Path | None) -> Self:
         """Take a new or empty folder. Of two processes that try the same one, only one succeeds."""
@@ -22,9 +74,7 @@ class RunFolder:
             if any(folder.root.iterdir()):
                 raise occupied
             folder.public.mkdir()
-            for private in (folder.provider, folder.relayer, folder.devices):
-                private.mkdir(mode=0o700)
-                (private / ".gitignore").write_text("# Keys and patients' data stay out of git.\n*\n")
+            folder.make_private(folder.provider, folder.relayer, folder.devices)
         except FileExistsError as error:
             raise occupied from error
         except OSError as error:
@@ -47,18 +97,6 @@ class RunFolder:
         return self.root / "report.html"
 
     @property
-    def public(self) -> Path:
-        return self.root / "public"
-
-    @property
-    def chain(self) -> Path:
-        return self.public / "chain.jsonl"
-
-    @property
-    def deployment(self) -> Path:
-        return self.public / "deployment.json"
-
-    @property
     def store(self) -> Path:
         return self.public / "store"
 
@@ -71,16 +109,8 @@ class RunFolder:
         return self.public / "example.csv"
 
     @property
-    def provider(self) -> Path:
-        return self.root / "provider"
-
-    @property
     def evidence(self) -> Path:
         return self.provider / "evidence"
-
-    @property
-    def relayer(self) -> Path:
-        return self.root / "relayer"
 
     @property
     def devices(self) -> Path:

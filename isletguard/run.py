@@ -6,7 +6,7 @@ from functools import cache
 from clients.app import client_app
 from clients.device import Device
 from clients.home import Home
-from isletguard.connection import Connection, connect
+from isletguard.connection import Connection, Node, connect
 from isletguard.devices import furnish_devices, open_device
 from isletguard.example import write_example
 from isletguard.folder import RunFolder
@@ -16,7 +16,6 @@ from isletguard.report.page import write_report
 from isletguard.settings import Settings
 from isletguard.summarise import summarise
 from isletguard.summary import Summary
-from ledger.files import write_atomic
 from ledger.registry import new_run_id
 from ledger.store import ContentStore
 from ledger.window import relay_in_window
@@ -27,18 +26,22 @@ from server.outcome import Outcome
 from server.publisher import Publisher
 
 
-def run(settings: Settings, folder: RunFolder, stage: Stages) -> Summary:
+def run(
+    settings: Settings, folder: RunFolder, stage: Stages, node: Node | None = None, *, claim: bool = True
+) -> Summary:
+    """On the embedded chain, unless there is a `node`."""
     run_id = new_run_id()
     with stage("deploy"):
-        ledger = connect(folder)
+        ledger = connect(folder, node)
     with stage("simulate", settings.clients) as advance:
         homes = furnish_devices(settings, folder.devices, advance)
     outcome = _federate(settings, folder, run_id, ledger, homes, stage)
-    _claim(settings, run_id, ledger, homes, stage)
+    if claim:
+        _claim(settings, run_id, ledger, homes, stage)
     with stage("example"):
         write_example(settings, folder)
-    summary = summarise(settings, folder, run_id, outcome, ledger, stage.seconds)
-    write_atomic(folder.summary, summary.model_dump_json(indent=1).encode(), public=True)
+    summary = summarise(settings, folder, run_id, outcome, ledger, stage.seconds, claim)
+    summary.save(folder)
     write_report(folder)
     return summary
 

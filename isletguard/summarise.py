@@ -1,17 +1,16 @@
 """Gathers a finished run's results into its summary."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import Any
 
 from fl.detector import Detector, file_name
 from fl.metrics import Scores
 from fl.network import Tier
 from isletguard import summary
+from isletguard.books import read_books
 from isletguard.connection import Connection
 from isletguard.folder import RunFolder
 from isletguard.settings import Settings
-from ledger.gas import Receipt, running_gas
 from server.outcome import Outcome, Publication
 
 _OUR_MODELS = ("exported", "float")
@@ -24,6 +23,7 @@ def summarise(
     outcome: Outcome,
     ledger: Connection,
     seconds: Mapping[str, float],
+    claimed: bool,
 ) -> summary.Summary:
     def model(tier: Tier, round_: int, publication: Publication) -> dict[str, Any]:
         return {
@@ -35,11 +35,8 @@ def summarise(
             "tx": publication.transaction,
         }
 
-    detector, receipts, totals = (
-        Detector.load(folder.detector),
-        ledger.receipts(),
-        ledger.pools.totals(run_id),
-    )
+    detector = Detector.load(folder.detector)
+    books = read_books(ledger.site.chain, ledger.site.deployment, run_id, ledger.deployed_by_run)
     return summary.Summary(
         run_id=run_id.hex(),
         config=settings,
@@ -67,15 +64,10 @@ def summarise(
         ),
         estimator=_estimator(outcome.scores),
         classifier=_classifier(outcome.scores),
-        transactions=tuple(map(_transaction, receipts)),
-        gas_per_update=running_gas(receipts) / sum(each.accepted for each in outcome.rounds),
-        rewards=summary.RewardTotals(
-            funded_wei=str(totals.funded_wei),
-            paid_wei=str(totals.paid_wei),
-            fees_wei=str(totals.fees_wei),
-            unclaimed_wei=str(totals.unclaimed_wei),
-            pools=tuple(summary.PoolCover(**asdict(pool)) for pool in outcome.anonymity),
-        ),
+        ledger=books.ledger,
+        transactions=books.transactions,
+        gas_per_update=books.gas_per_update(sum(each.accepted for each in outcome.rounds)),
+        rewards=books.rewards(outcome.anonymity, [claimed] * len(outcome.anonymity)),
     )
 
 
@@ -92,15 +84,4 @@ def _classifier(scores: Scores) -> summary.Classifier:
         recall_by_attack={name: confusion.recall for name, confusion in scores.by_attack.items()},
         before_export=quality["float"],
         baselines={name: value for name, value in quality.items() if name not in _OUR_MODELS},
-    )
-
-
-def _transaction(receipt: Receipt) -> summary.Transaction:
-    return summary.Transaction(
-        operation=receipt.operation,
-        hash=receipt.hash,
-        gas_used=receipt.gas_used,
-        gas_price_wei=str(receipt.gas_price_wei),
-        block=receipt.block,
-        ring_size=receipt.ring_size,
     )

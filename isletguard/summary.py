@@ -1,14 +1,15 @@
 """The format of summary.json. It names no device, and holds no single device's count or score."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from fl.metrics import Confusion
 from fl.network import Tier
 from fl.values import InputError, Value
 from isletguard.folder import RunFolder
 from isletguard.settings import Settings
+from ledger.files import write_atomic
 
 
 class Model(Value):
@@ -78,19 +79,35 @@ class PoolCover(Value):
     devices: int
     largest_share: float
     effective_devices: float
+    one_window: bool
+    """Whether all its notes were claimed in one window, without which the shares promise nothing."""
+    claimed: int
+    refunded: bool
+    deadline: int
 
 
 class RewardTotals(Value):
     funded_wei: str
     paid_wei: str
     fees_wei: str
+    refunded_wei: str
     unclaimed_wei: str
     pools: tuple[PoolCover, ...]
 
 
+class Ledger(Value):
+    chain_id: int
+    embedded: bool
+    provider: str
+    contracts: dict[str, str]
+    deployed_by_run: bool
+    block: int
+    """Of the last transaction listed. Transactions and rewards are as of this block."""
+
+
 class Summary(Value):
     format: Literal["isletguard-summary/1"] = "isletguard-summary/1"
-    run_id: str
+    run_id: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
     config: Settings
     seconds: dict[str, float]
     initial_models: tuple[Model, ...]
@@ -98,9 +115,13 @@ class Summary(Value):
     detector: ExportedDetector
     estimator: Estimator
     classifier: Classifier
+    ledger: Ledger
     transactions: tuple[Transaction, ...]
     gas_per_update: float
     rewards: RewardTotals
+
+    def save(self, folder: RunFolder) -> None:
+        write_atomic(folder.summary, self.model_dump_json(indent=1).encode(), public=True)
 
     @classmethod
     def load(cls, folder: RunFolder) -> Self:

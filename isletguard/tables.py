@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from isletguard.summary import Quality, Summary
+from isletguard.summary import PoolCover, Quality, Summary
 from ledger.gas import Receipt, by_operation
 
 _NAMES = {"last_value": "Last value", "linear": "Linear, per device", "threshold": "Thresholds, per device"}
@@ -22,7 +22,7 @@ def percent(share: float) -> str:
     return f"{share:.2%}"
 
 
-def ether(amount_wei: int | str) -> str:
+def ether(amount_wei: float | str) -> str:
     return f"{Decimal(amount_wei) / 10**18:.6f}"
 
 
@@ -76,17 +76,57 @@ def gas_table(summary: Summary) -> Table:
 
 def rewards_table(summary: Summary) -> Table:
     rewards = summary.rewards
-    amounts = map(ether, (rewards.funded_wei, rewards.paid_wei, rewards.fees_wei, rewards.unclaimed_wei))
-    row = (str(sum(pool.notes for pool in rewards.pools)), *amounts)
-    if any(pool.devices == 1 for pool in rewards.pools):
-        note = "No anonymity: one device owns a whole pool, so the provider knows who claims from it."
-    else:
-        best = max(pool.largest_share for pool in rewards.pools)
-        note = (
-            "When a whole pool is claimed in one window, the provider's best guess at who made a claim "
-            f"is right at most {best:.0%} of the time."
+    amounts = (
+        rewards.funded_wei,
+        rewards.paid_wei,
+        rewards.fees_wei,
+        rewards.refunded_wei,
+        rewards.unclaimed_wei,
+    )
+    row = (str(sum(pool.notes for pool in rewards.pools)), *map(ether, amounts))
+    header = ("Notes", "Funded", "Paid", "Relayer's fees", "Refunded", "Unclaimed")
+    return Table(
+        "Rewards, ether", header, [row], f"As of block {summary.ledger.block}. {_promise(rewards.pools)}"
+    )
+
+
+def _promise(pools: Sequence[PoolCover]) -> str:
+    if any(pool.devices == 1 for pool in pools):
+        return "No anonymity: one device owns a whole pool, so the provider knows who claims from it."
+    if any(pool.claimed and not pool.one_window for pool in pools):
+        return "No anonymity is promised: some notes were claimed apart from the rest of their pool."
+    return (
+        "When a whole pool is claimed in one window, the provider's best guess at who made a claim "
+        f"is right at most {max(pool.largest_share for pool in pools):.0%} of the time."
+    )
+
+
+def anonymity_table(summary: Summary) -> Table:
+    rows = [
+        (
+            str(index),
+            str(pool.notes),
+            str(pool.devices),
+            f"{pool.effective_devices:.2f}",
+            str(pool.claimed),
+            _best_guess(pool),
         )
-    return Table("Rewards, ether", ("Notes", "Funded", "Paid", "Relayer's fees", "Unclaimed"), [row], note)
+        for index, pool in enumerate(summary.rewards.pools)
+    ]
+    header = ("Pool", "Notes", "Devices", "Effective devices", "Claimed", "Best guess is right")
+    note = (
+        "Cover comes from devices, not notes. Effective devices is the number of equal owners with the same "
+        "entropy. The owners are the provider's own count, which the chain cannot confirm."
+    )
+    return Table("Anonymity of each pool", header, rows, note)
+
+
+def _best_guess(pool: PoolCover) -> str:
+    if pool.one_window:
+        return f"{pool.largest_share:.0%}"
+    if pool.claimed:
+        return "up to 100%: claimed in parts"
+    return "refunded" if pool.refunded else f"{pool.largest_share:.0%}, if claimed in one window"
 
 
 def headline_tables(summary: Summary) -> list[Table]:

@@ -8,14 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from pydantic import PositiveInt
+from pydantic import PositiveInt, ValidationError
 
 from fl import network
 from fl.messages import DeviceName, Hash, Inclusion
 from fl.network import Tier
 from fl.values import Value
 from ledger import merkle
-from ledger.files import write_atomic
+from ledger.errors import LedgerError
+from ledger.files import read_bytes, write_atomic
 from server.aggregation import Contribution
 
 
@@ -32,6 +33,9 @@ class RoundEvidence(Value):
     round: int
     accepted: tuple[Accepted, ...]
     refused: dict[DeviceName, str]
+
+    def encode(self) -> bytes:
+        return self.model_dump_json(indent=1).encode()
 
     def root(self) -> bytes:
         return merkle.root(self._leaves())
@@ -56,6 +60,18 @@ class EvidenceFolder:
     def update_path(self, tier: Tier, round_: int, name: str) -> Path:
         return self.path(tier, round_).with_name(f"{name}.safetensors")
 
+    def load(self, tier: Tier, round_: int) -> RoundEvidence:
+        """Only if the file is this round's, and exactly as `keep` writes one."""
+        path = self.path(tier, round_)
+        content, damaged = read_bytes(path), LedgerError(f"{path} was changed or is damaged.")
+        try:
+            evidence = RoundEvidence.model_validate_json(content)
+        except ValidationError:
+            raise damaged from None
+        if evidence.encode() != content or (evidence.tier, evidence.round) != (tier, round_):
+            raise damaged
+        return evidence
+
     def keep(
         self, tier: Tier, round_: int, contributions: Sequence[Contribution], refused: Mapping[str, str]
     ) -> RoundEvidence:
@@ -68,5 +84,5 @@ class EvidenceFolder:
                 Accepted(name=each.name, samples=each.samples, update_sha256=sha256, salt=merkle.new_salt())
             )
         evidence = RoundEvidence(tier=tier, round=round_, accepted=tuple(accepted), refused=dict(refused))
-        write_atomic(self.path(tier, round_), evidence.model_dump_json(indent=1).encode())
+        write_atomic(self.path(tier, round_), evidence.encode())
         return evidence

@@ -154,3 +154,19 @@ def embedded_world(tmp_path):
     from tests.ledger.world import World
 
     return World(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def no_key_of_the_developer(monkeypatch):
+    for variable in ("ISLETGUARD_PRIVATE_KEY", "ISLETGUARD_PASSWORD"):
+        monkeypatch.delenv(variable, raising=False)
+
+
+@pytest.fixture(scope="session")
+def unclaimed_run(tmp_path_factory):
+    """A short run on the embedded chain whose notes are unclaimed. Copy it before changing it."""
+    from tests.isletguard.commands import small_run
+
+    folder = tmp_path_factory.mktemp("unclaimed") / "run"
+    small_run(folder, "--rounds", 1, "--no-claim")
+    return folder

@@ -12,3 +12,32 @@ Seed = Annotated[
     int | None, Option(metavar="S", help="Seed of data and training, never of keys.", show_default="0")
 ]
 OutCsv = Annotated[Path, Option(metavar="CSV", help="The new file to write.", show_default=False)]
+
+Csv = Annotated[bool, Option("--csv", help="Print CSV and nothing else.")]
+Folder = Annotated[
+    Path | None,
+    Argument(
+        metavar="[FOLDER]",
+        help="A run's or a deployment's folder. By default, the node's in ./deployments.",
+        show_default=False,
+    ),
+]
+Rpc = Annotated[str | None, Option(metavar="URL", help="An Ethereum node, in place of the embedded chain.")]
+Ipfs = Annotated[str | None, Option(metavar="URL", help="The RPC API of a Kubo (IPFS) node.")]
+DeploymentFolder = Annotated[
+    Path | None,
+    Option("--deployment", metavar="FOLDER", help="A deployment's folder, if it is not in ./deployments."),
+]
+Keystore = Annotated[
+    Path | None,
+    Option(
+        metavar="FILE",
+        help="Send with this key; its password is asked for, or is ISLETGUARD_PASSWORD. "
+        "A key can also be in ISLETGUARD_PRIVATE_KEY.",
+    ),
+]
+Budget = Annotated[
+    str | None, Option(metavar="ETHER", help="The most that this command may spend of your key's ether.")
+]
+Devices = Annotated[list[str] | None, Option("--device", metavar="NAME", help="A device of the run.")]
+Wallets = Annotated[list[Path] | None, Option("--wallet", metavar="FILE", help="A wallet file.")]

@@ -1,9 +1,13 @@
 """Charts of what the ledger costs."""
 
-from isletguard.report.drawing import BLUE, Chart, drawing
+from collections.abc import Sequence
+
+from isletguard.gas_report import SHIPPED_NOTE
+from isletguard.report.drawing import BLUE, GREY, ORANGE, Chart, drawing
 from isletguard.summary import Summary
 from isletguard.tables import receipts
-from ledger.gas import by_operation
+from ledger.gas import PAPER_GAS, SEMAPHORE_GAS, by_operation
+from ledger.ring_gas import RingGas
 
 
 def gas_by_operation(summary: Summary) -> Chart:
@@ -20,4 +24,18 @@ def gas_by_operation(summary: Summary) -> Chart:
             )
             axes.set(title=title, xticks=[], xlim=(0, 1.25 * max(gas)))
             axes.spines.bottom.set_visible(False)
+    return chart
+
+
+def gas_by_ring_size(rings: Sequence[RingGas]) -> Chart:
+    chart = Chart(f"Mean gas of a claim by the size of its ring. {SHIPPED_NOTE}")
+    sizes = [ring.ring_size for ring in rings]
+    with drawing(chart, 2.8) as figure:
+        axes = figure.subplots()
+        axes.plot(sizes, [ring.claims.mean_gas for ring in rings], "o-", color=BLUE, label="A claim")
+        axes.axhline(SEMAPHORE_GAS, color=ORANGE, linestyle="--", label="A Semaphore proof")
+        axes.axhline(PAPER_GAS["PET1"][1], color=GREY, linestyle=":", label="PET1 of the paper's Table VIII")
+        axes.set(xlabel="Ring size", ylabel="Gas", xticks=sizes, ylim=(0, None))
+        axes.yaxis.set_major_formatter("{x:,.0f}")
+        axes.legend()
     return chart

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from isletguard import tables
+from isletguard import gas_report, tables
 from isletguard.folder import RunFolder
 from isletguard.report import ledger_charts, training_charts
 from isletguard.report.drawing import Chart
 from isletguard.summary import Summary
 from isletguard.tables import Table
+from ledger import ring_gas_record
 from ledger.files import write_atomic
 
 
@@ -21,6 +22,7 @@ class Section:
 
 def write_report(folder: RunFolder) -> None:
     summary = Summary.load(folder)
+    rings = ring_gas_record.load()
     sections = [
         Section(
             "Quality",
@@ -37,9 +39,11 @@ def write_report(folder: RunFolder) -> None:
             [
                 tables.gas_table(summary),
                 ledger_charts.gas_by_operation(summary),
-                tables.rewards_table(summary),
+                gas_report.paper_table(),
+                ledger_charts.gas_by_ring_size(rings),
             ],
         ),
+        Section("Rewards", [tables.rewards_table(summary), tables.anonymity_table(summary)]),
     ]
     templates = Environment(
         loader=PackageLoader("isletguard.report"), autoescape=True, undefined=StrictUndefined

@@ -1,0 +1,99 @@
+"""How the user says a chain is to be reached, and whose ether pays. No secret comes from an argument."""
+
+from __future__ import annotations
+
+import getpass
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from decimal import Decimal, InvalidOperation
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fl.values import InputError
+from ledger.errors import LedgerError
+
+if TYPE_CHECKING:
+    from eth_account.signers.local import LocalAccount
+
+    from ledger.chain import Chain
+
+PASSWORD_VARIABLE = "ISLETGUARD_PASSWORD"
+_MAX_ETHER = 10**9
+
+
+@dataclass(frozen=True)
+class Payer:
+    """A key of the user's own, and the most that this command may spend of its ether."""
+
+    account: LocalAccount = field(repr=False)
+    budget_wei: int
+
+
+@dataclass(frozen=True)
+class Access:
+    rpc: str | None = field(default=None, repr=False)
+    deployment: Path | None = None
+    keystore: Path | None = None
+    budget_ether: str | None = None
+
+    def __post_init__(self) -> None:
+        given = {"--deployment": self.deployment, "--keystore": self.keystore, "--budget": self.budget_ether}
+        for option, value in given.items():
+            if value is not None and self.rpc is None:
+                raise InputError(f"{option} has no use on the embedded chain; name a node with --rpc")
+
+    def payer(self, chain: Chain) -> Payer | None:
+        """None where the product's own accounts can pay, with the ether of a development chain."""
+        from ledger.accounts import KEY_VARIABLE, account_from_environment, account_from_keystore
+
+        if chain.is_embedded:
+            return None
+        sources = f"--keystore or {KEY_VARIABLE}"
+        if self.keystore is None and not os.environ.get(KEY_VARIABLE):
+            if not chain.is_development:
+                raise InputError(
+                    f"{chain.name} is not a development chain; give a key in {sources}, and --budget"
+                )
+            if self.budget_ether is not None:
+                raise InputError(f"--budget limits a key of yours, and there is none in {sources}")
+            return None
+        # Whatever the node says of itself: it could pass a real chain off as one for development.
+        if self.budget_ether is None:
+            raise InputError(f"a key in {sources} needs --budget ETHER, the most that this command may spend")
+        budget_wei = wei_of(self.budget_ether, "--budget")
+        with as_input():
+            if self.keystore:
+                return Payer(account_from_keystore(self.keystore, password()), budget_wei)
+            return Payer(account_from_environment(), budget_wei)
+
+
+def wei_of(ether: str, option: str) -> int:
+    try:
+        if 0 < Decimal(ether) <= _MAX_ETHER:
+            return int(Decimal(ether) * 10**18)
+    except InvalidOperation:
+        pass
+    raise InputError(f"{option} must be an amount of ether above zero, such as 0.5")
+
+
+def password(*, new: bool = False) -> str:
+    if PASSWORD_VARIABLE in os.environ:
+        return os.environ[PASSWORD_VARIABLE]
+    if not sys.stdin.isatty():
+        raise InputError(f"there is no terminal to ask for the keystore's password; set {PASSWORD_VARIABLE}")
+    given = getpass.getpass("Keystore password: ")
+    if new and getpass.getpass("Once more: ") != given:
+        raise InputError("the two passwords differ")
+    return given
+
+
+@contextmanager
+def as_input() -> Iterator[None]:
+    """What the ledger refuses in this block is the user's input, and not a job that failed."""
+    try:
+        yield
+    except LedgerError as error:
+        raise InputError(str(error)) from error

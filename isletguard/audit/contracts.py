@@ -1,0 +1,115 @@
+"""Checks the contracts' code, their ring signatures, their funds, and the summary's account of them."""
+
+from collections.abc import Iterator
+from itertools import zip_longest
+
+from isletguard.audit.models import Records
+from isletguard.audit.verdict import Failure, Gap
+from isletguard.books import read_books
+from isletguard.summary import Summary
+from ledger import reference
+from ledger.activity import read_activity
+from ledger.chain import Chain
+from ledger.deployment import Deployment
+from ledger.incidents import FiledReport, Incidents
+from ledger.pools import Payout, RewardPools
+from ledger.ring import Signature, Statement
+
+
+def check_code(chain: Chain, deployment: Deployment) -> Iterator[Failure]:
+    foreign = deployment.foreign_code(chain)
+    for name in foreign:
+        address = deployment.contracts[name]
+        if chain.code(address):
+            yield Failure(f"the code of {name} at {address} is not ours, or has another provider")
+        else:
+            cause = "" if chain.is_embedded else ": it was restarted with an empty chain, or is another chain"
+            yield Failure(f"{chain.name} has no {name} at {address}{cause}")
+    if not foreign:
+        # Events are read from the first block on, so a later one would hide some.
+        receipts = deployment.receipts(chain)
+        made = [receipt.contract_address for receipt in receipts]
+        if (
+            made != list(deployment.contracts.values())
+            or min(each.block for each in receipts) != deployment.first_block
+        ):
+            yield Failure("deployment.json misstates the block or the transactions that made the contracts")
+
+
+def check_signatures(chain: Chain, deployment: Deployment, run_id: bytes) -> Iterator[Failure | Gap]:
+    pools, incidents = RewardPools(chain, deployment), Incidents(chain, deployment)
+    history = pools.history()
+    for payout in history.payouts:
+        pool = history.pool_by_id[payout.pool_id]
+        if pool.name.run_id == run_id:
+            signature = pools.signature_of(payout)
+            yield from _verify(
+                payout, signature and (pool.statement(payout.recipient, payout.relayer), signature)
+            )
+    for report in history.reports:
+        yield from _verify(report, incidents.signature_of(report))
+    if len(history.payout_by_image) != len(history.payouts):
+        yield Failure("one key image was paid twice")
+
+
+def _verify(
+    event: Payout | FiledReport, signed: tuple[Statement, Signature] | None
+) -> Iterator[Failure | Gap]:
+    # No failure, or any note's owner could spoil the audit of an honest run.
+    if signed is None:
+        yield Gap(f"{event.transaction} came through another contract: only ours has verified its signature.")
+    elif signed[1].image_x != event.image_x or not reference.verify(*signed):
+        yield Failure(f"the ring signature in {event.transaction} is not valid")
+
+
+def check_funds(chain: Chain, deployment: Deployment, run_id: bytes) -> Iterator[Failure]:
+    pools = RewardPools(chain, deployment)
+    own, whole = pools.totals(run_id), pools.totals()
+    if not own.funded_wei:
+        yield Failure("the run funded no rewards")
+    if not (own.balances and whole.balances):
+        yield Failure("what was funded is not what was paid, refunded and is unclaimed")
+    if pools.balance_wei() < whole.unclaimed_wei:
+        yield Failure("the contract's balance does not cover the unclaimed notes")
+
+
+def check_books(
+    chain: Chain, deployment: Deployment, summary: Summary, records: Records
+) -> Iterator[Failure]:
+    stated = summary.ledger
+    books = read_books(
+        chain,
+        deployment,
+        bytes.fromhex(summary.run_id),
+        stated.deployed_by_run or chain.is_embedded,
+        stated.block,
+    )
+    places = {mined.transaction: place for place, mined in records.items()}
+    for listed, mined in zip_longest(summary.transactions, books.transactions):
+        if listed != mined:
+            name = (mined or listed).hash
+            yield Failure(
+                f"the summary's transactions differ from the chain's at {name}", *places.get(name, ())
+            )
+            break
+    true = books.entered_in(summary)
+    for part, listed_part, true_part in (
+        ("ledger", stated, true.ledger),
+        ("rewards", summary.rewards, true.rewards),
+    ):
+        for key, value in listed_part:
+            if value != getattr(true_part, key):
+                yield Failure(f"the summary's {part}.{key} is not what the chain shows")
+    if summary.gas_per_update != true.gas_per_update:
+        yield Failure(f"the summary's gas_per_update is not {true.gas_per_update}")
+    terms = summary.config.rewards.terms()
+    if any(
+        (len(each.pool.notes), each.pool.note_wei) != (terms.pool_size, terms.note_wei)
+        for each in books.activity.pools
+    ):
+        yield Failure("the settings' pool size or note value is not that of the funded pools")
+
+
+def later_transactions(chain: Chain, deployment: Deployment, summary: Summary) -> int:
+    receipts = read_activity(chain, deployment, bytes.fromhex(summary.run_id)).receipts
+    return sum(receipt.block > summary.ledger.block for receipt in receipts)

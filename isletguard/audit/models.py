@@ -1,0 +1,96 @@
+"""Checks the summary's rounds, the stored models and the exported detector against the chain's records."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from fl.detector import MANIFEST, Detector, file_name
+from fl.network import Tier
+from fl.values import InputError
+from isletguard.audit.verdict import Failure
+from isletguard.folder import RunFolder
+from isletguard.summary import Summary
+from ledger.errors import LedgerError
+from ledger.merkle import EMPTY_ROOT
+from ledger.registry import MinedRecord
+from ledger.store import ContentStore
+from ledger.unixfs import cid_of
+
+Records = Mapping[tuple[str, int], MinedRecord]
+"""By tier and round."""
+DETECTOR = ("detector", 0)
+
+
+def check_rounds(summary: Summary, records: Records) -> Iterator[Failure]:
+    listed: Counter[tuple[str, int]] = Counter(
+        (each.tier, each.round) for each in (*summary.initial_models, *summary.rounds)
+    )
+    listed[DETECTOR] += 1
+    expected = [
+        *((str(tier), number) for tier in Tier for number in range(summary.config.rounds + 1)),
+        DETECTOR,
+    ]
+    for place in dict.fromkeys([*expected, *listed, *records]):
+        if place not in records:
+            yield Failure("the chain has no record of it", *place)
+        elif listed[place] != 1:
+            yield Failure(f"the chain records it, and the summary lists it {listed[place]} times", *place)
+        elif place not in expected:
+            yield Failure(
+                f"the chain records it, but the settings have {summary.config.rounds} rounds",
+                *place,
+            )
+        elif (records[place].record.root == EMPTY_ROOT) != (place[1] == 0):
+            yield Failure("a trained round needs a root of updates, and no other may have one", *place)
+
+
+def check_models(folder: RunFolder, summary: Summary, records: Records) -> Iterator[Failure]:
+    store = ContentStore(folder.store)
+    for model in (*summary.initial_models, *summary.rounds):
+        if (mined := records.get((model.tier, model.round))) is None:
+            continue
+        reason = _fault(store, model.model_cid, model.model_sha256, model.tx, mined)
+        if not reason and model.model_file != folder.relative(store.path(model.model_cid)):
+            reason = "the summary names another file than the recorded model's"
+        if reason:
+            yield Failure(reason, model.tier, model.round)
+
+
+def check_detector(folder: RunFolder, summary: Summary, records: Records) -> Iterator[Failure]:
+    store, listed = ContentStore(folder.store), summary.detector
+    if DETECTOR not in records:
+        yield Failure("the chain has no hash to check it against", *DETECTOR)
+        return
+    if reason := _fault(store, listed.cid, listed.sha256, listed.tx, records[DETECTOR]):
+        yield Failure(reason, *DETECTOR)
+    try:
+        detector = Detector.load(folder.detector)
+        if detector.sha256 != records[DETECTOR].record.model_sha256:
+            raise InputError(f"{MANIFEST} is not the file that the chain records")
+        for content in detector.files.values():
+            store.get(cid_of(content))
+    except (InputError, LedgerError) as error:
+        yield Failure(str(error), *DETECTOR)
+        return
+    sizes = {tier: len(detector.files[file_name(tier)]) for tier in Tier}
+    described = (listed.folder, listed.threshold, listed.bytes, summary.config.detector)
+    if described != (
+        folder.relative(folder.detector),
+        detector.manifest.threshold,
+        sizes,
+        detector.manifest.design,
+    ):
+        yield Failure("the summary's folder, threshold, sizes or design are not the detector's", *DETECTOR)
+
+
+def _fault(store: ContentStore, cid: str, sha256: str, transaction: str, mined: MinedRecord) -> str | None:
+    if sha256 != mined.record.model_sha256.hex():
+        return "the summary's hash is not the one that the chain records"
+    if transaction != mined.transaction:
+        return "the summary names another transaction than the record's"
+    try:
+        if hashlib.sha256(store.get(cid)).digest() != mined.record.model_sha256:
+            return "the summary's CID is not that of the recorded model"
+    except LedgerError as error:
+        return str(error)
+    return None

@@ -1,0 +1,51 @@
+"""isletguard gas"""
+
+from dataclasses import asdict, astuple, fields
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from isletguard.commands import options
+from isletguard.commands.output import check_one_format, print_csv, print_json, print_tables
+
+
+def gas(
+    run: Annotated[Path | None, Argument(metavar="[RUN]", help="A run folder.", show_default=False)] = None,
+    ring_sizes: Annotated[
+        list[int] | None,
+        Option("--ring-size", metavar="N", min=2, max=64, help="Measure claims in a ring of this size."),
+    ] = None,
+    as_json: options.Json = False,
+    as_csv: options.Csv = False,
+) -> None:
+    """Gas and ether by operation, beside the paper's. Without a run, measure claims by ring size."""
+    from isletguard import gas_report
+    from isletguard.folder import RunFolder
+    from isletguard.progress import Stages
+    from isletguard.summary import Summary
+    from ledger import ring_gas, ring_gas_record
+
+    check_one_format(as_json, as_csv)
+    operations = gas_report.run_rows(Summary.load(RunFolder.finished(run))) if run else []
+    if run and not ring_sizes:
+        rings, note = ring_gas_record.load(), gas_report.SHIPPED_NOTE
+    else:
+        sizes, rings, note = sorted(set(ring_sizes or ring_gas.RING_SIZES)), [], gas_report.MEASURED_NOTE
+        with Stages()("measure", len(sizes)) as advance:
+            for ring in ring_gas.measure(sizes):
+                rings.append(ring)
+                advance()
+    groups = {
+        "operations": operations,
+        "paper": gas_report.paper_rows(),
+        "rings": gas_report.ring_rows(rings),
+    }
+    if as_json:
+        print_json({name: list(map(asdict, rows)) for name, rows in groups.items()} | {"rings_source": note})
+    elif as_csv:
+        header = ["table", *(field.name for field in fields(gas_report.GasRow))]
+        print_csv(header, [(name, *astuple(row)) for name, rows in groups.items() for row in rows])
+    else:
+        own = [gas_report.run_table(operations)] if run else []
+        print_tables([*own, gas_report.paper_table(), gas_report.ring_table(groups["rings"], note)])

@@ -1,0 +1,214 @@
+"""isletguard incident"""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import asdict, astuple, dataclass, fields
+from datetime import date, timedelta
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option, Typer
+
+from fl.values import InputError
+from isletguard.access import Access, as_input, wei_of
+from isletguard.commands import options
+from isletguard.commands.output import check_one_format, print_csv, print_json, print_tables, printable, say
+from isletguard.commands.publish import open_ipfs
+
+if TYPE_CHECKING:
+    from isletguard.site import Site
+    from ledger.inbox import Received
+    from ledger.incidents import FiledReport
+
+app = Typer(name="incident", help="File, list, decrypt and reward anonymous reports.", rich_markup_mode=None)
+
+
+@dataclass(frozen=True)
+class _Decrypted:
+    cid: str
+    day: str
+    kind: str | None = None
+    description: str | None = None
+    details: str | None = None
+    problem: str | None = None
+
+
+@app.command()
+def file(
+    kind: Annotated[str, Option(metavar="TEXT", help="The kind of incident.", show_default=False)],
+    folder: options.Folder = None,
+    description: Annotated[
+        str | None, Option(metavar="TEXT", help="What happened.", show_default="standard input")
+    ] = None,
+    details: Annotated[str, Option(metavar="TEXT", help="Anything more.", show_default=False)] = "",
+    devices: options.Devices = None,
+    wallets: options.Wallets = None,
+    ring: Annotated[
+        list[str] | None,
+        Option(metavar="0x...", help="Hide among these members, not the fixed group. Less safe."),
+    ] = None,
+    ipfs: options.Ipfs = None,
+    rpc: options.Rpc = None,
+    deployment: options.DeploymentFolder = None,
+    keystore: options.Keystore = None,
+    budget: options.Budget = None,
+    as_json: options.Json = False,
+) -> None:
+    """Encrypt a report to the provider and file it, ring-signed. A member can file one a day."""
+    from isletguard.site import changing_site
+    from isletguard.wallets import choose_wallets, member_key
+    from ledger.envelope import PLAINTEXT_BYTES, Incident
+    from ledger.reporting import write_report
+    from ledger.store import ContentStore
+    from ledger.unixfs import cid_of
+
+    if len(devices or ()) + len(wallets or ()) != 1:
+        raise InputError("name the one sender with --device or --wallet")
+    others = [member_key(text, "--ring") for text in ring] if ring else None
+    if description is None:
+        if sys.stdin.isatty():
+            say("Describe the incident, then press Ctrl-D.")
+        description = sys.stdin.read(2 * PLAINTEXT_BYTES).strip()
+    kubo = open_ipfs(ipfs)
+    with changing_site(folder, Access(rpc, deployment, keystore, budget)) as site:
+        (wallet,) = choose_wallets(site.folder, devices, wallets).values()
+        with as_input():
+            report = write_report(site.incidents, wallet, Incident(kind, description, details), others)
+
+        def keep(sealed: bytes) -> None:
+            ContentStore(site.home.sealed_reports).put(sealed)
+            if kubo:
+                kubo.pin(sealed)
+
+        receipt = site.incidents.relay(site.relayer(), report, keep)
+    cid = cid_of(report.sealed)
+    if as_json:
+        print_json(
+            {"cid": cid, "ring_size": len(report.keys), "tx": receipt.hash, "gas_used": receipt.gas_used}
+        )
+    else:
+        print(f"Filed {cid} as one of {len(report.keys)} members. What it says can still identify you.")
+
+
+@app.command("list")
+def list_reports(
+    folder: options.Folder = None, rpc: options.Rpc = None, as_json: options.Json = False
+) -> None:
+    """List the filed reports, as anyone can see them."""
+    from isletguard.site import read_site
+    from isletguard.tables import Table
+
+    reports = read_site(folder, Access(rpc)).incidents.reports()
+    if as_json:
+        print_json(
+            {"reports": [{"cid": each.cid, "day": _day(each), "tx": each.transaction} for each in reports]}
+        )
+    else:
+        print_tables(
+            [
+                Table(
+                    f"{len(reports)} reports",
+                    ("CID", "Day, UTC"),
+                    [(each.cid, _day(each)) for each in reports],
+                )
+            ]
+        )
+
+
+@app.command()
+def decrypt(
+    folder: options.Folder = None,
+    ipfs: options.Ipfs = None,
+    rpc: options.Rpc = None,
+    deployment: options.DeploymentFolder = None,
+    as_json: options.Json = False,
+    as_csv: options.Csv = False,
+) -> None:
+    """As the provider, read the reports."""
+    from isletguard.site import read_site
+
+    check_one_format(as_json, as_csv)
+    reports = [
+        _Decrypted(each.report.cid, _day(each.report), *astuple(each.letter.incident))
+        if each.letter
+        else _Decrypted(each.report.cid, _day(each.report), problem=each.problem)
+        for each in _receive(read_site(folder, Access(rpc, deployment)), ipfs)
+    ]
+    if as_json:
+        print_json({"reports": list(map(asdict, reports))})
+    elif as_csv:
+        print_csv([field.name for field in fields(_Decrypted)], map(astuple, reports))
+    else:
+        print(f"{len(reports)} reports")
+        for report in reports:
+            print(
+                "",
+                *(f"{name:<12} {printable(text)}" for name, text in asdict(report).items() if text),
+                sep="\n",
+            )
+
+
+@app.command()
+def reward(
+    folder: options.Folder = None,
+    pool_size: Annotated[int, Option(metavar="N", min=2, max=64, help="Notes in a pool.")] = 3,
+    note_ether: Annotated[str, Option(metavar="ETHER", help="The reward for a report.")] = "0.05",
+    fill: Annotated[
+        bool, Option("--fill", help="Fill the last pool with the provider's own notes, which give no cover.")
+    ] = False,
+    ipfs: options.Ipfs = None,
+    rpc: options.Rpc = None,
+    deployment: options.DeploymentFolder = None,
+    keystore: options.Keystore = None,
+    budget: options.Budget = None,
+    as_json: options.Json = False,
+) -> None:
+    """As the provider, answer each readable report once, with a note in a full pool."""
+    from isletguard.site import changing_site
+    from ledger.inbox import Answers
+    from ledger.lock import locked
+    from ledger.notes import Terms
+    from ledger.wallet import Wallet
+
+    with as_input():
+        terms = Terms(pool_size, wei_of(note_ether, "--note-ether"))
+    with changing_site(folder, Access(rpc, deployment, keystore, budget)) as site:
+        provider, received, private = site.provider(), _receive(site, ipfs), site.home.provider
+        # Runs that share the deployment share its answers.
+        with locked(private / ".answers.lock"):
+            answers = Answers(private / "answers.json")
+            filler = Wallet.load_or_create(private / "wallet.json").meta_address if fill else None
+            receipts = answers.pay(site.pools, provider, received, terms, filler)
+            waiting = len(answers.waiting(received))
+    unreadable = sum(each.letter is None for each in received)
+    answered = len(received) - unreadable - waiting
+    if as_json:
+        hashes = [receipt.hash for receipt in receipts]
+        print_json(
+            {"answered": answered, "waiting": waiting, "unreadable": unreadable, "transactions": hashes}
+        )
+    else:
+        print(f"Funded {len(receipts)} pools. Reports answered: {answered}, unreadable: {unreadable}.")
+        if waiting:
+            print(f"Waiting for a full pool of {pool_size}: {waiting}. --fill pays them now.")
+
+
+def _receive(site: Site, ipfs: str | None) -> list[Received]:
+    from ledger.envelope import ReportKey
+    from ledger.inbox import read_reports
+    from ledger.store import ContentStore
+
+    if not site.incidents.has_key():
+        return []
+    if not site.home.report_key.exists():
+        raise InputError(f"{site.home.root} does not hold the provider's key for reports; see --deployment")
+    kubo, store = open_ipfs(ipfs), ContentStore(site.home.sealed_reports)
+
+    def fetch(cid: str) -> bytes:
+        return kubo.get(cid) if kubo and not store.path(cid).exists() else store.get(cid)
+
+    return read_reports(site.incidents, ReportKey.load(site.home.report_key), fetch)
+
+
+def _day(report: FiledReport) -> str:
+    return (date(1970, 1, 1) + timedelta(days=report.epoch.number)).isoformat()

@@ -1,0 +1,74 @@
+"""isletguard publish"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from fl.values import InputError
+from isletguard.commands import options
+from isletguard.commands.output import check_new_file, print_json, say
+from isletguard.folder import RunFolder
+from ledger.errors import LedgerError
+
+if TYPE_CHECKING:
+    from isletguard.publication import Selection
+    from ledger.kubo import Kubo
+
+
+def publish(
+    run: options.Run,
+    ipfs: options.Ipfs = None,
+    car: Annotated[Path | None, Option(metavar="FILE", help="A new file for `ipfs dag import`.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Pin a run's models to IPFS, or write them as a CAR file."""
+    from ledger.store import ContentStore
+
+    folder = RunFolder.finished(run)
+    if ipfs is None and car is None:
+        raise InputError("name a node with --ipfs, or a file with --car")
+    if car:
+        check_new_file(car)
+    kubo = open_ipfs(ipfs)
+    selection = pin(folder, kubo) if kubo else _select(folder)
+    if car:
+        ContentStore(folder.store).export_car(car, selection.cids)
+        say(f"Wrote {len(selection.cids)} files to {car}.")
+    if as_json:
+        print_json({"cids": selection.cids, "withheld": selection.withheld})
+
+
+def open_ipfs(address: str | None) -> Kubo | None:
+    if address is None:
+        return None
+    from ledger.kubo import Kubo
+
+    return Kubo(address)
+
+
+def pin(folder: RunFolder, kubo: Kubo) -> Selection:
+    from ledger.store import ContentStore
+
+    selection, store = _select(folder), ContentStore(folder.store)
+    try:
+        for cid in selection.cids:
+            kubo.pin(store.get(cid))
+    except LedgerError as error:
+        raise LedgerError(f"{error} To pin the rest: isletguard publish {folder.root} --ipfs URL") from error
+    say(f"Pinned {len(selection.cids)} files, each under the CID computed here.")
+    return selection
+
+
+def _select(folder: RunFolder) -> Selection:
+    from isletguard.publication import MIN_DEVICES, select
+
+    selection = select(folder)
+    if selection.withheld:
+        say(
+            f"Withheld {len(selection.withheld)} files: an aggregate of fewer than {MIN_DEVICES} devices, "
+            "or what is exported from one, would expose a device's update."
+        )
+    return selection

@@ -1,0 +1,294 @@
+"""isletguard wallet"""
+
+import getpass
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from fl.values import InputError
+from isletguard.access import Access, as_input, password
+from isletguard.commands import options
+from isletguard.commands.output import check_new_file, print_json, print_tables, say
+from ledger.errors import LedgerError
+
+app = Typer(
+    name="wallet", help="Find, claim and export rewards; refund the unclaimed.", rich_markup_mode=None
+)
+NewFile = Annotated[Path, Option(metavar="FILE", help="The new file to write.", show_default=False)]
+
+
+@app.command()
+def scan(
+    folder: options.Folder = None,
+    devices: options.Devices = None,
+    wallets: options.Wallets = None,
+    rpc: options.Rpc = None,
+    as_json: options.Json = False,
+) -> None:
+    """List the notes of the named wallets, or of all of a run's devices."""
+    from isletguard.site import read_site
+    from isletguard.tables import Table, ether
+    from isletguard.wallets import choose_wallets
+
+    site = read_site(folder, Access(rpc))
+    history = site.pools.history()
+    notes = [
+        (name, note)
+        for name, wallet in choose_wallets(site.folder, devices, wallets).items()
+        for note in wallet.scan(history)
+    ]
+    if as_json:
+        listed = [
+            {
+                "wallet": name,
+                "run_id": note.pool.name.run_id.hex(),
+                "pool": note.pool.name.index,
+                "state": note.state,
+                "for_report": note.for_report,
+                "value_wei": str(note.value_wei),
+                "deadline": note.pool.deadline,
+                "payout_address": note.payout_address,
+                "tx": note.payout.transaction if note.payout else None,
+            }
+            for name, note in notes
+        ]
+        print_json({"notes": listed})
+        return
+    rows = [
+        (
+            name,
+            note.pool.name.label,
+            note.state,
+            ether(note.value_wei),
+            _day(note.pool.deadline),
+            note.payout_address,
+        )
+        for name, note in notes
+    ]
+    header = ("Wallet", "Pool", "State", "Ether", "Deadline", "Payout address")
+    print_tables([Table(f"{len(notes)} notes", header, rows)])
+
+
+@app.command()
+def balance(
+    folder: options.Folder = None,
+    devices: options.Devices = None,
+    wallets: options.Wallets = None,
+    rpc: options.Rpc = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show what each wallet can claim, has claimed, has lost to a refund, and holds now."""
+    from dataclasses import asdict
+
+    from isletguard.site import read_site
+    from isletguard.tables import Table, ether
+    from isletguard.wallets import choose_wallets
+
+    site = read_site(folder, Access(rpc))
+    chosen, history = choose_wallets(site.folder, devices, wallets), site.pools.history()
+    # Everyone's, since asking for its own payouts would tell the node which are this wallet's.
+    held_wei = {payout.recipient: site.chain.balance_wei(payout.recipient) for payout in history.payouts}
+    amounts = {
+        name: asdict(wallet.balance(history))
+        | {"held_wei": sum(held_wei.get(note.payout_address, 0) for note in wallet.scan(history))}
+        for name, wallet in chosen.items()
+    }
+    if as_json:
+        print_json(
+            {
+                "wallets": {
+                    name: {key: str(wei) for key, wei in each.items()} for name, each in amounts.items()
+                }
+            }
+        )
+        return
+    rows = [(name, *map(ether, each.values())) for name, each in amounts.items()]
+    print_tables([Table("Balances, ether", ("Wallet", "Unclaimed", "Claimed", "Refunded", "Held now"), rows)])
+
+
+@app.command()
+def claim(
+    folder: options.Folder = None,
+    devices: options.Devices = None,
+    wallets: options.Wallets = None,
+    window_s: Annotated[
+        int,
+        Option("--window", metavar="SECONDS", min=0, max=86_400, help="Spread the claims over this time."),
+    ] = 10,
+    without_anonymity: Annotated[
+        bool, Option("--without-anonymity", help="Claim even from a pool where no other wallet does.")
+    ] = False,
+    reports: Annotated[
+        bool, Option("--reports", help="Claim the reward of one incident report a wallet, and nothing else.")
+    ] = False,
+    rpc: options.Rpc = None,
+    keystore: options.Keystore = None,
+    budget: options.Budget = None,
+    as_json: options.Json = False,
+) -> None:
+    """Claim the notes of the named wallets, or of all of a run's devices, in one window."""
+    from isletguard.claiming import plan_claims, plan_report_claims
+    from isletguard.progress import Stages
+    from isletguard.refresh import refresh
+    from isletguard.site import changing_site
+    from isletguard.tables import ether
+    from isletguard.wallets import choose_wallets
+    from ledger.relayer import Relayer
+    from ledger.window import relay_in_window
+
+    with changing_site(folder, Access(rpc, None, keystore, budget)) as site:
+        chosen, history = choose_wallets(site.folder, devices, wallets), site.pools.history()
+        if reports:
+            plan = plan_report_claims(chosen, history)
+        else:
+            plan = plan_claims(chosen, history, without_anonymity=without_anonymity)
+        for remark in plan.remarks:
+            say(remark)
+        relayer = Relayer(site.pools, site.relayer(), at_a_loss=bool(site.payer))
+        claims, hashes = [note.claim(relayer.address) for note in plan.notes], []
+        try:
+            with Stages()("claim", len(claims)) as advance:
+                for receipt in relay_in_window(relayer, claims, window_s):
+                    hashes.append(receipt.hash)
+                    advance()
+        finally:
+            refresh(site, plan.whole_pools)
+    paid_wei = sum(note.value_wei for note in plan.notes)
+    if as_json:
+        print_json(
+            {
+                "claimed": len(hashes),
+                "paid_wei": str(paid_wei),
+                "anonymous": plan.anonymous,
+                "transactions": hashes,
+            }
+        )
+    else:
+        print(f"Claimed {len(hashes)} notes, worth {ether(paid_wei)} ether after fees.")
+
+
+@app.command()
+def export(
+    out: NewFile,
+    address: Annotated[
+        str, Option(metavar="0x...", help="A payout address from `scan`.", show_default=False)
+    ],
+    folder: options.Folder = None,
+    devices: options.Devices = None,
+    wallets: options.Wallets = None,
+    rpc: options.Rpc = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write a payout's key as a standard keystore. Its password is asked for, or is ISLETGUARD_PASSWORD."""
+    from isletguard.site import read_site
+    from isletguard.wallets import choose_wallets
+
+    check_new_file(out)
+    site = read_site(folder, Access(rpc))
+    history = site.pools.history()
+    notes = (
+        note for each in choose_wallets(site.folder, devices, wallets).values() for note in each.scan(history)
+    )
+    note = next((note for note in notes if note.payout_address.lower() == address.lower()), None)
+    if note is None:
+        raise InputError("--address is not a payout address of these wallets; `wallet scan` lists them")
+    with as_input():
+        note.export_keystore(out, password(new=True))
+    if as_json:
+        print_json({"address": note.payout_address, "file": str(out)})
+    else:
+        print(f"Wrote the key of {note.payout_address} to {out}. Spending payouts together links them.")
+
+
+@app.command()
+def new(out: NewFile, as_json: options.Json = False) -> None:
+    """Make a wallet with new secrets."""
+    from ledger.wallet import Wallet
+
+    check_new_file(out)
+    Wallet.create(out)
+    keys(out, as_json)
+
+
+@app.command()
+def recover(out: NewFile, as_json: options.Json = False) -> None:
+    """Make a wallet from its spend and view secrets, asked for or on two lines of standard input."""
+    from ledger.stealth import StealthKeys
+    from ledger.wallet import Wallet
+
+    check_new_file(out)
+    with as_input():
+        Wallet.create(out, StealthKeys(_read_secret("spend"), _read_secret("view")))
+    keys(out, as_json)
+
+
+@app.command()
+def keys(
+    file: Annotated[Path, Argument(metavar="FILE", help="A wallet file.", show_default=False)],
+    as_json: options.Json = False,
+) -> None:
+    """Show a wallet's public keys: where rewards go, and what `members add` takes."""
+    from ledger.wallet import Wallet
+
+    with as_input():
+        wallet = Wallet.load(file)
+    member_key = f"{wallet.member_key:#066x}"
+    if as_json:
+        print_json({"meta_address": str(wallet.meta_address), "member_key": member_key})
+    else:
+        print(f"Meta-address  {wallet.meta_address}\nMember key    {member_key}")
+
+
+@app.command()
+def refund(
+    folder: options.Folder = None,
+    every_pool: Annotated[
+        bool, Option("--all", help="Every pool of the deployment, not only the run's.")
+    ] = False,
+    rpc: options.Rpc = None,
+    deployment: options.DeploymentFolder = None,
+    keystore: options.Keystore = None,
+    budget: options.Budget = None,
+    as_json: options.Json = False,
+) -> None:
+    """As the provider, take back the unclaimed notes of pools whose deadline has passed."""
+    from isletguard.refresh import refresh
+    from isletguard.site import changing_site
+    from isletguard.summary import Summary
+    from isletguard.tables import ether
+
+    with changing_site(folder, Access(rpc, deployment, keystore, budget)) as site:
+        provider, now = site.provider(), site.chain.now()
+        run_id = bytes.fromhex(Summary.load(site.run).run_id) if site.run and not every_pool else None
+        pools = [pool for pool in site.pools.pools() if run_id in (None, pool.name.run_id)]
+        unclaimed = [pool for pool in pools if site.pools.unclaimed_wei(pool.name.id)]
+        due = [pool for pool in unclaimed if pool.deadline <= now]
+        try:
+            if unclaimed and not due:
+                first_day = _day(min(pool.deadline for pool in unclaimed))
+                raise LedgerError(f"No deadline has passed: owners have until {first_day} (UTC) to claim.")
+            hashes = [site.pools.refund(provider, pool.name.run_id, pool.name.index).hash for pool in due]
+        finally:
+            refresh(site)
+        refunds_wei = site.pools.history().refunded_wei
+    refunded_wei = sum(refunds_wei[pool.name.id] for pool in due)
+    if as_json:
+        print_json({"refunded_wei": str(refunded_wei), "transactions": hashes})
+    else:
+        print(f"Refunded {ether(refunded_wei)} ether from {len(due)} pools.")
+
+
+def _read_secret(name: str) -> int:
+    try:
+        return int(
+            getpass.getpass(f"The {name} secret: ") if sys.stdin.isatty() else sys.stdin.readline(200), 16
+        )
+    except ValueError:
+        raise InputError(f"the {name} secret must be a line of 64 hexadecimal digits") from None
+
+
+def _day(unix_time: int) -> str:
+    return datetime.fromtimestamp(unix_time, UTC).date().isoformat()

@@ -1,0 +1,99 @@
+"""The deployments that `deploy` keeps in the working folder, where other commands find them by their node."""
+
+import re
+from itertools import count
+from pathlib import Path
+
+from fl.values import InputError
+from isletguard.access import Payer, as_input
+from isletguard.folder import LedgerFolder
+from ledger.accounts import KEY_VARIABLE, own_account
+from ledger.chain import Chain
+from ledger.deployment import Deployment, deploy
+from ledger.errors import LedgerError
+from ledger.sender import Sender
+
+SHELF = Path("deployments")
+
+
+def shelved(chain: Chain) -> list[LedgerFolder]:
+    """The finished deployments with this chain's id, newest first. The node may have lost some."""
+    paths = [path for path in SHELF.glob("*") if re.fullmatch(rf"chain-{chain.chain_id}-\d+", path.name)]
+    paths.sort(key=lambda path: int(path.name.rpartition("-")[2]), reverse=True)
+    return [folder for folder in map(LedgerFolder, paths) if folder.deployment.exists()]
+
+
+def find(chain: Chain, payer: Payer | None = None) -> LedgerFolder | None:
+    """The newest deployment that is on the node, and is the payer's if there is one."""
+    for folder in shelved(chain):
+        deployment = load(folder)
+        if deployment.is_on(chain) and (payer is None or payer.account.address == deployment.provider):
+            return folder
+    return None
+
+
+def loss(chain: Chain) -> str | None:
+    """That the node has none of the deployments made on its chain, if there are any and it is so."""
+    folders = shelved(chain)
+    return _absence(chain, folders[0]) if folders and not find(chain) else None
+
+
+def vacant(chain: Chain) -> LedgerFolder:
+    """The first name without a finished deployment, so that an interrupted one is taken up again."""
+    folders = (LedgerFolder(SHELF / f"chain-{chain.chain_id}-{number}") for number in count(1))
+    return next(folder for folder in folders if not folder.deployment.exists())
+
+
+def load(folder: LedgerFolder) -> Deployment:
+    if not folder.deployment.is_file():
+        raise InputError(f"{folder.root} is neither a run nor a deployment: it has no public/deployment.json")
+    with as_input():
+        return Deployment.load(folder.deployment)
+
+
+def load_on(chain: Chain, folder: LedgerFolder) -> Deployment:
+    deployment = load(folder)
+    if not deployment.is_on(chain):
+        if any(map(chain.code, deployment.contracts.values())) and chain.chain_id == deployment.chain_id:
+            raise LedgerError(f"The contracts of {folder.root} are not those of this version of IsletGuard.")
+        raise LedgerError(f"{_absence(chain, folder)} Use the node that has them, or deploy again.")
+    return deployment
+
+
+def _absence(chain: Chain, folder: LedgerFolder) -> str:
+    return (
+        f"{chain.name} does not have the contracts of {folder.root}: "
+        "it was restarted with an empty chain, or is another chain."
+    )
+
+
+def sender(chain: Chain, payer: Payer | None, account: Path, journal: Path, lock: Path) -> Sender:
+    """With the payer's key, or else with the product's own in the file `account`."""
+    if payer is None:
+        return Sender(chain, own_account(account), journal, lock=lock)
+    paying = Sender(chain, payer.account, journal, payer.budget_wei, lock)
+    paying.forget_spending()
+    return paying
+
+
+def provider_sender(
+    chain: Chain, payer: Payer | None, home: LedgerFolder, journal_in: LedgerFolder
+) -> Sender:
+    return sender(chain, payer, home.provider_account, journal_in.provider / "journal", home.account_lock)
+
+
+def check_provider(home: LedgerFolder, deployment: Deployment, payer: Payer | None) -> None:
+    if payer is None and not home.provider_account.exists():
+        raise InputError(
+            f"{home.root} does not hold the key of the provider {deployment.provider}; name the folder that "
+            f"does with --deployment, or give the key in --keystore or {KEY_VARIABLE}"
+        )
+    address = (payer.account if payer else own_account(home.provider_account)).address
+    if address != deployment.provider:
+        raise InputError(f"the key is that of {address}, but the provider is {deployment.provider}")
+
+
+def deploy_into(folder: LedgerFolder, provider: Sender) -> Deployment:
+    deployment, _ = deploy(provider)
+    deployment.save(folder.deployment)
+    return deployment

@@ -1,0 +1,27 @@
+"""Which of a run's files may go to IPFS, where they are public for good."""
+
+from dataclasses import dataclass
+
+from fl.detector import Detector
+from isletguard.folder import RunFolder
+from isletguard.summary import Summary
+from ledger.unixfs import cid_of
+
+MIN_DEVICES = 3
+"""The mean of one update is that update, and of two it shows each device the other's."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    cids: tuple[str, ...]
+    withheld: tuple[str, ...]
+
+
+def select(folder: RunFolder) -> Selection:
+    summary = Summary.load(folder)
+    safe = {each.model_cid: True for each in summary.initial_models}
+    safe |= {each.model_cid: each.accepted >= MIN_DEVICES for each in summary.rounds}
+    last_models = {each.tier: each.model_cid for each in summary.rounds}
+    exported_is_safe = all(safe[cid] for cid in last_models.values())
+    safe |= {cid_of(content): exported_is_safe for content in Detector.load(folder.detector).files.values()}
+    return Selection(tuple(cid for cid in safe if safe[cid]), tuple(cid for cid in safe if not safe[cid]))

@@ -1,0 +1,36 @@
+"""The wallets and member keys that a command names."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from fl.values import InputError
+from isletguard.access import as_input
+from isletguard.folder import LedgerFolder, RunFolder
+from ledger import curve
+from ledger.wallet import Wallet
+
+
+def choose_wallets(
+    folder: LedgerFolder, devices: Sequence[str] | None, files: Sequence[Path] | None
+) -> dict[str, Wallet]:
+    """By name. With none named, those of all the run's devices."""
+    own = {path.parent.name: path for path in sorted(RunFolder(folder.root).devices.glob("*/wallet.json"))}
+    if unknown := [name for name in devices or () if name not in own]:
+        known = f"its first is {next(iter(own))}" if own else "it holds no wallets"
+        raise InputError(f"{folder.root} has no device {unknown[0]}; {known}")
+    paths = {name: own[name] for name in devices or ()} | {str(path): path for path in files or ()} or own
+    if not paths:
+        raise InputError(f"{folder.root} holds no device's wallet; name one with --wallet")
+    with as_input():
+        # A wallet that is named twice must not count as its own cover.
+        names = {Wallet.load(path): name for name, path in paths.items()}
+    return {name: wallet for wallet, name in names.items()}
+
+
+def member_key(text: str, option: str) -> int:
+    try:
+        if curve.is_point(key := int(text, 16)) and len(text.removeprefix("0x")) == 64:
+            return key
+    except ValueError:
+        pass
+    raise InputError(f"{option} must be a member key, as `wallet keys` and `members list` show them")
