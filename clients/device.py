@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from threading import Lock
 
 import numpy as np
 
@@ -19,6 +20,9 @@ from fl.training import learner
 from ledger import merkle
 from ledger.registry import Record, Registry
 from ledger.wallet import Wallet
+
+# Devices in one process may share an embedded chain, which serves one caller at a time.
+_CHAIN_LOCK = Lock()
 
 
 class DistrustError(Exception):
@@ -100,7 +104,9 @@ class Device:
             self._check(Record(task.run_id, tier, recorded.round, network.digest(weights), recorded.root))
 
     def _check(self, record: Record) -> None:
-        if record not in self._confirmed and not self.registry.holds(record):
+        with _CHAIN_LOCK:
+            recorded = record in self._confirmed or self.registry.holds(record)
+        if not recorded:
             raise DistrustError(
                 f"the chain does not record the {record.tier} that was sent for round {record.round} "
                 f"(SHA-256 {record.model_sha256.hex()})"

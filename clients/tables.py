@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,7 +20,7 @@ MAX_BYTES = 200 * 2**20
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 50
 _UNKNOWN = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
-_COMMA_NUMBER = r"[-+]?\d*,\d+(?:e[-+]?\d+)?"
+_COMMA_NUMBER = r"[-+]?\d*,\d+(?:[eE][-+]?\d+)?"
 # 1,234 is a thousand and more to some, and a little over one to others.
 _EITHER_WAY = r"[-+]?[1-9]\d{0,2},\d{3}"
 
@@ -44,26 +45,28 @@ class Table:
 
     def numbers(self, column: str, least: float, most: float) -> Floats:
         """NaN where a cell is empty."""
-        text = self.cells[column].str.lower().str.replace("−", "-")
+        text = self.cells[column]
         if self._has_decimal_commas:
             if (points := text.str.contains(".", regex=False)).any():
                 raise self.error(column, points, "has a point, but other numbers have decimal commas")
             text = text.str.replace(",", ".")
-        elif (unclear := text.str.fullmatch(_EITHER_WAY)).any():
-            raise self.error(column, unclear, "may hold a decimal or a thousands comma; write it without")
         values = pd.to_numeric(text, errors="coerce").to_numpy(float)
-        if (unread := np.isnan(values) & ~text.isin(_UNKNOWN).to_numpy()).any():
-            raise self.error(column, unread, "is not a number")
+        unread = text[np.isnan(values)]
+        if not (unread := unread[~unread.str.lower().isin(_UNKNOWN)]).empty:
+            unclear = re.fullmatch(_EITHER_WAY, unread.iloc[0])
+            problem = (
+                "may hold a decimal or a thousands comma; write it without" if unclear else "is not a number"
+            )
+            raise self.error(column, text.index.isin(unread.index), problem)
         if (outside := (values < least) | (values > most)).any():
             raise self.error(column, outside, f"is not between {least:g} and {most:g}")
         return values
 
     @cached_property
     def _has_decimal_commas(self) -> bool:
-        with_commas = (text[text.str.contains(",", regex=False)] for _, text in self.cells.items())
+        with_commas = (cell for cell in self.cells.to_numpy().ravel().tolist() if "," in cell)
         return any(
-            (text.str.fullmatch(_COMMA_NUMBER, case=False) & ~text.str.fullmatch(_EITHER_WAY)).any()
-            for text in with_commas
+            re.fullmatch(_COMMA_NUMBER, cell) and not re.fullmatch(_EITHER_WAY, cell) for cell in with_commas
         )
 
 

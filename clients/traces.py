@@ -12,9 +12,11 @@ from clients.times import read_times
 from fl.signals import CHANNELS, LIMITS, STEP_MIN, STEPS_PER_DAY, Floats, Integers, Signals
 from fl.values import InputError
 
-SIMULATED_START = pd.Timestamp("2026-01-01")
+SIMULATED_START = np.datetime64("2026-01-01T00:00")
 MAX_DAYS = 3700
 _STEP = pd.Timedelta(minutes=STEP_MIN)
+_TRUTH = "true_glucose_mg_dl"
+_NO_ATTACK = ("0", "0.0", "false", "no", "none", "normal", "benign", "na", "n/a", "nan", "null", "-")
 _REQUIRED = ("time", "glucose_mg_dl")
 
 
@@ -25,11 +27,12 @@ class Trace:
     signals: Signals
     times: pd.DatetimeIndex  # of each row, in the file's order
     steps: Integers  # likewise
-    attack: np.ndarray  # by step: the attack's name, or empty
+    attack: np.ndarray | None  # by step: the attack's name, or empty
+    true_glucose_mg_dl: Floats
 
 
 def read_trace(path: Path) -> Trace:
-    table = read_table(path, _REQUIRED, [*CHANNELS[1:], "attack"])
+    table = read_table(path, _REQUIRED, [*CHANNELS[1:], _TRUTH, "attack"])
     times = read_times(table, "time")
     steps = np.asarray((times - times.min()) / _STEP).round().astype(int)
     if steps.max() >= MAX_DAYS * STEPS_PER_DAY:
@@ -38,17 +41,24 @@ def read_trace(path: Path) -> Trace:
         )
     signals = Signals.unknown(steps.max() + 1)
     for name in filter(table.__contains__, CHANNELS):
-        _lay(table, name, steps, getattr(signals, name))
-    attack = np.full(signals.steps, "", object)
-    if "attack" in table:
-        labels = table.cells["attack"]
-        attack[steps] = labels.mask(labels.str.lower().isin(["0", "0.0", "false", "no", "none"]), "")
-    return Trace(signals, times, steps, attack)
+        _lay(table, name, LIMITS[name], steps, getattr(signals, name))
+    truth = np.full(signals.steps, np.nan)
+    if _TRUTH in table:
+        _lay(table, _TRUTH, (0, 5000), steps, truth)
+    return Trace(signals, times, steps, _labels(table, steps) if "attack" in table else None, truth)
 
 
-def _lay(table: Table, name: str, steps: Integers, grid: Floats) -> None:
+def _labels(table: Table, steps: Integers) -> np.ndarray:
+    """Rows missing in the midst of an attack belong to it."""
+    names = table.cells["attack"].str.lower()
+    labels = pd.Series(None, range(steps.max() + 1), object)
+    labels.iloc[steps] = names.mask(names.isin(_NO_ATTACK), "").to_numpy()
+    return labels.ffill().where(labels.ffill() == labels.bfill(), "").to_numpy()
+
+
+def _lay(table: Table, name: str, limits: tuple[float, float], steps: Integers, grid: Floats) -> None:
     """A repeated row counts once; two rows that differ cannot share a step."""
-    values = table.numbers(name, *LIMITS[name])
+    values = table.numbers(name, *limits)
     grid[steps] = values
     if (differs := ~np.isclose(grid[steps], values, 0, 0, equal_nan=True)).any():
         raise table.error(
@@ -59,9 +69,10 @@ def _lay(table: Table, name: str, steps: Integers, grid: Floats) -> None:
         )
 
 
-def trace_frame(signals: Signals, extra: Mapping[str, np.ndarray] | None = None) -> pd.DataFrame:
-    """Simulated signals as a trace's columns."""
-    times = pd.date_range(SIMULATED_START, periods=signals.steps, freq=_STEP).strftime("%Y-%m-%dT%H:%M:%S")
-    return pd.DataFrame(
-        {"time": times, **{name: getattr(signals, name) for name in CHANNELS}, **(extra or {})}
-    )
+def trace_frame(
+    signals: Signals, extra: Mapping[str, np.ndarray] | None = None, first_step: int = 0
+) -> pd.DataFrame:
+    """Signals as a trace's columns, on the simulator's calendar."""
+    times = SIMULATED_START + (first_step + np.arange(signals.steps)) * np.timedelta64(STEP_MIN, "m")
+    columns = {name: getattr(signals, name) for name in CHANNELS}
+    return pd.DataFrame({"time": np.datetime_as_string(times, "s"), **columns, **(extra or {})})

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cache
+from threading import Lock
 from typing import NamedTuple
 
 import keras
@@ -175,6 +176,11 @@ class Learner:
         return last.flat
 
 
-@cache
+_learners = cache(Learner)
+_building = Lock()
+
+
 def learner(shape: Architecture) -> Learner:
-    return Learner(shape)
+    """The one learner of this shape, for any thread."""
+    with _building:
+        return _learners(shape)

@@ -10,6 +10,7 @@ os.environ.update(
     # One seed gives one model hash only while the kernels and their order of summing stay the same.
     TF_ENABLE_ONEDNN_OPTS="0",
     TF_NUM_INTRAOP_THREADS="1",
+    OPENBLAS_NUM_THREADS="1",
     CUDA_VISIBLE_DEVICES="-1",
 )
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

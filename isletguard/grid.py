@@ -3,8 +3,10 @@
 This is the one file that uses Flower's internal names.
 """
 
+import os
 import secrets
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from flwr.app import Context, Error, Message, RecordDict, UserConfig
 from flwr.clientapp import ClientApp
@@ -15,6 +17,8 @@ from flwr.supercore.task_identity import TaskIdentity
 from clients.device import DistrustError
 
 _PROVIDER_NODE = 1
+# Devices share no state that changes, so working side by side alters no hash.
+_WORKERS = min(os.cpu_count() or 1, 4)
 
 
 class LocalGrid(Grid):
@@ -57,7 +61,8 @@ class LocalGrid(Grid):
         return list(self._contexts)
 
     def push_messages(self, messages: Iterable[Message]) -> Iterable[str]:
-        replies = {secrets.token_hex(16): self._deliver(message) for message in messages}
+        with ThreadPoolExecutor(_WORKERS) as workers:
+            replies = {secrets.token_hex(16): reply for reply in workers.map(self._deliver, messages)}
         self._replies |= replies
         return list(replies)
 

@@ -13,7 +13,7 @@ from fl.values import Value
 
 # People who took no part in training get more false alerts than those who did, so validation must
 # stay this far within the budget.
-_MARGIN = 0.6
+_MARGIN = 0.5
 
 
 class EpisodeDesign(Value):

@@ -41,7 +41,8 @@ class Drilled:
 
     def with_lead(self, steps: int) -> Signals:
         """Each episode after that much of the history before it."""
-        lead = self.history[self.drills.onsets[:, None] + np.arange(-steps, 0)]
+        padded = Signals.joined([Signals.unknown(steps), self.history])
+        lead = padded[self.drills.onsets[:, None] + np.arange(steps)]
         return Signals.joined([lead, self.drills.signals])
 
     def observe(self, watcher: Watcher) -> tuple[Observation, Observation]:

@@ -13,6 +13,8 @@ from fl.signals import Flags, Floats, Integers
 ATTACKED_SHARE = 0.5
 # Of examples that lack all device errors, as real records do, and of those that lack any one.
 _BARE_SHARE, _PARTLY_BARE_SHARE = 0.2, 0.1
+# A loud attack should be caught at its first step, which is only one of its 48.
+_ONSET_REPEATS = 8
 
 
 class Lessons:
@@ -27,7 +29,8 @@ class Lessons:
             )
             quiet_steps.append(self._keep(quiet, np.arange(quiet.ready.shape[1]) >= block.lead_steps))
             visible = np.arange(attacked.ready.shape[1]) >= block.watched.drills.visible_from[:, None]
-            attacked_steps.append(self._keep(attacked, visible))
+            first = (np.arange(visible.shape[1]) == 0) & visible
+            attacked_steps.append(self._keep(attacked, visible + _ONSET_REPEATS * first))
         self._features = np.concatenate(self._parts)
         self._parts.clear()
         self._quiet, self._attacked = np.concatenate(quiet_steps), np.concatenate(attacked_steps)
@@ -42,11 +45,11 @@ class Lessons:
             windows[hidden, :, error] = windows[hidden, :, checked] = 0
         return Examples(windows, malicious[:, None].astype(np.float32))
 
-    def _keep(self, observation: Observation, wanted: Flags) -> Integers:
-        """Store the features with the past that their windows reach, and give the wanted steps' places."""
+    def _keep(self, observation: Observation, wanted: Flags | Integers) -> Integers:
+        """Store the features with the past that windows reach, and give each place as often as wanted."""
         views = observation.features
         rows = np.concatenate([views[:, 0, :, :-1].swapaxes(1, 2), views[..., -1]], axis=1, dtype=np.float16)
         first = sum(map(len, self._parts))
         self._parts.append(rows.reshape(-1, rows.shape[-1]))
         places = first + np.arange(rows.shape[0] * rows.shape[1]).reshape(rows.shape[:2])
-        return places[:, max(LAGS) :][wanted & observation.ready]
+        return np.repeat(places[:, max(LAGS) :].ravel(), (wanted * observation.ready).ravel())

@@ -3,7 +3,6 @@
 from typing import Self
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from fl.signals import Floats, Integers
@@ -23,8 +22,11 @@ class Memory:
 
     def extend(self, new: Floats) -> Floats:
         """For each new step its window, oldest first and ending in itself: (row, time, channel, step)."""
-        self._stream = np.concatenate([self._stream[:, -self._steps :], new], axis=1, dtype=np.float32)
-        return sliding_window_view(self._stream, self._steps + 1, axis=1)
+        joined = np.concatenate([self._stream[:, -self._steps :], new], axis=1, dtype=np.float32)
+        self._stream = np.ascontiguousarray(joined)
+        # As sliding_window_view, whose checks would take a fifth of a monitor's step.
+        strides = (*self._stream.strides, self._stream.strides[1])
+        return np.ndarray((*new.shape, self._steps + 1), np.float32, self._stream, strides=strides)
 
     def branch(self, starts: Integers) -> Self:
         """A row for each start: this memory as it was before that step of the last extension."""
