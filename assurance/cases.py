@@ -1,0 +1,65 @@
+"""One person's part of an evaluation: days to calibrate on, days to watch, and episodes of attack."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from clients.traces import read_trace
+from fl.dosing import Therapy
+from fl.episodes.drills import Drilled, Drills
+from fl.episodes.features import WARM_UP_STEPS
+from fl.episodes.habits import CALIBRATION_DAYS
+from fl.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Flags, Floats, Integers
+from fl.values import InputError
+
+HAZARD_MG_DL = (54.0, 250.0)
+# The body and the detector both remember an attack. These hours after one count neither way.
+AFTERMATH_STEPS = 6 * STEPS_PER_HOUR
+NEVER = -1
+
+
+@dataclass(frozen=True)
+class Case:
+    """Episodes branch off the history. In a recorded trace they are simply stretches of it."""
+
+    watched: Drilled
+    calibration_steps: int  # the history's first steps
+    attack_free: Flags  # the steps at which an alert is a false one
+    lengths: Integers  # by episode
+    hazards: Integers  # by episode: the step of its first hazard, or NEVER
+    therapy: Therapy | None = None
+
+
+def first_hazards(blood_mg_dl: Floats) -> Integers:
+    """For each episode (row), when glucose first leaves the safe range, unless it began outside."""
+    outside = (blood_mg_dl < HAZARD_MG_DL[0]) | (blood_mg_dl > HAZARD_MG_DL[1])
+    return np.where(outside.any(axis=1) & ~outside[:, 0], outside.argmax(axis=1), NEVER)
+
+
+def recorded_case(path: Path) -> Case:
+    """A labelled trace. Half of its first attack-free stretch, at most five days, is for calibration."""
+    trace = read_trace(path)
+    if trace.attack is None:
+        raise InputError(f"{path} has no column attack, which must name the attack under way or be empty")
+    labels, steps = trace.attack, trace.signals.steps
+    edges = np.flatnonzero(np.concatenate([[True], labels[1:] != labels[:-1], [True]]))
+    attacked = labels[edges[:-1]] != ""
+    onsets, lengths = edges[:-1][attacked], np.diff(edges)[attacked]
+    calibration_steps = min(int(onsets.min(initial=steps)) // 2, CALIBRATION_DAYS * STEPS_PER_DAY)
+    if calibration_steps < WARM_UP_STEPS:
+        raise InputError(
+            f"{path} must begin with at least four attack-free hours, and is better with ten days"
+        )
+
+    attack_free = np.zeros(steps, bool)
+    attack_free[trace.steps[trace.steps >= calibration_steps]] = True
+    for onset, length in zip(onsets, lengths, strict=True):
+        attack_free[onset : onset + length + AFTERMATH_STEPS] = False
+    offsets = np.arange(lengths.max(initial=1))
+    within = np.minimum(onsets[:, None] + offsets, steps - 1)
+    blood_mg_dl = np.where(offsets < lengths[:, None], trace.true_glucose_mg_dl[within], np.nan)
+    drills = Drills(onsets, labels[onsets], np.zeros_like(onsets), trace.signals[within])
+    return Case(
+        Drilled(trace.signals, drills), calibration_steps, attack_free, lengths, first_hazards(blood_mg_dl)
+    )

@@ -1,0 +1,91 @@
+"""Our two designs and the plain baselines, each as a way of scoring a case."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from assurance.cases import Case
+from assurance.judging import Scored
+from fl.dosing import MEMORY_STEPS
+from fl.episodes import forecast
+from fl.episodes.calibration import Calibration
+from fl.episodes.drills import Drilled
+from fl.episodes.features import Watcher
+from fl.episodes.scoring import Scorer
+from fl.examples import Predictor, predict_each
+from fl.paper.design import PaperDesign
+from fl.paper.features import PaperFeatures
+from fl.signals import Floats, Signals
+
+CUSUM_ALLOWANCES = (0.5, 1.0, 1.5, 2.0, 3.0)
+
+
+def episode_scores(estimator: Predictor, classifier: Predictor, case: Case) -> Scored:
+    scorer = Scorer(case.watched.history[: case.calibration_steps], estimator, classifier)
+    quiet, attacked = case.watched.observe(scorer.watcher())
+    return Scored(case, scorer.scores(quiet)[0], scorer.scores(attacked))
+
+
+def paper_scores(design: PaperDesign, estimator: Predictor, classifier: Predictor, case: Case) -> Scored:
+    features = PaperFeatures(design.window, case.watched.history[: case.calibration_steps], case.therapy)
+
+    def scores(signals: Signals, start: int) -> Floats:
+        windows = features.classifier_windows(
+            features.errors(signals, features.forecast_mg_dl(signals, estimator))
+        )
+        return predict_each(classifier, windows[..., start:, :, :])[..., 0]
+
+    lead = MEMORY_STEPS + design.window
+    return Scored(case, scores(case.watched.history, 0), scores(case.watched.with_lead(lead), lead))
+
+
+def without_device_signals(case: Case) -> Case:
+    """The case as a real record would show it: glucose, insulin and food, and nothing else."""
+
+    def recorded(signals: Signals) -> Signals:
+        kept = {name: getattr(signals, name) for name in ("glucose_mg_dl", "basal_u", "bolus_u", "carbs_g")}
+        return replace(Signals.unknown(*signals.glucose_mg_dl.shape), **kept)
+
+    drills = case.watched.drills
+    return replace(
+        case,
+        watched=Drilled(recorded(case.watched.history), replace(drills, signals=recorded(drills.signals))),
+    )
+
+
+def random_scores(rng: np.random.Generator, case: Case) -> Scored:
+    episodes = case.watched.drills.signals.glucose_mg_dl
+    return Scored(case, rng.random(case.watched.history.steps), rng.random(episodes.shape))
+
+
+@dataclass(frozen=True)
+class Errors:
+    """The calibrated errors that the default classifier reads, for plain rules to judge instead."""
+
+    case: Case
+    history: Floats  # (step, error)
+    episodes: Floats  # (episode, step, error)
+
+    @classmethod
+    def of(cls, estimator: Predictor | None, case: Case) -> "Errors":
+        """Without an estimator, the forecasts are the calibration's linear ones alone."""
+        estimator = estimator or (lambda windows: np.zeros((len(windows), len(forecast.HORIZONS))))
+        calibration = Calibration.fit(case.watched.history[: case.calibration_steps], estimator)
+        quiet, attacked = case.watched.observe(Watcher(calibration, estimator))
+        return cls(case, quiet.errors[0], attacked.errors)
+
+    def largest(self) -> Scored:
+        return Scored(self.case, np.abs(self.history).max(axis=-1), np.abs(self.episodes).max(axis=-1))
+
+    def cusum(self, allowance: float) -> Scored:
+        """Page's two-sided sums of what each error exceeds the allowance by; the largest is the score."""
+
+        def sums(errors: Floats, before: Floats) -> Floats:
+            totals = before + np.cumsum(
+                np.concatenate([errors, -errors], axis=-1) - allowance, axis=-2, dtype=float
+            )
+            return totals - np.minimum(np.minimum.accumulate(totals, axis=-2), 0)
+
+        history = sums(self.history, np.zeros(1))
+        episodes = sums(self.episodes, history[self.case.watched.drills.onsets - 1, None])
+        return Scored(self.case, history.max(axis=-1), episodes.max(axis=-1))

@@ -1,0 +1,61 @@
+"""The detectors that must be trained for a comparison, on the run's own devices and for as many rounds."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from assurance.cases import Case
+from assurance.detectors import episode_scores, paper_scores
+from assurance.judging import Scored
+from assurance.retraining import trained
+from clients.home import Profile
+from clients.population import TRAINING_BLOCKS
+from fl.episodes.design import EpisodeDesign
+from fl.episodes.drills import Drilled
+from fl.episodes.study import EpisodeStudy
+from fl.examples import Predictor
+from fl.paper.design import PaperDesign
+from fl.paper.study import PaperStudy
+
+Scoring = Callable[[Case], Scored]
+
+
+@dataclass(frozen=True)
+class Rivals:
+    design: EpisodeDesign
+    devices: Sequence[tuple[Profile, Drilled]]
+    rounds: int
+    seed: int
+
+    def paper(self) -> Scoring:
+        """The paper's design, taught by eq. 22 on as many steps as the paper's largest device had."""
+        design, studies = PaperDesign(), []
+        for profile, drilled in self.devices:
+            spans = profile.cut(drilled.history)
+            spans = replace(spans, training=spans.training[: max(TRAINING_BLOCKS)])
+            studies.append(PaperStudy(design, spans, profile.therapy, self.seed))
+        return partial(paper_scores, design, *trained(design, studies, self.rounds, self.seed))
+
+    def alone(self, device: int) -> Scoring:
+        return self._train(self.devices[device : device + 1])
+
+    def pooled(self) -> Scoring:
+        return self._train(self.devices, pooled=True)
+
+    def without(self, kind: str, estimator: Predictor) -> Scoring:
+        """A federation that never met one kind of attack. The first tier meets none, so it is the run's."""
+        devices = [
+            (profile, Drilled(each.history, each.drills[each.drills.kinds != kind]))
+            for profile, each in self.devices
+        ]
+        return self._train(devices, estimator=estimator)
+
+    def _train(
+        self,
+        devices: Sequence[tuple[Profile, Drilled]],
+        estimator: Predictor | None = None,
+        pooled: bool = False,
+    ) -> Scoring:
+        studies = [EpisodeStudy(self.design, profile.cut(drilled), self.seed) for profile, drilled in devices]
+        models = trained(self.design, studies, self.rounds, self.seed, estimator=estimator, pooled=pooled)
+        return partial(episode_scores, *models)

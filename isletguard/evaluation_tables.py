@@ -1,0 +1,72 @@
+"""An evaluation's results as tables of text."""
+
+from assurance.results import Catch, Evaluation, Result
+from isletguard.tables import Table
+
+NAMES = {
+    "detector": "This detector",
+    "yours": "Yours",
+    "paper": "Paper's design",
+    "thresholds": "Thresholds",
+    "cusum": "CUSUM",
+    "alone": "Each device alone",
+    "pooled": "Pooled training",
+    "random": "Random alarm",
+}
+_CATCH = ("Caught, %", "Before hazard, %", "Delay, min")
+
+
+def _figure(catch: Catch, name: str, scale: float = 1, decimals: int = 0) -> str:
+    if (value := getattr(catch, name)) is None:
+        return "–"
+    value, low, high = (f"{scale * each:.{decimals}f}" for each in (value, *catch.intervals[name]))
+    return f"{value} ({low}–{high})"
+
+
+def _catch(catch: Catch) -> list[str]:
+    shares = [_figure(catch, name, 100) for name in ("episode_recall", "before_hazard")]
+    return [*shares, _figure(catch, "median_delay_min")]
+
+
+def _result(name: str, result: Result) -> list[str]:
+    return [name, *_catch(result), _figure(result, "false_alerts_per_day", decimals=2)]
+
+
+def evaluation_tables(evaluation: Evaluation) -> list[Table]:
+    header = ("Detector", *_CATCH, "False alerts a day")
+    results: dict[str, Result] = {"detector": evaluation, **evaluation.baselines}
+    setting = (
+        f"People: {evaluation.people}. Episodes: {evaluation.episodes:,}, of which "
+        f"{evaluation.hazardous_episodes:,} hazardous. Attack-free days: {evaluation.attack_free_days:,.0f}, "
+        f"with {evaluation.time_in_range:.0%} of readings in range and a last-value error of "
+        f"{evaluation.last_value_rmse_mg_dl:.1f} mg/dL. Caught is a mean over kinds, delay the median of "
+        "those caught; 95% intervals are in brackets. Baselines are set to raise no more false alerts than "
+        "this detector."
+    )
+    by_kind = [[name, f"{each.episodes:,}", *_catch(each)] for name, each in evaluation.attacks.items()]
+    by_kind += [
+        [f"All {name}", f"{each.episodes:,}", *_catch(each)] for name, each in evaluation.groups.items()
+    ]
+    tables = [
+        Table(
+            "Episodes",
+            header,
+            [_result(NAMES[name], results[name]) for name in NAMES if name in results],
+            setting,
+        ),
+        Table("By kind of attack", ("Attack", "Episodes", *_CATCH), by_kind),
+    ]
+    harder = {
+        "Attacks at half size": evaluation.half_size,
+        "No command, reservoir or timing": evaluation.without_device_signals,
+    }
+    rows, note = [_result(name, result) for name, result in harder.items() if result], ""
+    if left_out := evaluation.left_out:
+        rows.append(_result(f"Trained without {left_out.kind}", left_out.result))
+        if left_out.kind in evaluation.attacks:
+            unmet, met = (
+                _figure(each.attacks[left_out.kind], "episode_recall", 100)
+                for each in (left_out.result, evaluation)
+            )
+            note = f"Caught of {left_out.kind} itself: {unmet}% when left out of training, {met}% otherwise."
+    return [*tables, Table("Harder settings", ("Setting", *header[1:]), rows, note)] if rows else tables
