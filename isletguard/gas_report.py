@@ -13,7 +13,7 @@ _PRICE = f"{PAPER_GAS_PRICE_WEI // 10**9} gwei"
 MEASURED_NOTE = f"Measured now: every claim of one pool of each size, on the embedded chain at {_PRICE}."
 SHIPPED_NOTE = (
     "Not from this run: a measurement of the same contract on the embedded chain, shipped with IsletGuard. "
-    "`isletguard gas` repeats it."
+    "The gas command, given no run, repeats it."
 )
 _COLUMNS = ("Min gas", "Mean gas", "Max gas", "Min ether", "Mean ether", "Max ether")
 

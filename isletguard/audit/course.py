@@ -25,7 +25,7 @@ _PROOFS = {
     "evidence": "Each root commits to the kept updates and counts, and each model is their weighted mean.",
 }
 _UNPROVEN = (
-    "Not checked: the quality figures, report.html, who owns the notes, that devices trained on real data, "
+    "Not checked: the quality figures, report.html, the pools' anonymity, that devices trained on real data, "
     "and that the exported files compute the last models."
 )
 
