@@ -28,7 +28,7 @@ class EpisodeDesign(Value):
     def schedule(self, tier: Tier) -> Schedule:
         if tier is Tier.ESTIMATOR:
             return Schedule(learning_rate=0.01, batch_size=128, weight_decay=0.05)
-        return Schedule(learning_rate=0.01, batch_size=128, weight_decay=0.1)
+        return Schedule(learning_rate=0.02, batch_size=128, weight_decay=0.1)
 
     def choose_threshold(self, sweep: Floats) -> int:
         """From a row of steps and rows of false alerts, the place from which on all keep to the budget."""

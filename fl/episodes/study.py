@@ -24,7 +24,7 @@ from fl.study import THRESHOLDS, Models, Spans
 from fl.windows import later
 
 # Examples drawn in a round, for each day of training history.
-_EXAMPLES_PER_DAY = {Tier.ESTIMATOR: 50, Tier.CLASSIFIER: 160}
+_EXAMPLES_PER_DAY = {Tier.ESTIMATOR: 50, Tier.CLASSIFIER: 80}
 _VALIDATION_EXAMPLES = 3000
 _HALF_HOUR = 6
 

@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+
+from clients.attacks import KINDS
+from clients.conditions import EVERYDAY
+from clients.episodes import Episode, live_through, play
+from clients.loop import start_loop
+from clients.scenarios import Scenario
+from fl.values import InputError
+
+ONSETS = np.arange(600, 1100, 25)
+SPAN = ONSETS[:, None] + np.arange(48)
+CONDITIONS = EVERYDAY.model_copy(update={"lost_share": 0, "gaps_per_day": 0})
+
+
+@pytest.fixture(scope="module")
+def loop():
+    loop = start_loop(["adult#003"], CONDITIONS, 4, 0, "test")
+    loop.advance()
+    return loop
+
+
+def attack(loop, kind, share=1.0):
+    episodes = [Episode(0, onset, kind, KINDS[kind].scaled(share)) for onset in ONSETS]
+    return play(loop, episodes, np.random.default_rng(0))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_at_size_zero_nothing_is_told_apart_and_at_full_size_the_body_responds(loop, kind):
+    assert np.abs(attack(loop, kind)[1] - loop.blood_mg_dl[0, SPAN]).max() > 1
+    if "overdose" not in kind and "underdelivery" not in kind:  # these pin the rate at any size
+        np.testing.assert_allclose(attack(loop, kind, 0)[1], loop.blood_mg_dl[0, SPAN])
+
+
+@pytest.mark.parametrize(
+    ("kind", "direction"),
+    [("bias_up", -1), ("bias_down", 1), ("drift_up", -1), ("drift_down", 1), ("overdose", -1),
+     ("underdelivery", 1), ("stop_concealed", 1), ("false_bolus", -1), ("false_meal", -1)],
+)  # fmt: skip
+def test_blood_glucose_goes_the_way_that_the_lie_pushes_it(loop, kind, direction):
+    assert direction * np.mean(attack(loop, kind)[1][:, -1] - loop.blood_mg_dl[0, SPAN[:, -1]]) > 5
+
+
+def test_sensor_attacks_have_their_standard_sizes(loop):
+    honest = loop.seen.glucose_mg_dl[0, ONSETS]
+    assert np.mean(attack(loop, "bias_up")[0].glucose_mg_dl[:, 0] - honest) == pytest.approx(50, abs=2)
+    for kind, factor in (("drift_up", 1.6), ("drift_down", 0.6)):
+        seen, blood = attack(loop, kind)
+        assert np.median(seen.glucose_mg_dl[:, -1] / blood[:, -1]) == pytest.approx(factor, abs=0.08)
+
+
+@pytest.mark.parametrize("kind", ["held", "replay"])
+def test_forged_readings_start_without_a_jump_and_are_as_rough_as_true_ones(loop, kind):
+    forged, honest = attack(loop, kind)[0].glucose_mg_dl, loop.seen.glucose_mg_dl[0, SPAN]
+    assert np.median(np.abs(forged[:, 0] - honest[:, 0])) < 3
+    assert np.std(np.diff(forged, 2)) == pytest.approx(np.std(np.diff(honest, 2)), rel=0.15)
+
+
+@pytest.mark.parametrize("kind", ["overdose", "underdelivery", "stop"])
+def test_a_concealed_attack_leaves_dose_reservoir_and_timing_looking_normal(loop, kind):
+    reported, concealed = (attack(loop, name)[0] for name in (kind, f"{kind}_concealed"))
+    multiple = {"overdose": 3, "underdelivery": 0.5, "stop": 0}[kind]
+    assert np.median(reported.basal_u) == pytest.approx(multiple * loop.therapy.basal_u[0], abs=0.001)
+    np.testing.assert_allclose(concealed.dose_u, concealed.commanded_u)
+    unfilled = concealed.refilled[:, 1:] == 0
+    np.testing.assert_allclose(
+        -np.diff(concealed.reservoir_u)[unfilled], concealed.commanded_u[:, 1:][unfilled], atol=1e-6
+    )
+    np.testing.assert_array_equal(concealed.status_delay_ms, loop.seen.status_delay_ms[0, SPAN])
+
+
+def test_scenarios_play_in_the_order_of_time_and_only_while_they_last():
+    loop = start_loop(["adult#003"], CONDITIONS, 1, 0, "test")
+    scenarios = [
+        Scenario(kind="stop", onset_min=600, length_min=30),
+        Scenario(kind="dropped", onset_min=100, length_min=15, size=1),
+    ]
+    labels = live_through(loop, scenarios, np.random.default_rng(0))
+    assert np.flatnonzero(np.isnan(loop.seen.glucose_mg_dl[0])).tolist() == [20, 21, 22]
+    assert np.flatnonzero(labels == "stop").tolist() == list(range(120, 126))
+    assert not loop.seen.dose_u[0, labels == "stop"].any()
+    with pytest.raises(InputError, match="begins before"):
+        live_through(loop, [scenarios[0], Scenario(kind="held", onset_min=625)], None)
+    with pytest.raises(InputError, match="after the last day"):
+        live_through(loop, [Scenario(kind="held", onset_min=1400)], None)
