@@ -1,13 +1,14 @@
-"""The whole job at its full size, held to the figures that the manual promises."""
+"""The whole job in the paper's setting and at its full size, held to the figures that the manual promises."""
 
 import pytest
 
-from tests.isletguard.commands import isletguard
+from tests.isletguard.commands import ROOT, isletguard
 
 
 @pytest.fixture(scope="module")
 def summary(tmp_path_factory):
-    return isletguard("run", "--out", tmp_path_factory.mktemp("full"), "--json").json()
+    config = ROOT / "configs" / "paper.toml"
+    return isletguard("run", "--config", config, "--out", tmp_path_factory.mktemp("full"), "--json").json()
 
 
 def test_the_estimator_beats_the_last_value_and_keeps_up_with_a_linear_model(summary):
