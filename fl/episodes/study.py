@@ -83,6 +83,7 @@ class EpisodeStudy:
 
     def _classifying(self, estimator: Predictor) -> tuple[Lessons, Examples]:
         if estimator is not self._estimator:
+            vars(self).pop("_forecasting", None)  # the first tier is done with
             validation = Lessons(blocks(self._spans.validation), estimator)
             self._lessons = (
                 Lessons(blocks(self._spans.training, MIXED), estimator),
