@@ -9,9 +9,10 @@ from fl.network import squash
 from fl.signals import Floats, Signals
 from fl.windows import blocks, earlier, later, trailing
 
-_CHANGE_MG_DL = 5.0  # the estimator's unit
+CHANGE_MG_DL = 5.0  # the estimator's unit
 _ERROR_SHARE = 0.04  # the classifier's unit
 _USUAL_BASAL_U = 0.08
+_JUMP_SHARE = 0.08  # from its forecast, past which a reading is doubted
 
 
 class PaperFeatures:
@@ -25,16 +26,16 @@ class PaperFeatures:
 
     def estimator_examples(self, signals: Signals) -> Examples:
         change_mg_dl = later(signals.glucose_mg_dl, 1) - signals.glucose_mg_dl
-        return Examples(self._estimator_windows(signals), change_mg_dl[..., None] / _CHANGE_MG_DL)
+        return Examples(self._estimator_windows(signals), change_mg_dl[..., None] / CHANGE_MG_DL)
 
     def forecast_mg_dl(self, signals: Signals, estimator: Predictor) -> Floats:
         """At each step, the next reading."""
         change = predict_each(estimator, self._estimator_windows(signals))[..., 0]
-        return signals.glucose_mg_dl + _CHANGE_MG_DL * change
+        return signals.glucose_mg_dl + CHANGE_MG_DL * change
 
     def errors(self, signals: Signals, forecast_mg_dl: Floats) -> Floats:
         """(..., feature, time), each as a share of what was expected. NaN where either side is unknown."""
-        glucose_mg_dl = np.maximum(earlier(forecast_mg_dl), 1.0)
+        glucose_mg_dl = np.maximum(_expected_mg_dl(signals, forecast_mg_dl), 1.0)
         dose_u, least_u = self._expected_dose_u(signals, glucose_mg_dl)
         level_u = np.where(signals.refilled == 1, np.nan, _last_level_u(signals) - dose_u)
         shares = [
@@ -67,13 +68,27 @@ class PaperFeatures:
     def _estimator_windows(self, signals: Signals) -> Floats:
         glucose = signals.glucose_mg_dl
         columns = [
-            (glucose - earlier(glucose)) / _CHANGE_MG_DL,
+            (glucose - earlier(glucose)) / CHANGE_MG_DL,
             (glucose - 140) / 60,
             signals.carbs_g / 20,
             signals.dose_u,
             np.full_like(glucose, (self._usual_change_mg_dl - 3.5) / 1.5),
         ]
         return blocks(squash(np.stack(columns, axis=-2)), self._window)
+
+
+def _expected_mg_dl(signals: Signals, forecast_mg_dl: Floats) -> Floats:
+    """Each reading's forecast, except after a jump, where the forecast from before the jump is carried on.
+
+    A forecast follows a false reading, and would make the true one after it look false too. Only one step
+    is bridged, so the monitor cannot lock on to its own forecasts.
+    """
+    reading_mg_dl, usual_mg_dl = signals.glucose_mg_dl, earlier(forecast_mg_dl)
+    bridged_mg_dl = earlier(forecast_mg_dl + (forecast_mg_dl - reading_mg_dl) / 2, 2)
+    jumped = np.abs(reading_mg_dl - usual_mg_dl) > _JUMP_SHARE * usual_mg_dl
+    returned = np.abs(reading_mg_dl - bridged_mg_dl) < _JUMP_SHARE * bridged_mg_dl
+    doubted = jumped & ~(returned & (earlier(jumped.astype(float)) == 1))
+    return np.where(earlier(doubted.astype(float)) == 1, bridged_mg_dl, usual_mg_dl)
 
 
 def _last_level_u(signals: Signals) -> Floats:

@@ -58,6 +58,10 @@ class PaperStudy:
         flagged, malicious = classifier(examples.windows) > THRESHOLDS, examples.targets == 1
         return np.sum([flagged & malicious, ~flagged & malicious, flagged & ~malicious], axis=1)
 
+    def squared_error(self, estimator: Predictor) -> Mean:
+        """Of an estimator alone, on the test span before any tampering."""
+        return self._squared_error(self._features.forecast_mg_dl(self._spans.test, estimator))
+
     def test(self, trained: Models, exported: Models) -> Scores:
         signals = self._spans.test
         forecasts = {
@@ -75,16 +79,18 @@ class PaperStudy:
         )
         limits = baselines.fit_limits(validation.errors, validation.malicious)
         flagged["threshold"] = baselines.exceeds(test.errors, limits)
-        truth = later(signals.glucose_mg_dl, 1)
         of_feature = {name: test.changed == place for place, name in enumerate(FEATURES)}
         return Scores(
-            squared_errors={name: Mean.of((f - truth)[WARM_UP_STEPS:] ** 2) for name, f in forecasts.items()},
+            squared_errors={name: self._squared_error(forecast) for name, forecast in forecasts.items()},
             confusions={name: Confusion.of(test.malicious, flags) for name, flags in flagged.items()},
             by_attack={
                 name: Confusion.of(test.malicious[steps], flagged["exported"][steps])
                 for name, steps in of_feature.items()
             },
         )
+
+    def _squared_error(self, forecast_mg_dl: Floats) -> Mean:
+        return Mean.of((forecast_mg_dl - later(self._spans.test.glucose_mg_dl, 1))[WARM_UP_STEPS:] ** 2)
 
     def _examples(self, signals: Signals, estimator: Predictor | None, rng: np.random.Generator) -> Examples:
         if estimator is None:

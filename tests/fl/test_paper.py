@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -36,6 +38,18 @@ def test_with_a_perfect_forecast_an_honest_loop_has_no_errors(person):
     signals, therapy = person
     errors = PaperFeatures(5, signals, therapy).errors(signals, later(signals.glucose_mg_dl, 1))
     assert np.nanmax(np.abs(errors[:3])) < 0.02
+
+
+@pytest.mark.parametrize(
+    ("false_steps", "wrong_steps"), [(1, [50]), (2, [50, 51, 52, 53]), (40, [50, 51, 90, 91])]
+)
+def test_a_false_reading_leaves_no_echo_and_a_lasting_one_locks_nothing_in(person, false_steps, wrong_steps):
+    signals, therapy = person
+    glucose = np.full(signals.steps, 100.0)
+    glucose[50 : 50 + false_steps] = 130
+    signals = replace(signals, glucose_mg_dl=glucose)
+    errors = PaperFeatures(5, signals, therapy).errors(signals, forecast_mg_dl=glucose)
+    assert np.flatnonzero(np.abs(errors[0]) > 0.01).tolist() == wrong_steps
 
 
 def test_no_window_sees_the_future(person):
