@@ -14,6 +14,7 @@ from isletguard.commands.deploy import deploy
 from isletguard.commands.gas import gas
 from isletguard.commands.output import printable
 from isletguard.commands.publish import publish
+from isletguard.commands.reproduce import reproduce
 from isletguard.commands.run import run
 from isletguard.commands.simulate import simulate
 from ledger.errors import AddressError, LedgerError
@@ -26,7 +27,7 @@ app = typer.Typer(
     # Typer's own tracebacks print local variables, which can be keys.
     pretty_exceptions_enable=False,
 )
-for command in (run, simulate, deploy, audit, gas, publish):
+for command in (run, simulate, deploy, audit, gas, publish, reproduce):
     app.command()(command)
 for group in (wallet.app, members.app, incident.app):
     app.add_typer(group)

@@ -1,0 +1,1 @@
+"""The experiments of Rahmadika et al., repeated beside the figures that they publish."""

@@ -1,0 +1,65 @@
+"""The devices of Table V for several seeds and conditions, simulated side by side.
+
+The loop takes as long for a hundred people as for five. Each cohort is the one that a run would simulate.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from clients.conditions import Conditions
+from clients.life import draw_life, together
+from clients.loop import Loop
+from clients.patients import cohort, patient_name
+from clients.population import TEST_BLOCKS, TRAINING_BLOCKS, VALIDATION_BLOCKS
+from fl.dosing import Therapy
+from fl.paper.design import PaperDesign
+from fl.paper.study import WARM_UP_STEPS, PaperStudy
+from fl.seeds import stream
+from fl.signals import STEPS_PER_DAY, Signals
+from fl.study import Spans
+
+
+@dataclass(frozen=True)
+class Group:
+    """One seed's devices under one set of conditions."""
+
+    seed: int
+    histories: Sequence[Spans[Signals]]
+    therapies: Sequence[Therapy]
+
+    def studies(self, design: PaperDesign) -> list[PaperStudy]:
+        return [
+            PaperStudy(design, spans, therapy, int(stream(self.seed, "study", place).integers(2**63)))
+            for place, (spans, therapy) in enumerate(zip(self.histories, self.therapies, strict=True))
+        ]
+
+
+def simulate(settings: Sequence[tuple[int, Conditions]], devices: int, scale: float) -> list[Group]:
+    """A group for each pair of seed and conditions."""
+    *training, validation, test = (
+        WARM_UP_STEPS + round(scale * blocks) for blocks in (*TRAINING_BLOCKS, VALIDATION_BLOCKS, TEST_BLOCKS)
+    )
+    steps = max(training) + validation + test
+    days = math.ceil(steps / STEPS_PER_DAY)
+    names = [patient_name(index) for index in range(devices)]
+    people = cohort(names)
+    lives = [
+        draw_life(conditions, appetite, days, stream(seed, "device", name.lower()))
+        for seed, conditions in settings
+        for name, appetite in zip(names, people.appetite, strict=True)
+    ]
+    loop = Loop(cohort(names * len(settings)), together(lives))
+    loop.advance(steps)
+
+    def spans(row: int) -> Spans[Signals]:
+        first, history = training[row % devices], loop.seen[row]
+        return Spans(history[:first], history[first:][:validation], history[first + validation :][:test])
+
+    therapies = [Therapy(np.array(u), np.array(g)) for u, g in zip(people.basal_u, people.cr, strict=True)]
+    return [
+        Group(seed, [spans(place * devices + index) for index in range(devices)], therapies)
+        for place, (seed, _) in enumerate(settings)
+    ]
