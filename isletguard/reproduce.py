@@ -8,13 +8,15 @@ from typing import Any, Self
 from pydantic import ValidationError
 
 from assurance.reproduction.game import Game
-from assurance.reproduction.plan import VARIATIONS, Plan
+from assurance.reproduction.plan import VARIATIONS, Blocks, Plan
 from assurance.reproduction.results import Reproduction
-from clients.population import TRAINING_BLOCKS
+from clients.population import TEST_BLOCKS, TRAINING_BLOCKS, VALIDATION_BLOCKS
 from fl.values import InputError
 from isletguard.report.reproduction_page import render
 from isletguard.settings import read_settings
 from ledger.files import write_atomic
+
+TABLE_V = Blocks(training=TRAINING_BLOCKS, validation=VALIDATION_BLOCKS, test=TEST_BLOCKS)
 
 
 def read_plan(config: Path | None, seed: int | None, seeds: int, rounds: int | None, vary: bool) -> Plan:
@@ -26,6 +28,7 @@ def read_plan(config: Path | None, seed: int | None, seeds: int, rounds: int | N
             f"{config}: clients cannot be {settings.clients}: the paper has {len(TRAINING_BLOCKS)} devices"
         )
     return Plan(
+        blocks=TABLE_V,
         seeds=tuple(range(settings.seed, settings.seed + seeds)),
         rounds=settings.rounds,
         data_scale=settings.history_scale,

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from assurance.reproduction.plan import Blocks
 from clients.conditions import Conditions
 from clients.life import draw_life, together
 from clients.loop import Loop
 from clients.patients import cohort, patient_name
-from clients.population import TEST_BLOCKS, TRAINING_BLOCKS, VALIDATION_BLOCKS
 from fl.dosing import Therapy
 from fl.paper.design import PaperDesign
 from fl.paper.study import WARM_UP_STEPS, PaperStudy
@@ -37,12 +37,12 @@ class Group:
         ]
 
 
-def simulate(settings: Sequence[tuple[int, Conditions]], devices: int, scale: float) -> list[Group]:
+def simulate(settings: Sequence[tuple[int, Conditions]], blocks: Blocks, scale: float) -> list[Group]:
     """A group for each pair of seed and conditions."""
     *training, validation, test = (
-        WARM_UP_STEPS + round(scale * blocks) for blocks in (*TRAINING_BLOCKS, VALIDATION_BLOCKS, TEST_BLOCKS)
+        WARM_UP_STEPS + round(scale * count) for count in (*blocks.training, blocks.validation, blocks.test)
     )
-    steps = max(training) + validation + test
+    devices, steps = len(training), max(training) + validation + test
     days = math.ceil(steps / STEPS_PER_DAY)
     names = [patient_name(index) for index in range(devices)]
     people = cohort(names)

@@ -20,7 +20,7 @@ def carry_out(plan: Plan, stage: Stage) -> Experiments:
     settings = [(seed, plan.conditions) for seed in plan.seeds]
     settings += [(plan.seeds[0], variation.applied_to(plan.conditions)) for variation in plan.variations]
     with stage("simulate", 1):
-        groups = simulate(settings, plan.devices, plan.data_scale)
+        groups = simulate(settings, plan.blocks, plan.data_scale)
     trials = tuple(_trial(plan, group, stage) for group in groups[: len(plan.seeds)])
     sensitivity = _sensitivity(plan, groups[len(plan.seeds) :], stage) if plan.variations else ()
     return Experiments(plan=plan, trials=trials, sensitivity=sensitivity)

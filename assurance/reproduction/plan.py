@@ -29,14 +29,26 @@ VARIATIONS = (
 )
 
 
+class Blocks(Value):
+    """The sizes of each device's spans, before any scaling."""
+
+    training: tuple[int, ...]  # by device
+    validation: int
+    test: int
+
+
 class Plan(Value):
     """The first window and the last body are the detector proper; the others are compared with it."""
 
+    blocks: Blocks
     seeds: tuple[int, ...] = (0, 1, 2)
     rounds: int = 20
     data_scale: float = 1.0
     conditions: Conditions = LABORATORY
-    devices: int = 5
     windows: tuple[int, ...] = (5, 7, 9)
     bodies: tuple[Body, ...] = ("mlp", "cnn", "bilstm")
     variations: tuple[Variation, ...] = VARIATIONS  # on the first seed alone
+
+    @property
+    def devices(self) -> int:
+        return len(self.blocks.training)

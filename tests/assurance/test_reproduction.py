@@ -13,12 +13,14 @@ from clients.population import for_paper
 from fl.signals import CHANNELS
 from isletguard import reproduction_tables as tables
 from isletguard.report.reproduction_page import render
+from isletguard.reproduce import TABLE_V
 
+TWO_DEVICES = TABLE_V.model_copy(update={"training": TABLE_V.training[:2]})
 SMALL = Plan(
+    blocks=TWO_DEVICES,
     seeds=(1000,),
     rounds=3,
     data_scale=0.1,
-    devices=2,
     windows=(3,),
     bodies=("mlp",),
     variations=VARIATIONS[:1],
@@ -31,7 +33,7 @@ def experiments():
 
 
 def test_a_group_is_the_cohort_of_a_run_whatever_is_simulated_beside_it():
-    _, group = simulate([(1, EVERYDAY), (2, LABORATORY)], devices=2, scale=0.02)
+    _, group = simulate([(1, EVERYDAY), (2, LABORATORY)], TWO_DEVICES, scale=0.02)
     residents = for_paper(2, 0.02, LABORATORY, 2)
     for resident, ours, therapy in zip(residents, group.histories, group.therapies, strict=True):
         assert therapy == resident.profile.therapy
