@@ -28,23 +28,19 @@ class Anonymity:
         return self.devices > 1
 
 
-def pool_count(devices: int, pool_size: int, reserved: int = 0) -> int:
-    return math.ceil((MEAN_NOTES_PER_DEVICE * devices + reserved) / pool_size)
+def pool_count(devices: int, pool_size: int) -> int:
+    return math.ceil(MEAN_NOTES_PER_DEVICE * devices / pool_size)
 
 
-def allocate(samples: Mapping[str, int], pool_size: int, reserved: int = 0) -> dict[str, int]:
-    """Notes by device, in proportion to accepted samples, filling whole pools beside `reserved` notes.
+def allocate(samples: Mapping[str, int], pool_size: int) -> dict[str, int]:
+    """Notes by device, in proportion to accepted samples, filling whole pools.
 
     Any accepted work earns a note. Others are within one note of their share, unless they pay for that.
     """
     if pool_size < 1 or any(count < 0 for count in samples.values()):
         raise LedgerError("The pool size must be positive, and no sample count negative.")
     earners = {name: count for name, count in sorted(samples.items()) if count > 0}
-    total = pool_count(len(earners), pool_size, reserved) * pool_size - reserved
-    if total and not earners:
-        raise LedgerError(
-            f"{reserved} notes do not fill pools of {pool_size}, and no device earned the rest."
-        )
+    total = pool_count(len(earners), pool_size) * pool_size
     all_samples = sum(earners.values())
     shares = {name: Fraction(total * count, all_samples) for name, count in earners.items()}
     notes = {name: max(1, math.floor(share)) for name, share in shares.items()}

@@ -11,7 +11,7 @@ from ledger.gas import Receipt
 from ledger.incidents import FiledReport, Incidents
 from ledger.notes import Terms
 from ledger.pools import RewardPools
-from ledger.registry import check_run_id, new_run_id
+from ledger.registry import new_run_id
 from ledger.sender import Sender
 from ledger.stealth import MetaAddress
 
@@ -44,7 +44,6 @@ class _Batch:
     run_id: bytes
     payees: dict[str, MetaAddress]
     """By CID."""
-    own_pool: bool
 
 
 class Answers:
@@ -57,15 +56,6 @@ class Answers:
         """The payees, by CID, of readable reports that have no place in a pool yet."""
         placed = {cid for batch in self._batches() for cid in batch.payees}
         return {r.report.cid: r.letter.payee for r in received if r.letter and r.report.cid not in placed}
-
-    def place_in_run(self, run_id: bytes, received: Iterable[Received]) -> list[MetaAddress]:
-        """The `reporters` for this run's `RewardPools.reward`. A second call gives the first's answer."""
-        check_run_id(run_id)
-        batch = next((batch for batch in self._batches() if batch.run_id == run_id), None)
-        if batch is None:
-            batch = _Batch(run_id, self.waiting(received), own_pool=False)
-            self._append(batch)
-        return list(batch.payees.values())
 
     def pay(
         self,
@@ -83,7 +73,7 @@ class Answers:
         if filler:
             waiting += [(f"filler {place}", filler) for place in range(-len(waiting) % terms.pool_size)]
         for end in range(terms.pool_size, len(waiting) + 1, terms.pool_size):
-            self._append(_Batch(new_run_id(), dict(waiting[end - terms.pool_size : end]), own_pool=True))
+            self._append(_Batch(new_run_id(), dict(waiting[end - terms.pool_size : end])))
         funded = {pool.name.run_id for pool in pools.pools()}
         return [
             pools.fund(
@@ -94,7 +84,7 @@ class Answers:
                 replace(terms, pool_size=len(batch.payees)),
             )
             for batch in self._batches()
-            if batch.own_pool and batch.run_id not in funded
+            if batch.run_id not in funded
         ]
 
     def _batches(self) -> list[_Batch]:
@@ -105,7 +95,6 @@ class Answers:
                 _Batch(
                     bytes.fromhex(batch["run_id"]),
                     {cid: MetaAddress.parse(payee) for cid, payee in batch["payees"]},
-                    batch["own_pool"],
                 )
                 for batch in fields["batches"]
             ]
@@ -115,7 +104,6 @@ class Answers:
             {
                 "run_id": batch.run_id.hex(),
                 "payees": [(cid, str(payee)) for cid, payee in batch.payees.items()],
-                "own_pool": batch.own_pool,
             }
             for batch in [*self._batches(), new]
         ]

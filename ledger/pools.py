@@ -99,17 +99,13 @@ class RewardPools:
         samples: Mapping[str, int],
         payees: Mapping[str, MetaAddress],
         terms: Terms,
-        reporters: Sequence[MetaAddress] = (),
     ) -> Funding:
-        """Pay a run's devices for their accepted samples, and each of `reporters` one note.
-
-        Repeating it pays nothing more.
-        """
-        notes = allocation.allocate(samples, terms.pool_size, len(reporters))
+        """Pay a run's devices for their accepted samples. Repeating it pays nothing more."""
+        notes = allocation.allocate(samples, terms.pool_size)
         if unknown := sorted(notes.keys() - payees.keys()):
             raise LedgerError(f"No stealth meta-address is enrolled for {', '.join(unknown)}.")
-        owners = {str(payee): payee for payee in [*(payees[name] for name in notes), *reporters]}
-        counts = Counter(map(str, reporters))
+        owners = {str(payees[name]): payees[name] for name in notes}
+        counts: Counter[str] = Counter()
         for name, count in notes.items():
             counts[str(payees[name])] += count
         pools = allocation.spread(counts, terms.pool_size)

@@ -5,7 +5,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ledger.allocation import allocate, anonymity, spread
-from ledger.errors import LedgerError
 
 counts = st.dictionaries(st.text("abcdef", min_size=1, max_size=3), st.integers(0, 10**6), max_size=30)
 
@@ -32,13 +31,6 @@ def test_notes_fill_pools_in_proportion(samples, pool_size):
 
 def test_small_earners_are_paid_by_the_large():
     assert allocate({"a": 1, "b": 1, "c": 1, "d": 10**6}, 16) == {"a": 1, "b": 1, "c": 1, "d": 13}
-
-
-def test_reserved_notes_leave_room_in_the_pools():
-    assert allocate({"a": 1, "b": 1}, 8, reserved=2) == {"a": 3, "b": 3}
-    assert allocate({"a": 1, "b": 1}, 8, reserved=4) == {"a": 6, "b": 6}
-    with pytest.raises(LedgerError, match="do not fill"):
-        allocate({}, 8, reserved=3)
 
 
 def test_anonymity_counts_devices_rather_than_notes():

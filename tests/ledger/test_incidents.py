@@ -31,7 +31,7 @@ def inbox(world):
     return read_reports(world.incidents, world.report_key, world.store.get)
 
 
-def test_a_report_is_read_by_the_provider_and_rewarded_with_the_next_run(world, tmp_path):
+def test_a_report_is_read_by_the_provider_and_rewarded_in_a_filled_pool(world, tmp_path):
     author, other, *_ = world.enrol(4)
     assert file(world, author).ring_size == 4
     (received,) = inbox(world)
@@ -40,10 +40,8 @@ def test_a_report_is_read_by_the_provider_and_rewarded_with_the_next_run(world, 
     assert reference.verify(*world.incidents.signature_of(received.report))
 
     for _ in range(2):
-        reporters = Answers(tmp_path / "answers.json").place_in_run(world.run_id, inbox(world))
-        world.pools.reward(
-            world.provider, world.run_id, {"b": 5}, {"b": other.meta_address}, Terms(4), reporters
-        )
+        answers = Answers(tmp_path / "answers.json")
+        answers.pay(world.pools, world.provider, inbox(world), Terms(4), filler=other.meta_address)
     assert Answers(tmp_path / "answers.json").waiting(inbox(world)) == {}
     history = world.pools.history()
     assert (author.reports(history), other.reports(history)) == ([received.report], [])
