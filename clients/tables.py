@@ -1,125 +1,236 @@
 """Reads a user's table however it was saved: any common separator, title rows, empty rows, decimal commas."""
 
 import csv
-import io
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
+from typing import Self, TextIO
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from fl.signals import Floats
+from fl.signals import Flags, Floats, Integers
 from fl.values import InputError
 
-MAX_BYTES = 200 * 2**20
+Texts = NDArray[np.object_]
+
+MAX_BYTES = 300 * 2**20
+MAX_ROWS = 3_000_000
+MAX_COLUMNS = 500
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 50
-_UNKNOWN = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
-_COMMA_NUMBER = r"[-+]?\d*,\d+(?:[eE][-+]?\d+)?"
+_HEADER_WITHIN_CHARACTERS = 100_000
+_SPARE_COLUMNS = 4  # for separators that trail a row
+_CELLS_AT_ONCE = 1_000_000
+_UNKNOWN = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "–", "—"))
 # 1,234 is a thousand and more to some, and a little over one to others.
-_EITHER_WAY = r"[-+]?[1-9]\d{0,2},\d{3}"
+_EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_DECIMAL = {mark: re.compile(rf"[-+]?\d*[{mark}]\d+(?:[eE][-+]?\d+)?") for mark in ".,"}
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '’\xa0\u202f])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 
 
 @dataclass(frozen=True)
 class Table:
     path: Path
-    cells: pd.DataFrame  # text, indexed by line number
+    cells: Mapping[str, Texts]
+    lines: Integers  # where each row stands in the file
+    row_name: str = "line"
 
     def __len__(self) -> int:
-        return len(self.cells)
+        return len(self.lines)
 
     def __contains__(self, column: str) -> bool:
         return column in self.cells
 
+    def rows(self, chosen: Flags) -> Self:
+        cells = {name: column[chosen] for name, column in self.cells.items()}
+        return type(self)(self.path, cells, self.lines[chosen], self.row_name)
+
     def error(self, column: str, wrong: ArrayLike, problem: str) -> InputError:
         """Names the first cell of the column that is marked wrong."""
-        line = self.cells.index[int(np.argmax(wrong))]
-        return InputError(
-            f"{self.path}, line {line}: {column} {str(self.cells[column][line])[:40]!r} {problem}"
-        )
+        row = int(np.argmax(wrong))
+        cell = self.cells[column][row].strip()[:40]
+        return InputError(f"{self.path}, {self.row_name} {self.lines[row]}: {column} {cell!r} {problem}")
+
+    def words(self, column: str) -> Texts:
+        """In lower case, without the spaces around them."""
+        codes, distinct = pd.factorize(self.cells[column])
+        return np.array([cell.strip().lower() for cell in distinct], object)[codes]
+
+    def matches(self, column: str, pattern: str) -> Flags:
+        if column not in self:
+            return np.zeros(len(self), bool)
+        codes, distinct = pd.factorize(self.cells[column])
+        return np.array([bool(re.search(pattern, cell.strip().lower())) for cell in distinct], bool)[codes]
 
     def numbers(self, column: str, least: float, most: float) -> Floats:
-        """NaN where a cell is empty."""
-        text = self.cells[column]
-        if self._has_decimal_commas:
-            if (points := text.str.contains(".", regex=False)).any():
-                raise self.error(column, points, "has a point, but other numbers have decimal commas")
-            text = text.str.replace(",", ".")
-        values = pd.to_numeric(text, errors="coerce").to_numpy(float)
-        unread = text[np.isnan(values)]
-        if not (unread := unread[~unread.str.lower().isin(_UNKNOWN)]).empty:
-            unclear = re.fullmatch(_EITHER_WAY, unread.iloc[0])
-            problem = (
-                "may hold a decimal or a thousands comma; write it without" if unclear else "is not a number"
-            )
-            raise self.error(column, text.index.isin(unread.index), problem)
+        """NaN where a cell is empty. Anything else that is no number within the limits is refused."""
+        values, unread = self.numbers_and_text(column)
+        if unread.any():
+            raise self.error(column, unread, "is not a number")
         if (outside := (values < least) | (values > most)).any():
             raise self.error(column, outside, f"is not between {least:g} and {most:g}")
         return values
 
+    def numbers_and_text(self, column: str) -> tuple[Floats, Flags]:
+        """The numbers, NaN elsewhere, and which of the other cells say something."""
+        values, unread = np.full(len(self), np.nan), np.zeros(len(self), bool)
+        if column not in self:
+            return values, unread
+        cells = self.cells[column]
+        filled = cells != ""
+        if not self._has_decimal_commas:
+            try:
+                values[filled] = cells[filled].astype(float)
+                return values, unread
+            except ValueError:
+                pass
+        codes, distinct = pd.factorize(cells)
+        distinct = [cell.strip().lstrip("'").replace("−", "-") for cell in distinct]
+        if (unclear := np.array([self._is_unclear(cell) for cell in distinct], bool)).any():
+            raise self.error(
+                column, unclear[codes], "may hold a decimal or a thousands comma or point; write it without"
+            )
+        values = np.array([self._number(cell) for cell in distinct], float)
+        unread = np.isnan(values) & np.array([cell.lower() not in _UNKNOWN for cell in distinct], bool)
+        return values[codes], unread[codes]
+
+    def _is_unclear(self, cell: str) -> bool:
+        if not _EITHER_WAY.fullmatch(cell):
+            return False
+        commas = self._has_decimal_commas
+        return commas == self._has_decimal_points and (commas or "," in cell)
+
+    def _number(self, cell: str) -> float:
+        if grouped := _GROUPED.fullmatch(cell):
+            decimal_mark = "," if self._has_decimal_commas else "."
+            if grouped[1] != decimal_mark or not _EITHER_WAY.fullmatch(cell):
+                cell = cell.replace(grouped[1], "")
+        try:
+            return float(cell.replace(",", "."))
+        except ValueError:
+            return np.nan
+
     @cached_property
     def _has_decimal_commas(self) -> bool:
-        with_commas = (cell for cell in self.cells.to_numpy().ravel().tolist() if "," in cell)
-        return any(
-            re.fullmatch(_COMMA_NUMBER, cell) and not re.fullmatch(_EITHER_WAY, cell) for cell in with_commas
-        )
+        return self._has_decimals(",")
+
+    @cached_property
+    def _has_decimal_points(self) -> bool:
+        return self._has_decimals(".")
+
+    def _has_decimals(self, mark: str) -> bool:
+        """Whether any cell leaves no doubt that this is a decimal mark."""
+        marked = (cell.strip() for column in self.cells.values() for cell in column.tolist() if mark in cell)
+        return any(_DECIMAL[mark].fullmatch(cell) and not _EITHER_WAY.fullmatch(cell) for cell in marked)
+
+
+@dataclass(frozen=True)
+class Header:
+    """A line near the top of a file, split as if it were the header."""
+
+    path: Path
+    line: int
+    separator: str
+    keys: tuple[str, ...]
+
+    def find(self, pattern: str) -> int | None:
+        """The place of the first column whose key matches."""
+        return next((place for place, key in enumerate(self.keys) if re.search(pattern, key)), None)
+
+    def read(self, places: Mapping[str, int | None]) -> Table:
+        """The rows below, with the columns at these places under these names."""
+        found = {name: place for name, place in places.items() if place is not None}
+        for place in found.values():
+            if self.keys.count(self.keys[place]) > 1:
+                raise InputError(f"{self.path} has more than one column {self.keys[place]}")
+        parts = list(self._parts(found))
+        if not any(map(len, parts)):
+            raise InputError(f"{self.path} has a header but no rows")
+        cells = {name: np.concatenate([part.cells[name] for part in parts]) for name in found}
+        return Table(self.path, cells, np.concatenate([part.lines for part in parts]))
+
+    def _parts(self, places: Mapping[str, int]) -> Iterator[Table]:
+        width = len(self.keys)
+        spare = range(width, width + _SPARE_COLUMNS)
+        with _opened(self.path) as file:
+            for _ in range(self.line):
+                file.readline()
+            chunks = pd.read_csv(
+                file,
+                sep=self.separator,
+                names=range(spare.stop),
+                dtype=dict.fromkeys([*places.values(), *spare], object),
+                chunksize=_CELLS_AT_ONCE // spare.stop,
+                na_filter=False,
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                low_memory=False,
+            )
+            for chunk in chunks:
+                # pandas makes an index of the first cells of a first row that is too long.
+                if not isinstance(chunk.index, pd.RangeIndex):
+                    raise InputError(f"{self.path}, line {self.line + 1}: more cells than the header has")
+                if chunk.index.stop > MAX_ROWS:
+                    raise InputError(f"{self.path} has more than the limit of {MAX_ROWS:,} rows")
+                lines = chunk.index.to_numpy() + self.line + 1
+                for place in reversed(spare):
+                    if (long := chunk[place].to_numpy() != "").any():
+                        raise InputError(
+                            f"{self.path}, line {lines[long][0]}: {place + 1} cells, "
+                            f"but the header has {width}"
+                        )
+                cells = {name: chunk[place].to_numpy(copy=True) for name, place in places.items()}
+                filled = np.any([column != "" for column in cells.values()], axis=0)
+                # Files that were joined end to end repeat their header.
+                name, place = next(iter(places.items()))
+                for row in np.flatnonzero(cells[name].astype("U1") > "9"):
+                    filled[row] &= column_key(cells[name][row]) != self.keys[place]
+                yield Table(self.path, cells, lines).rows(filled)
+
+
+def column_key(name: str) -> str:
+    """Headers match whatever their letter case, spaces and punctuation."""
+    return "_".join(re.findall(r"[^\W_]+", name.lower()))
+
+
+def headers(path: Path) -> Iterator[Header]:
+    """Each of the first lines, under each separator that it holds."""
+    with _opened(path) as file:
+        lines = file.read(_HEADER_WITHIN_CHARACTERS).split("\n")[:_HEADER_WITHIN_LINES]
+    for number, line in enumerate(lines, 1):
+        for separator in filter(line.__contains__, _SEPARATORS):
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            if len(cells) > MAX_COLUMNS:
+                raise InputError(f"{path} has more than the limit of {MAX_COLUMNS} columns")
+            yield Header(path, number, separator, tuple(map(column_key, cells)))
 
 
 def read_table(path: Path, required: Collection[str], optional: Collection[str] = ()) -> Table:
-    """The named columns. Headers match whatever their letter case, with spaces for underscores."""
-    text = _read_text(path)
-    separator, header_line = _find_header(path, text, required)
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    numbered = ((reader.line_num, row) for row in reader)
-    try:
-        header = next([_key(cell) for cell in row] for line, row in numbered if line >= header_line)
-        rows = {line: row for line, row in numbered if "".join(row).strip()}
-    except csv.Error as error:
-        raise InputError(f"{path}, line {reader.line_num}: {error}") from error
-    if not rows:
-        raise InputError(f"{path} has a header but no rows")
-    for line, row in rows.items():
-        if "".join(row[len(header) :]).strip():
-            raise InputError(f"{path}, line {line}: {len(row)} cells, but the header has {len(header)}")
-    names = [name for name in (*required, *optional) if name in header]
-    if twice := [name for name in names if header.count(name) > 1]:
-        raise InputError(f"{path} has more than one column {twice[0]}")
-    places = {name: header.index(name) for name in names}
-    cells = {
-        name: [row[at].strip() if at < len(row) else "" for row in rows.values()]
-        for name, at in places.items()
-    }
-    return Table(path, pd.DataFrame(cells, index=list(rows), dtype=str))
+    """The named columns, from the first line that has all the required ones."""
+    missing = set(required)
+    for header in headers(path):
+        if not (absent := set(required) - set(header.keys)):
+            return header.read({name: header.find(f"^{name}$") for name in (*required, *optional)})
+        missing = min(missing, absent, key=len)
+    raise InputError(f"{path} has no column {', '.join(sorted(missing))}; it needs {', '.join(required)}")
 
 
-def _read_text(path: Path) -> str:
+@contextmanager
+def _opened(path: Path) -> Iterator[TextIO]:
     try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MiB for a table")
         with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_BYTES + 1) if path.stat().st_size <= MAX_BYTES else None
+            yield file
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from error
-    if text is None or len(text) > MAX_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MiB")
-    return text
-
-
-def _key(header: str) -> str:
-    return "_".join(header.strip().strip('"').lower().split())
-
-
-def _find_header(path: Path, text: str, required: Collection[str]) -> tuple[str, int]:
-    missing = set(required)
-    for number, line in enumerate(islice(io.StringIO(text), _HEADER_WITHIN_LINES), 1):
-        for separator in _SEPARATORS:
-            absent = set(required) - set(map(_key, line.split(separator)))
-            if not absent:
-                return separator, number
-            missing = min(missing, absent, key=len)
-    raise InputError(f"{path} has no column {', '.join(sorted(missing))}; it needs {', '.join(required)}")
+    except pd.errors.ParserError as error:
+        cause = str(error).rpartition("error: ")[2].strip()
+        raise InputError(f"{path} has a broken row, counting from below the header: {cause}") from error

@@ -1,0 +1,111 @@
+"""What was read and what was left out. It holds counts and our own words, and no text from a file."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+class Reason(StrEnum):
+    REPEATED = "repeated"
+    OTHER_KIND = "not a sensor reading, a dose or a meal"
+    NO_TIME = "no readable time"
+    STRAY_TIME = "dated more than a year from the rest"
+    NO_VALUE = "no value"
+    NOT_A_NUMBER = "not a number"
+    BEYOND_RANGE = "Low or High, beyond the sensor's range"
+    ERROR_CODE = "a sensor's error code"
+    GLUCOSE = "impossible glucose"
+    BASAL = "impossible basal"
+    BOLUS = "impossible bolus"
+    CARBS = "impossible carbohydrate"
+    DURATION = "impossible duration"
+    OTHER_VALUE = "impossible value in another column"
+    NO_AMOUNT = "a dose or meal with no amount in units or grams"
+    INSULIN_KIND = "insulin of an unknown kind"
+    DELETED = "marked as deleted"
+    CONFLICT = "different values at one time"
+    SAME_STEP = "another reading stands for its five minutes"
+    ECHO = "repeated after a change of time zone"
+    COVERED = "basal that another file also covers"
+    NO_SCHEDULE = "a percentage of a basal schedule that no file gives"
+
+
+@dataclass
+class Tally:
+    """Filled in while files are read."""
+
+    left_out: Counter[Reason] = field(default_factory=Counter)
+    notes: set[str] = field(default_factory=set)
+
+    def count(self, reason: Reason, rows: ArrayLike) -> None:
+        """`rows` is a number of rows, or marks them."""
+        if number := int(np.sum(rows)):
+            self.left_out[reason] += number
+
+
+@dataclass(frozen=True)
+class Source:
+    format: str
+    files: int
+    glucose_units: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Total:
+    column: str
+    amount: float | None  # None if it is unknown throughout
+    known_steps: int
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """Stretches of more than a quarter of an hour between readings."""
+
+    count: int
+    total_min: int
+    longest_min: int
+
+
+@dataclass(frozen=True)
+class Account:
+    sources: tuple[Source, ...]
+    first: str
+    last: str
+    steps: int
+    readings: int
+    gaps: Gaps
+    totals: tuple[Total, ...]
+    left_out: dict[str, int]  # by reason
+    notes: tuple[str, ...]
+
+    def __str__(self) -> str:
+        gaps = self.gaps
+        gap_text = f"{gaps.count:,}, {gaps.total_min:,} min in all, the longest {gaps.longest_min:,} min"
+        rows = [
+            *(("Format", _source_text(source)) for source in self.sources),
+            ("Span", f"{self.first} to {self.last}, {self.steps:,} five-minute steps"),
+            ("Readings", f"{self.readings:,}"),
+            ("Gaps", gap_text if gaps.count else "none"),
+            *(self._total_row(total) for total in self.totals),
+            *(("Left out", f"{count:,}: {reason}") for reason, count in self.left_out.items()),
+            *([] if self.left_out else [("Left out", "nothing")]),
+            *(("Note", note) for note in self.notes),
+        ]
+        return "\n".join(f"{label:<12} {text}" for label, text in rows)
+
+    def _total_row(self, total: Total) -> tuple[str, str]:
+        name, _, unit = total.column.rpartition("_")
+        label = name.replace("_", "-").capitalize()
+        if total.amount is None:
+            return label, "unknown"
+        unknown = self.steps - total.known_steps
+        amount = f"{total.amount:,.2f} U" if unit == "u" else f"{total.amount:,.1f} g"
+        return label, amount + (f", unknown in {unknown:,} steps" if unknown else "")
+
+
+def _source_text(source: Source) -> str:
+    units = f", glucose in {' and '.join(source.glucose_units)}" if source.glucose_units else ""
+    return f"{source.format}, {source.files} file{'s' * (source.files > 1)}{units}"

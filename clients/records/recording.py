@@ -1,0 +1,101 @@
+"""What any export comes down to: readings and doses at their own times, before there is a grid."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self
+
+import numpy as np
+
+from clients.records.options import Unit
+from fl.signals import Floats
+
+
+@dataclass(frozen=True)
+class Entries:
+    """Values from a start to an end, in seconds since 1970. A NaN value was given but cannot be used."""
+
+    start_s: Floats
+    end_s: Floats
+    value: Floats
+    known_s: Floats  # when the value was first on record
+
+    @classmethod
+    def at(cls, time_s: Floats, value: Floats | float = 0.0) -> Self:
+        return cls.over(time_s, time_s, value)
+
+    @classmethod
+    def over(cls, start_s: Floats, end_s: Floats, value: Floats | float = 0.0) -> Self:
+        return cls(start_s, end_s, np.broadcast_to(value, start_s.shape), start_s)
+
+    @classmethod
+    def none(cls) -> Self:
+        return cls.at(np.empty(0))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        filled = [part for part in parts if len(part)] or [cls.none()]
+        if len(filled) == 1:
+            return filled[0]
+        return filled[0]._map(lambda name: np.concatenate([getattr(part, name) for part in filled]), filled)
+
+    def __len__(self) -> int:
+        return len(self.start_s)
+
+    def __getitem__(self, index: Any) -> Self:
+        return self._map(lambda name: getattr(self, name)[index], [self])
+
+    def _map(self, column: Callable[[str], Floats], sources: Sequence[Self]) -> Self:
+        """Most entries end and are known when they start, and then share one array."""
+        start_s = column("start_s")
+        end_s, known_s = (
+            start_s if all(getattr(each, name) is each.start_s for each in sources) else column(name)
+            for name in ("end_s", "known_s")
+        )
+        return type(self)(start_s, end_s, column("value"), known_s)
+
+    def in_order(self) -> Self:
+        """By time, and then by value, so that the order of a file's rows leaves no mark."""
+        if (np.diff(self.start_s) > 0).all():
+            return self
+        return self[np.lexsort((self.end_s, self.value, self.start_s))]
+
+    def retimed(self, change: Callable[[Floats], Floats]) -> Self:
+        """Each entry keeps its length, so that a change of clock alters no dose."""
+        start_s = change(self.start_s)
+        shift_s = start_s - self.start_s
+        return type(self)(start_s, self.end_s + shift_s, self.value, self.known_s + shift_s)
+
+
+@dataclass(frozen=True)
+class Recording:
+    format: str
+    zoned: bool
+    unit: Unit | None = None  # that glucose came in
+    glucose_mg_dl: Entries = field(default_factory=Entries.none)
+    scans_mg_dl: Entries = field(default_factory=Entries.none)  # for steps that have no other reading
+    basal_u_per_h: Entries = field(default_factory=Entries.none)
+    bolus_u: Entries = field(default_factory=Entries.none)
+    carbs_g: Entries = field(default_factory=Entries.none)
+    long_acting_u: Entries = field(default_factory=Entries.none)
+    # Signs that insulin was being logged, beside the doses themselves.
+    activity: Entries = field(default_factory=Entries.none)
+    # Whether doses are on record exactly during `activity`, as in a table with a row for every step.
+    continuous: bool = False
+    basal_late_min: int = 0
+
+    def entries(self) -> Iterator[tuple[str, Entries]]:
+        for each in fields(self):
+            if isinstance(value := getattr(self, each.name), Entries):
+                yield each.name, value
+
+    def map(self, change: Callable[[Entries], Entries]) -> Self:
+        changed: dict[str, Any] = {name: change(entries) for name, entries in self.entries()}
+        return replace(self, **changed)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Parts of one format."""
+        joined: dict[str, Any] = {
+            name: Entries.joined([getattr(part, name) for part in parts]) for name, _ in parts[0].entries()
+        }
+        return replace(parts[0], unit=next((part.unit for part in parts if part.unit), None), **joined)

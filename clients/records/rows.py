@@ -1,0 +1,104 @@
+"""Our own traces as records: a cell that cannot be used is set aside, and the rest is kept."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from clients.records import cells
+from clients.records.account import Reason, Tally
+from clients.records.options import ReadOptions, Unit
+from clients.tables import Header, Texts
+from clients.times import read_times
+from clients.traces import LATE, LONG_ACTING, NUMBER_LIMITS, attack_names
+from fl.signals import Floats, Integers
+
+_EVENTS = ("bolus_u", "carbs_g", LONG_ACTING)
+
+
+@dataclass(frozen=True)
+class TraceRows:
+    """In the file's order. A row without a time has NaN."""
+
+    time_s: Floats
+    zoned: bool
+    unit: Unit | None
+    columns: Mapping[str, Floats]
+    attack: Texts | None
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        names = [name for name in NUMBER_LIMITS if any(name in part.columns for part in parts)]
+        columns = {
+            name: np.concatenate([part.columns.get(name, part.time_s * np.nan) for part in parts])
+            for name in names
+        }
+        labels = [
+            np.full(len(part.time_s), "", object) if part.attack is None else part.attack for part in parts
+        ]
+        attack = np.concatenate(labels) if any(part.attack is not None for part in parts) else None
+        time_s = np.concatenate([part.time_s for part in parts])
+        return cls(time_s, parts[0].zoned, parts[0].unit, columns, attack)
+
+
+def read(header: Header, options: ReadOptions, tally: Tally) -> TraceRows | None:
+    glucose = header.find("^glucose_(mg_dl|mmol_l)$")
+    if "time" not in header.keys or glucose is None:
+        return None
+    places = {name: header.find(f"^{name}$") for name in ("time", *NUMBER_LIMITS, "attack")}
+    table = header.read(places | {"glucose_mg_dl": glucose})
+    times = read_times(table, "time", options.dates)
+    tally.count(Reason.NO_TIME, np.isnan(times.seconds))
+    named = cells.unit_named(header.keys[glucose])
+    mg_dl, unit = cells.glucose(table, "glucose_mg_dl", named, options, tally)
+    columns = {"glucose_mg_dl": mg_dl}
+    for name in NUMBER_LIMITS:
+        if name in LATE.values() and name in table:
+            # Setting one of these aside would show its amount too early.
+            columns[name] = table.numbers(name, *NUMBER_LIMITS[name])
+        elif name in table and name not in columns:
+            columns[name] = cells.possible(cells.numbers(table, name, tally)[0], name, tally)
+    return TraceRows(
+        times.seconds, times.zoned, unit, columns, attack_names(table) if "attack" in table else None
+    )
+
+
+def lay(rows: TraceRows, steps: Integers, length: int, tally: Tally) -> dict[str, Floats]:
+    """The columns on the grid. A row whose step is negative is left out.
+
+    A step is its earliest row, so that it depends on nothing later. The amounts of a later row in the
+    same five minutes go to the next step.
+    """
+    placed = steps >= 0
+    if np.bincount(steps[placed]).max(initial=0) <= 1:
+        return {name: _spread(values[placed], steps[placed], length) for name, values in rows.columns.items()}
+    frame = pd.DataFrame({**rows.columns, "time": rows.time_s, "step": steps})[placed]
+    tally.count(Reason.REPEATED, frame.duplicated())
+    frame = frame.drop_duplicates()
+    later = frame.time > frame.groupby("step").time.transform("min")
+    tally.count(Reason.SAME_STEP, later & frame.glucose_mg_dl.notna())
+    frame["step"] = np.minimum(frame.step + later, length - 1)
+    columns, disputed = {}, pd.Series(False, frame.index)
+    for name in rows.columns:
+        distinct = frame[["step", "time", name]].dropna().drop_duplicates()
+        if name in LATE.values():
+            values = distinct.groupby("step")[name].max()
+        elif name in _EVENTS:
+            values = distinct.groupby("step")[name].sum()
+        else:
+            if name != "basal_u":
+                distinct = distinct[~later[distinct.index]]
+            clashes = distinct.duplicated("time", keep=False)
+            disputed[distinct.index[clashes]] = True
+            values = distinct[~clashes].groupby("step")[name].sum()
+        columns[name] = _spread(values.to_numpy(), values.index.to_numpy(), length)
+    tally.count(Reason.CONFLICT, disputed)
+    return columns
+
+
+def _spread(values: Floats, steps: Integers, length: int) -> Floats:
+    grid = np.full(length, np.nan)
+    grid[steps] = values
+    return grid

@@ -1,0 +1,24 @@
+"""The options of every command that reads people's records. `ReadOptions.parse` takes their values."""
+
+from typing import Annotated
+
+from typer import Option
+
+Dates = Annotated[
+    str | None, Option("--dates", metavar="dmy|mdy|ymd", help="The order of dates like 03/04/26.")
+]
+Unit = Annotated[
+    str | None, Option("--unit", metavar="mg/dL|mmol/L", help="Of glucose, where a table does not tell.")
+]
+Zone = Annotated[
+    str | None, Option("--zone", metavar="NAME", help="The time zone of local times, like Europe/Berlin.")
+]
+Columns = Annotated[
+    list[str] | None,
+    Option(
+        "--column",
+        metavar="ROLE=HEADER",
+        help="A column of a table of no known format. Roles: time, date, glucose, basal_u, "
+        "basal_u_per_h, bolus_u, carbs_g, long_acting_u.",
+    ),
+]
