@@ -7,16 +7,20 @@ import numpy as np
 
 from clients.traces import read_trace
 from fl.dosing import Therapy
-from fl.episodes.drills import Drilled, Drills
+from fl.episodes.drills import EPISODE_STEPS, Drilled, Drills
 from fl.episodes.features import WARM_UP_STEPS
+from fl.episodes.forecast import LONG_GAP_STEPS
 from fl.episodes.habits import CALIBRATION_DAYS
-from fl.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Flags, Floats, Integers
+from fl.episodes.injection import INJECTIONS, inject
+from fl.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Flags, Floats, Integers, Signals
 from fl.values import InputError
+from fl.windows import trailing
 
 HAZARD_MG_DL = (54.0, 250.0)
 # The body and the detector both remember an attack. These hours after one count neither way.
 AFTERMATH_STEPS = 6 * STEPS_PER_HOUR
 NEVER = -1
+RECORD_BASELINE_STEPS = 7 * STEPS_PER_DAY
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ def first_hazards(blood_mg_dl: Floats) -> Integers:
     return np.where(outside.any(axis=1) & ~outside[:, 0], outside.argmax(axis=1), NEVER)
 
 
-def recorded_case(path: Path) -> Case:
+def labelled_case(path: Path) -> Case:
     """A labelled trace. Half of its first attack-free stretch, at most five days, is for calibration."""
     trace = read_trace(path)
     if trace.attack is None:
@@ -63,3 +67,18 @@ def recorded_case(path: Path) -> Case:
     return Case(
         Drilled(trace.signals, drills), calibration_steps, attack_free, lengths, first_hazards(blood_mg_dl)
     )
+
+
+def injected_case(
+    signals: Signals, source: str, per_kind: int, rng: np.random.Generator, start: int = 0
+) -> Case:
+    """An untouched record, with attacks written into copies of it. Its first week is for calibration."""
+    start = max(start, RECORD_BASELINE_STEPS)
+    drills = inject(signals, start, np.repeat(list(INJECTIONS), per_kind).tolist(), rng)
+    if not len(drills) or np.isnan(signals.glucose_mg_dl[:RECORD_BASELINE_STEPS]).mean() > 0.8:
+        raise InputError(f"{source} needs a week of readings to calibrate on, and unbroken days after it")
+    # Hours without a sensor do not count as days watched; brief gaps, in which it can still alert, do.
+    worn = ~np.isnan(trailing(signals.glucose_mg_dl, LONG_GAP_STEPS)).all(axis=-1)
+    watched = (np.arange(signals.steps) >= start) & worn
+    lengths, hazards = np.full(len(drills), EPISODE_STEPS), np.full(len(drills), NEVER)
+    return Case(Drilled(signals, drills), RECORD_BASELINE_STEPS, watched, lengths, hazards)

@@ -15,9 +15,11 @@ from fl.episodes.scoring import Scorer
 from fl.examples import Predictor, predict_each
 from fl.paper.design import PaperDesign
 from fl.paper.features import PaperFeatures
-from fl.signals import Floats, Signals
+from fl.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Floats, Signals
+from fl.windows import earlier, trailing
 
 CUSUM_ALLOWANCES = (0.5, 1.0, 1.5, 2.0, 3.0)
+_JUMP_MG_DL = 38
 
 
 def episode_scores(estimator: Predictor, classifier: Predictor, case: Case) -> Scored:
@@ -53,6 +55,20 @@ def without_device_signals(case: Case) -> Case:
     )
 
 
+def rule_flags(case: Case) -> Scored:
+    """Three plain rules: a jump of 38 mg/dL, a flat hour, or an hour of the same changes as yesterday."""
+
+    def flags(glucose_mg_dl: Floats) -> Floats:
+        change = (glucose_mg_dl - earlier(glucose_mg_dl)).round()
+        flat = (trailing(change, STEPS_PER_HOUR) == 0).all(axis=-1)
+        repeated = (trailing(change - earlier(change, STEPS_PER_DAY), STEPS_PER_HOUR) == 0).all(axis=-1)
+        return 1.0 * ((np.abs(change) >= _JUMP_MG_DL) | flat | repeated)
+
+    lead = STEPS_PER_DAY + STEPS_PER_HOUR + 1
+    attacked = flags(case.watched.with_lead(lead).glucose_mg_dl)[:, lead:]
+    return Scored(case, flags(case.watched.history.glucose_mg_dl), attacked)
+
+
 def random_scores(rng: np.random.Generator, case: Case) -> Scored:
     episodes = case.watched.drills.signals.glucose_mg_dl
     return Scored(case, rng.random(case.watched.history.steps), rng.random(episodes.shape))
@@ -65,6 +81,7 @@ class Errors:
     case: Case
     history: Floats  # (step, error)
     episodes: Floats  # (episode, step, error)
+    forecasts_mg_dl: Floats  # (step, for 5 and 30 minutes on)
 
     @classmethod
     def of(cls, estimator: Predictor | None, case: Case) -> "Errors":
@@ -72,7 +89,7 @@ class Errors:
         estimator = estimator or (lambda windows: np.zeros((len(windows), len(forecast.HORIZONS))))
         calibration = Calibration.fit(case.watched.history[: case.calibration_steps], estimator)
         quiet, attacked = case.watched.observe(Watcher(calibration, estimator))
-        return cls(case, quiet.errors[0], attacked.errors)
+        return cls(case, quiet.errors[0], attacked.errors, quiet.forecasts_mg_dl[0])
 
     def largest(self) -> Scored:
         return Scored(self.case, np.abs(self.history).max(axis=-1), np.abs(self.episodes).max(axis=-1))

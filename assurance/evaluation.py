@@ -13,9 +13,10 @@ import numpy as np
 from assurance import detectors
 from assurance.cases import Case
 from assurance.detectors import Errors
+from assurance.forecasting import judge_forecasts
 from assurance.judging import Scored, attack_free_days, judge, matching_threshold, trade_off
 from assurance.plugin import Plugin
-from assurance.results import Evaluation, LeftOut, Result, TradeOff
+from assurance.results import Evaluation, Forecast, LeftOut, Result, Source, TradeOff
 from fl.detector import Detector
 from fl.metrics import Mean
 from fl.paper.design import PaperDesign
@@ -32,10 +33,11 @@ _MOST_LONE_DEVICES = 5
 @dataclass(frozen=True)
 class Brief:
     detector: Detector
+    source: Source
     cases: Sequence[Case]
     half_size_cases: Sequence[Case] | None  # simulated cases have them, recorded ones do not
     rivals: "Rivals | None"
-    left_out: str
+    left_out: str | None
     plugin: Plugin | None
     seed: int
 
@@ -61,14 +63,14 @@ class Evaluator:
             half_size = judge(self._score("half size", self._exported, brief.half_size_cases), threshold)
             recorded = [detectors.without_device_signals(case) for case in brief.cases]
             bare = judge(self._score("as records", self._exported, recorded), threshold)
-        self._add_plain_rules()
+        forecasts = self._add_plain_rules()
         left_out = self._add_rivals(brief.rivals) if brief.rivals else None
         glucose = np.concatenate(
             [np.where(c.attack_free, c.watched.history.glucose_mg_dl, np.nan) for c in brief.cases]
         )
         return Evaluation(
             **dict(judge(ours, threshold)),
-            source="simulation" if brief.half_size_cases else "traces",
+            source=brief.source,
             seed=brief.seed,
             people=len(brief.cases),
             attack_free_days=attack_free_days(brief.cases).sum(),
@@ -77,6 +79,7 @@ class Evaluator:
             ).value,
             last_value_rmse_mg_dl=Mean.of(np.diff(glucose) ** 2).root,
             baselines=self._baselines,
+            forecasts=forecasts,
             trade_offs=self._trade_offs,
             half_size=half_size,
             without_device_signals=bare,
@@ -113,7 +116,8 @@ class Evaluator:
         else:
             self._add("yours", scored)
 
-    def _add_plain_rules(self) -> None:
+    def _add_plain_rules(self) -> dict[int, Forecast]:
+        """They read the run's own errors, so its forecasts are judged on the way."""
         brief = self._brief
         is_paper = isinstance(brief.detector.manifest.design, PaperDesign)
         with self._stage("plain rules", 1):
@@ -125,21 +129,23 @@ class Evaluator:
             self._add("cusum", max(sums, key=lambda scored: self._matched(scored).episode_recall or 0))
             rng = stream(brief.seed, "random alarm")
             self._add("random", [detectors.random_scores(rng, case) for case in brief.cases])
+            if brief.source != "simulation":
+                self._baselines["three_rules"] = judge(
+                    [detectors.rule_flags(case) for case in brief.cases], 0.5
+                )
+            return {} if is_paper else judge_forecasts([(each.case, each.forecasts_mg_dl) for each in errors])
 
-    def _add_rivals(self, rivals: "Rivals") -> LeftOut:
+    def _add_rivals(self, rivals: "Rivals") -> LeftOut | None:
         brief, lone_devices = self._brief, range(min(len(rivals.devices), _MOST_LONE_DEVICES))
-        trainings = [
-            rivals.pooled,
-            partial(rivals.without, brief.left_out, brief.detector.models().estimator),
-            rivals.paper,
-            *(partial(rivals.alone, device) for device in lone_devices),
-        ]
+        trainings = [rivals.pooled, rivals.paper, *(partial(rivals.alone, device) for device in lone_devices)]
+        if brief.left_out:
+            trainings.append(partial(rivals.without, brief.left_out, brief.detector.models().estimator))
         with self._stage("retrain", len(trainings)) as advance, ThreadPoolExecutor(_WORKERS) as pool:
             results = []
             for scored in pool.map(lambda train: list(map(train(), brief.cases)), trainings):
                 results.append(scored)
                 advance()
-        pooled, without, paper, *alone = results
+        pooled, paper, *alone = results[: 2 + len(lone_devices)]
         self._add("paper", paper)
         self._add("pooled", pooled)
         thresholds = np.repeat(
@@ -148,4 +154,4 @@ class Evaluator:
         self._baselines["alone"] = judge(
             [s for each in alone for s in each], thresholds.tolist(), len(brief.cases)
         )
-        return LeftOut(kind=brief.left_out, result=self._matched(without))
+        return LeftOut(kind=brief.left_out, result=self._matched(results[-1])) if brief.left_out else None

@@ -13,10 +13,14 @@ from assurance.cases import NEVER, Case
 from assurance.results import Catch, Result, TradeOff
 from clients.attacks import KINDS
 from fl.alerts import alert_steps, first_alerts
+from fl.episodes.injection import INJECTIONS
 from fl.signals import STEP_MIN, STEPS_PER_DAY, Floats
 
 _TRADE_OFF_RATES = (0.05, 0.1, 0.2, 0.5, 1.0, 2.0)
 _CANDIDATES = 4000
+_GROUPS = {name: kind.group for name, kind in KINDS.items()} | {
+    name: kind.group for name, kind in INJECTIONS.items()
+}
 
 
 @dataclass(frozen=True)
@@ -68,7 +72,7 @@ def judge(scored: Sequence[Scored], thresholds: float | Sequence[float], people:
     outcomes = outcomes.reset_index(drop=True)
     alerts = np.reshape([each.false_alerts(at) for each, at in pairs], (-1, people)).mean(axis=0)
     false_alerts = intervals.rate(alerts, attack_free_days([each.case for each in scored[:people]]))
-    groups = outcomes.kind.map({name: kind.group for name, kind in KINDS.items()})
+    groups = outcomes.kind.map(_GROUPS)
     return Result(
         **_figures(outcomes, {"false_alerts_per_day": false_alerts}),
         attacks={str(kind): Catch(**_figures(rows)) for kind, rows in outcomes.groupby("kind", sort=False)},

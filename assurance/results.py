@@ -4,6 +4,7 @@ from typing import Literal
 
 from fl.values import Value
 
+Source = Literal["simulation", "records", "traces"]
 Interval = tuple[float, float]
 
 
@@ -34,17 +35,28 @@ class LeftOut(Value):
     result: Result
 
 
+class Forecast(Value):
+    """At one horizon, on attack-free steps."""
+
+    rmse_mg_dl: float
+    baselines: dict[str, float]
+    clarke_zones: dict[str, float]  # each zone's share
+    # Counts by reading (rows) and forecast (columns), in bins of 10 mg/dL from 0 to 400.
+    histogram: list[list[int]]
+
+
 class Evaluation(Result):
     """Its own figures are the run's exported detector's, at the threshold that the run chose."""
 
     format: Literal["isletguard-evaluation/1"] = "isletguard-evaluation/1"
-    source: Literal["simulation", "traces"]
+    source: Source
     seed: int
     people: int
     attack_free_days: float
     time_in_range: float
     last_value_rmse_mg_dl: float
     baselines: dict[str, Result]
+    forecasts: dict[int, Forecast]  # by minutes ahead
     trade_offs: dict[str, list[TradeOff]]
     half_size: Result | None
     without_device_signals: Result | None

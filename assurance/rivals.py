@@ -8,8 +8,8 @@ from assurance.cases import Case
 from assurance.detectors import episode_scores, paper_scores
 from assurance.judging import Scored
 from assurance.retraining import trained
-from clients.home import Profile
 from clients.population import TRAINING_BLOCKS
+from clients.profile import Profile
 from fl.episodes.design import EpisodeDesign
 from fl.episodes.drills import Drilled
 from fl.episodes.study import EpisodeStudy

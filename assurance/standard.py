@@ -8,19 +8,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from assurance.cases import Case, first_hazards
-from clients.attacks import EPISODE_STEPS, KINDS
+from clients.attacks import KINDS
 from clients.conditions import EVERYDAY
 from clients.episodes import Episode, play
 from clients.loop import Loop, start_loop
 from clients.patients import patient_name
 from fl.dosing import Therapy
-from fl.episodes.drills import Drilled, Drills
+from fl.episodes.drills import EPISODE_STEPS, Drilled, Drills
 from fl.episodes.habits import CALIBRATION_DAYS
 from fl.seeds import stream
 from fl.signals import STEPS_PER_DAY
 
 ATTACK_FREE_DAYS = 28
 EPISODES_PER_KIND = 12  # for each patient
+INJECTIONS_PER_KIND = 40  # for each real record
 LEFT_OUT = "held"
 _PUBLISHED, _FEWEST_PATIENTS = 30, 10
 

@@ -39,7 +39,7 @@ def client_app(device_of: Callable[[Context], Device]) -> ClientApp:
     @app.evaluate(_action(Action.VALIDATE))
     def validate(message: Message, context: Context) -> Message:
         sent = cast(bytes | None, context.state.config_records[_MEMORY].pop("update_sha256", None))
-        return _reply(message, device_of(context).validate(_task(message, context), sent))
+        return _reply(message, device_of(context).validate(_task(message, context, advances=True), sent))
 
     @app.evaluate(_action(Action.SWEEP))
     def sweep(message: Message, context: Context) -> Message:
@@ -61,13 +61,22 @@ def _body(message: Message) -> str:
     return str(message.content.config_records[BODY]["json"])
 
 
-def _task(message: Message, context: Context) -> Task:
-    instruction = Instruction.model_validate_json(_body(message))
+def _task(message: Message, context: Context, *, advances: bool = False) -> Task:
+    """Rounds must come one at a time, or each device could be shown a recorded model of its own."""
+    instruction, memory = (
+        Instruction.model_validate_json(_body(message)),
+        context.state.config_records[_MEMORY],
+    )
+    for tier, recorded in instruction.models.items():
+        due = cast(int, memory.get(tier, 0)) + (advances and tier is instruction.tier)
+        if recorded.round != due:
+            raise DistrustError(f"it was sent the {tier} of round {recorded.round} when round {due} was due")
+        memory[tier] = due
     weights = {
         tier: {name: array.numpy() for name, array in message.content.array_records[tier].items()}
         for tier in instruction.models
     }
-    return Task(cast(bytes, context.state.config_records[_MEMORY]["run_id"]), instruction, weights)
+    return Task(cast(bytes, memory["run_id"]), instruction, weights)
 
 
 def _reply(message: Message, body: Value) -> Message:

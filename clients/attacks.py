@@ -10,7 +10,6 @@ from clients.interference import Interference
 from fl.signals import STEPS_PER_HOUR, Floats
 from fl.values import InputError
 
-EPISODE_STEPS = 4 * STEPS_PER_HOUR
 _SPIKE_SHARE = 1 / 8
 _REPLAY_MATCHES = 20
 

@@ -1,5 +1,6 @@
 """A controller's part in a federation: it trains on its own data, and only on models the chain records."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -23,6 +24,7 @@ from ledger.wallet import Wallet
 
 # Devices in one process may share an embedded chain, which serves one caller at a time.
 _CHAIN_LOCK = Lock()
+_log = logging.getLogger(__name__)
 
 
 class DistrustError(Exception):
@@ -65,7 +67,9 @@ class Device:
     def validate(self, task: Task, update_sha256: bytes | None) -> Validation:
         """Score a round's model, after checking that the update sent for it is under the round's root."""
         self._check_models(task)
-        if update_sha256 and not task.instruction.refusal:
+        if refusal := task.instruction.refusal:
+            _log.warning("%s: its update was refused: %r", self.name, refusal[:200])
+        elif update_sha256:
             self._check_inclusion(task.instruction, update_sha256)
         tier = task.instruction.tier
         examples = self.study.validation(self._first_tier(task))
@@ -120,3 +124,5 @@ class Device:
             raise DistrustError(
                 f"its update is not under the root of {instruction.tier} round {recorded.round}"
             )
+        if proof.samples < (samples := self.study.size(instruction.tier)):
+            _log.warning("%s: %d of its %d samples were counted", self.name, proof.samples, samples)

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clients.attacks import EPISODE_STEPS, KINDS, Onset
+from clients.attacks import KINDS, Onset
 from clients.loop import Loop
 from clients.scenarios import Scenario, in_order
 from fl import dosing
+from fl.episodes.drills import EPISODE_STEPS
 from fl.signals import Floats, Signals
 
 

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clients.attacks import EPISODE_STEPS, KINDS
+from clients.attacks import KINDS
 from clients.conditions import Conditions
 from clients.episodes import Episode, play
 from clients.life import draw_life, together
 from clients.loop import Loop
 from clients.patients import cohort
-from fl.episodes.drills import Drilled, Drills
+from fl.episodes.drills import EPISODE_STEPS, Drilled, Drills
 from fl.seeds import stream
 from fl.signals import STEPS_PER_DAY, STEPS_PER_HOUR
 

@@ -3,43 +3,24 @@
 import io
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeVar
 
 import numpy as np
 
+from clients.profile import Profile
 from clients.traces import read_trace, trace_frame
 from fl.designs import Design
-from fl.dosing import Therapy
 from fl.episodes.drills import Drilled, Drills
 from fl.episodes.study import EpisodeStudy
 from fl.paper.design import PaperDesign
 from fl.paper.study import PaperStudy
 from fl.seeds import stream
 from fl.signals import CHANNELS, Signals
-from fl.study import Spans, Study
-from fl.values import InputError, Value
+from fl.study import Study
+from fl.values import InputError
 from ledger.files import read_bytes, write_atomic
 from ledger.wallet import Wallet
 
 DRILLS_FORMAT = "isletguard-drills/1"
-Timeline = TypeVar("Timeline", Signals, Drilled)
-
-
-class Profile(Value):
-    format: Literal["isletguard-device/1"] = "isletguard-device/1"
-    patient: str
-    basal_u: float
-    carbs_g_per_u: float
-    validation_from_step: int
-    test_from_step: int
-
-    @property
-    def therapy(self) -> Therapy:
-        return Therapy(np.array(self.basal_u), np.array(self.carbs_g_per_u))
-
-    def cut(self, history: Timeline) -> Spans[Timeline]:
-        first, second = self.validation_from_step, self.test_from_step
-        return Spans(history[:first], history[first:second], history[second:])
 
 
 @dataclass(frozen=True)
@@ -58,6 +39,8 @@ class Home:
         write_atomic(self.folder / "drills.npz", content.getvalue())
 
     def drilled(self) -> Drilled:
+        if self.profile().patient is None:
+            return Drilled(self.signals(), Drills.none())
         with np.load(io.BytesIO(read_bytes(self.folder / "drills.npz"))) as saved:
             if saved["format"] != DRILLS_FORMAT:
                 raise InputError(f"{self.folder} holds drills of a later version of IsletGuard")

@@ -8,13 +8,12 @@ import numpy as np
 from scipy.signal import lfilter
 
 from clients.conditions import Conditions
+from fl.episodes.injection import WANDER
 from fl.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Floats
 
 # Usual hour, chance of being eaten, and size relative to the usual meal.
 _MEALS = ((7.5, 0.9, 0.85), (12.5, 0.95, 1.1), (16.0, 0.4, 0.4), (19.0, 0.97, 1.25))
 _USUAL_DELAYS_MS = (120.0, 80.0, 100.0)
-# Denominator of the second-order autoregression that makes the sensor's error wander.
-_WANDER = (1.0, -1.3, 0.42)
 _RECOVERY_STEPS = 2 * STEPS_PER_HOUR
 
 
@@ -101,7 +100,7 @@ def _pressure(conditions: Conditions, days: int, rng: np.random.Generator) -> Fl
 
 def _sensor_error(conditions: Conditions, days: int, rng: np.random.Generator) -> Floats:
     steps = days * STEPS_PER_DAY
-    wander = lfilter([1.0], _WANDER, rng.normal(0, conditions.sensor_wander_mg_dl, steps))
+    wander = lfilter([1.0], WANDER, rng.normal(0, conditions.sensor_wander_mg_dl, steps))
     error_mg_dl = wander + rng.normal(0, conditions.sensor_noise_mg_dl, steps)
     error_mg_dl[rng.random(steps) < conditions.lost_share] = np.nan
     for start in _events(conditions.gaps_per_day, (0, 24), days, rng):

@@ -11,9 +11,8 @@ from clients.patients import Cohort, cohort
 from clients.physiology import Bodies
 from fl import dosing
 from fl.seeds import stream
-from fl.signals import STEP_MIN, Floats, Integers, Signals
+from fl.signals import SENSOR_RANGE_MG_DL, STEP_MIN, Floats, Integers, Signals
 
-SENSOR_RANGE_MG_DL = (40.0, 400.0)
 RESERVOIR_U = 300.0
 _REFILL_BELOW_U = 40.0
 # A person who sees a low reading eats, without telling the pump, and waits before eating again.

@@ -32,13 +32,17 @@ class Verdict:
 
 
 class Monitor:
-    def __init__(self, detector: Detector, baseline: Signals | None = None) -> None:
-        """`baseline` is attack-free history of the same person."""
+    def __init__(self, detector: Detector, baseline: Signals | None = None, overlap_steps: int = 0) -> None:
+        """`baseline` is attack-free history of the same person.
+
+        Its last `overlap_steps` may be among the steps to come, and then are not taken for a replay.
+        """
         if baseline is not None and np.count_nonzero(~np.isnan(baseline.glucose_mg_dl)) < WARM_UP_STEPS:
             raise InputError("the baseline has less than two hours of readings; give five days, or none")
         self._design, self._models = detector.manifest.design, detector.models()
+        history = Signals.unknown(0) if baseline is None else baseline
         self._stepper = stepper(
-            self._design, self._models, Signals.unknown(0) if baseline is None else baseline
+            self._design, self._models, history, history[: max(history.steps - overlap_steps, 0)]
         )
         self._notifier = Notifier()
         self._step = 0
@@ -78,7 +82,7 @@ class Monitor:
         """Learn from the steps so far that were not suspicious, then catch up with the last day."""
         seen, suspicious = self._first_days[: self._step], self._suspicious[: self._step]
         trusted = seen.map(lambda values: np.where(suspicious, np.nan, values))
-        self._stepper = stepper(self._design, self._models, trusted)
+        self._stepper = stepper(self._design, self._models, trusted, seen[:-STEPS_PER_DAY])
         self._stepper.assess(seen[-STEPS_PER_DAY:])
 
 

@@ -1,19 +1,23 @@
-"""The simulated devices of a federation: whose history each holds, and how much of it."""
+"""The devices of a federation: whose history each holds, and how much of it."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from clients.conditions import Conditions
 from clients.history import Histories, Practice
-from clients.home import Profile
 from clients.loop import start_loop
 from clients.patients import cohort, patient_name
+from clients.profile import Profile, Pump
 from fl.episodes.blocks import LEAD_STEPS
 from fl.episodes.drills import Drills
 from fl.episodes.habits import CALIBRATION_DAYS
+from fl.episodes.injection import possible_onsets
 from fl.paper.study import WARM_UP_STEPS
 from fl.signals import STEPS_PER_DAY, Signals
+from fl.values import InputError
 
 # Table V of Rahmadika et al.: each device's training blocks, and a fifth of the held-out ones.
 TRAINING_BLOCKS = (3532, 3140, 2748, 2356, 1963)
@@ -24,6 +28,8 @@ TRAINING_DAYS = (180, 160, 140, 120, 100)
 VALIDATION_DAYS, TEST_DAYS = 55, 20
 _TRAINING_EPISODES_PER_DAY, _OTHER_EPISODES_PER_DAY = 16, 6
 _DAYS_SIMULATED_TOGETHER = 3000
+_FEWEST_RECORDED_DAYS, _MOST_RECORDED_DAYS = 3, 365
+_RECORD_CUTS = (0.6, 0.8)
 
 
 @dataclass(frozen=True)
@@ -71,6 +77,30 @@ def for_episodes(devices: int, scale: float, conditions: Conditions, seed: int) 
             yield Resident(profile, drilled.history, drilled.drills)
 
 
+def from_record(signals: Signals, source: str) -> Resident:
+    """A real person's last year, cut by its readings into training, validation and test spans."""
+    read_at = np.flatnonzero(~np.isnan(signals.glucose_mg_dl))
+    if len(read_at) < _FEWEST_RECORDED_DAYS * STEPS_PER_DAY:
+        days = len(read_at) / STEPS_PER_DAY
+        raise InputError(
+            f"{source} holds {days:.1f} days of readings; training needs {_FEWEST_RECORDED_DAYS}"
+        )
+    read_at = read_at[read_at > read_at[-1] - _MOST_RECORDED_DAYS * STEPS_PER_DAY]
+    # The first days only serve to calibrate. A short record cannot spare them all, so silence stands in.
+    silence = LEAD_STEPS - min(LEAD_STEPS, len(read_at) // 8)
+    signals = Signals.joined([Signals.unknown(silence), signals[read_at[0] : read_at[-1] + 1]])
+    first, second = (silence + read_at[int(share * len(read_at))] - read_at[0] for share in _RECORD_CUTS)
+    profile = Profile(validation_from_step=first, test_from_step=second, lent_steps=LEAD_STEPS)
+    spans = profile.cut(signals)
+    if not all(
+        possible_onsets(span, LEAD_STEPS).size for span in (spans.training, spans.validation, spans.test)
+    ):
+        raise InputError(
+            f"{source} has too many gaps: training needs readings every five minutes, day after day"
+        )
+    return Resident(profile, signals)
+
+
 def _batches(devices: int, days_each: int) -> Iterator[range]:
     size = max(1, _DAYS_SIMULATED_TOGETHER // days_each)
     return (range(first, min(first + size, devices)) for first in range(0, devices, size))
@@ -80,8 +110,7 @@ def _profile(index: int, training_steps: int, validation_steps: int) -> Profile:
     patient = cohort([patient_name(index)])
     return Profile(
         patient=patient_name(index),
-        basal_u=patient.basal_u.item(),
-        carbs_g_per_u=patient.cr.item(),
+        pump=Pump(basal_u=patient.basal_u.item(), carbs_g_per_u=patient.cr.item()),
         validation_from_step=training_steps,
         test_from_step=training_steps + validation_steps,
     )

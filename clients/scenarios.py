@@ -6,7 +6,8 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from clients.attacks import EPISODE_STEPS, kind_named
+from clients.attacks import kind_named
+from fl.episodes.drills import EPISODE_STEPS
 from fl.signals import STEP_MIN
 from fl.values import InputError, Value
 

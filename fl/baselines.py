@@ -21,6 +21,8 @@ def linear_forecast_mg_dl(history: Signals, signals: Signals, ahead: int) -> Flo
     """Ridge regression on the last five steps: at each step, glucose that many steps on."""
     change = later(history.glucose_mg_dl, ahead) - history.glucose_mg_dl
     known = ~np.isnan(change)
+    if not known.any():
+        return signals.glucose_mg_dl
     model = Ridge(alpha=1.0).fit(_lags(history)[known], change[known])
     return signals.glucose_mg_dl + model.predict(_lags(signals))
 

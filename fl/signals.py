@@ -14,6 +14,7 @@ Integers = NDArray[np.integer[Any]]
 STEP_MIN = 5
 STEPS_PER_HOUR = 60 // STEP_MIN
 STEPS_PER_DAY = 24 * STEPS_PER_HOUR
+SENSOR_RANGE_MG_DL = (40.0, 400.0)
 
 
 @dataclass(frozen=True)

@@ -38,22 +38,23 @@ class Stepper(Protocol):
         """Take in these steps, one or more, and judge the last."""
 
 
-def stepper(design: Design, models: Models, history: Signals) -> Stepper:
+def stepper(design: Design, models: Models, history: Signals, past: Signals) -> Stepper:
+    """It calibrates on `history`, and knows `past` again if that is replayed."""
     if isinstance(design, PaperDesign):
         return _PaperStepper(design, models, history)
-    return _EpisodeStepper(models, history)
+    return _EpisodeStepper(models, history, past)
 
 
 class _EpisodeStepper:
-    def __init__(self, models: Models, history: Signals) -> None:
+    def __init__(self, models: Models, history: Signals, past: Signals) -> None:
         self._scorer = Scorer(history, models.estimator, models.classifier)
-        self._watcher = self._scorer.watcher()
+        self._watcher = self._scorer.watcher(past)
 
     def assess(self, signals: Signals) -> Assessment:
         seen = self._watcher.observe(signals[None])
         errors = seen.errors[0, -1].tolist()
         telling = (name for place, name in _DEVICE_SIGNALS.items() if abs(errors[place]) > _TELLING_ERROR)
-        soon, in_30_min = seen.at_5_and_30_min()[0, -1].tolist()
+        soon, in_30_min = seen.forecasts_mg_dl[0, -1].tolist()
         return Assessment(soon, in_30_min, float(self._scorer.scores(seen)[0, -1]), next(telling, "glucose"))
 
 

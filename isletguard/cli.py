@@ -11,6 +11,8 @@ from fl.values import InputError
 from isletguard.commands import incident, members, wallet
 from isletguard.commands.audit import audit
 from isletguard.commands.deploy import deploy
+from isletguard.commands.detect import detect
+from isletguard.commands.evaluate import evaluate
 from isletguard.commands.gas import gas
 from isletguard.commands.output import printable
 from isletguard.commands.publish import publish
@@ -27,7 +29,7 @@ app = typer.Typer(
     # Typer's own tracebacks print local variables, which can be keys.
     pretty_exceptions_enable=False,
 )
-for command in (run, simulate, deploy, audit, gas, publish, reproduce):
+for command in (run, simulate, detect, evaluate, deploy, audit, gas, publish, reproduce):
     app.command()(command)
 for group in (wallet.app, members.app, incident.app):
     app.add_typer(group)

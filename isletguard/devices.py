@@ -1,21 +1,26 @@
-"""Sets up a run's simulated devices, and opens one from its folder."""
+"""Sets up a run's devices, and opens one from its folder."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from clients import population
 from clients.device import Device
 from clients.home import Home
+from clients.population import Resident
 from fl.paper.design import PaperDesign
 from isletguard.settings import Settings
 from ledger.registry import Registry
 
 
-def furnish_devices(settings: Settings, folder: Path, advance: Callable[[], None]) -> list[Home]:
-    """Simulate each device's history into its folder, and give it a wallet."""
+def furnish_devices(
+    settings: Settings, folder: Path, advance: Callable[[], None], records: Sequence[Resident] = ()
+) -> list[Home]:
+    """Put each device's history into its folder, simulated unless there are records, and give it a wallet."""
     simulate = population.for_paper if isinstance(settings.detector, PaperDesign) else population.for_episodes
     homes: list[Home] = []
-    for resident in simulate(settings.clients, settings.history_scale, settings.conditions, settings.seed):
+    for resident in records or simulate(
+        settings.clients, settings.history_scale, settings.conditions, settings.seed
+    ):
         home = Home(folder / f"device-{len(homes) + 1:04}")
         home.furnish(resident.profile, resident.signals)
         if resident.drills:

@@ -1,23 +1,24 @@
-"""Wires a run's detector and devices to an evaluation, and keeps the result in the run folder."""
+"""Wires a run's detector and devices to an evaluation."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from assurance import standard
-from assurance.cases import recorded_case
+from assurance.cases import Case, injected_case, labelled_case
 from assurance.evaluation import Brief, Evaluator
 from assurance.plugin import Plugin
-from assurance.results import Evaluation
+from assurance.results import Evaluation, Source
 from clients.attacks import kind_named
 from clients.home import Home
 from fl.detector import Detector
 from fl.episodes.design import EpisodeDesign
+from fl.seeds import stream
+from fl.signals import Signals
 from fl.values import InputError
 from isletguard.folder import RunFolder
 from isletguard.progress import Stages
-from isletguard.settings import Settings
 from isletguard.summary import Summary
 
 if TYPE_CHECKING:
@@ -28,42 +29,60 @@ if TYPE_CHECKING:
 class Request:
     seed: int
     traces: Sequence[Path]
+    records: Mapping[str, Signals]  # by where they were read from
     plugin: str | None
     left_out: str | None
     retrain: bool
     days: int | None
     episodes: int | None
 
+    @property
+    def source(self) -> Source:
+        return "traces" if self.traces else "records" if self.records else "simulation"
+
 
 def evaluate(folder: RunFolder, request: Request, stage: Stages) -> Evaluation:
-    settings, detector = Summary.load(folder).config, Detector.load(folder.detector)
-    left_out = request.left_out or standard.LEFT_OUT
-    kind_named(left_out)
+    summary, detector = Summary.load(folder), Detector.load(folder.detector)
+    left_out = request.left_out
+    if request.source == summary.data == "simulation":
+        left_out = left_out or standard.LEFT_OUT
+    if left_out:
+        kind_named(left_out)
+        if summary.data == "records" or not request.retrain:
+            raise InputError("--leave-out retrains a simulated run without one attack on its loop")
     plugin = Plugin.load(request.plugin) if request.plugin else None
+    with stage("cases"):
+        cases, half_size = _cases(request, summary.config.clients if summary.data == "simulation" else 0)
+    rivals = _rivals(folder, summary, stage) if request.retrain else None
+    brief = Brief(detector, request.source, cases, half_size, rivals, left_out, plugin, request.seed)
+    return Evaluator(brief, stage).evaluate()
+
+
+def _cases(request: Request, simulated_clients: int) -> tuple[list[Case], list[Case] | None]:
+    if request.traces:
+        return [labelled_case(path) for path in request.traces], None
+    if request.records:
+        episodes, rng = request.episodes or standard.INJECTIONS_PER_KIND, stream(request.seed, "injections")
+        return [
+            injected_case(signals, name, episodes, rng) for name, signals in request.records.items()
+        ], None
+    return standard.standard_cases(
+        standard.outside_patients(simulated_clients),
+        request.days or standard.ATTACK_FREE_DAYS,
+        request.episodes or standard.EPISODES_PER_KIND,
+        request.seed,
+    )
+
+
+def _rivals(folder: RunFolder, summary: Summary, stage: Stages) -> "Rivals | None":
+    settings = summary.config
+    if not isinstance(settings.detector, EpisodeDesign):
+        return None
     homes = [Home(path.parent) for path in sorted(folder.devices.glob("*/device.json"))]
-    retrain = request.retrain and isinstance(settings.detector, EpisodeDesign)
-    if retrain and len(homes) != settings.clients:
+    if len(homes) != settings.clients:
         raise InputError(
             f"the baselines that train need all of {folder.devices}; add --no-retrain to go without"
         )
-    with stage("cases"):
-        if request.traces:
-            cases, half_size = [recorded_case(path) for path in request.traces], None
-        else:
-            cases, half_size = standard.standard_cases(
-                standard.outside_patients(settings.clients),
-                request.days or standard.ATTACK_FREE_DAYS,
-                request.episodes or standard.EPISODES_PER_KIND,
-                request.seed,
-            )
-    rivals = _rivals(settings, homes, stage) if retrain else None
-    return Evaluator(
-        Brief(detector, cases, half_size, rivals, left_out, plugin, request.seed), stage
-    ).evaluate()
-
-
-def _rivals(settings: Settings, homes: Sequence[Home], stage: Stages) -> "Rivals":
-    assert isinstance(settings.detector, EpisodeDesign)
     with stage("load"):
         from assurance.rivals import Rivals
 

@@ -1,6 +1,8 @@
 """An evaluation's results as tables of text."""
 
-from assurance.results import Catch, Evaluation, Result
+from collections.abc import Mapping
+
+from assurance.results import Catch, Evaluation, Forecast, Result
 from isletguard.tables import Table
 
 NAMES = {
@@ -8,6 +10,7 @@ NAMES = {
     "yours": "Yours",
     "paper": "Paper's design",
     "thresholds": "Thresholds",
+    "three_rules": "Three plain rules",
     "cusum": "CUSUM",
     "alone": "Each device alone",
     "pooled": "Pooled training",
@@ -40,9 +43,11 @@ def evaluation_tables(evaluation: Evaluation) -> list[Table]:
         f"{evaluation.hazardous_episodes:,} hazardous. Attack-free days: {evaluation.attack_free_days:,.0f}, "
         f"with {evaluation.time_in_range:.0%} of readings in range and a last-value error of "
         f"{evaluation.last_value_rmse_mg_dl:.1f} mg/dL. Caught is a mean over kinds, delay the median of "
-        "those caught; 95% intervals are in brackets. Baselines are set to raise no more false alerts than "
-        "this detector."
+        "those caught; 95% intervals are in brackets. Baselines with a threshold are set to raise no more "
+        "false alerts than this detector."
     )
+    if evaluation.source == "records":
+        setting += " Injected attacks do not move a recorded patient, so no hazard follows from them."
     by_kind = [[name, f"{each.episodes:,}", *_catch(each)] for name, each in evaluation.attacks.items()]
     by_kind += [
         [f"All {name}", f"{each.episodes:,}", *_catch(each)] for name, each in evaluation.groups.items()
@@ -69,4 +74,24 @@ def evaluation_tables(evaluation: Evaluation) -> list[Table]:
                 for each in (left_out.result, evaluation)
             )
             note = f"Caught of {left_out.kind} itself: {unmet}% when left out of training, {met}% otherwise."
-    return [*tables, Table("Harder settings", ("Setting", *header[1:]), rows, note)] if rows else tables
+    if rows:
+        tables.append(Table("Harder settings", ("Setting", *header[1:]), rows, note))
+    return [*tables, forecast_table(evaluation.forecasts)] if evaluation.forecasts else tables
+
+
+def forecast_table(forecasts: Mapping[int, Forecast], title: str = "Forecasts: RMSE in mg/dL") -> Table:
+    rows = [
+        [
+            f"{minutes} min",
+            *(
+                f"{rmse:.2f}"
+                for rmse in (each.rmse_mg_dl, each.baselines["linear"], each.baselines["last_value"])
+            ),
+            " / ".join(f"{100 * share:.1f}" for share in each.clarke_zones.values()),
+        ]
+        for minutes, each in forecasts.items()
+    ]
+    header = ("Ahead", "This detector", "Linear", "Last value", "Clarke zones A to E, %")
+    return Table(
+        title, header, rows, "Linear is a ridge regression on five steps, fitted on the calibration days."
+    )

@@ -109,6 +109,10 @@ class RunFolder(LedgerFolder):
         return self.public / "example.csv"
 
     @property
+    def evaluations(self) -> Path:
+        return self.root / "evaluations"
+
+    @property
     def evidence(self) -> Path:
         return self.provider / "evidence"
 

@@ -6,6 +6,7 @@ from functools import cache
 from clients.app import client_app
 from clients.device import Device
 from clients.home import Home
+from clients.population import Resident
 from isletguard.connection import Connection, Node, connect
 from isletguard.devices import furnish_devices, open_device
 from isletguard.example import write_example
@@ -27,20 +28,28 @@ from server.publisher import Publisher
 
 
 def run(
-    settings: Settings, folder: RunFolder, stage: Stages, node: Node | None = None, *, claim: bool = True
+    settings: Settings,
+    folder: RunFolder,
+    stage: Stages,
+    node: Node | None = None,
+    *,
+    claim: bool = True,
+    records: Sequence[Resident] = (),
 ) -> Summary:
-    """On the embedded chain, unless there is a `node`."""
+    """On the embedded chain, unless there is a `node`; on simulated patients, unless there are `records`."""
     run_id = new_run_id()
     with stage("deploy"):
         ledger = connect(folder, node)
-    with stage("simulate", settings.clients) as advance:
-        homes = furnish_devices(settings, folder.devices, advance)
+    with stage("records" if records else "simulate", settings.clients) as advance:
+        homes = furnish_devices(settings, folder.devices, advance, records)
     outcome = _federate(settings, folder, run_id, ledger, homes, stage)
     if claim:
         _claim(settings, run_id, ledger, homes, stage)
     with stage("example"):
         write_example(settings, folder)
-    summary = summarise(settings, folder, run_id, outcome, ledger, stage.seconds, claim)
+    summary = summarise(
+        settings, folder, run_id, outcome, ledger, stage.seconds, claimed=claim, recorded=bool(records)
+    )
     summary.save(folder)
     write_report(folder)
     return summary

@@ -17,6 +17,7 @@ from ledger.errors import LedgerError
 from ledger.notes import Terms
 
 MAX_CLIENTS = 10_000
+RECORDS_ALERTS_PER_DAY = 0.5
 _LEAST_SCALE = 0.1
 _MAX_CONFIG_BYTES = 2**20
 
@@ -72,10 +73,19 @@ class Settings(Value):
         return fields | {"detector": detector, "conditions": conditions}
 
 
-def read_settings(config: Path | None, **options: int | None) -> Settings:
-    """Options that are None were not given."""
+def read_settings(config: Path | None, records: int = 0, **options: int | None) -> Settings:
+    """Options that are None were not given. `records` is the number of real people who take part."""
     fields = _read_toml(config) if config else {}
     given = {name: value for name, value in options.items() if value is not None}
+    if records:
+        if given.setdefault("clients", records) != records:
+            raise InputError(
+                f"--clients is {given['clients']}, but --records names {records}: one for each client"
+            )
+        if isinstance(detector := fields.get("detector", {}), dict):
+            if detector.get("design") == "paper":
+                raise InputError("the paper's design checks reservoir and timing, which real records lack")
+            fields["detector"] = {"false_alerts_per_day": RECORDS_ALERTS_PER_DAY, **detector}
     try:
         return Settings.model_validate(fields | given)
     except ValidationError as error:

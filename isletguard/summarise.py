@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from fl.detector import Detector, file_name
-from fl.metrics import Scores
+from fl.metrics import Mean, Scores
 from fl.network import Tier
+from fl.signals import STEPS_PER_DAY
 from isletguard import summary
 from isletguard.books import read_books
 from isletguard.connection import Connection
@@ -23,7 +24,9 @@ def summarise(
     outcome: Outcome,
     ledger: Connection,
     seconds: Mapping[str, float],
+    *,
     claimed: bool,
+    recorded: bool,
 ) -> summary.Summary:
     def model(tier: Tier, round_: int, publication: Publication) -> dict[str, Any]:
         return {
@@ -40,6 +43,7 @@ def summarise(
     return summary.Summary(
         run_id=run_id.hex(),
         config=settings,
+        data="records" if recorded else "simulation",
         seconds=dict(seconds),
         initial_models=tuple(
             summary.Model(**model(tier, 0, first)) for tier, first in outcome.initial_models.items()
@@ -64,6 +68,7 @@ def summarise(
         ),
         estimator=_estimator(outcome.scores),
         classifier=_classifier(outcome.scores),
+        episodes=_episodes(outcome.scores),
         ledger=books.ledger,
         transactions=books.transactions,
         gas_per_update=books.gas_per_update(sum(each.accepted for each in outcome.rounds)),
@@ -71,10 +76,32 @@ def summarise(
     )
 
 
-def _estimator(scores: Scores) -> summary.Estimator:
-    rmse = {name: mean.root for name, mean in scores.squared_errors.items()}
+def _horizon(squared_errors: Mapping[str, Mean]) -> summary.Horizon:
+    rmse = {name: mean.root for name, mean in squared_errors.items()}
     baselines = {name: value for name, value in rmse.items() if name not in _OUR_MODELS}
-    return summary.Estimator(rmse_mg_dl=rmse["exported"], float_rmse_mg_dl=rmse["float"], baselines=baselines)
+    return summary.Horizon(rmse_mg_dl=rmse["exported"], float_rmse_mg_dl=rmse["float"], baselines=baselines)
+
+
+def _estimator(scores: Scores) -> summary.Estimator:
+    later = _horizon(scores.squared_errors_30_min) if scores.squared_errors_30_min else None
+    return summary.Estimator(**dict(_horizon(scores.squared_errors)), at_30_min=later)
+
+
+def _episodes(scores: Scores) -> summary.Episodes | None:
+    alerts = {
+        name: summary.Alerts(
+            episode_recall=caught.value, false_alerts_per_day=scores.false_alerts[name].value * STEPS_PER_DAY
+        )
+        for name, caught in scores.episodes_caught.items()
+    }
+    if not alerts:
+        return None
+    return summary.Episodes(
+        **dict(alerts["exported"]),
+        count=scores.episodes_caught["exported"].count,
+        days=scores.false_alerts["exported"].count / STEPS_PER_DAY,
+        baselines={name: each for name, each in alerts.items() if name not in _OUR_MODELS},
+    )
 
 
 def _classifier(scores: Scores) -> summary.Classifier:

@@ -37,10 +37,25 @@ class ExportedDetector(Value):
     bytes: dict[Tier, int]
 
 
-class Estimator(Value):
+class Horizon(Value):
     rmse_mg_dl: float
     float_rmse_mg_dl: float
     baselines: dict[str, float]
+
+
+class Estimator(Horizon):
+    at_30_min: Horizon | None
+
+
+class Alerts(Value):
+    episode_recall: float
+    false_alerts_per_day: float
+
+
+class Episodes(Alerts):
+    count: int
+    days: float
+    baselines: dict[str, Alerts]
 
 
 class Quality(Value):
@@ -109,12 +124,14 @@ class Summary(Value):
     format: Literal["isletguard-summary/1"] = "isletguard-summary/1"
     run_id: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
     config: Settings
+    data: Literal["simulation", "records"]
     seconds: dict[str, float]
     initial_models: tuple[Model, ...]
     rounds: tuple[Round, ...]
     detector: ExportedDetector
     estimator: Estimator
     classifier: Classifier
+    episodes: Episodes | None
     ledger: Ledger
     transactions: tuple[Transaction, ...]
     gas_per_update: float

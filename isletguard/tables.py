@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from isletguard.summary import PoolCover, Quality, Summary
+from isletguard.summary import Horizon, PoolCover, Quality, Summary
 from ledger.gas import Receipt, by_operation
 
 _NAMES = {"last_value": "Last value", "linear": "Linear, per device", "threshold": "Thresholds, per device"}
@@ -27,11 +27,34 @@ def ether(amount_wei: float | str) -> str:
 
 
 def forecast_table(summary: Summary) -> Table:
-    estimator = summary.estimator
-    rmse = {"BiLSTM, int8": estimator.rmse_mg_dl, "BiLSTM, float": estimator.float_rmse_mg_dl}
-    rmse |= {_NAMES[name]: value for name, value in estimator.baselines.items()}
-    rows = [(name, f"{value:.2f}") for name, value in rmse.items()]
-    return Table("Forecast, on later data", ("Model", "RMSE at 5 min, mg/dL"), rows)
+    def rmse(horizon: Horizon) -> dict[str, float]:
+        baselines = {_NAMES[name]: value for name, value in horizon.baselines.items()}
+        return {"BiLSTM, int8": horizon.rmse_mg_dl, "BiLSTM, float": horizon.float_rmse_mg_dl, **baselines}
+
+    horizons = {"5 min": summary.estimator, "30 min": summary.estimator.at_30_min}
+    columns = {name: rmse(horizon) for name, horizon in horizons.items() if horizon}
+    rows = [(model, *(f"{each[model]:.2f}" for each in columns.values())) for model in columns["5 min"]]
+    return Table("Forecast on later data: RMSE in mg/dL", ("Model", *columns), rows)
+
+
+def episode_tables(summary: Summary) -> list[Table]:
+    if (episodes := summary.episodes) is None:
+        return []
+    detectors = {
+        "Classifier, int8": episodes,
+        **{_NAMES[name]: each for name, each in episodes.baselines.items()},
+    }
+    rows = [
+        (name, f"{each.episode_recall:.1%}", f"{each.false_alerts_per_day:.2f}")
+        for name, each in detectors.items()
+    ]
+    note = (
+        f"{episodes.count:,} four-hour attacks and {episodes.days:,.0f} attack-free days of the run's own "
+        "people. `isletguard evaluate` judges it on others."
+    )
+    if summary.data == "records":
+        note += " Injected attacks do not move a recorded patient."
+    return [Table("Episodes, on later data", ("Model", "Caught", "False alerts a day"), rows, note)]
 
 
 def classifiers(summary: Summary) -> dict[str, Quality]:
@@ -45,9 +68,11 @@ def detection_table(summary: Summary) -> Table:
         (name, *map(percent, (quality.accuracy, quality.precision, quality.recall, quality.f1)))
         for name, quality in classifiers(summary).items()
     ]
-    recalls = ", ".join(f"{name} {share:.1%}" for name, share in summary.classifier.recall_by_attack.items())
+    recalls = ", ".join(
+        f"{name} {share:.1%}" for name, share in sorted(summary.classifier.recall_by_attack.items())
+    )
     header = ("Model", "Accuracy", "Precision", "Recall", "F1")
-    return Table("Attacked steps, on later data", header, rows, f"Recall by attack: {recalls}.")
+    return Table("Attacked steps, on later data", header, rows, f"Recall of steps by attack: {recalls}.")
 
 
 def confusion_table(summary: Summary) -> Table:
@@ -130,4 +155,5 @@ def _best_guess(pool: PoolCover) -> str:
 
 
 def headline_tables(summary: Summary) -> list[Table]:
-    return [forecast_table(summary), detection_table(summary), gas_table(summary), rewards_table(summary)]
+    detection = episode_tables(summary) or [detection_table(summary)]
+    return [forecast_table(summary), *detection, gas_table(summary), rewards_table(summary)]

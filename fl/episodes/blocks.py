@@ -1,12 +1,15 @@
 """Cuts a span into blocks, each watched after its own calibration on the days just before it."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import cycle, pairwise
 
 import numpy as np
 
 from fl.episodes.drills import Drilled
 from fl.episodes.habits import CALIBRATION_DAYS
+from fl.episodes.injection import INJECTIONS, inject
 from fl.signals import STEPS_PER_DAY, Signals
 
 BLOCK_STEPS = 10 * STEPS_PER_DAY
@@ -38,18 +41,27 @@ class Block:
     watched: Drilled
     lead_steps: int  # of the watched history, which only give the rest a past
 
+    def with_injections(self, per_day: float, rng: np.random.Generator) -> "Block":
+        history = self.watched.history
+        turns = math.ceil(per_day * (history.steps - self.lead_steps) / STEPS_PER_DAY / len(INJECTIONS))
+        injected = inject(history, self.lead_steps, list(INJECTIONS) * turns, rng)
+        return replace(self, watched=Drilled(history, self.watched.drills + injected))
 
-def blocks(span: Drilled, settings: tuple[Setting, ...] = (FULL,)) -> Iterator[Block]:
-    for number, start in enumerate(range(LEAD_STEPS, span.history.steps, BLOCK_STEPS)):
-        setting, stop = settings[number % len(settings)], start + BLOCK_STEPS
-        lead_steps = min(setting.calibration_days, 1) * STEPS_PER_DAY
-        drills = span.drills.within(start, stop, origin=start - lead_steps)
-        watched = Drilled(
-            setting.sees(span.history[start - lead_steps : stop]),
-            replace(drills, signals=setting.sees(drills.signals)),
-        )
-        yield Block(
-            setting.sees(span.history[start - setting.calibration_days * STEPS_PER_DAY : start]),
-            watched,
-            lead_steps,
-        )
+
+def blocks(span: Drilled, settings: tuple[Setting, ...] = (FULL,), passes: int = 1) -> Iterator[Block]:
+    """Each further pass cuts the same span at other places, so that it meets other calibrations."""
+    end, turns = span.history.steps, cycle(settings)
+    for shift in range(0, BLOCK_STEPS, math.ceil(BLOCK_STEPS / passes)):
+        for start, stop in pairwise(
+            [LEAD_STEPS, *range(LEAD_STEPS + BLOCK_STEPS - shift, end, BLOCK_STEPS), end]
+        ):
+            setting = next(turns)
+            lead_steps = min(setting.calibration_days, 1) * STEPS_PER_DAY
+            drills = span.drills.within(start, stop, origin=start - lead_steps)
+            history = setting.sees(span.history[start - lead_steps : stop])
+            calibration = setting.sees(span.history[start - setting.calibration_days * STEPS_PER_DAY : start])
+            yield Block(
+                calibration,
+                Drilled(history, replace(drills, signals=setting.sees(drills.signals))),
+                lead_steps,
+            )

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from fl.episodes.features import Observation, Watcher
-from fl.signals import Integers, Signals
+from fl.signals import STEPS_PER_HOUR, Integers, Signals
+
+EPISODE_STEPS = 4 * STEPS_PER_HOUR
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,19 @@ class Drills:
     kinds: np.ndarray
     visible_from: Integers  # earlier steps look so much like normal ones that they teach nothing
     signals: Signals  # (episode, step), from the onset
+
+    @classmethod
+    def none(cls) -> "Drills":
+        nothing = np.zeros(0, int)
+        return cls(nothing, nothing.astype(str), nothing, Signals.unknown(0, EPISODE_STEPS))
+
+    def __add__(self, other: "Drills") -> "Drills":
+        labels = (
+            np.concatenate([getattr(self, name), getattr(other, name)])
+            for name in ("onsets", "kinds", "visible_from")
+        )
+        onsets, kinds, visible_from = labels
+        return Drills(onsets, kinds, visible_from, Signals.joined([self.signals, other.signals], axis=0))
 
     def __len__(self) -> int:
         return len(self.onsets)

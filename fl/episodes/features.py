@@ -7,9 +7,10 @@ from typing import Self
 import numpy as np
 
 from fl.episodes import filters, forecast
-from fl.episodes.calibration import HORIZONS, SOURCES, Calibration, comparable, forecast_changes
+from fl.episodes.calibration import AHEAD, HORIZONS, SOURCES, Calibration, comparable, forecast_changes
+from fl.episodes.echoes import Echoes
 from fl.episodes.forecast import Course, Follower, known
-from fl.episodes.habits import dose_error_u, reservoir_error_u
+from fl.episodes.habits import dose_error_u, reservoir_error_u, to_mg_dl
 from fl.episodes.memory import Memory
 from fl.examples import Predictor
 from fl.network import squash
@@ -25,30 +26,30 @@ DROPOUTS, DOSE, RESERVOIR, TIMING = range(len(HORIZONS), len(HORIZONS) + 4)
 ERRORS = TIMING + 1
 # Each device error has a flag that says whether it could be checked.
 CHECKED = {DOSE: ERRORS, RESERVOIR: ERRORS + 1, TIMING: ERRORS + 2}
-FEATURES = 54
+FEATURES = 59
 _ERROR_UNIT = 1.5
+_JUMP_MG_DL = 30  # cubed, so that ordinary changes vanish beside a forger's
 
 _HORIZONS = np.array(HORIZONS)
 _THEN = _SPAN - _HORIZONS
 _MEAN_STEPS = np.array([6, 12, 24, 48])
 _MEANS = ((np.arange(_SPAN)[::-1, None] < _MEAN_STEPS) / _MEAN_STEPS).astype(np.float32)
 _LEVEL_FILTERS = np.stack([filters.level(0) - filters.level(ago) for ago in (*HORIZONS, 2)])
+_FILTERED = np.s_[: len(HORIZONS), len(HORIZONS) : -len(_LEVEL_FILTERS), -len(_LEVEL_FILTERS) :]
+_AHEAD_SOURCES = [forecast.HORIZONS.index(horizon) for horizon in AHEAD]
 
 
 @dataclass(frozen=True)
 class Observation:
     """Each array starts (row, time)."""
 
-    forecasts_mg_dl: Floats  # (..., horizon); NaN without a reading
+    forecasts_mg_dl: Floats  # (..., for 5 and 30 minutes on); NaN without a reading
     errors: Floats  # (..., error), in units of their usual size; zero where unknown
     ready: Flags  # warmed up
     features: Floats  # (..., feature, step), a view of the last hours
 
     def windows(self) -> Floats:
         return self.features[..., -1 - np.array(LAGS)].swapaxes(-1, -2)
-
-    def at_5_and_30_min(self) -> Floats:
-        return self.forecasts_mg_dl[..., [forecast.HORIZONS.index(1), forecast.HORIZONS.index(6)]]
 
     def largest_error(self) -> Floats:
         """What a plain threshold would look at."""
@@ -58,20 +59,26 @@ class Observation:
 class Watcher:
     """Follows one person. Any cutting of their signals into stretches gives the same observations."""
 
-    def __init__(self, calibration: Calibration, estimator: Predictor) -> None:
+    def __init__(self, calibration: Calibration, estimator: Predictor, past: Signals | None = None) -> None:
+        """`past` came before all that will be observed, and is known again if it is replayed."""
+        self._echoes = Echoes()
+        if past is not None and past.steps:
+            self._echoes.hear(np.append(past.glucose_mg_dl, np.nan)[None])
         self._calibration = calibration
         self._estimator = estimator
-        self._filters = np.concatenate([calibration.corrections, _LEVEL_FILTERS])
+        self._filters = np.concatenate(
+            [calibration.hindsight.filters, calibration.foresight.filters, _LEVEL_FILTERS]
+        )
         self._follower = Follower(calibration.habits)
         level = calibration.habits.level
         self._earlier = Memory(_SPAN, (*np.zeros(len(forecast.HORIZONS)), forecast.LONG_GAP_STEPS, np.nan))
-        self._averaged = Memory(_SPAN - 1, (0, 1, 1, 0, 0, level, level**2, 0, 0))
+        self._averaged = Memory(_SPAN - 1, (0, 1, 1, 0, 0, level, level**2, 0, 0, 0, 0))
         self._features = Memory(max(LAGS), np.zeros(FEATURES))
 
     def branch(self, starts: Integers) -> Self:
         """A watcher with a row for each start, as this one was before that step of its last stretch."""
         branch = copy(self)
-        branch._follower = self._follower.branch(starts)
+        branch._follower, branch._echoes = self._follower.branch(starts), self._echoes.branch(starts)
         branch._earlier, branch._averaged, branch._features = (
             memory.branch(starts) for memory in (self._earlier, self._averaged, self._features)
         )
@@ -79,10 +86,14 @@ class Watcher:
 
     def observe(self, signals: Signals) -> Observation:
         habits, course = self._calibration.habits, self._follower.follow(signals)
-        forecasts_mg_dl = course.forecasts_mg_dl(self._estimator)
-        remembered = [forecast_changes(course, forecasts_mg_dl), _columns(course.age, signals.reservoir_u)]
-        earlier = self._earlier.extend(np.concatenate(remembered, axis=-1))
-        surprise, expected, moved = self._glucose_errors(course, earlier)
+        changes = forecast_changes(course, self._estimator)
+        earlier = self._earlier.extend(
+            np.concatenate([changes, _columns(course.age, signals.reservoir_u)], axis=-1)
+        )
+        filtered = filters.apply(self._filters, course.past)
+        past, ahead, moved = (filtered[..., part] for part in _FILTERED)
+        ahead = self._calibration.foresight.correct(changes[..., _AHEAD_SOURCES], ahead)
+        surprise, expected = self._glucose_errors(course, earlier, past, moved[..., :-1])
         device_errors = self._device_errors(signals, earlier[..., -1, -2])
 
         one_step, half_hour, two_hours = surprise[..., 0], surprise[..., 2], surprise[..., 4]
@@ -96,13 +107,16 @@ class Watcher:
             course.level**2,
             course.age == 1,
             known(signals.basal_u / habits.basal_u - 1),
+            (course.age == 0) & (np.abs(moved[..., 0]) < 1e-3),
+            one_step * self._calibration.hindsight.scales[0] * to_mg_dl(course.level - moved[..., 0] / 2) / 4,
         )
         recent = self._averaged.extend(terms)
         # Each is (row, time, the four lengths of mean).
-        drift, rough, rough_30, follows_30, follows_120, level, level_squared, dropouts, basal = np.moveaxis(
-            recent @ _MEANS, -2, 0
+        drift, rough, rough_30, follows_30, follows_120, level, level_squared, dropouts, basal, flat, _ = (
+            np.moveaxis(recent @ _MEANS, -2, 0)
         )
         errors = np.concatenate([surprise, 36 * dropouts[..., 2:3], known(device_errors)], axis=-1)
+        jumps = recent[..., -1, :] / _JUMP_MG_DL
         swing = np.sqrt(np.maximum(level_squared - level**2, 0)) / habits.level_spread
         features = [
             errors / _ERROR_UNIT,
@@ -112,6 +126,7 @@ class Watcher:
             3 * swing[..., 1:] - 1,
             level[..., (1, 3)] - habits.level,
             basal[..., (1, 3)],
+            4 * flat[..., (1, 2)] ** 3,
             course.drivers / 2,
             moved[..., (-1, 3)] * (3, 1) / habits.level_spread,
             _columns(
@@ -122,7 +137,10 @@ class Watcher:
                 follows_120[..., 2],
                 recent[..., 0, :].max(axis=-1) / 3 - 0.7,
                 recent[..., 0, :].min(axis=-1) / 3 + 0.7,
-                4 * one_step * self._calibration.scales[0],
+                jumps[..., -1] ** 3,
+                jumps.max(axis=-1) ** 3,
+                jumps.min(axis=-1) ** 3,
+                5 * self._echoes.hear(signals.glucose_mg_dl),
                 course.level,
                 (course.level - habits.level) / habits.level_spread,
                 np.minimum(course.age, WARM_UP_STEPS) / 6,
@@ -134,23 +152,27 @@ class Watcher:
             ),
         ]
         return Observation(
-            np.where(course.age[..., None] == 0, forecasts_mg_dl, np.nan),
+            np.where(
+                course.age[..., None] == 0,
+                np.clip(to_mg_dl(course.level[..., None] + ahead), 20, 600),
+                np.nan,
+            ),
             errors,
             course.unbroken > WARM_UP_STEPS,
             self._features.extend(squash(np.concatenate(features, axis=-1))),
         )
 
-    def _glucose_errors(self, course: Course, earlier: Floats) -> tuple[Floats, Floats, Floats]:
-        """By horizon: the error and the change expected, both in usual errors, and the change that came."""
-        calibration = self._calibration
-        filtered = filters.apply(self._filters, course.past)
-        corrections, moved = filtered[..., : len(HORIZONS)], filtered[..., len(HORIZONS) :]
-        expected = corrections + calibration.trust * earlier[..., SOURCES, _THEN] + calibration.offsets
+    def _glucose_errors(
+        self, course: Course, earlier: Floats, filtered: Floats, moved: Floats
+    ) -> tuple[Floats, Floats]:
+        """By horizon: the error and the change expected, both in usual errors."""
+        hindsight = self._calibration.hindsight
+        expected = hindsight.correct(earlier[..., SOURCES, _THEN], filtered)
         usable = comparable(
             _HORIZONS, course.age[..., None], earlier[..., -2, _THEN], course.unbroken[..., None]
         )
-        scale = usable / calibration.scales
-        return (moved[..., :-1] - expected) * scale, expected * scale, moved
+        scale = usable / hindsight.scales
+        return (moved - expected) * scale, expected * scale
 
     def _device_errors(self, signals: Signals, reservoir_before_u: Floats) -> Floats:
         habits = self._calibration.habits

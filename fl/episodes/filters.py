@@ -57,7 +57,7 @@ def regressors(horizon: int) -> Floats:
         3 * (start - level(horizon + 4)),
         2 * (start - level(horizon, 12)),
         level(horizon, 36),
-        *drivers(over=horizon),
+        *(drivers(over=horizon) if horizon else []),
         *drivers(ago=horizon),
     ]
     return np.stack(filters + (drivers(over=horizon // 3) if horizon >= STEPS_PER_HOUR else []))

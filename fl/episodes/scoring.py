@@ -27,8 +27,8 @@ class Scorer:
                     np.quantile(scores, _USUAL_QUANTILE)
                 )
 
-    def watcher(self) -> Watcher:
-        return Watcher(self._calibration, self._estimator)
+    def watcher(self, past: Signals | None = None) -> Watcher:
+        return Watcher(self._calibration, self._estimator, past)
 
     def scores(self, observation: Observation, windows: Floats | None = None) -> Floats:
         """(row, time); NaN while warming up."""

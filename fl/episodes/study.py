@@ -1,6 +1,7 @@
 """One device's examples and scores for the default detector."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 
 import numpy as np
@@ -24,9 +25,12 @@ from fl.study import THRESHOLDS, Models, Spans
 from fl.windows import later
 
 # Examples drawn in a round, for each day of training history.
-_EXAMPLES_PER_DAY = {Tier.ESTIMATOR: 50, Tier.CLASSIFIER: 80}
+_PER_SIMULATED_DAY = {Tier.ESTIMATOR: 50, Tier.CLASSIFIER: 80}
+_PER_RECORDED_DAY = {Tier.ESTIMATOR: 200, Tier.CLASSIFIER: 120}
 _VALIDATION_EXAMPLES = 3000
 _HALF_HOUR = 6
+_LESSON_DAYS, _MOST_PASSES = 100, 4
+_INJECTIONS_PER_RECORDED_DAY, _INJECTIONS_PER_SIMULATED_DAY = 12, 2
 
 
 class EpisodeStudy:
@@ -35,9 +39,13 @@ class EpisodeStudy:
         self._spans = spans
         self._seed = seed
         self._estimator: Predictor | None = None
+        self._days = (spans.training.history.steps - LEAD_STEPS) / STEPS_PER_DAY
+        # A real record has no loop to attack, and is short: it is gone through several times.
+        self._is_recorded = not len(spans.training.drills)
+        self._passes = min(math.ceil(_LESSON_DAYS / self._days), _MOST_PASSES) if self._is_recorded else 1
 
     def size(self, tier: Tier) -> int:
-        return _EXAMPLES_PER_DAY[tier] * (self._spans.training.history.steps - LEAD_STEPS) // STEPS_PER_DAY
+        return math.ceil((_PER_RECORDED_DAY if self._is_recorded else _PER_SIMULATED_DAY)[tier] * self._days)
 
     def training(self, estimator: Predictor | None, rng: np.random.Generator) -> Examples:
         if estimator is None:
@@ -62,7 +70,11 @@ class EpisodeStudy:
         )
         limit = THRESHOLDS[self._design.choose_threshold(plain)]
         return sum(
-            (self._test(block, trained, exported, limit) for block in blocks(self._spans.test)), Scores()
+            (
+                self._test(block, trained, exported, limit)
+                for block in self._attacked(blocks(self._spans.test), "test")
+            ),
+            Scores(),
         )
 
     @cached_property
@@ -84,13 +96,23 @@ class EpisodeStudy:
     def _classifying(self, estimator: Predictor) -> tuple[Lessons, Examples]:
         if estimator is not self._estimator:
             vars(self).pop("_forecasting", None)  # the first tier is done with
-            validation = Lessons(blocks(self._spans.validation), estimator)
+            validation = Lessons(self._attacked(blocks(self._spans.validation), "validation"), estimator)
             self._lessons = (
-                Lessons(blocks(self._spans.training, MIXED), estimator),
+                Lessons(
+                    self._attacked(blocks(self._spans.training, MIXED, self._passes), "training"), estimator
+                ),
                 validation.draw(_VALIDATION_EXAMPLES, stream(self._seed, "validation")),
             )
             self._estimator = estimator
         return self._lessons
+
+    def _attacked(self, blocks: Iterator[Block], purpose: str) -> Iterator[Block]:
+        """A simulated device is tested on its loop alone, but learns the forgeries of records too."""
+        if purpose != "training" and not self._is_recorded:
+            return blocks
+        per_day = _INJECTIONS_PER_RECORDED_DAY if self._is_recorded else _INJECTIONS_PER_SIMULATED_DAY
+        rng = stream(self._seed, "injections", purpose)
+        return (block.with_injections(per_day, rng) for block in blocks)
 
     def _count_alerts(
         self,
@@ -118,7 +140,7 @@ class EpisodeStudy:
             scorer = Scorer(block.calibration, models.estimator, models.classifier)
             observations = block.watched.observe(scorer.watcher())
             flagged[name] = [scorer.scores(each) > models.threshold for each in observations]
-            forecasts[name] = tuple(observations[0].at_5_and_30_min()[0].T)
+            forecasts[name] = tuple(observations[0].forecasts_mg_dl[0].T)
         flagged["threshold"] = [each.largest_error() > limit for each in observations]
         watched = observations[0].ready[0] & (np.arange(history.steps) >= block.lead_steps)
 

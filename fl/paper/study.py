@@ -37,7 +37,7 @@ class _Tampered:
 
 class PaperStudy:
     def __init__(
-        self, design: PaperDesign, spans: Spans[Signals], therapy: dosing.Therapy, seed: int
+        self, design: PaperDesign, spans: Spans[Signals], therapy: dosing.Therapy | None, seed: int
     ) -> None:
         self._spans = spans
         self._features = PaperFeatures(design.window, spans.training, therapy)

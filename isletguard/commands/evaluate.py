@@ -51,7 +51,7 @@ def evaluate(
     from isletguard.report.page import write_report
     from ledger.files import write_atomic
 
-    request = job.Request(seed, files or (), detector, leave_out, retrain, days, episodes)
+    request = job.Request(seed, files or (), {}, detector, leave_out, retrain, days, episodes)
     evaluation = job.evaluate(folder, request, Stages())
     text = evaluation.model_dump_json(indent=1)
     if as_json:

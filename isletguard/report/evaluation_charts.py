@@ -7,7 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from assurance.results import Catch, Evaluation, Result
+from assurance.forecasting import BINS_MG_DL, ZONES, clarke_zones
+from assurance.results import Catch, Evaluation, Forecast, Result
 from isletguard.evaluation_tables import NAMES
 from isletguard.report.drawing import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, Chart, drawing
 
@@ -16,10 +17,22 @@ _COLOURS = {
     "yours": "black",
     "paper": RED,
     "thresholds": ORANGE,
+    "three_rules": GREEN,
     "cusum": GREEN,
     "pooled": PURPLE,
     "random": GREY,
 }
+_ZONE_LABELS = (
+    (25, 25),
+    (270, 370),
+    (370, 240),
+    (160, 370),
+    (160, 15),
+    (25, 130),
+    (370, 125),
+    (25, 370),
+    (370, 25),
+)
 _MOST_KINDS = 40
 _TITLES = {
     "episode_recall": "Episodes caught",
@@ -30,10 +43,32 @@ _TITLES = {
 
 
 def evaluation_charts(evaluation: Evaluation) -> list[Chart]:
-    return [
-        _detectors(evaluation),
-        *([_kinds(evaluation), _trade_offs(evaluation)] if evaluation.episodes else []),
-    ]
+    charts = [_detectors(evaluation)]
+    if evaluation.episodes:
+        charts += [_kinds(evaluation), _trade_offs(evaluation)]
+    return [*charts, clarke_grid(evaluation.forecasts)] if evaluation.forecasts else charts
+
+
+def clarke_grid(forecasts: Mapping[int, Forecast]) -> Chart:
+    chart = Chart(
+        "Forecasts against the readings that followed, on Clarke's error grid. Darker is more often."
+    )
+    fine = np.arange(0.5, BINS_MG_DL[-1])
+    zones = clarke_zones(*np.meshgrid(fine, fine))
+    with drawing(chart, 4.4) as figure:
+        for axes, (minutes, forecast) in zip(
+            figure.subplots(1, len(forecasts), squeeze=False)[0], forecasts.items(), strict=True
+        ):
+            extent = (0, BINS_MG_DL[-1]) * 2
+            axes.imshow(
+                np.log1p(forecast.histogram).T, "Blues", origin="lower", extent=extent, interpolation="none"
+            )
+            for zone in range(len(ZONES)):
+                axes.contour(fine, fine, zones == zone, [0.5], colors=GREY, linewidths=0.6)
+            for reading, expected in _ZONE_LABELS:
+                axes.text(reading, expected, ZONES[zones[expected, reading]], ha="center", va="center")
+            axes.set(title=f"{minutes} minutes ahead", xlabel="Reading, mg/dL", ylabel="Forecast, mg/dL")
+    return chart
 
 
 def _dots(axes: Axes, catches: list[Catch | None], figure: str, shift: float = 0, **style: Any) -> None:
@@ -76,7 +111,7 @@ def _kinds(evaluation: Evaluation) -> Chart:
         return result.attacks | {f"all {name}": catch for name, catch in result.groups.items()}
 
     series = {"This detector": (evaluation, BLUE), "At half size": (evaluation.half_size, SKY)}
-    for name in ("paper", "thresholds", "yours"):
+    for name in ("paper", "thresholds", "three_rules", "yours"):
         series[NAMES[name]] = evaluation.baselines.get(name), _COLOURS[name]
     shown = {label: (catches(result), colour) for label, (result, colour) in series.items() if result}
     kinds = list(catches(evaluation))[:_MOST_KINDS]

@@ -1,17 +1,29 @@
 """Writes report.html from what lies in a run folder. The page loads nothing and runs no script."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from pydantic import ValidationError
 
+from assurance.results import Evaluation
+from fl.values import InputError
 from isletguard import gas_report, tables
+from isletguard.evaluation_tables import evaluation_tables
 from isletguard.folder import RunFolder
 from isletguard.report import ledger_charts, training_charts
 from isletguard.report.drawing import Chart
+from isletguard.report.evaluation_charts import evaluation_charts
 from isletguard.summary import Summary
 from isletguard.tables import Table
 from ledger import ring_gas_record
-from ledger.files import write_atomic
+from ledger.files import read_bytes, write_atomic
+
+_EVALUATIONS = {
+    "simulation": "Attacks on simulated patients outside the run",
+    "records": "Attacks injected into real records",
+    "traces": "Labelled traces",
+}
 
 
 @dataclass(frozen=True)
@@ -28,11 +40,13 @@ def write_report(folder: RunFolder) -> None:
             "Quality",
             [
                 tables.forecast_table(summary),
+                *tables.episode_tables(summary),
                 tables.detection_table(summary),
                 tables.confusion_table(summary),
             ],
         ),
         Section("Attacks and alerts", [training_charts.example_trace(folder.example)]),
+        *_evaluations(folder),
         Section("Learning", [training_charts.learning_curves(summary)]),
         Section(
             "Ledger",
@@ -50,3 +64,13 @@ def write_report(folder: RunFolder) -> None:
     )
     page = templates.get_template("report.html").render(summary=summary, sections=sections)
     write_atomic(folder.report, page.encode(), public=True)
+
+
+def _evaluations(folder: RunFolder) -> Iterator[Section]:
+    for source, title in _EVALUATIONS.items():
+        if (path := folder.evaluations / f"{source}.json").exists():
+            try:
+                evaluation = Evaluation.model_validate_json(read_bytes(path))
+            except ValidationError as error:
+                raise InputError(f"{path} is damaged; delete it, and evaluate again") from error
+            yield Section(title, [*evaluation_tables(evaluation), *evaluation_charts(evaluation)])

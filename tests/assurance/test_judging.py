@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from assurance import intervals, standard
-from assurance.cases import NEVER, Case, first_hazards, recorded_case
+from assurance.cases import NEVER, Case, first_hazards, labelled_case
 from assurance.detectors import Errors
 from assurance.judging import Scored, judge, matching_threshold
 from clients.patients import patient_name
@@ -70,7 +70,7 @@ def test_cusum_is_pages_recursion_and_carries_into_an_episode():
     for (error,) in errors:
         sums = np.maximum(sums + np.array([error, -error]) - 0.5, 0)
         expected.append(sums.max())
-    found = Errors(case, errors, errors[None, 400:448]).cusum(0.5)
+    found = Errors(case, errors, errors[None, 400:448], None).cusum(0.5)
     np.testing.assert_allclose(found.history, expected, atol=1e-9)
     np.testing.assert_allclose(found.episodes[0], expected[400:448], atol=1e-9)
 
@@ -89,7 +89,7 @@ def test_a_labelled_trace_gives_its_episodes_and_leaves_their_aftermath_out(tmp_
     frame["attack"] = ["none"] * 200 + ["Held"] * 10 + ["mine"] * 5 + [""] * 385
     frame["true_glucose_mg_dl"] = [100] * 212 + [50] * 388
     frame.drop(index=[204, 205]).to_csv(tmp_path / "trace.csv", index=False)
-    case = recorded_case(tmp_path / "trace.csv")
+    case = labelled_case(tmp_path / "trace.csv")
     assert (case.watched.drills.kinds.tolist(), case.lengths.tolist()) == (["held", "mine"], [10, 5])
     assert case.hazards.tolist() == [NEVER, 2]
     assert np.flatnonzero(case.attack_free).tolist() == [*range(100, 200), *range(287, 600)]

@@ -11,7 +11,9 @@ from fl.episodes.blocks import LEAD_STEPS, blocks
 from fl.episodes.calibration import Calibration
 from fl.episodes.design import EpisodeDesign
 from fl.episodes.drills import Drilled
+from fl.episodes.echoes import Echoes
 from fl.episodes.features import Watcher
+from fl.episodes.injection import INJECTIONS, inject
 from fl.signals import STEPS_PER_DAY, Signals
 
 
@@ -74,6 +76,32 @@ def test_it_warms_up_at_first_and_after_a_long_gap_even_without_history():
     assert (np.flatnonzero(np.diff(seen.ready[0])) + 1).tolist() == [24, 135, 174]
     assert np.isfinite(seen.windows()).all()
     assert np.isnan(seen.forecasts_mg_dl[0, 40:60]).all()
+
+
+def test_an_exact_replay_of_any_earlier_time_is_heard_and_honest_days_are_not(resident):
+    honest = resident.signals.glucose_mg_dl[:4000]
+    echoes = Echoes()
+    assert not echoes.hear(honest[None]).any()
+    replayed = echoes.hear(honest[None, 777:825] + 9)[0]
+    assert not replayed[:14].any()
+    assert (replayed[14:] > 0).mean() > 0.5
+
+
+def test_injections_change_readings_alone_and_by_their_stated_sizes(resident):
+    history = resident.signals
+    drills = inject(history, LEAD_STEPS, list(INJECTIONS) * 5, np.random.default_rng(0))
+    honest = history[drills.onsets[:, None] + np.arange(48)]
+    np.testing.assert_array_equal(drills.signals.dose_u, honest.dose_u)
+    forged = {kind: drills.signals.glucose_mg_dl[drills.kinds == kind] for kind in INJECTIONS}
+    shift = {kind: np.abs(forged[kind] - honest.glucose_mg_dl[drills.kinds == kind]) for kind in INJECTIONS}
+    assert np.nanmedian(shift["sudden_bias"][:, 0]) == np.nanmedian(shift["ramped_bias"][:, 11:]) == 50
+    assert np.nanmedian(shift["ramped_bias"][:, 5]) == 25
+    assert np.nanmax(np.nanstd(forged["exact_held"], axis=1)) == 0
+    assert 3 < np.nanstd(np.diff(forged["noisy_held"])) < 6
+    yesterday = history.glucose_mg_dl[
+        drills.onsets[drills.kinds == "exact_replay"][:, None] - 288 + np.arange(48)
+    ]
+    assert np.nanmean(np.abs(np.diff(forged["exact_replay"]) - np.diff(yesterday))) < 0.1
 
 
 def test_spans_share_no_episode_and_calibration_comes_before_what_it_serves(resident):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from clients.conditions import LABORATORY
-from clients.home import Profile
 from clients.loop import start_loop
+from clients.profile import Profile
 from fl.dosing import Therapy
 from fl.paper.features import PaperFeatures
 from fl.paper.tampering import BENIGN, tamper
@@ -65,7 +65,7 @@ def test_no_window_sees_the_future(person):
 
 def test_the_spans_follow_each_other_and_share_no_step(person):
     signals = person[0]
-    profile = Profile(patient="x", basal_u=1, carbs_g_per_u=1, validation_from_step=100, test_from_step=250)
+    profile = Profile(validation_from_step=100, test_from_step=250)
     spans = profile.cut(signals)
     parts = [span.reservoir_u for span in (spans.training, spans.validation, spans.test)]
     assert [len(part) for part in parts[:2]] == [100, 150]

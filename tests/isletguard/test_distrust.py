@@ -19,6 +19,7 @@ from ledger.registry import new_run_id
 from server.app import server_app
 from server.errors import FederationError
 from server.evidence import RoundEvidence
+from server.federation import Federation
 from server.publisher import Publisher
 
 SETTINGS = Settings(clients=3, rounds=1, data_scale=0.25, detector={"design": "paper"})
@@ -70,7 +71,7 @@ def test_an_update_left_out_of_the_root_is_noticed(stage, monkeypatch):
         stage.play()
 
 
-def test_a_broken_update_is_refused_and_earns_nothing_and_a_raised_count_is_capped(stage):
+def test_a_broken_update_is_refused_and_earns_nothing_and_a_raised_count_is_capped(stage, caplog):
     broken, boastful, honest = stage.devices
     broken.train = lambda task: {
         name: values * np.nan for name, values in task.weights[task.instruction.tier].items()
@@ -85,6 +86,8 @@ def test_a_broken_update_is_refused_and_earns_nothing_and_a_raised_count_is_capp
     assert "not finite" in evidence["refused"][broken.name]
     counts = [declared.samples["estimator"], honest.enrol().samples["estimator"]]
     assert [entry["samples"] for entry in evidence["accepted"]] == counts
+    assert f"{broken.name}: its update was refused" in caplog.text
+    assert f"{counts[0]} of its 1000000 samples were counted" in caplog.text
     assert broken.wallet.scan(stage.ledger.pools.history()) == []
     paths = [
         stage.provider.evidence.update_path("estimator", 1, device.name) for device in (boastful, honest)
@@ -95,6 +98,13 @@ def test_a_broken_update_is_refused_and_earns_nothing_and_a_raised_count_is_capp
     ).items():
         expected = np.average([update[name] for update in updates], axis=0, weights=counts)
         np.testing.assert_allclose(values, expected, atol=1e-6)
+
+
+def test_a_recorded_model_out_of_turn_is_not_accepted(stage, monkeypatch):
+    take_round = Federation._round
+    monkeypatch.setattr(Federation, "_round", lambda self, tier, number: take_round(self, tier, number + 1))
+    with pytest.raises(FederationError, match="estimator of round 2 when round 1 was due"):
+        stage.play()
 
 
 def test_two_nodes_cannot_share_a_name(stage):

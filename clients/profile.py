@@ -1,0 +1,38 @@
+"""What a device knows of itself: its pump settings, and where its history is cut."""
+
+from typing import Literal, TypeVar
+
+import numpy as np
+
+from fl.dosing import Therapy
+from fl.episodes.drills import Drilled
+from fl.signals import Signals
+from fl.study import Spans
+from fl.values import Value
+
+Timeline = TypeVar("Timeline", Signals, Drilled)
+
+
+class Pump(Value):
+    basal_u: float  # per step
+    carbs_g_per_u: float
+
+
+class Profile(Value):
+    """A real record names no patient and has no known pump settings."""
+
+    format: Literal["isletguard-device/1"] = "isletguard-device/1"
+    patient: str | None = None
+    pump: Pump | None = None
+    validation_from_step: int
+    test_from_step: int
+    # A short history lends each later span the steps before it to calibrate on. They are never scored.
+    lent_steps: int = 0
+
+    @property
+    def therapy(self) -> Therapy | None:
+        return Therapy(np.array(self.pump.basal_u), np.array(self.pump.carbs_g_per_u)) if self.pump else None
+
+    def cut(self, history: Timeline) -> Spans[Timeline]:
+        first, second, lent = self.validation_from_step, self.test_from_step, self.lent_steps
+        return Spans(history[:first], history[first - lent : second], history[second - lent :])
