@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fl.values import InputError
 from ledger.allocation import anonymity
@@ -44,11 +44,9 @@ def plan_claims(wallets: Mapping[str, Wallet], history: History, *, without_anon
         else:
             remark = "one wallet, no anonymity" + ("" if pool in taken else "; left unclaimed")
         remarks.append(f"Pool {pool.name.label}: {remark}.")
-    if for_reports:
-        remarks.append(f"Rewards for reports, left unclaimed: {for_reports}. Use --reports, at another time.")
     return Plan(
         notes=tuple(note for pool in taken for _, note in owned[pool]),
-        remarks=tuple(remarks),
+        remarks=(*remarks, *_left_for_reports(for_reports)),
         anonymous=all(covers[pool].is_anonymous for pool in taken),
         whole_pools=tuple(pool.name.id for pool in taken if covers[pool].notes == len(pool.notes)),
     )
@@ -64,6 +62,26 @@ def plan_report_claims(wallets: Mapping[str, Wallet], history: History) -> Plan:
     notes = tuple(own[0] for own in rewards if own)
     left = sum(map(len, rewards)) - len(notes)
     return Plan(notes, (f"Rewards for reports, left for another time: {left}.",) if left else ())
+
+
+def plan_handover(wallets: Mapping[str, Wallet], history: History, *, reports: bool) -> Plan:
+    """The notes to sign for a relayer. Their cover depends on what else it sends, which is unknown here."""
+    if reports:
+        return plan_report_claims(wallets, history)
+    notes = [note for wallet in wallets.values() for note in _unclaimed(wallet, history)]
+    for_training = tuple(note for note in notes if not note.for_report)
+    return Plan(for_training, _left_for_reports(len(notes) - len(for_training)))
+
+
+def from_own_account(plan: Plan) -> Plan:
+    """The same notes, with nothing said of a cover that the sender's address takes away."""
+    remark = "Sent from your own account, which names you: no anonymity."
+    return replace(plan, remarks=(remark,), anonymous=False, whole_pools=())
+
+
+def _left_for_reports(count: int) -> tuple[str, ...]:
+    remark = f"Rewards for reports, left unclaimed: {count}. Use --reports, at another time."
+    return (remark,) if count else ()
 
 
 def _unclaimed(wallet: Wallet, history: History) -> list[Note]:

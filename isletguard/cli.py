@@ -16,6 +16,7 @@ from isletguard.commands.evaluate import evaluate
 from isletguard.commands.gas import gas
 from isletguard.commands.output import printable
 from isletguard.commands.publish import publish
+from isletguard.commands.relay import relay
 from isletguard.commands.reproduce import reproduce
 from isletguard.commands.run import run
 from isletguard.commands.simulate import simulate
@@ -29,7 +30,7 @@ app = typer.Typer(
     # Typer's own tracebacks print local variables, which can be keys.
     pretty_exceptions_enable=False,
 )
-for command in (run, simulate, detect, evaluate, deploy, audit, gas, publish, reproduce):
+for command in (run, simulate, detect, evaluate, deploy, audit, gas, publish, relay, reproduce):
     app.command()(command)
 for group in (wallet.app, members.app, incident.app):
     app.add_typer(group)

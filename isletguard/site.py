@@ -13,10 +13,13 @@ from isletguard.folder import LedgerFolder, RunFolder
 from ledger.chain import Chain
 from ledger.deployment import Deployment
 from ledger.errors import LedgerError
-from ledger.incidents import Incidents
+from ledger.gas import Receipt
+from ledger.incidents import Incidents, SignedReport
+from ledger.kubo import Kubo
 from ledger.lock import locked
 from ledger.pools import RewardPools
 from ledger.sender import Sender
+from ledger.store import ContentStore
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,14 @@ class Site:
         return deployments.sender(
             self.chain, self.payer, own / "account.json", own / "journal", self.home.account_lock
         )
+
+    def file_report(self, relayer: Sender, report: SignedReport, kubo: Kubo | None) -> Receipt:
+        def keep(sealed: bytes) -> None:
+            ContentStore(self.home.sealed_reports).put(sealed)
+            if kubo:
+                kubo.pin(sealed)
+
+        return self.incidents.relay(relayer, report, keep)
 
 
 def read_site(root: Path | None, access: Access) -> Site:

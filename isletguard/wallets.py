@@ -1,18 +1,22 @@
 """The wallets and member keys that a command names."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
+
+from eth_utils import is_checksum_address
 
 from fl.values import InputError
 from isletguard.access import as_input
 from isletguard.folder import LedgerFolder, RunFolder
 from ledger import curve
+from ledger.chain import checksum
 from ledger.wallet import Wallet
 
 
-def choose_wallets(
+def wallet_files(
     folder: LedgerFolder, devices: Sequence[str] | None, files: Sequence[Path] | None
-) -> dict[str, Wallet]:
+) -> dict[str, Path]:
     """By name. With none named, those of all the run's devices."""
     own = {path.parent.name: path for path in sorted(RunFolder(folder.root).devices.glob("*/wallet.json"))}
     if unknown := [name for name in devices or () if name not in own]:
@@ -21,6 +25,13 @@ def choose_wallets(
     paths = {name: own[name] for name in devices or ()} | {str(path): path for path in files or ()} or own
     if not paths:
         raise InputError(f"{folder.root} holds no device's wallet; name one with --wallet")
+    return paths
+
+
+def choose_wallets(
+    folder: LedgerFolder, devices: Sequence[str] | None, files: Sequence[Path] | None
+) -> dict[str, Wallet]:
+    paths = wallet_files(folder, devices, files)
     with as_input():
         # A wallet that is named twice must not count as its own cover.
         names = {Wallet.load(path): name for name, path in paths.items()}
@@ -34,3 +45,10 @@ def member_key(text: str, option: str) -> int:
     except ValueError:
         pass
     raise InputError(f"{option} must be a member key, as `wallet keys` and `members list` show them")
+
+
+def account_address(text: str, option: str) -> str:
+    """Digits in mixed case must have a right checksum (EIP-55)."""
+    if re.fullmatch("0x([0-9a-f]{40}|[0-9A-F]{40})", text) or is_checksum_address(text):
+        return checksum(text)
+    raise InputError(f"{option} must be an Ethereum address, as `relay --address` shows one")

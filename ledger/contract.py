@@ -42,11 +42,13 @@ class Contract:
     address: str
     first_block: int = 0
 
-    def read(self, function: str, *arguments: Any, sender: str = NOBODY) -> tuple[Any, ...]:
+    def read(
+        self, function: str, *arguments: Any, sender: str = NOBODY, gas: int = _READ_GAS
+    ) -> tuple[Any, ...]:
         self._require_code()
         with self._explaining(function):
             data = self.artifact.members[function].encode(arguments)
-            answer = self.chain.call(self.address, data, gas=_READ_GAS, sender=sender)
+            answer = self.chain.call(self.address, data, gas=gas, sender=sender)
         return eth_abi.decode(self.artifact.members[function].outputs, answer)
 
     def send(
@@ -77,7 +79,10 @@ class Contract:
         return [(log, eth_abi.decode(event.inputs, log.data)) for log in logs]
 
     def arguments_of(self, transaction: str, function: str) -> tuple[Any, ...] | None:
-        """What a transaction passed to the function, or None if it came through another contract."""
+        """What a transaction passed to the function.
+
+        None if it called something else, or used offsets that Solidity accepts and `eth_abi` does not.
+        """
         member, sent = self.artifact.members[function], self.chain.transaction(transaction)
         if sent is None:
             raise LedgerError(
@@ -87,7 +92,7 @@ class Contract:
             return None
         try:
             return eth_abi.decode(member.inputs, sent.data[4:], strict=False)
-        except DecodingError:
+        except (DecodingError, OverflowError):
             return None
 
     def _require_code(self) -> None:

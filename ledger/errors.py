@@ -14,6 +14,10 @@ class RevertError(LedgerError):
         self.data = data
 
 
+class RefusedError(LedgerError):
+    """A claim or report is not fit to send. The fault is not the node's."""
+
+
 class PendingError(LedgerError):
     """A transaction was sent and is not mined yet. Repeating the operation waits for the same one."""
 

@@ -10,7 +10,7 @@ from ledger.chain import Chain
 from ledger.curve import hash_words, tag
 from ledger.deployment import Deployment
 from ledger.envelope import MAGIC, SEALED_BYTES, ReportKey
-from ledger.errors import LedgerError
+from ledger.errors import LedgerError, RefusedError
 from ledger.gas import Receipt
 from ledger.members import Members
 from ledger.ring import Signature, Statement
@@ -88,31 +88,39 @@ class Incidents:
         number = self.chain.now() // EPOCH_S if number is None else number
         return Epoch(self.chain.chain_id, self.contract.address, number)
 
-    def relay(self, relayer: Sender, report: SignedReport, store: Callable[[bytes], object]) -> Receipt:
-        """Check a report, keep its content with `store` (`ContentStore.put`, `Kubo.pin`), and file it."""
+    def check(self, report: SignedReport) -> None:
+        """Refuse what the contract would refuse now, and content that is no sealed report."""
         if len(report.sealed) != SEALED_BYTES or not report.sealed.startswith(MAGIC):
-            raise LedgerError("The content is not a sealed report of version 1.")
+            raise RefusedError("The content is not a sealed report of version 1.")
         self.members.roster().check_ring(report.keys)
-        sha256 = hashlib.sha256(report.sealed).digest()
-        self.chain.catch_up()
-        epoch = self.epoch()
+        sha256, epoch = hashlib.sha256(report.sealed).digest(), self.epoch()
         if report.epoch != epoch.number:
-            raise LedgerError(f"The report is for epoch {report.epoch}, not {epoch.number}. Write it again.")
+            raise RefusedError(f"The report is for epoch {report.epoch}, not {epoch.number}. Write it again.")
         if not ring.verify(epoch.statement(report.keys, sha256), report.signature):
-            raise LedgerError("The report's signature is not valid for its content, ring and epoch.")
-        # Before storing, or one member could fill the store with reports that the contract refuses.
+            raise RefusedError("The report's signature is not valid for its content, ring and epoch.")
         for filed in self.reports():
             if filed.image_x == report.signature.image_x and filed.content_sha256 != sha256:
-                raise LedgerError("This member has filed a report today (UTC). The next can follow tomorrow.")
-        store(report.sealed)
+                raise RefusedError(
+                    "This member has filed a report today (UTC). The next can follow tomorrow."
+                )
+
+    def gas_limit(self, report: SignedReport) -> int:
         # The contract pays an ecrecover for each base candidate that it tries.
-        candidates = sum(1 + ring.base_attempt(epoch.scope, key) for key in report.keys)
+        candidates = sum(1 + ring.base_attempt(self.epoch(report.epoch).scope, key) for key in report.keys)
+        return 100_000 + 17_000 * len(report.keys) + 4_000 * candidates
+
+    def relay(self, relayer: Sender, report: SignedReport, store: Callable[[bytes], object]) -> Receipt:
+        """Check a report, keep its content with `store` (`ContentStore.put`, `Kubo.pin`), and file it."""
+        self.chain.catch_up()
+        # Before storing, or one member could fill the store with reports that the contract refuses.
+        self.check(report)
+        store(report.sealed)
         return self.contract.send(
             relayer,
             "file_report",
             "file",
-            (sha256, report.epoch, report.keys, report.signature),
-            gas=100_000 + 17_000 * len(report.keys) + 4_000 * candidates,
+            (hashlib.sha256(report.sealed).digest(), report.epoch, report.keys, report.signature),
+            gas=self.gas_limit(report),
             ring_size=len(report.keys),
         )
 
@@ -123,7 +131,7 @@ class Incidents:
         )
 
     def signature_of(self, report: FiledReport) -> tuple[Statement, Signature] | None:
-        """From the report's transaction. None if it came through another contract."""
+        """From the report's transaction. None if it cannot be read from there."""
         arguments = self.contract.arguments_of(report.transaction, "file")
         if arguments is None:
             return None

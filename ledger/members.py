@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ledger.chain import Chain
 from ledger.deployment import Deployment
-from ledger.errors import LedgerError
+from ledger.errors import LedgerError, RefusedError
 from ledger.gas import Receipt
 from ledger.sender import Sender
 
@@ -46,14 +46,14 @@ class Roster:
 
     def check_ring(self, keys: tuple[int, ...]) -> None:
         if not MIN_RING <= len(keys) <= MAX_RING:
-            raise LedgerError(
+            raise RefusedError(
                 f"A ring needs {MIN_RING} to {MAX_RING} members, not {len(keys)}. Choose the ring "
                 "again, or wait for more members."
             )
         if strangers := sorted(set(keys).difference(self.current)):
-            raise LedgerError(f"{strangers[0]:#066x} is not a current member. Choose the ring again.")
+            raise RefusedError(f"{strangers[0]:#066x} is not a current member. Choose the ring again.")
         if list(keys) != sorted(set(keys)):
-            raise LedgerError("A ring's keys must be in increasing order, each once.")
+            raise RefusedError("A ring's keys must be in increasing order, each once.")
 
 
 class Members:

@@ -4,7 +4,7 @@ from eth_utils import is_address
 
 from ledger import ring
 from ledger.chain import ether
-from ledger.errors import LedgerError
+from ledger.errors import RefusedError
 from ledger.gas import Receipt
 from ledger.notes import Claim, Pool, claim_gas_limit
 from ledger.pools import RewardPools
@@ -26,31 +26,42 @@ class Relayer:
 
     def relay(self, claim: Claim) -> Receipt:
         """Check the claim here, then by a dry run on the chain, and only then spend gas on it."""
-        pool = self._pool(claim.pool_id)
-        if not is_address(claim.recipient):
-            raise LedgerError("The claim's recipient is not an Ethereum address.")
-        if not ring.verify(pool.statement(claim.recipient, self.address), claim.signature):
-            raise LedgerError("The claim's signature is not valid for this pool, recipient and relayer.")
-        gas = claim_gas_limit(len(pool.notes))
-        most_wei = gas * self.sender.chain.gas_price_wei()
-        if most_wei > pool.fee_wei and not self._at_a_loss:
-            raise LedgerError(
-                f"The claim's gas may cost {ether(most_wei)}, more than the fee of {ether(pool.fee_wei)}. "
-                "Wait for cheaper gas, or relay at a loss."
-            )
+        pool = self._check(claim)
         return self.pools.contract.send(
             self.sender,
             "claim",
             "claim",
             (claim.pool_id, pool.keys, claim.recipient, claim.signature),
-            gas=gas,
+            gas=claim_gas_limit(len(pool.notes)),
             ring_size=len(pool.notes),
             intent=claim.signature.image_x.to_bytes(32) + claim.recipient.lower().encode(),
         )
+
+    def rehearse(self, claim: Claim) -> None:
+        """Refuse what `relay` would refuse now, and send nothing."""
+        pool = self._check(claim)
+        arguments = (claim.pool_id, pool.keys, claim.recipient, claim.signature)
+        self.pools.contract.read(
+            "claim", *arguments, sender=self.address, gas=claim_gas_limit(len(pool.notes))
+        )
+
+    def _check(self, claim: Claim) -> Pool:
+        pool = self._pool(claim.pool_id)
+        if not is_address(claim.recipient):
+            raise RefusedError("The claim's recipient is not an Ethereum address.")
+        if not ring.verify(pool.statement(claim.recipient, self.address), claim.signature):
+            raise RefusedError("The claim's signature is not valid for this pool, recipient and relayer.")
+        most_wei = claim_gas_limit(len(pool.notes)) * self.sender.chain.gas_price_wei()
+        if most_wei > pool.fee_wei and not self._at_a_loss:
+            raise RefusedError(
+                f"The claim's gas may cost {ether(most_wei)}, more than the fee of {ether(pool.fee_wei)}. "
+                "Wait for cheaper gas, or relay at a loss."
+            )
+        return pool
 
     def _pool(self, pool_id: bytes) -> Pool:
         if pool_id not in self._known:
             self._known = {pool.name.id: pool for pool in self.pools.pools()}
         if pool_id not in self._known:
-            raise LedgerError(f"Pool 0x{pool_id.hex()} is not funded in this deployment.")
+            raise RefusedError(f"Pool 0x{pool_id.hex()} is not funded in this deployment.")
         return self._known[pool_id]

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import sys
+from contextlib import nullcontext
 from dataclasses import asdict, astuple, dataclass, fields
 from datetime import date, timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
@@ -12,13 +14,22 @@ from typer import Option, Typer
 from fl.values import InputError
 from isletguard.access import Access, as_input, wei_of
 from isletguard.commands import options
-from isletguard.commands.output import check_one_format, print_csv, print_json, print_tables, printable, say
+from isletguard.commands.output import (
+    check_new_file,
+    check_one_format,
+    print_csv,
+    print_json,
+    print_tables,
+    printable,
+    say,
+)
 from isletguard.commands.publish import open_ipfs
 
 if TYPE_CHECKING:
     from isletguard.site import Site
+    from ledger.envelope import Incident
     from ledger.inbox import Received
-    from ledger.incidents import FiledReport
+    from ledger.incidents import FiledReport, SignedReport
 
 app = Typer(name="incident", help="File, list, decrypt and reward anonymous reports.", rich_markup_mode=None)
 
@@ -47,6 +58,14 @@ def file(
         list[str] | None,
         Option(metavar="0x...", help="Hide among these members, not the fixed group. Less safe."),
     ] = None,
+    out: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Send nothing: write the report for someone else to `relay`."),
+    ] = None,
+    without_anonymity: Annotated[
+        bool,
+        Option("--without-anonymity", help="Send it to a node yourself, from an account that names you."),
+    ] = False,
     ipfs: options.Ipfs = None,
     rpc: options.Rpc = None,
     deployment: options.DeploymentFolder = None,
@@ -54,40 +73,55 @@ def file(
     budget: options.Budget = None,
     as_json: options.Json = False,
 ) -> None:
-    """Encrypt a report to the provider and file it, ring-signed. A member can file one a day."""
-    from isletguard.site import changing_site
-    from isletguard.wallets import choose_wallets, member_key
+    """Encrypt a report to the provider, ring-sign it, and file it or write it out. One a member and day."""
+    from isletguard.site import changing_site, read_site
+    from isletguard.wallets import member_key, wallet_files
     from ledger.envelope import PLAINTEXT_BYTES, Incident
-    from ledger.reporting import write_report
-    from ledger.store import ContentStore
+    from ledger.parcels import write_parcel
     from ledger.unixfs import cid_of
 
     if len(devices or ()) + len(wallets or ()) != 1:
         raise InputError("name the one sender with --device or --wallet")
+    if out:
+        check_new_file(out)
+        if ipfs or keystore or budget or without_anonymity:
+            raise InputError("--out sends nothing: drop --ipfs, --keystore, --budget and --without-anonymity")
+    # Only an embedded chain has one relayer for all. A node sees this folder's account, or the user's key.
+    elif rpc is not None and not without_anonymity:
+        raise InputError(
+            "a report sent from your own account names you; "
+            "write it for a relayer with --out FILE, or pass --without-anonymity"
+        )
     others = [member_key(text, "--ring") for text in ring] if ring else None
     if description is None:
         if sys.stdin.isatty():
             say("Describe the incident, then press Ctrl-D.")
         description = sys.stdin.read(2 * PLAINTEXT_BYTES).strip()
-    kubo = open_ipfs(ipfs)
-    with changing_site(folder, Access(rpc, deployment, keystore, budget)) as site:
-        (wallet,) = choose_wallets(site.folder, devices, wallets).values()
-        with as_input():
-            report = write_report(site.incidents, wallet, Incident(kind, description, details), others)
-
-        def keep(sealed: bytes) -> None:
-            ContentStore(site.home.sealed_reports).put(sealed)
-            if kubo:
-                kubo.pin(sealed)
-
-        receipt = site.incidents.relay(site.relayer(), report, keep)
-    cid = cid_of(report.sealed)
+    with as_input():
+        incident = Incident(kind, description, details)
+    access, kubo = Access(rpc, deployment, keystore, budget), open_ipfs(ipfs)
+    with nullcontext(read_site(folder, access)) if out else changing_site(folder, access) as site:
+        (wallet_file,) = wallet_files(site.folder, devices, wallets).values()
+        report = _sign(site, wallet_file, incident, others)
+        cid, members = cid_of(report.sealed), len(report.keys)
+        result: dict[str, object] = {"cid": cid, "ring_size": members}
+        if out:
+            with as_input():
+                write_parcel(out, report)
+            result["file"] = str(out)
+            told = f"Wrote {out}, to be relayed today (UTC). Whoever you hand it to learns that it is yours."
+        else:
+            receipt, anonymous = site.file_report(site.relayer(), report, kubo), site.chain.is_embedded
+            result |= {"anonymous": anonymous, "tx": receipt.hash, "gas_used": receipt.gas_used}
+            told = (
+                f"Filed {cid} as one of {members} members. What it says can still identify you."
+                if anonymous
+                else f"Filed {cid} from your own account, with no anonymity."
+            )
     if as_json:
-        print_json(
-            {"cid": cid, "ring_size": len(report.keys), "tx": receipt.hash, "gas_used": receipt.gas_used}
-        )
+        print_json(result)
     else:
-        print(f"Filed {cid} as one of {len(report.keys)} members. What it says can still identify you.")
+        print(told)
 
 
 @app.command("list")
@@ -191,6 +225,21 @@ def reward(
         print(f"Funded {len(receipts)} pools. Reports answered: {answered}, unreadable: {unreadable}.")
         if waiting:
             print(f"Waiting for a full pool of {pool_size}: {waiting}. --fill pays them now.")
+
+
+def _sign(site: Site, wallet_file: Path, incident: Incident, others: list[int] | None) -> SignedReport:
+    from ledger.reporting import write_report
+    from ledger.signed_rings import keep_to_one_ring
+    from ledger.wallet import Wallet
+
+    history = site.pools.history()
+    with as_input():
+        wallet = Wallet.load(wallet_file)
+        report = write_report(site.incidents, wallet, incident, others)
+        if any(filed.epoch.number == report.epoch for filed in wallet.reports(history)):
+            raise InputError("this member has filed a report today (UTC); the next can follow tomorrow")
+        keep_to_one_ring(wallet_file, site.incidents.epoch(report.epoch), report.keys)
+    return report
 
 
 def _receive(site: Site, ipfs: str | None) -> list[Received]:

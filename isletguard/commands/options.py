@@ -41,3 +41,6 @@ Budget = Annotated[
 ]
 Devices = Annotated[list[str] | None, Option("--device", metavar="NAME", help="A device of the run.")]
 Wallets = Annotated[list[Path] | None, Option("--wallet", metavar="FILE", help="A wallet file.")]
+Window = Annotated[
+    int, Option("--window", metavar="SECONDS", min=0, max=86_400, help="Spread the sending over this time.")
+]

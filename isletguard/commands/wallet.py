@@ -18,6 +18,9 @@ app = Typer(
     name="wallet", help="Find, claim and export rewards; refund the unclaimed.", rich_markup_mode=None
 )
 NewFile = Annotated[Path, Option(metavar="FILE", help="The new file to write.", show_default=False)]
+Reports = Annotated[
+    bool, Option("--reports", help="Take the reward of one incident report a wallet, and nothing else.")
+]
 
 
 @app.command()
@@ -114,23 +117,19 @@ def claim(
     folder: options.Folder = None,
     devices: options.Devices = None,
     wallets: options.Wallets = None,
-    window_s: Annotated[
-        int,
-        Option("--window", metavar="SECONDS", min=0, max=86_400, help="Spread the claims over this time."),
-    ] = 10,
+    window_s: options.Window = 10,
     without_anonymity: Annotated[
-        bool, Option("--without-anonymity", help="Claim even from a pool where no other wallet does.")
+        bool,
+        Option("--without-anonymity", help="Claim even alone in a pool, or from an account that names you."),
     ] = False,
-    reports: Annotated[
-        bool, Option("--reports", help="Claim the reward of one incident report a wallet, and nothing else.")
-    ] = False,
+    reports: Reports = False,
     rpc: options.Rpc = None,
     keystore: options.Keystore = None,
     budget: options.Budget = None,
     as_json: options.Json = False,
 ) -> None:
     """Claim the notes of the named wallets, or of all of a run's devices, in one window."""
-    from isletguard.claiming import plan_claims, plan_report_claims
+    from isletguard.claiming import from_own_account, plan_claims, plan_report_claims
     from isletguard.progress import Stages
     from isletguard.refresh import refresh
     from isletguard.site import changing_site
@@ -140,11 +139,20 @@ def claim(
     from ledger.window import relay_in_window
 
     with changing_site(folder, Access(rpc, None, keystore, budget)) as site:
+        # On a node, even the folder's own account would tie a report's reward to all else that it has sent.
+        names_sender = site.payer is not None or (reports and not site.chain.is_embedded)
+        if names_sender and not without_anonymity:
+            raise InputError(
+                "claims sent from your own account name you; "
+                "write them for a relayer with `wallet sign`, or pass --without-anonymity"
+            )
         chosen, history = choose_wallets(site.folder, devices, wallets), site.pools.history()
         if reports:
             plan = plan_report_claims(chosen, history)
         else:
             plan = plan_claims(chosen, history, without_anonymity=without_anonymity)
+        if names_sender:
+            plan = from_own_account(plan)
         for remark in plan.remarks:
             say(remark)
         relayer = Relayer(site.pools, site.relayer(), at_a_loss=bool(site.payer))
@@ -168,6 +176,45 @@ def claim(
         )
     else:
         print(f"Claimed {len(hashes)} notes, worth {ether(paid_wei)} ether after fees.")
+
+
+@app.command()
+def sign(
+    relayer: Annotated[
+        str, Option(metavar="0x...", help="The account that will send the claims.", show_default=False)
+    ],
+    out: Annotated[Path, Option(metavar="DIR", help="The new folder to write.", show_default=False)],
+    folder: options.Folder = None,
+    devices: options.Devices = None,
+    wallets: options.Wallets = None,
+    reports: Reports = False,
+    rpc: options.Rpc = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write a signed claim for each unclaimed note, for someone else to send with `relay`."""
+    from isletguard.claiming import plan_handover
+    from isletguard.site import read_site
+    from isletguard.wallets import account_address, choose_wallets
+    from ledger.parcels import AddressedClaim, write_parcel
+
+    check_new_file(out)
+    relayer = account_address(relayer, "--relayer")
+    site = read_site(folder, Access(rpc))
+    plan = plan_handover(choose_wallets(site.folder, devices, wallets), site.pools.history(), reports=reports)
+    for remark in plan.remarks:
+        say(remark)
+    claims = {out / f"{note.payout_address}.json": note.claim(relayer) for note in plan.notes}
+    # By name, since the order of writing would follow the wallets and their keys' places in the ring.
+    paths = sorted(claims)
+    with as_input():
+        for path in paths:
+            write_parcel(path, AddressedClaim(claims[path], relayer))
+    if as_json:
+        print_json({"relayer": relayer, "files": list(map(str, paths))})
+    elif paths:
+        print(f"Wrote {len(paths)} claims to {out}. Whoever you hand them to learns that they are yours.")
+    else:
+        print("There is nothing to claim.")
 
 
 @app.command()

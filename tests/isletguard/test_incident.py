@@ -30,9 +30,7 @@ def test_a_report_is_filed_read_rewarded_once_and_claimed_apart(run, tmp_path, m
     monkeypatch.setattr("sys.stdin", io.StringIO("Hypoglykämie at night\n"))
     filed = isletguard("incident", "file", run, "--device", "device-0002", "--kind", "alert", "--json").json()
     assert filed["ring_size"] == 3
-    again = file(run, 2)
-    assert again.status == 1
-    assert "has filed a report today" in again.err
+    assert "has filed a report today" in file(run, 2).refusal()
 
     handed = public_part(run, tmp_path)
     assert [each["cid"] for each in isletguard("incident", "list", handed, "--json").json()["reports"]] == [

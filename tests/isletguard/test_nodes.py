@@ -74,7 +74,8 @@ def test_runs_share_a_deployment_and_an_outsider_audits_them(rpc_url, kubo, tmp_
         "--description",
         "leak",
     )
-    assert isletguard("incident", "file", *report, *rpc).status == 0
+    assert isletguard("incident", "file", *report, *rpc, "--out", "report.json").status == 0
+    assert isletguard("relay", "report.json", *rpc, "--window", 0, "--json").json()["sent"] == 1
     assert "leak" in isletguard("incident", "decrypt", "first", *rpc).out
     assert isletguard("incident", "reward", "--fill", *rpc, "--json").json()["answered"] == 1
 

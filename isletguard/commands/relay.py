@@ -1,0 +1,94 @@
+"""isletguard relay"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from fl.values import InputError
+from isletguard.access import Access
+from isletguard.commands import options
+from isletguard.commands.output import print_json, say
+from isletguard.commands.publish import open_ipfs
+from ledger.errors import LedgerError, PendingError
+
+
+def relay(
+    files: Annotated[
+        list[Path] | None,
+        Argument(metavar="FILE...", help="Signed claims and reports.", show_default=False),
+    ] = None,
+    folder: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="A run's or a deployment's folder, if it is not in ./deployments."),
+    ] = None,
+    address: Annotated[
+        bool, Option("--address", help="Only show the address that claims must be signed for.")
+    ] = False,
+    window_s: options.Window = 10,
+    incomplete: Annotated[
+        bool, Option("--incomplete", help="Send a pool's claims even if some of its notes have none here.")
+    ] = False,
+    at_a_loss: Annotated[
+        bool, Option("--at-a-loss", help="Send claims whose gas may cost more than their fee.")
+    ] = False,
+    ipfs: options.Ipfs = None,
+    rpc: options.Rpc = None,
+    keystore: options.Keystore = None,
+    budget: options.Budget = None,
+    as_json: options.Json = False,
+) -> None:
+    """Check other people's signed claims and reports, and send them in one window, in random order."""
+    from isletguard.connection import check_means
+    from isletguard.progress import Stages
+    from isletguard.refresh import refresh
+    from isletguard.relaying import plan_batch, read_parcels
+    from isletguard.site import changing_site
+    from ledger.notes import Claim
+    from ledger.relayer import Relayer
+    from ledger.window import in_window
+
+    if bool(files) == address:
+        raise InputError("name the files to relay, or pass --address alone")
+    parcels, kubo = read_parcels(files or ()), open_ipfs(ipfs)
+    with changing_site(folder, Access(rpc, None, keystore, budget)) as site:
+        relayer = Relayer(site.pools, site.relayer(), at_a_loss=at_a_loss)
+        if address:
+            if as_json:
+                print_json({"address": relayer.address})
+            else:
+                print(relayer.address)
+            return
+        batch = plan_batch(parcels, relayer, site.incidents, incomplete=incomplete)
+        if site.payer:
+            check_means(site.chain, site.payer, batch.gas)
+        for remark in batch.remarks:
+            say(remark)
+        hashes, failed = [], []
+        try:
+            with Stages()("relay", len(batch.requests)) as advance:
+                for path, request in in_window(site.chain, batch.requests, window_s):
+                    try:
+                        if isinstance(request, Claim):
+                            hashes.append(relayer.relay(request).hash)
+                        else:
+                            hashes.append(site.file_report(relayer.sender, request, kubo).hash)
+                    except PendingError:
+                        raise
+                    except LedgerError as error:
+                        # Stopping here would let one sender take the cover from those already sent.
+                        say(f"{path}: {error}")
+                        failed.append(str(path))
+                    advance()
+        finally:
+            refresh(site, batch.whole_pools)
+    if as_json:
+        counts = {"sent": len(hashes), "repeated": batch.repeated, "held_back": batch.held_back}
+        print_json(counts | {"failed": failed, "transactions": hashes})
+    else:
+        print(
+            f"Sent: {len(hashes)}, repeated: {batch.repeated}, held back: {batch.held_back}, "
+            f"failed: {len(failed)}."
+        )
+    if failed:
+        raise Exit(1)
