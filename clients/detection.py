@@ -6,7 +6,7 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
-from clients.monitor import Monitor
+from clients.monitor import Monitor, Verdict
 from fl.signals import CHANNELS, STEPS_PER_DAY, Integers, Signals
 
 COLUMNS = ["forecast_5_mg_dl", "forecast_30_mg_dl", "score", "alert", "status", "signal"]
@@ -16,13 +16,19 @@ def watch(monitor: Monitor, signals: Signals, steps: Integers, advance: Callable
     """A row for each of `steps`, which may repeat, skip and come in any order.
 
     An alert at a step that was skipped is shown in the next row, and one at a repeated step only once.
+    Step -1 stands for a row that has no place in time.
     """
     values = np.stack([getattr(signals, name) for name in CHANNELS], axis=-1)
-    rows, expected = {}, 0
-    for step in np.unique(steps).tolist():
+    rows: dict[int, dict[str, object]] = {-1: {"alert": False, "status": "gap"}}
+    expected = 0
+
+    def judge(step: int) -> Verdict:
+        return monitor.step(**dict(zip(CHANNELS, values[step].tolist(), strict=True)))
+
+    for step in np.unique(steps[steps >= 0]).tolist():
         # After a day of silence, more of it changes nothing.
-        silence = [monitor.step() for _ in range(min(step - expected, STEPS_PER_DAY))]
-        verdict = monitor.step(**dict(zip(CHANNELS, values[step].tolist(), strict=True)))
+        silence = [judge(skipped) for skipped in range(expected, min(step, expected + STEPS_PER_DAY))]
+        verdict = judge(step)
         alerting = next((each for each in (*silence, verdict) if each.alert), verdict)
         rows[step] = asdict(verdict) | {"alert": alerting.alert, "signal": alerting.signal}
         expected = step + 1

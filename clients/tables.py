@@ -89,8 +89,8 @@ class Table:
                 return values, unread
             except ValueError:
                 pass
-        codes, distinct = pd.factorize(cells)
-        distinct = [cell.strip().lstrip("'").replace("−", "-") for cell in distinct]
+        codes, written = pd.factorize(cells)
+        distinct = [cell.strip().lstrip("'").replace("−", "-") for cell in written]
         if (unclear := np.array([self._is_unclear(cell) for cell in distinct], bool)).any():
             raise self.error(
                 column, unclear[codes], "may hold a decimal or a thousands comma or point; write it without"

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 from typing import Literal
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -54,6 +55,7 @@ def read_times(table: Table, column: str, order: DateOrder | None = None, utc: b
     return Times(seconds, utc or bool(zoned[read].any()))
 
 
+@cache
 def time_zone(name: str) -> ZoneInfo:
     """Whatever its letter case: Loop writes ETC/GMT-10."""
     for known in available_timezones():

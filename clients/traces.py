@@ -27,7 +27,7 @@ NUMBER_LIMITS: Mapping[str, tuple[float, float]] = {
 }
 _NO_ATTACK = ("0", "0.0", "false", "no", "none", "normal", "benign", "na", "n/a", "nan", "null", "-")
 _REQUIRED = ("time", "glucose_mg_dl")
-_EVENTS = ("bolus_u", "carbs_g", LONG_ACTING)
+EVENTS = ("bolus_u", "carbs_g", LONG_ACTING)
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ def as_known(columns: Mapping[str, Floats]) -> Signals:
         amounts = known[name]
         at = np.arange(steps) + np.ceil(np.nan_to_num(columns[late]).clip(0, 1e8) / STEP_MIN).astype(int)
         arrives = ~np.isnan(amounts) & (at < steps)
-        if name in _EVENTS:
+        if name in EVENTS:
             moved = np.bincount(at[arrives], amounts[arrives], steps).astype(float)
             known[name] = np.where(np.isnan(amounts) & (moved == 0), np.nan, moved.clip(*LIMITS[name]))
         else:

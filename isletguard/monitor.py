@@ -4,19 +4,28 @@ from os import PathLike
 from pathlib import Path
 
 from clients.monitor import Monitor, Verdict
-from clients.traces import read_trace
+from clients.records import Person, ReadOptions, read_person
 from fl.detector import MANIFEST, Detector
 from fl.values import InputError
 from isletguard.folder import RunFolder
 
-__all__ = ["InputError", "Monitor", "Verdict", "open_monitor"]
+__all__ = ["InputError", "Monitor", "Person", "ReadOptions", "Verdict", "open_monitor", "read_person"]
 
 
-def open_monitor(run: str | PathLike[str], baseline: str | PathLike[str] | None = None) -> Monitor:
+def load_detector(run: Path) -> Detector:
+    """From a run folder or a copy of its `public/detector`."""
+    return Detector.load(run if (run / MANIFEST).exists() else RunFolder.finished(run).detector)
+
+
+def open_monitor(
+    run: str | PathLike[str], baseline: str | PathLike[str] | None = None, options: ReadOptions | None = None
+) -> Monitor:
     """A monitor for one person, from a run folder or a copy of its `public/detector`.
 
-    `baseline` names a trace of that person's attack-free history, ideally five days or more.
+    `baseline` is that person's attack-free history, ideally five days or more: any file or folder that
+    `isletguard import` reads, with these `options`.
     """
-    folder = Path(run)
-    detector = Detector.load(folder if (folder / MANIFEST).exists() else RunFolder.finished(folder).detector)
-    return Monitor(detector, None if baseline is None else read_trace(Path(baseline)).signals)
+    detector = load_detector(Path(run))
+    if baseline is None:
+        return Monitor(detector)
+    return Monitor(detector, read_person([Path(baseline)], options or ReadOptions()).signals)

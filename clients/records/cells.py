@@ -8,7 +8,7 @@ from clients.records.account import Reason, Tally
 from clients.records.options import ReadOptions, Unit
 from clients.records.recording import Entries
 from clients.tables import Table
-from clients.times import Times, read_times
+from clients.times import DAY_S, Times, read_times
 from clients.traces import NUMBER_LIMITS, STEP_S
 from fl.signals import Flags, Floats
 
@@ -59,6 +59,17 @@ def possible_rates(u_per_h: Floats, tally: Tally) -> Floats:
     return without(u_per_h, (u_per_h < 0) | (u_per_h > MAX_BASAL_U_PER_H), Reason.BASAL, tally)
 
 
+def possible_durations(length_s: Floats, most_s: float, tally: Tally) -> Floats:
+    return without(length_s, (length_s < 0) | (length_s > most_s), Reason.DURATION, tally)
+
+
+def lasting(time_s: Floats, length_s: Floats, amounts: Floats, channel: str, tally: Tally) -> Entries:
+    """Doses or meals that may each take up to a day."""
+    length_s = possible_durations(length_s, DAY_S, tally)
+    amounts = possible(np.where(np.isnan(length_s), np.nan, amounts), channel, tally)
+    return Entries.over(time_s, time_s + np.nan_to_num(length_s), amounts)
+
+
 def without(values: Floats, wrong: Flags, reason: Reason | None, tally: Tally) -> Floats:
     tally.count(reason or Reason.OTHER_VALUE, wrong)
     return np.where(wrong, np.nan, values)
@@ -90,7 +101,7 @@ def glucose(
     choices = [unit for unit in stated if unit in fitting][:1] if stated else fitting
     if len(choices) != 1:
         problem = (
-            f"is unlike {stated[-1]}, as most of its column is; if it is {fitting[0]}, give --unit {fitting[0]}"
+            f"and most of its column cannot be {stated[-1]}; to convert them, give --unit {fitting[0]}"
             if stated
             else "may be in either unit; give --unit mg/dL or --unit mmol/L"
         )

@@ -4,16 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from clients.records import azt1d, clarity, libreview, named, rows, simglucose
+from clients.records import azt1d, clarity, libreview, named, nightscout, rows, simglucose, tidepool
 from clients.records.account import Source, Tally
+from clients.records.documents import is_json, read_documents
 from clients.records.options import ReadOptions
 from clients.records.recording import Recording
 from clients.records.rows import TraceRows
+from clients.records.therapy import Therapy
 from clients.tables import column_key, headers
 from fl.values import InputError
 
 MAX_FILES = 5000
 _SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson")
+_TELLING_FIELDS = ("sgv", "mbg", "eventType", "created_at", "store", "type", "time")
 _TABLE_READERS = (azt1d.read, simglucose.read, clarity.read, libreview.read, rows.read, named.read)
 
 
@@ -23,6 +26,7 @@ class Contents:
 
     recordings: list[Recording] = field(default_factory=list)
     traces: list[TraceRows] = field(default_factory=list)
+    therapies: list[Therapy] = field(default_factory=list)
     named_roles: set[str] = field(default_factory=set)
 
     def sources(self) -> tuple[Source, ...]:
@@ -72,6 +76,25 @@ def _listed(folder: Path) -> list[Path]:
 
 
 def _read(path: Path, options: ReadOptions, contents: Contents, tally: Tally) -> bool:
+    return _read_json(path, contents, tally) if is_json(path) else _read_table(path, options, contents, tally)
+
+
+def _read_json(path: Path, contents: Contents, tally: Tally) -> bool:
+    first = next(read_documents(path, _TELLING_FIELDS), None)
+    if first is None:  # an empty list, such as a Nightscout site with no treatments gives
+        return True
+    if any(each.sgv or each.mbg or each.eventType or each.created_at or each.store for each in first.records):
+        recording, therapy = nightscout.read(read_documents(path, nightscout.FIELDS), tally)
+        contents.recordings.append(recording)
+        contents.therapies.append(therapy)
+        return True
+    if any(each.type and each.time for each in first.records):
+        contents.recordings.append(tidepool.read(read_documents(path, tidepool.FIELDS), tally))
+        return True
+    return False
+
+
+def _read_table(path: Path, options: ReadOptions, contents: Contents, tally: Tally) -> bool:
     for header in headers(path):
         # A user who names all of a table's columns knows better than we do.
         all_named = all(column_key(name) in header.keys for _, name in options.columns)

@@ -17,6 +17,7 @@ _JITTER_IN_A_RUN_S = 60
 # Two readings this close in time are one, and must agree but for the rounding of mmol/L.
 _SAME_TIME_S = 45
 _SAME_MG_DL = 2
+_DECIMALS = 7
 
 
 def reading_marks(time_s: Floats) -> Integers:
@@ -80,7 +81,7 @@ class Grid:
         changes = np.bincount(first[whole] + 1, per_s[whole], self.steps) - np.bincount(
             last[whole], per_s[whole], self.steps
         )
-        return np.abs(np.round(sums + STEP_S * np.cumsum(changes), 9))
+        return np.abs(np.round(sums + STEP_S * np.cumsum(changes), _DECIMALS))
 
     def basal_u(self, rates: Entries, tally: Tally) -> Floats:
         """Each rate holds to its end or to the next one. The entries are distinct and in order."""

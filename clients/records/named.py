@@ -52,8 +52,9 @@ def read(header: Header, options: ReadOptions, tally: Tally) -> Recording | None
 
 
 def _basal(table: Table, time_s: Floats, tally: Tally) -> Entries:
-    """An amount, or a rate on every row, lasts for its row. A rate given now and then holds until the next."""
+    """An amount, or a rate on every row, lasts for its row. An occasional rate holds until the next."""
     end_s = cells.row_ends(time_s)
+    rates: Floats
     if "basal_u_per_h" not in table:
         amounts_u, filled = cells.numbers(table, "basal_u", tally)
         rates = amounts_u * HOUR_S / (end_s - time_s)

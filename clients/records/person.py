@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from clients.records import clocks, merging, repeats, rows
+from clients.records import clocks, merging, nightscout, repeats, rows
 from clients.records.account import Account, Gaps, Reason, Source, Tally, Total
 from clients.records.cells import possible
 from clients.records.coverage import Span
@@ -16,6 +16,7 @@ from clients.records.grid import Grid
 from clients.records.options import ReadOptions
 from clients.records.recording import Entries, Recording
 from clients.records.rows import TraceRows
+from clients.records.therapy import Therapy
 from clients.tables import Texts
 from clients.times import to_index, to_text
 from clients.traces import LATE, LONG_ACTING, NUMBER_LIMITS, STEP_S, as_known, lay_labels, steps_of
@@ -44,9 +45,18 @@ class Person:
         return to_text(self.row_times_s, self.start.tz is not None)
 
     def trace(self) -> pd.DataFrame:
+        """As the text of a CSV's cells."""
         times_s = self.start.timestamp() + STEP_S * np.arange(self.signals.steps)
         labels = {} if self.attack is None else {"attack": self.attack}
-        return pd.DataFrame({"time": to_text(times_s, self.start.tz is not None), **self.columns, **labels})
+        numbers = {name: _as_cells(values) for name, values in self.columns.items()}
+        times = to_text(times_s, self.start.tz is not None)
+        return pd.DataFrame({"time": times, **numbers, **labels}, dtype=object)
+
+
+def _as_cells(values: Floats) -> Texts:
+    """Years of data hold few distinct values, and writing each out once saves most of the time."""
+    codes, distinct = pd.factorize(values)
+    return np.array([*(repr(value).removesuffix(".0") for value in distinct.tolist()), ""], object)[codes]
 
 
 def read_person(paths: Sequence[Path], options: ReadOptions) -> Person:
@@ -54,10 +64,15 @@ def read_person(paths: Sequence[Path], options: ReadOptions) -> Person:
     tally = Tally()
     contents = read_files(paths, options, tally)
     sources = contents.sources()
-    zoned = clocks.on_one_clock(contents, options.zone, tally)
+    therapy = Therapy.joined(contents.therapies)
+    zoned = clocks.on_one_clock(contents, options.zone or therapy.zone_name(), tally)
     clocks.drop_strays(contents, zoned, tally)
     sensed = _sensed(contents)
     recordings = _by_format(contents, tally)
+    recordings = [
+        therapy.with_basal(each, sensed, options.zone, tally) if each.format == nightscout.FORMAT else each
+        for each in recordings
+    ]
     trace = TraceRows.joined(contents.traces) if contents.traces else None
     grid, trace_steps = _grid(recordings, trace)
     columns = merging.merge(recordings, grid, sensed, tally) if recordings else {}

@@ -1,5 +1,6 @@
 """Our own traces as records: a cell that cannot be used is set aside, and the rest is kept."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -10,12 +11,10 @@ import pandas as pd
 from clients.records import cells
 from clients.records.account import Reason, Tally
 from clients.records.options import ReadOptions, Unit
-from clients.tables import Header, Texts
+from clients.tables import Header, Table, Texts
 from clients.times import read_times
-from clients.traces import LATE, LONG_ACTING, NUMBER_LIMITS, attack_names
+from clients.traces import EVENTS, LATE, NUMBER_LIMITS, attack_names
 from fl.signals import Floats, Integers
-
-_EVENTS = ("bolus_u", "carbs_g", LONG_ACTING)
 
 
 @dataclass(frozen=True)
@@ -60,9 +59,13 @@ def read(header: Header, options: ReadOptions, tally: Tally) -> TraceRows | None
             columns[name] = table.numbers(name, *NUMBER_LIMITS[name])
         elif name in table and name not in columns:
             columns[name] = cells.possible(cells.numbers(table, name, tally)[0], name, tally)
-    return TraceRows(
-        times.seconds, times.zoned, unit, columns, attack_names(table) if "attack" in table else None
-    )
+    return TraceRows(times.seconds, times.zoned, unit, columns, _labels(table) if "attack" in table else None)
+
+
+def _labels(table: Table) -> Texts:
+    """The only text of a user's that an import writes out, so nothing in it may act as a formula."""
+    codes, names = pd.factorize(attack_names(table))
+    return np.array([re.sub(r"^\W|[^\w .+-]", "_", name) for name in names], object)[codes]
 
 
 def lay(rows: TraceRows, steps: Integers, length: int, tally: Tally) -> dict[str, Floats]:
@@ -85,7 +88,7 @@ def lay(rows: TraceRows, steps: Integers, length: int, tally: Tally) -> dict[str
         distinct = frame[["step", "time", name]].dropna().drop_duplicates()
         if name in LATE.values():
             values = distinct.groupby("step")[name].max()
-        elif name in _EVENTS:
+        elif name in EVENTS:
             values = distinct.groupby("step")[name].sum()
         else:
             if name != "basal_u":

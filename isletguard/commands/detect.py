@@ -1,44 +1,58 @@
 """isletguard detect"""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from isletguard.commands import options
+from isletguard.commands import options, reading
 
 
 def detect(
     run: options.Run,
-    trace: Annotated[Path, Argument(metavar="TRACE", help="One person's trace.", show_default=False)],
+    files: reading.Files,
     out: options.OutCsv,
     baseline: Annotated[
-        Path | None, Option(metavar="TRACE", help="Attack-free days of the same person.")
+        list[Path] | None,
+        Option(metavar="FILE", help="Attack-free days of the same person: a file or a folder. Repeatable."),
     ] = None,
+    dates: reading.Dates = None,
+    unit: reading.Unit = None,
+    zone: reading.Zone = None,
+    columns: reading.Columns = None,
     as_json: options.Json = False,
 ) -> None:
-    """Run the exported detector over a trace, a step at a time."""
+    """Run the exported detector over a trace or a person's exports, a step at a time."""
     from clients.detection import watch
-    from clients.traces import read_trace
-    from isletguard.commands.output import check_new_file, write_csv
-    from isletguard.monitor import open_monitor
+    from clients.monitor import Monitor
+    from clients.records import ReadOptions, read_person
+    from isletguard.commands.output import check_new_file, say, write_csv
+    from isletguard.monitor import load_detector
     from isletguard.progress import Stages
 
     check_new_file(out)
-    recorded, monitor = read_trace(trace), open_monitor(run, baseline)
-    with Stages()("detect", len(set(recorded.steps))) as advance:
-        rows = watch(monitor, recorded.signals, recorded.steps, advance)
-    rows.insert(0, "time", [time.isoformat() for time in recorded.times])
+    read_options = ReadOptions.parse(dates, unit, zone, columns)
+    person = read_person(files, read_options)
+    history = read_person(baseline, read_options) if baseline else None
+    monitor = Monitor(load_detector(run), history.signals if history else None)
+    for what, read in (("Input", person), ("Baseline", history)):
+        for reason, count in read.account.left_out.items() if read else ():
+            say(f"{what}: left out {count:,}: {reason}")
+    watched = len(set(person.row_steps.tolist()) - {-1})
+    with Stages()("detect", watched) as advance:
+        rows = watch(monitor, person.signals, person.row_steps, advance)
+    rows.insert(0, "time", person.row_times())
     write_csv(out, rows)
 
     alerts = rows[rows.alert == 1].sort_values("time")[["time", "signal"]]
     counts = {status: int(count) for status, count in rows.status.value_counts().items()}
-    missing = recorded.signals.steps - len(set(recorded.steps))
+    missing = person.signals.steps - watched
     if as_json:
-        print(
-            json.dumps({"rows": counts, "steps_without_a_row": missing, "alerts": alerts.to_dict("records")})
-        )
+        found = {"rows": counts, "steps_without_a_row": missing, "alerts": alerts.to_dict("records")}
+        accounts = {"input": asdict(person.account), "baseline": asdict(history.account) if history else None}
+        print(json.dumps(found | accounts))
         return
     for time, signal in alerts.itertuples(index=False):
         print(f"{time}  alert: {signal}")

@@ -1,9 +1,14 @@
 """The options of every command that reads people's records. `ReadOptions.parse` takes their values."""
 
+from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
+Files = Annotated[
+    list[Path],
+    Argument(metavar="FILE...", help="One person's files, or a folder of them.", show_default=False),
+]
 Dates = Annotated[
     str | None, Option("--dates", metavar="dmy|mdy|ymd", help="The order of dates like 03/04/26.")
 ]

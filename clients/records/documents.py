@@ -1,0 +1,200 @@
+"""Reads a JSON file of records a block at a time, so that its size costs no memory."""
+
+import codecs
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from operator import attrgetter
+from pathlib import Path
+from typing import Any, BinaryIO, Self
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from clients.tables import Table, Texts
+from clients.times import read_times
+from fl.signals import Flags, Floats, Integers
+from fl.values import InputError
+
+MAX_BYTES = 2**31
+MAX_RECORDS = 5_000_000
+_BLOCK_BYTES = 8 * 2**20
+_MAX_UNCUT_BYTES = 2**27
+_CUTS_TRIED = 200
+# APIs wrap their lists in an object.
+_WRAPPERS = ("result", "data", "entries", "treatments", "profile", "profiles")
+
+
+@dataclass(frozen=True)
+class Documents:
+    """Some of a file's records, read by field."""
+
+    path: Path
+    records: Sequence[Any]
+    places: Integers  # in the file, from 1
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def rows(self, chosen: Flags) -> Self:
+        if chosen.all():
+            return self
+        return type(self)(
+            self.path, [self.records[row] for row in np.flatnonzero(chosen).tolist()], self.places[chosen]
+        )
+
+    def values(self, field: str) -> list[Any]:
+        return list(map(attrgetter(field), self.records))
+
+    def numbers(self, field: str) -> Floats:
+        return as_numbers(self.values(field))
+
+    def words(self, field: str) -> Texts:
+        """In lower case, and empty where the field is not text."""
+        codes, distinct = pd.factorize(self._texts(field))
+        return np.array([word.strip().lower() for word in distinct], object)[codes]
+
+    def seconds(self, *fields: str) -> Floats:
+        """UTC, from the first of the fields that holds a time: as text, or as Unix milliseconds."""
+        seconds = np.full(len(self), np.nan)
+        for field in fields:
+            open_ = np.isnan(seconds)
+            rest = self.rows(open_)
+            found = np.full(len(rest), np.nan)
+            texts = rest._texts(field)
+            if (written := texts != "").any():
+                table = Table(self.path, {field: texts}, rest.places, "record").rows(written)
+                found[written] = read_times(table, field, utc=True).seconds
+            counts = rest.rows(~written).numbers(field)
+            counts = np.where(counts < 1e10, counts, counts / 1000)
+            found[~written] = np.where((counts > 1e8) & (counts < 1e10), counts, np.nan)
+            seconds[open_] = found
+        return seconds
+
+    def _texts(self, field: str) -> Texts:
+        return np.array([value if type(value) is str else "" for value in self.values(field)], object)
+
+
+def as_numbers(values: list[Any]) -> Floats:
+    """NaN where there is nothing, and infinity, which no limit lets through, where there is no number."""
+    if values.count(None) == len(values):
+        return np.full(len(values), np.nan)
+    if set(map(type, values)) <= {int, float, type(None)}:
+        try:
+            return np.array(values, float)
+        except OverflowError:
+            pass
+    return np.array([_number(value) for value in values], float)
+
+
+def nested(value: Any, *keys: str) -> Any:
+    """A value within objects, which some exports hold as JSON text."""
+    if isinstance(value, str):
+        try:
+            value = msgspec.json.decode(value)
+        except (msgspec.DecodeError, RecursionError):
+            return None
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def is_json(path: Path) -> bool:
+    """An object, or a list that is empty or of objects."""
+    try:
+        with path.open("rb") as file:
+            start = b"".join(file.read(4096).removeprefix(codecs.BOM_UTF8).split())
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    return start.startswith((b"{", b"[{", b"[]", b"[null"))
+
+
+def read_documents(path: Path, fields: tuple[str, ...]) -> Iterator[Documents]:
+    """A list of records, a record on each line, one record, or an API's answer. Other fields are not read."""
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 2**30} GiB for JSON")
+    count = 0
+    try:
+        with path.open("rb") as file:
+            for records in _blocks(file, _record_type(fields)):
+                first, count = count + 1, count + len(records)
+                if count > MAX_RECORDS:
+                    raise InputError(f"{path} has more than the limit of {MAX_RECORDS:,} records")
+                if records:
+                    yield Documents(path, records, np.arange(first, count + 1))
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        cause = str(error).partition(" (byte")[0].partition(" - at")[0].removeprefix("JSON is malformed: ")
+        raise InputError(f"{path} is not valid JSON records: {cause}") from error
+    except RecursionError as error:
+        raise InputError(f"{path} is nested too deeply to be records") from error
+
+
+@cache
+def _record_type(fields: tuple[str, ...]) -> Any:
+    return msgspec.defstruct("Record", [(field, Any, None) for field in fields], gc=False)
+
+
+def _blocks(file: BinaryIO, record: Any) -> Iterator[list[Any]]:
+    pending = file.read(_BLOCK_BYTES).removeprefix(codecs.BOM_UTF8).lstrip()
+    many = msgspec.json.Decoder(list[record])
+    if pending.startswith(b"["):
+        while more := file.read(max(_BLOCK_BYTES, len(pending) * (len(pending) > 2 * _BLOCK_BYTES))):
+            records, pending = _whole_records(pending, many)
+            yield records
+            pending = _grown(pending, more)
+        yield many.decode(pending)
+        return
+    each_line = msgspec.json.Decoder(record)
+    first_line, _, rest = pending.partition(b"\n")
+    if first_line.rstrip().endswith(b"}") and rest.lstrip().startswith(b"{"):
+        while more := file.read(_BLOCK_BYTES):
+            lines, _, pending = _grown(pending, more).rpartition(b"\n")
+            yield each_line.decode_lines(lines)
+        yield each_line.decode_lines(pending)
+        return
+    pending = _grown(pending, file.read(_MAX_UNCUT_BYTES + 1))
+    parts = msgspec.json.decode(pending, type=dict[str, msgspec.Raw])
+    lists = [parts[key] for key in _WRAPPERS if key in parts and memoryview(parts[key])[:1] == b"["]
+    yield from map(many.decode, lists) if lists else [[each_line.decode(pending)]]
+
+
+def _whole_records(start: bytes, decoder: msgspec.json.Decoder[Any]) -> tuple[list[Any], bytes]:
+    """The records at the start of a list, and what is left of it, as the start of a list again.
+
+    The text is cut between a closing and an opening brace. If it then decodes, that was between records.
+    """
+    opening = len(start)
+    for _ in range(_CUTS_TRIED):
+        if (opening := start.rfind(b"{", 0, opening)) < 0:
+            break
+        closing = start.rfind(b"}", max(0, opening - 100), opening)
+        if closing > 0 and start[closing + 1 : opening].strip() == b",":
+            # Brackets that do not pair up within a record rule most wrong cuts out at little cost.
+            following = start[opening : opening + 2000]
+            if following.partition(b"[")[0].count(b"]"):
+                continue
+            try:
+                return decoder.decode(b"".join([memoryview(start)[: closing + 1], b"]"])), b"[" + start[
+                    opening:
+                ]
+            except msgspec.ValidationError:
+                raise
+            except msgspec.DecodeError:
+                break
+    return [], start
+
+
+def _grown(pending: bytes, more: bytes) -> bytes:
+    if len(pending) + len(more) > _MAX_UNCUT_BYTES:
+        raise msgspec.DecodeError(f"no record ends within the limit of {_MAX_UNCUT_BYTES // 2**20} MiB")
+    return pending + more
+
+
+def _number(value: Any) -> float:
+    if value is None or value == "":
+        return np.nan
+    try:
+        return float(str(value).replace(",", "."))
+    except ValueError:
+        return np.inf

@@ -1,0 +1,145 @@
+"""Tidepool's JSON, after its data model (github.com/tidepool-org/data-model)."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pandas as pd
+
+from clients.records import cells
+from clients.records.account import Reason, Tally
+from clients.records.documents import Documents, as_numbers, nested
+from clients.records.options import Unit
+from clients.records.recording import Entries, Recording
+from clients.times import DAY_S
+from fl.signals import Flags, Floats
+
+FORMAT = "Tidepool"
+FIELDS = (
+    *("type", "time", "deviceId", "deviceTime", "value", "units", "deliveryType", "rate", "duration"),
+    *("normal", "extended", "bolus", "carbInput", "carbUnits", "nutrition", "dose", "formulation"),
+)
+_KINDS = ("cbg", "basal", "bolus", "wizard", "food", "insulin")
+_MAX_BASAL_S = 5 * DAY_S
+# The API gives durations in milliseconds and the web export in minutes, whose counts are never this high.
+_MOST_MINUTES = 7200
+
+_Found = Iterator[tuple[str, pd.DataFrame]]
+
+
+def read(blocks: Iterable[Documents], tally: Tally) -> Recording:
+    parts: defaultdict[str, list[pd.DataFrame]] = defaultdict(list)
+    unit: Unit | None = None
+    for documents in blocks:
+        kinds = documents.words("type")
+        chosen = [documents.rows(kinds == kind) for kind in _KINDS]
+        tally.count(Reason.OTHER_KIND, len(documents) - sum(map(len, chosen)))
+        cbg, basal, bolus, wizard, food, insulin = chosen
+        values, in_mg_dl = cbg.numbers("value"), cbg.words("units") == "mg/dl"
+        tally.count(Reason.NO_VALUE, np.isnan(values))
+        if len(cbg):
+            unit = "mg/dL" if in_mg_dl.any() else "mmol/L"
+        parts["glucose"].append(_rows(cbg, cells.to_mg_dl(values, ~in_mg_dl, tally), tally))
+        parts["basal"].append(_rows(basal, _rates(basal, tally), tally, basal.numbers("duration")))
+        for name, rows in (*_insulin(bolus, wizard, insulin, tally), *_meals(wizard, food, tally)):
+            parts[name].append(rows)
+    found = {
+        name: _uploaded_once(pd.concat(parts.pop(name), ignore_index=True), tally) for name in list(parts)
+    }
+    durations = pd.concat([found["basal"].duration, found["bolus"].duration])
+    unit_s = 60 if durations[durations > 0].median() <= _MOST_MINUTES else 1e-3
+
+    def doses(name: str, channel: str) -> Entries:
+        time_s, values, durations = found[name][["time_s", "value", "duration"]].to_numpy().T
+        return cells.lasting(time_s, np.nan_to_num(durations) * unit_s, values, channel, tally)
+
+    return Recording(
+        FORMAT,
+        True,
+        unit,
+        glucose_mg_dl=Entries.at(found["glucose"].time_s.to_numpy(), found["glucose"].value.to_numpy()),
+        basal_u_per_h=_basal(found["basal"], unit_s, tally),
+        bolus_u=doses("bolus", "bolus_u"),
+        carbs_g=Entries.joined(
+            [doses("carbs", "carbs_g"), Entries.at(found["exchanges"].time_s.to_numpy(), np.nan)]
+        ),
+        long_acting_u=doses("long_acting", "long_acting_u"),
+    )
+
+
+def _rows(records: Documents, values: Floats, tally: Tally, durations: Floats | float = 0.0) -> pd.DataFrame:
+    """The records that have a value and a time, each with a hash of its device and of that device's time."""
+    given = ~np.isnan(values)
+    records = records.rows(given)
+    time_s = records.seconds("time")
+    tally.count(Reason.NO_TIME, np.isnan(time_s))
+    stamps = [
+        hash(f"{each.deviceId}{each.deviceTime}") if each.deviceTime else np.nan for each in records.records
+    ]
+    columns = [
+        time_s,
+        values[given],
+        np.broadcast_to(durations, values.shape)[given],
+        np.array(stamps, float),
+    ]
+    return pd.DataFrame(
+        np.stack(columns, 1)[~np.isnan(time_s)], columns=["time_s", "value", "duration", "stamp"]
+    )
+
+
+def _insulin(bolus: Documents, wizard: Documents, injections: Documents, tally: Tally) -> _Found:
+    fields = ("normal", "extended", "duration")
+    alone = [bolus.numbers(field) for field in fields]
+    # A wizard record holds the id of its bolus, or else the bolus itself.
+    embedded = [_within(wizard, "bolus", field) for field in fields]
+    for records, (normal_u, extended_u, durations) in ((bolus, alone), (wizard, embedded)):
+        yield "bolus", _rows(records, normal_u, tally)
+        yield "bolus", _rows(records, extended_u, tally, durations)
+    injected_u, long = _within(injections, "dose", "total"), _is_long_acting(injections)
+    tally.count(Reason.NO_VALUE, np.append(np.isnan(alone[0]) & np.isnan(alone[1]), np.isnan(injected_u)))
+    yield "bolus", _rows(injections.rows(~long), injected_u[~long], tally)
+    yield "long_acting", _rows(injections.rows(long), injected_u[long], tally)
+
+
+def _meals(wizard: Documents, food: Documents, tally: Tally) -> _Found:
+    entered, eaten_g = wizard.numbers("carbInput"), _within(food, "nutrition", "carbohydrate", "net")
+    exchanges = (wizard.words("carbUnits") == "exchanges") & (entered > 0)
+    tally.count(Reason.NO_VALUE, np.isnan(np.append(entered, eaten_g)))
+    tally.count(Reason.NO_AMOUNT, exchanges)
+    yield "carbs", _rows(wizard.rows(~exchanges), entered[~exchanges], tally)
+    yield "carbs", _rows(food, eaten_g, tally)
+    yield "exchanges", _rows(wizard.rows(exchanges), entered[exchanges], tally)
+
+
+def _uploaded_once(rows: pd.DataFrame, tally: Tally) -> pd.DataFrame:
+    """Uploaded again under another time zone, a record keeps its device's time. The later copy stays."""
+    copies = rows[rows.stamp.duplicated(keep=False) & rows.stamp.notna()]
+    newest_s = copies.groupby(["stamp", "value", "duration"], dropna=False).time_s.transform("max")
+    echoes = copies.index[copies.time_s < newest_s]
+    tally.count(Reason.ECHO, len(echoes))
+    return rows.drop(echoes)
+
+
+def _basal(rows: pd.DataFrame, unit_s: float, tally: Tally) -> Entries:
+    """Old uploads leave the duration out, and the rate then holds until the next."""
+    time_s, u_per_h, durations = rows[["time_s", "value", "duration"]].to_numpy().T
+    starts_s = np.unique(time_s)
+    until_next_s = np.append(np.diff(starts_s), 0)[np.searchsorted(starts_s, time_s)]
+    length_s = np.where(np.isnan(durations), np.minimum(until_next_s, DAY_S), durations * unit_s)
+    length_s = cells.possible_durations(length_s, _MAX_BASAL_S, tally)
+    return Entries.over(time_s, time_s + length_s, cells.possible_rates(u_per_h, tally))[length_s > 0]
+
+
+def _rates(basal: Documents, tally: Tally) -> Floats:
+    u_per_h = np.where(basal.words("deliveryType") == "suspend", 0, basal.numbers("rate"))
+    tally.count(Reason.NO_VALUE, np.isnan(u_per_h))
+    return u_per_h
+
+
+def _within(records: Documents, field: str, *keys: str) -> Floats:
+    return as_numbers([nested(value, *keys) for value in records.values(field)])
+
+
+def _is_long_acting(insulin: Documents) -> Flags:
+    kinds = [nested(value, "simple", "actingType") for value in insulin.values("formulation")]
+    return np.array([kind in ("long", "intermediate") for kind in kinds], bool)
