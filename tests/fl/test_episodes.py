@@ -101,7 +101,8 @@ def test_injections_change_readings_alone_and_by_their_stated_sizes(resident):
     yesterday = history.glucose_mg_dl[
         drills.onsets[drills.kinds == "exact_replay"][:, None] - 288 + np.arange(48)
     ]
-    assert np.nanmean(np.abs(np.diff(forged["exact_replay"]) - np.diff(yesterday))) < 0.1
+    shifts = np.where(forged["exact_replay"] > 40, forged["exact_replay"] - yesterday, np.nan)
+    assert np.nanstd(shifts, axis=1).max() == 0
 
 
 def test_spans_share_no_episode_and_calibration_comes_before_what_it_serves(resident):
