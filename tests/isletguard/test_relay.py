@@ -84,6 +84,9 @@ def test_a_stranger_relays_all_files_once_from_one_account_within_a_budget(us, m
     relayer = use_own_key(us, monkeypatch)
     files = [*us.sign(*OWNERS, relayer=relayer), us.report("a", "--out", "report.json").json()["file"]]
     assert {stat.S_IMODE(Path(path).stat().st_mode) for path in files} == {0o600}
+    # On a public chain the price offered is above the 20 gwei that the fee covers.
+    assert "more than the fee" in us.relay(*files, "--budget", "1").refusal()
+    files.append("--at-a-loss")
     assert "more than the --budget" in us.relay(*files, "--budget", "0.00001").refusal()
     assert us.senders() == []
 
