@@ -174,9 +174,13 @@ class RewardPools:
         return History(self.pools(), payouts, refunds, self._incidents.reports())
 
     def signature_of(self, payout: Payout) -> Signature | None:
-        """From the claim's transaction. None if it came through another contract, whose calls nodes omit."""
+        """From the claim's transaction. None if that does not show it: nodes omit the calls of contracts."""
         arguments = self.contract.arguments_of(payout.transaction, "claim")
-        return signature_from_abi(arguments[3]) if arguments else None
+        if arguments is None:
+            return None
+        # A recipient can make a second claim inside the first, whose calldata is then all that there is.
+        signature = signature_from_abi(arguments[3])
+        return signature if (arguments[0], signature.image_x) == (payout.pool_id, payout.image_x) else None
 
     def totals(self, run_id: bytes | None = None) -> Totals:
         """Of one run, or of the whole contract, whose `balance_wei` must then cover the unclaimed."""

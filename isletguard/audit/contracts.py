@@ -57,7 +57,10 @@ def _verify(
 ) -> Iterator[Failure | Gap]:
     # No failure, or any note's owner could spoil the audit of an honest run.
     if signed is None:
-        yield Gap(f"{event.transaction} came through another contract: only ours has verified its signature.")
+        yield Gap(
+            f"A signature in {event.transaction} cannot be read back, as it was sent by another contract or "
+            "in an unusual encoding. Only our contract has verified it."
+        )
     elif signed[1].image_x != event.image_x or not reference.verify(*signed):
         yield Failure(f"the ring signature in {event.transaction} is not valid")
 
