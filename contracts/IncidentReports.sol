@@ -63,7 +63,8 @@ contract IncidentReports is Provided {
         emit MemberExcluded(key);
     }
 
-    /// Anyone may send a report. A copy gains nothing, as the reward's address is inside the content.
+    /// Anyone may send a report. Another member can sign a pending report's hash and file it first. The reward
+    /// still goes to the address inside the content, so a wallet must not look for rewards by its key image.
     function file(bytes32 contentSha256, uint256 epoch, uint256[] calldata keys, Signature calldata signature)
         external
     {

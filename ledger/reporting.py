@@ -21,7 +21,7 @@ def write_report(
     keys = roster.group_of(member) if others is None else tuple(sorted({member, *others}))
     roster.check_ring(keys)
     epoch = incidents.epoch()
-    letter = Letter(incident, wallet.report_keys(epoch.number).meta_address)
+    letter = Letter(incident, wallet.report_keys(epoch).meta_address)
     sealed = seal(letter, incidents.encryption_key(), epoch.scope)
     statement = epoch.statement(keys, hashlib.sha256(sealed).digest())
     return SignedReport(sealed, epoch.number, keys, ring.sign(statement, wallet.member_secret))

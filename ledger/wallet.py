@@ -8,7 +8,7 @@ from ledger import curve, ring
 from ledger.accounts import write_keystore
 from ledger.chain import checksum
 from ledger.files import read_document, write_document
-from ledger.incidents import FiledReport
+from ledger.incidents import Epoch, FiledReport
 from ledger.notes import Claim, Pool
 from ledger.pools import History, Payout
 from ledger.stealth import MetaAddress, StealthKeys
@@ -91,16 +91,17 @@ class Wallet:
         """Public: what the provider adds to the member registry."""
         return curve.x_only(self.member_secret)[0]
 
-    def report_keys(self, epoch: int) -> StealthKeys:
-        """Where the reward for a report goes. Nobody else can tie these keys to this wallet."""
+    def report_keys(self, epoch: Epoch) -> StealthKeys:
+        """Where a report's reward goes. Nobody else can tie them to this wallet, or to another epoch's."""
         spend, view = (
-            curve.derive_scalar(f"report-{use}", self.keys.spend, epoch) for use in ("spend", "view")
+            curve.derive_scalar(f"report-{use}", self.keys.spend, epoch.scope) for use in ("spend", "view")
         )
         return StealthKeys(spend, view)
 
     def scan(self, history: History, run_id: bytes | None = None) -> list[Note]:
         """This wallet's notes, of one run or of all. Rewards for its incident reports are among them."""
-        owners = [self.keys, *(self.report_keys(report.epoch.number) for report in self.reports(history))]
+        # Not only the epochs with this wallet's key image: another member may have filed its content first.
+        owners = [self.keys, *map(self.report_keys, {report.epoch for report in history.reports})]
         return [
             self._note(history, pool, announcement.key, secret, keys != self.keys)
             for pool in history.pools

@@ -17,7 +17,7 @@ from ledger.kubo import Kubo
 from ledger.members import MAX_RING, Roster
 from ledger.notes import Terms
 from ledger.reporting import write_report
-from tests.ledger.world import new_wallet
+from tests.ledger.world import World, new_wallet
 
 INCIDENT = Incident("overdose", "The pump gave 9 U unasked", "glucose fell to 48 mg/dL — twice")
 
@@ -159,3 +159,29 @@ def test_a_chain_that_stood_idle_for_days_takes_a_report(embedded_world, monkeyp
     monkeypatch.setattr(time, "time", lambda: later)
     file(world, member)
     assert world.incidents.reports()[0].epoch.number >= later // EPOCH_S
+
+
+def test_a_members_reports_on_two_deployments_have_different_payees(embedded_world, tmp_path):
+    one, other = embedded_world, World(tmp_path / "other", chain=embedded_world.chain)
+    other.enrol(2)
+    author = one.enrol(3)[0]
+    other.incidents.members.add(other.provider, author.member_key)
+    for world in (one, other):
+        file(world, author)
+    (first,), (second,) = inbox(one), inbox(other)
+    assert first.report.epoch.number == second.report.epoch.number
+    assert first.letter.payee.spend != second.letter.payee.spend
+    assert first.letter.payee.view != second.letter.payee.view
+
+
+def test_the_author_finds_the_reward_of_a_report_that_another_member_filed(embedded_world, tmp_path):
+    world = embedded_world
+    author, copier, _ = world.enrol(3)
+    report = write_report(world.incidents, author, INCIDENT)
+    statement = world.incidents.epoch().statement(report.keys, hashlib.sha256(report.sealed).digest())
+    copy = replace(report, signature=ring.sign(statement, copier.member_secret))
+    world.incidents.relay(world.relayer.sender, copy, world.store.put)
+    answers = Answers(tmp_path / "answers.json")
+    answers.pay(world.pools, world.provider, inbox(world), Terms(2), new_wallet().meta_address)
+    history = world.pools.history()
+    assert ([note.for_report for note in author.scan(history)], copier.scan(history)) == ([True], [])
