@@ -4,7 +4,7 @@ The scheme is that of Liu, Wei and Wong with Back's key image: one base for each
 eq. 11 and 13 of Rahmadika et al. Signing does not run in constant time.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple
@@ -61,7 +61,8 @@ def key_image(scope: bytes, secret: int) -> PublicKey:
     return times(secret, base(scope, key))
 
 
-def sign(statement: Statement, secret: int) -> Signature:
+def sign(statement: Statement, secret: int, draw: Callable[[], int] = curve.random_scalar) -> Signature:
+    """`draw` gives the nonce, then a ratio for each key. Unless uniform and secret, it exposes the signer."""
     keys = statement.keys
     key, secret = curve.x_only(secret)
     if key not in keys:
@@ -71,8 +72,8 @@ def sign(statement: Statement, secret: int) -> Signature:
     image = times(secret, bases[signer])
     digest = hash_words(statement.message, *image.point())
 
-    nonce = curve.random_scalar()
-    ratios = [curve.random_scalar() for _ in keys]
+    nonce = draw()
+    ratios = [draw() for _ in keys]
     challenges = [0] * len(keys)
     challenge = _challenge(digest, times_generator(nonce), times(nonce, bases[signer]))
     for at in [*range(signer + 1, len(keys)), *range(signer)]:

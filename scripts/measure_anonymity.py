@@ -27,20 +27,20 @@ from ledger.accounts import new_account
 from ledger.chain import Chain
 from ledger.deployment import deploy
 from ledger.gas import Receipt
-from ledger.notes import PoolName, Terms, fits_pool
+from ledger.notes import Claim, PoolName, Terms, fits_pool
 from ledger.pools import RewardPools
 from ledger.registry import new_run_id
 from ledger.relayer import Relayer
 from ledger.sender import Sender
 from ledger.stealth import Announcement, MetaAddress, StealthKeys, announce
-from ledger.wallet import Wallet
+from ledger.wallet import Note, Wallet
 from ledger.window import relay_in_window
 
 NOTES = {"A": 5, "B": 4, "C": 3, "D": 2, "E": 2}
 LIMIT_STANDARD_ERRORS = 4
 WINDOW_S = 3600
-WEAKENED = ("unshuffled", "own relayers", "one base")
-"""Wallets claim in turn; each wallet has a relayer of its own; all keys of a pool share one base."""
+WEAKENED = ("unshuffled", "own relayers", "one base", "short decoys")
+"""Wallets claim in turn; each has its own relayer; a pool's keys share one base; decoys have 128 bits."""
 _RANDOM = secrets.SystemRandom()
 
 
@@ -59,6 +59,8 @@ class SeenClaim:
     receipt: Receipt
     sender: str
     recipient: str
+    fee_wei: int
+    """The note, less what the recipient got."""
     signature: ring.Signature
     image: PublicKey
     seconds_since_last: int
@@ -114,13 +116,12 @@ def by_group(feature: Callable[[SeenClaim], Hashable]) -> Attack:
     return attack
 
 
-def by_step(feature: Callable[[ring.Step], int]) -> Attack:
-    """Guess that the signer's step stands out by the least value of a feature."""
+def by_step(field: str, extreme: Callable[[list[int]], int]) -> Attack:
+    """Guess that the signer's step stands out by the least or the greatest value of a field."""
 
     def attack(view: View) -> list[str]:
-        places = range(len(view.notes))
-        least = (min(places, key=lambda at: feature(claim.signature.steps[at])) for claim in view.claims)
-        return [view.notes[at].owner for at in least]
+        columns = ([getattr(step, field) for step in claim.signature.steps] for claim in view.claims)
+        return [view.notes[values.index(extreme(values))].owner for values in columns]
 
     return attack
 
@@ -150,11 +151,14 @@ ATTACKS: dict[str, Attack] = {
     "order, as in the ring": by_rank(lambda claim: claim.receipt.block, ring_order=True),
     "time between blocks": by_rank(lambda claim: claim.seconds_since_last),
     "sender": by_group(lambda claim: claim.sender),
-    "fee paid for gas": by_rank(lambda claim: claim.receipt.cost_wei),
+    "fee and gas price": by_group(lambda claim: (claim.fee_wei, claim.receipt.gas_price_wei)),
     "calldata: recipient": by_group(lambda claim: claim.recipient),
     "calldata: key image": by_rank(lambda claim: claim.signature.image_x, ring_order=True),
-    "calldata: least ratio": by_step(lambda step: step.ratio),
-    "calldata: least slope": by_step(lambda step: step.slope),
+    **{
+        f"calldata: {word} {field}": by_step(field, extreme)
+        for field in ring.Step._fields
+        for word, extreme in (("least", min), ("greatest", max))
+    },
     "key-image differences": by_image_differences,
 }
 
@@ -176,6 +180,16 @@ def draw_known_note(name: PoolName, owner: str, payee: MetaAddress) -> KnownNote
             offset = keccak(curve.times(ephemeral, PublicKey(payee.view)).format())
             odd = PublicKey(payee.spend).add(offset).point()[1] % 2
             return KnownNote(owner, announcement, int.from_bytes(offset), -1 if odd else 1)
+
+
+def short_scalar() -> int:
+    return 1 + secrets.randbits(128)
+
+
+def claim_with_short_decoys(note: Note, relayer: str) -> Claim:
+    """Valid on the chain, but the signer's ratio is the only long one."""
+    statement = note.pool.statement(note.payout_address, relayer)
+    return Claim(note.pool.name.id, note.payout_address, ring.sign(statement, note.secret, short_scalar))
 
 
 def play(variant: str, notes: Mapping[str, int], pool_count: int) -> Iterator[tuple[View, list[str]]]:
@@ -201,7 +215,8 @@ def play(variant: str, notes: Mapping[str, int], pool_count: int) -> Iterator[tu
             held = {
                 n.payout_address: (o, n) for o, w in wallets.items() for n in w.scan(history, name.run_id)
             }
-            claims = [note.claim(relayers[owner].address) for owner, note in held.values()]
+            sign = claim_with_short_decoys if variant == "short decoys" else Note.claim
+            claims = [sign(note, relayers[owner].address) for owner, note in held.values()]
 
             sent: Iterator[Receipt]
             if variant == "own relayers":
@@ -225,8 +240,9 @@ def play(variant: str, notes: Mapping[str, int], pool_count: int) -> Iterator[tu
                     image = curve.times(
                         curve.x_only(held[payout.recipient][1].secret)[1], pool_base(name.scope)
                     )
+                fee_wei, gap_s = terms.note_wei - chain.balance_wei(payout.recipient), timestamp - last
                 seen.append(
-                    SeenClaim(receipt, payout.relayer, payout.recipient, signature, image, timestamp - last)
+                    SeenClaim(receipt, payout.relayer, payout.recipient, fee_wei, signature, image, gap_s)
                 )
                 last = timestamp
             yield View(name.scope, known, seen), [held[claim.recipient][0] for claim in seen]
