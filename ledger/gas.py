@@ -8,7 +8,7 @@ PAPER_GAS_PRICE_WEI = 20 * 10**9
 """The price in Rahmadika et al., which development chains are paid too."""
 
 SEMAPHORE_GAS = 288_798
-"""A Semaphore proof: the mark for an anonymous claim."""
+"""The project's reference figure for an anonymous claim by a Semaphore proof. We have not measured it."""
 
 PAPER_GAS = {
     "PET1": (91_468, 100_717, 125_721),

@@ -38,3 +38,8 @@ def test_anonymity_counts_devices_rather_than_notes():
     even, uneven = anonymity("aabbccdd"), anonymity("aaaaaabc")
     assert even.is_anonymous and (even.largest_share, even.effective_devices) == (0.25, pytest.approx(4))
     assert (uneven.devices, uneven.largest_share) == (3, 0.75) and uneven.effective_devices < 2.1
+
+
+def test_in_a_tie_the_first_name_gains_or_loses():
+    assert allocate({"c": 1, "b": 1, "a": 1}, 10) == {"a": 4, "b": 3, "c": 3}
+    assert allocate({"d": 1, "c": 1, "b": 1000, "a": 1000}, 13) == {"a": 5, "b": 6, "c": 1, "d": 1}

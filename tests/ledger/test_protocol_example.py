@@ -1,9 +1,13 @@
 """The worked example of docs/protocol.md. A changed derivation would cost wallets their payouts."""
 
 import re
+import struct
 from pathlib import Path
 
-from ledger import ring
+import numpy as np
+
+from fl import network
+from ledger import reference, ring
 from ledger.incidents import Epoch
 from ledger.notes import Pool, PoolName, fits_pool
 from ledger.pools import History
@@ -18,6 +22,14 @@ def example():
     first, second, *_ = (r for r, note in drawn.items() if fits_pool(name.scope, note.key))
     pool = Pool(name, 100, 7, 0, tuple(sorted((drawn[first], drawn[second]), key=lambda note: note.key)))
     (note,) = (note for note in wallet.scan(History((pool,), (), {}, ())) if note.key == drawn[first].key)
+    statement, epoch = pool.statement(note.payout_address, "0x" + "33" * 20), Epoch(1337, contract, 20_000)
+    signature = ring.sign(statement, note.secret, iter([5, 6, 6]).__next__)
+    assert reference.verify(statement, signature)
+    steps = {
+        f"`{label.format(at)}`": f"{value:064x}"
+        for at, step in enumerate(signature.steps)
+        for label, value in zip(("t[{}]", "W[{}].x", "slope[{}]"), step, strict=True)
+    }
     return {
         "First two `r` that fit": f"{first}, {second}",
         "`poolId`": name.id.hex(),
@@ -25,11 +37,15 @@ def example():
         "`key` of the first": f"{note.key:064x}",
         "Its `I.x`": f"{ring.key_image(name.scope, note.secret).point()[0]:064x}",
         "Its payout address": note.payout_address,
-        "Its claim's `message`": pool.statement(note.payout_address, "0x" + "33" * 20).message.hex(),
+        "Its claim's `message`": statement.message.hex(),
+        "The other `key`": f"{drawn[second].key:064x}",
+        "The signature's `I.y`": f"{signature.image_y:064x}",
+        "`c[0]`": f"{signature.challenge:064x}",
+        **steps,
         "Member key": f"{wallet.member_key:064x}",
-        "Report `scope` of epoch 20000": Epoch(1337, contract, 20_000).scope.hex(),
-        "Report spend secret of that epoch": f"{wallet.report_keys(20_000).spend:064x}",
-        "Report view secret of that epoch": f"{wallet.report_keys(20_000).view:064x}",
+        "Report `scope` of epoch 20000": epoch.scope.hex(),
+        "Report spend secret of that epoch": f"{wallet.report_keys(epoch).spend:064x}",
+        "Report view secret of that epoch": f"{wallet.report_keys(epoch).view:064x}",
     }
 
 
@@ -37,3 +53,14 @@ def test_the_documented_example_is_what_a_wallet_computes():
     page = (Path(__file__).parents[2] / "docs" / "protocol.md").read_text("utf-8")
     section = page.split("## Worked example")[1].split("\n## ")[0]
     assert dict(re.findall(r"^\| (.+) \| `(.+)` \|$", section, re.MULTILINE)) == example()
+
+
+def test_an_update_is_encoded_as_documented():
+    header = (
+        b'{"__metadata__":{"format":"isletguard-weights/1"},'
+        b'"a":{"dtype":"F32","shape":[2,3],"data_offsets":[0,24]},'
+        b'"b/c":{"dtype":"F32","shape":[1],"data_offsets":[24,28]}}'
+    )
+    header += b" " * (-len(header) % 8)
+    documented = len(header).to_bytes(8, "little") + header + struct.pack("<7f", *range(7))
+    assert network.encode({"b/c": np.array([6.0]), "a": np.arange(6.0).reshape(2, 3)}) == documented
