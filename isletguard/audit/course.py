@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from fl.values import InputError
 from isletguard.audit import contracts, models
 from isletguard.audit.evidence import check_evidence
+from isletguard.audit.figures import check_figures
 from isletguard.audit.verdict import Check, Failure, Gap, Verdict
 from isletguard.folder import RunFolder
 from isletguard.summary import Summary
@@ -22,11 +23,14 @@ _PROOFS = {
     "signatures": "A second verifier accepts each claim of this run, and each incident report.",
     "funds": "Funded = paid + fees + refunded + unclaimed, and the contract holds the unclaimed.",
     "summary": "The summary's transactions, gas and reward totals are the chain's.",
+    "figures": "The summary's counts, rates and shares agree with each other, which does not make them true.",
     "evidence": "Each root commits to the kept updates and counts, and each model is their weighted mean.",
 }
 _UNPROVEN = (
-    "Not checked: the quality figures, report.html, the pools' anonymity, that devices trained on real data, "
-    "and that the exported files compute the last models."
+    "Not proven: the quality figures, validation scores and timings, the seed and the other settings of the "
+    "data, and the pools' anonymity. These are the provider's word: the summary could state others and pass.",
+    "Not checked: report.html, that devices trained on real data, and that the exported files compute the "
+    "last models.",
 )
 
 
@@ -65,11 +69,12 @@ def audit_run(folder: RunFolder, rpc: str | None) -> Verdict:
         _check("signatures", contracts.check_signatures(chain, deployment, run_id)),
         _check("funds", contracts.check_funds(chain, deployment, run_id)),
         _check("summary", contracts.check_books(chain, deployment, summary, records)),
+        _check("figures", check_figures(summary)),
         _check("evidence", check_evidence(folder, summary, records))
         if _has_evidence(folder)
         else Check("evidence", "Roots and aggregates need provider/evidence, which is not here.", made=False),
     ]
-    limits = [f"Run {summary.run_id} of provider {deployment.provider}.", _worth(chain), _UNPROVEN]
+    limits = [f"Run {summary.run_id} of provider {deployment.provider}.", _worth(chain), *_UNPROVEN]
     limits += [gap.reason for check in checks for gap in check.gaps]
     if later := contracts.later_transactions(chain, deployment, summary):
         limits.append(

@@ -1,11 +1,16 @@
 import random
+from dataclasses import asdict
 
 import pytest
 
 from fl import network
 from isletguard.access import Access
+from isletguard.audit.figures import check_figures
+from isletguard.folder import RunFolder
 from isletguard.site import changing_site
+from isletguard.summary import Summary
 from ledger import reference
+from ledger.allocation import anonymity
 from ledger.chain import Chain
 from ledger.pools import RewardPools
 from ledger.registry import Record, Registry
@@ -107,6 +112,13 @@ def raise_total(summary):
         (lambda s: s.update(gas_per_update=1.0), (None, None), "gas_per_update"),
         (raise_total, (None, None), "rewards.paid_wei"),
         (lambda s: s["rewards"]["pools"][0].update(claimed=16), (None, None), "rewards.pools"),
+        (lambda s: s["config"].update(clients=4), ("estimator", 1), "of 4 devices"),
+        (lambda s: s["rounds"][0].update(validation_f1=0.5), ("estimator", 1), "have an F1"),
+        (lambda s: s["classifier"].update(recall=0.123), (None, None), "classifier.recall"),
+        (lambda s: s["classifier"]["before_export"].update(f1=0.123), (None, None), "before_export.f1"),
+        (lambda s: s["rewards"]["pools"][0].update(devices=4), (None, None), "stated anonymity"),
+        (lambda s: s["rewards"]["pools"][0].update(largest_share=0.25), (None, None), "stated anonymity"),
+        (lambda s: s["rewards"]["pools"][0].update(effective_devices=3.1), (None, None), "stated anonymity"),
         (lambda s: s.update(run_id="00" * 16), ("estimator", 0), "no record"),
         (lambda s: s.update(rounds=7), (None, None), "damaged"),
     ],
@@ -114,6 +126,21 @@ def raise_total(summary):
 def test_the_summary_is_not_believed(run, change, place, cause):
     change_json(run / "summary.json", change)
     assert any((each["tier"], each["round"]) == place and cause in each["reason"] for each in failures(run))
+
+
+def test_the_audit_says_what_a_changed_summary_gets_past_it(run):
+    change_json(run / "summary.json", lambda s: s["estimator"].update(rmse_mg_dl=0.1))
+    (limit,) = (each for each in passed_audit(run)["limits"] if each.startswith("Not proven"))
+    assert "quality figures" in limit and "timings" in limit
+
+
+def test_every_real_sharing_of_a_pool_passes(unclaimed_run):
+    summary, generator = Summary.load(RunFolder(unclaimed_run)), random.Random(0)
+    for size in range(2, 65):
+        cover = anonymity(generator.choices(range(3), [generator.random() for _ in range(3)], k=size))
+        pool = summary.rewards.pools[0].model_copy(update=asdict(cover))
+        rewards = summary.rewards.model_copy(update={"pools": (pool,)})
+        assert list(check_figures(summary.model_copy(update={"rewards": rewards}))) == []
 
 
 def test_a_round_that_only_the_chain_has_is_named(run):

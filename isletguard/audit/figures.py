@@ -1,0 +1,54 @@
+"""Checks that the summary's figures which no record binds agree with each other. It cannot show them true."""
+
+from collections.abc import Iterator
+
+from fl.network import Tier
+from isletguard.audit.verdict import Failure
+from isletguard.summary import PoolCover, Quality, Summary
+from ledger.allocation import anonymity
+from ledger.notes import MAX_POOL_SIZE
+
+_ROUNDING = 1e-12
+
+
+def check_figures(summary: Summary) -> Iterator[Failure]:
+    devices = summary.config.clients
+    for each in summary.rounds:
+        if each.accepted < 1 or each.refused < 0 or each.accepted + each.refused != devices:
+            reason = f"its accepted and refused updates are not those of {devices} devices"
+            yield Failure(reason, each.tier, each.round)
+        if (each.validation_f1 is None) != (each.tier is Tier.ESTIMATOR):
+            yield Failure("the classifier's rounds have an F1, and no others", each.tier, each.round)
+    classifier = summary.classifier
+    qualities = {"classifier": classifier, "classifier.before_export": classifier.before_export}
+    qualities |= {f"classifier.baselines.{name}": each for name, each in classifier.baselines.items()}
+    for name, quality in qualities.items():
+        for key, value in Quality.of(quality.confusion):
+            if getattr(quality, key) != value:
+                yield Failure(f"the summary's {name}.{key} does not follow from its confusion counts")
+    for index, pool in enumerate(summary.rewards.pools):
+        if not _is_possible(pool, devices):
+            yield Failure(f"no sharing of pool {index} among {devices} devices gives its stated anonymity")
+
+
+def _is_possible(pool: PoolCover, devices: int) -> bool:
+    """The entropy must lie between those of the least and the most even sharing with this largest part."""
+    if not (1 <= pool.devices <= min(pool.notes, devices) and pool.notes <= MAX_POOL_SIZE):
+        return False
+    if not 0 < pool.largest_share <= 1:
+        return False
+    largest = round(pool.largest_share * pool.notes)
+    rest, others = pool.notes - largest, pool.devices - 1
+    if largest / pool.notes != pool.largest_share or not others <= rest <= others * largest:
+        return False
+    even = [(rest + place) // others for place in range(others)]
+    uneven, spare = [], rest - others
+    for _ in range(others):
+        uneven.append(1 + min(spare, largest - 1))
+        spare -= uneven[-1] - 1
+    least, most = (_effective_devices([largest, *counts]) for counts in (uneven, even))
+    return least - _ROUNDING <= pool.effective_devices <= most + _ROUNDING
+
+
+def _effective_devices(holdings: list[int]) -> float:
+    return anonymity([owner for owner, count in enumerate(holdings) for _ in range(count)]).effective_devices
