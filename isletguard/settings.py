@@ -17,7 +17,7 @@ from ledger.errors import LedgerError
 from ledger.notes import Terms
 
 MAX_CLIENTS = 10_000
-RECORDS_ALERTS_PER_DAY = 0.5
+_FOR_RECORDS = {"false_alerts_per_day": 0.5, "margin": 0.6}
 _LEAST_SCALE = 0.1
 _MAX_CONFIG_BYTES = 2**20
 
@@ -85,7 +85,7 @@ def read_settings(config: Path | None, records: int = 0, **options: int | None) 
         if isinstance(detector := fields.get("detector", {}), dict):
             if detector.get("design") == "paper":
                 raise InputError("the paper's design checks reservoir and timing, which real records lack")
-            fields["detector"] = {"false_alerts_per_day": RECORDS_ALERTS_PER_DAY, **detector}
+            fields["detector"] = _FOR_RECORDS | detector
     try:
         return Settings.model_validate(fields | given)
     except ValidationError as error:

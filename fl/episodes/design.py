@@ -11,14 +11,13 @@ from fl.network import Architecture, Tier
 from fl.signals import STEPS_PER_DAY, Floats
 from fl.values import Value
 
-# People who took no part in training get more false alerts than those who did, so validation must
-# stay this far within the budget.
-_MARGIN = 0.5
-
 
 class EpisodeDesign(Value):
     design: Literal["episodes"] = "episodes"
     false_alerts_per_day: float = Field(default=0.2, gt=0, le=2)
+    # People who took no part in training get more false alerts than those who did, so validation may
+    # use only this share of the budget.
+    margin: float = Field(default=0.4, gt=0, le=1)
 
     def architecture(self, tier: Tier) -> Architecture:
         if tier is Tier.ESTIMATOR:
@@ -33,5 +32,5 @@ class EpisodeDesign(Value):
     def choose_threshold(self, sweep: Floats) -> int:
         """From a row of steps and rows of false alerts, the place from which on all keep to the budget."""
         steps, *alerts = sweep
-        over = np.max(alerts, axis=0) > _MARGIN * self.false_alerts_per_day * steps / STEPS_PER_DAY
+        over = np.max(alerts, axis=0) > self.margin * self.false_alerts_per_day * steps / STEPS_PER_DAY
         return min(int(np.flatnonzero(over).max(initial=-1)) + 1, len(steps) - 1)

@@ -27,6 +27,9 @@ ERRORS = TIMING + 1
 # Each device error has a flag that says whether it could be checked.
 CHECKED = {DOSE: ERRORS, RESERVOIR: ERRORS + 1, TIMING: ERRORS + 2}
 FEATURES = 59
+# Next come seven more in units of the person's usual error, and then the rest.
+CONTEXT = slice(ERRORS + len(CHECKED) + 7, None)
+IN_USUAL_ERRORS = np.r_[: len(HORIZONS), ERRORS + len(CHECKED) : CONTEXT.start]
 _ERROR_UNIT = 1.5
 _JUMP_MG_DL = 30  # cubed, so that ordinary changes vanish beside a forger's
 

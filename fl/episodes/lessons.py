@@ -6,7 +6,7 @@ import numpy as np
 
 from fl.episodes.blocks import Block
 from fl.episodes.calibration import Calibration
-from fl.episodes.features import CHECKED, FEATURES, LAGS, Watcher
+from fl.episodes.features import CHECKED, CONTEXT, FEATURES, IN_USUAL_ERRORS, LAGS, Watcher
 from fl.examples import Examples, Predictor
 from fl.signals import Floats, Integers
 
@@ -14,6 +14,8 @@ from fl.signals import Floats, Integers
 _BARE_SHARE, _PARTLY_BARE_SHARE = 0.2, 0.1
 # A loud attack should be caught at its first step, which is only one of its 48.
 _ONSET_REPEATS = 8
+# Each example is made a little like someone else's, since a federation has few people in it.
+_SCALE_SPREAD, _CONTEXT_SPREAD = 0.12, 0.15
 
 
 class Lessons:
@@ -55,6 +57,9 @@ class Lessons:
         malicious = np.arange(count)[:, None] < count // 2
         places = np.where(malicious, rng.choice(self._attacked, count), rng.choice(self._quiet, count))
         windows = self._features[places].astype(np.float32)
+        windows[..., IN_USUAL_ERRORS] *= rng.lognormal(0, _SCALE_SPREAD, (count, 1, 1)).astype(np.float32)
+        context = windows[..., CONTEXT]
+        context += _CONTEXT_SPREAD * rng.standard_normal((count, 1, context.shape[-1]), np.float32)
         bare = rng.random(count) < _BARE_SHARE
         for error, checked in CHECKED.items():
             hidden = bare | (rng.random(count) < _PARTLY_BARE_SHARE)

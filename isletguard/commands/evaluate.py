@@ -1,19 +1,21 @@
 """isletguard evaluate"""
 
-from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from fl.values import InputError
-from isletguard.commands import options
+from isletguard.commands import options, reading
 
 
 def evaluate(
     run: options.Run,
-    files: Annotated[list[Path] | None, Argument(metavar="[FILE]...", hidden=True)] = None,
+    files: options.MoreFiles = None,
     seed: Annotated[int, Option(metavar="S", min=0, help="Seed of the patients' days and the attacks.")] = 0,
     traces: Annotated[bool, Option("--traces", help="Judge the labelled traces FILE... instead.")] = False,
+    records: Annotated[
+        bool, Option("--records", help="Inject attacks into real people's records FILE... instead.")
+    ] = False,
     detector: Annotated[
         str | None, Option(metavar="MODULE:CALLABLE", help="Judge your own detector too.")
     ] = None,
@@ -29,29 +31,42 @@ def evaluate(
     ] = None,
     episodes: Annotated[
         int | None,
-        Option(metavar="N", min=1, max=100, help="Of each kind, for each patient.", show_default="12"),
+        Option(
+            metavar="N",
+            min=1,
+            max=100,
+            help="Of each kind, for each patient.",
+            show_default="12; 40 for records",
+        ),
     ] = None,
+    dates: reading.Dates = None,
+    unit: reading.Unit = None,
+    zone: reading.Zone = None,
+    columns: reading.Columns = None,
     as_json: options.Json = False,
 ) -> None:
     """Attack patients outside the run in the closed loop, and judge the detector beside its baselines."""
     from isletguard.folder import RunFolder
 
-    if traces != bool(files):
+    if traces and records:
+        raise InputError("give --traces or --records, not both")
+    paths = options.files_after("--records" if records else "--traces", traces or records, files)
+    if (paths and days) or (traces and episodes):
         raise InputError(
-            "--traces needs at least one file" if traces else "files of traces must follow --traces"
+            "files bring their own days, and traces their own episodes; drop --days or --episodes"
         )
-    if traces and (days or episodes):
-        raise InputError("--days and --episodes size a simulation, so they do not go with --traces")
     folder = RunFolder.finished(run)
 
     from isletguard import evaluate as job
     from isletguard.commands.output import print_tables
     from isletguard.evaluation_tables import evaluation_tables
+    from isletguard.people import read_people
     from isletguard.progress import Stages
     from isletguard.report.page import write_report
     from ledger.files import write_atomic
 
-    request = job.Request(seed, files or (), {}, detector, leave_out, retrain, days, episodes)
+    people = read_people(paths, dates, unit, zone, columns) if records else {}
+    request = job.Request(seed, paths if traces else (), people, detector, leave_out, retrain, days, episodes)
     evaluation = job.evaluate(folder, request, Stages())
     text = evaluation.model_dump_json(indent=1)
     if as_json:

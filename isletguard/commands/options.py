@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from fl.values import InputError
+
 Run = Annotated[Path, Argument(metavar="RUN", help="A run folder.", show_default=False)]
 Json = Annotated[bool, Option("--json", help="Print one JSON value and nothing else.")]
 Config = Annotated[Path | None, Option(metavar="FILE", help="Settings in TOML; options override them.")]
@@ -44,3 +46,14 @@ Wallets = Annotated[list[Path] | None, Option("--wallet", metavar="FILE", help="
 Window = Annotated[
     int, Option("--window", metavar="SECONDS", min=0, max=86_400, help="Spread the sending over this time.")
 ]
+
+# Click has no option that takes any number of values, so the files are arguments and the option a flag.
+MoreFiles = Annotated[list[Path] | None, Argument(metavar="[FILE]...", hidden=True)]
+
+
+def files_after(option: str, given: bool, files: list[Path] | None) -> list[Path]:
+    if given and not files:
+        raise InputError(f"{option} needs at least one file")
+    if files and not given:
+        raise InputError(f"unexpected argument {str(files[0])!r}; files follow an option such as {option}")
+    return files or []

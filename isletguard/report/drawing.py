@@ -18,7 +18,12 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY = (
 @dataclass
 class Chart:
     caption: str
-    source: str = ""  # a data address, so that the page needs no other file
+    svg: bytes = b""
+
+    @property
+    def source(self) -> str:
+        """A data address, so that the page needs no other file."""
+        return "data:image/svg+xml;base64," + base64.b64encode(self.svg).decode()
 
 
 @contextmanager
@@ -39,4 +44,4 @@ def drawing(chart: Chart, height_in: float) -> Iterator[Figure]:
         yield figure
         picture = io.BytesIO()
         figure.savefig(picture, format="svg", metadata={"Date": None, "Creator": None})
-    chart.source = "data:image/svg+xml;base64," + base64.b64encode(picture.getvalue()).decode()
+    chart.svg = picture.getvalue()
