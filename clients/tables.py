@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Self, TextIO
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -30,7 +31,8 @@ _UNKNOWN = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--",
 # 1,234 is a thousand and more to some, and a little over one to others.
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _DECIMAL = {mark: re.compile(rf"[-+]?\d*[{mark}]\d+(?:[eE][-+]?\d+)?") for mark in ".,"}
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '’\xa0\u202f])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
+_WITH_UNIT = re.compile(r"([\d.,]+) ?([a-zA-Z/]+)")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '’])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ class Table:
             except ValueError:
                 pass
         codes, written = pd.factorize(cells)
-        distinct = [cell.strip().lstrip("'").replace("−", "-") for cell in written]
+        distinct = [_bare(cell, column) for cell in written]
         if (unclear := np.array([self._is_unclear(cell) for cell in distinct], bool)).any():
             raise self.error(
                 column, unclear[codes], "may hold a decimal or a thousands comma or point; write it without"
@@ -125,8 +127,12 @@ class Table:
 
     def _has_decimals(self, mark: str) -> bool:
         """Whether any cell leaves no doubt that this is a decimal mark."""
-        marked = (cell.strip() for column in self.cells.values() for cell in column.tolist() if mark in cell)
-        return any(_DECIMAL[mark].fullmatch(cell) and not _EITHER_WAY.fullmatch(cell) for cell in marked)
+        for column, cells in self.cells.items():
+            if mark in "".join(cells.tolist()):
+                marked = (_bare(cell, column) for cell in pd.unique(cells) if mark in cell)
+                if any(_DECIMAL[mark].fullmatch(cell) and not _EITHER_WAY.fullmatch(cell) for cell in marked):
+                    return True
+        return False
 
 
 @dataclass(frozen=True)
@@ -164,7 +170,7 @@ class Header:
                 file,
                 sep=self.separator,
                 names=range(spare.stop),
-                dtype=dict.fromkeys([*places.values(), *spare], object),
+                dtype=dict.fromkeys(range(spare.stop), "S1") | dict.fromkeys(places.values(), "object"),
                 chunksize=_CELLS_AT_ONCE // spare.stop,
                 na_filter=False,
                 skip_blank_lines=False,
@@ -179,7 +185,7 @@ class Header:
                     raise InputError(f"{self.path} has more than the limit of {MAX_ROWS:,} rows")
                 lines = chunk.index.to_numpy() + self.line + 1
                 for place in reversed(spare):
-                    if (long := chunk[place].to_numpy() != "").any():
+                    if (long := chunk[place].to_numpy() != b"").any():
                         raise InputError(
                             f"{self.path}, line {lines[long][0]}: {place + 1} cells, "
                             f"but the header has {width}"
@@ -193,9 +199,16 @@ class Header:
                 yield Table(self.path, cells, lines).rows(filled)
 
 
+def _bare(cell: str, column: str) -> str:
+    """Without what people type around a number, such as the unit that ends the column's name."""
+    cell = normalize("NFKC", cell).strip().lstrip("'").replace("−", "-")
+    with_unit = _WITH_UNIT.fullmatch(cell)
+    return with_unit[1] if with_unit and column.endswith("_" + column_key(with_unit[2])) else cell
+
+
 def column_key(name: str) -> str:
     """Headers match whatever their letter case, spaces and punctuation."""
-    return "_".join(re.findall(r"[^\W_]+", name.lower()))
+    return "_".join(re.findall(r"[^\W_]+", normalize("NFC", name).lower()))
 
 
 def headers(path: Path) -> Iterator[Header]:

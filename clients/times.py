@@ -22,6 +22,7 @@ _ADVICE = "write times as ISO 8601, like 2026-03-31T14:05"
 _UNREAD_SHARE = 0.05  # more than this is a spelling that we do not know, not a few broken rows
 _EPOCH = date(1970, 1, 1)
 _SPREADSHEET_EPOCH_DAYS = (date(1899, 12, 30) - _EPOCH).days
+_ZONES_WITHIN_S = 250 * 365 * DAY_S  # of 1970; pandas knows no offsets much further out
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _CLOCK_START = re.compile(r"[ Tt_,]+(?=\d\d?[:.h]\d\d(?!\d|\.\d{4}))")
 _CLOCK = re.compile(
@@ -49,6 +50,8 @@ def read_times(table: Table, column: str, order: DateOrder | None = None, utc: b
     unread = rest & ~read
     if unread.sum() > max(1, _UNREAD_SHARE * len(cells)) or not (read.any() or utc):
         raise table.error(column, unread, f"is not a time; {_ADVICE}")
+    if not utc and read.sum() > 1 and ":" not in cells[read][0] and not (seconds[read] % DAY_S).any():
+        raise table.error(column, read, "has no time of day; if another column has it, see --column date")
     if not utc and zoned[read].any() and not zoned[read].all():
         wrong = read & (zoned != zoned[read][0])
         raise table.error(column, wrong, "and the first time do not both have a UTC offset")
@@ -66,7 +69,7 @@ def time_zone(name: str) -> ZoneInfo:
 
 def to_utc(local_s: Floats, zone: ZoneInfo) -> Floats:
     """A time in an hour that the clock repeats is taken as the later one, so that nothing comes early."""
-    placed = to_index(local_s, zoned=False).tz_localize(
+    placed = to_index(local_s.clip(-_ZONES_WITHIN_S, _ZONES_WITHIN_S), zoned=False).tz_localize(
         zone, ambiguous=np.zeros(len(local_s), bool), nonexistent=pd.Timedelta(hours=1)
     )
     return _seconds(placed.tz_convert(None))
@@ -82,8 +85,12 @@ def to_index(seconds: Floats, zoned: bool) -> pd.DatetimeIndex:
 
 def to_text(seconds: Floats, zoned: bool) -> Texts:
     """ISO 8601 to the second, or empty."""
-    text = np.datetime_as_string(np.floor(seconds).astype("datetime64[s]")).astype(object)
-    return np.where(np.isnan(seconds), "", text + "+00:00" if zoned else text)
+    day_codes, days = pd.factorize(seconds // DAY_S)
+    clock_codes, clocks = pd.factorize(np.floor(seconds % DAY_S))
+    dates = [*np.datetime_as_string(days.astype("datetime64[D]")).tolist(), ""]
+    stamps = np.datetime_as_string(clocks.astype("datetime64[s]")).tolist()
+    times = [*(stamp[len("1970-01-01") :] + "+00:00" * zoned for stamp in stamps), ""]
+    return np.array(dates, object)[day_codes] + np.array(times, object)[clock_codes]
 
 
 def _seconds(times: pd.DatetimeIndex) -> Floats:
@@ -92,11 +99,16 @@ def _seconds(times: pd.DatetimeIndex) -> Floats:
 
 def _iso(cells: Texts) -> tuple[Floats, Flags]:
     """The quick way, for the usual spelling. pandas alone would also take `now`, or a bare year."""
-    listed = cells.tolist()
-    plain = [cell.removesuffix("Z") if len(cell) > 14 and cell[4] in "-/" else "" for cell in listed]
-    times = pd.to_datetime(np.array(plain, object), format="ISO8601", errors="coerce", utc=True, cache=False)
-    zoned = [cell[-1:] == "Z" or "+" in cell or "-" in cell[11:] for cell in listed]
-    return _seconds(times.tz_convert(None)), np.array(zoned, bool)
+    try:
+        narrow = cells.astype("S32")
+    except UnicodeEncodeError:
+        narrow = np.array([cell.encode() for cell in cells], "S32")
+    letters = narrow.view(np.uint8).reshape(-1, 32)
+    dated = (np.isin(letters[:, 4], list(b"-/")) | (letters[:, 8] == ord("T"))) & (letters[:, 14] != 0)
+    times = pd.to_datetime(cells[dated], format="ISO8601", errors="coerce", utc=True, cache=False)
+    seconds, clocks = np.full(len(cells), np.nan), letters[:, 11:]
+    seconds[dated] = _seconds(times.tz_convert(None))
+    return seconds, ((clocks == ord("Z")) | (clocks == ord("+")) | (clocks == ord("-"))).any(axis=1)
 
 
 def _spelled(table: Table, column: str, order: DateOrder | None) -> tuple[Floats, Flags]:
@@ -145,7 +157,11 @@ def _choose(table: Table, column: str, readings: dict[str, Floats], order: DateO
     best = [each for each in possible if midnights[each] == max(midnights.values())]
     first, *others = [each for each in best if each != "ymd"] or best or ["dmy", "mdy"]
     if others and not np.array_equal(readings[first], readings[others[0]], equal_nan=True):
-        fix = "give --dates dmy or --dates mdy" if best else "other rows have it the other way round"
+        fix = (
+            "give --dates dmy or --dates mdy, or write it as ISO 8601"
+            if best
+            else "other rows have it the other way round"
+        )
         differs = dated & (readings[first] != readings[others[0]])
         raise table.error(column, differs, f"may have the day or the month first; {fix}")
     return readings[first]

@@ -41,7 +41,8 @@ def read(header: Header, options: ReadOptions, tally: Tally) -> Recording | None
         basal_u_per_h=Entries.over(time_s, end_s, _possible(rates, tally))[has_rate],
         bolus_u=cells.doses(table, "bolus_u", time_s, tally),
         carbs_g=cells.doses(table, "carbs_g", time_s, tally),
-        activity=Entries.over(time_s, end_s),
+        activity=Entries.over(time_s, end_s) if "bolus_u" in table else Entries.none(),
+        exact_activity=True,
         continuous=True,
         basal_late_min=_BASAL_LATE_MIN,
     )

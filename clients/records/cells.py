@@ -14,7 +14,7 @@ from fl.signals import Flags, Floats
 
 MG_DL_PER_MMOL_L = 18.01559
 MAX_BASAL_U_PER_H = 35.0  # the most that a pump can be set to
-UNIT_PATTERN = "mg_?dl|mmol"
+UNIT_PATTERN = "mg_?d_?l|mmol"
 _BEYOND_RANGE = r"^(lo|hi|low|high|niedrig|hoch|ba[jx]o|alto|basso|bas|haut|élevé|laag|hoog|låg|hög|[<>].*)$"
 _IMPOSSIBLE = {
     "glucose_mg_dl": Reason.GLUCOSE,

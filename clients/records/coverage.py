@@ -8,16 +8,18 @@ from clients.times import DAY_S, HOUR_S
 # A closed loop logs every few minutes, so a far shorter silence means that its log is missing.
 _BUSY_EVERY_S = HOUR_S / 4
 _BUSY_ENTRIES = 12
+_EVERY_ROW_SHARE = 0.9  # a table that states its zeros throughout means them
 
 Span = tuple[float, float]
 
 
 def insulin_log(recording: Recording, sensed: Span) -> Entries:
     """`sensed` is the span of the person's readings."""
-    if recording.continuous:
+    if recording.exact_activity:
         return recording.activity
     signs = Entries.joined([recording.activity, recording.basal_u_per_h, recording.bolus_u]).in_order()
-    intervals_s = np.diff(np.unique(signs.start_s))
+    intervals_s = np.diff(signs.start_s)
+    intervals_s = intervals_s[intervals_s > 0]
     if intervals_s.size >= _BUSY_ENTRIES and np.median(intervals_s) <= _BUSY_EVERY_S:
         return _runs(signs, 6 * HOUR_S, HOUR_S / 2, sensed)
     return _runs(signs, DAY_S, DAY_S / 2, sensed)
@@ -26,7 +28,7 @@ def insulin_log(recording: Recording, sensed: Span) -> Entries:
 def meal_log(recording: Recording, sensed: Span) -> Entries:
     """People stop logging meals while their pumps go on, and a pump then notes 0 g beside each bolus."""
     meals = recording.carbs_g
-    if len(meals) < 0.9 * len(recording.glucose_mg_dl) and recording.continuous:
+    if recording.continuous and len(meals) < _EVERY_ROW_SHARE * len(recording.glucose_mg_dl):
         meals = meals[meals.value != 0]
     return _runs(meals.in_order(), 2 * DAY_S, DAY_S, sensed)
 

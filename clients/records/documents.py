@@ -1,11 +1,13 @@
 """Reads a JSON file of records a block at a time, so that its size costs no memory."""
 
 import codecs
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from operator import attrgetter
 from pathlib import Path
+from types import NoneType
 from typing import Any, BinaryIO, Self
 
 import msgspec
@@ -19,11 +21,14 @@ from fl.values import InputError
 
 MAX_BYTES = 2**31
 MAX_RECORDS = 5_000_000
-_BLOCK_BYTES = 8 * 2**20
+_BLOCK_BYTES = 4 * 2**20
 _MAX_UNCUT_BYTES = 2**27
 _CUTS_TRIED = 200
 # APIs wrap their lists in an object.
 _WRAPPERS = ("result", "data", "entries", "treatments", "profile", "profiles")
+_NOT_FINITE = re.compile(rb'(?<=":) ?(NaN|-?Infinity)')
+
+_Decode = Callable[[bytes], Any]
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,7 @@ class Documents:
 
     def words(self, field: str) -> Texts:
         """In lower case, and empty where the field is not text."""
-        codes, distinct = pd.factorize(self._texts(field))
+        codes, distinct = pd.factorize(self.texts(field))
         return np.array([word.strip().lower() for word in distinct], object)[codes]
 
     def seconds(self, *fields: str) -> Floats:
@@ -60,9 +65,11 @@ class Documents:
         seconds = np.full(len(self), np.nan)
         for field in fields:
             open_ = np.isnan(seconds)
+            if not open_.any():
+                break
             rest = self.rows(open_)
             found = np.full(len(rest), np.nan)
-            texts = rest._texts(field)
+            texts = rest.texts(field)
             if (written := texts != "").any():
                 table = Table(self.path, {field: texts}, rest.places, "record").rows(written)
                 found[written] = read_times(table, field, utc=True).seconds
@@ -72,15 +79,20 @@ class Documents:
             seconds[open_] = found
         return seconds
 
-    def _texts(self, field: str) -> Texts:
-        return np.array([value if type(value) is str else "" for value in self.values(field)], object)
+    def texts(self, field: str) -> Texts:
+        values = self.values(field)
+        if (types := set(map(type, values))) == {str}:
+            return np.array(values, object)
+        if str not in types:
+            return np.full(len(values), "", object)
+        return np.array([value if type(value) is str else "" for value in values], object)
 
 
 def as_numbers(values: list[Any]) -> Floats:
     """NaN where there is nothing, and infinity, which no limit lets through, where there is no number."""
-    if values.count(None) == len(values):
+    if (types := set(map(type, values))) <= {NoneType}:
         return np.full(len(values), np.nan)
-    if set(map(type, values)) <= {int, float, type(None)}:
+    if types <= {int, float, NoneType}:
         try:
             return np.array(values, float)
         except OverflowError:
@@ -137,29 +149,29 @@ def _record_type(fields: tuple[str, ...]) -> Any:
 
 def _blocks(file: BinaryIO, record: Any) -> Iterator[list[Any]]:
     pending = file.read(_BLOCK_BYTES).removeprefix(codecs.BOM_UTF8).lstrip()
-    many = msgspec.json.Decoder(list[record])
+    many = _taking_nan(msgspec.json.Decoder(list[record]).decode)
     if pending.startswith(b"["):
         while more := file.read(max(_BLOCK_BYTES, len(pending) * (len(pending) > 2 * _BLOCK_BYTES))):
             records, pending = _whole_records(pending, many)
             yield records
             pending = _grown(pending, more)
-        yield many.decode(pending)
+        yield many(pending)
         return
-    each_line = msgspec.json.Decoder(record)
+    each_line = _taking_nan(msgspec.json.Decoder(record).decode_lines)
     first_line, _, rest = pending.partition(b"\n")
     if first_line.rstrip().endswith(b"}") and rest.lstrip().startswith(b"{"):
         while more := file.read(_BLOCK_BYTES):
             lines, _, pending = _grown(pending, more).rpartition(b"\n")
-            yield each_line.decode_lines(lines)
-        yield each_line.decode_lines(pending)
+            yield each_line(lines)
+        yield each_line(pending)
         return
     pending = _grown(pending, file.read(_MAX_UNCUT_BYTES + 1))
-    parts = msgspec.json.decode(pending, type=dict[str, msgspec.Raw])
+    parts = _taking_nan(msgspec.json.Decoder(dict[str, msgspec.Raw]).decode)(pending)
     lists = [parts[key] for key in _WRAPPERS if key in parts and memoryview(parts[key])[:1] == b"["]
-    yield from map(many.decode, lists) if lists else [[each_line.decode(pending)]]
+    yield from map(many, lists) if lists else [each_line(pending)]
 
 
-def _whole_records(start: bytes, decoder: msgspec.json.Decoder[Any]) -> tuple[list[Any], bytes]:
+def _whole_records(start: bytes, decode: _Decode) -> tuple[list[Any], bytes]:
     """The records at the start of a list, and what is left of it, as the start of a list again.
 
     The text is cut between a closing and an opening brace. If it then decodes, that was between records.
@@ -175,14 +187,26 @@ def _whole_records(start: bytes, decoder: msgspec.json.Decoder[Any]) -> tuple[li
             if following.partition(b"[")[0].count(b"]"):
                 continue
             try:
-                return decoder.decode(b"".join([memoryview(start)[: closing + 1], b"]"])), b"[" + start[
-                    opening:
-                ]
+                return decode(b"".join([memoryview(start)[: closing + 1], b"]"])), b"[" + start[opening:]
             except msgspec.ValidationError:
                 raise
             except msgspec.DecodeError:
                 break
     return [], start
+
+
+def _taking_nan(decode: _Decode) -> _Decode:
+    """Python writes an empty cell of a data frame as NaN, which JSON does not have."""
+
+    def lenient(text: bytes) -> Any:
+        try:
+            return decode(text)
+        except msgspec.DecodeError as error:
+            if "invalid" not in str(error):
+                raise
+            return decode(_NOT_FINITE.sub(b"null", text))
+
+    return lenient
 
 
 def _grown(pending: bytes, more: bytes) -> bytes:

@@ -17,7 +17,7 @@ from fl.values import InputError
 MAX_FILES = 5000
 _SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson")
 _TELLING_FIELDS = ("sgv", "mbg", "eventType", "created_at", "store", "type", "time")
-_TABLE_READERS = (azt1d.read, simglucose.read, clarity.read, libreview.read, rows.read, named.read)
+_TABLE_READERS = (rows.read, azt1d.read, simglucose.read, clarity.read, libreview.read, named.read)
 
 
 @dataclass

@@ -15,7 +15,7 @@ from fl.signals import Flags, Floats, Integers
 _JITTER_S = 30
 _JITTER_IN_A_RUN_S = 60
 # Two readings this close in time are one, and must agree but for the rounding of mmol/L.
-_SAME_TIME_S = 45
+SAME_TIME_S = 45
 _SAME_MG_DL = 2
 _DECIMALS = 7
 
@@ -50,7 +50,7 @@ class Grid:
         mg_dl, taken_s = np.full((2, self.steps), np.nan)
         steps = reading_marks(entries.start_s) - round(self.start_s / STEP_S)
         mg_dl[steps], taken_s[steps] = entries.value, entries.start_s
-        rivals = taken_s[steps] - entries.start_s <= _SAME_TIME_S
+        rivals = taken_s[steps] - entries.start_s <= SAME_TIME_S
         disputed = np.zeros(self.steps, bool)
         disputed[steps[rivals & (np.abs(entries.value - mg_dl[steps]) > _SAME_MG_DL)]] = True
         mg_dl[disputed] = taken_s[disputed] = np.nan

@@ -63,8 +63,8 @@ def _places(header: Header) -> dict[str, int | None]:
         time, history = header.find("timestamp$|^time$"), header.find("^historic_glucose")
         return {"time": time, "glucose": history, "scan": header.find("^scan_glucose"), **places}
     with_unit = [place for place, key in enumerate(header.keys) if re.search(cells.UNIT_PATTERN, key)]
-    kind = header.find("t[iy]p|soort|rodzaj")
-    if with_unit[:1] != [4] or not (kind == 3 or (with_unit[:2] == [4, 5] and len(header.keys) > 13)):
+    # Device, serial number, time, record type, then glucose.
+    if with_unit[:1] != [4] or not re.search("s[eé]r[iy]|sarja|серий", header.keys[1]):
         return {"time": None, "glucose": None}
     if len(header.keys) == _USUAL_COLUMNS and None in (places[name] for name in ("bolus_u", "carbs_g")):
         places.update(_USUAL_PLACES)

@@ -19,8 +19,6 @@ def places(header: Header, options: ReadOptions) -> dict[str, int]:
     unnamed = {role: role for role in ROLES if role not in named.values()}
     if "glucose_mg_dl" in header.keys:
         unnamed["glucose"] = "glucose_mg_dl"
-    if "time" in named:
-        unnamed.pop("date", None)
     return {role: header.keys.index(key) for role, key in (unnamed | named).items() if key in header.keys}
 
 
@@ -29,7 +27,7 @@ def read(header: Header, options: ReadOptions, tally: Tally) -> Recording | None
     if not options.columns or "time" not in found or not found.keys() & VALUE_ROLES:
         return None
     table = header.read(found)
-    if "date" in table:
+    if "date" in table and table.matches("time", r"^\d\d?[:.h]\d\d(?!\.\d+ |\.\d{4})").any():
         dates, clocks = table.cells["date"], table.cells["time"]
         joined = np.where((dates != "") & (clocks != ""), dates + " " + clocks, "")
         table = replace(table, cells={**table.cells, "time": joined})

@@ -1,6 +1,6 @@
 """One person's files, merged on the five-minute grid."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from clients.records.account import Account, Gaps, Reason, Source, Tally, Total
 from clients.records.cells import possible
 from clients.records.coverage import Span
 from clients.records.files import Contents, read_files
-from clients.records.grid import Grid
+from clients.records.grid import Grid, reading_marks
 from clients.records.options import ReadOptions
 from clients.records.recording import Entries, Recording
 from clients.records.rows import TraceRows
@@ -24,6 +24,7 @@ from fl.signals import STEP_MIN, STEPS_PER_DAY, Floats, Integers, Signals
 from fl.values import InputError
 
 _MAIN_COLUMNS = ("glucose_mg_dl", *LATE)
+_ROWS_AT_ONCE = 10_000
 _GAP_STEPS = 3  # a Libre keeps one reading in a quarter of an hour
 # Two sensors on one body seldom differ by this much.
 _OTHER_BODY_MG_DL = 40
@@ -44,17 +45,21 @@ class Person:
     def row_times(self) -> Texts:
         return to_text(self.row_times_s, self.start.tz is not None)
 
-    def trace(self) -> pd.DataFrame:
-        """As the text of a CSV's cells."""
+    def trace_lines(self) -> Iterator[str]:
+        """The trace as CSV. No cell needs quoting, and pandas would take three times as long."""
         times_s = self.start.timestamp() + STEP_S * np.arange(self.signals.steps)
-        labels = {} if self.attack is None else {"attack": self.attack}
-        numbers = {name: _as_cells(values) for name, values in self.columns.items()}
-        times = to_text(times_s, self.start.tz is not None)
-        return pd.DataFrame({"time": times, **numbers, **labels}, dtype=object)
+        cells = {"time": to_text(times_s, self.start.tz is not None)}
+        cells |= {name: _as_cells(values) for name, values in self.columns.items()}
+        if self.attack is not None:
+            cells["attack"] = self.attack
+        yield ",".join(cells) + "\n"
+        for first in range(0, len(times_s), _ROWS_AT_ONCE):
+            columns = (column[first : first + _ROWS_AT_ONCE].tolist() for column in cells.values())
+            yield "\n".join(map(",".join, zip(*columns, strict=True))) + "\n"
 
 
 def _as_cells(values: Floats) -> Texts:
-    """Years of data hold few distinct values, and writing each out once saves most of the time."""
+    """Years of data hold few distinct values, so each is written out once."""
     codes, distinct = pd.factorize(values)
     return np.array([*(repr(value).removesuffix(".0") for value in distinct.tolist()), ""], object)[codes]
 
@@ -98,10 +103,11 @@ def _sensed(contents: Contents) -> Span:
     times_s += [
         entries.start_s for each in contents.recordings for entries in (each.glucose_mg_dl, each.scans_mg_dl)
     ]
-    known_s = np.concatenate(times_s)
+    known_s = np.concatenate([np.empty(0), *times_s])
     if np.isnan(known_s).all():
         raise InputError("the files hold no usable glucose reading; add the sensor's export")
-    return np.nanmin(known_s) // STEP_S * STEP_S, (np.nanmax(known_s) // STEP_S + 1) * STEP_S
+    last_mark = reading_marks(np.array([np.nanmax(known_s)]))[0]
+    return np.nanmin(known_s) // STEP_S * STEP_S, (last_mark + 1.0) * STEP_S
 
 
 def _by_format(contents: Contents, tally: Tally) -> list[Recording]:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from clients.records.options import Unit
-from fl.signals import Floats
+from fl.signals import Flags, Floats, Integers
 
 
 @dataclass(frozen=True)
@@ -36,28 +36,36 @@ class Entries:
         filled = [part for part in parts if len(part)] or [cls.none()]
         if len(filled) == 1:
             return filled[0]
-        return filled[0]._map(lambda name: np.concatenate([getattr(part, name) for part in filled]), filled)
+        return cls._gathered(lambda name: np.concatenate([getattr(part, name) for part in filled]), filled)
 
     def __len__(self) -> int:
         return len(self.start_s)
 
-    def __getitem__(self, index: Any) -> Self:
-        return self._map(lambda name: getattr(self, name)[index], [self])
+    def __getitem__(self, index: Flags | Integers) -> Self:
+        if index.dtype == bool and index.all():
+            return self
+        return self._gathered(lambda name: getattr(self, name)[index], [self])
 
-    def _map(self, column: Callable[[str], Floats], sources: Sequence[Self]) -> Self:
+    @classmethod
+    def _gathered(cls, column: Callable[[str], Floats], sources: Sequence[Self]) -> Self:
         """Most entries end and are known when they start, and then share one array."""
         start_s = column("start_s")
         end_s, known_s = (
             start_s if all(getattr(each, name) is each.start_s for each in sources) else column(name)
             for name in ("end_s", "known_s")
         )
-        return type(self)(start_s, end_s, column("value"), known_s)
+        return cls(start_s, end_s, column("value"), known_s)
 
     def in_order(self) -> Self:
         """By time, and then by value, so that the order of a file's rows leaves no mark."""
         if (np.diff(self.start_s) > 0).all():
             return self
-        return self[np.lexsort((self.end_s, self.value, self.start_s))]
+        order = np.argsort(self.start_s, kind="stable")
+        ties = np.diff(self.start_s[order]) == 0
+        tied = np.append(ties, False) | np.append(False, ties)
+        rows = order[tied]
+        order[tied] = rows[np.lexsort((self.end_s[rows], self.value[rows], self.start_s[rows]))]
+        return self[order]
 
     def retimed(self, change: Callable[[Floats], Floats]) -> Self:
         """Each entry keeps its length, so that a change of clock alters no dose."""
@@ -79,8 +87,8 @@ class Recording:
     long_acting_u: Entries = field(default_factory=Entries.none)
     # Signs that insulin was being logged, beside the doses themselves.
     activity: Entries = field(default_factory=Entries.none)
-    # Whether doses are on record exactly during `activity`, as in a table with a row for every step.
-    continuous: bool = False
+    exact_activity: bool = False  # insulin is on record during `activity`, and at no other time
+    continuous: bool = False  # a table with a row for every step, and every signal on that row
     basal_late_min: int = 0
 
     def entries(self) -> Iterator[tuple[str, Entries]]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from clients.records.account import Reason, Tally
+from clients.records.grid import SAME_TIME_S
 from clients.records.recording import Entries, Recording
 from clients.times import HOUR_S
 from clients.traces import STEP_S
@@ -58,26 +59,28 @@ def without_echoes(recording: Recording, tally: Tally) -> Recording:
     """
     for shift_s in _ZONE_SHIFTS_S:
         readings = recording.glucose_mg_dl
-        collisions_s = readings.start_s[1:][np.diff(readings.start_s) < 45]
+        collisions_s = readings.start_s[1:][np.diff(readings.start_s) <= SAME_TIME_S]
         if not collisions_s.size:
             break
         near = _within(readings.start_s, collisions_s - 2 * shift_s, collisions_s + 2 * shift_s)
         if not len(_echoed(readings[near], shift_s, collisions_s)):
             continue
         spans = _echoed(readings, shift_s, collisions_s)
-
-        def unechoed(entries: Entries, spans: Entries = spans, shift_s: float = shift_s) -> Entries:
-            inside = _within(entries.start_s, spans.start_s - STEP_S, spans.end_s + STEP_S)
-            echoes = inside & _recurs(entries, shift_s)
-            tally.count(Reason.ECHO, echoes)
-            return entries[~echoes]
-
         kept: dict[str, Any] = {
-            name: unechoed(getattr(recording, name))
+            name: _later_copy(getattr(recording, name), spans, shift_s, tally)
             for name in ("glucose_mg_dl", "scans_mg_dl", "bolus_u", "carbs_g", "long_acting_u")
         }
         recording = replace(recording, **kept)
     return recording
+
+
+def _later_copy(entries: Entries, spans: Entries, shift_s: float, tally: Tally) -> Entries:
+    inside = _within(entries.start_s, spans.start_s - STEP_S, spans.end_s + STEP_S)
+    echoes = inside & _recurs(entries, shift_s)
+    # A value of the later copy can come again by chance, and then nothing else would be left at its time.
+    echoes &= ~_recurs(entries, -shift_s) | np.isin(entries.start_s, entries.start_s[~echoes])
+    tally.count(Reason.ECHO, echoes)
+    return entries[~echoes]
 
 
 def _echoed(readings: Entries, shift_s: float, collisions_s: Floats) -> Entries:
@@ -88,7 +91,7 @@ def _echoed(readings: Entries, shift_s: float, collisions_s: Floats) -> Entries:
     edges = np.concatenate([[0], np.flatnonzero(np.diff(places) > 1) + 1, [len(places)]])
     spans = []
     for run in np.flatnonzero(np.diff(edges) >= _ECHO_READINGS):
-        echo = recurring[edges[run] : edges[run + 1]]
+        echo = recurring[np.arange(edges[run], edges[run + 1])]
         first_s, last_s = echo.start_s[[0, -1]]
         collides = ((collisions_s >= first_s) & (collisions_s <= last_s + shift_s)).any()
         if collides and np.unique(echo.value).size >= _ECHO_VALUES:

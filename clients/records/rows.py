@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from clients.records import cells
 from clients.records.account import Reason, Tally
+from clients.records.grid import SAME_TIME_S
 from clients.records.options import ReadOptions, Unit
 from clients.tables import Header, Table, Texts
 from clients.times import read_times
@@ -49,7 +51,11 @@ def read(header: Header, options: ReadOptions, tally: Tally) -> TraceRows | None
     places = {name: header.find(f"^{name}$") for name in ("time", *NUMBER_LIMITS, "attack")}
     table = header.read(places | {"glucose_mg_dl": glucose})
     times = read_times(table, "time", options.dates)
-    tally.count(Reason.NO_TIME, np.isnan(times.seconds))
+    if (timeless := np.isnan(times.seconds)).any():
+        tally.count(Reason.NO_TIME, timeless)
+        table = replace(
+            table, cells={name: np.where(timeless, "", each) for name, each in table.cells.items()}
+        )
     named = cells.unit_named(header.keys[glucose])
     mg_dl, unit = cells.glucose(table, "glucose_mg_dl", named, options, tally)
     columns = {"glucose_mg_dl": mg_dl}
@@ -65,7 +71,7 @@ def read(header: Header, options: ReadOptions, tally: Tally) -> TraceRows | None
 def _labels(table: Table) -> Texts:
     """The only text of a user's that an import writes out, so nothing in it may act as a formula."""
     codes, names = pd.factorize(attack_names(table))
-    return np.array([re.sub(r"^\W|[^\w .+-]", "_", name) for name in names], object)[codes]
+    return np.array([re.sub(r"^\W|[^\w .+-]", "_", normalize("NFC", name)) for name in names], object)[codes]
 
 
 def lay(rows: TraceRows, steps: Integers, length: int, tally: Tally) -> dict[str, Floats]:
@@ -78,9 +84,11 @@ def lay(rows: TraceRows, steps: Integers, length: int, tally: Tally) -> dict[str
     if np.bincount(steps[placed]).max(initial=0) <= 1:
         return {name: _spread(values[placed], steps[placed], length) for name, values in rows.columns.items()}
     frame = pd.DataFrame({**rows.columns, "time": rows.time_s, "step": steps})[placed]
-    tally.count(Reason.REPEATED, frame.duplicated())
-    frame = frame.drop_duplicates()
-    later = frame.time > frame.groupby("step").time.transform("min")
+    frame = frame.sort_values("time", kind="stable")
+    after_s = frame.time - frame.groupby("step").time.transform("min")
+    again = frame.assign(time=after_s // SAME_TIME_S).duplicated()
+    tally.count(Reason.REPEATED, again)
+    frame, later = frame[~again], after_s[~again] > 0
     tally.count(Reason.SAME_STEP, later & frame.glucose_mg_dl.notna())
     frame["step"] = np.minimum(frame.step + later, length - 1)
     columns, disputed = {}, pd.Series(False, frame.index)
@@ -93,7 +101,7 @@ def lay(rows: TraceRows, steps: Integers, length: int, tally: Tally) -> dict[str
         else:
             if name != "basal_u":
                 distinct = distinct[~later[distinct.index]]
-            clashes = distinct.duplicated("time", keep=False)
+            clashes = distinct.duplicated(["step", "time"], keep=False)
             disputed[distinct.index[clashes]] = True
             values = distinct[~clashes].groupby("step")[name].sum()
         columns[name] = _spread(values.to_numpy(), values.index.to_numpy(), length)

@@ -37,10 +37,11 @@ def read(header: Header, options: ReadOptions, tally: Tally) -> Recording | None
         "simglucose",
         times.zoned,
         unit,
-        glucose_mg_dl=cells.readings(time_s, mg_dl),
+        glucose_mg_dl=cells.readings(time_s, mg_dl.round(2)),
         basal_u_per_h=Entries.over(time_s, end_s, 60 * basal)[known],
-        bolus_u=Entries.over(time_s, end_s, (rate - basal) * minutes)[known],
+        bolus_u=Entries.over(time_s, end_s, (rate - basal) * minutes)[leaps],
         carbs_g=Entries.over(time_s, end_s, carbs_g)[~np.isnan(carbs_g)],
         activity=Entries.over(time_s, end_s)[known],
+        exact_activity=True,
         continuous=True,
     )

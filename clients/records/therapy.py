@@ -56,7 +56,7 @@ class Therapy:
         )
         orders = Entries.joined([rates, shares])
         order = np.lexsort((orders.end_s, orders.start_s))
-        orders, is_share = _cut_short(orders[order]), order >= len(rates)
+        orders, is_share = _cut_short(_undisputed(orders[order], tally)), order >= len(rates)
         pauses, extended = _cut_short(pauses), _delivered(extended)
         recording = replace(
             recording,
@@ -82,7 +82,8 @@ class Therapy:
         values = orders.value[places]
         u_per_h[ordered] = values * np.where(is_share[places] & (values != 0), scheduled, 1)
         u_per_h[_holding(pauses, start_s)[1]] = 0
-        return replace(recording, basal_u_per_h=Entries.over(start_s, end_s, u_per_h)[~np.isnan(u_per_h)])
+        basal = Entries.over(start_s, end_s, u_per_h)[~np.isnan(u_per_h)]
+        return replace(recording, basal_u_per_h=basal, activity=log, exact_activity=True)
 
 
 def _distinct(entries: Entries, tally: Tally) -> Entries:
@@ -90,6 +91,14 @@ def _distinct(entries: Entries, tally: Tally) -> Entries:
     again = (np.diff(entries.start_s) == 0) & (np.diff(entries.value) == 0)
     tally.count(Reason.REPEATED, again)
     return entries[np.append(~again, True)] if again.any() else entries
+
+
+def _undisputed(orders: Entries, tally: Tally) -> Entries:
+    """Of two different temporary basals set at one instant, nobody knows which ran."""
+    lasts = orders.end_s > orders.start_s
+    rivals = np.append(False, (np.diff(orders.start_s) == 0) & lasts[:-1])[: len(orders)]
+    tally.count(Reason.CONFLICT, 2 * rivals)
+    return replace(orders, value=np.where(rivals, np.nan, orders.value))
 
 
 def _cut_short(ordered: Entries) -> Entries:

@@ -11,8 +11,8 @@ from clients.records.account import Reason, Tally
 from clients.records.documents import Documents, as_numbers, nested
 from clients.records.options import Unit
 from clients.records.recording import Entries, Recording
-from clients.times import DAY_S
-from fl.signals import Flags, Floats
+from clients.times import DAY_S, HOUR_S
+from fl.signals import STEPS_PER_HOUR, Flags, Floats
 
 FORMAT = "Tidepool"
 FIELDS = (
@@ -44,7 +44,10 @@ def read(blocks: Iterable[Documents], tally: Tally) -> Recording:
         for name, rows in (*_insulin(bolus, wizard, insulin, tally), *_meals(wizard, food, tally)):
             parts[name].append(rows)
     found = {
-        name: _uploaded_once(pd.concat(parts.pop(name), ignore_index=True), tally) for name in list(parts)
+        name: _uploaded_once(
+            pd.concat(parts.pop(name), ignore_index=True), name in ("glucose", "basal"), tally
+        )
+        for name in list(parts)
     }
     durations = pd.concat([found["basal"].duration, found["bolus"].duration])
     unit_s = 60 if durations[durations > 0].median() <= _MOST_MINUTES else 1e-3
@@ -73,14 +76,14 @@ def _rows(records: Documents, values: Floats, tally: Tally, durations: Floats | 
     records = records.rows(given)
     time_s = records.seconds("time")
     tally.count(Reason.NO_TIME, np.isnan(time_s))
-    stamps = [
-        hash(f"{each.deviceId}{each.deviceTime}") if each.deviceTime else np.nan for each in records.records
-    ]
+    clocks = records.texts("deviceTime")
+    hashes = map(hash, zip(records.texts("deviceId").tolist(), clocks.tolist(), strict=True))
+    stamps = np.where(clocks == "", np.nan, np.fromiter(hashes, float, len(records)))
     columns = [
         time_s,
         values[given],
         np.broadcast_to(durations, values.shape)[given],
-        np.array(stamps, float),
+        stamps,
     ]
     return pd.DataFrame(
         np.stack(columns, 1)[~np.isnan(time_s)], columns=["time_s", "value", "duration", "stamp"]
@@ -111,11 +114,19 @@ def _meals(wizard: Documents, food: Documents, tally: Tally) -> _Found:
     yield "exchanges", _rows(wizard.rows(exchanges), entered[exchanges], tally)
 
 
-def _uploaded_once(rows: pd.DataFrame, tally: Tally) -> pd.DataFrame:
-    """Uploaded again under another time zone, a record keeps its device's time. The later copy stays."""
+def _uploaded_once(rows: pd.DataFrame, regular: bool, tally: Tally) -> pd.DataFrame:
+    """Uploaded again under another time zone, a record keeps its device's time. The later copy stays.
+
+    `regular` records come every few minutes, and so can recur by chance.
+    """
     copies = rows[rows.stamp.duplicated(keep=False) & rows.stamp.notna()]
     newest_s = copies.groupby(["stamp", "value", "duration"], dropna=False).time_s.transform("max")
-    echoes = copies.index[copies.time_s < newest_s]
+    echo = copies.time_s < newest_s
+    if regular:
+        # When summer time ends, a device does go through one hour twice.
+        hour_apart = newest_s - copies.time_s == HOUR_S
+        echo &= ~hour_apart | (hour_apart.groupby(copies.time_s // DAY_S).transform("sum") > STEPS_PER_HOUR)
+    echoes = copies.index[echo]
     tally.count(Reason.ECHO, len(echoes))
     return rows.drop(echoes)
 

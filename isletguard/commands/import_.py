@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 
+from fl.values import InputError
 from isletguard.commands import options, reading
 
 
@@ -20,11 +21,15 @@ def import_(
     other table whose columns are named.
     """
     from clients.records import ReadOptions, read_person
-    from isletguard.commands.output import check_new_file, print_json, write_csv
+    from isletguard.commands.output import check_new_file, print_json
 
     check_new_file(out)
     person = read_person(files, ReadOptions.parse(dates, unit, zone, columns))
-    write_csv(out, person.trace())
+    try:
+        with out.open("x", encoding="utf-8") as file:
+            file.writelines(person.trace_lines())
+    except OSError as error:
+        raise InputError(f"cannot write {out}: {error.strerror}") from error
     if as_json:
         print_json(asdict(person.account))
     else:
