@@ -14,6 +14,7 @@ from isletguard.commands.deploy import deploy
 from isletguard.commands.detect import detect
 from isletguard.commands.evaluate import evaluate
 from isletguard.commands.gas import gas
+from isletguard.commands.import_ import import_
 from isletguard.commands.output import printable
 from isletguard.commands.publish import publish
 from isletguard.commands.relay import relay
@@ -32,6 +33,7 @@ app = typer.Typer(
 )
 for command in (run, simulate, detect, evaluate, deploy, audit, gas, publish, relay, reproduce):
     app.command()(command)
+app.command("import")(import_)
 for group in (wallet.app, members.app, incident.app):
     app.add_typer(group)
 
