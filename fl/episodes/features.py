@@ -26,7 +26,7 @@ DROPOUTS, DOSE, RESERVOIR, TIMING = range(len(HORIZONS), len(HORIZONS) + 4)
 ERRORS = TIMING + 1
 # Each device error has a flag that says whether it could be checked.
 CHECKED = {DOSE: ERRORS, RESERVOIR: ERRORS + 1, TIMING: ERRORS + 2}
-FEATURES = 59
+FEATURES = 67
 # Next come seven more in units of the person's usual error, and then the rest.
 CONTEXT = slice(ERRORS + len(CHECKED) + 7, None)
 IN_USUAL_ERRORS = np.r_[: len(HORIZONS), ERRORS + len(CHECKED) : CONTEXT.start]
@@ -131,6 +131,7 @@ class Watcher:
             basal[..., (1, 3)],
             4 * flat[..., (1, 2)] ** 3,
             course.drivers / 2,
+            *_texture(recent[..., -1, :]),
             moved[..., (-1, 3)] * (3, 1) / habits.level_spread,
             _columns(
                 rough[..., 1] - 1,
@@ -185,6 +186,17 @@ class Watcher:
             reservoir_error_u(signals, reservoir_before_u) / habits.reservoir_tolerance_u,
             np.fmax.reduce(np.abs(np.log(ratios)), axis=-1) / 0.5,
         )
+
+
+def _texture(errors_mg_dl: Floats) -> list[Floats]:
+    """The grain of the last hours' one-step errors, in which a forger's noise differs from a sensor's.
+
+    Their typical size, that of their changes, and how each follows from the one before.
+    """
+    size = np.log1p(np.abs(errors_mg_dl)) @ _MEANS[:, 1:]
+    change = np.log1p(np.abs(np.diff(errors_mg_dl))) @ _MEANS[1:, 1:]
+    products = (errors_mg_dl[..., 1:] * errors_mg_dl[..., :-1]) @ _MEANS[1:, 2:]
+    return [4 * size - 5.5, 4 * change - 6, 4 * products / (errors_mg_dl**2 @ _MEANS[:, 2:] + 1)]
 
 
 def _columns(*series: Floats | Flags) -> Floats:

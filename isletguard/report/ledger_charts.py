@@ -33,7 +33,7 @@ def gas_by_ring_size(rings: Sequence[RingGas]) -> Chart:
     with drawing(chart, 2.8) as figure:
         axes = figure.subplots()
         axes.plot(sizes, [ring.claims.mean_gas for ring in rings], "o-", color=BLUE, label="A claim")
-        axes.axhline(SEMAPHORE_GAS, color=ORANGE, linestyle="--", label="A Semaphore proof")
+        axes.axhline(SEMAPHORE_GAS, color=ORANGE, linestyle="--", label="Reference figure")
         axes.axhline(PAPER_GAS["PET1"][1], color=GREY, linestyle=":", label="PET1 of the paper's Table VIII")
         axes.set(xlabel="Ring size", ylabel="Gas", xticks=sizes, ylim=(0, None))
         axes.yaxis.set_major_formatter("{x:,.0f}")
