@@ -10,12 +10,13 @@ from clients.records.grid import SAME_TIME_S
 from clients.records.recording import Entries, Recording
 from clients.times import HOUR_S
 from clients.traces import STEP_S
-from fl.signals import Flags, Floats
+from fl.signals import Flags, Floats, Integers
 
 _ZONE_SHIFTS_S = np.arange(1, 29) * HOUR_S / 2
 # A shorter or flatter run can recur by chance.
 _ECHO_READINGS = 12
 _ECHO_VALUES = 4
+_KEYS_PER_S = 10**5
 _SAME_AMOUNT = 0.051
 
 
@@ -76,9 +77,15 @@ def without_echoes(recording: Recording, tally: Tally) -> Recording:
 
 def _later_copy(entries: Entries, spans: Entries, shift_s: float, tally: Tally) -> Entries:
     inside = _within(entries.start_s, spans.start_s - STEP_S, spans.end_s + STEP_S)
-    echoes = inside & _recurs(entries, shift_s)
-    # A value of the later copy can come again by chance, and then nothing else would be left at its time.
-    echoes &= ~_recurs(entries, -shift_s) | np.isin(entries.start_s, entries.start_s[~echoes])
+    rows = np.flatnonzero(inside & _recurs(entries, shift_s))
+    times_s = entries.start_s
+    alone = np.searchsorted(times_s, times_s[rows], "right") - np.searchsorted(times_s, times_s[rows]) == 1
+    # A value of the later copy can recur by chance, so the copies are told apart from the start onwards.
+    echoes, later_copy = np.zeros(len(entries), bool), set()
+    for row, key, is_alone in zip(rows.tolist(), _keys(entries)[rows].tolist(), alone.tolist(), strict=True):
+        echoes[row] = key not in later_copy
+        if echoes[row] or is_alone:
+            later_copy.add(key + int(shift_s) * _KEYS_PER_S)
     tally.count(Reason.ECHO, echoes)
     return entries[~echoes]
 
@@ -102,11 +109,15 @@ def _echoed(readings: Entries, shift_s: float, collisions_s: Floats) -> Entries:
 def _recurs(entries: Entries, shift_s: float) -> Flags:
     if not len(entries):
         return np.zeros(0, bool)
-    keys = np.round(entries.start_s).astype(int) * 10**5 + np.round(np.nan_to_num(entries.value) * 50).astype(
-        int
-    )
-    ordered, later = np.sort(keys), keys + int(shift_s) * 10**5
+    keys = _keys(entries)
+    ordered, later = np.sort(keys), keys + int(shift_s) * _KEYS_PER_S
     return ordered[np.searchsorted(ordered, later).clip(max=len(keys) - 1)] == later
+
+
+def _keys(entries: Entries) -> Integers:
+    """One number for a second and a value, which is at most 1,000."""
+    values = np.round(np.nan_to_num(entries.value) * 50).astype(int)
+    return np.round(entries.start_s).astype(int) * _KEYS_PER_S + values
 
 
 def _within(time_s: Floats, start_s: Floats, end_s: Floats) -> Flags:

@@ -20,8 +20,8 @@ LIBREVIEW = {
     "Nicht numerische Nahrungsdaten,Kohlenhydrate (Gramm),Kohlenhydrate (Portionen),"
     "Nicht numerisches Depotinsulin,Depotinsulin (Einheiten),Notizen",
     "fr": "Appareil,Numéro de série,Horodatage de l'appareil,Type d'enregistrement,Historique mg/dL,"
-    "Scan mg/dL,Insuline à action rapide non numérique,Insuline à action rapide (unités),Aliments non numériques,"
-    "Glucides (grammes),Glucides (portions),Insuline à action lente non numérique,"
+    "Scan mg/dL,Insuline à action rapide non numérique,Insuline à action rapide (unités),"
+    "Aliments non numériques,Glucides (grammes),Glucides (portions),Insuline à action lente non numérique,"
     "Insuline à action lente (unités),Notes",
     "other": "Laite,Sarjanumero,Aika,Laji,Historia mg/dL,Skannaus mg/dL," + ",".join("abcdefghijklm"),
 }

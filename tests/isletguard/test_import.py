@@ -1,13 +1,12 @@
 """`import`, and `detect` on what it reads."""
 
-import numpy as np
 import pandas as pd
 
 from tests.clients.records import AZT1D, at, entries, lines, save
 from tests.isletguard.commands import isletguard
 
 ROWS = [
-    f"{at(5 * step + 3)},,{1 + step // 12 / 10},{2 if step == 40 else ''},,{round(140 + 40 * np.sin(step / 9))}"
+    f"{at(5 * step + 3)},,{1 + step // 12 / 10},{2 if step == 40 else ''},,{100 + step * 7 % 13}"
     for step in range(72)
 ]
 
