@@ -22,6 +22,7 @@ Texts = NDArray[np.object_]
 MAX_BYTES = 300 * 2**20
 MAX_ROWS = 3_000_000
 MAX_COLUMNS = 500
+HUGE = 1e15  # stands for any larger number: impossible in every unit, yet safe to multiply
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 50
 _HEADER_WITHIN_CHARACTERS = 100_000
@@ -87,7 +88,7 @@ class Table:
         filled = cells != ""
         if not self._has_decimal_commas:
             try:
-                values[filled] = cells[filled].astype(float)
+                values[filled] = cells[filled].astype(float).clip(-HUGE, HUGE)
                 return values, unread
             except ValueError:
                 pass
@@ -97,7 +98,7 @@ class Table:
             raise self.error(
                 column, unclear[codes], "may hold a decimal or a thousands comma or point; write it without"
             )
-        values = np.array([self._number(cell) for cell in distinct], float)
+        values = np.array([self._number(cell) for cell in distinct], float).clip(-HUGE, HUGE)
         unread = np.isnan(values) & np.array([cell.lower() not in _UNKNOWN for cell in distinct], bool)
         return values[codes], unread[codes]
 

@@ -110,7 +110,7 @@ def glucose(
 
 
 def to_mg_dl(values: Floats, in_mmol_l: Flags | bool, tally: Tally) -> Floats:
-    converted = np.round(values.clip(-1e9, 1e9) * MG_DL_PER_MMOL_L, 1)
+    converted = np.round(values * MG_DL_PER_MMOL_L, 1)
     return possible(np.where(in_mmol_l, converted, values), "glucose_mg_dl", tally)
 
 

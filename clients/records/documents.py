@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from clients.tables import Table, Texts
+from clients.tables import HUGE, Table, Texts
 from clients.times import read_times
 from fl.signals import Flags, Floats, Integers
 from fl.values import InputError
@@ -89,15 +89,15 @@ class Documents:
 
 
 def as_numbers(values: list[Any]) -> Floats:
-    """NaN where there is nothing, and infinity, which no limit lets through, where there is no number."""
+    """NaN where there is nothing, and a value that no limit lets through where there is no number."""
     if (types := set(map(type, values))) <= {NoneType}:
         return np.full(len(values), np.nan)
     if types <= {int, float, NoneType}:
         try:
-            return np.array(values, float)
+            return np.array(values, float).clip(-HUGE, HUGE)
         except OverflowError:
             pass
-    return np.array([_number(value) for value in values], float)
+    return np.array([_number(value) for value in values], float).clip(-HUGE, HUGE)
 
 
 def nested(value: Any, *keys: str) -> Any:
@@ -221,4 +221,4 @@ def _number(value: Any) -> float:
     try:
         return float(str(value).replace(",", "."))
     except ValueError:
-        return np.inf
+        return HUGE

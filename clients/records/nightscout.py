@@ -113,10 +113,9 @@ def _among(kinds: Texts, names: tuple[str, ...]) -> Flags:
 def _combined(boluses: Documents, time_s: Floats, length_s: Floats, tally: Tally) -> tuple[Entries, Entries]:
     """The parts given at once, and the extended parts. One of no length ends the one before it."""
     insulin_u, entered_u = boluses.numbers("insulin"), boluses.numbers("enteredinsulin")
-    with np.errstate(invalid="ignore", over="ignore"):
-        split_u = entered_u * boluses.numbers("splitExt") / 100
-        now_u = np.where(np.isnan(split_u), insulin_u, entered_u - split_u)
-        later_u = np.where(np.isnan(split_u), boluses.numbers("relative") * length_s / HOUR_S, split_u)
+    split_u = entered_u * boluses.numbers("splitExt") / 100
+    now_u = np.where(np.isnan(split_u), insulin_u, entered_u - split_u)
+    later_u = np.where(np.isnan(split_u), boluses.numbers("relative") * length_s / HOUR_S, split_u)
     later_u = np.where(np.isnan(later_u), entered_u - np.nan_to_num(now_u), later_u)
     # AndroidAPS counts these in a temporary basal too.
     own = np.array([not each for each in boluses.values("isEmulatingTempBasal")], bool)

@@ -56,8 +56,8 @@ def read_switches(documents: Documents, time_s: Floats, length_s: Floats) -> tup
     end_s = np.where(length_s > 0, time_s + length_s, np.inf)
     shares = np.nan_to_num(documents.numbers("percentage"), nan=100) / 100
     # AndroidAPS wrote the shift in hours at first, and in milliseconds since.
-    shifts = np.nan_to_num(documents.numbers("timeshift"), posinf=0, neginf=0)
-    shifts_s = np.where(np.abs(shifts) <= 24, shifts.clip(-24, 24) * HOUR_S, shifts / 1000)
+    shifts = np.nan_to_num(documents.numbers("timeshift"))
+    shifts_s = np.where(np.abs(shifts) <= 24, shifts * HOUR_S, shifts / 1000)
     return tuple(
         Switch(start, end, str(each.profile), _schedule(nested(each.profileJson)), share, shift)
         for each, start, end, share, shift in zip(

@@ -21,7 +21,7 @@ FIELDS = (
 )
 _KINDS = ("cbg", "basal", "bolus", "wizard", "food", "insulin")
 _MAX_BASAL_S = 5 * DAY_S
-# The API gives durations in milliseconds and the web export in minutes, whose counts are never this high.
+# Durations are milliseconds. No basal usually lasts mere seconds, so counts this low are minutes.
 _MOST_MINUTES = 7200
 
 _Found = Iterator[tuple[str, pd.DataFrame]]
