@@ -43,7 +43,8 @@ def read_times(table: Table, column: str, order: DateOrder | None = None, utc: b
     """`order` settles dates like 03/04/26. With `utc`, a time that names no offset is in UTC."""
     cells = table.cells[column]
     seconds, zoned = _iso(cells)
-    rest = np.isnan(seconds) & (cells != "")
+    rest = np.isnan(seconds)
+    rest[rest] = cells[rest] != ""
     if rest.any():
         seconds[rest], zoned[rest] = _spelled(table.rows(rest), column, order)
     read = ~np.isnan(seconds)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import compress
 from operator import attrgetter
 from pathlib import Path
 from types import NoneType
@@ -21,7 +22,7 @@ from fl.values import InputError
 
 MAX_BYTES = 2**31
 MAX_RECORDS = 5_000_000
-_BLOCK_BYTES = 4 * 2**20
+_BLOCK_BYTES = 2 * 2**20
 _MAX_UNCUT_BYTES = 2**27
 _CUTS_TRIED = 200
 # APIs wrap their lists in an object.
@@ -45,9 +46,8 @@ class Documents:
     def rows(self, chosen: Flags) -> Self:
         if chosen.all():
             return self
-        return type(self)(
-            self.path, [self.records[row] for row in np.flatnonzero(chosen).tolist()], self.places[chosen]
-        )
+        records = list(compress(self.records, chosen.tolist())) if chosen.any() else []
+        return type(self)(self.path, records, self.places[chosen])
 
     def values(self, field: str) -> list[Any]:
         return list(map(attrgetter(field), self.records))
@@ -57,8 +57,20 @@ class Documents:
 
     def words(self, field: str) -> Texts:
         """In lower case, and empty where the field is not text."""
-        codes, distinct = pd.factorize(self.texts(field))
-        return np.array([word.strip().lower() for word in distinct], object)[codes]
+        codes, words = self._coded(field)
+        return np.array(words, object)[codes]
+
+    def by_word(self, field: str, wanted: Sequence[str]) -> list[Self]:
+        """For each wanted word, the records that have it."""
+        codes, words = self._coded(field)
+        return [self.rows(np.array([word == each for word in words], bool)[codes]) for each in wanted]
+
+    def _coded(self, field: str) -> tuple[Integers, list[str]]:
+        values = self.values(field)
+        if values and values.count(values[0]) == len(values):
+            return np.zeros(len(values), int), [values[0].strip().lower() if type(values[0]) is str else ""]
+        codes, distinct = pd.factorize(_texts(values))
+        return codes, [word.strip().lower() for word in distinct]
 
     def seconds(self, *fields: str) -> Floats:
         """UTC, from the first of the fields that holds a time: as text, or as Unix milliseconds."""
@@ -69,7 +81,7 @@ class Documents:
                 break
             rest = self.rows(open_)
             found = np.full(len(rest), np.nan)
-            texts = rest.texts(field)
+            texts = _texts(rest.values(field))
             if (written := texts != "").any():
                 table = Table(self.path, {field: texts}, rest.places, "record").rows(written)
                 found[written] = read_times(table, field, utc=True).seconds
@@ -79,13 +91,13 @@ class Documents:
             seconds[open_] = found
         return seconds
 
-    def texts(self, field: str) -> Texts:
-        values = self.values(field)
-        if (types := set(map(type, values))) == {str}:
-            return np.array(values, object)
-        if str not in types:
-            return np.full(len(values), "", object)
-        return np.array([value if type(value) is str else "" for value in values], object)
+
+def _texts(values: list[Any]) -> Texts:
+    if (types := set(map(type, values))) == {str}:
+        return np.array(values, object)
+    if str not in types:
+        return np.full(len(values), "", object)
+    return np.array([value if type(value) is str else "" for value in values], object)
 
 
 def as_numbers(values: list[Any]) -> Floats:

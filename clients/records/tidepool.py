@@ -16,23 +16,23 @@ from fl.signals import STEPS_PER_HOUR, Flags, Floats
 
 FORMAT = "Tidepool"
 FIELDS = (
-    *("type", "time", "deviceId", "deviceTime", "value", "units", "deliveryType", "rate", "duration"),
+    *("type", "time", "deviceTime", "value", "units", "deliveryType", "rate", "duration"),
     *("normal", "extended", "bolus", "carbInput", "carbUnits", "nutrition", "dose", "formulation"),
 )
 _KINDS = ("cbg", "basal", "bolus", "wizard", "food", "insulin")
+_COLUMNS = ["time_s", "value", "duration", "stamp"]  # the stamp is a hash of the device's own time
 _MAX_BASAL_S = 5 * DAY_S
 # Durations are milliseconds. No basal usually lasts mere seconds, so counts this low are minutes.
 _MOST_MINUTES = 7200
 
-_Found = Iterator[tuple[str, pd.DataFrame]]
+_Found = Iterator[tuple[str, Floats]]
 
 
 def read(blocks: Iterable[Documents], tally: Tally) -> Recording:
-    parts: defaultdict[str, list[pd.DataFrame]] = defaultdict(list)
+    parts: defaultdict[str, list[Floats]] = defaultdict(list)
     unit: Unit | None = None
     for documents in blocks:
-        kinds = documents.words("type")
-        chosen = [documents.rows(kinds == kind) for kind in _KINDS]
+        chosen = documents.by_word("type", _KINDS)
         tally.count(Reason.OTHER_KIND, len(documents) - sum(map(len, chosen)))
         cbg, basal, bolus, wizard, food, insulin = chosen
         values, in_mg_dl = cbg.numbers("value"), cbg.words("units") == "mg/dl"
@@ -45,7 +45,9 @@ def read(blocks: Iterable[Documents], tally: Tally) -> Recording:
             parts[name].append(rows)
     found = {
         name: _uploaded_once(
-            pd.concat(parts.pop(name), ignore_index=True), name in ("glucose", "basal"), tally
+            pd.DataFrame(np.concatenate(parts.pop(name)), columns=_COLUMNS),
+            name in ("glucose", "basal"),
+            tally,
         )
         for name in list(parts)
     }
@@ -70,24 +72,17 @@ def read(blocks: Iterable[Documents], tally: Tally) -> Recording:
     )
 
 
-def _rows(records: Documents, values: Floats, tally: Tally, durations: Floats | float = 0.0) -> pd.DataFrame:
-    """The records that have a value and a time, each with a hash of its device and of that device's time."""
+def _rows(records: Documents, values: Floats, tally: Tally, durations: Floats | float = 0.0) -> Floats:
+    """The `_COLUMNS` of the records that have a value and a time."""
     given = ~np.isnan(values)
+    if not given.any():
+        return np.empty((0, len(_COLUMNS)))
     records = records.rows(given)
     time_s = records.seconds("time")
     tally.count(Reason.NO_TIME, np.isnan(time_s))
-    clocks = records.texts("deviceTime")
-    hashes = map(hash, zip(records.texts("deviceId").tolist(), clocks.tolist(), strict=True))
-    stamps = np.where(clocks == "", np.nan, np.fromiter(hashes, float, len(records)))
-    columns = [
-        time_s,
-        values[given],
-        np.broadcast_to(durations, values.shape)[given],
-        stamps,
-    ]
-    return pd.DataFrame(
-        np.stack(columns, 1)[~np.isnan(time_s)], columns=["time_s", "value", "duration", "stamp"]
-    )
+    stamps = np.array([hash(each) if type(each) is str else np.nan for each in records.values("deviceTime")])
+    columns = [time_s, values[given], np.broadcast_to(durations, values.shape)[given], stamps]
+    return np.stack(columns, 1)[~np.isnan(time_s)]
 
 
 def _insulin(bolus: Documents, wizard: Documents, injections: Documents, tally: Tally) -> _Found:
@@ -142,7 +137,9 @@ def _basal(rows: pd.DataFrame, unit_s: float, tally: Tally) -> Entries:
 
 
 def _rates(basal: Documents, tally: Tally) -> Floats:
-    u_per_h = np.where(basal.words("deliveryType") == "suspend", 0, basal.numbers("rate"))
+    u_per_h = basal.numbers("rate")
+    rateless = np.isnan(u_per_h)
+    u_per_h[rateless] = np.where(basal.rows(rateless).words("deliveryType") == "suspend", 0, np.nan)
     tally.count(Reason.NO_VALUE, np.isnan(u_per_h))
     return u_per_h
 
