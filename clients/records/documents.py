@@ -22,7 +22,7 @@ from fl.values import InputError
 
 MAX_BYTES = 2**31
 MAX_RECORDS = 5_000_000
-_BLOCK_BYTES = 2 * 2**20
+_BLOCK_BYTES = 8 * 2**20
 _MAX_UNCUT_BYTES = 2**27
 _CUTS_TRIED = 200
 # APIs wrap their lists in an object.
