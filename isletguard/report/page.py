@@ -1,9 +1,7 @@
-"""Writes report.html from what lies in a run folder. The page loads nothing and runs no script."""
+"""Writes report.html from what lies in a run folder."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic import ValidationError
 
 from assurance.results import Evaluation
@@ -12,10 +10,9 @@ from isletguard import gas_report, tables
 from isletguard.evaluation_tables import evaluation_tables
 from isletguard.folder import RunFolder
 from isletguard.report import ledger_charts, training_charts
-from isletguard.report.drawing import Chart
 from isletguard.report.evaluation_charts import evaluation_charts
+from isletguard.report.layout import Section, render
 from isletguard.summary import Summary
-from isletguard.tables import Table
 from ledger import ring_gas_record
 from ledger.files import read_bytes, write_atomic
 
@@ -24,12 +21,6 @@ _EVALUATIONS = {
     "records": "Attacks injected into real records",
     "traces": "Labelled traces",
 }
-
-
-@dataclass(frozen=True)
-class Section:
-    title: str
-    parts: list[Table | Chart]
 
 
 def write_report(folder: RunFolder) -> None:
@@ -59,11 +50,7 @@ def write_report(folder: RunFolder) -> None:
         ),
         Section("Rewards", [tables.rewards_table(summary), tables.anonymity_table(summary)]),
     ]
-    templates = Environment(
-        loader=PackageLoader("isletguard.report"), autoescape=True, undefined=StrictUndefined
-    )
-    page = templates.get_template("report.html").render(summary=summary, sections=sections)
-    write_atomic(folder.report, page.encode(), public=True)
+    write_atomic(folder.report, render("report.html", sections, summary=summary).encode(), public=True)
 
 
 def _evaluations(folder: RunFolder) -> Iterator[Section]:

@@ -1,21 +1,17 @@
-"""A reproduction as one page, which loads nothing and runs no script."""
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
+"""A reproduction as one page."""
 
 from assurance.reproduction.results import Experiments, Reproduction
 from isletguard import reproduction_tables as tables
+from isletguard.report import layout
 from isletguard.report import reproduction_charts as charts
-from isletguard.report.page import Section
+from isletguard.report.layout import Section
 
 
 def render(reproduction: Reproduction) -> str:
     game, experiments = reproduction.game, reproduction.experiments
     sections = _measured(experiments) if experiments else []
     sections.append(Section("How often to update", [tables.game_table(game), charts.convergence_cost(game)]))
-    templates = Environment(
-        loader=PackageLoader("isletguard.report"), autoescape=True, undefined=StrictUndefined
-    )
-    return templates.get_template("reproduction.html").render(sections=sections, experiments=experiments)
+    return layout.render("reproduction.html", sections, experiments=experiments)
 
 
 def _measured(experiments: Experiments) -> list[Section]:

@@ -1,0 +1,27 @@
+"""Lays tables and charts out as one page, which loads nothing and runs no script."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from isletguard.report.drawing import Chart
+from isletguard.tables import Table
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    parts: list[Table | Chart]
+
+
+def render(template: str, sections: Sequence[Section], **values: object) -> str:
+    templates = Environment(
+        loader=PackageLoader("isletguard.report"), autoescape=True, undefined=StrictUndefined
+    )
+    return templates.get_template(template).render(sections=sections, **values)
+
+
+def analysis_page(title: str, introduction: str, sections: Sequence[Section]) -> str:
+    """For results that belong to no run."""
+    return render("analysis.html", sections, title=title, introduction=introduction)
