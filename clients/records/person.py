@@ -45,6 +45,12 @@ class Person:
     def row_times(self) -> Texts:
         return to_text(self.row_times_s, self.start.tz is not None)
 
+    def steps_from(self, start: pd.Timestamp) -> int:
+        """How many of the last steps may lie at or after that time. A clock without a zone may be any."""
+        doubt = STEPS_PER_DAY * ((start.tz is None) != (self.start.tz is None))
+        earlier = int((start.timestamp() - self.start.timestamp()) // STEP_S) - doubt
+        return self.signals.steps - min(max(earlier, 0), self.signals.steps)
+
     def trace_lines(self) -> Iterator[str]:
         """The trace as CSV. No cell needs quoting, and pandas would take three times as long."""
         times_s = self.start.timestamp() + STEP_S * np.arange(self.signals.steps)

@@ -36,7 +36,10 @@ def detect(
     read_options = ReadOptions.parse(dates, unit, zone, columns)
     person = read_person(files, read_options)
     history = read_person(baseline, read_options) if baseline else None
-    monitor = Monitor(load_detector(run), history.signals if history else None)
+    detector = load_detector(run)
+    monitor = (
+        Monitor(detector, history.signals, history.steps_from(person.start)) if history else Monitor(detector)
+    )
     for what, read in (("Input", person), ("Baseline", history)):
         for reason, count in read.account.left_out.items() if read else ():
             say(f"{what}: left out {count:,}: {reason}")
