@@ -55,6 +55,7 @@ def summarise(
                 refused=each.refused,
                 validation_loss=each.validation.loss.value,
                 validation_f1=each.validation.confusion.f1 if each.tier is Tier.CLASSIFIER else None,
+                validation_confusion=each.validation.confusion if each.tier is Tier.CLASSIFIER else None,
             )
             for each in outcome.rounds
         ),

@@ -26,6 +26,7 @@ class Round(Model):
     refused: int
     validation_loss: float
     validation_f1: float | None
+    validation_confusion: Confusion | None = None
 
 
 class ExportedDetector(Value):
