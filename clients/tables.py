@@ -2,10 +2,13 @@
 
 import csv
 import re
+import zipfile
+import zlib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Self, TextIO
 from unicodedata import normalize
@@ -144,6 +147,7 @@ class Header:
     line: int
     separator: str
     keys: tuple[str, ...]
+    member: str | None = None  # the table's name, if the path is a zip archive
 
     def find(self, pattern: str) -> int | None:
         """The place of the first column whose key matches."""
@@ -164,7 +168,7 @@ class Header:
     def _parts(self, places: Mapping[str, int]) -> Iterator[Table]:
         width = len(self.keys)
         spare = range(width, width + _SPARE_COLUMNS)
-        with _opened(self.path) as file:
+        with _opened(self.path, self.member) as file:
             for _ in range(self.line):
                 file.readline()
             chunks = pd.read_csv(
@@ -212,16 +216,16 @@ def column_key(name: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", normalize("NFC", name).lower()))
 
 
-def headers(path: Path) -> Iterator[Header]:
+def headers(path: Path, member: str | None = None) -> Iterator[Header]:
     """Each of the first lines, under each separator that it holds."""
-    with _opened(path) as file:
+    with _opened(path, member) as file:
         lines = file.read(_HEADER_WITHIN_CHARACTERS).split("\n")[:_HEADER_WITHIN_LINES]
     for number, line in enumerate(lines, 1):
         for separator in filter(line.__contains__, _SEPARATORS):
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
             if len(cells) > MAX_COLUMNS:
                 raise InputError(f"{path} has more than the limit of {MAX_COLUMNS} columns")
-            yield Header(path, number, separator, tuple(map(column_key, cells)))
+            yield Header(path, number, separator, tuple(map(column_key, cells)), member)
 
 
 def read_table(path: Path, required: Collection[str], optional: Collection[str] = ()) -> Table:
@@ -234,12 +238,42 @@ def read_table(path: Path, required: Collection[str], optional: Collection[str] 
     raise InputError(f"{path} has no column {', '.join(sorted(missing))}; it needs {', '.join(required)}")
 
 
+def members(path: Path) -> list[str]:
+    """The files in a zip archive, without the hidden ones that macOS adds."""
+    with _archive(path) as archive:
+        return [name for name in archive.namelist() if not re.search(r"/$|(^|/)\.", name)]
+
+
 @contextmanager
-def _opened(path: Path) -> Iterator[TextIO]:
+def _archive(path: Path) -> Iterator[zipfile.ZipFile]:
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MiB for a table")
-        with path.open(encoding="utf-8-sig") as file:
+        with zipfile.ZipFile(path) as archive:
+            yield archive
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}") from error
+    # A password, or a method of packing that Python lacks, is a RuntimeError.
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise InputError(f"cannot unpack {path}: it is damaged, locked or no zip archive") from error
+
+
+@contextmanager
+def _unpacked(path: Path, member: str) -> Iterator[TextIO]:
+    with _archive(path) as archive:
+        _check_size(path, archive.getinfo(member).file_size)
+        with TextIOWrapper(archive.open(member), encoding="utf-8-sig") as file:
+            yield file
+
+
+def _check_size(path: Path, size_bytes: int) -> None:
+    if size_bytes > MAX_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MiB for a table")
+
+
+@contextmanager
+def _opened(path: Path, member: str | None) -> Iterator[TextIO]:
+    try:
+        _check_size(path, path.stat().st_size)
+        with _unpacked(path, member) if member else path.open(encoding="utf-8-sig") as file:
             yield file
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error

@@ -1,0 +1,1 @@
+"""Compares classifiers of attacks, after Ahmad and Shah."""
