@@ -31,6 +31,7 @@ from sklearn.neural_network import MLPRegressor
 from threadpoolctl import threadpool_limits
 
 from assurance.classifiers.encoding import compressed
+from assurance.classifiers.hybrid import CALIBRATION_SHARE, FOREST, NEIGHBOURS, REFERENCE_ROWS
 from assurance.classifiers.rarity import limit, rarity
 from assurance.classifiers.reading import Columns, read_training
 from assurance.classifiers.rows import Rows
@@ -38,9 +39,8 @@ from fl.seeds import stream
 from fl.signals import Flags, Floats
 
 SEED, FOLDS = 1000, 5
-CALIBRATION_SHARE, REFERENCE_ROWS = 0.2, 10_000
 FALSE_ALARM_SHARES = (0.005, 0.01, 0.02, 0.03, 0.05, 0.1)
-JOINS = {"max": np.max, "sum": np.sum}
+JOINS: dict[str, Callable[..., Floats]] = {"max": np.max, "sum": np.sum}
 Score = Callable[[Floats], Floats]
 
 
@@ -49,7 +49,7 @@ def classifiers(rows: Floats, malicious: Flags) -> Iterator[tuple[str, Score]]:
     boosted = HistGradientBoostingClassifier(early_stopping=False, random_state=SEED)
     yield "boosted-trees", boosted.fit(rows, malicious).decision_function
     for name, kind in (("random-forest", RandomForestClassifier), ("extra-trees", ExtraTreesClassifier)):
-        forest = kind(100, min_samples_leaf=3, bootstrap=True, max_samples=0.3, random_state=SEED)
+        forest = kind(**FOREST, random_state=SEED)
         forest.fit(rows, malicious)
         yield name, lambda new, forest=forest: forest.predict_proba(new)[:, 1]  # type: ignore[misc]
 
@@ -61,7 +61,7 @@ def novelty_detectors(normal: Floats) -> Iterator[tuple[str, Score]]:
     yield "mahalanobis", LedoitWolf().fit(normal).mahalanobis
     mixture = GaussianMixture(16, covariance_type="diag", reg_covar=0.01, random_state=SEED).fit(normal)
     yield "mixture", lambda new: -mixture.score_samples(new)
-    neighbours = NearestNeighbors(n_neighbors=10).fit(some)
+    neighbours = NearestNeighbors(n_neighbors=NEIGHBOURS).fit(some)
     yield "neighbours", lambda new: neighbours.kneighbors(new)[0].mean(axis=1)
     coder = MLPRegressor(hidden_layer_sizes=(32, 8, 32), random_state=SEED)
     for _ in range(15):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from assurance.classifiers import nsl_kdd
-from assurance.classifiers.rows import Rows
+from assurance.classifiers.rows import Data, Rows
 from clients.tables import HUGE, Header, Table, Texts, column_key, headers, members
 from fl.signals import Floats
 from fl.values import InputError
@@ -29,17 +29,11 @@ class Columns:
     categorical: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
-class Data:
-    training: Rows
-    test: Rows
-    left_out: tuple[str, ...]  # columns that are no features
-
-
 def read_data(training: Path, test: Path | None, columns: Columns) -> Data:
     """Without a file to test on, the last rows of each label are held out."""
     rows, left_out = read_training(training, columns)
     if test is None:
+        _check_present(columns.normal, rows.labels, training)
         return Data(*rows.split(), left_out)
     header, label = _header(test, nsl_kdd.TEST_FILE, columns.label)
     if missing := [name for name in rows.features if name not in header.keys]:
@@ -50,7 +44,9 @@ def read_data(training: Path, test: Path | None, columns: Columns) -> Data:
         for name, kind in zip(rows.features.columns, rows.features.dtypes, strict=True)
     }
     labels = _labels(table, label, columns.normal)
-    normal = _normal_labels(np.concatenate([rows.labels, labels]), columns.normal, test)
+    of_both = np.concatenate([rows.labels, labels])
+    _check_present(columns.normal, of_both, training)
+    normal = _normal_labels(of_both, columns.normal, test)
     return Data(rows, Rows(pd.DataFrame(features), labels, ~np.isin(labels, normal)), left_out)
 
 
@@ -147,12 +143,16 @@ def _label(cell: str) -> str:
         return label
 
 
-def _normal_labels(labels: Texts, named: Sequence[str], path: Path) -> list[str]:
+def _check_present(named: Sequence[str], labels: Texts, path: Path) -> None:
     present = sorted(set(labels))
+    if absent := [name for name in named if _label(name) not in present]:
+        raise InputError(f"{path} has no label {absent[0]!r}; the labels are {_some(present)}")
+
+
+def _normal_labels(labels: Texts, named: Sequence[str], path: Path) -> list[str]:
     if named:
-        if absent := [name for name in named if _label(name) not in present]:
-            raise InputError(f"{path} has no label {absent[0]!r}; its labels are {_some(present)}")
         return [_label(name) for name in named]
+    present = sorted(set(labels))
     usual = [label for label in NORMAL_LABELS if label in present]
     if len(usual) != 1:
         raise InputError(

@@ -1,5 +1,6 @@
 """Labelled rows, from whichever source, and their division into training and test."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -17,6 +18,14 @@ class Rows:
     features: pd.DataFrame  # floats, with NaN where unknown, and categories as text
     labels: Texts
     malicious: Flags
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(
+            pd.concat([each.features for each in parts], ignore_index=True),
+            np.concatenate([each.labels for each in parts]),
+            np.concatenate([each.malicious for each in parts]),
+        )
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -38,3 +47,10 @@ class Rows:
         """Which rows have the very features of one of the other's."""
         ours, theirs = (pd.util.hash_pandas_object(each.features, index=False) for each in (self, other))
         return ours.isin(theirs).to_numpy()
+
+
+@dataclass(frozen=True)
+class Data:
+    training: Rows
+    test: Rows
+    left_out: tuple[str, ...] = ()  # columns that are no features

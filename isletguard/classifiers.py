@@ -1,0 +1,110 @@
+"""Wires files or a run to a comparison of classifiers, shows its progress, and keeps its result."""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from multiprocessing.pool import ThreadPool
+from pathlib import Path
+
+from assurance.classifiers.comparison import MAX_QUADRATIC_ROWS, Outcome, Runner, check, compare
+from assurance.classifiers.models import Contender, contenders
+from assurance.classifiers.names import BILSTM, BILSTM_RETRAINED
+from assurance.classifiers.reading import Columns, read_data
+from assurance.classifiers.results import Comparison
+from assurance.classifiers.rows import Data, Rows
+from fl.seeds import stream
+from fl.values import InputError
+from isletguard.commands.output import say
+from isletguard.folder import RunFolder
+from isletguard.progress import Stages
+from ledger.files import write_atomic
+
+TRAINING_WINDOWS, TEST_WINDOWS = 5_000, 10_000
+_SIGN_OF_LIFE_S = 15.0
+
+
+def on_files(
+    training: Path, test: Path | None, columns: Columns, names: Sequence[str], sample: int | None, seed: int
+) -> Comparison:
+    data = read_data(training, test, columns)
+    if sample:
+        data = replace(data, training=data.training.sample(sample, stream(seed, "sample")))
+    check(data, names)
+    field = _field(names, data, seed)
+    return compare(data, field, "files", seed, _runner(field))
+
+
+def on_run(folder: RunFolder, names: Sequence[str], sample: int | None, seed: int) -> Comparison:
+    from assurance.classifiers import bilstm
+    from assurance.classifiers.windows import Windows
+    from clients.home import Home
+    from fl.detector import Detector
+    from isletguard.summary import Summary
+
+    count = sample or TRAINING_WINDOWS
+    if count > MAX_QUADRATIC_ROWS:
+        raise InputError(f"--sample is over the limit of {MAX_QUADRATIC_ROWS:,} windows of a run")
+    settings, detector = Summary.load(folder).config, Detector.load(folder.detector)
+    design, models = detector.manifest.design, detector.models()
+    homes = [Home(path.parent) for path in sorted(folder.devices.glob("*/device.json"))]
+    if len(homes) != settings.clients:
+        raise InputError(f"the windows are cut from the devices' data, so this needs all of {folder.devices}")
+    training, test = [], []
+    with Stages()("windows", len(homes)) as advance:
+        for place, home in enumerate(homes):
+            windows = Windows(home, design, models.estimator, seed)
+            # The shares are as equal as whole numbers allow, and add up to the count.
+            if share := (count + place) // len(homes):
+                training.append(windows.training(share))
+            test.append(windows.test((TEST_WINDOWS + place) // len(homes)))
+            advance()
+    data = Data(Rows.joined(training), Rows.joined(test))
+    check(data, names)
+    field = _field(names, data, seed)
+    if BILSTM_RETRAINED in names:
+        field[BILSTM_RETRAINED] = bilstm.retrained(design, settings.rounds, seed)
+    field[BILSTM] = bilstm.exported(design, models.classifier)
+    return compare(data, field, "run", seed, _runner(field))
+
+
+def keep(comparison: Comparison, folder: RunFolder) -> None:
+    from isletguard.report.page import write_report
+
+    text = comparison.model_dump_json(indent=1)
+    write_atomic(folder.evaluations / "classifiers.json", text.encode(), public=True)
+    write_report(folder)
+
+
+def write_page(comparison: Comparison, path: Path) -> None:
+    from isletguard.report.classifiers_parts import parts
+    from isletguard.report.layout import Section, analysis_page
+
+    introduction = (
+        "The classifiers of Ahmad and Shah, Mitigating Malicious Insider Attacks in the Internet of Things, "
+        "with that paper's settings, and an added hybrid."
+    )
+    page = analysis_page("Classifiers compared", introduction, [Section("Results", parts(comparison))])
+    write_atomic(path, page.encode(), public=True, replace=False)
+
+
+def _field(names: Sequence[str], data: Data, seed: int) -> dict[str, Contender]:
+    everyone = contenders(int(stream(seed, "classifiers").integers(2**32)), len(data.training))
+    return {name: contender for name, contender in everyone.items() if name in names}
+
+
+def _runner(field: Mapping[str, Contender]) -> Runner:
+    """A model works on a thread of its own: compiled solvers neither report nor heed Ctrl-C."""
+    stage, places = Stages(), itertools.count(1)
+
+    def run(name: str, turn: Callable[[], Outcome]) -> Outcome:
+        title = f"{next(places):2}/{len(field)} {name:<{max(map(len, field))}}"
+        with stage(title), ThreadPool(1) as pool:
+            work = pool.apply_async(turn)
+            for waits in itertools.count(1):
+                work.wait(_SIGN_OF_LIFE_S)
+                if work.ready():
+                    break
+                say(f"{title} at work for {waits * _SIGN_OF_LIFE_S:.0f} s")
+            return work.get()
+
+    return run
