@@ -1,7 +1,7 @@
 """Running an exported model on LiteRT, without TensorFlow."""
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from ai_edge_litert.interpreter import Interpreter
 
 from fl.signals import Floats
 
@@ -10,11 +10,7 @@ class LiteModel:
     """A predictor that runs one window at a time, as a controller does."""
 
     def __init__(self, content: bytes) -> None:
-        self._interpreter = Interpreter(
-            model_content=content,
-            num_threads=1,
-            experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
-        )
+        self._interpreter = Interpreter(model_content=content, num_threads=1)
         self._interpreter.allocate_tensors()
         (window,), (output,) = self._interpreter.get_input_details(), self._interpreter.get_output_details()
         self._window, self._output, self._outputs = window["index"], output["index"], output["shape"][-1]
