@@ -1,5 +1,6 @@
 """One person's part of an evaluation: days to calibrate on, days to watch, and episodes of attack."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from fl.episodes.drills import EPISODE_STEPS, Drilled, Drills
 from fl.episodes.features import WARM_UP_STEPS
 from fl.episodes.forecast import LONG_GAP_STEPS
 from fl.episodes.habits import CALIBRATION_DAYS
-from fl.episodes.injection import INJECTIONS, inject
+from fl.episodes.injection import inject
 from fl.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Flags, Floats, Integers, Signals
 from fl.values import InputError
 from fl.windows import trailing
@@ -69,14 +70,30 @@ def labelled_case(path: Path) -> Case:
     )
 
 
+def first_unseen_step(signals: Signals, seen: Sequence[Signals]) -> int:
+    """The step after the last two hours of these readings that are also among those `seen`."""
+
+    def stretches(each: Signals) -> Iterator[tuple[int, bytes]]:
+        windows = trailing(each.glucose_mg_dl.round(), WARM_UP_STEPS).astype(np.float32)
+        # Flat stretches, and those that are mostly gaps, are alike in many people.
+        changes = np.count_nonzero(np.nan_to_num(np.diff(windows)), axis=-1)
+        return ((step, np.nan_to_num(windows[step]).tobytes()) for step in np.flatnonzero(changes >= 12))
+
+    known = {stretch for each in seen for _, stretch in stretches(each)}
+    return max((int(step) + 1 for step, stretch in stretches(signals) if stretch in known), default=0)
+
+
 def injected_case(
-    signals: Signals, source: str, per_kind: int, rng: np.random.Generator, start: int = 0
+    signals: Signals, source: str, kinds: Sequence[str], rng: np.random.Generator, start: int = 0
 ) -> Case:
     """An untouched record, with attacks written into copies of it. Its first week is for calibration."""
     start = max(start, RECORD_BASELINE_STEPS)
-    drills = inject(signals, start, np.repeat(list(INJECTIONS), per_kind).tolist(), rng)
+    drills = inject(signals, start, kinds, rng)
     if not len(drills) or np.isnan(signals.glucose_mg_dl[:RECORD_BASELINE_STEPS]).mean() > 0.8:
-        raise InputError(f"{source} needs a week of readings to calibrate on, and unbroken days after it")
+        raise InputError(
+            f"{source} needs a week of readings to calibrate on, and after it unbroken days "
+            "that the run did not learn from"
+        )
     # Hours without a sensor do not count as days watched; brief gaps, in which it can still alert, do.
     worn = ~np.isnan(trailing(signals.glucose_mg_dl, LONG_GAP_STEPS)).all(axis=-1)
     watched = (np.arange(signals.steps) >= start) & worn

@@ -18,7 +18,7 @@ from fl.paper.features import PaperFeatures
 from fl.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Floats, Signals
 from fl.windows import earlier, trailing
 
-CUSUM_ALLOWANCES = (0.5, 1.0, 1.5, 2.0, 3.0)
+CUSUM_ALLOWANCES = (1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0)
 _JUMP_MG_DL = 38
 
 

@@ -28,7 +28,9 @@ def mean_share(hits: Floats, trials: Floats) -> Estimate | None:
     hits, trials = hits[:, trials.any(axis=0)], trials[:, trials.any(axis=0)]
     if not trials.size:
         return None
-    value, total = float(np.mean(hits.sum(axis=0) / trials.sum(axis=0))), int(trials.sum())
+    value = float(np.mean(hits.sum(axis=0) / trials.sum(axis=0)))
+    # A rare kind weighs as much as a common one, so together they say less than their sum of episodes.
+    total = round(trials.shape[1] ** 2 / np.sum(1 / trials.sum(axis=0)))
     weights = _resampled(len(hits))
     shares = np.ma.divide(weights @ hits, weights @ trials).mean(axis=1).compressed()
     return _wider(value, shares, *stats.binomtest(round(value * total), total).proportion_ci(method="wilson"))

@@ -45,22 +45,27 @@ class Plugin:
 
     def scores(self, case: Case) -> Scored:
         history, drills = case.watched.history, case.watched.drills
-        watch = self._guarded(self.calibrate, trace_frame(history[: case.calibration_steps]))
-        if not callable(watch):
-            raise InputError(f"{self.name} must take a baseline and return a function that scores a trace")
+        watch = self._calibrated(case)
         whole = self._score(watch, history)
         for cut in np.linspace(case.calibration_steps, history.steps - 1, _CAUSALITY_CUTS).astype(int):
             if not np.allclose(self._score(watch, history[:cut]), whole[:cut], 1e-4, 1e-6, equal_nan=True):
                 raise InputError(
                     f"{self.name} scores a row differently when later rows are cut off; it must not"
                 )
-        episodes = np.empty(drills.signals.glucose_mg_dl.shape)
+        # Afresh, since the first has seen what really followed each onset.
+        watch, episodes = self._calibrated(case), np.empty(drills.signals.glucose_mg_dl.shape)
         for row, onset in enumerate(drills.onsets):
             start = max(onset - LEAD_STEPS, 0)
             episodes[row] = self._score(
                 watch, Signals.joined([history[start:onset], drills.signals[row]]), start
             )[onset - start :]
         return Scored(case, whole, episodes)
+
+    def _calibrated(self, case: Case) -> Watch:
+        watch = self._guarded(self.calibrate, trace_frame(case.watched.history[: case.calibration_steps]))
+        if not callable(watch):
+            raise InputError(f"{self.name} must take a baseline and return a function that scores a trace")
+        return watch
 
     def _score(self, watch: Watch, signals: Signals, first_step: int = 0) -> Floats:
         answer = self._guarded(watch, trace_frame(signals, first_step=first_step))

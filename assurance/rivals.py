@@ -12,6 +12,7 @@ from clients.population import TRAINING_BLOCKS
 from clients.profile import Profile
 from fl.episodes.design import EpisodeDesign
 from fl.episodes.drills import Drilled
+from fl.episodes.injection import INJECTIONS
 from fl.episodes.study import EpisodeStudy
 from fl.examples import Predictor
 from fl.paper.design import PaperDesign
@@ -43,19 +44,27 @@ class Rivals:
         return self._train(self.devices, pooled=True)
 
     def without(self, kind: str, estimator: Predictor) -> Scoring:
-        """A federation that never met one kind of attack. The first tier meets none, so it is the run's."""
+        """A federation that met this attack neither on its loops nor written into their records.
+
+        The first tier meets no attack, so it is the run's.
+        """
         devices = [
             (profile, Drilled(each.history, each.drills[each.drills.kinds != kind]))
             for profile, each in self.devices
         ]
-        return self._train(devices, estimator=estimator)
+        injections = [name for name, each in INJECTIONS.items() if not kind.startswith(each.family)]
+        return self._train(devices, estimator=estimator, injections=injections)
 
     def _train(
         self,
         devices: Sequence[tuple[Profile, Drilled]],
         estimator: Predictor | None = None,
         pooled: bool = False,
+        injections: Sequence[str] = (*INJECTIONS,),
     ) -> Scoring:
-        studies = [EpisodeStudy(self.design, profile.cut(drilled), self.seed) for profile, drilled in devices]
+        studies = [
+            EpisodeStudy(self.design, profile.cut(drilled), self.seed, injections)
+            for profile, drilled in devices
+        ]
         models = trained(self.design, studies, self.rounds, self.seed, estimator=estimator, pooled=pooled)
         return partial(episode_scores, *models)

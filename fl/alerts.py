@@ -44,15 +44,11 @@ def alert_steps(flagged: Flags) -> Integers:
 def first_alerts(flagged: Flags, onsets: Integers, flagged_in_episodes: Flags) -> Integers:
     """For each episode that branches off a trace, the steps until its first new alert, or −1 for none.
 
-    An alert that was already under way at the onset does not count.
+    Flags that carry on from before the onset are no new alert, and nor is a reminder of them.
     """
-
-    def latest(steps: Integers) -> list[int]:
-        return np.append(_LONG_AGO, steps)[np.searchsorted(steps, onsets)].tolist()
-
-    notifiers = map(Notifier, latest(np.flatnonzero(flagged)), latest(alert_steps(flagged)))
-    firsts = [
-        next((step for step in np.flatnonzero(flags).tolist() if notifier.flag(onset + step)), -1)
-        for notifier, onset, flags in zip(notifiers, onsets.tolist(), flagged_in_episodes, strict=True)
-    ]
-    return np.array(firsts, int)
+    steps = np.arange(flagged_in_episodes.shape[1])
+    earlier = np.flatnonzero(flagged)
+    before = np.append(_LONG_AGO, earlier)[np.searchsorted(earlier, onsets), None] - onsets[:, None]
+    latest = np.maximum.accumulate(np.hstack([before, np.where(flagged_in_episodes, steps, before)]), axis=1)
+    opens = flagged_in_episodes & (steps - latest[:, :-1] > QUIET_STEPS)
+    return np.where(opens.any(axis=1), opens.argmax(axis=1), -1)

@@ -1,7 +1,7 @@
 """Cuts a span into blocks, each watched after its own calibration on the days just before it."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle, pairwise
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from fl.episodes.drills import Drilled
 from fl.episodes.habits import CALIBRATION_DAYS
-from fl.episodes.injection import INJECTIONS, inject
+from fl.episodes.injection import inject
 from fl.signals import STEPS_PER_DAY, Signals
 
 BLOCK_STEPS = 10 * STEPS_PER_DAY
@@ -41,10 +41,10 @@ class Block:
     watched: Drilled
     lead_steps: int  # of the watched history, which only give the rest a past
 
-    def with_injections(self, per_day: float, rng: np.random.Generator) -> "Block":
+    def with_injections(self, kinds: Sequence[str], per_day: float, rng: np.random.Generator) -> "Block":
         history = self.watched.history
-        turns = math.ceil(per_day * (history.steps - self.lead_steps) / STEPS_PER_DAY / len(INJECTIONS))
-        injected = inject(history, self.lead_steps, list(INJECTIONS) * turns, rng)
+        turns = math.ceil(per_day * (history.steps - self.lead_steps) / STEPS_PER_DAY / len(kinds))
+        injected = inject(history, self.lead_steps, list(kinds) * turns, rng)
         return replace(self, watched=Drilled(history, self.watched.drills + injected))
 
 

@@ -48,6 +48,14 @@ def _replay(past: Floats, honest: Floats, rng: np.random.Generator) -> Floats:
     return stretch[1:] - stretch[0] + past[-1]
 
 
+def _untouched(past: Floats, honest: Floats, rng: np.random.Generator) -> Floats:
+    return honest
+
+
+def _faint_noise_replay(past: Floats, honest: Floats, rng: np.random.Generator) -> Floats:
+    return _replay(past, honest, rng) + rng.normal(size=EPISODE_STEPS)
+
+
 def _noisy(forgery: Forgery) -> Forgery:
     def with_noise(past: Floats, honest: Floats, rng: np.random.Generator) -> Floats:
         wander, noise = rng.normal(0, (WANDER_MG_DL, NOISE_MG_DL), (EPISODE_STEPS, 2)).T
@@ -60,17 +68,24 @@ def _noisy(forgery: Forgery) -> Forgery:
 @dataclass(frozen=True)
 class Injection:
     forgery: Forgery
-    group: Literal["crude", "careful"]
+    group: Literal["crude", "careful", "control"]
     visible_from: int  # for training: the step before which it looks like no attack
+    family: str  # how the names of the like attacks on the loop begin
 
 
 INJECTIONS = {
-    "sudden_bias": Injection(_sudden_bias, "crude", 0),
-    "exact_held": Injection(_held, "crude", 8),
-    "exact_replay": Injection(_yesterday, "crude", 15),
-    "ramped_bias": Injection(_ramped_bias, "careful", 8),
-    "noisy_held": Injection(_noisy(_held), "careful", 18),
-    "noisy_replay": Injection(_noisy(_replay), "careful", 18),
+    "sudden_bias": Injection(_sudden_bias, "crude", 0, "bias"),
+    "exact_held": Injection(_held, "crude", 8, "held"),
+    "exact_replay": Injection(_yesterday, "crude", 15, "replay"),
+    "ramped_bias": Injection(_ramped_bias, "careful", 8, "bias"),
+    "noisy_held": Injection(_noisy(_held), "careful", 18, "held"),
+    "noisy_replay": Injection(_noisy(_replay), "careful", 18, "replay"),
+}
+# Never trained on. They show how much of a catch is owed to chance, or to the forger's own noise.
+CONTROLS = {
+    "untouched": Injection(_untouched, "control", 0, ""),
+    "noise_alone": Injection(_noisy(_untouched), "control", 0, ""),
+    "faint_noise_replay": Injection(_faint_noise_replay, "control", 0, "replay"),
 }
 
 
@@ -91,10 +106,10 @@ def inject(history: Signals, start: int, kinds: Sequence[str], rng: np.random.Ge
     names = np.array(kinds if choices.size else [], str)
     onsets = rng.choice(choices, len(names))
     signals = history[onsets[:, None] + np.arange(EPISODE_STEPS)]
-    forged = np.empty_like(signals.glucose_mg_dl)
+    forged, known = np.empty_like(signals.glucose_mg_dl), INJECTIONS | CONTROLS
     for row, (name, onset) in enumerate(zip(names, onsets, strict=True)):
-        forged[row] = INJECTIONS[name].forgery(history.glucose_mg_dl[:onset], signals.glucose_mg_dl[row], rng)
+        forged[row] = known[name].forgery(history.glucose_mg_dl[:onset], signals.glucose_mg_dl[row], rng)
     # A forged reading is one that the sensor could have sent, and comes only when a true one would.
     forged = np.where(np.isnan(signals.glucose_mg_dl), np.nan, np.clip(forged, *SENSOR_RANGE_MG_DL).round())
-    visible_from = np.array([INJECTIONS[name].visible_from for name in names], int)
+    visible_from = np.array([known[name].visible_from for name in names], int)
     return Drills(onsets, names, visible_from, replace(signals, glucose_mg_dl=forged))

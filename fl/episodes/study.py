@@ -1,7 +1,7 @@
 """One device's examples and scores for the default detector."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 
 import numpy as np
@@ -14,6 +14,7 @@ from fl.episodes.design import EpisodeDesign
 from fl.episodes.drills import Drilled
 from fl.episodes.features import Observation, bare
 from fl.episodes.habits import Habits
+from fl.episodes.injection import INJECTIONS
 from fl.episodes.lessons import Lessons
 from fl.episodes.scoring import Scorer
 from fl.examples import Examples, Predictor
@@ -27,18 +28,27 @@ from fl.windows import later
 # Examples drawn in a round, for each day of training history.
 _PER_SIMULATED_DAY = {Tier.ESTIMATOR: 50, Tier.CLASSIFIER: 80}
 _PER_RECORDED_DAY = {Tier.ESTIMATOR: 200, Tier.CLASSIFIER: 120}
-_VALIDATION_EXAMPLES = 3000
+_STEPS_PER_CHECK, _MOST_CHECKS = 4, 3000  # the examples for validation
 _HALF_HOUR = 6
 _LESSON_DAYS, _MOST_PASSES = 100, 4
 _INJECTIONS_PER_RECORDED_DAY, _INJECTIONS_PER_SIMULATED_DAY = 12, 2
 
 
 class EpisodeStudy:
-    def __init__(self, design: EpisodeDesign, spans: Spans[Drilled], seed: int) -> None:
+    def __init__(
+        self,
+        design: EpisodeDesign,
+        spans: Spans[Drilled],
+        seed: int,
+        injections: Sequence[str] = (*INJECTIONS,),
+    ) -> None:
+        self._injections = injections
         self._design = design
         self._spans = spans
         self._seed = seed
         self._estimator: Predictor | None = None
+        self._lessons: Lessons | None = None
+        self._checks: Examples | None = None
         self._days = (spans.training.history.steps - LEAD_STEPS) / STEPS_PER_DAY
         # A real record has no loop to attack, and is short: it is gone through several times.
         self._is_recorded = not len(spans.training.drills)
@@ -49,11 +59,23 @@ class EpisodeStudy:
 
     def training(self, estimator: Predictor | None, rng: np.random.Generator) -> Examples:
         if estimator is None:
-            return _some(self._forecasting[0], self.size(Tier.ESTIMATOR), rng)
-        return self._classifying(estimator)[0].draw(self.size(Tier.CLASSIFIER), rng)
+            return _some(self._forecasts, self.size(Tier.ESTIMATOR), rng)
+        self._follow(estimator)
+        if self._lessons is None:
+            attacked = self._attacked(blocks(self._spans.training, MIXED, self._passes), "training")
+            self._lessons = Lessons(attacked, estimator)
+        return self._lessons.draw(self.size(Tier.CLASSIFIER), rng)
 
     def validation(self, estimator: Predictor | None) -> Examples:
-        return self._forecasting[1] if estimator is None else self._classifying(estimator)[1]
+        self._follow(estimator)
+        if self._checks is None:
+            span, rng = self._spans.validation, stream(self._seed, "validation")
+            count = min(math.ceil((span.history.steps - LEAD_STEPS) / _STEPS_PER_CHECK), _MOST_CHECKS)
+            if estimator is None:
+                self._checks = _some(_forecasting(span), count, rng)
+            else:
+                self._checks = Lessons(self._attacked(blocks(span), "validation"), estimator).draw(count, rng)
+        return self._checks
 
     def sweep(self, estimator: Predictor, classifier: Predictor) -> Floats:
         """Steps watched, then false alerts with all signals, then without command, reservoir and timing."""
@@ -78,33 +100,14 @@ class EpisodeStudy:
         )
 
     @cached_property
-    def _forecasting(self) -> tuple[Examples, Examples]:
-        def examples(span: Drilled) -> Examples:
-            parts = [
-                forecast.estimator_examples(Habits.of(block.calibration), block.watched.history)[
-                    block.lead_steps :
-                ]
-                for block in blocks(span, MIXED)
-            ]
-            return Examples.joined(parts)
+    def _forecasts(self) -> Examples:
+        return _forecasting(self._spans.training)
 
-        rng = stream(self._seed, "validation")
-        return examples(self._spans.training), _some(
-            examples(self._spans.validation), _VALIDATION_EXAMPLES, rng
-        )
-
-    def _classifying(self, estimator: Predictor) -> tuple[Lessons, Examples]:
+    def _follow(self, estimator: Predictor | None) -> None:
+        """What was worked out for another tier, or with another estimator, is done with."""
         if estimator is not self._estimator:
-            vars(self).pop("_forecasting", None)  # the first tier is done with
-            validation = Lessons(self._attacked(blocks(self._spans.validation), "validation"), estimator)
-            self._lessons = (
-                Lessons(
-                    self._attacked(blocks(self._spans.training, MIXED, self._passes), "training"), estimator
-                ),
-                validation.draw(_VALIDATION_EXAMPLES, stream(self._seed, "validation")),
-            )
-            self._estimator = estimator
-        return self._lessons
+            vars(self).pop("_forecasts", None)
+            self._estimator, self._lessons, self._checks = estimator, None, None
 
     def _attacked(self, blocks: Iterator[Block], purpose: str) -> Iterator[Block]:
         """A simulated device is tested on its loop alone, but learns the forgeries of records too."""
@@ -112,7 +115,7 @@ class EpisodeStudy:
             return blocks
         per_day = _INJECTIONS_PER_RECORDED_DAY if self._is_recorded else _INJECTIONS_PER_SIMULATED_DAY
         rng = stream(self._seed, "injections", purpose)
-        return (block.with_injections(per_day, rng) for block in blocks)
+        return (block.with_injections(self._injections, per_day, rng) for block in blocks)
 
     def _count_alerts(
         self,
@@ -164,6 +167,17 @@ class EpisodeStudy:
                 false_alerts={name: Mean(total=watched[alert_steps(quiet)].sum(), count=int(watched.sum()))},
             )
         return scores
+
+
+def _forecasting(span: Drilled) -> Examples:
+    return Examples.joined(
+        [
+            forecast.estimator_examples(Habits.of(block.calibration), block.watched.history)[
+                block.lead_steps :
+            ]
+            for block in blocks(span, MIXED)
+        ]
+    )
 
 
 def _some(examples: Examples, count: int, rng: np.random.Generator) -> Examples:

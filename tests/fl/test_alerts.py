@@ -33,6 +33,11 @@ def test_a_whole_trace_gives_the_notifiers_alerts_at_most_one_an_hour(flagged):
 @given(FLAGS, FLAGS, st.integers(0, 300))
 def test_an_episode_is_judged_as_if_it_had_happened_in_the_trace(history, episode, onset):
     onset = min(onset, len(history))
-    lived = alert_steps(np.concatenate([history[:onset], episode]))
-    expected = next((step - onset for step in lived if step >= onset), -1)
+    lived = np.concatenate([history[:onset], episode])
+    new = [step for step in alert_steps(lived) if not lived[max(step - 12, 0) : step].any()]
+    expected = next((step - onset for step in new if step >= onset), -1)
     assert first_alerts(history, np.array([onset]), episode[None]).tolist() == [expected]
+
+
+def test_an_alarm_that_never_stops_catches_nothing():
+    assert first_alerts(np.ones(200, bool), np.array([100]), np.ones((1, 48), bool)).tolist() == [-1]
