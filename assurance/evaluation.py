@@ -1,9 +1,7 @@
 """Judges an exported detector on some cases, and each baseline at the same rate of false alerts."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
@@ -21,12 +19,11 @@ from fl.detector import Detector
 from fl.metrics import Mean
 from fl.paper.design import PaperDesign
 from fl.seeds import stream
+from fl.stages import WORKERS, Stage
 
 if TYPE_CHECKING:
     from assurance.rivals import Rivals
 
-Stage = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
-_WORKERS = min(os.cpu_count() or 1, 4)
 _MOST_LONE_DEVICES = 5
 
 
@@ -93,7 +90,7 @@ class Evaluator:
         return detectors.episode_scores(models.estimator, models.classifier, case)
 
     def _score(
-        self, name: str, scoring: Callable[[Case], Scored], cases: Sequence[Case], workers: int = _WORKERS
+        self, name: str, scoring: Callable[[Case], Scored], cases: Sequence[Case], workers: int = WORKERS
     ) -> list[Scored]:
         with self._stage(name, len(cases)) as advance, ThreadPoolExecutor(workers) as pool:
             scored = []
@@ -140,7 +137,7 @@ class Evaluator:
         trainings = [rivals.pooled, rivals.paper, *(partial(rivals.alone, device) for device in lone_devices)]
         if brief.left_out:
             trainings.append(partial(rivals.without, brief.left_out, brief.detector.models().estimator))
-        with self._stage("retrain", len(trainings)) as advance, ThreadPoolExecutor(_WORKERS) as pool:
+        with self._stage("retrain", len(trainings)) as advance, ThreadPoolExecutor(WORKERS) as pool:
             results = []
             for scored in pool.map(lambda train: list(map(train(), brief.cases)), trainings):
                 results.append(scored)

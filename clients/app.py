@@ -1,5 +1,6 @@
 """The Flower ClientApp: unpacks each message for a device, and packs its answer."""
 
+import logging
 from collections.abc import Callable
 from typing import cast
 
@@ -14,6 +15,7 @@ from fl.values import Value
 
 # What a device remembers between messages lives in its Context: each may reach it in a new process.
 _MEMORY = "memory"
+_log = logging.getLogger(__name__)
 
 
 def client_app(device_of: Callable[[Context], Device]) -> ClientApp:
@@ -21,10 +23,7 @@ def client_app(device_of: Callable[[Context], Device]) -> ClientApp:
 
     @app.query(_action(Action.ENROL))
     def enrol(message: Message, context: Context) -> Message:
-        run_id = Invitation.model_validate_json(_body(message)).run_id
-        memory = context.state.config_records.setdefault(_MEMORY, ConfigRecord({"run_id": run_id}))
-        if memory["run_id"] != run_id:
-            raise DistrustError("it is already enrolled in another run")
+        _memory(context, Invitation.model_validate_json(_body(message)).run_id)
         return _reply(message, device_of(context).enrol())
 
     @app.train(_action(Action.TRAIN))
@@ -32,14 +31,15 @@ def client_app(device_of: Callable[[Context], Device]) -> ClientApp:
         device, task = device_of(context), _task(message, context)
         weights, tier = device.train(task), task.instruction.tier
         context.state.config_records[_MEMORY]["update_sha256"] = network.digest(weights)
-        reply = _reply(message, Update(samples=device.study.size(tier)))
+        reply = _reply(message, Update(samples=device.samples(tier)))
         reply.content[tier] = ArrayRecord({name: Array(values) for name, values in weights.items()})
         return reply
 
     @app.evaluate(_action(Action.VALIDATE))
     def validate(message: Message, context: Context) -> Message:
+        task = _task(message, context, advances=True)
         sent = cast(bytes | None, context.state.config_records[_MEMORY].pop("update_sha256", None))
-        return _reply(message, device_of(context).validate(_task(message, context, advances=True), sent))
+        return _reply(message, device_of(context).validate(task, sent))
 
     @app.evaluate(_action(Action.SWEEP))
     def sweep(message: Message, context: Context) -> Message:
@@ -61,22 +61,31 @@ def _body(message: Message) -> str:
     return str(message.content.config_records[BODY]["json"])
 
 
+def _memory(context: Context, run_id: bytes) -> ConfigRecord:
+    memory = context.state.config_records.setdefault(_MEMORY, ConfigRecord({"run_id": run_id}))
+    if memory["run_id"] != run_id:
+        raise DistrustError("it is already enrolled in another run")
+    return memory
+
+
 def _task(message: Message, context: Context, *, advances: bool = False) -> Task:
-    """Rounds must come one at a time, or each device could be shown a recorded model of its own."""
-    instruction, memory = (
-        Instruction.model_validate_json(_body(message)),
-        context.state.config_records[_MEMORY],
-    )
+    """Rounds never go back. A device that was away may miss some, and says so: it may have been left out."""
+    instruction = Instruction.model_validate_json(_body(message))
+    memory = _memory(context, instruction.run_id)
     for tier, recorded in instruction.models.items():
-        due = cast(int, memory.get(tier, 0)) + (advances and tier is instruction.tier)
-        if recorded.round != due:
-            raise DistrustError(f"it was sent the {tier} of round {recorded.round} when round {due} was due")
-        memory[tier] = due
+        seen = cast(int, memory.get(tier, recorded.round))
+        if recorded.round < seen:
+            raise DistrustError(
+                f"it was sent the {tier} of round {recorded.round} after that of round {seen}"
+            )
+        if recorded.round > seen + (advances and tier is instruction.tier):
+            _log.warning("A device went from %s round %d straight to round %d", tier, seen, recorded.round)
+        memory[tier] = recorded.round
     weights = {
         tier: {name: array.numpy() for name, array in message.content.array_records[tier].items()}
         for tier in instruction.models
     }
-    return Task(cast(bytes, memory["run_id"]), instruction, weights)
+    return Task(instruction, weights)
 
 
 def _reply(message: Message, body: Value) -> Message:

@@ -6,14 +6,12 @@ from dataclasses import dataclass, field
 from functools import partial
 from threading import Lock
 
-import numpy as np
-
 from fl import network
 from fl.designs import Design
 from fl.detector import Detector
-from fl.examples import Predictor
+from fl.examples import Examples, Predictor
 from fl.messages import Enrolment, Instruction, Sweep, Validation
-from fl.metrics import Confusion, Mean, Scores
+from fl.metrics import Scores
 from fl.network import Tier, Weights
 from fl.seeds import stream
 from fl.study import Models, Study
@@ -24,6 +22,8 @@ from ledger.wallet import Wallet
 
 # Devices in one process may share an embedded chain, which serves one caller at a time.
 _CHAIN_LOCK = Lock()
+# An update made from a handful of examples would give them away, whatever the provider will count.
+_FEWEST_EXAMPLES = 1024
 _log = logging.getLogger(__name__)
 
 
@@ -33,7 +33,6 @@ class DistrustError(Exception):
 
 @dataclass(frozen=True)
 class Task:
-    run_id: bytes
     instruction: Instruction
     weights: Mapping[Tier, Weights]
 
@@ -49,36 +48,42 @@ class Device:
     # A record can never change, so each is looked up once.
     _confirmed: set[Record] = field(default_factory=set)
     _estimators: dict[bytes, Predictor] = field(default_factory=dict)
+    _told: set[str] = field(default_factory=set)
 
     def enrol(self) -> Enrolment:
         samples = {tier: self.study.size(tier) for tier in Tier}
         return Enrolment(name=self.name, samples=samples, meta_address=str(self.wallet.meta_address))
+
+    def samples(self, tier: Tier) -> int:
+        """The count that goes with an update."""
+        return self.study.size(tier)
 
     def train(self, task: Task) -> Weights:
         self._check_models(task)
         tier = task.instruction.tier
         done = task.instruction.models[tier].round
         rng = stream(self.seed, "training", self.name, tier, done + 1)
-        examples = self.study.training(self._first_tier(task), rng)
+        examples = self.lessons(tier, self.study.training(self._first_tier(task), rng))
+        # Work that is not counted would only make the update stand out.
+        if len(examples) > (most := max(task.instruction.most_samples or len(examples), _FEWEST_EXAMPLES)):
+            examples = examples[rng.permutation(len(examples))[:most]]
         progress = done / task.instruction.rounds
         trainer = learner(self.design.architecture(tier))
         return trainer.train(task.weights[tier], examples, self.design.schedule(tier), progress, rng)
+
+    def lessons(self, tier: Tier, examples: Examples) -> Examples:
+        return examples
 
     def validate(self, task: Task, update_sha256: bytes | None) -> Validation:
         """Score a round's model, after checking that the update sent for it is under the round's root."""
         self._check_models(task)
         if refusal := task.instruction.refusal:
-            _log.warning("%s: its update was refused: %r", self.name, refusal[:200])
+            self._tell(f"its update was refused: {refusal[:200]!r}")
         elif update_sha256:
             self._check_inclusion(task.instruction, update_sha256)
         tier = task.instruction.tier
         examples = self.study.validation(self._first_tier(task))
-        outputs, targets = self._predictor(task, tier)(examples.windows), examples.targets
-        if tier is Tier.ESTIMATOR:
-            return Validation(loss=Mean.of((outputs - targets) ** 2))
-        logits, malicious = outputs[:, 0], targets[:, 0] == 1
-        losses = np.logaddexp(0, np.where(malicious, -logits, logits))
-        return Validation(loss=Mean.of(losses), confusion=Confusion.of(malicious, logits > 0))
+        return Validation.of(tier, self._predictor(task, tier)(examples.windows), examples.targets)
 
     def sweep(self, task: Task) -> Sweep:
         self._check_models(task)
@@ -86,7 +91,7 @@ class Device:
 
     def test(self, task: Task, detector: Detector) -> Scores:
         self._check_models(task)
-        self._check(Record(task.run_id, "detector", 0, detector.sha256))
+        self._check(Record(task.instruction.run_id, "detector", 0, detector.sha256))
         estimator, classifier = (self._predictor(task, tier) for tier in Tier)
         return self.study.test(Models(estimator, classifier, detector.manifest.threshold), detector.models())
 
@@ -105,7 +110,8 @@ class Device:
     def _check_models(self, task: Task) -> None:
         for tier, weights in task.weights.items():
             recorded = task.instruction.models[tier]
-            self._check(Record(task.run_id, tier, recorded.round, network.digest(weights), recorded.root))
+            digest = network.digest(weights)
+            self._check(Record(task.instruction.run_id, tier, recorded.round, digest, recorded.root))
 
     def _check(self, record: Record) -> None:
         with _CHAIN_LOCK:
@@ -124,5 +130,10 @@ class Device:
             raise DistrustError(
                 f"its update is not under the root of {instruction.tier} round {recorded.round}"
             )
-        if proof.samples < (samples := self.study.size(instruction.tier)):
-            _log.warning("%s: %d of its %d samples were counted", self.name, proof.samples, samples)
+        if proof.samples < (samples := self.samples(instruction.tier)):
+            self._tell(f"{proof.samples} of its {samples} samples were counted")
+
+    def _tell(self, news: str) -> None:
+        if news not in self._told:
+            _log.warning("%s: %s", self.name, news)
+        self._told.add(news)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from clients.population import Resident
 from clients.profile import Profile
 from clients.traces import read_trace, trace_frame
 from fl.designs import Design
@@ -27,12 +28,17 @@ DRILLS_FORMAT = "isletguard-drills/1"
 class Home:
     folder: Path
 
-    def furnish(self, profile: Profile, signals: Signals) -> None:
-        write_atomic(self.folder / "device.json", profile.model_dump_json(indent=1).encode())
-        write_atomic(self.folder / "trace.csv", trace_frame(signals).to_csv(index=False).encode())
-        Wallet.create(self.folder / "wallet.json")
+    @property
+    def is_furnished(self) -> bool:
+        return (self.folder / "device.json").exists()
 
-    def keep_drills(self, drills: Drills) -> None:
+    def furnish(self, resident: Resident) -> None:
+        write_atomic(self.folder / "trace.csv", trace_frame(resident.signals).to_csv(index=False).encode())
+        if resident.drills:
+            self._keep_drills(resident.drills)
+        write_atomic(self.folder / "device.json", resident.profile.model_dump_json(indent=1).encode())
+
+    def _keep_drills(self, drills: Drills) -> None:
         content, channels = io.BytesIO(), np.stack([getattr(drills.signals, name) for name in CHANNELS])
         labels = {"onsets": drills.onsets, "kinds": drills.kinds, "visible_from": drills.visible_from}
         np.savez(content, allow_pickle=False, format=DRILLS_FORMAT, signals=channels, **labels)
@@ -62,4 +68,5 @@ class Home:
         return read_trace(self.folder / "trace.csv").signals
 
     def wallet(self) -> Wallet:
-        return Wallet.load(self.folder / "wallet.json")
+        """A new device makes its own, before it enrols."""
+        return Wallet.load_or_create(self.folder / "wallet.json")

@@ -1,8 +1,9 @@
 """The devices of a federation: whose history each holds, and how much of it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from fl.values import InputError
 TRAINING_BLOCKS = (3532, 3140, 2748, 2356, 1963)
 TEST_BLOCKS = 3926
 VALIDATION_BLOCKS = 4 * STEPS_PER_DAY
+_BLOCKS = TRAINING_BLOCKS, VALIDATION_BLOCKS, TEST_BLOCKS
 # The default detector needs months, in the same proportions.
 TRAINING_DAYS = (180, 160, 140, 120, 100)
 VALIDATION_DAYS, TEST_DAYS = 55, 20
@@ -39,42 +41,43 @@ class Resident:
     drills: Drills | None = None
 
 
-def for_paper(devices: int, scale: float, conditions: Conditions, seed: int) -> Iterator[Resident]:
-    *training, validation, test = (
-        WARM_UP_STEPS + round(scale * blocks) for blocks in (*TRAINING_BLOCKS, VALIDATION_BLOCKS, TEST_BLOCKS)
-    )
-    steps = max(training) + validation + test
-    days = math.ceil(steps / STEPS_PER_DAY)
-    for indices in _batches(devices, days):
+def for_paper(scales: Mapping[int, float], conditions: Conditions, seed: int) -> Iterator[Resident]:
+    """`scales` multiply the history of each patient, by their index."""
+    spans = _spans(scales, WARM_UP_STEPS, *_BLOCKS)
+    # All live as long as the longest would, so that nobody's life depends on who else is simulated.
+    longest = _spans({0: max(scales.values(), default=1)}, WARM_UP_STEPS, *_BLOCKS)[0]
+    days = math.ceil(sum(longest) / STEPS_PER_DAY)
+    for indices in _batches(list(scales), days):
         loop = start_loop([patient_name(index) for index in indices], conditions, days, seed, "device")
-        loop.advance(steps)
+        loop.advance(sum(longest))
         for row, index in enumerate(indices):
-            profile = _profile(index, training[index % len(training)], validation)
-            yield Resident(profile, loop.seen[row, : profile.test_from_step + test])
+            yield Resident(_profile(index, *spans[index][:2]), loop.seen[row, : sum(spans[index])])
 
 
-def for_episodes(devices: int, scale: float, conditions: Conditions, seed: int) -> Iterator[Resident]:
-    *training, validation, test = (
-        CALIBRATION_DAYS + round(scale * days) for days in (*TRAINING_DAYS, VALIDATION_DAYS, TEST_DAYS)
-    )
-    for indices in _batches(devices, max(training) + validation + test):
-        own = [training[index % len(training)] for index in indices]
-        names, totals = [patient_name(index) for index in indices], [days + validation + test for days in own]
+def for_episodes(scales: Mapping[int, float], conditions: Conditions, seed: int) -> Iterator[Resident]:
+    spans = _spans(scales, CALIBRATION_DAYS, TRAINING_DAYS, VALIDATION_DAYS, TEST_DAYS)
+    for indices in _batches(list(scales), max(map(sum, spans.values()), default=1)):
+        names, totals = [patient_name(index) for index in indices], [sum(spans[index]) for index in indices]
         histories = Histories(names, totals, conditions, seed)
         for person, index in enumerate(indices):
-            profile = _profile(index, own[person] * STEPS_PER_DAY, validation * STEPS_PER_DAY)
-            first, second, end = (
-                profile.validation_from_step,
-                profile.test_from_step,
-                totals[person] * STEPS_PER_DAY,
-            )
+            first, second, end = (STEPS_PER_DAY * days for days in accumulate(spans[index]))
             practices = [
                 Practice(range(LEAD_STEPS, first), _TRAINING_EPISODES_PER_DAY),
                 Practice(range(first + LEAD_STEPS, second), _OTHER_EPISODES_PER_DAY),
                 Practice(range(second + LEAD_STEPS, end), _OTHER_EPISODES_PER_DAY, standard=True),
             ]
             drilled = histories.drilled(person, practices)
-            yield Resident(profile, drilled.history, drilled.drills)
+            yield Resident(_profile(index, first, second - first), drilled.history, drilled.drills)
+
+
+def _spans(
+    scales: Mapping[int, float], lead: int, training: Sequence[int], *later: int
+) -> dict[int, list[int]]:
+    """For each patient, the lengths of the training, validation and test spans."""
+    return {
+        index: [lead + max(round(scale * length), 1) for length in (training[index % len(training)], *later)]
+        for index, scale in scales.items()
+    }
 
 
 def from_record(signals: Signals, source: str) -> Resident:
@@ -101,9 +104,9 @@ def from_record(signals: Signals, source: str) -> Resident:
     return Resident(profile, signals)
 
 
-def _batches(devices: int, days_each: int) -> Iterator[range]:
+def _batches(indices: list[int], days_each: int) -> Iterator[list[int]]:
     size = max(1, _DAYS_SIMULATED_TOGETHER // days_each)
-    return (range(first, min(first + size, devices)) for first in range(0, devices, size))
+    return (indices[first : first + size] for first in range(0, len(indices), size))
 
 
 def _profile(index: int, training_steps: int, validation_steps: int) -> Profile:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fl.dosing import Therapy
 from fl.episodes.drills import Drilled
-from fl.signals import Signals
+from fl.signals import STEPS_PER_DAY, Signals
 from fl.study import Spans
 from fl.values import Value
 
@@ -28,6 +28,11 @@ class Profile(Value):
     test_from_step: int
     # A short history lends each later span the steps before it to calibrate on. They are never scored.
     lent_steps: int = 0
+
+    @property
+    def days(self) -> float:
+        """Of training and validation."""
+        return self.test_from_step / STEPS_PER_DAY
 
     @property
     def therapy(self) -> Therapy | None:

@@ -4,12 +4,15 @@ Each value travels as JSON in a Flower ConfigRecord under BODY, and is checked o
 """
 
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Self
 
+import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from fl.metrics import Confusion, Mean
 from fl.network import Tier
+from fl.signals import Floats
+from fl.study import THRESHOLDS
 from fl.values import Value
 
 BODY = "body"
@@ -59,8 +62,10 @@ class Inclusion(Value):
 class Instruction(Value):
     """With the estimator alone, it concerns the first tier; with both models, the second."""
 
+    run_id: bytes
     models: dict[Tier, Recorded]
     rounds: PositiveInt
+    most_samples: PositiveInt | None = None  # that the provider will count
     inclusion: Inclusion | None = None
     refusal: str | None = None
 
@@ -79,9 +84,23 @@ class Validation(Value):
     loss: Mean = Mean()
     confusion: Confusion = Confusion()
 
+    @classmethod
+    def of(cls, tier: Tier, outputs: Floats, targets: Floats) -> Self:
+        if tier is Tier.ESTIMATOR:
+            return cls(loss=Mean.of((outputs - targets) ** 2))
+        logits, malicious = outputs[:, 0], targets[:, 0] == 1
+        losses = np.logaddexp(0, np.where(malicious, -logits, logits))
+        return cls(loss=Mean.of(losses), confusion=Confusion.of(malicious, logits > 0))
+
     def __add__(self, other: "Validation") -> "Validation":
         return Validation(loss=self.loss + other.loss, confusion=self.confusion + other.confusion)
 
 
+_Count = Annotated[float, Field(ge=0, lt=2**32)]
+_Row = Annotated[list[_Count], Field(min_length=len(THRESHOLDS), max_length=len(THRESHOLDS))]
+
+
 class Sweep(Value):
-    counts: list[list[Annotated[float, Field(ge=0)]]]
+    """Three rows, whose meaning is the design's, with a count for each threshold."""
+
+    counts: tuple[_Row, _Row, _Row]

@@ -8,8 +8,9 @@ from fl.values import InputError
 from isletguard import deployments
 from isletguard.access import Access, Payer
 from isletguard.folder import LedgerFolder, RunFolder
+from isletguard.plan import Plan
 from isletguard.settings import Settings
-from isletguard.site import Site
+from isletguard.site import Site, home_of
 from ledger.allocation import pool_count
 from ledger.chain import Chain, ether
 from ledger.deployment import CONTRACTS, deploy_gas_limit
@@ -58,6 +59,26 @@ def reach(access: Access, settings: Settings, claim: bool, say: Callable[[str], 
     return Node(chain, payer, shared)
 
 
+def return_to(access: Access, plan: Plan, folder: RunFolder) -> Node | None:
+    """The chain and the contracts that a stopped run used. A budget counts from now."""
+    if plan.ledger == "embedded":
+        if access.rpc is not None:
+            raise InputError(f"{folder.root} was begun on the embedded chain; drop --rpc")
+        return None
+    if access.rpc is None:
+        raise InputError(f"{folder.root} was begun on a node; name it with --rpc")
+    chain = Chain.connect(access.rpc)
+    payer = access.payer(chain)
+    if folder.deployment.exists():
+        deployment = deployments.load_on(chain, folder)
+        home = home_of(folder, chain, deployment, access)
+        deployments.check_provider(home, deployment, payer)
+        return Node(chain, payer, home if plan.ledger == "shared" else None)
+    if plan.ledger == "own":
+        return Node(chain, payer)
+    return reach(access, plan.settings, plan.claim, lambda _: None)
+
+
 def check_means(chain: Chain, payer: Payer, gas: int, value_wei: int = 0) -> None:
     """Refuse a job that could run out of ether half-way."""
     most_wei, address = gas * chain.gas_price_wei() + value_wei, payer.account.address
@@ -88,6 +109,8 @@ def connect(folder: RunFolder, node: Node | None = None) -> Connection:
     if node.shared:
         deployment = deployments.load(node.shared)
         deployment.save(folder.deployment)
+    elif folder.deployment.exists():
+        deployment = deployments.load_on(node.chain, folder)
     else:
         deployment = deployments.deploy_into(folder, provider)
     site = Site(node.chain, deployment, folder, home, node.payer)

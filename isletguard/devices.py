@@ -1,35 +1,53 @@
-"""Sets up a run's devices, and opens one from its folder."""
+"""Sets up a run's devices and the provider's stand-in for one, and opens them from their folders."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 from clients import population
 from clients.device import Device
 from clients.home import Home
+from clients.hostile import HostileDevice
 from clients.population import Resident
 from fl.paper.design import PaperDesign
-from isletguard.settings import Settings
+from fl.values import InputError
+from isletguard.folder import RunFolder
+from isletguard.homes import homes_of, hostile_names
+from isletguard.plan import Plan
+from isletguard.settings import MAX_CLIENTS, Settings
 from ledger.registry import Registry
 
+# A varied patient whom no run and no evaluation meets. For the default detector, a short history will do.
+_STAND_IN, _STAND_IN_SCALE = 2 * MAX_CLIENTS, 0.25
 
-def furnish_devices(
-    settings: Settings, folder: Path, advance: Callable[[], None], records: Sequence[Resident] = ()
-) -> list[Home]:
-    """Put each device's history into its folder, simulated unless there are records, and give it a wallet."""
-    simulate = population.for_paper if isinstance(settings.detector, PaperDesign) else population.for_episodes
-    homes: list[Home] = []
-    for resident in records or simulate(
-        settings.clients, settings.history_scale, settings.conditions, settings.seed
+
+def furnish(plan: Plan, folder: RunFolder, records: Sequence[Resident], advance: Callable[[], None]) -> None:
+    """Give each folder that lacks one its history, which for a device is simulated or one of `records`."""
+    settings = plan.settings
+    empty = {place: home for place, home in enumerate(homes_of(settings, folder)) if not home.is_furnished}
+    if plan.data == "records" and empty:
+        if not records:
+            raise InputError("this run stopped before it had copied its records; name them with --records")
+        for place, home in empty.items():
+            home.furnish(records[place])
+            advance()
+        empty = {}
+    scales = dict.fromkeys(empty, settings.history_scale)
+    is_paper = isinstance(settings.detector, PaperDesign)
+    if not (stand_in := Home(folder.reference)).is_furnished:
+        empty[_STAND_IN], scales[_STAND_IN] = (
+            stand_in,
+            settings.history_scale if is_paper else _STAND_IN_SCALE,
+        )
+    simulate = population.for_paper if is_paper else population.for_episodes
+    for home, resident in zip(
+        empty.values(), simulate(scales, settings.conditions, settings.seed), strict=True
     ):
-        home = Home(folder / f"device-{len(homes) + 1:04}")
-        home.furnish(resident.profile, resident.signals)
-        if resident.drills:
-            home.keep_drills(resident.drills)
-        homes.append(home)
+        home.furnish(resident)
         advance()
-    return homes
 
 
 def open_device(settings: Settings, home: Home, registry: Registry) -> Device:
-    study = home.study(settings.detector, settings.seed)
-    return Device(home.folder.name, settings.detector, study, home.wallet(), registry, settings.seed)
+    name, study = home.folder.name, home.study(settings.detector, settings.seed)
+    parts = name, settings.detector, study, home.wallet(), registry, settings.seed
+    return (
+        HostileDevice(*parts, poison=settings.poison) if name in hostile_names(settings) else Device(*parts)
+    )

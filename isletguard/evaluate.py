@@ -6,18 +6,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from assurance import standard
-from assurance.cases import Case, injected_case, labelled_case
+from assurance.cases import Case, first_unseen_step, injected_case, labelled_case
 from assurance.evaluation import Brief, Evaluator
 from assurance.plugin import Plugin
 from assurance.results import Evaluation, Source
 from clients.attacks import kind_named
-from clients.home import Home
 from fl.detector import Detector
 from fl.episodes.design import EpisodeDesign
+from fl.episodes.injection import INJECTIONS
 from fl.seeds import stream
 from fl.signals import Signals
 from fl.values import InputError
+from isletguard.commands.output import say
 from isletguard.folder import RunFolder
+from isletguard.homes import homes_of
 from isletguard.progress import Stages
 from isletguard.summary import Summary
 
@@ -52,34 +54,46 @@ def evaluate(folder: RunFolder, request: Request, stage: Stages) -> Evaluation:
             raise InputError("--leave-out retrains a simulated run without one attack on its loop")
     plugin = Plugin.load(request.plugin) if request.plugin else None
     with stage("cases"):
-        cases, half_size = _cases(request, summary.config.clients if summary.data == "simulation" else 0)
+        cases, half_size = _cases(request, folder, summary)
     rivals = _rivals(folder, summary, stage) if request.retrain else None
     brief = Brief(detector, request.source, cases, half_size, rivals, left_out, plugin, request.seed)
     return Evaluator(brief, stage).evaluate()
 
 
-def _cases(request: Request, simulated_clients: int) -> tuple[list[Case], list[Case] | None]:
+def _cases(request: Request, folder: RunFolder, summary: Summary) -> tuple[list[Case], list[Case] | None]:
     if request.traces:
         return [labelled_case(path) for path in request.traces], None
     if request.records:
-        episodes, rng = request.episodes or standard.INJECTIONS_PER_KIND, stream(request.seed, "injections")
+        kinds = list(INJECTIONS) * (request.episodes or standard.INJECTIONS_PER_KIND)
+        rng, seen = stream(request.seed, "injections"), _learnt_from(folder, summary)
         return [
-            injected_case(signals, name, episodes, rng) for name, signals in request.records.items()
+            injected_case(signals, name, kinds, rng, first_unseen_step(signals, seen))
+            for name, signals in request.records.items()
         ], None
     return standard.standard_cases(
-        standard.outside_patients(simulated_clients),
+        standard.outside_patients(summary.config.clients if summary.data == "simulation" else 0),
         request.days or standard.ATTACK_FREE_DAYS,
         request.episodes or standard.EPISODES_PER_KIND,
         request.seed,
     )
 
 
+def _learnt_from(folder: RunFolder, summary: Summary) -> list[Signals]:
+    """The real readings that trained the detector or set its threshold, which must not judge it."""
+    if summary.data != "records":
+        return []
+    homes = [home for home in homes_of(summary.config, folder) if home.is_furnished]
+    if len(homes) != summary.config.clients:
+        say(f"Without all of {folder.devices}, days that the run trained on cannot be told and left out.")
+    return [home.signals()[: home.profile().test_from_step] for home in homes]
+
+
 def _rivals(folder: RunFolder, summary: Summary, stage: Stages) -> "Rivals | None":
     settings = summary.config
     if not isinstance(settings.detector, EpisodeDesign):
         return None
-    homes = [Home(path.parent) for path in sorted(folder.devices.glob("*/device.json"))]
-    if len(homes) != settings.clients:
+    homes = homes_of(settings, folder)
+    if not all(home.is_furnished for home in homes):
         raise InputError(
             f"the baselines that train need all of {folder.devices}; add --no-retrain to go without"
         )

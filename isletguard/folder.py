@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from fl.values import InputError
+from ledger.files import DRAFTS, write_atomic
 
 
 @dataclass(frozen=True)
@@ -16,8 +17,7 @@ class LedgerFolder:
 
     def make_private(self, *folders: Path) -> None:
         for private in folders:
-            private.mkdir(mode=0o700, parents=True, exist_ok=True)
-            (private / ".gitignore").write_text("# Keys and patients' data stay out of git.\n*\n")
+            write_atomic(private / ".gitignore", b"# Keys and patients' data stay out of git.\n*\n")
 
     @property
     def lock(self) -> Path:
@@ -65,21 +65,26 @@ class LedgerFolder:
 @dataclass(frozen=True)
 class RunFolder(LedgerFolder):
     @classmethod
-    def create(cls, root: Path | None) -> Self:
-        """Take a new or empty folder. Of two processes that try the same one, only one succeeds."""
+    def vacant(cls, root: Path | None) -> Self:
         folder = cls(root or Path("runs", datetime.now().strftime("%Y%m%d-%H%M%S-%f")[:-3]))
         occupied = InputError(f"{folder.root} is already in use; a run needs a new or empty folder as --out")
+        if folder.plan.exists() and not folder.summary.exists():
+            raise InputError(f"{folder.root} holds an unfinished run; add --resume, or name another --out")
         try:
             folder.root.mkdir(parents=True, exist_ok=True)
-            if any(folder.root.iterdir()):
+            if any(not path.match(DRAFTS) for path in folder.root.iterdir()):
                 raise occupied
-            folder.public.mkdir()
-            folder.make_private(folder.provider, folder.relayer, folder.devices)
         except FileExistsError as error:
             raise occupied from error
         except OSError as error:
             raise InputError(f"cannot write to {folder.root}: {error.strerror}") from error
         return folder
+
+    def prepare(self) -> None:
+        """Under the lock, before the run begins or goes on."""
+        self.make_private(self.provider, self.relayer, self.devices)
+        for draft in self.root.rglob(DRAFTS):
+            draft.unlink()
 
     @classmethod
     def finished(cls, root: Path) -> Self:
@@ -87,6 +92,10 @@ class RunFolder(LedgerFolder):
         if not folder.summary.is_file():
             raise InputError(f"{root} is not a finished run: it has no {folder.summary.name}")
         return folder
+
+    @property
+    def plan(self) -> Path:
+        return self.root / "plan.json"
 
     @property
     def summary(self) -> Path:
@@ -115,6 +124,14 @@ class RunFolder(LedgerFolder):
     @property
     def evidence(self) -> Path:
         return self.provider / "evidence"
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.provider / "checkpoints"
+
+    @property
+    def reference(self) -> Path:
+        return self.provider / "reference"
 
     @property
     def devices(self) -> Path:

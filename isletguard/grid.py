@@ -3,7 +3,6 @@
 This is the one file that uses Flower's internal names.
 """
 
-import os
 import secrets
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,10 +14,9 @@ from flwr.supercore.run import Run
 from flwr.supercore.task_identity import TaskIdentity
 
 from clients.device import DistrustError
+from fl.stages import WORKERS
 
 _PROVIDER_NODE = 1
-# Devices share no state that changes, so working side by side alters no hash.
-_WORKERS = min(os.cpu_count() or 1, 4)
 
 
 class LocalGrid(Grid):
@@ -61,7 +59,8 @@ class LocalGrid(Grid):
         return list(self._contexts)
 
     def push_messages(self, messages: Iterable[Message]) -> Iterable[str]:
-        with ThreadPoolExecutor(_WORKERS) as workers:
+        # Devices share no state that changes, so working side by side alters no hash.
+        with ThreadPoolExecutor(WORKERS) as workers:
             replies = {secrets.token_hex(16): reply for reply in workers.map(self._deliver, messages)}
         self._replies |= replies
         return list(replies)

@@ -8,6 +8,7 @@ from typing import Any, Self
 from pydantic import Field, ValidationError, model_validator
 
 from clients.conditions import EVERYDAY, LABORATORY, Conditions
+from clients.poisons import Poison
 from clients.scenarios import Scenario
 from fl.designs import Design
 from fl.episodes.design import EpisodeDesign
@@ -15,6 +16,7 @@ from fl.paper.design import PaperDesign
 from fl.values import InputError, Value
 from ledger.errors import LedgerError
 from ledger.notes import Terms
+from server.policy import Policy, Strategy, fewest_devices
 
 MAX_CLIENTS = 10_000
 _FOR_RECORDS = {"false_alerts_per_day": 0.5, "margin": 0.6}
@@ -48,6 +50,34 @@ class Settings(Value):
     conditions: Conditions = EVERYDAY
     rewards: Rewards = Rewards()
     scenarios: tuple[Scenario, ...] = ()
+    strategy: Strategy = "fedavg"
+    tolerated: int | None = Field(default=None, ge=1)
+    screening: bool = True
+    quorum: int | None = Field(default=None, ge=1)
+    timeout_s: float = Field(default=600.0, gt=0, le=86_400)
+    poisoned: int = Field(default=0, ge=0)
+    poison: Poison = "times-minus-2"
+
+    @property
+    def policy(self) -> Policy:
+        tolerated = self.tolerated or max(self.clients // 5, 1)
+        quorum = self.quorum or max(self.clients // 2 + 1, fewest_devices(self.strategy, tolerated))
+        return Policy(self.strategy, tolerated, self.screening, self.clients, quorum, self.timeout_s)
+
+    @model_validator(mode="after")
+    def _can_be_honoured(self) -> Self:
+        policy = self.policy
+        fewest = fewest_devices(self.strategy, policy.tolerated)
+        if (count := min(self.clients, policy.quorum)) < fewest:
+            raise ValueError(
+                f"{self.strategy} needs {fewest} devices to withstand {policy.tolerated} hostile, but the "
+                f"{'run has' if count == self.clients else 'quorum is'} {count}"
+            )
+        if policy.quorum > self.clients:
+            raise ValueError(f"the quorum is {policy.quorum}, but the run has {self.clients} devices")
+        if self.poisoned >= self.clients:
+            raise ValueError(f"{self.poisoned} poisoned devices of {self.clients} leave no honest one")
+        return self
 
     @property
     def history_scale(self) -> float:
@@ -73,7 +103,7 @@ class Settings(Value):
         return fields | {"detector": detector, "conditions": conditions}
 
 
-def read_settings(config: Path | None, records: int = 0, **options: int | None) -> Settings:
+def read_settings(config: Path | None, records: int = 0, **options: int | str | None) -> Settings:
     """Options that are None were not given. `records` is the number of real people who take part."""
     fields = _read_toml(config) if config else {}
     given = {name: value for name, value in options.items() if value is not None}
@@ -97,7 +127,7 @@ def read_settings(config: Path | None, records: int = 0, **options: int | None) 
         if problem["type"] == "missing":
             raise InputError(f"{where} is missing") from error
         if problem["type"] == "value_error":
-            raise InputError(f"{where}: {problem['ctx']['error']}") from error
+            raise InputError(f"{where}: " * bool(key) + str(problem["ctx"]["error"])) from error
         raise InputError(f"{where} cannot be {problem['input']!r}: {problem['msg'].lower()}") from error
 
 

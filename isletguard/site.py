@@ -99,12 +99,15 @@ def _open(folder: LedgerFolder, chain: Chain, access: Access, payer: Payer | Non
     if chain.damage:
         raise LedgerError(f"{chain.damage} Restore the file from a copy.")
     deployment = deployments.load_on(chain, folder)
-    if access.deployment:
-        home = LedgerFolder(access.deployment)
-        if deployments.load(home) != deployment:
-            raise InputError(f"{folder.root} does not use the deployment in {home.root}")
-    else:
-        home = next(
-            (each for each in deployments.shelved(chain) if deployments.load(each) == deployment), folder
-        )
-    return Site(chain, deployment, folder, home, payer)
+    return Site(chain, deployment, folder, home_of(folder, chain, deployment, access), payer)
+
+
+def home_of(folder: LedgerFolder, chain: Chain, deployment: Deployment, access: Access) -> LedgerFolder:
+    """Where the keys of the folder's deployment are."""
+    if not access.deployment:
+        shelved = (each for each in deployments.shelved(chain) if deployments.load(each) == deployment)
+        return next(shelved, folder)
+    home = LedgerFolder(access.deployment)
+    if deployments.load(home) != deployment:
+        raise InputError(f"{folder.root} does not use the deployment in {home.root}")
+    return home

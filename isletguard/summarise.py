@@ -1,6 +1,7 @@
 """Gathers a finished run's results into its summary."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from fl.detector import Detector, file_name
@@ -11,22 +12,19 @@ from isletguard import summary
 from isletguard.books import read_books
 from isletguard.connection import Connection
 from isletguard.folder import RunFolder
-from isletguard.settings import Settings
+from isletguard.homes import hostile_names
+from isletguard.plan import Plan
 from server.outcome import Outcome, Publication
 
 _OUR_MODELS = ("exported", "float")
 
 
 def summarise(
-    settings: Settings,
+    plan: Plan,
     folder: RunFolder,
-    run_id: bytes,
     outcome: Outcome,
     ledger: Connection,
     seconds: Mapping[str, float],
-    *,
-    claimed: bool,
-    recorded: bool,
 ) -> summary.Summary:
     def model(tier: Tier, round_: int, publication: Publication) -> dict[str, Any]:
         return {
@@ -38,12 +36,14 @@ def summarise(
             "tx": publication.transaction,
         }
 
-    detector = Detector.load(folder.detector)
+    settings, run_id = plan.settings, bytes.fromhex(plan.run_id)
+    detector, hostile = Detector.load(folder.detector), hostile_names(settings)
+    honest = {name for each in outcome.rounds for name in (*each.accepted, *each.refused)} - hostile
     books = read_books(ledger.site.chain, ledger.site.deployment, run_id, ledger.deployed_by_run)
     return summary.Summary(
         run_id=run_id.hex(),
         config=settings,
-        data="records" if recorded else "simulation",
+        data=plan.data,
         seconds=dict(seconds),
         initial_models=tuple(
             summary.Model(**model(tier, 0, first)) for tier, first in outcome.initial_models.items()
@@ -51,8 +51,9 @@ def summarise(
         rounds=tuple(
             summary.Round(
                 **model(each.tier, each.round, each.model),
-                accepted=each.accepted,
-                refused=each.refused,
+                accepted=len(each.accepted),
+                refused=len(each.refused),
+                absent=settings.clients - len(each.accepted) - len(each.refused),
                 validation_loss=each.validation.loss.value,
                 validation_f1=each.validation.confusion.f1 if each.tier is Tier.CLASSIFIER else None,
                 validation_confusion=each.validation.confusion if each.tier is Tier.CLASSIFIER else None,
@@ -70,10 +71,21 @@ def summarise(
         estimator=_estimator(outcome.scores),
         classifier=_classifier(outcome.scores),
         episodes=_episodes(outcome.scores),
+        conduct={"honest": _conduct(outcome, honest), "hostile": _conduct(outcome, hostile)},
         ledger=books.ledger,
         transactions=books.transactions,
-        gas_per_update=books.gas_per_update(sum(each.accepted for each in outcome.rounds)),
-        rewards=books.rewards(outcome.anonymity, [claimed] * len(outcome.anonymity)),
+        gas_per_update=books.gas_per_update(sum(len(each.accepted) for each in outcome.rounds)),
+        rewards=books.rewards(outcome.anonymity, [plan.claim] * len(outcome.anonymity)),
+    )
+
+
+def _conduct(outcome: Outcome, names: Collection[str]) -> summary.Conduct:
+    grounds = (ground for each in outcome.rounds for name, ground in each.refused.items() if name in names)
+    return summary.Conduct(
+        devices=len(names),
+        accepted=sum(name in names for each in outcome.rounds for name in each.accepted),
+        refused=Counter(map(str, grounds)),
+        notes=sum(outcome.notes.get(name, 0) for name in names),
     )
 
 

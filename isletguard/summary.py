@@ -24,6 +24,7 @@ class Model(Value):
 class Round(Model):
     accepted: int
     refused: int
+    absent: int = 0
     validation_loss: float
     validation_f1: float | None
     validation_confusion: Confusion | None = None
@@ -111,6 +112,15 @@ class RewardTotals(Value):
     pools: tuple[PoolCover, ...]
 
 
+class Conduct(Value):
+    """Of some devices together."""
+
+    devices: int
+    accepted: int
+    refused: dict[str, int]  # by ground
+    notes: int
+
+
 class Ledger(Value):
     chain_id: int
     embedded: bool
@@ -133,6 +143,7 @@ class Summary(Value):
     estimator: Estimator
     classifier: Classifier
     episodes: Episodes | None
+    conduct: dict[Literal["honest", "hostile"], Conduct] = Field(default_factory=dict)
     ledger: Ledger
     transactions: tuple[Transaction, ...]
     gas_per_update: float

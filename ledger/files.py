@@ -11,6 +11,9 @@ from typing import Any
 
 from ledger.errors import LedgerError
 
+DRAFTS = ".*.part"
+"""What a write that was cut short leaves behind."""
+
 
 def write_atomic(path: Path, data: bytes, *, public: bool = False, replace: bool = True) -> None:
     """Write durably, for the owner alone unless `public`. Missing folders are made.

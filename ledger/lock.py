@@ -11,6 +11,10 @@ from ledger.errors import LedgerError
 PATIENCE_S = 600
 
 
+class BusyError(LedgerError):
+    """Another process holds the lock."""
+
+
 @contextmanager
 def locked(path: Path, patience_s: float = PATIENCE_S) -> Iterator[None]:
     """Hold the lock file `path` for the block. The system frees it if the process dies."""
@@ -18,7 +22,7 @@ def locked(path: Path, patience_s: float = PATIENCE_S) -> Iterator[None]:
     try:
         lock.acquire()
     except Timeout:
-        raise LedgerError(f"Another process is using {path.parent}. Try again when it has ended.") from None
+        raise BusyError(f"Another process is using {path.parent}. Try again when it has ended.") from None
     except OSError as error:
         raise LedgerError(f"Cannot write to {path.parent}: {error.strerror}.") from error
     try:

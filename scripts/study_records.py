@@ -9,7 +9,7 @@ left out in turn; --others never train. The first week of a record is its baseli
 import argparse
 import json
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,13 +26,15 @@ from assurance.results import Forecast, Result
 from assurance.standard import INJECTIONS_PER_KIND
 from clients.population import Resident, from_record
 from fl.detector import Detector
+from fl.episodes.blocks import glucose_alone
+from fl.episodes.injection import CONTROLS, INJECTIONS
 from fl.seeds import stream
 from fl.signals import Signals
 from fl.values import InputError
 from isletguard.commands.output import print_tables
 from isletguard.evaluation_tables import forecast_table
-from isletguard.folder import RunFolder
 from isletguard.people import read_people
+from isletguard.plan import Plan
 from isletguard.progress import Stages
 from isletguard.report.evaluation_charts import clarke_grid
 from isletguard.run import run
@@ -69,33 +71,38 @@ def study(
     residents = {name: from_record(signals, name) for name, signals in train.items()}
 
     def trained(label: str, names: Sequence[str]) -> Detector:
-        folder = RunFolder.create(out / label)
-        run(
-            read_settings(None, len(names), seed=seed),
-            folder,
-            Stages(),
-            records=[residents[name] for name in names],
+        plan = Plan(
+            settings=read_settings(None, len(names), seed=seed), data="records" if names else "simulation"
         )
+        folder = plan.begin(out / label)
+        run(plan, folder, Stages(), records=[residents[name] for name in names])
         return Detector.load(folder.detector)
 
-    def case(name: str, signals: Signals, start: int = 0) -> Case:
-        return injected_case(
-            signals, name, INJECTIONS_PER_KIND, stream(seed, "study", Path(name).name), start
-        )
+    def case(name: str, signals: Signals, start: int = 0, kinds: Iterable[str] = INJECTIONS) -> Case:
+        rng = stream(seed, "study", Path(name).name)
+        return injected_case(signals, name, list(kinds) * INJECTIONS_PER_KIND, rng, start)
 
     everyone, simulated = trained("everyone", list(train)), trained("simulator", [])
     without = [
         trained(f"without-{place + 1}", [n for n in train if n != name]) for place, name in enumerate(train)
     ]
     alone = [trained(f"alone-{place + 1}", [name]) for place, name in enumerate(train)]
-    whole = [case(name, signals) for name, signals in {**train, **others}.items()]
+    people, strangers = {**train, **others}, [*without, *[everyone] * len(others)]
+    whole = [case(name, signals) for name, signals in people.items()]
+    controls = [case(name, signals, kinds=CONTROLS) for name, signals in people.items()]
+    sensor_only = [case(name, glucose_alone(signals)) for name, signals in people.items()]
     late = [case(name, signals, test_span_start(signals, residents[name])) for name, signals in train.items()]
-    left_out = list(zip([*without, *[everyone] * len(others)], whole, strict=True))
+    left_out = list(zip(strangers, whole, strict=True))
     return {
         "Everyone, after their first week": {
             "Left out of training": measure(left_out),
+            "Left out, glucose alone": measure(list(zip(strangers, sensor_only, strict=True))),
             "Trained on the simulator": measure([(simulated, each) for each in whole]),
             "Three plain rules": rules(whole),
+        },
+        "Controls": {
+            "Left out of training": measure(list(zip(strangers, controls, strict=True))),
+            "Three plain rules": rules(controls),
         },
         "Those who train, on their test spans": {
             "Federated, in training": measure([(everyone, each) for each in late]),

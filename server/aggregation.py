@@ -1,14 +1,15 @@
-"""Which updates are fit to use, and their weighted mean (Rahmadika et al., eq. 1)."""
+"""Combines accepted updates with Flower's strategies. FedAvg is eq. 1 of Rahmadika et al."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from flwr.app import Array, ArrayRecord, MetricRecord, RecordDict
-from flwr.serverapp.strategy.strategy_utils import aggregate_arrayrecords
+from flwr.app import Array, ArrayRecord, Message, Metadata, MetricRecord, RecordDict
+from flwr.serverapp.strategy import FedAvg, FedMedian, FedTrimmedAvg, MultiKrum
 
 from fl.messages import SAMPLES
 from fl.network import Weights
+from server.policy import Policy
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Contribution:
 
 
 def fault(update: Weights, model: Weights) -> str | None:
-    """Why an update of this model must be refused, if it must."""
+    """Why an update of this model is malformed, if it is."""
     if update.keys() != model.keys():
         return "its arrays are not the model's"
     for name, values in update.items():
@@ -30,17 +31,33 @@ def fault(update: Weights, model: Weights) -> str | None:
     return None
 
 
-def federated_average(contributions: Sequence[Contribution]) -> Weights:
-    """Flower's FedAvg, summed in the order of names, since floating-point sums depend on their order."""
-    records = [
-        RecordDict({"arrays": to_record(each.weights), "metrics": MetricRecord({SAMPLES: each.samples})})
-        for each in sorted(contributions, key=lambda each: each.name)
-    ]
-    return from_record(aggregate_arrayrecords(records, SAMPLES))
+def aggregate(policy: Policy, contributions: Sequence[Contribution], refused: int) -> Weights:
+    """In the order of names, since floating-point sums depend on their order.
+
+    Each refused update counts as one of the hostile ones that the strategy was to withstand.
+    """
+    count, hostile = len(contributions), max(policy.tolerated - refused, 0)
+    strategy = FedAvg()
+    if policy.strategy == "median":
+        strategy = FedMedian()
+    elif policy.strategy == "trimmed-mean":
+        # Flower rounds the cut down, which the quarter keeps from losing one.
+        strategy = FedTrimmedAvg(beta=(hostile + 0.25) / count)
+    elif policy.strategy == "multi-krum" and hostile:
+        strategy = MultiKrum(num_malicious_nodes=hostile, num_nodes_to_select=count - hostile)
+    replies = [_reply(each) for each in sorted(contributions, key=lambda each: each.name)]
+    return from_record(strategy.aggregate_train(0, replies)[0] or ArrayRecord())
+
+
+def _reply(contribution: Contribution) -> Message:
+    """Strategies take messages, but an audit has only the updates."""
+    metrics = MetricRecord({SAMPLES: contribution.samples})
+    content = RecordDict({"arrays": to_record(contribution.weights), "metrics": metrics})
+    return Message(content, metadata=Metadata(0, "", 0, 0, "", "", 0.0, 1.0, "train"))
 
 
 def to_record(weights: Weights) -> ArrayRecord:
-    return ArrayRecord({name: Array(values) for name, values in weights.items()})
+    return ArrayRecord({name: Array(weights[name]) for name in sorted(weights)})
 
 
 def from_record(record: ArrayRecord) -> Weights:

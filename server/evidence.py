@@ -3,12 +3,14 @@
 With it an auditor can recompute the round's root and its model. It never goes to the chain or to IPFS.
 """
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from pydantic import PositiveInt, ValidationError
+from safetensors import SafetensorError
 
 from fl import network
 from fl.messages import DeviceName, Hash, Inclusion
@@ -18,6 +20,7 @@ from ledger import merkle
 from ledger.errors import LedgerError
 from ledger.files import read_bytes, write_atomic
 from server.aggregation import Contribution
+from server.screening import Refusal
 
 
 class Accepted(Value):
@@ -32,7 +35,8 @@ class RoundEvidence(Value):
     tier: Tier
     round: int
     accepted: tuple[Accepted, ...]
-    refused: dict[DeviceName, str]
+    refused: dict[DeviceName, Refusal]
+    absent: dict[DeviceName, str]  # with the reason
 
     def encode(self) -> bytes:
         return self.model_dump_json(indent=1).encode()
@@ -72,10 +76,27 @@ class EvidenceFolder:
             raise damaged
         return evidence
 
+    def updates(self, evidence: RoundEvidence) -> list[Contribution]:
+        contributions = []
+        for entry in evidence.accepted:
+            content = read_bytes(self.update_path(evidence.tier, evidence.round, entry.name))
+            if hashlib.sha256(content).digest() != entry.update_sha256:
+                raise LedgerError(f"the update of {entry.name} is not the one under the recorded root")
+            try:
+                contributions.append(Contribution(entry.name, network.decode(content), entry.samples))
+            except (SafetensorError, KeyError, TypeError) as error:
+                raise LedgerError(f"the update of {entry.name} is not a file of weights") from error
+        return contributions
+
     def keep(
-        self, tier: Tier, round_: int, contributions: Sequence[Contribution], refused: Mapping[str, str]
-    ) -> RoundEvidence:
-        """Salt each contribution, and put all on the disk."""
+        self,
+        tier: Tier,
+        round_: int,
+        contributions: Sequence[Contribution],
+        refused: Mapping[str, Refusal],
+        absent: Mapping[str, str],
+    ) -> None:
+        """Salt each contribution, and put all on the disk. The round counts once its list is there."""
         accepted = []
         for each in contributions:
             write_atomic(self.update_path(tier, round_, each.name), network.encode(each.weights))
@@ -83,6 +104,7 @@ class EvidenceFolder:
             accepted.append(
                 Accepted(name=each.name, samples=each.samples, update_sha256=sha256, salt=merkle.new_salt())
             )
-        evidence = RoundEvidence(tier=tier, round=round_, accepted=tuple(accepted), refused=dict(refused))
+        evidence = RoundEvidence(
+            tier=tier, round=round_, accepted=tuple(accepted), refused=dict(refused), absent=dict(absent)
+        )
         write_atomic(self.path(tier, round_), evidence.encode())
-        return evidence

@@ -1,59 +1,108 @@
-"""The provider's side of Flower's messages: ask each node, and check what comes back."""
+"""The provider's side of Flower's messages: ask each node, and go on with those that answer."""
 
-from collections.abc import Mapping
+import logging
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TypeVar
+from functools import partial
+from typing import Generic, TypeVar
 
 from flwr.app import ArrayRecord, ConfigRecord, Message, RecordDict
 from flwr.serverapp import Grid
-from pydantic import ValidationError
 
 from fl.messages import BODY, Action
 from fl.values import Value
 from server.errors import FederationError
+from server.policy import Policy
 
-TIMEOUT_S = 3600
-Answer = TypeVar("Answer", bound=Value)
+Answer = TypeVar("Answer")
+Body = TypeVar("Body", bound=Value)
 Attachments = Mapping[str, ArrayRecord | ConfigRecord]
+MALFORMED = (EOFError, KeyError, TypeError, ValueError)
+_LONGEST_REASON = 300
+_POLL_S = 0.5
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Answers(Generic[Answer]):
+    given: dict[str, Answer]
+    absent: dict[str, str]  # with the reason
 
 
 @dataclass
 class Exchange:
+    """All is by the devices' names, in the order in which they were asked."""
+
     grid: Grid
-    names: Mapping[int, str] = field(default_factory=dict)  # by node id, once they have enrolled
+    policy: Policy
+    nodes: Mapping[str, int] = field(default_factory=dict)
+    _told: set[tuple[str, str]] = field(default_factory=set)
+
+    def gather(self) -> None:
+        """Wait for all nodes to connect, or for the time-out. Until they enrol, their ids name them."""
+        deadline = time.monotonic() + self.policy.timeout_s
+        while len(nodes := list(self.grid.get_node_ids())) < self.policy.devices:
+            if time.monotonic() > deadline:
+                break
+            time.sleep(_POLL_S)
+        if len(nodes) > self.policy.devices:
+            raise FederationError(
+                f"{len(nodes)} nodes are connected, but the run is for {self.policy.devices}"
+            )
+        self.nodes = {f"node {node}": node for node in nodes}
 
     def send(
-        self, action: Action, bodies: Mapping[int, Value], attached: Attachments
-    ) -> dict[int, RecordDict]:
-        """Each node's reply, in the order of `bodies`."""
+        self,
+        action: Action,
+        bodies: Mapping[str, Value],
+        attached: Attachments,
+        read: Callable[[RecordDict], Answer],
+    ) -> Answers[Answer]:
+        """`read` may raise any of MALFORMED. Without a quorum of answers the run ends."""
+        connected, timeout_s = set(self.grid.get_node_ids()), self.policy.timeout_s
         messages = [
-            Message(
-                RecordDict({BODY: ConfigRecord({"json": body.model_dump_json()}), **attached}), node, action
-            )
-            for node, body in bodies.items()
+            Message(RecordDict({BODY: _record(body), **attached}), node, action, ttl=timeout_s)
+            for name, body in bodies.items()
+            if (node := self.nodes.get(name)) in connected and node is not None
         ]
-        replies = {r.metadata.src_node_id: r for r in self.grid.send_and_receive(messages, timeout=TIMEOUT_S)}
-        for node in bodies:
-            if node not in replies:
-                raise FederationError(f"{self._name(node)} did not answer {action} within {TIMEOUT_S} s")
-            if replies[node].has_error():
-                raise FederationError(f"{self._name(node)} refused {action}: {replies[node].error.reason}")
-        return {node: replies[node].content for node in bodies}
-
-    def ask(
-        self, action: Action, bodies: Mapping[int, Value], attached: Attachments, kind: type[Answer]
-    ) -> dict[int, Answer]:
-        answers = {}
-        for node, reply in self.send(action, bodies, attached).items():
-            try:
-                answers[node] = body_of(reply, kind)
-            except (KeyError, ValidationError) as error:
-                raise FederationError(f"{self._name(node)} gave a malformed answer to {action}") from error
+        replies = {r.metadata.src_node_id: r for r in self.grid.send_and_receive(messages, timeout=timeout_s)}
+        answers: Answers[Answer] = Answers({}, {})
+        for name in bodies:
+            if (node := self.nodes.get(name, -1)) not in connected:
+                answers.absent[name] = "is not connected"
+            elif node not in replies:
+                answers.absent[name] = f"did not answer {action} within {timeout_s:g} s"
+            elif replies[node].has_error():
+                answers.absent[name] = f"refused {action}: {replies[node].error.reason[:_LONGEST_REASON]!r}"
+            else:
+                try:
+                    answers.given[name] = read(replies[node].content)
+                except MALFORMED:
+                    answers.absent[name] = f"gave a malformed answer to {action}"
+        self._check_quorum(action, answers)
         return answers
 
-    def _name(self, node: int) -> str:
-        return self.names.get(node, f"node {node}")
+    def ask(
+        self, action: Action, bodies: Mapping[str, Value], attached: Attachments, kind: type[Body]
+    ) -> dict[str, Body]:
+        return self.send(action, bodies, attached, partial(body_of, kind=kind)).given
+
+    def _check_quorum(self, action: Action, answers: Answers[Answer]) -> None:
+        if len(answers.given) < self.policy.quorum:
+            causes = "".join(f"; {name} {reason}" for name, reason in list(answers.absent.items())[:3])
+            raise FederationError(
+                f"{len(answers.given)} of {self.policy.devices} devices answered {action}, "
+                f"and the quorum is {self.policy.quorum}{causes}"
+            )
+        for name, reason in sorted(answers.absent.items() - self._told):
+            _log.warning("%s %s; going on without it", name, reason)
+        self._told.update(answers.absent.items())
 
 
-def body_of(reply: RecordDict, kind: type[Answer]) -> Answer:
+def _record(body: Value) -> ConfigRecord:
+    return ConfigRecord({"json": body.model_dump_json()})
+
+
+def body_of(reply: RecordDict, kind: type[Body]) -> Body:
     return kind.model_validate_json(str(reply.config_records[BODY]["json"]))

@@ -1,11 +1,13 @@
-"""The provider's course through a run: enrol, train each tier, export, test, and pay."""
+"""The provider's course through a run: enrol, train each tier, export, test, and pay.
+
+Each step keeps its result, and the chain takes nothing twice, so a run that was stopped can be run again.
+"""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
-import numpy as np
 from flwr.app import ConfigRecord, RecordDict
 from flwr.serverapp import Grid
 
@@ -27,22 +29,24 @@ from fl.messages import (
 from fl.metrics import Scores
 from fl.network import Tier, Weights
 from fl.seeds import stream
-from fl.study import THRESHOLDS
+from fl.stages import Stage
 from fl.training import initial_weights
 from ledger.merkle import EMPTY_ROOT
 from ledger.notes import Terms
 from ledger.pools import RewardPools
 from server import aggregation
 from server.aggregation import Contribution
+from server.checkpoints import Checkpoints
 from server.errors import FederationError
-from server.evidence import EvidenceFolder
-from server.exchange import Attachments, Exchange, body_of
+from server.evidence import EvidenceFolder, RoundEvidence
+from server.exchange import MALFORMED, Attachments, Exchange, body_of
 from server.outcome import Outcome, Publication, RoundOutcome
+from server.policy import Policy
 from server.publisher import Publisher
-from server.roster import Member, admit
-
-# Opens a named stage of so many steps, and gives the function to call after each.
-Stage = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
+from server.reference import Reference
+from server.roster import Roster, admit
+from server.screening import Ground, Refusal, screen
+from server.threshold import choose_threshold
 
 
 @dataclass(frozen=True)
@@ -51,8 +55,11 @@ class Provider:
     rounds: int
     seed: int
     terms: Terms
+    policy: Policy
+    reference: Reference
     publisher: Publisher
     evidence: EvidenceFolder
+    checkpoints: Checkpoints
     pools: RewardPools
     stage: Stage
 
@@ -60,95 +67,117 @@ class Provider:
 class Federation:
     def __init__(self, provider: Provider, grid: Grid) -> None:
         self._provider = provider
-        self._exchange = Exchange(grid)
-        self._members: tuple[Member, ...] = ()
+        self._exchange = Exchange(grid, provider.policy)
+        self._roster = Roster(members=())
         self._weights: dict[Tier, Weights] = {}
         self._recorded: dict[Tier, Recorded] = {}
-        self._samples: Counter[str] = Counter()
+        self._rounds: list[RoundOutcome] = []
 
     def run(self) -> Outcome:
-        provider = self._provider
+        return self._provider.checkpoints.once("outcome", Outcome, self._run)
+
+    def _run(self) -> Outcome:
+        provider, once = self._provider, self._provider.checkpoints.once
         with provider.stage("enrol", 1):
             self._enrol()
-        initial_models, rounds = {}, []
+        initial_models = {}
         for tier in Tier:
             with provider.stage(tier, provider.rounds) as advance:
                 shape = provider.design.architecture(tier)
                 weights = initial_weights(shape, stream(provider.seed, "initial", tier))
                 initial_models[tier] = self._adopt(tier, 0, weights, EMPTY_ROOT)
                 for round_ in range(1, provider.rounds + 1):
-                    rounds.append(self._round(tier, round_))
+                    done = once(f"{tier}-{round_:03}", RoundOutcome, partial(self._round, tier, round_))
+                    self._go_on_from(done)
                     advance()
         with provider.stage("export", 1):
-            detector = self._export()
+            detector = provider.publisher.kept_detector() or self._export()
             published = provider.publisher.publish_detector(detector)
         with provider.stage("test", 1):
-            attached = {**self._models(), DETECTOR: ConfigRecord(dict(detector.files))}
-            scores = self._exchange.ask(Action.TEST, self._to_all(), attached, Scores)
+            scores = once("test", Scores, partial(self._test, detector))
         with provider.stage("fund", 1):
-            payees = {member.name: member.payee for member in self._members}
-            funding = provider.pools.reward(
-                provider.publisher.provider, provider.publisher.run_id, self._samples, payees, provider.terms
-            )
+            samples = sum((Counter(each.accepted) for each in self._rounds), Counter[str]())
+            sender, run_id = provider.publisher.provider, provider.publisher.run_id
+            funding = provider.pools.reward(sender, run_id, samples, self._roster.payees(), provider.terms)
         return Outcome(
             initial_models=initial_models,
-            rounds=tuple(rounds),
+            rounds=tuple(self._rounds),
             detector=published,
-            scores=sum(scores.values(), Scores()),
+            scores=scores,
+            notes=dict(funding.notes),
             anonymity=funding.anonymity,
         )
 
     def _enrol(self) -> None:
-        invitation = Invitation(run_id=self._provider.publisher.run_id)
-        invitations = dict.fromkeys(self._exchange.grid.get_node_ids(), invitation)
-        self._members = admit(self._exchange.ask(Action.ENROL, invitations, {}, Enrolment))
-        self._exchange.names = {member.node_id: member.name for member in self._members}
+        """When a run goes on, a node takes a member's place only if it brings that member's keys."""
+        exchange = self._exchange
+        exchange.gather()
+        invitations = dict.fromkeys(exchange.nodes, Invitation(run_id=self._provider.publisher.run_id))
+        answers = exchange.ask(Action.ENROL, invitations, {}, Enrolment)
+        present = admit(answers.values())
+        self._roster = self._provider.checkpoints.once("roster", Roster, lambda: present)
+        keys, brought = self._roster.payees(), present.payees()
+        exchange.nodes = {
+            each.name: exchange.nodes[node]
+            for node, each in answers.items()
+            if keys.get(each.name) == brought[each.name]
+        }
 
     def _round(self, tier: Tier, round_: int) -> RoundOutcome:
-        replies = self._exchange.send(Action.TRAIN, self._to_all(), self._models())
-        verdicts = {
-            member.name: self._screen(member, tier, replies[member.node_id]) for member in self._members
-        }
-        accepted = [verdict for verdict in verdicts.values() if isinstance(verdict, Contribution)]
-        refused = {name: verdict for name, verdict in verdicts.items() if isinstance(verdict, str)}
-        if not accepted:
-            name, reason = next(iter(refused.items()))
-            raise FederationError(
-                f"every update of {tier} round {round_} was refused; {name}'s since {reason}"
-            )
-
-        evidence = self._provider.evidence.keep(tier, round_, accepted, refused)
-        model = self._adopt(tier, round_, aggregation.federated_average(accepted), evidence.root())
-        self._samples.update({each.name: each.samples for each in accepted})
-        inclusions = evidence.inclusions()
-        receipts = {
-            member.node_id: Instruction(
-                models=self._recorded,
-                rounds=self._provider.rounds,
-                inclusion=inclusions.get(member.name),
-                refusal=refused.get(member.name),
-            )
-            for member in self._members
-        }
-        validations = self._exchange.ask(Action.VALIDATE, receipts, self._models(), Validation)
+        kept = self._provider.evidence
+        if not kept.path(tier, round_).exists():
+            self._train(tier, round_)
+        evidence = kept.load(tier, round_)
+        weights = aggregation.aggregate(self._provider.policy, kept.updates(evidence), len(evidence.refused))
+        model = self._adopt(tier, round_, weights, evidence.root())
         return RoundOutcome(
             tier=tier,
             round=round_,
             model=model,
-            accepted=len(accepted),
-            refused=len(refused),
-            validation=sum(validations.values(), Validation()),
+            accepted={each.name: each.samples for each in evidence.accepted},
+            refused={name: refusal.ground for name, refusal in evidence.refused.items()},
+            validation=self._validate(evidence),
         )
 
-    def _screen(self, member: Member, tier: Tier, reply: RecordDict) -> Contribution | str:
-        """A member's contribution, or the reason to refuse it."""
+    def _go_on_from(self, done: RoundOutcome) -> None:
+        root = self._provider.evidence.load(done.tier, done.round).root()
+        self._weights[done.tier] = network.decode(self._provider.publisher.store.get(done.model.cid))
+        self._recorded[done.tier] = Recorded(round=done.round, root=root)
+        self._rounds.append(done)
+
+    def _train(self, tier: Tier, round_: int) -> None:
+        provider, caps = self._provider, {each.name: each.samples[tier] for each in self._roster.members}
+        instructions = {name: self._instruction(most_samples=cap) for name, cap in caps.items()}
+        answers = self._exchange.send(Action.TRAIN, instructions, self._models(), lambda reply: reply)
+        verdicts = {name: self._unpack(name, tier, each, caps[name]) for name, each in answers.given.items()}
+        updates = [each for each in verdicts.values() if isinstance(each, Contribution)]
+        refused = {name: each for name, each in verdicts.items() if isinstance(each, Refusal)}
+        if provider.policy.screening:
+            loss = provider.reference.loss(self._weights)
+            refused |= screen(self._weights[tier], updates, loss, [each.refused for each in self._rounds])
+        if not (accepted := [each for each in updates if each.name not in refused]):
+            name, refusal = next(iter(refused.items()))
+            raise FederationError(
+                f"every update of {tier} round {round_} was refused; {name}'s since {refusal.reason}"
+            )
+        provider.evidence.keep(tier, round_, accepted, refused, answers.absent)
+
+    def _unpack(self, name: str, tier: Tier, reply: RecordDict, most_samples: int) -> Contribution | Refusal:
         try:
             samples = body_of(reply, Update).samples
             weights = aggregation.from_record(reply.array_records[tier])
-        except (EOFError, KeyError, TypeError, ValueError):
-            return "it is not weights with a positive count"
-        fault = aggregation.fault(weights, self._weights[tier])
-        return fault or Contribution(member.name, weights, min(samples, member.most_samples[tier]))
+        except MALFORMED:
+            return Refusal(ground=Ground.MALFORMED, reason="it is not weights with a positive count")
+        if fault := aggregation.fault(weights, self._weights[tier]):
+            return Refusal(ground=Ground.MALFORMED, reason=fault)
+        return Contribution(name, weights, min(samples, most_samples))
+
+    def _validate(self, evidence: RoundEvidence) -> Validation:
+        """Each device that sent an update learns what became of it."""
+        receipts = {name: self._instruction(inclusion=each) for name, each in evidence.inclusions().items()}
+        receipts |= {name: self._instruction(refusal=each.reason) for name, each in evidence.refused.items()}
+        validations = self._exchange.ask(Action.VALIDATE, receipts, self._models(), Validation)
+        return sum(validations.values(), Validation())
 
     def _adopt(self, tier: Tier, round_: int, weights: Weights, root: bytes) -> Publication:
         publication = self._provider.publisher.publish(tier, round_, network.encode(weights), root)
@@ -158,16 +187,21 @@ class Federation:
     def _export(self) -> Detector:
         design = self._provider.design
         sweeps = self._exchange.ask(Action.SWEEP, self._to_all(), self._models(), Sweep)
-        threshold = THRESHOLDS[
-            design.choose_threshold(np.sum([each.counts for each in sweeps.values()], axis=0))
-        ]
+        threshold = choose_threshold(design, sweeps, self._provider.policy.tolerated)
         shapes = {tier: design.architecture(tier) for tier in Tier}
         files = {tier: to_litert(shape, self._weights[tier], probes(shape)) for tier, shape in shapes.items()}
-        return Detector.assemble(design, round(float(threshold), 6), files)
+        return Detector.assemble(design, threshold, files)
 
-    def _to_all(self) -> Mapping[int, Instruction]:
-        instruction = Instruction(models=self._recorded, rounds=self._provider.rounds)
-        return {member.node_id: instruction for member in self._members}
+    def _test(self, detector: Detector) -> Scores:
+        attached = {**self._models(), DETECTOR: ConfigRecord(dict(detector.files))}
+        return sum(self._exchange.ask(Action.TEST, self._to_all(), attached, Scores).values(), Scores())
+
+    def _instruction(self, **particulars: object) -> Instruction:
+        run = {"run_id": self._provider.publisher.run_id, "rounds": self._provider.rounds}
+        return Instruction.model_validate({"models": self._recorded, **run, **particulars})
+
+    def _to_all(self) -> Mapping[str, Instruction]:
+        return dict.fromkeys((member.name for member in self._roster.members), self._instruction())
 
     def _models(self) -> Attachments:
         return {tier: aggregation.to_record(weights) for tier, weights in self._weights.items()}

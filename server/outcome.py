@@ -1,10 +1,11 @@
-"""What a finished federation hands on, for its summary."""
+"""What a finished federation hands on, for its summary. It names devices, so it stays with the provider."""
 
 from fl.messages import Validation
 from fl.metrics import Scores
 from fl.network import Tier
 from fl.values import Value
 from ledger.allocation import Anonymity
+from server.screening import Ground
 
 
 class Publication(Value):
@@ -17,8 +18,8 @@ class RoundOutcome(Value):
     tier: Tier
     round: int
     model: Publication
-    accepted: int
-    refused: int
+    accepted: dict[str, int]  # each device's count
+    refused: dict[str, Ground]
     validation: Validation
 
 
@@ -27,4 +28,5 @@ class Outcome(Value):
     rounds: tuple[RoundOutcome, ...]
     detector: Publication
     scores: Scores
+    notes: dict[str, int]  # by device
     anonymity: tuple[Anonymity, ...]

@@ -26,8 +26,12 @@ class Publisher:
         receipt = self.registry.record(self.provider, Record(self.run_id, tier, round_, sha256, root))
         return Publication(sha256=sha256, cid=cid, transaction=receipt.hash)
 
+    def kept_detector(self) -> Detector | None:
+        """One that was exported before the run stopped, and so may be on the chain."""
+        return Detector.load(self.detector_folder) if (self.detector_folder / MANIFEST).exists() else None
+
     def publish_detector(self, detector: Detector) -> Publication:
-        for name, content in detector.files.items():
+        for name, content in sorted(detector.files.items(), key=lambda file: file[0] == MANIFEST):
             self.store.put(content)
             write_atomic(self.detector_folder / name, content, public=True)
         return self.publish("detector", 0, detector.files[MANIFEST])

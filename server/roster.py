@@ -1,12 +1,12 @@
-"""Who takes part: each node's name, stealth keys and largest sample count, fixed at enrolment."""
+"""Who takes part: each device's name, stealth keys and largest sample count, fixed at enrolment."""
 
 import statistics
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection
 
 from fl.messages import Enrolment
 from fl.network import Tier
+from fl.values import Value
 from ledger.errors import LedgerError
 from ledger.stealth import MetaAddress
 from server.errors import FederationError
@@ -14,28 +14,32 @@ from server.errors import FederationError
 MEDIAN_MULTIPLE = 3
 
 
-@dataclass(frozen=True)
-class Member:
-    node_id: int
-    name: str
-    payee: MetaAddress
-    most_samples: Mapping[Tier, int]
+class Roster(Value):
+    """In the order of names, which unlike node ids are the same in every run. The counts are capped."""
+
+    members: tuple[Enrolment, ...]
+
+    def payees(self) -> dict[str, MetaAddress]:
+        return {member.name: _payee(member) for member in self.members}
 
 
-def admit(enrolments: Mapping[int, Enrolment]) -> tuple[Member, ...]:
-    """The members in the order of their names, which unlike node ids are the same in every run."""
-    names = Counter(enrolment.name for enrolment in enrolments.values())
+def admit(enrolments: Collection[Enrolment]) -> Roster:
+    names = Counter(enrolment.name.lower() for enrolment in enrolments)
     if repeated := sorted(name for name, count in names.items() if count > 1):
         raise FederationError(f"more than one node enrolled as {', '.join(repeated)}")
     caps = {
-        tier: int(MEDIAN_MULTIPLE * statistics.median(each.samples[tier] for each in enrolments.values()))
+        tier: int(MEDIAN_MULTIPLE * statistics.median(each.samples[tier] for each in enrolments))
         for tier in Tier
     }
     members = [
-        Member(node_id, each.name, _payee(each), {tier: min(each.samples[tier], caps[tier]) for tier in Tier})
-        for node_id, each in enrolments.items()
+        Enrolment(
+            name=each.name,
+            meta_address=str(_payee(each)),
+            samples={tier: min(each.samples[tier], caps[tier]) for tier in Tier},
+        )
+        for each in enrolments
     ]
-    return tuple(sorted(members, key=lambda member: member.name))
+    return Roster(members=tuple(sorted(members, key=lambda member: member.name)))
 
 
 def _payee(enrolment: Enrolment) -> MetaAddress:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
 
 from assurance.reproduction.cohorts import Group, simulate
 from assurance.reproduction.federations import Federation, Trained, train
@@ -12,7 +11,8 @@ from assurance.reproduction.plan import Plan
 from assurance.reproduction.results import Experiments, Sensitivity, Trial
 
 # From a stage's name and number of steps, to what is called after each step.
-Stage = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
+from fl.stages import Stage
+
 _MOST_THREADS = 4
 
 

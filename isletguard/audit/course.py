@@ -24,7 +24,7 @@ _PROOFS = {
     "funds": "Funded = paid + fees + refunded + unclaimed, and the contract holds the unclaimed.",
     "summary": "The summary's transactions, gas and reward totals are the chain's.",
     "figures": "The summary's counts, rates and shares agree with each other, which does not make them true.",
-    "evidence": "Each root commits to the kept updates and counts, and each model is their weighted mean.",
+    "evidence": "Each root commits to the kept updates and counts, and each model is their aggregate.",
 }
 _UNPROVEN = (
     "Not proven: the quality figures, validation scores and timings, the seed and the other settings of the "

@@ -1,9 +1,6 @@
 """Recomputes each round's root and aggregate from the provider's private evidence."""
 
-import hashlib
 from collections.abc import Iterator
-
-from safetensors import SafetensorError
 
 from fl import network
 from fl.network import Tier
@@ -12,10 +9,10 @@ from isletguard.audit.verdict import Failure
 from isletguard.folder import RunFolder
 from isletguard.summary import Round, Summary
 from ledger.errors import LedgerError
-from ledger.files import read_bytes
 from ledger.registry import Record
-from server.aggregation import Contribution, fault, federated_average
+from server.aggregation import aggregate, fault
 from server.evidence import EvidenceFolder
+from server.policy import Policy
 
 
 def check_evidence(folder: RunFolder, summary: Summary, records: Records) -> Iterator[Failure]:
@@ -23,7 +20,7 @@ def check_evidence(folder: RunFolder, summary: Summary, records: Records) -> Ite
     for listed in summary.rounds:
         if mined := records.get((listed.tier, listed.round)):
             try:
-                _recompute(kept, listed, mined.record)
+                _recompute(kept, listed, mined.record, summary.config.policy)
             except LedgerError as error:
                 yield Failure(str(error), listed.tier, listed.round)
     for tier in Tier:
@@ -33,23 +30,17 @@ def check_evidence(folder: RunFolder, summary: Summary, records: Records) -> Ite
                 yield Failure("there is evidence of it, but no record on the chain", tier, int(number))
 
 
-def _recompute(kept: EvidenceFolder, listed: Round, record: Record) -> None:
+def _recompute(kept: EvidenceFolder, listed: Round, record: Record, policy: Policy) -> None:
     evidence = kept.load(listed.tier, listed.round)
     if not evidence.accepted or evidence.root() != record.root:
         raise LedgerError("the updates' hashes, counts and salts do not give the recorded root")
     if (len(evidence.accepted), len(evidence.refused)) != (listed.accepted, listed.refused):
         raise LedgerError("the summary's numbers of accepted and refused updates are not the evidence's")
-    contributions: list[Contribution] = []
-    for entry in evidence.accepted:
-        content = read_bytes(kept.update_path(listed.tier, listed.round, entry.name))
-        if hashlib.sha256(content).digest() != entry.update_sha256:
-            raise LedgerError(f"the update of {entry.name} is not the one under the recorded root")
-        try:
-            weights = network.decode(content)
-        except (SafetensorError, KeyError, TypeError) as error:
-            raise LedgerError(f"the update of {entry.name} is not a file of weights") from error
-        if reason := fault(weights, contributions[0].weights if contributions else weights):
-            raise LedgerError(f"the update of {entry.name} should have been refused: {reason}")
-        contributions.append(Contribution(entry.name, weights, entry.samples))
-    if network.digest(federated_average(contributions)) != record.model_sha256:
-        raise LedgerError("the recorded model is not the weighted mean of the updates")
+    contributions = kept.updates(evidence)
+    for each in contributions:
+        if reason := fault(each.weights, contributions[0].weights):
+            raise LedgerError(f"the update of {each.name} should have been refused: {reason}")
+    if len(contributions) + len(evidence.refused) < policy.quorum:
+        raise LedgerError(f"fewer devices answered than the quorum of {policy.quorum}")
+    if network.digest(aggregate(policy, contributions, len(evidence.refused))) != record.model_sha256:
+        raise LedgerError(f"the recorded model is not the {policy.strategy} of the updates")

@@ -14,11 +14,16 @@ _ROUNDING = 1e-12
 def check_figures(summary: Summary) -> Iterator[Failure]:
     devices = summary.config.clients
     for each in summary.rounds:
-        if each.accepted < 1 or each.refused < 0 or each.accepted + each.refused != devices:
-            reason = f"its accepted and refused updates are not those of {devices} devices"
+        if (
+            min(each.accepted - 1, each.refused, each.absent) < 0
+            or each.accepted + each.refused + each.absent != devices
+        ):
+            reason = f"its accepted, refused and absent updates are not those of {devices} devices"
             yield Failure(reason, each.tier, each.round)
         if (each.validation_f1 is None) != (each.tier is Tier.ESTIMATOR):
             yield Failure("the classifier's rounds have an F1, and no others", each.tier, each.round)
+        elif each.validation_f1 != (each.validation_confusion and each.validation_confusion.f1):
+            yield Failure("its F1 does not follow from its confusion counts", each.tier, each.round)
     classifier = summary.classifier
     qualities = {"classifier": classifier, "classifier.before_export": classifier.before_export}
     qualities |= {f"classifier.baselines.{name}": each for name, each in classifier.baselines.items()}

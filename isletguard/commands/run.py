@@ -1,10 +1,11 @@
 """isletguard run"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 from typer import Option
 
+from clients.poisons import Poison
 from isletguard.commands import options, reading
 
 
@@ -31,7 +32,17 @@ def run(
     keystore: options.Keystore = None,
     budget: options.Budget = None,
     ipfs: options.Ipfs = None,
+    strategy: Annotated[
+        str | None,
+        Option(metavar="NAME", help="fedavg, median, trimmed-mean or multi-krum.", show_default="fedavg"),
+    ] = None,
+    poisoned: Annotated[int | None, Option(metavar="N", help="Make this many devices hostile.")] = None,
+    poison: Annotated[
+        str | None,
+        Option(metavar="KIND", help=f"{', '.join(get_args(Poison))}.", show_default="times-minus-2"),
+    ] = None,
     claim: Annotated[bool, Option(help="Claim the rewards, or leave them for `wallet claim`.")] = True,
+    resume: Annotated[bool, Option("--resume", help="Finish the stopped run in --out.")] = False,
     as_json: options.Json = False,
 ) -> None:
     """Train the detector in a federation, record each round on a chain, and pay the devices."""
@@ -39,17 +50,15 @@ def run(
     from isletguard.commands.output import print_tables, say
     from isletguard.commands.publish import open_ipfs, pin
     from isletguard.folder import RunFolder
+    from isletguard.launching import Request, begin, go_on, working_on
     from isletguard.progress import Stages
-    from isletguard.settings import read_settings
-    from ledger.lock import locked
 
     paths = options.files_after("--records", records, files)
-    settings = read_settings(config, len(paths), clients=clients, rounds=rounds, seed=seed)
-    access, node = Access(rpc, deployment, keystore, budget), None
-    if rpc is not None:
-        from isletguard.connection import reach
-
-        node = reach(access, settings, claim, say)
+    given: dict[str, int | str | None] = {"clients": clients, "rounds": rounds, "seed": seed}
+    given |= {"strategy": strategy, "poisoned": poisoned, "poison": poison}
+    access = Access(rpc, deployment, keystore, budget)
+    request = Request(out, config, given, len(paths), claim, access)
+    plan, node = go_on(request) if resume else begin(request)
     kubo = open_ipfs(ipfs)
     residents = []
     if paths:
@@ -58,13 +67,12 @@ def run(
 
         people = read_people(paths, dates, unit, zone, columns)
         residents = [from_record(signals, name) for name, signals in people.items()]
-    folder, stage = RunFolder.create(out), Stages()
-    with stage("load"):
-        from isletguard import run as job
-        from isletguard.tables import headline_tables
-
-    with locked(folder.lock):
-        summary = job.run(settings, folder, stage, node, claim=claim, records=residents)
+    folder, stage = RunFolder(out) if resume and out else plan.begin(out), Stages()
+    with working_on(folder, access):
+        with stage("load"):
+            from isletguard import run as job
+            from isletguard.tables import headline_tables
+        summary = job.run(plan, folder, stage, node, residents)
     if kubo:
         pin(folder, kubo)
     if as_json:
@@ -72,5 +80,5 @@ def run(
     else:
         print_tables(headline_tables(summary))
         print(f"\nReport: {folder.report}")
-    if not claim:
+    if not plan.claim:
         say(f"To claim the notes: isletguard wallet claim {folder.root}{' --rpc URL' if node else ''}")

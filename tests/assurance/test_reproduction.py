@@ -34,7 +34,7 @@ def experiments():
 
 def test_a_group_is_the_cohort_of_a_run_whatever_is_simulated_beside_it():
     _, group = simulate([(1, EVERYDAY), (2, LABORATORY)], TWO_DEVICES, scale=0.02)
-    residents = for_paper(2, 0.02, LABORATORY, 2)
+    residents = for_paper({0: 0.02, 1: 0.02}, LABORATORY, 2)
     for resident, ours, therapy in zip(residents, group.histories, group.therapies, strict=True):
         assert therapy == resident.profile.therapy
         for span, signals in vars(resident.profile.cut(resident.signals)).items():

@@ -23,7 +23,7 @@ def estimator(windows):
 
 @pytest.fixture(scope="module")
 def resident():
-    return next(for_episodes(1, 0.1, EVERYDAY, 0))
+    return next(for_episodes({0: 0.1}, EVERYDAY, 0))
 
 
 @pytest.fixture(scope="module")

@@ -190,7 +190,7 @@ def test_a_missing_chain_fails(run):
 
 def test_a_provider_that_records_another_mean_is_caught_by_its_evidence(tmp_path, monkeypatch):
     with monkeypatch.context() as cheating:
-        cheating.setattr(aggregation, "federated_average", lambda updates: updates[0].weights)
+        cheating.setattr(aggregation, "aggregate", lambda _, updates, __: updates[0].weights)
         small_run(tmp_path / "run", "--rounds", 1, "--clients", 2, "--no-claim")
     assert [(each["check"], each["tier"]) for each in failures(tmp_path / "run")] == [
         ("evidence", tier) for tier in network.Tier

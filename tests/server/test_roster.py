@@ -14,8 +14,8 @@ def enrolment(name, samples, meta_address=None):
 
 
 def test_counts_are_capped_at_three_medians_and_members_sorted_by_name():
-    members = admit({7: enrolment("c", 10**6), 8: enrolment("a", 100), 9: enrolment("b", 200)})
-    assert [(each.name, each.most_samples[Tier.CLASSIFIER]) for each in members] == [
+    members = admit([enrolment("c", 10**6), enrolment("a", 100), enrolment("b", 200)]).members
+    assert [(each.name, each.samples[Tier.CLASSIFIER]) for each in members] == [
         ("a", 100),
         ("b", 200),
         ("c", 600),
@@ -24,7 +24,7 @@ def test_counts_are_capped_at_three_medians_and_members_sorted_by_name():
 
 def test_unusable_keys_are_refused_before_any_work():
     with pytest.raises(FederationError, match="a enrolled with unusable stealth keys"):
-        admit({1: enrolment("a", 1, "st:eth:0x00")})
+        admit([enrolment("a", 1, "st:eth:0x00")])
 
 
 @pytest.mark.parametrize("name", ["", "../up", "a/b", "<b>", "=SUM(A1)", "a\n", "x" * 65])

@@ -1,0 +1,42 @@
+"""Devices that cheat, for measuring what the provider's defences are worth."""
+
+from dataclasses import dataclass
+
+from clients.device import Device, Task
+from clients.poisons import Poison
+from fl.examples import Examples
+from fl.messages import Enrolment
+from fl.network import Tier, Weights
+
+_FACTORS = {"times-minus-1": -1, "times-minus-2": -2, "times-10": 10}
+_INFLATION = 100
+
+
+@dataclass(kw_only=True)
+class HostileDevice(Device):
+    """It answers all else as an honest device does."""
+
+    poison: Poison
+
+    def enrol(self) -> Enrolment:
+        factor = _INFLATION if self.poison == "inflate-at-enrolment" else 1
+        samples = {tier: factor * self.study.size(tier) for tier in Tier}
+        return super().enrol().model_copy(update={"samples": samples})
+
+    def samples(self, tier: Tier) -> int:
+        return super().samples(tier) * (_INFLATION if self.poison.startswith("inflate") else 1)
+
+    def train(self, task: Task) -> Weights:
+        model = task.weights[task.instruction.tier]
+        if self.poison == "untrained":
+            return model
+        update = super().train(task)
+        if factor := _FACTORS.get(self.poison):
+            return {name: model[name] + factor * (update[name] - model[name]) for name in model}
+        return update
+
+    def lessons(self, tier: Tier, examples: Examples) -> Examples:
+        """Flipped, a forecast's change has the other sign, and an attack is called benign."""
+        if self.poison != "flip-labels":
+            return examples
+        return Examples(examples.windows, (tier is Tier.CLASSIFIER) - examples.targets)

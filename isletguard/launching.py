@@ -1,0 +1,91 @@
+"""From a command's options to a run's plan and node: of a new run, or of one that was stopped."""
+
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fl.values import InputError
+from isletguard.access import Access
+from isletguard.commands.output import say
+from isletguard.folder import RunFolder
+from isletguard.plan import Ledger, Plan
+from isletguard.settings import Settings, read_settings
+from ledger.lock import BusyError, locked
+
+if TYPE_CHECKING:
+    from isletguard.connection import Node
+
+
+@dataclass(frozen=True)
+class Request:
+    out: Path | None
+    config: Path | None
+    options: Mapping[str, int | str | None]  # by the setting's name; None where not given
+    records: int
+    claim: bool
+    access: Access
+
+    def settings(self) -> Settings:
+        return read_settings(self.config, self.records, **self.options)
+
+
+def begin(request: Request) -> tuple[Plan, "Node | None"]:
+    settings, node = request.settings(), None
+    ledger: Ledger = "embedded"
+    if request.access.rpc is not None:
+        from isletguard.connection import reach
+
+        node = reach(request.access, settings, request.claim, say)
+        ledger = "shared" if node.shared else "own"
+    plan = Plan(
+        settings=settings,
+        data="records" if request.records else "simulation",
+        ledger=ledger,
+        claim=request.claim,
+    )
+    return plan, node
+
+
+def go_on(request: Request) -> tuple[Plan, "Node | None"]:
+    """The plan holds. Options may be repeated, but not changed."""
+    if request.out is None:
+        raise InputError("--resume needs the stopped run's folder as --out")
+    folder = RunFolder(request.out)
+    plan = Plan.load(folder)
+    asked: dict[str, object] = {name: each for name, each in request.options.items() if each is not None}
+    if request.config:
+        settings = request.settings()
+        asked |= {name: each for name, each in settings if each != getattr(Settings(), name)}
+    if request.records:
+        asked["clients"] = request.records
+    for name, value in asked.items():
+        if value != getattr(plan.settings, name):
+            raise InputError(f"{folder.root} was begun with another {name}; --resume cannot change it")
+    if request.records and plan.data != "records":
+        raise InputError(f"{folder.root} was begun on simulated patients; drop --records")
+    plan = plan.model_copy(update={"claim": plan.claim and request.claim})
+
+    from isletguard.connection import return_to
+
+    return plan, return_to(request.access, plan, folder)
+
+
+@contextmanager
+def working_on(folder: RunFolder, access: Access) -> Iterator[None]:
+    """Keep other processes out, and if the work stops, say how to finish it."""
+    with ExitStack() as held:
+        try:
+            held.enter_context(locked(folder.lock, patience_s=0))
+        except BusyError:
+            raise InputError(f"another process is working on {folder.root}") from None
+        try:
+            yield
+        except InputError:
+            raise
+        except BaseException:
+            where = shlex.quote(str(folder.root)) + " --rpc URL" * (access.rpc is not None)
+            say(f"To go on from here: isletguard run --resume --out {where}")
+            raise

@@ -1,0 +1,43 @@
+"""What a run sets out to do. It is written before all else, so that the run can go on from any point."""
+
+import secrets
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, ValidationError
+
+from fl.values import InputError, Value
+from isletguard.folder import RunFolder
+from isletguard.settings import Settings
+from ledger.errors import LedgerError
+from ledger.files import read_bytes, write_atomic
+
+# Where the chain is, and whose contracts the run uses on it.
+Ledger = Literal["embedded", "own", "shared"]
+
+
+class Plan(Value):
+    format: Literal["isletguard-plan/1"] = "isletguard-plan/1"
+    run_id: Annotated[str, Field(pattern="^[0-9a-f]{32}$", default_factory=lambda: secrets.token_hex(16))]
+    settings: Settings
+    data: Literal["simulation", "records"] = "simulation"
+    ledger: Ledger = "embedded"
+    claim: bool = True
+
+    def begin(self, root: Path | None) -> RunFolder:
+        """Take a new or empty folder. Of two processes that try the same one, only one succeeds."""
+        folder = RunFolder.vacant(root)
+        try:
+            write_atomic(folder.plan, self.model_dump_json(indent=1).encode(), public=True, replace=False)
+        except LedgerError as error:
+            raise InputError(str(error)) from error
+        return folder
+
+    @classmethod
+    def load(cls, folder: RunFolder) -> Self:
+        if not folder.plan.is_file():
+            raise InputError(f"no run was begun in {folder.root}; start one without --resume")
+        try:
+            return cls.model_validate_json(read_bytes(folder.plan))
+        except ValidationError as error:
+            raise InputError(f"{folder.plan} is damaged, or from a later version of IsletGuard") from error

@@ -1,0 +1,33 @@
+"""The provider's own validation data, of a simulated person, on which it tries each update.
+
+Devices could judge better, but no device may see another's update.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from fl.designs import Design
+from fl.examples import Examples
+from fl.messages import Validation
+from fl.network import Tier, Weights
+from fl.study import Study
+from fl.training import learner
+
+_EXAMPLES = 1024
+
+
+class Reference:
+    def __init__(self, design: Design, study: Study) -> None:
+        self._design, self._study = design, study
+        self._examples: dict[Tier, Examples] = {}
+
+    def loss(self, models: Mapping[Tier, Weights]) -> Callable[[Weights], float]:
+        """For the weights of the last of these tiers. A first tier before it is finished."""
+        tier = Tier.CLASSIFIER if Tier.CLASSIFIER in models else Tier.ESTIMATOR
+        first, last = (learner(self._design.architecture(each)) for each in (Tier.ESTIMATOR, tier))
+        if tier not in self._examples:
+            estimator = partial(first.predict, models[Tier.ESTIMATOR]) if tier is Tier.CLASSIFIER else None
+            examples = self._study.validation(estimator)
+            self._examples[tier] = examples[:: max(len(examples) // _EXAMPLES, 1)]
+        windows, targets = self._examples[tier].windows, self._examples[tier].targets
+        return lambda weights: Validation.of(tier, last.predict(weights, windows), targets).loss.value

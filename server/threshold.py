@@ -1,0 +1,30 @@
+"""Chooses the detector's threshold from the devices' counts, so that no one device decides it."""
+
+import logging
+from collections.abc import Mapping
+
+import numpy as np
+
+from fl.designs import Design
+from fl.messages import Sweep
+from fl.study import THRESHOLDS
+
+MOST_SWAY = 3.0  # in logits
+_log = logging.getLogger(__name__)
+
+
+def choose_threshold(design: Design, sweeps: Mapping[str, Sweep], tolerated: int) -> float:
+    """A device that reports false alerts at every threshold could otherwise silence the detector for all."""
+    counts = {name: np.array(sweep.counts) for name, sweep in sweeps.items()}
+
+    def chosen(total: np.ndarray) -> float:
+        return float(THRESHOLDS[design.choose_threshold(total)])
+
+    for _ in range(min(tolerated, (len(counts) - 1) // 2)):
+        total = np.sum(list(counts.values()), axis=0)
+        sway, name = max((abs(chosen(total - own) - chosen(total)), name) for name, own in counts.items())
+        if sway <= MOST_SWAY:
+            break
+        _log.warning("%s alone would move the threshold by %.1f, so its counts are left out", name, sway)
+        del counts[name]
+    return round(chosen(np.sum(list(counts.values()), axis=0)), 6)
