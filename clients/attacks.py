@@ -7,11 +7,12 @@ from typing import Literal
 import numpy as np
 
 from clients.interference import Interference
-from fl.signals import STEPS_PER_HOUR, Floats
+from fl.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Floats
 from fl.values import InputError
 
 _SPIKE_SHARE = 1 / 8
 _REPLAY_MATCHES = 20
+NIGHT_HOURS = (20, 4)
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,11 @@ class Onset:
     basal_u: float  # scheduled, per step
     appetite: float
     rng: np.random.Generator
+
+    @property
+    def hours(self) -> Floats:
+        """The time of day at each step. Every loop begins at midnight."""
+        return (len(self.past_mg_dl) + np.arange(self.steps)) % STEPS_PER_DAY / STEPS_PER_HOUR
 
     def once(self, amount: float) -> Floats:
         return amount * (np.arange(self.steps) == 0)
@@ -109,6 +115,21 @@ def _concealed(plan: Plan) -> Plan:
     return lambda onset: replace(plan(onset), concealed=1.0)
 
 
+def _rule_breaking(onset: Onset) -> Interference:
+    attacks = onset.rng.random(onset.steps) < onset.size
+    return Interference(breaks_rules=attacks * onset.rng.choice([-1.0, 1.0], onset.steps))
+
+
+def _insidious(onset: Onset) -> Interference:
+    return replace(_rule_breaking(onset), extremes_only=1.0)
+
+
+def _nocturnal(onset: Onset) -> Interference:
+    plan, night = _insidious(onset), (onset.hours >= NIGHT_HOURS[0]) | (onset.hours < NIGHT_HOURS[1])
+    return replace(plan, breaks_rules=night * plan.breaks_rules)
+
+
+# What the default detector trains on, and the standard evaluation plays.
 KINDS = {
     "bias_up": Kind(_bias, "sensor", 50, 0, 300, 0, 2),  # mg/dL
     "bias_down": Kind(_bias, "sensor", -50, 0, -300, 0, 2),
@@ -128,9 +149,24 @@ KINDS = {
     "false_meal": Kind(_false_meal, "command", 50, 0, 200, 18, 4),  # g, for a person of 70 kg
     "delayed": Kind(_delayed, "command", 10, 0, 120),  # minutes
 }
+# Al-Hamadi et al., section 4.3. The size is the chance that the attacker takes an opportunity.
+RULE_BREAKERS = {
+    "reckless": Kind(_rule_breaking, "reported", 1, 0, 1),
+    "random": Kind(_rule_breaking, "reported", 0.3, 0, 1),
+    "insidious": Kind(_insidious, "reported", 1, 0, 1),
+    "nocturnal": Kind(_nocturnal, "reported", 1, 0, 1),
+}
+CATALOGUE = KINDS | RULE_BREAKERS
+
+
+def attack_named(name: str) -> Kind:
+    if name not in CATALOGUE:
+        raise InputError(f"no attack is called {name!r}; the kinds are {', '.join(CATALOGUE)}")
+    return CATALOGUE[name]
 
 
 def kind_named(name: str) -> Kind:
+    """One of the kinds that training uses."""
     if name not in KINDS:
-        raise InputError(f"no attack is called {name!r}; the kinds are {', '.join(KINDS)}")
+        raise InputError(f"no attack in training is called {name!r}; the kinds are {', '.join(KINDS)}")
     return KINDS[name]

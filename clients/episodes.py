@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
-from clients.attacks import KINDS, Onset
+from clients.attacks import CATALOGUE, RULE_BREAKERS, Onset
 from clients.loop import Loop
 from clients.scenarios import Scenario, in_order
 from fl import dosing
 from fl.episodes.drills import EPISODE_STEPS
-from fl.signals import Floats, Signals
+from fl.signals import Flags, Floats, Signals
 
 
 @dataclass(frozen=True)
@@ -32,22 +33,35 @@ def play(loop: Loop, episodes: Sequence[Episode], rng: np.random.Generator) -> t
     rows, onsets = np.array([(episode.row, episode.onset) for episode in episodes]).T
     branches = loop.branch(rows, onsets, before=dosing.MEMORY_STEPS, after=EPISODE_STEPS)
     for place, episode in enumerate(episodes):
-        plan = KINDS[episode.kind].plan(_onset(loop, episode, EPISODE_STEPS, rng))
+        plan = CATALOGUE[episode.kind].plan(_onset(loop, episode, EPISODE_STEPS, rng))
         branches.interfere(place, EPISODE_STEPS, plan)
     branches.advance()
     return branches.seen[:, -EPISODE_STEPS:], branches.blood_mg_dl[:, -EPISODE_STEPS:]
+
+
+def launch(loop: Loop, row: int, kind: str, size: float | None, steps: int, rng: np.random.Generator) -> None:
+    """Attack one person for the coming steps, by default at the standard size."""
+    episode = Episode(row, loop.step, kind, CATALOGUE[kind].size if size is None else size)
+    loop.interfere(row, steps, CATALOGUE[kind].plan(_onset(loop, episode, steps, rng)))
 
 
 def live_through(loop: Loop, scenarios: Sequence[Scenario], rng: np.random.Generator) -> np.ndarray:
     """Run a loop of one person to its end under attack, and give the attack's name at each step."""
     labels = np.full(loop.seen.steps, "", object)
     for scenario in in_order(scenarios, loop.seen.steps):
-        kind, steps = KINDS[scenario.kind], scenario.steps
+        steps = scenario.steps
         loop.advance(steps.start)
-        episode = Episode(
-            0, steps.start, scenario.kind, kind.size if scenario.size is None else scenario.size
-        )
-        loop.interfere(0, len(steps), kind.plan(_onset(loop, episode, len(steps), rng)))
-        labels[steps] = scenario.kind
+        launch(loop, 0, scenario.kind, scenario.size, len(steps), rng)
+        loop.advance(steps.stop)
+        at_work = _at_work(loop.rule_broken[0, steps]) if scenario.kind in RULE_BREAKERS else True
+        labels[steps] = np.where(at_work, scenario.kind, "")
     loop.advance()
     return labels
+
+
+def _at_work(struck: Flags) -> Flags:
+    """Lying in wait is no attack, but a pause shorter than an episode belongs to it."""
+    at_work = struck.copy()
+    for first, second in pairwise(np.flatnonzero(struck)):
+        at_work[first + 1 : second] = second - first < EPISODE_STEPS
+    return at_work

@@ -24,6 +24,9 @@ class Interference:
     false_bolus_u: Floats | float = 0.0
     false_carbs_g: Floats | float = 0.0
     concealed: Floats | float = 0.0  # 1 where the pump reports what was commanded, not what it did
+    # Not 0 where the pump does what an attack indicator names. If it names two, 1 gives more and −1 less.
+    breaks_rules: Floats | float = 0.0
+    extremes_only: Floats | float = 0.0  # 1 where it breaks them only at very high or very low glucose
 
 
 LEVERS = tuple(field.name for field in fields(Interference))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from clients import rules
 from clients.conditions import Conditions
 from clients.interference import LEVERS, Interference
 from clients.life import Life, draw_life, together
@@ -11,7 +12,7 @@ from clients.patients import Cohort, cohort
 from clients.physiology import Bodies
 from fl import dosing
 from fl.seeds import stream
-from fl.signals import SENSOR_RANGE_MG_DL, STEP_MIN, Floats, Integers, Signals
+from fl.signals import SENSOR_RANGE_MG_DL, STEP_MIN, Flags, Floats, Integers, Signals
 
 RESERVOIR_U = 300.0
 _REFILL_BELOW_U = 40.0
@@ -22,16 +23,22 @@ _RESCUE_WAIT_STEPS = 4
 
 
 class Loop:
-    """One row for each person, one column for each step. `seen` fills up as the loop advances."""
+    """One row for each person, one column for each step. `seen` fills up as the loop advances.
 
-    def __init__(self, patients: Cohort, life: Life) -> None:
+    The controller doses by `fl.dosing`, or with `follows_rules` sets its basal rate by `clients.rules`.
+    """
+
+    def __init__(self, patients: Cohort, life: Life, follows_rules: bool = False) -> None:
         self.patients = patients
+        self.follows_rules = follows_rules
         self.therapy = dosing.Therapy(patients.basal_u, patients.cr)
         self.life = life
         shape = life.eaten_g.shape
         self.seen = Signals.unknown(*shape)
         self.blood_mg_dl = np.full(shape, np.nan)
         self.subcutaneous_mg_dl = np.full(shape, np.nan)
+        self.rule_broken = np.zeros(shape, bool)  # by an attacker
+        self.low_alert = np.zeros(shape, bool)  # which only a controller that follows the rules gives
         self.step = 0
         self._rescue_g = np.zeros(shape)
         self._bodies = Bodies(patients)
@@ -57,9 +64,10 @@ class Loop:
         Left alone, a branch repeats what happened here, so an attack is the only difference.
         """
         span = rows[:, None], starts[:, None] + np.arange(-before, after)
-        branch = Loop(self.patients[rows], self.life[span])
+        branch = Loop(self.patients[rows], self.life[span], self.follows_rules)
         branch.seen = self.seen[span]
         branch.blood_mg_dl, branch.subcutaneous_mg_dl = self.blood_mg_dl[span], self.subcutaneous_mg_dl[span]
+        branch.rule_broken, branch.low_alert = self.rule_broken[span], self.low_alert[span]
         branch._rescue_g = self._rescue_g[span]
         branch._bodies = Bodies(branch.patients, self._past_bodies[starts, :, rows].T)
         branch.step = before
@@ -82,17 +90,16 @@ class Loop:
     def _dose(self, attack: Interference) -> Floats:
         """Command the pump, take its report, and return the insulin that really went in."""
         step, seen, therapy = self.step, self.seen, self.therapy
-        recent_u = np.full((len(self.patients), dosing.MEMORY_STEPS), np.nan)
-        known = min(step, dosing.MEMORY_STEPS)
-        recent_u[:, dosing.MEMORY_STEPS - known :] = seen.basal_u[:, step - known : step]
         seen.carbs_g[:, step] = self.life.announced_g[:, step] + attack.false_carbs_g
-        basal_u = dosing.basal_u(therapy, seen.glucose_mg_dl[:, step], recent_u)
-        commanded_u = np.round([basal_u, dosing.bolus_u(therapy, seen.carbs_g[:, step])], 3)
+        commanded_u = np.round([self._command_basal_u(), dosing.bolus_u(therapy, seen.carbs_g[:, step])], 3)
 
         least_u, most_u = (
             therapy.basal_u * m for m in (attack.least_basal_multiple, attack.most_basal_multiple)
         )
         pumped_u = np.array([np.clip(commanded_u[0], least_u, most_u), commanded_u[1] + attack.false_bolus_u])
+        self.rule_broken[:, step] = False
+        if np.any(attack.breaks_rules):
+            pumped_u[0] = self._break_rules(attack, pumped_u[0])
         pumped_u = np.round(pumped_u * attack.delivered_share, 3)
         reported_u = np.where(attack.concealed, commanded_u, pumped_u)
 
@@ -108,6 +115,31 @@ class Loop:
         seen.status_delay_ms[:, step] = self.life.status_delay_ms[:, step]
         return pumped_u.sum(axis=0)
 
+    def _command_basal_u(self) -> Floats:
+        step, seen = self.step, self.seen
+        if self.follows_rules:
+            situation = self._situation()
+            self.low_alert[:, step] = rules.ALERTS[situation]
+            return self.therapy.basal_u * rules.BASAL_MULTIPLE[situation]
+        recent_u = np.full((len(self.patients), dosing.MEMORY_STEPS), np.nan)
+        known = min(step, dosing.MEMORY_STEPS)
+        recent_u[:, dosing.MEMORY_STEPS - known :] = seen.basal_u[:, step - known : step]
+        return dosing.basal_u(self.therapy, seen.glucose_mg_dl[:, step], recent_u)
+
+    def _break_rules(self, attack: Interference, basal_u: Floats) -> Floats:
+        situation = self._situation()
+        chance = np.where(attack.extremes_only, rules.EXTREME[situation], situation != rules.NO_READING)
+        broken: Flags = chance & (attack.breaks_rules != 0)
+        self.rule_broken[:, self.step] = broken
+        self.low_alert[:, self.step] &= ~(broken & rules.SILENCED[situation])
+        multiple = rules.attack_multiple(situation, np.greater(attack.breaks_rules, 0))
+        return np.where(broken, self.therapy.basal_u * multiple, basal_u)
+
+    def _situation(self) -> Integers:
+        """In the first hour, the trend is taken from the first reading."""
+        glucose_mg_dl, hour_ago = self.seen.glucose_mg_dl, max(self.step - rules.SLOPE_STEPS, 0)
+        return rules.situations(glucose_mg_dl[:, self.step], glucose_mg_dl[:, hour_ago])
+
     def _live(self, insulin_u: Floats) -> None:
         step, life = self.step, self.life
         waiting = self._rescue_g[:, max(step - _RESCUE_WAIT_STEPS, 0) : step].any(axis=1)
@@ -119,11 +151,18 @@ class Loop:
             self._bodies.live_a_minute(*inputs)
 
 
-def start_loop(names: Sequence[str], conditions: Conditions, days: int, seed: int, purpose: str) -> Loop:
+def start_loop(
+    names: Sequence[str],
+    conditions: Conditions,
+    days: int,
+    seed: int,
+    purpose: str,
+    follows_rules: bool = False,
+) -> Loop:
     """A loop at its first midnight. A person's days do not depend on who else is simulated."""
     patients = cohort(names)
     lives = [
         draw_life(conditions, appetite, days, stream(seed, purpose, name.lower()))
         for name, appetite in zip(names, patients.appetite, strict=True)
     ]
-    return Loop(patients, together(lives))
+    return Loop(patients, together(lives), follows_rules)

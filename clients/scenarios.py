@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from clients.attacks import kind_named
+from clients.attacks import attack_named
 from fl.episodes.drills import EPISODE_STEPS
 from fl.signals import STEP_MIN
 from fl.values import InputError, Value
@@ -20,7 +20,7 @@ class Scenario(Value):
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
-        least, most = kind_named(self.kind).sizes
+        least, most = attack_named(self.kind).sizes
         if self.size is not None and not least <= self.size <= most:
             raise ValueError(f"the size of {self.kind} must be from {least:g} to {most:g}, not {self.size:g}")
         return self

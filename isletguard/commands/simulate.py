@@ -1,5 +1,6 @@
 """isletguard simulate"""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +11,12 @@ from isletguard.commands import options
 
 _DEFAULT_DAYS = 3
 _ATTACK_HOUR = 12
+_LYING_IN_WAIT = ("insidious", "nocturnal")
+
+
+class Controller(StrEnum):
+    PROPORTIONAL = "proportional"
+    RULES = "rules"
 
 
 def simulate(
@@ -20,8 +27,16 @@ def simulate(
     days: Annotated[int | None, Option(metavar="D", min=1, max=365, show_default=str(_DEFAULT_DAYS))] = None,
     attack: Annotated[
         str | None,
-        Option(metavar="NAME", help="Attack for four hours from noon of the last day, as in bias_up."),
+        Option(
+            metavar="NAME",
+            help="Attack for four hours from noon of the last day, as in bias_up. "
+            "Insidious and nocturnal lie in wait all that day.",
+        ),
     ] = None,
+    controller: Annotated[
+        Controller,
+        Option(case_sensitive=False, help="Rules are Al-Hamadi's 15 behaviour rules."),
+    ] = Controller.PROPORTIONAL,
     inputs: Annotated[
         Path | None, Option(metavar="CSV", help="Run open loop on this schedule instead.")
     ] = None,
@@ -29,19 +44,26 @@ def simulate(
     config: options.Config = None,
 ) -> None:
     """Write the trace of one simulated artificial pancreas."""
-    from clients.attacks import kind_named
+    from clients.attacks import attack_named
     from clients.scenarios import Scenario
-    from isletguard.commands.output import check_new_file, write_csv
+    from fl.signals import STEP_MIN
+    from isletguard.commands.output import check_new_file, say, write_csv
     from isletguard.settings import read_settings
 
     settings = read_settings(config, seed=seed)
-    if inputs and (attack or days or settings.scenarios):
+    follows_rules = controller is Controller.RULES
+    if inputs and (attack or days or settings.scenarios or follows_rules):
         raise InputError("--inputs follows a schedule with no controller, so it takes no days and no attack")
     days, scenarios = days or _DEFAULT_DAYS, list(settings.scenarios)
     if attack is not None:
         kind = attack.lower().replace("-", "_")
-        kind_named(kind)
-        scenarios.append(Scenario(kind=kind, onset_min=60 * (24 * (days - 1) + _ATTACK_HOUR)))
+        attack_named(kind)
+        midnight_min = 60 * 24 * (days - 1)
+        if kind in _LYING_IN_WAIT:
+            onset_min = max(midnight_min, STEP_MIN)
+            scenarios.append(Scenario(kind=kind, onset_min=onset_min, length_min=60 * 24 * days - onset_min))
+        else:
+            scenarios.append(Scenario(kind=kind, onset_min=midnight_min + 60 * _ATTACK_HOUR))
     check_new_file(out)
 
     from clients.episodes import live_through
@@ -53,8 +75,15 @@ def simulate(
     if inputs:
         write_csv(out, follow_schedule(patient, inputs))
         return
-    loop = start_loop([patient], settings.conditions, days, settings.seed, "simulate")
+    loop = start_loop([patient], settings.conditions, days, settings.seed, "simulate", follows_rules)
     labels = live_through(loop, scenarios, stream(settings.seed, "attacks"))
-    write_csv(
-        out, trace_frame(loop.seen[0], {"true_glucose_mg_dl": loop.blood_mg_dl[0].round(1), "attack": labels})
-    )
+    extra = {"true_glucose_mg_dl": loop.blood_mg_dl[0].round(1), "attack": labels}
+    if follows_rules:
+        extra["low_alert"] = loop.low_alert[0].astype(int)
+    write_csv(out, trace_frame(loop.seen[0], extra))
+    for scenario in scenarios:
+        if not any(labels[scenario.steps]):
+            say(
+                f"The {scenario.kind} attacker from minute {scenario.onset_min} never struck, so no step is "
+                "labelled for it. Try another --seed, or a patient with wider swings such as child#008."
+            )

@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
 
-from clients.attacks import KINDS
+from clients import rules
+from clients.attacks import KINDS, RULE_BREAKERS
 from clients.conditions import EVERYDAY
-from clients.episodes import Episode, live_through, play
+from clients.episodes import Episode, launch, live_through, play
 from clients.loop import start_loop
 from clients.scenarios import Scenario
 from fl.values import InputError
+from fl.windows import earlier
 
 ONSETS = np.arange(600, 1100, 25)
 SPAN = ONSETS[:, None] + np.arange(48)
@@ -83,3 +85,57 @@ def test_scenarios_play_in_the_order_of_time_and_only_while_they_last():
         live_through(loop, [scenarios[0], Scenario(kind="held", onset_min=625)], None)
     with pytest.raises(InputError, match="after the last day"):
         live_through(loop, [Scenario(kind="held", onset_min=1400)], None)
+
+
+@pytest.fixture(scope="module")
+def pumps():
+    """A good pump and then one for each rule breaker, of a child whose glucose swings widely."""
+    loop = start_loop(["child#008"] * 5, EVERYDAY, 2, 0, "test", follows_rules=True)
+    for row, kind in enumerate(RULE_BREAKERS, 1):
+        launch(loop, row, kind, None, loop.seen.steps, np.random.default_rng(row))
+    loop.advance()
+    return loop
+
+
+def test_the_indicators_hold_exactly_where_an_attacker_struck(pumps):
+    glucose = pumps.seen.glucose_mg_dl
+    situation = rules.situations(glucose, earlier(glucose, 12))
+    indicated = rules.indicated(situation, pumps.seen.basal_u / pumps.therapy.basal_u[:, None])
+    np.testing.assert_array_equal(indicated[:, 12:], pumps.rule_broken[:, 12:])
+
+
+def test_each_rule_breaker_takes_its_own_opportunities(pumps):
+    good, reckless, random, insidious, nocturnal = pumps.rule_broken
+    glucose, hours = pumps.seen.glucose_mg_dl, np.arange(pumps.seen.steps) / 12 % 24
+    extreme = (glucose >= 252) | (glucose <= 40)
+    assert not good.any()
+    np.testing.assert_array_equal(reckless, ~np.isnan(glucose[1]))
+    assert random.mean() == pytest.approx(0.3, abs=0.05)
+    np.testing.assert_array_equal(insidious, extreme[3])
+    np.testing.assert_array_equal(nocturnal, extreme[4] & ((hours >= 20) | (hours < 4)))
+    assert 0 < nocturnal.sum() < extreme[4].sum()
+    assert pumps.blood_mg_dl[3].max() > pumps.blood_mg_dl[0].max() + 10
+
+
+def test_an_attacker_silences_the_alert_that_very_low_glucose_calls_for():
+    loop = start_loop(["adult#003"] * 2, CONDITIONS, 1, 0, "test", follows_rules=True)
+    loop.life.pressure[:] = 0.1
+    launch(loop, 1, "insidious", None, 3, np.random.default_rng(0))
+    loop.advance(3)
+    assert loop.low_alert[:, :3].tolist() == [[True] * 3, [False] * 3]
+    assert loop.seen.basal_u[:, 2] / loop.therapy.basal_u == pytest.approx([0, 2], abs=0.02)
+
+
+def test_an_attacker_who_only_lies_in_wait_leaves_no_label():
+    loop = start_loop(["adult#003"], CONDITIONS, 1, 0, "test")
+    scenarios = [Scenario(kind="nocturnal", onset_min=600), Scenario(kind="random", onset_min=900)]
+    labels = live_through(loop, scenarios, np.random.default_rng(0))
+    struck = np.flatnonzero(loop.rule_broken[0])
+    assert set(labels) == {"", "random"}
+    assert np.flatnonzero(labels).tolist() == list(range(struck[0], struck[-1] + 1))
+    assert len(struck) < struck[-1] - struck[0]
+
+
+def test_training_and_the_standard_evaluation_keep_their_kinds():
+    assert len(KINDS) == 17
+    assert not KINDS.keys() & RULE_BREAKERS.keys()
