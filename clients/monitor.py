@@ -1,22 +1,27 @@
-"""The on-device monitor: the exported detector and the notification agent, one step at a time."""
+"""The on-device monitor: the exported detector, the notification agent and the drift test, step by step."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from fl.alerts import Notifier
 from fl.detector import Detector
+from fl.drift import NORMAL, SLOW, DriftDetector
 from fl.episodes.features import WARM_UP_STEPS
 from fl.episodes.habits import CALIBRATION_DAYS
+from fl.episodes.scoring import MOST_DAYS
 from fl.signals import CHANNELS, LIMITS, STEPS_PER_DAY, Signals
-from fl.stepping import stepper
+from fl.stepping import Stepper, stepper
 from fl.values import InputError
 
 Status = Literal["warm_up", "gap", "normal", "suspicious"]
 # Without a baseline, the monitor calibrates itself on what it has seen at these steps.
 _SELF_CALIBRATIONS = (WARM_UP_STEPS, *(day * STEPS_PER_DAY for day in range(1, CALIBRATION_DAYS + 1)))
+# The slow scale alone, since one odd day or one long attack is not drift. It tolerates a larger rise,
+# because any later day fits the calibration a little worse than the baseline itself does.
+_DRIFT_SCALE = replace(SLOW, delta=0.08)
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,15 @@ class Verdict:
     score: float | None  # above zero is suspicious
     forecast_5_mg_dl: float | None
     forecast_30_mg_dl: float | None
+    drift: bool  # it was found at this step that the model no longer fits the person
+    drifted: bool  # at this step or an earlier one
+
+
+def drift_test(calibrated: Stepper, history: Signals) -> DriftDetector:
+    """A test that knows how often classifier and plain rule disagreed on the days of their calibration."""
+    test, opinions = DriftDetector([_DRIFT_SCALE]), calibrated.review(history[-MOST_DAYS * STEPS_PER_DAY :])
+    test.learn(opinions.first, opinions.second)
+    return test
 
 
 class Monitor:
@@ -45,6 +59,8 @@ class Monitor:
             self._design, self._models, history, history[: max(history.steps - overlap_steps, 0)]
         )
         self._notifier = Notifier()
+        self._drift_test = None if baseline is None else drift_test(self._stepper, baseline)
+        self._drifted = False
         self._step = 0
         self._first_days = Signals.unknown(_SELF_CALIBRATIONS[-1] if baseline is None else 0)
         self._suspicious = np.zeros(self._first_days.steps, bool)
@@ -68,6 +84,11 @@ class Monitor:
             for name in CHANNELS:
                 getattr(self._first_days, name)[self._step] = getattr(signals, name)[0]
         alert = score > 0 and self._notifier.flag(self._step)
+        drift = False
+        if self._drift_test and has_reading and not math.isnan(score):
+            labels = (found.suspect if flagged else NORMAL for flagged in (score > 0, found.doubted))
+            drift = self._drift_test.update(*labels) is not None
+        self._drifted |= drift
         self._step += 1
         return Verdict(
             status,
@@ -76,6 +97,8 @@ class Monitor:
             None if status == "gap" else _known(score),
             _known(found.forecast_5_mg_dl),
             _known(found.forecast_30_mg_dl),
+            drift,
+            self._drifted,
         )
 
     def _calibrate(self) -> None:
@@ -84,6 +107,8 @@ class Monitor:
         trusted = seen.map(lambda values: np.where(suspicious, np.nan, values))
         self._stepper = stepper(self._design, self._models, trusted, seen[:-STEPS_PER_DAY])
         self._stepper.assess(seen[-STEPS_PER_DAY:])
+        if self._step == _SELF_CALIBRATIONS[-1]:
+            self._drift_test = drift_test(self._stepper, seen)
 
 
 def _known(value: float) -> float | None:

@@ -7,12 +7,14 @@ import numpy as np
 
 from fl.designs import Design
 from fl.dosing import MEMORY_STEPS
+from fl.drift import NORMAL
 from fl.episodes import features
+from fl.episodes.calibration import HORIZONS
 from fl.episodes.scoring import Scorer
 from fl.paper.design import PaperDesign
 from fl.paper.features import PaperFeatures
 from fl.paper.tampering import FEATURES
-from fl.signals import Signals
+from fl.signals import Flags, Floats, Integers, Signals
 from fl.study import Models
 
 # Everyday life seldom takes these errors past this many usual sizes. If none is, glucose is to blame.
@@ -23,6 +25,9 @@ _DEVICE_SIGNALS = {
     features.TIMING: "timing",
     features.DROPOUTS: "missing_readings",
 }
+# The plain rule that gives a second opinion. It doubts about one ordinary step in ten, and never alerts.
+_DOUBTFUL_ERROR = 2.5
+_DOUBTFUL_SHARE = 0.1  # for the paper's design: the least change of its eq. 22
 
 
 @dataclass(frozen=True)
@@ -31,11 +36,30 @@ class Assessment:
     forecast_30_mg_dl: float
     score: float  # NaN while warming up
     suspect: str  # the signal that looks most wrong
+    doubted: bool  # by the plain rule
+
+
+@dataclass(frozen=True)
+class Opinions:
+    """The labels that the classifier and the plain rule give, at the steps that could be checked."""
+
+    steps: Integers
+    first: np.ndarray
+    second: np.ndarray
+
+    @classmethod
+    def of(cls, signals: Signals, scores: Floats, suspects: np.ndarray, doubted: Flags) -> "Opinions":
+        """Scores count from the threshold."""
+        steps = np.flatnonzero(~np.isnan(scores + signals.glucose_mg_dl))
+        return cls(steps, *(np.where(flags, suspects, NORMAL)[steps] for flags in (scores > 0, doubted)))
 
 
 class Stepper(Protocol):
     def assess(self, signals: Signals) -> Assessment:
         """Take in these steps, one or more, and judge the last."""
+
+    def review(self, signals: Signals) -> Opinions:
+        """Label a whole recording at once, apart from the steps that were taken in."""
 
 
 def stepper(design: Design, models: Models, history: Signals, past: Signals) -> Stepper:
@@ -49,13 +73,25 @@ class _EpisodeStepper:
     def __init__(self, models: Models, history: Signals, past: Signals) -> None:
         self._scorer = Scorer(history, models.estimator, models.classifier)
         self._watcher = self._scorer.watcher(past)
+        self._threshold = models.threshold
 
     def assess(self, signals: Signals) -> Assessment:
         seen = self._watcher.observe(signals[None])
-        errors = seen.errors[0, -1].tolist()
-        telling = (name for place, name in _DEVICE_SIGNALS.items() if abs(errors[place]) > _TELLING_ERROR)
         soon, in_30_min = seen.forecasts_mg_dl[0, -1].tolist()
-        return Assessment(soon, in_30_min, float(self._scorer.scores(seen)[0, -1]), next(telling, "glucose"))
+        score = float(self._scorer.scores(seen)[0, -1])
+        return Assessment(soon, in_30_min, score, *self._blame(seen.errors[0, -1].tolist()))
+
+    def review(self, signals: Signals) -> Opinions:
+        seen = self._scorer.watcher().observe(signals[None])
+        suspects, doubted = map(np.array, zip(*map(self._blame, seen.errors[0].tolist()), strict=True))
+        return Opinions.of(signals, self._scorer.scores(seen)[0] - self._threshold, suspects, doubted)
+
+    @staticmethod
+    def _blame(errors: list[float]) -> tuple[str, bool]:
+        for place, name in _DEVICE_SIGNALS.items():
+            if abs(errors[place]) > _TELLING_ERROR:
+                return name, True
+        return "glucose", max(map(abs, errors[: len(HORIZONS)])) > _DOUBTFUL_ERROR
 
 
 class _PaperStepper:
@@ -71,6 +107,21 @@ class _PaperStepper:
         forecast_mg_dl = self._features.forecast_mg_dl(self._recent, self._models.estimator)
         errors = self._features.errors(self._recent, forecast_mg_dl)
         score = self._models.classifier(self._features.classifier_windows(errors)[-1:]).item()
-        suspect = FEATURES[np.nan_to_num(np.abs(errors[:, -1])).argmax()]
+        suspect, doubted = self._blame(errors[:, -1])
         ready = self._recent.steps > 2 * self._window
-        return Assessment(float(forecast_mg_dl[-1]), np.nan, score if ready else np.nan, suspect)
+        return Assessment(
+            float(forecast_mg_dl[-1]), np.nan, score if ready else np.nan, str(suspect), bool(doubted)
+        )
+
+    def review(self, signals: Signals) -> Opinions:
+        errors = self._features.errors(
+            signals, self._features.forecast_mg_dl(signals, self._models.estimator)
+        )
+        scores = self._models.classifier(self._features.classifier_windows(errors))[:, 0].astype(float)
+        scores[: 2 * self._window] = np.nan
+        return Opinions.of(signals, scores - self._models.threshold, *self._blame(errors))
+
+    @staticmethod
+    def _blame(errors: Floats) -> tuple[np.ndarray, Flags]:
+        sizes = np.nan_to_num(np.abs(errors))
+        return np.take(FEATURES, sizes.argmax(axis=0)), sizes.max(axis=0) > _DOUBTFUL_SHARE

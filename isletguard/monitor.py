@@ -23,7 +23,8 @@ def open_monitor(
     """A monitor for one person, from a run folder or a copy of its `public/detector`.
 
     `baseline` is that person's attack-free history, ideally five days or more: any file or folder that
-    `isletguard import` reads, with these `options`.
+    `isletguard import` reads, with these `options`. Once a verdict says `drifted`, rule out an attack,
+    then open a new monitor with a baseline from the days since the change.
     """
     detector = load_detector(Path(run))
     if baseline is None:

@@ -25,7 +25,7 @@ def detect(
     as_json: options.Json = False,
 ) -> None:
     """Run the exported detector over a trace or a person's exports, a step at a time."""
-    from clients.detection import watch
+    from clients.detection import WITH_DRIFT, watch
     from clients.monitor import Monitor
     from clients.records import ReadOptions, read_person
     from isletguard.commands.output import check_new_file, say, write_csv
@@ -45,22 +45,28 @@ def detect(
             say(f"{what}: left out {count:,}: {reason}")
     watched = len(set(person.row_steps.tolist()) - {-1})
     with Stages()("detect", watched) as advance:
-        rows = watch(monitor, person.signals, person.row_steps, advance)
+        rows = watch(monitor, person.signals, person.row_steps, advance, WITH_DRIFT)
     rows.insert(0, "time", person.row_times())
     write_csv(out, rows)
 
     alerts = rows[rows.alert == 1].sort_values("time")[["time", "signal"]]
+    drifts = sorted(rows.time[rows.drift == 1])
     counts = {status: int(count) for status, count in rows.status.value_counts().items()}
     missing = person.signals.steps - watched
     if as_json:
         found = {"rows": counts, "steps_without_a_row": missing, "alerts": alerts.to_dict("records")}
         accounts = {"input": asdict(person.account), "baseline": asdict(history.account) if history else None}
-        print(json.dumps(found | accounts))
+        print(json.dumps(found | {"drifts": drifts} | accounts))
         return
     for time, signal in alerts.itertuples(index=False):
         print(f"{time}  alert: {signal}")
     print(
         f"Alerts: {len(alerts)}. Rows: {', '.join(f'{count} {status}' for status, count in counts.items())}."
     )
+    if drifts:
+        print(
+            f"Drift: the model no longer fits this person, as found at {', '.join(drifts)}. If no attack "
+            "is the cause, give a --baseline from the days since the change."
+        )
     if missing:
         print(f"Gaps: {missing} five-minute steps have no row, and glucose was not checked in them.")

@@ -1,0 +1,24 @@
+"""Wires the drift experiment to a run's detector, where there is one."""
+
+from assurance.drift.experiment import carry_out, try_monitor
+from assurance.drift.plan import Plan
+from assurance.drift.results import Experiment
+from assurance.drift.streams import simulate
+from fl.detector import Detector
+from fl.episodes.design import EpisodeDesign
+from isletguard.progress import Stages
+
+
+def experiment(plan: Plan, detector: Detector | None, stage: Stages) -> Experiment:
+    plans = [plan, plan.without_attacks()] if detector else [plan]
+    with stage("simulate", plan.days) as advance:
+        streams = simulate(plans, advance)
+    estimator = monitor = None
+    if detector:
+        with stage("monitor"):
+            monitor = try_monitor(plans[1], streams[1], detector)
+        # The paper's first tier has one horizon, and the classifiers' features need four.
+        if isinstance(detector.manifest.design, EpisodeDesign):
+            estimator = detector.models().estimator
+    with stage("classify"):
+        return carry_out(plan, streams[0], estimator, monitor)
