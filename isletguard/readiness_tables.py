@@ -100,6 +100,16 @@ def _verdict_table(result: Readiness) -> Table:
         sentences.insert(
             0, f"The data show no improvement (p = {result.p_value:.2g}), so nothing is forecast."
         )
+    backtest = result.backtest
+    if (
+        result.level_off_time
+        and backtest
+        and not backtest.interval[0] <= backtest.observed <= backtest.interval[1]
+    ):
+        side = "hopeful" if backtest.observed > backtest.count else "gloomy"
+        sentences.append(
+            f"Doubt the times forecast: on this history's second half, the model was too {side}."
+        )
     if result.target:
         sentences.append(f"Target: {result.target:g}. Budget: {number(result.budget)} {result.time_unit}s.")
     header = ("Method", "Verdict", f"At, {result.time_unit}s", "Rate")
@@ -123,9 +133,6 @@ def _backtest_tables(result: Readiness) -> list[Table]:
     note = f"Fitted on the first {number(backtest.split)} {result.time_unit}s."
     if not backtest.improving:
         note += " They show no improvement, so their mean rate is carried on."
-    if not low <= backtest.observed <= high:
-        side = "hopeful" if backtest.observed > high else "gloomy"
-        note += f" The model was too {side} by more than its interval allows, so doubt its forecast too."
     return [
         Table(
             "The second half, forecast from the first",
@@ -214,7 +221,9 @@ def attack_tables(experiment: Experiment) -> list[Table]:
             "Attacker", attackers, f"Of the random forest, like the next two. Events attacked: {shares}."
         ),
         _last_cycle_table(
-            "Chance", experiment.attack_probabilities, "P_a, the chance that the random attacker strikes."
+            "Attack rate",
+            experiment.attack_probabilities,
+            "P_a, the chance that the random attacker strikes.",
         ),
         _last_cycle_table(
             "Noise",

@@ -72,7 +72,7 @@ def answers(forecasts: list[Forecast]) -> list[str]:
 
 def risks(seeds: range) -> Table:
     """Of a good device whose compliance is Beta(20, 1.5) and a bad one's of Beta(3, 4), in 400 windows."""
-    criterion, shapes, results = Criterion(), ((20, 1.5), (3, 4)), []
+    criterion, shapes, results = Criterion(), ((20.0, 1.5), (3.0, 4.0)), []
     for rng in (stream(seed, "compliance") for seed in seeds):
         histories = [rng.random((400, criterion.window)) < rng.beta(*each, (400, 1)) for each in shapes]
         results.append(assess(*(Device(each, criterion, rng) for each in histories)))

@@ -79,11 +79,12 @@ def _interval(values: Floats) -> tuple[float, float]:
 
 def _risks(good: Betas, bad: Betas, observed: Risks) -> Risks:
     figures = {"p_fn": 1 - bad.at_threshold, "p_fp": good.at_threshold, "auc": _auc(good.below, bad.below)}
-    # Resampling finds no doubt about a device that was never misjudged, but counting its windows does.
-    intervals = {
-        name: _interval(values) if values.any() else observed.intervals[name]
-        for name, values in figures.items()
-    }
+    intervals: dict[str, Interval] = {}
+    for name, values in figures.items():
+        low, high = _interval(values)
+        # Resampling cannot draw a misjudged window where none was seen, so counting sets the limit.
+        unseen = observed.intervals[name][1] if getattr(observed, name) == 0 else None
+        intervals[name] = low, max(high, unseen or 0)
     return Risks(**{name: values[0] for name, values in figures.items()}, intervals=intervals)
 
 

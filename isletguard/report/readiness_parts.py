@@ -112,11 +112,11 @@ def _by_cycle(caption: str, series: Mapping[str, list[Cycle]]) -> Chart:
 
 def _rocs(caption: str, panels: Mapping[str, Mapping[str, Assessment]]) -> Chart:
     chart = Chart(f"{caption} The dotted line is chance.")
-    with drawing(chart, 3.0) as figure:
+    with drawing(chart, 3.7) as figure:
         row = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
         for axes, (title, curves) in zip(row, panels.items(), strict=True):
             _roc(axes, curves)
-            axes.set(title=title, xlabel="p_fp", box_aspect=1)
+            axes.set(title=title, xlabel="p_fp")
         row[0].set_ylabel("1 − p_fn")
     return chart
 
@@ -128,6 +128,6 @@ def _roc(axes: Axes, curves: Mapping[str, Assessment]) -> None:
     axes.set(xlim=(0, 1), xticks=(0, 0.01, 0.1, 0.5, 1), xticklabels=("0", "0.01", "0.1", "0.5", "1"))
     for (label, assessment), colour in zip(curves.items(), cycle(_COLOURS)):
         p_fp, detection, low, high = np.array([[value for _, value in point] for point in assessment.roc]).T
-        axes.plot(p_fp, detection, color=colour, lw=1.2, label=f"{label} ({assessment.auc:.3f})".strip())
+        axes.plot(p_fp, detection, color=colour, lw=1.2, label=f"{label} (AUC {assessment.auc:.3f})".strip())
         axes.fill_between(p_fp, low, high, color=colour, alpha=0.2, lw=0)
-    axes.legend(loc="lower right", fontsize=7.5, title="AUC", title_fontsize=7.5)
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.22), fontsize=8)

@@ -33,10 +33,10 @@ def test_both_fits_are_at_the_peak_of_the_likelihood(alpha, beta):
 
 def test_the_intervals_hold_the_true_risks():
     truths = {"p_fp": stats.betabinom.cdf(27, 36, 12, 2), "p_fn": stats.betabinom.sf(27, 36, 5, 4)}
-    results = [assessed(events(12, 2, seed=seed), events(5, 4, seed=seed + 10)) for seed in range(6)]
+    results = [assessed(events(12, 2, seed=seed), events(5, 4, seed=seed + 100)) for seed in range(12)]
     for name, truth in truths.items():
         low, high = np.array([each.intervals[name] for each in results]).T
-        assert np.sum((low < truth) & (truth < high)) >= 5
+        assert np.sum((low < truth) & (truth < high)) >= 9
         assert (high - low).max() < 0.07
 
 
