@@ -1,0 +1,78 @@
+"""One simulated patient under a run's exported detector, on whom sensor manipulations are played."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from clients.interference import Interference
+from clients.loop import Loop
+from clients.monitor import Monitor
+from fl.detector import Detector
+from fl.dosing import MEMORY_STEPS, Therapy
+from fl.episodes.habits import CALIBRATION_DAYS
+from fl.episodes.scoring import Scorer
+from fl.examples import predict_each
+from fl.paper.design import PaperDesign
+from fl.paper.features import PaperFeatures
+from fl.signals import CHANNELS, STEPS_PER_DAY, Flags, Floats, Integers, Signals
+
+WATCHED_FROM = CALIBRATION_DAYS * STEPS_PER_DAY
+_LEAD_STEPS = 2 * MEMORY_STEPS  # all that the controller and the paper's detector remember
+
+
+@dataclass(frozen=True)
+class Played:
+    """A row for each manipulation, and a column for each step from its onset."""
+
+    seen: Signals
+    blood_mg_dl: Floats
+    flagged: Flags
+
+
+class Subject:
+    """The detector calibrates on the first days of the loop's row, and watches the rest."""
+
+    def __init__(self, detector: Detector, loop: Loop, row: int) -> None:
+        self._detector, self._models, self._loop, self._row = detector, detector.models(), loop, row
+        self.blood_mg_dl = loop.blood_mg_dl[row]
+        self._baseline, watched = loop.seen[row, :WATCHED_FROM], loop.seen[row, WATCHED_FROM:][None]
+        self._paper = None
+        if isinstance(design := detector.manifest.design, PaperDesign):
+            therapy = Therapy(loop.therapy.basal_u[row], loop.therapy.carbs_g_per_u[row])
+            self._paper = PaperFeatures(design.window, self._baseline, therapy)
+            scores = self._paper_scores(self._paper, watched, watched.steps)
+        else:
+            self._scorer = Scorer(self._baseline, self._models.estimator, self._models.classifier)
+            self._watcher = self._scorer.watcher(self._baseline)
+            scores = self._scorer.scores(self._watcher.observe(watched))
+        self.flagged = np.append(np.zeros(WATCHED_FROM, bool), scores[0] > self._models.threshold)
+
+    def play(self, onsets: Integers, changes: Floats) -> Played:
+        """From each onset, the sensor's signal is off by a share for each step."""
+        steps = changes.shape[1]
+        branches = self._loop.branch(np.full(len(onsets), self._row), onsets, _LEAD_STEPS, steps)
+        for place, change in enumerate(changes):
+            branches.interfere(place, steps, Interference(sensor_gain=1 + change))
+        branches.advance()
+        seen = branches.seen[:, -steps:]
+        if self._paper:
+            scores = self._paper_scores(self._paper, branches.seen, steps)
+        else:
+            scores = self._scorer.scores(self._watcher.branch(onsets - WATCHED_FROM).observe(seen))
+        return Played(seen, branches.blood_mg_dl[:, -steps:], scores > self._models.threshold)
+
+    def monitor_flags(self, onset: int, seen: Signals) -> Flags:
+        """One manipulation's signals through the on-device monitor, a step at a time, as `detect` runs it."""
+        monitor = Monitor(self._detector, self._baseline)
+        signals = Signals.joined([self._loop.seen[self._row, WATCHED_FROM:onset], seen])
+        steps = np.column_stack([getattr(signals, name) for name in CHANNELS]).tolist()
+        verdicts = [monitor.step(**dict(zip(CHANNELS, step, strict=True))) for step in steps]
+        return np.array([each.status == "suspicious" for each in verdicts[-seen.steps :]])
+
+    def _paper_scores(self, features: PaperFeatures, signals: Signals, steps: int) -> Floats:
+        """Of the last steps. Forecasts from well before them change nothing, and are not made."""
+        needed = min(steps + MEMORY_STEPS, signals.steps)
+        forecast_mg_dl = np.full_like(signals.glucose_mg_dl, np.nan)
+        forecast_mg_dl[:, -needed:] = features.forecast_mg_dl(signals[:, -needed:], self._models.estimator)
+        windows = features.classifier_windows(features.errors(signals, forecast_mg_dl))
+        return predict_each(self._models.classifier, windows[:, -steps:])[..., 0]

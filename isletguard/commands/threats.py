@@ -1,0 +1,130 @@
+"""isletguard threats"""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from assurance.threats.results import AnomalyKind, DecisionKind
+from fl.values import InputError
+from isletguard.commands import options
+
+
+def _table(*names: str, help: str, **more: Any) -> Any:
+    return Option(*names, help=f"Table: {help}.", **more)
+
+
+def _run(help: str, **more: Any) -> Any:
+    return Option(help=f"Run: {help}.", **more)
+
+
+def threats(
+    source: Annotated[
+        Path | None,
+        Argument(
+            metavar="[CSV | RUN]",
+            help="A labelled table of readings, or a run folder. By default, simulated dosing decisions.",
+            show_default=False,
+        ),
+    ] = None,
+    max_change: Annotated[
+        float, Option(metavar="FRACTION", help="The most that a reading changes, as a share of it.")
+    ] = 0.2,
+    label: Annotated[str | None, _table(metavar="COLUMN", help="the column of decisions")] = None,
+    ignore: Annotated[list[str] | None, _table(metavar="COLUMN", help="no sensor. Repeatable")] = None,
+    row: Annotated[
+        int | None, _table(metavar="N", min=0, help="attack this row alone, counting from 0")
+    ] = None,
+    rows: Annotated[
+        int | None, _table(metavar="N", min=1, help="rows of each label to attack", show_default="10")
+    ] = None,
+    sensor: Annotated[
+        list[str] | None, _table(metavar="NAME", help="a reachable sensor. Repeatable", show_default="all")
+    ] = None,
+    max_sensors: Annotated[
+        int | None, _table(metavar="K", min=1, help="the most that are altered at once", show_default="all")
+    ] = None,
+    target: Annotated[
+        str | None, _table(metavar="LABEL", help="the decision to bring about", show_default="any wrong one")
+    ] = None,
+    model: Annotated[DecisionKind | None, _table(help="the decision model", show_default="tree")] = None,
+    anomaly: Annotated[AnomalyKind | None, _table(help="the anomaly model", show_default="dbscan")] = None,
+    accept: Annotated[
+        float | None,
+        _table(metavar="SHARE", help="of normal rows, for the hulls to aim at", show_default="0.96"),
+    ] = None,
+    compare: Annotated[
+        bool | None, _table(help="attack all three decision models", show_default="without --row")
+    ] = None,
+    timeout: Annotated[
+        float | None, _table(metavar="SECONDS", help="for each question to the solver", show_default="10")
+    ] = None,
+    patients: Annotated[
+        int | None, _run("simulated patients outside it", metavar="N", min=1, max=100, show_default="6")
+    ] = None,
+    hours: Annotated[
+        int | None, _run("the length of an attack", metavar="H", min=1, max=24, show_default="4")
+    ] = None,
+    generations: Annotated[
+        int | None, _run("how long to search", metavar="N", min=0, max=1000, show_default="10")
+    ] = None,
+    conditions: Annotated[
+        Literal["everyday", "laboratory"] | None,
+        _run("the patients' lives and sensors", show_default="its own"),
+    ] = None,
+    seed: Annotated[
+        int, Option(metavar="S", min=0, help="Seed of the split, the models and the search.")
+    ] = 0,
+    out: Annotated[Path | None, Option(metavar="FILE.html", help="A new page with the plots.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find false readings that bring about a wrong decision unnoticed, or prove that there are none."""
+    from isletguard.commands.output import check_new_file
+
+    is_run = source is not None and source.is_dir()
+    of_table = {
+        "label": label,
+        "ignore": ignore,
+        "row": row,
+        "rows": rows,
+        "sensor": sensor,
+        "target": target,
+    }
+    of_table |= {"max-sensors": max_sensors, "model": model, "anomaly": anomaly, "accept": accept}
+    of_table |= {"compare": compare, "timeout": timeout}
+    of_run = {"patients": patients, "hours": hours, "generations": generations, "conditions": conditions}
+    for name in _given(**(of_table if is_run else of_run)):
+        raise InputError(f"--{name} is for {'a table, not a run' if is_run else 'a run folder'}")
+    _check_within("--max-change", max_change, 1 if is_run else 10, "0.2 is 20%")
+    _check_within("--accept", accept, 1, "0.96 is 96%")
+    _check_within("--timeout", timeout, 86_400, "it is in seconds")
+    if row is not None and rows is not None:
+        raise InputError("give --row or --rows, not both")
+    if source is None and (label or ignore):
+        raise InputError("--label and --ignore name columns of a CSV; give the file too")
+    if source is not None and not source.exists():
+        raise InputError(f"cannot read {source}: there is no such file or run folder")
+    if source is not None and not is_run and label is None:
+        raise InputError(f"name the column of {source} that holds the decisions, with --label")
+    if out:
+        check_new_file(out)
+
+    from isletguard import threats as job
+
+    shared = _given(max_change=max_change, seed=seed)
+    if source is not None and is_run:
+        search = _given(hours=hours, generations=generations)
+        job.search_run(source, patients, conditions, shared | search, out, as_json)
+    else:
+        attacker = _given(max_sensors=max_sensors, reachable=sensor, target=target, row=row, rows=rows)
+        models = _given(model=model, anomaly_model=anomaly, accept=accept, compare=compare, timeout_s=timeout)
+        job.analyse_table(source, label or "", ignore or (), shared | attacker | models, out, as_json)
+
+
+def _given(**values: object) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _check_within(option: str, value: float | None, most: float, hint: str) -> None:
+    if value is not None and not 0 < value <= most:
+        raise InputError(f"{option} must be above 0 and at most {most:,g}, not {value:g}; {hint}")
