@@ -45,7 +45,16 @@ class Reading:
 
 def read_log(path: Path, reading: Reading) -> Log:
     header, place = _header(path, reading.column)
-    table = header.read({"time": place, "count": header.find(_COUNT), "tested": header.find("^tested$")})
+    # With another column read beside it, a row that lacks only its time is not taken for an empty one.
+    others = (at for at, key in enumerate(header.keys) if at != place and header.keys.count(key) == 1)
+    table = header.read(
+        {
+            "time": place,
+            "count": header.find(_COUNT),
+            "tested": header.find("^tested$"),
+            "other": next(others, None),
+        }
+    )
     if "tested" in table and "count" not in table:
         raise InputError(f"{path} has a column tested, but no column count")
     dated = np.isnan(table.numbers_and_text("time")[0]).mean() > 0.5

@@ -58,6 +58,7 @@ def test_counts_keep_their_intervals_and_exposures_in_any_order(write):
         ("time\n1\ninf\n3\n", Reading(), "line 3: time 'inf' is not between"),
         ("time\n1\n2\n3\n", Reading(end="2.5"), "line 4: time '3' is after --end"),
         ("time\n1\n2\n3\n", Reading(end="later"), "--end 'later' must be a number"),
+        ("id,time\na,1\nb,\nc,3\nd,4\n", Reading(), "line 3: time '' is not a time"),
         ("time\n4\n4\n4\n", Reading(), "the same time"),
         ("time\n1780000000\n1780000900\n1780090000\n", Reading(), "far from 0; say with --start"),
         ("time,count\n0,3\n1,2\n", Reading(), "line 2: time '0' ends an interval of no length"),

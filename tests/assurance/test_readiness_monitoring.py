@@ -1,0 +1,38 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from assurance.cases import Case
+from assurance.readiness.monitoring import indicator_flags, noncompliance
+from fl.dosing import Therapy
+from fl.episodes.drills import Drilled, Drills
+from fl.signals import Signals
+
+
+def signals(glucose_mg_dl, basal_u, *shape):
+    full = {"glucose_mg_dl": np.full(shape, 1.0) * glucose_mg_dl, "basal_u": np.full(shape, 1.0) * basal_u}
+    return replace(Signals.unknown(*shape), **full)
+
+
+def case(usual_u, therapy):
+    """Steady at 200 mg/dL, where the rules call for the scheduled rate. The episodes give more, and none."""
+    drills = Drills(
+        np.array([80, 80]), np.array(["more", "none"]), np.zeros(2), signals(200, [[0.3], [0]], 2, 48)
+    )
+    return Case(Drilled(signals(200, usual_u, 100), drills), 50, np.ones(100, bool), None, None, therapy)
+
+
+def test_breaches_that_the_controller_always_makes_count_only_as_the_paper_has_it():
+    generous = case(0.15, Therapy(np.array(0.1), np.array(10.0)))
+    flags, fitted = indicator_flags(generous), noncompliance(generous)
+    assert flags.history.all() and flags.episodes.all()
+    assert not fitted.history.any() and not fitted.episodes[0].any()
+    assert fitted.episodes[1] == pytest.approx(np.minimum(np.arange(1, 49) / 12, 1))
+
+
+@pytest.mark.filterwarnings("error")
+def test_without_pump_settings_the_usual_rate_stands_in_and_without_basal_nothing_is_flagged():
+    flags = indicator_flags(case(0.15, None))
+    assert not flags.history.any() and flags.episodes.all()
+    assert not noncompliance(case(np.nan, None)).episodes.any()
