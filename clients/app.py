@@ -1,25 +1,42 @@
 """The Flower ClientApp: unpacks each message for a device, and packs its answer."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import cast
 
-from flwr.app import Array, ArrayRecord, ConfigRecord, Context, Message, RecordDict
+from flwr.app import Array, ArrayRecord, ConfigRecord, Context, Error, Message, RecordDict
 from flwr.clientapp import ClientApp
+from flwr.clientapp.typing import ClientAppCallable, Mod
 
 from clients.device import Device, DistrustError, Task
 from fl import network
 from fl.detector import Detector
 from fl.messages import BODY, DETECTOR, Action, Instruction, Invitation, Update
-from fl.values import Value
+from fl.values import InputError, Value
+from ledger.errors import LedgerError
 
 # What a device remembers between messages lives in its Context: each may reach it in a new process.
 _MEMORY = "memory"
+FAULT = "it failed for a reason of its own, which its log gives"
 _log = logging.getLogger(__name__)
 
 
-def client_app(device_of: Callable[[Context], Device]) -> ClientApp:
-    app = ClientApp()
+def discreet(message: Message, context: Context, answer: ClientAppCallable) -> Message:
+    """A mod for a device on a machine of its own. Flower would send the provider each error's text."""
+    kind = message.metadata.message_type
+    try:
+        return answer(message, context)
+    except DistrustError as refusal:
+        _log.warning("Refused %r: %s", kind, refusal)
+        return Message(Error(0, str(refusal)), reply_to=message)
+    except Exception as error:
+        expected = isinstance(error, InputError | LedgerError)
+        _log.error("Could not answer %r: %s", kind, error, exc_info=not expected)
+        return Message(Error(0, FAULT), reply_to=message)
+
+
+def client_app(device_of: Callable[[Context], Device], mods: Sequence[Mod] = ()) -> ClientApp:
+    app = ClientApp(mods=list(mods))
 
     @app.query(_action(Action.ENROL))
     def enrol(message: Message, context: Context) -> Message:

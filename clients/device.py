@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from threading import Lock
+from typing import TYPE_CHECKING
 
 from fl import network
 from fl.designs import Design
@@ -15,10 +16,12 @@ from fl.metrics import Scores
 from fl.network import Tier, Weights
 from fl.seeds import stream
 from fl.study import Models, Study
-from fl.training import learner
 from ledger import merkle
 from ledger.registry import Record, Registry
 from ledger.wallet import Wallet
+
+if TYPE_CHECKING:
+    from fl.training import Learner
 
 # Devices in one process may share an embedded chain, which serves one caller at a time.
 _CHAIN_LOCK = Lock()
@@ -68,7 +71,7 @@ class Device:
         if len(examples) > (most := max(task.instruction.most_samples or len(examples), _FEWEST_EXAMPLES)):
             examples = examples[rng.permutation(len(examples))[:most]]
         progress = done / task.instruction.rounds
-        trainer = learner(self.design.architecture(tier))
+        trainer = self._learner(tier)
         return trainer.train(task.weights[tier], examples, self.design.schedule(tier), progress, rng)
 
     def lessons(self, tier: Tier, examples: Examples) -> Examples:
@@ -95,8 +98,14 @@ class Device:
         estimator, classifier = (self._predictor(task, tier) for tier in Tier)
         return self.study.test(Models(estimator, classifier, detector.manifest.threshold), detector.models())
 
+    def _learner(self, tier: Tier) -> "Learner":
+        # A process that only enrols, or refuses, need not wait for TensorFlow.
+        from fl.training import learner
+
+        return learner(self.design.architecture(tier))
+
     def _predictor(self, task: Task, tier: Tier) -> Predictor:
-        predictor = partial(learner(self.design.architecture(tier)).predict, task.weights[tier])
+        predictor = partial(self._learner(tier).predict, task.weights[tier])
         if tier is Tier.CLASSIFIER:
             return predictor
         # The same estimator stays the same object, so that a study can keep what it worked out with it.

@@ -11,7 +11,7 @@ from fl.values import InputError
 from isletguard.access import Access
 from isletguard.commands.output import say
 from isletguard.folder import RunFolder
-from isletguard.plan import Ledger, Plan
+from isletguard.plan import Command, Ledger, Plan
 from isletguard.settings import Settings, read_settings
 from ledger.lock import BusyError, locked
 
@@ -27,6 +27,7 @@ class Request:
     records: int
     claim: bool
     access: Access
+    command: Command = "run"
 
     def settings(self) -> Settings:
         return read_settings(self.config, self.records, **self.options)
@@ -45,6 +46,7 @@ def begin(request: Request) -> tuple[Plan, "Node | None"]:
         data="records" if request.records else "simulation",
         ledger=ledger,
         claim=request.claim,
+        command=request.command,
     )
     return plan, node
 
@@ -55,6 +57,10 @@ def go_on(request: Request) -> tuple[Plan, "Node | None"]:
         raise InputError("--resume needs the stopped run's folder as --out")
     folder = RunFolder(request.out)
     plan = Plan.load(folder)
+    if plan.command != request.command:
+        raise InputError(
+            f"{folder.root} was begun by `{plan.command}`; go on with `isletguard {plan.command} --resume`"
+        )
     asked: dict[str, object] = {name: each for name, each in request.options.items() if each is not None}
     if request.config:
         settings = request.settings()
@@ -65,7 +71,8 @@ def go_on(request: Request) -> tuple[Plan, "Node | None"]:
         if value != getattr(plan.settings, name):
             raise InputError(f"{folder.root} was begun with another {name}; --resume cannot change it")
     if request.records and plan.data != "records":
-        raise InputError(f"{folder.root} was begun on simulated patients; drop --records")
+        option = "--records" if plan.command == "run" else "--sites"
+        raise InputError(f"{folder.root} was begun on simulated patients; drop {option}")
     plan = plan.model_copy(update={"claim": plan.claim and request.claim})
 
     from isletguard.connection import return_to
@@ -74,18 +81,24 @@ def go_on(request: Request) -> tuple[Plan, "Node | None"]:
 
 
 @contextmanager
-def working_on(folder: RunFolder, access: Access) -> Iterator[None]:
+def working_on(folder: RunFolder, access: Access, command: Command = "run") -> Iterator[None]:
     """Keep other processes out, and if the work stops, say how to finish it."""
     with ExitStack() as held:
         try:
             held.enter_context(locked(folder.lock, patience_s=0))
         except BusyError:
             raise InputError(f"another process is working on {folder.root}") from None
-        try:
+        with advising(folder, access, command):
             yield
-        except InputError:
-            raise
-        except BaseException:
-            where = shlex.quote(str(folder.root)) + " --rpc URL" * (access.rpc is not None)
-            say(f"To go on from here: isletguard run --resume --out {where}")
-            raise
+
+
+@contextmanager
+def advising(folder: RunFolder, access: Access, command: Command) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except BaseException:
+        where = shlex.quote(str(folder.root)) + " --rpc URL" * (access.rpc is not None)
+        say(f"To go on from here: isletguard {command} --resume --out {where}")
+        raise

@@ -2,7 +2,7 @@
 
 import secrets
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, ValidationError
 
@@ -14,15 +14,18 @@ from ledger.files import read_bytes, write_atomic
 
 # Where the chain is, and whose contracts the run uses on it.
 Ledger = Literal["embedded", "own", "shared"]
+# The command that does the run: with its devices in the same process, or on Flower's SuperNodes.
+Command = Literal["run", "federate"]
 
 
 class Plan(Value):
     format: Literal["isletguard-plan/1"] = "isletguard-plan/1"
-    run_id: Annotated[str, Field(pattern="^[0-9a-f]{32}$", default_factory=lambda: secrets.token_hex(16))]
+    run_id: str = Field(pattern="^[0-9a-f]{32}$", default_factory=lambda: secrets.token_hex(16))
     settings: Settings
     data: Literal["simulation", "records"] = "simulation"
     ledger: Ledger = "embedded"
     claim: bool = True
+    command: Command = "run"
 
     def begin(self, root: Path | None) -> RunFolder:
         """Take a new or empty folder. Of two processes that try the same one, only one succeeds."""

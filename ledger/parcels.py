@@ -1,10 +1,13 @@
-"""Signed claims and reports as files, which an owner hands to a relayer. Nothing in one names its owner."""
+"""Signed claims and reports as JSON, which an owner hands to a relayer. Nothing in one names its owner."""
 
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ledger.chain import checksum
+from ledger.errors import RefusedError
 from ledger.files import read_document, write_document
 from ledger.incidents import SignedReport
 from ledger.notes import Claim
@@ -27,6 +30,31 @@ Parcel = AddressedClaim | SignedReport
 
 def write_parcel(path: Path, parcel: Parcel) -> None:
     """For its owner's eyes alone, since having the file shows who signed. Never overwrites."""
+    write_document(path, FORMAT, _fields(parcel), replace=False)
+
+
+def read_parcel(path: Path) -> Parcel:
+    """A stranger's file. Only its form is checked here."""
+    with read_document(path, FORMAT, most_bytes=MAX_BYTES) as fields:
+        return _parcel(fields)
+
+
+def encode_parcel(parcel: Parcel) -> bytes:
+    return json.dumps({"format": FORMAT, **_fields(parcel)}).encode()
+
+
+def decode_parcel(content: bytes) -> Parcel:
+    """A stranger's request. Only its form is checked here."""
+    try:
+        fields = json.loads(content)
+        if fields["format"] != FORMAT:
+            raise ValueError
+        return _parcel(fields)
+    except (KeyError, TypeError, ValueError, OverflowError, RecursionError):
+        raise RefusedError(f"The request is not JSON of format {FORMAT!r}.") from None
+
+
+def _fields(parcel: Parcel) -> dict[str, Any]:
     fields: dict[str, Any]
     if isinstance(parcel, AddressedClaim):
         claim, signature = parcel.claim, parcel.claim.signature
@@ -50,27 +78,25 @@ def write_parcel(path: Path, parcel: Parcel) -> None:
         "challenge": _word(signature.challenge),
         "steps": [list(map(_word, step)) for step in signature.steps],
     }
-    write_document(path, FORMAT, fields, replace=False)
+    return fields
 
 
-def read_parcel(path: Path) -> Parcel:
-    """A stranger's file. Only its form is checked here."""
-    with read_document(path, FORMAT, most_bytes=MAX_BYTES) as fields:
-        signed = fields["signature"]
-        signature = Signature(
-            _number(signed["image_x"]),
-            _number(signed["image_y"]),
-            _number(signed["challenge"]),
-            tuple(Step(*map(_number, step)) for step in signed["steps"]),
-        )
-        if fields["kind"] == "claim":
-            pool_id = _number(fields["pool_id"]).to_bytes(32)
-            claim = Claim(pool_id, checksum(fields["recipient"]), signature)
-            return AddressedClaim(claim, checksum(fields["relayer"]))
-        if fields["kind"] != "report" or type(fields["epoch"]) is not int:
-            raise ValueError
-        keys = tuple(map(_number, fields["keys"]))
-        return SignedReport(bytes.fromhex(fields["content"]), fields["epoch"], keys, signature)
+def _parcel(fields: Mapping[str, Any]) -> Parcel:
+    signed = fields["signature"]
+    signature = Signature(
+        _number(signed["image_x"]),
+        _number(signed["image_y"]),
+        _number(signed["challenge"]),
+        tuple(Step(*map(_number, step)) for step in signed["steps"]),
+    )
+    if fields["kind"] == "claim":
+        pool_id = _number(fields["pool_id"]).to_bytes(32)
+        claim = Claim(pool_id, checksum(fields["recipient"]), signature)
+        return AddressedClaim(claim, checksum(fields["relayer"]))
+    if fields["kind"] != "report" or type(fields["epoch"]) is not int:
+        raise ValueError
+    keys = tuple(map(_number, fields["keys"]))
+    return SignedReport(bytes.fromhex(fields["content"]), fields["epoch"], keys, signature)
 
 
 def _word(number: int) -> str:

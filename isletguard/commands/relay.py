@@ -1,5 +1,6 @@
 """isletguard relay"""
 
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -25,6 +26,19 @@ def relay(
     address: Annotated[
         bool, Option("--address", help="Only show the address that claims must be signed for.")
     ] = False,
+    listen: Annotated[
+        bool, Option("--listen", help="Take claims from `wallet send` over HTTP, in place of files.")
+    ] = False,
+    closing: Annotated[
+        str | None,
+        Option(metavar="TIME", help="With --listen: take claims until, say, 2027-03-01T18:00+01:00."),
+    ] = None,
+    host: Annotated[
+        str, Option(metavar="ADDRESS", help="Where to listen. Any other than loopback needs --tls-cert.")
+    ] = "127.0.0.1",
+    port: Annotated[int, Option(metavar="N", min=0, max=65_535, help="0 takes a free one.")] = 8600,
+    tls_cert: Annotated[Path | None, Option(metavar="PEM", help="Serve HTTPS with this chain.")] = None,
+    tls_key: Annotated[Path | None, Option(metavar="PEM", help="Its key, if that is apart.")] = None,
     window_s: options.Window = 10,
     incomplete: Annotated[
         bool, Option("--incomplete", help="Send a pool's claims even if some of its notes have none here.")
@@ -48,10 +62,26 @@ def relay(
     from ledger.relayer import Relayer
     from ledger.window import in_window
 
-    if bool(files) == address:
-        raise InputError("name the files to relay, or pass --address alone")
+    if bool(files) + address + listen != 1:
+        raise InputError("name the files to relay, or pass --listen or --address alone")
+    if listen != (closing is not None):
+        raise InputError("--listen and --closing TIME go together")
+    access = Access(rpc, None, keystore, budget)
+    if closing is not None:
+        if incomplete or ipfs:
+            raise InputError("--incomplete and --ipfs are for files, and have no use with --listen")
+        from isletguard.relay_http import Door
+        from isletguard.relay_service import serve
+
+        door = Door(host, port, tls_cert, tls_key)
+        tally = serve(folder, access, door, _moment(closing), window_s, at_a_loss=at_a_loss)
+        if as_json:
+            print_json({"sent": len(tally.sent), "failed": tally.failed, "transactions": tally.sent})
+        else:
+            print(f"Sent: {len(tally.sent)}, failed: {tally.failed}.")
+        raise Exit(1 if tally.failed else 0)
     parcels, kubo = read_parcels(files or ()), open_ipfs(ipfs)
-    with changing_site(folder, Access(rpc, None, keystore, budget)) as site:
+    with changing_site(folder, access) as site:
         relayer = Relayer(site.pools, site.relayer(), at_a_loss=at_a_loss)
         if address:
             if as_json:
@@ -92,3 +122,11 @@ def relay(
         )
     if failed:
         raise Exit(1)
+
+
+def _moment(text: str) -> datetime:
+    """Without an offset, by this machine's clock."""
+    try:
+        return datetime.fromisoformat(text).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise InputError(f"--closing must be a time like 2027-03-01T18:00+01:00, not {text!r}") from None

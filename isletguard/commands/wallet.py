@@ -1,26 +1,21 @@
 """isletguard wallet"""
 
-import getpass
-import sys
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Option, Typer
 
 from fl.values import InputError
 from isletguard.access import Access, as_input, password
 from isletguard.commands import options
 from isletguard.commands.output import check_new_file, print_json, print_tables, say
+from isletguard.commands.wallet_handover import Reports, send, sign
+from isletguard.commands.wallet_keys import NewFile, keys, new, recover
 from ledger.errors import LedgerError
 
 app = Typer(
     name="wallet", help="Find, claim and export rewards; refund the unclaimed.", rich_markup_mode=None
 )
-NewFile = Annotated[Path, Option(metavar="FILE", help="The new file to write.", show_default=False)]
-Reports = Annotated[
-    bool, Option("--reports", help="Take the reward of one incident report a wallet, and nothing else.")
-]
 
 
 @app.command()
@@ -179,45 +174,6 @@ def claim(
 
 
 @app.command()
-def sign(
-    relayer: Annotated[
-        str, Option(metavar="0x...", help="The account that will send the claims.", show_default=False)
-    ],
-    out: Annotated[Path, Option(metavar="DIR", help="The new folder to write.", show_default=False)],
-    folder: options.Folder = None,
-    devices: options.Devices = None,
-    wallets: options.Wallets = None,
-    reports: Reports = False,
-    rpc: options.Rpc = None,
-    as_json: options.Json = False,
-) -> None:
-    """Write a signed claim for each unclaimed note, for someone else to send with `relay`."""
-    from isletguard.claiming import plan_handover
-    from isletguard.site import read_site
-    from isletguard.wallets import account_address, choose_wallets
-    from ledger.parcels import AddressedClaim, write_parcel
-
-    check_new_file(out)
-    relayer = account_address(relayer, "--relayer")
-    site = read_site(folder, Access(rpc))
-    plan = plan_handover(choose_wallets(site.folder, devices, wallets), site.pools.history(), reports=reports)
-    for remark in plan.remarks:
-        say(remark)
-    claims = {out / f"{note.payout_address}.json": note.claim(relayer) for note in plan.notes}
-    # By name, since the order of writing would follow the wallets and their keys' places in the ring.
-    paths = sorted(claims)
-    with as_input():
-        for path in paths:
-            write_parcel(path, AddressedClaim(claims[path], relayer))
-    if as_json:
-        print_json({"relayer": relayer, "files": list(map(str, paths))})
-    elif paths:
-        print(f"Wrote {len(paths)} claims to {out}. Whoever you hand them to learns that they are yours.")
-    else:
-        print("There is nothing to claim.")
-
-
-@app.command()
 def export(
     out: NewFile,
     address: Annotated[
@@ -248,45 +204,6 @@ def export(
         print_json({"address": note.payout_address, "file": str(out)})
     else:
         print(f"Wrote the key of {note.payout_address} to {out}. Spending payouts together links them.")
-
-
-@app.command()
-def new(out: NewFile, as_json: options.Json = False) -> None:
-    """Make a wallet with new secrets."""
-    from ledger.wallet import Wallet
-
-    check_new_file(out)
-    Wallet.create(out)
-    keys(out, as_json)
-
-
-@app.command()
-def recover(out: NewFile, as_json: options.Json = False) -> None:
-    """Make a wallet from its spend and view secrets, asked for or on two lines of standard input."""
-    from ledger.stealth import StealthKeys
-    from ledger.wallet import Wallet
-
-    check_new_file(out)
-    with as_input():
-        Wallet.create(out, StealthKeys(_read_secret("spend"), _read_secret("view")))
-    keys(out, as_json)
-
-
-@app.command()
-def keys(
-    file: Annotated[Path, Argument(metavar="FILE", help="A wallet file.", show_default=False)],
-    as_json: options.Json = False,
-) -> None:
-    """Show a wallet's public keys: where rewards go, and what `members add` takes."""
-    from ledger.wallet import Wallet
-
-    with as_input():
-        wallet = Wallet.load(file)
-    member_key = f"{wallet.member_key:#066x}"
-    if as_json:
-        print_json({"meta_address": str(wallet.meta_address), "member_key": member_key})
-    else:
-        print(f"Meta-address  {wallet.meta_address}\nMember key    {member_key}")
 
 
 @app.command()
@@ -328,14 +245,9 @@ def refund(
         print(f"Refunded {ether(refunded_wei)} ether from {len(due)} pools.")
 
 
-def _read_secret(name: str) -> int:
-    try:
-        return int(
-            getpass.getpass(f"The {name} secret: ") if sys.stdin.isatty() else sys.stdin.readline(200), 16
-        )
-    except ValueError:
-        raise InputError(f"the {name} secret must be a line of 64 hexadecimal digits") from None
-
-
 def _day(unix_time: int) -> str:
     return datetime.fromtimestamp(unix_time, UTC).date().isoformat()
+
+
+for command in (sign, send, new, recover, keys):
+    app.command()(command)

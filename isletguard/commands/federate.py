@@ -1,0 +1,115 @@
+"""isletguard federate"""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from fl.values import InputError
+from isletguard.commands import options
+from isletguard.commands.output import print_json, print_tables, say
+
+# Each is two processes, of which one holds TensorFlow.
+MOST_NODES_HERE = 16
+
+
+def federate(
+    rpc: Annotated[
+        str, Option(metavar="URL", help="An Ethereum node, which all parties share.", show_default=False)
+    ],
+    files: options.MoreFiles = None,
+    clients: Annotated[int | None, Option(metavar="N", help="Simulated devices.", show_default="5")] = None,
+    rounds: Annotated[
+        int | None, Option(metavar="R", help="Rounds for each tier.", show_default="20")
+    ] = None,
+    seed: options.Seed = None,
+    out: Annotated[
+        Path | None, Option(metavar="RUN", help="A new or empty folder.", show_default="runs/TIME")
+    ] = None,
+    config: options.Config = None,
+    strategy: Annotated[
+        str | None,
+        Option(metavar="NAME", help="fedavg, median, trimmed-mean or multi-krum.", show_default="fedavg"),
+    ] = None,
+    sites: Annotated[
+        bool, Option("--sites", help="Train with real sites: FILE... has the node.pub of each.")
+    ] = False,
+    link_name: Annotated[
+        list[str] | None,
+        Option(metavar="HOST", help="A name by which other hosts reach this one, for its certificate."),
+    ] = None,
+    port: Annotated[
+        int,
+        Option(metavar="N", min=0, max=65_535, help="Of the SuperLink, on loopback.", show_default="any"),
+    ] = 0,
+    deployment: options.DeploymentFolder = None,
+    keystore: options.Keystore = None,
+    budget: options.Budget = None,
+    set_up_only: Annotated[
+        bool, Option("--set-up-only", help="Stop once the files for all hosts are written.")
+    ] = False,
+    claim: Annotated[bool, Option(help="Claim the rewards, or leave them for `wallet send`.")] = True,
+    resume: Annotated[bool, Option("--resume", help="Go on with the federation in --out.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Run the federation on Flower's SuperLink and SuperNodes, with TLS and node authentication."""
+    from isletguard.access import Access
+    from isletguard.federating.children import vacant_port
+    from isletguard.federating.course import federate, is_trained, prepare
+    from isletguard.federating.credentials import link_names, read_public_keys
+    from isletguard.federating.layout import LinkFolder
+    from isletguard.federating.setting_up import Parties, nodes_here
+    from isletguard.folder import RunFolder
+    from isletguard.launching import Request, begin, go_on, working_on
+    from isletguard.progress import Stages
+    from isletguard.tables import headline_tables
+
+    paths = options.files_after("--sites", sites, files)
+    parties = Parties(link_names(link_name or ()), read_public_keys(paths))
+    if paths and clients is not None:
+        raise InputError("--clients is for simulated devices; with --sites there is one for each key")
+    given: dict[str, int | str | None] = {"clients": clients, "rounds": rounds, "seed": seed}
+    access = Access(rpc, deployment, keystore, budget)
+    request = Request(out, config, given | {"strategy": strategy}, len(paths), claim, access, "federate")
+    vacant_port(port)
+    plan, node = go_on(request) if resume else begin(request)
+    if plan.settings.poisoned:
+        raise InputError("a provider cannot make a node hostile; measure poisoning with `run`")
+    here = plan.settings.clients if plan.data == "simulation" else 0
+    starts_nodes = not set_up_only
+    if resume and out and LinkFolder(RunFolder(out)).run_config.exists():
+        if paths or link_name:
+            raise InputError(f"{out} is set up already; drop --sites and --link-name")
+        here = len(nodes_here(plan, RunFolder(out)))
+        starts_nodes &= not is_trained(RunFolder(out))
+    if starts_nodes and here > MOST_NODES_HERE:
+        raise InputError(
+            f"one machine runs at most {MOST_NODES_HERE} nodes, not {here}; use `run`, "
+            "or pass --set-up-only and move the devices' folders to other hosts"
+        )
+    if starts_nodes and here < plan.settings.clients and not port:
+        raise InputError("nodes on other hosts must know where to connect; give --port, or --set-up-only")
+    folder = RunFolder(out) if resume and out else plan.begin(out)
+    again = f"isletguard federate --resume --out {shlex.quote(str(folder.root))} --rpc URL"
+
+    if set_up_only:
+        with working_on(folder, access, "federate"):
+            prepare(plan, folder, node, parties, Stages())
+        homes = [str(each.root) for each in nodes_here(plan, folder)]
+        if as_json:
+            print_json({"run": str(folder.root), "public": str(folder.public), "nodes": homes})
+        elif homes:
+            print(f"Move a folder from {folder.devices} to each host, then: {again} --port N")
+        else:
+            print(f"Hand a copy of {folder.public} to each site, then: {again} --port N")
+        return
+    summary = federate(plan, folder, node, access, parties, port)
+    if as_json:
+        print(summary.model_dump_json(indent=1))
+    else:
+        print_tables(headline_tables(summary))
+        print(f"\nReport: {folder.report}")
+    if int(summary.rewards.unclaimed_wei):
+        say("Notes are unclaimed. A relayer runs `relay --listen`, and each site `wallet send`.")
+        say(f"To bring the summary up to date afterwards: {again}")

@@ -1,0 +1,90 @@
+"""isletguard wallet sign and send, which leave the sending of claims to a relayer"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from isletguard.access import Access, as_input
+from isletguard.commands import options
+from isletguard.commands.output import check_new_file, print_json, say
+
+Reports = Annotated[
+    bool, Option("--reports", help="Take the reward of one incident report a wallet, and nothing else.")
+]
+
+
+def sign(
+    relayer: Annotated[
+        str, Option(metavar="0x...", help="The account that will send the claims.", show_default=False)
+    ],
+    out: Annotated[Path, Option(metavar="DIR", help="The new folder to write.", show_default=False)],
+    folder: options.Folder = None,
+    devices: options.Devices = None,
+    wallets: options.Wallets = None,
+    reports: Reports = False,
+    rpc: options.Rpc = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write a signed claim for each unclaimed note, for someone else to send with `relay`."""
+    from isletguard.claiming import plan_handover
+    from isletguard.site import read_site
+    from isletguard.wallets import account_address, choose_wallets
+    from ledger.parcels import AddressedClaim, write_parcel
+
+    check_new_file(out)
+    relayer = account_address(relayer, "--relayer")
+    site = read_site(folder, Access(rpc))
+    plan = plan_handover(choose_wallets(site.folder, devices, wallets), site.pools.history(), reports=reports)
+    for remark in plan.remarks:
+        say(remark)
+    claims = {out / f"{note.payout_address}.json": note.claim(relayer) for note in plan.notes}
+    # By name, since the order of writing would follow the wallets and their keys' places in the ring.
+    paths = sorted(claims)
+    with as_input():
+        for path in paths:
+            write_parcel(path, AddressedClaim(claims[path], relayer))
+    if as_json:
+        print_json({"relayer": relayer, "files": list(map(str, paths))})
+    elif paths:
+        print(f"Wrote {len(paths)} claims to {out}. Whoever you hand them to learns that they are yours.")
+    else:
+        print("There is nothing to claim.")
+
+
+def send(
+    to: Annotated[
+        str, Option(metavar="URL", help="Where a relayer runs `relay --listen`.", show_default=False)
+    ],
+    folder: options.Folder = None,
+    devices: options.Devices = None,
+    wallets: options.Wallets = None,
+    window_s: options.Window = 60,
+    reports: Reports = False,
+    rpc: options.Rpc = None,
+    as_json: options.Json = False,
+) -> None:
+    """Hand a claim for each unclaimed note to a relayer, each at a random time on a connection of its own."""
+    from isletguard.claiming import plan_handover
+    from isletguard.progress import Stages
+    from isletguard.site import read_site
+    from isletguard.wallets import choose_wallets
+    from ledger.courier import Courier
+
+    courier, site = Courier(to), read_site(folder, Access(rpc))
+    plan = plan_handover(choose_wallets(site.folder, devices, wallets), site.pools.history(), reports=reports)
+    for remark in plan.remarks:
+        say(remark)
+    if not plan.notes:
+        print_json({"handed_in": 0}) if as_json else print("There is nothing to claim.")
+        return
+    notice = courier.notice(site.pools)
+    claims = [note.claim(notice.relayer) for note in plan.notes]
+    with Stages()("send", len(claims)) as advance:
+        for _ in courier.deliver(claims, notice, window_s):
+            advance()
+    closing = notice.closing.isoformat(timespec="seconds")
+    if as_json:
+        print_json({"handed_in": len(claims), "relayer": notice.relayer, "closing": closing})
+    else:
+        print(f"{notice.relayer} holds {len(claims)} claims until their pool is whole, or until {closing}.")

@@ -1,0 +1,60 @@
+"""isletguard wallet new, recover and keys, which need no chain"""
+
+import getpass
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from fl.values import InputError
+from isletguard.access import as_input
+from isletguard.commands import options
+from isletguard.commands.output import check_new_file, print_json
+
+NewFile = Annotated[Path, Option(metavar="FILE", help="The new file to write.", show_default=False)]
+
+
+def new(out: NewFile, as_json: options.Json = False) -> None:
+    """Make a wallet with new secrets."""
+    from ledger.wallet import Wallet
+
+    check_new_file(out)
+    Wallet.create(out)
+    keys(out, as_json)
+
+
+def recover(out: NewFile, as_json: options.Json = False) -> None:
+    """Make a wallet from its spend and view secrets, asked for or on two lines of standard input."""
+    from ledger.stealth import StealthKeys
+    from ledger.wallet import Wallet
+
+    check_new_file(out)
+    with as_input():
+        Wallet.create(out, StealthKeys(_read_secret("spend"), _read_secret("view")))
+    keys(out, as_json)
+
+
+def keys(
+    file: Annotated[Path, Argument(metavar="FILE", help="A wallet file.", show_default=False)],
+    as_json: options.Json = False,
+) -> None:
+    """Show a wallet's public keys: where rewards go, and what `members add` takes."""
+    from ledger.wallet import Wallet
+
+    with as_input():
+        wallet = Wallet.load(file)
+    member_key = f"{wallet.member_key:#066x}"
+    if as_json:
+        print_json({"meta_address": str(wallet.meta_address), "member_key": member_key})
+    else:
+        print(f"Meta-address  {wallet.meta_address}\nMember key    {member_key}")
+
+
+def _read_secret(name: str) -> int:
+    try:
+        return int(
+            getpass.getpass(f"The {name} secret: ") if sys.stdin.isatty() else sys.stdin.readline(200), 16
+        )
+    except ValueError:
+        raise InputError(f"the {name} secret must be a line of 64 hexadecimal digits") from None

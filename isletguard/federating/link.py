@@ -1,0 +1,78 @@
+"""The provider's part: a SuperLink, a node for each device on this machine, and the ServerApp."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from isletguard.commands.output import say
+from isletguard.connection import Connection
+from isletguard.federating import runtime
+from isletguard.federating.children import ISLETGUARD, Child, children, vacant_port
+from isletguard.federating.credentials import read_public_keys
+from isletguard.federating.layout import LinkFolder
+from isletguard.federating.setting_up import nodes_here
+from isletguard.federating.terms import RunTerms
+from isletguard.folder import RunFolder
+from isletguard.plan import Plan
+from isletguard.progress import Stages
+from ledger.files import read_bytes
+from server.app import server_app
+from server.errors import FederationError
+from server.outcome import Outcome
+
+
+def train(plan: Plan, folder: RunFolder, ledger: Connection, rpc: str, port: int, stage: Stages) -> Outcome:
+    link, here = LinkFolder(folder), nodes_here(plan, folder)
+    keys = read_public_keys(sorted(link.nodes.glob("*.pub")))
+    outcomes: list[Outcome] = []
+    with children() as started:
+        service = runtime.Service(vacant_port(port), started.new_secret(), read_bytes(link.authority))
+        options = [
+            *("--ssl-certfile", link.certificate, "--ssl-keyfile", link.key),
+            *("--ssl-ca-certfile", link.authority),
+            *("--enable-supernode-auth", "--disable-runtime-dependency-installation"),
+            *service.options,
+        ]
+        superlink = started.start("the SuperLink", runtime.SUPERLINK, options, link.log)
+        try:
+            with stage("link"):
+                if not superlink.listens(service.port):
+                    raise FederationError(superlink.obituary())
+                registered = runtime.register(service, keys)
+            elsewhere = plan.settings.clients - len(here)
+            say(f"SuperLink at {service.address}, for {len(here)} nodes here and {elsewhere} elsewhere.")
+            nodes = [
+                started.start(
+                    f"the node of {node.root.name}",
+                    ISLETGUARD,
+                    ["node", "start", "--link", service.address, "--rpc", rpc, node.root.resolve()],
+                    node.log,
+                )
+                for node in here
+            ]
+            with stage("load"):
+                from isletguard.provider import provider_of
+
+                provider = provider_of(plan, folder, ledger, stage)
+            runtime.serve(
+                service,
+                server_app(lambda _: provider, outcomes.append),
+                RunTerms.of(plan.settings).run_config(),
+                registered,
+                partial(_watch, nodes, plan.settings.clients - plan.settings.policy.quorum, set()),
+            )
+        except runtime.LOST as error:
+            raise FederationError(
+                superlink.obituary() if superlink.has_ended else f"the SuperLink broke off the run: {error}"
+            ) from error
+    return outcomes[0]
+
+
+def _watch(nodes: Sequence[Child], dispensable: int, told: set[str]) -> None:
+    """Flower takes a minute to miss a node, and never learns why it ended."""
+    ended = [node for node in nodes if node.has_ended]
+    if len(ended) > dispensable:
+        raise FederationError(f"too few nodes are left for a quorum; {ended[-1].obituary()}")
+    for node in ended:
+        if node.name not in told:
+            told.add(node.name)
+            say(node.obituary())
