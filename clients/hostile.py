@@ -17,6 +17,8 @@ class HostileDevice(Device):
     """It answers all else as an honest device does."""
 
     poison: Poison
+    from_round: int  # of each tier; its updates before that are honest
+    _cheating: bool = False
 
     def enrol(self) -> Enrolment:
         factor = _INFLATION if self.poison == "inflate-at-enrolment" else 1
@@ -28,6 +30,9 @@ class HostileDevice(Device):
 
     def train(self, task: Task) -> Weights:
         model = task.weights[task.instruction.tier]
+        self._cheating = task.instruction.models[task.instruction.tier].round + 1 >= self.from_round
+        if not self._cheating:
+            return super().train(task)
         if self.poison == "untrained":
             return model
         update = super().train(task)
@@ -37,6 +42,6 @@ class HostileDevice(Device):
 
     def lessons(self, tier: Tier, examples: Examples) -> Examples:
         """Flipped, a forecast's change has the other sign, and an attack is called benign."""
-        if self.poison != "flip-labels":
+        if self.poison != "flip-labels" or not self._cheating:
             return examples
         return Examples(examples.windows, (tier is Tier.CLASSIFIER) - examples.targets)

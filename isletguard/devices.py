@@ -15,8 +15,8 @@ from isletguard.plan import Plan
 from isletguard.settings import MAX_CLIENTS, Settings
 from ledger.registry import Registry
 
-# A varied patient whom no run and no evaluation meets. For the default detector, a short history will do.
-_STAND_IN, _STAND_IN_SCALE = 2 * MAX_CLIENTS, 0.25
+# A varied adult whom no run and no evaluation meets. For the default detector, a short history will do.
+_STAND_IN, _STAND_IN_SCALE = 3 * MAX_CLIENTS, 0.25
 
 
 def furnish(plan: Plan, folder: RunFolder, records: Sequence[Resident], advance: Callable[[], None]) -> None:
@@ -48,6 +48,6 @@ def furnish(plan: Plan, folder: RunFolder, records: Sequence[Resident], advance:
 def open_device(settings: Settings, home: Home, registry: Registry) -> Device:
     name, study = home.folder.name, home.study(settings.detector, settings.seed)
     parts = name, settings.detector, study, home.wallet(), registry, settings.seed
-    return (
-        HostileDevice(*parts, poison=settings.poison) if name in hostile_names(settings) else Device(*parts)
-    )
+    if name in hostile_names(settings):
+        return HostileDevice(*parts, poison=settings.poison, from_round=settings.poisoned_from_round)
+    return Device(*parts)

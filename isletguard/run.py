@@ -40,13 +40,13 @@ def run(
         ledger = connect(folder, node)
     with stage("records" if plan.data == "records" else "simulate", plan.settings.clients + 1) as advance:
         furnish(plan, folder, records, advance)
-    outcome = _federate(plan, folder, ledger, stage)
+    outcome = federate(plan, folder, ledger, stage)
     if plan.claim:
         _claim(plan, folder, ledger, stage)
     return conclude(plan, folder, outcome, ledger, stage)
 
 
-def _federate(plan: Plan, folder: RunFolder, ledger: Connection, stage: Stages) -> Outcome:
+def federate(plan: Plan, folder: RunFolder, ledger: Connection, stage: Stages) -> Outcome:
     homes, days = homes_of(plan.settings, folder), 0.0
     resident = {home for home in homes if (days := days + home.profile().days) <= _RESIDENT_DAYS}
 

@@ -57,6 +57,7 @@ class Settings(Value):
     timeout_s: float = Field(default=600.0, gt=0, le=86_400)
     poisoned: int = Field(default=0, ge=0)
     poison: Poison = "times-minus-2"
+    poisoned_from_round: int = Field(default=1, ge=1)
 
     @property
     def policy(self) -> Policy:

@@ -154,6 +154,28 @@ def _best_guess(pool: PoolCover) -> str:
     return "refunded" if pool.refunded else f"{pool.largest_share:.0%}, if claimed in one window"
 
 
+def conduct_table(summary: Summary) -> Table:
+    rows = [
+        (
+            name.capitalize(),
+            *(
+                f"{count:,}"
+                for count in (each.devices, each.accepted, sum(each.refused.values()), each.notes)
+            ),
+            ", ".join(f"{ground} {count:,}" for ground, count in each.refused.items()),
+        )
+        for name, each in summary.conduct.items()
+        if each.devices
+    ]
+    config, absent = summary.config, sum(each.absent for each in summary.rounds)
+    note = f"Strategy: {config.strategy}, {'with' if config.screening else 'without'} screening."
+    note += f" Hostile devices: {config.poison}." * bool(config.poisoned)
+    note += f" Updates that never came: {absent:,}." * bool(absent)
+    return Table("Updates", ("Devices", "Count", "Accepted", "Refused", "Notes", "Refused for"), rows, note)
+
+
 def headline_tables(summary: Summary) -> list[Table]:
     detection = episode_tables(summary) or [detection_table(summary)]
-    return [forecast_table(summary), *detection, gas_table(summary), rewards_table(summary)]
+    eventful = summary.config.poisoned or any(each.refused or each.absent for each in summary.rounds)
+    conduct = [conduct_table(summary)] if eventful else []
+    return [forecast_table(summary), *detection, *conduct, gas_table(summary), rewards_table(summary)]

@@ -45,7 +45,7 @@ from server.policy import Policy
 from server.publisher import Publisher
 from server.reference import Reference
 from server.roster import Roster, admit
-from server.screening import Ground, Refusal, screen
+from server.screening import Ground, Refusal, Screen
 from server.threshold import choose_threshold
 
 
@@ -68,6 +68,7 @@ class Federation:
     def __init__(self, provider: Provider, grid: Grid) -> None:
         self._provider = provider
         self._exchange = Exchange(grid, provider.policy)
+        self._screen = Screen(provider.reference.loss)
         self._roster = Roster(members=())
         self._weights: dict[Tier, Weights] = {}
         self._recorded: dict[Tier, Recorded] = {}
@@ -87,8 +88,9 @@ class Federation:
                 weights = initial_weights(shape, stream(provider.seed, "initial", tier))
                 initial_models[tier] = self._adopt(tier, 0, weights, EMPTY_ROOT)
                 for round_ in range(1, provider.rounds + 1):
+                    before = self._weights[tier]
                     done = once(f"{tier}-{round_:03}", RoundOutcome, partial(self._round, tier, round_))
-                    self._go_on_from(done)
+                    self._go_on_from(done, before)
                     advance()
         with provider.stage("export", 1):
             detector = provider.publisher.kept_detector() or self._export()
@@ -139,10 +141,14 @@ class Federation:
             validation=self._validate(evidence),
         )
 
-    def _go_on_from(self, done: RoundOutcome) -> None:
-        root = self._provider.evidence.load(done.tier, done.round).root()
+    def _go_on_from(self, done: RoundOutcome, before: Weights) -> None:
+        """From the disk, so that it is the same whether the round was just now or before a stop."""
+        evidence = self._provider.evidence.load(done.tier, done.round)
+        if self._provider.policy.screening:
+            accepted = self._provider.evidence.updates(evidence)
+            self._screen.remember(done.tier, before, accepted, evidence.refused)
         self._weights[done.tier] = network.decode(self._provider.publisher.store.get(done.model.cid))
-        self._recorded[done.tier] = Recorded(round=done.round, root=root)
+        self._recorded[done.tier] = Recorded(round=done.round, root=evidence.root())
         self._rounds.append(done)
 
     def _train(self, tier: Tier, round_: int) -> None:
@@ -153,8 +159,7 @@ class Federation:
         updates = [each for each in verdicts.values() if isinstance(each, Contribution)]
         refused = {name: each for name, each in verdicts.items() if isinstance(each, Refusal)}
         if provider.policy.screening:
-            loss = provider.reference.loss(self._weights)
-            refused |= screen(self._weights[tier], updates, loss, [each.refused for each in self._rounds])
+            refused |= self._screen.refusals(tier, round_, self._weights, updates)
         if not (accepted := [each for each in updates if each.name not in refused]):
             name, refusal = next(iter(refused.items()))
             raise FederationError(

@@ -6,6 +6,8 @@ Devices could judge better, but no device may see another's update.
 from collections.abc import Callable, Mapping
 from functools import partial
 
+import numpy as np
+
 from fl.designs import Design
 from fl.examples import Examples
 from fl.messages import Validation
@@ -30,4 +32,9 @@ class Reference:
             examples = self._study.validation(estimator)
             self._examples[tier] = examples[:: max(len(examples) // _EXAMPLES, 1)]
         windows, targets = self._examples[tier].windows, self._examples[tier].targets
-        return lambda weights: Validation.of(tier, last.predict(weights, windows), targets).loss.value
+
+        def loss(weights: Weights) -> float:
+            outputs = last.predict(weights, windows).astype(float)
+            return Validation.of(tier, outputs, targets).loss.value if np.isfinite(outputs).all() else np.inf
+
+        return loss

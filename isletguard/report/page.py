@@ -38,7 +38,7 @@ def write_report(folder: RunFolder) -> None:
         ),
         Section("Attacks and alerts", [training_charts.example_trace(folder.example)]),
         *_evaluations(folder),
-        Section("Learning", [training_charts.learning_curves(summary)]),
+        Section("Learning", [training_charts.learning_curves(summary), tables.conduct_table(summary)]),
         Section(
             "Ledger",
             [

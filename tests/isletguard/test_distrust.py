@@ -1,6 +1,7 @@
-"""The real Flower apps on a real chain, with one side made to cheat."""
+"""The real Flower apps on a real chain, with one side made to cheat or to fail."""
 
 import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -8,46 +9,76 @@ import pytest
 
 from clients.app import client_app
 from fl import network
+from fl.messages import Action, Recorded
 from isletguard.connection import connect
-from isletguard.devices import furnish_devices, open_device
-from isletguard.folder import RunFolder
+from isletguard.devices import furnish, open_device
 from isletguard.grid import LocalGrid
+from isletguard.homes import homes_of
+from isletguard.plan import Plan
 from isletguard.progress import Stages
-from isletguard.run import provider_of
+from isletguard.provider import conclude, provider_of
 from isletguard.settings import Settings
-from ledger.registry import new_run_id
+from ledger.stealth import StealthKeys
+from ledger.wallet import Wallet
 from server.app import server_app
 from server.errors import FederationError
 from server.evidence import RoundEvidence
 from server.federation import Federation
 from server.publisher import Publisher
+from tests.isletguard.commands import isletguard
 
 SETTINGS = Settings(clients=3, rounds=1, data_scale=0.25, detector={"design": "paper"})
 
 
 @pytest.fixture(scope="module")
-def homes(tmp_path_factory):
-    return furnish_devices(SETTINGS, tmp_path_factory.mktemp("devices"), lambda: None)
+def furnished(tmp_path_factory):
+    plan = Plan(settings=SETTINGS.model_copy(update={"clients": 5}))
+    folder = plan.begin(tmp_path_factory.mktemp("furnished"))
+    furnish(plan, folder, (), lambda: None)
+    return folder
+
+
+class LossyGrid(LocalGrid):
+    """Loses the messages that `lost` names by the node's place, their type, and how many such went before."""
+
+    def __init__(self, app, count, lost):
+        super().__init__(app, [{"place": place} for place in range(count)])
+        self.lost, self.sent = lost, []
+
+    def push_messages(self, messages):
+        places, kind = self.get_node_ids(), messages[0].metadata.message_type
+        before = self.sent.count(kind)
+        self.sent.append(kind)
+        return super().push_messages(
+            [
+                each
+                for each in messages
+                if not self.lost(places.index(each.metadata.dst_node_id), kind, before)
+            ]
+        )
 
 
 class Stage:
-    def __init__(self, homes, folder):
-        self.folder = RunFolder.create(folder)
+    def __init__(self, furnished, root, **settings):
+        self.plan = Plan(settings=SETTINGS.model_copy(update=settings), claim=False)
+        self.folder = self.plan.begin(root)
+        shutil.copytree(furnished.devices, self.folder.devices)
+        shutil.copytree(furnished.reference, self.folder.reference)
         self.ledger = connect(self.folder)
-        self.devices = [open_device(SETTINGS, home, self.ledger.registry) for home in homes]
-        self.provider = provider_of(SETTINGS, self.folder, new_run_id(), self.ledger, Stages())
+        homes = homes_of(self.plan.settings, self.folder)
+        self.devices = [open_device(self.plan.settings, home, self.ledger.registry) for home in homes]
+        self.provider = provider_of(self.plan, self.folder, self.ledger, Stages())
 
-    def play(self):
+    def play(self, lost=lambda *_: False):
         outcomes = []
         app = client_app(lambda context: self.devices[context.node_config["place"]])
-        grid = LocalGrid(app, [{"place": place} for place in range(len(self.devices))])
-        grid.serve(server_app(lambda _: self.provider, outcomes.append))
+        LossyGrid(app, len(self.devices), lost).serve(server_app(lambda _: self.provider, outcomes.append))
         return outcomes[0]
 
 
 @pytest.fixture
-def stage(homes, tmp_path):
-    return Stage(homes, tmp_path / "run")
+def stage(furnished, tmp_path):
+    return Stage(furnished, tmp_path / "run")
 
 
 def test_a_model_that_the_chain_does_not_record_is_not_trained(stage, monkeypatch):
@@ -81,9 +112,9 @@ def test_a_broken_update_is_refused_and_earns_nothing_and_a_raised_count_is_capp
 
     outcome = stage.play()
 
-    assert [(each.accepted, each.refused) for each in outcome.rounds] == [(2, 1), (2, 1)]
+    assert [(len(each.accepted), len(each.refused)) for each in outcome.rounds] == [(2, 1), (2, 1)]
     evidence = json.loads(stage.provider.evidence.path("estimator", 1).read_text())
-    assert "not finite" in evidence["refused"][broken.name]
+    assert "not finite" in evidence["refused"][broken.name]["reason"]
     counts = [declared.samples["estimator"], honest.enrol().samples["estimator"]]
     assert [entry["samples"] for entry in evidence["accepted"]] == counts
     assert f"{broken.name}: its update was refused" in caplog.text
@@ -100,14 +131,70 @@ def test_a_broken_update_is_refused_and_earns_nothing_and_a_raised_count_is_capp
         np.testing.assert_allclose(values, expected, atol=1e-6)
 
 
-def test_a_recorded_model_out_of_turn_is_not_accepted(stage, monkeypatch):
-    take_round = Federation._round
-    monkeypatch.setattr(Federation, "_round", lambda self, tier, number: take_round(self, tier, number + 1))
-    with pytest.raises(FederationError, match="estimator of round 2 when round 1 was due"):
+def test_a_device_does_not_go_back_to_an_earlier_model(stage, monkeypatch):
+    def go_back(self, done, before):
+        self._recorded[done.tier] = Recorded(round=0, root=bytes(32))
+
+    monkeypatch.setattr(Federation, "_go_on_from", go_back)
+    with pytest.raises(FederationError, match="estimator of round 0 after that of round 1"):
         stage.play()
+
+
+def test_a_silent_device_misses_its_round_and_comes_back(furnished, tmp_path, caplog):
+    stage = Stage(furnished, tmp_path / "run", rounds=2)
+    outcome = stage.play(lambda place, kind, before: (place, kind, before) == (1, Action.TRAIN, 0))
+
+    assert [len(each.accepted) for each in outcome.rounds] == [2, 3, 3, 3]
+    assert "device-0002 did not answer train.round within 600 s; going on without it" in caplog.text
+    summary = conclude(stage.plan, stage.folder, outcome, stage.ledger, Stages())
+    assert [each.absent for each in summary.rounds] == [1, 0, 0, 0]
+    assert isletguard("audit", stage.folder.root).status == 0
+
+
+def test_a_device_that_leaves_for_good_is_paid_for_what_it_did(stage):
+    outcome = stage.play(
+        lambda place, kind, before: place == 0 and (before or kind in (Action.SWEEP, Action.TEST))
+    )
+    assert [len(each.accepted) for each in outcome.rounds] == [3, 2]
+    assert 0 < len(stage.devices[0].wallet.scan(stage.ledger.pools.history())) < outcome.notes["device-0002"]
+
+
+def test_without_a_quorum_the_run_stops_and_can_go_on_later(stage):
+    with pytest.raises(FederationError, match=r"1 of 3 devices answered train\.round, and the quorum is 2"):
+        stage.play(lambda place, kind, before: place and kind == Action.TRAIN and before)
+    assert [len(each.accepted) for each in stage.play().rounds] == [3, 3]
+
+
+def test_a_stranger_cannot_take_a_members_place_when_the_run_goes_on(stage):
+    with pytest.raises(FederationError):
+        stage.play(lambda place, kind, before: kind == Action.TRAIN)
+    stage.devices[2] = replace(stage.devices[2], wallet=Wallet(StealthKeys.generate()))
+    assert all(list(each.accepted) == ["device-0001", "device-0002"] for each in stage.play().rounds)
 
 
 def test_two_nodes_cannot_share_a_name(stage):
     stage.devices[1] = replace(stage.devices[1], name=stage.devices[0].name)
     with pytest.raises(FederationError, match="more than one node enrolled as device-0001"):
         stage.play()
+
+
+@pytest.mark.parametrize("poison", ["flip-labels", "times-minus-1", "times-minus-2", "times-10", "untrained"])
+def test_a_poisoner_is_refused_and_earns_nothing(furnished, tmp_path, poison):
+    outcome = Stage(furnished, tmp_path / "run", clients=5, poisoned=1, poison=poison).play()
+    assert all("device-0001" in each.refused for each in outcome.rounds)
+    assert list(outcome.notes) == [f"device-000{number}" for number in range(2, 6)]
+
+
+@pytest.mark.parametrize(("poison", "most"), [("inflate-at-enrolment", 3 * 785), ("inflate-later", 883)])
+def test_an_inflated_count_is_capped(furnished, tmp_path, poison, most):
+    outcome = Stage(furnished, tmp_path / "run", poisoned=1, poison=poison).play()
+    assert outcome.rounds[0].accepted == {"device-0001": most, "device-0002": 785, "device-0003": 687}
+
+
+def test_the_audit_recomputes_a_robust_strategy(furnished, tmp_path):
+    stage = Stage(furnished, tmp_path / "run", strategy="median", screening=False, poisoned=1)
+    summary = conclude(stage.plan, stage.folder, stage.play(), stage.ledger, Stages())
+    assert (summary.conduct["hostile"].accepted, summary.conduct["honest"].devices) == (2, 2)
+    assert isletguard("audit", stage.folder.root).status == 0
+    stage.folder.summary.write_text(stage.folder.summary.read_text().replace('"median"', '"fedavg"'))
+    assert "not the fedavg of the updates" in isletguard("audit", stage.folder.root).out
