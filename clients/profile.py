@@ -30,9 +30,8 @@ class Profile(Value):
     lent_steps: int = 0
 
     @property
-    def days(self) -> float:
-        """Of training and validation."""
-        return self.test_from_step / STEPS_PER_DAY
+    def training_days(self) -> float:
+        return self.validation_from_step / STEPS_PER_DAY
 
     @property
     def therapy(self) -> Therapy | None:

@@ -24,8 +24,8 @@ from ledger.window import relay_in_window
 from server.app import server_app
 from server.outcome import Outcome
 
-# The days of history that stay in memory. Devices beyond them are opened anew for each message.
-_RESIDENT_DAYS = 12_000
+# The days of training that stay in memory, in about 2.5 GB. Further devices are opened anew for each message.
+_RESIDENT_DAYS = 9_500
 
 
 def run(
@@ -48,7 +48,7 @@ def run(
 
 def federate(plan: Plan, folder: RunFolder, ledger: Connection, stage: Stages) -> Outcome:
     homes, days = homes_of(plan.settings, folder), 0.0
-    resident = {home for home in homes if (days := days + home.profile().days) <= _RESIDENT_DAYS}
+    resident = {home for home in homes if (days := days + home.profile().training_days) <= _RESIDENT_DAYS}
 
     def opened(home: Home) -> Device:
         return open_device(plan.settings, home, ledger.registry)

@@ -20,7 +20,7 @@ from server.policy import Policy, Strategy, fewest_devices
 
 MAX_CLIENTS = 10_000
 _FOR_RECORDS = {"false_alerts_per_day": 0.5, "margin": 0.6}
-_LEAST_SCALE = 0.1
+_LEAST_SCALE = 0.03
 _MAX_CONFIG_BYTES = 2**20
 
 

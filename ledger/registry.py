@@ -57,6 +57,8 @@ class MinedRecord:
 class Registry:
     def __init__(self, chain: Chain, deployment: Deployment) -> None:
         self.contract = deployment.contract(chain, "RoundRegistry")
+        # A record can never change, so each is looked up once.
+        self._held: set[Record] = set()
 
     def record(self, provider: Sender, record: Record) -> Receipt:
         """Repeating a record returns its receipt. Another record for the same round is refused."""
@@ -66,7 +68,9 @@ class Registry:
 
     def holds(self, record: Record) -> bool:
         """Whether the chain has exactly this model and root for the round. Needs no account."""
-        return self.contract.read("holds", *_arguments(record))[0]
+        if record not in self._held and self.contract.read("holds", *_arguments(record))[0]:
+            self._held.add(record)
+        return record in self._held
 
     def records(self, run_id: bytes) -> list[MinedRecord]:
         """A run's records in the order of the chain."""

@@ -13,6 +13,11 @@ from tests.isletguard.commands import ROOT, isletguard, python
         (["--seed", "-1"], "--seed cannot be -1"),
         (["--config", "absent.toml"], "cannot read absent.toml"),
         (["--client", "5"], "No such option"),
+        (["--strategy", "bulyan"], "--strategy cannot be 'bulyan'"),
+        (["--strategy", "multi-krum", "--clients", "4"], "multi-krum needs 5 devices"),
+        (["--strategy", "trimmed-mean", "--clients", "2"], "trimmed-mean needs 3 devices"),
+        (["--poisoned", "5"], "leave no honest one"),
+        (["--poison", "rude"], "--poison cannot be 'rude'"),
     ],
 )
 def test_a_bad_option_is_named_and_leaves_no_folder(arguments, cause, tmp_path):
@@ -28,6 +33,11 @@ def test_a_bad_option_is_named_and_leaves_no_folder(arguments, cause, tmp_path):
         ("[conditions]\njitter = nan", "conditions.jitter cannot be nan"),
         ("[rewards]\nnote_ether = 1e-6", "worth more than the relayer's fee"),
         ("clients: 5", "is not TOML"),
+        ("quorum = 6", "the quorum is 6, but the run has 5"),
+        (
+            "strategy = 'median'\ntolerated = 2\nquorum = 4",
+            "needs 5 devices to withstand 2 hostile, but the quorum is 4",
+        ),
     ],
 )
 def test_a_bad_setting_is_named(settings, cause, tmp_path):
