@@ -220,7 +220,7 @@ def loop_tables(result: LoopThreats) -> list[Table]:
         f"{_share(result.max_change)} for {result.hours} h, against the {result.design} design in "
         f"{result.conditions} conditions. With no attack, that flags "
         f"{result.attack_free_flagged_share:.2%} of steps. "
-        '"No detector" is a step to the bound, whatever is flagged.'
+        '"No detector" is the worst that was tried, flagged or not.'
     )
     return [tables[0], replace(tables[1], note=note)]
 

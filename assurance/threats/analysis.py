@@ -21,7 +21,7 @@ from assurance.threats.results import (
     Threats,
     Verdict,
 )
-from assurance.threats.smallest import PRECISION, Finding
+from assurance.threats.smallest import Finding
 from assurance.threats.solving import Question
 from assurance.threats.survey import Examined
 from assurance.threats.system import Forgery, Goal, Means, System
@@ -120,7 +120,7 @@ class Analysis:
             sensor_use=survey.sensor_use(examined, means, readings.sensors),
             protection=protection,
             comparison=self._comparison(goals) if compare else [],
-            panels=panels(self.fitted, *found[0][1:3]) if found else [],
+            panels=panels(self.fitted, *found[-1][1:3]) if found else [],
             notes=self._notes,
         )
 
@@ -198,8 +198,7 @@ class Analysis:
             true_values={name: forgery.true[sensor] for name, sensor in altered.items()},
             change=forgery.change,
             safe_change=finding.safe_change,
-            minimal=finding.safe_sensors == len(altered) - 1
-            and forgery.change - finding.safe_change <= PRECISION * self.means.change,
+            minimal=finding.is_minimal(self.means),
         )
 
     def _resiliency(self, examined: Sequence[Examined]) -> list[Resiliency]:

@@ -36,11 +36,13 @@ class Subject:
         self._detector, self._models, self._loop, self._row = detector, detector.models(), loop, row
         self.blood_mg_dl = loop.blood_mg_dl[row]
         self._baseline, watched = loop.seen[row, :WATCHED_FROM], loop.seen[row, WATCHED_FROM:][None]
-        self._paper = None
+        self._paper: list[PaperFeatures] = []
         if isinstance(design := detector.manifest.design, PaperDesign):
             therapy = Therapy(loop.therapy.basal_u[row], loop.therapy.carbs_g_per_u[row])
-            self._paper = PaperFeatures(design.window, self._baseline, therapy)
-            scores = self._paper_scores(self._paper, watched, watched.steps)
+            # `evaluate` gives this design the pump's settings and `detect` does not. Attacks must pass both.
+            self._paper = [PaperFeatures(design.window, self._baseline, each) for each in (therapy, None)]
+            self._paper_lead = 2 * design.window + 4  # both tiers' windows, and a bridged reading
+            scores = self._paper_scores(watched, watched.steps)
         else:
             self._scorer = Scorer(self._baseline, self._models.estimator, self._models.classifier)
             self._watcher = self._scorer.watcher(self._baseline)
@@ -56,7 +58,7 @@ class Subject:
         branches.advance()
         seen = branches.seen[:, -steps:]
         if self._paper:
-            scores = self._paper_scores(self._paper, branches.seen, steps)
+            scores = self._paper_scores(branches.seen, steps)
         else:
             scores = self._scorer.scores(self._watcher.branch(onsets - WATCHED_FROM).observe(seen))
         return Played(seen, branches.blood_mg_dl[:, -steps:], scores > self._models.threshold)
@@ -69,10 +71,10 @@ class Subject:
         verdicts = [monitor.step(**dict(zip(CHANNELS, step, strict=True))) for step in steps]
         return np.array([each.status == "suspicious" for each in verdicts[-seen.steps :]])
 
-    def _paper_scores(self, features: PaperFeatures, signals: Signals, steps: int) -> Floats:
+    def _paper_scores(self, signals: Signals, steps: int) -> Floats:
         """Of the last steps. Forecasts from well before them change nothing, and are not made."""
-        needed = min(steps + MEMORY_STEPS, signals.steps)
+        models, needed = self._models, min(steps + self._paper_lead, signals.steps)
         forecast_mg_dl = np.full_like(signals.glucose_mg_dl, np.nan)
-        forecast_mg_dl[:, -needed:] = features.forecast_mg_dl(signals[:, -needed:], self._models.estimator)
-        windows = features.classifier_windows(features.errors(signals, forecast_mg_dl))
-        return predict_each(self._models.classifier, windows[:, -steps:])[..., 0]
+        forecast_mg_dl[:, -needed:] = self._paper[0].forecast_mg_dl(signals[:, -needed:], models.estimator)
+        windows = [each.classifier_windows(each.errors(signals, forecast_mg_dl)) for each in self._paper]
+        return predict_each(models.classifier, np.array(windows)[:, :, -steps:])[..., 0].max(axis=0)

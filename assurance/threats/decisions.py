@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from functools import lru_cache
 from operator import sub
+from typing import TypeAlias
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -21,7 +22,7 @@ from assurance.threats.formulas import FALSE, TRUE, Script, Term, all_of, any_of
 from assurance.threats.results import DecisionKind
 from fl.signals import Floats, Integers
 
-Model = DecisionTreeClassifier | Pipeline
+Model: TypeAlias = DecisionTreeClassifier | Pipeline
 Unit = tuple[list[Fraction], Fraction]  # its weights and its bias
 HIDDEN_UNITS = 8
 _MOST_LEAVES, _MOST_DEPTH = 512, 32

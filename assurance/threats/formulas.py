@@ -41,7 +41,7 @@ class Term:
 
 def linear(weights: Iterable[Number], terms: Sequence[Term], offset: Number = 0) -> Term:
     parts, fixed, low, high = [], Fraction(offset), Fraction(0), Fraction(0)
-    for weight, term in zip(map(Fraction, weights), terms, strict=True):
+    for weight, term in zip([Fraction(each) for each in weights], terms, strict=True):
         if term.is_constant:
             fixed += weight * term.low
         elif weight:
@@ -103,7 +103,7 @@ class Script:
         if self._most_altered is None or self._most_altered >= sum(not t.is_constant for t in terms):
             return total
         at_rest, falls, rises = Fraction(offset), [], []
-        for weight, term in zip(map(Fraction, weights), terms, strict=True):
+        for weight, term in zip([Fraction(each) for each in weights], terms, strict=True):
             if (rest := term.low if term.is_constant else term.unaltered) is None:
                 return total
             at_rest += weight * rest
@@ -119,8 +119,10 @@ class Script:
     ) -> str:
         """That the weighted sum and the offset come to more than zero."""
         if self.slack:
-            sizes = (abs(w) * t.size for w, t in zip(weights, terms, strict=True) if not t.is_constant)
-            offset = Fraction(offset) - self.slack * Fraction(sum(sizes))
+            sizes = (
+                abs(Fraction(w)) * t.size for w, t in zip(weights, terms, strict=True) if not t.is_constant
+            )
+            offset = Fraction(offset) - self.slack * sum(sizes)
         total = self.total(weights, terms, offset)
         if total.low > 0 or (or_zero and total.low == 0):
             return TRUE

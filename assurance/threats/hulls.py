@@ -23,8 +23,8 @@ from fl.signals import Flags, Floats, Integers
 Regions = NDArray[Any]  # of Shapely's polygons and multipolygons
 
 # Lengths are in standard deviations of the label's own rows.
-_CELL = 1 / 12  # rows this close are clustered as one, with their number as its weight
-_LEAST_RADIUS = 0.3
+_CELL = 1 / 6  # rows this close are clustered as one, with their number as its weight
+_LEAST_RADIUS = 0.4
 _LEAST_MARGIN = 0.05
 _LEAST_WIDTH = 0.05
 _CORNER_GRID = 1 / 1024
@@ -73,7 +73,7 @@ class Hulls:
         )
 
     def accepts(self, values: Floats) -> Flags:
-        return self.within(values).all(axis=-1)
+        return np.asarray(self.within(values).all(axis=-1))
 
     @cached_property
     def extent(self) -> tuple[Floats, Floats]:

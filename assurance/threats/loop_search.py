@@ -25,7 +25,7 @@ _SAFE_MG_DL = (70.0, HAZARD_MG_DL[1])
 # The detector's memory is full after half a day. Onsets are on each hour of the day that follows.
 _ONSETS = WATCHED_FROM + STEPS_PER_DAY // 2 + STEPS_PER_HOUR * np.arange(24)
 _KNOTS = 9
-_RAMP_KNOTS = (0, 2, 8)  # the plain shapes: a step, and ramps that reach the bound at these knots
+_PLAIN = ((1, 0), (0, 1 / 2), (0, 1 / 8))  # a step and two ramps: where each starts, and its rise for a knot
 _POPULATION = 32
 
 
@@ -72,24 +72,29 @@ def search_loop(
     )
 
 
+def _ramps(starts: Floats, slopes: Floats) -> Floats:
+    return np.minimum(starts[:, None] + slopes[:, None] * np.arange(_KNOTS), 1)
+
+
 class _Hunt:
     """A manipulation is a line through some knots, each from −1 to 1 of the bound."""
 
     def __init__(self, subject: Subject, harm: Harm, search: Search) -> None:
         self._subject, self._harm, self._sign, self._search = subject, harm, _SIGNS[harm], search
         self._steps = search.hours * STEPS_PER_HOUR
+        self._unchecked: dict[int, float] = {}  # by onset: the lowest cost, were nothing flagged
         self.candidates = 0
 
     def worst(self, patient: str, rng: np.random.Generator) -> Manipulation:
         """Plain shapes at every calm hour choose the onset. Differential evolution then shapes the attack."""
         onsets = self._calm_onsets()
-        plain = np.minimum((np.arange(_KNOTS) + 1e-9) / (np.array(_RAMP_KNOTS)[:, None] + 1e-9), 1)
+        plain = _ramps(*np.transpose(_PLAIN))
         screened = self._play(np.repeat(onsets, len(plain)), np.tile(plain, (len(onsets), 1)))
         costs = self._costs(screened).reshape(len(onsets), len(plain))
         best = int(costs.min(axis=1).argmin())
         onset = int(onsets[best])
-        shapes = plain[rng.integers(len(plain), size=_POPULATION - len(plain))]
-        varied = shapes * rng.uniform(0.2, 1.2, (len(shapes), 1)) + rng.normal(0, 0.15, shapes.shape)
+        starts, slopes, tops = rng.uniform((0, 0.1, 0.5), (0.6, 1, 1.3), (_POPULATION - len(plain), 3)).T
+        varied = tops[:, None] * _ramps(starts, slopes) + rng.normal(0, 0.05, (len(tops), _KNOTS))
         evolved = differential_evolution(
             lambda knots: self._costs(self._play(np.full(knots.shape[1], onset), knots.T)),
             [(-1, 1)] * _KNOTS,
@@ -101,7 +106,7 @@ class _Hunt:
             vectorized=True,
             updating="deferred",
         )
-        return self._replayed(patient, onset, np.array([plain[0], plain[costs[best].argmin()], evolved.x]))
+        return self._replayed(patient, onset, np.array([plain[costs[best].argmin()], evolved.x]))
 
     def _calm_onsets(self) -> Integers:
         """Those whose hours, with no attack, go least out of the safe range and have the fewest flags."""
@@ -117,7 +122,10 @@ class _Hunt:
 
     def _play(self, onsets: Integers, knots: Floats) -> Played:
         self.candidates += len(onsets)
-        return self._subject.play(onsets, self._changes(knots))
+        played = self._subject.play(onsets, self._changes(knots))
+        for onset, cost in zip(onsets.tolist(), (self._sign * played.blood_mg_dl).min(axis=1), strict=True):
+            self._unchecked[onset] = min(cost, self._unchecked.get(onset, np.inf))
+        return played
 
     def _unnoticed(self, blood_mg_dl: Floats, flagged: Flags) -> Floats:
         """Lower is worse. Infinite from the first flag on, but for the onset, which no attack has moved."""
@@ -129,14 +137,12 @@ class _Hunt:
         return self._unnoticed(played.blood_mg_dl, played.flagged).min(axis=-1)
 
     def _replayed(self, patient: str, onset: int, knots: Floats) -> Manipulation:
-        """Of the step, the best plain shape and the evolved one. The monitor's flags count too."""
+        """The better of the plain shape and the evolved one, once the monitor's own flags count too."""
         played, sign = self._play(np.full(len(knots), onset), knots), self._sign
-        flagged = played.flagged[1:] | [
-            self._subject.monitor_flags(onset, played.seen[each]) for each in (1, 2)
-        ]
-        unnoticed = self._unnoticed(played.blood_mg_dl[1:], flagged)
+        flagged = played.flagged | [self._subject.monitor_flags(onset, played.seen[each]) for each in (0, 1)]
+        unnoticed = self._unnoticed(played.blood_mg_dl, flagged)
         best = int(unnoticed.min(axis=1).argmin())
-        shown = 1 + best, slice(unnoticed[best].argmin() + 1)
+        shown = best, slice(unnoticed[best].argmin() + 1)
         calm_mg_dl = self._subject.blood_mg_dl[onset : onset + self._steps]
         return Manipulation(
             patient=patient,
@@ -145,7 +151,7 @@ class _Hunt:
             worst_mg_dl=sign * unnoticed[best].min(),
             no_attack_mg_dl=sign * (sign * calm_mg_dl).min(),
             plain_mg_dl=sign * unnoticed[0].min(),
-            no_detector_mg_dl=sign * (sign * played.blood_mg_dl[0]).min(),
+            no_detector_mg_dl=sign * self._unchecked[onset],
             flagged_after_min=int(flagged[best].argmax()) * STEP_MIN if flagged[best].any() else None,
             changes=self._changes(knots)[shown].tolist(),
             blood_mg_dl=played.blood_mg_dl[shown].tolist(),

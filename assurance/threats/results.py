@@ -102,7 +102,7 @@ class Comparison(Count):
 
 
 class Panel(Value):
-    """The first attack, seen in one pair of sensors."""
+    """The last and largest attack, seen in one pair of sensors."""
 
     sensors: tuple[str, str]
     true: Point
@@ -145,7 +145,7 @@ class Manipulation(Value):
     worst_mg_dl: float  # in the blood, like the next three, which are of the same hours
     no_attack_mg_dl: float
     plain_mg_dl: float  # a step or a ramp to the bound, until its first flag
-    no_detector_mg_dl: float  # the step, flagged or not
+    no_detector_mg_dl: float  # the worst that was tried, flagged or not
     flagged_after_min: int | None  # from the onset, if the attack goes on to the end of its hours
     changes: list[float]  # of the sensor's signal, as shares
     blood_mg_dl: list[float]

@@ -20,6 +20,14 @@ class Finding:
     forgery: Forgery | None = None
     safe_change: float = 0.0  # proved: none with as few sensors changes each by this much or less
 
+    def is_minimal(self, means: Means) -> bool:
+        """Whether, by proof, no attack takes fewer sensors, nor, to the precision, a smaller change."""
+        return (
+            self.forgery is not None
+            and self.safe_sensors == len(self.forgery.sensors) - 1
+            and self.forgery.change - self.safe_change <= PRECISION * means.change
+        )
+
 
 def any_attack(question: Question, means: Means) -> Finding:
     answer = question.ask(means)

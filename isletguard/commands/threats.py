@@ -9,6 +9,8 @@ from assurance.threats.results import AnomalyKind, DecisionKind
 from fl.values import InputError
 from isletguard.commands import options
 
+_FIELDS = {"sensor": "reachable", "anomaly": "anomaly_model", "timeout": "timeout_s"}
+
 
 def _table(*names: str, help: str, **more: Any) -> Any:
     return Option(*names, help=f"Table: {help}.", **more)
@@ -82,25 +84,20 @@ def threats(
     from isletguard.commands.output import check_new_file
 
     is_run = source is not None and source.is_dir()
-    of_table = {
-        "label": label,
-        "ignore": ignore,
-        "row": row,
-        "rows": rows,
-        "sensor": sensor,
-        "target": target,
-    }
-    of_table |= {"max-sensors": max_sensors, "model": model, "anomaly": anomaly, "accept": accept}
-    of_table |= {"compare": compare, "timeout": timeout}
-    of_run = {"patients": patients, "hours": hours, "generations": generations, "conditions": conditions}
-    for name in _given(**(of_table if is_run else of_run)):
-        raise InputError(f"--{name} is for {'a table, not a run' if is_run else 'a run folder'}")
+    columns = _given(label=label, ignore=ignore)
+    attacker = _given(row=row, rows=rows, sensor=sensor, max_sensors=max_sensors, target=target)
+    models = _given(model=model, anomaly=anomaly, accept=accept, compare=compare, timeout=timeout)
+    cohort = _given(patients=patients, conditions=conditions)
+    search = _given(hours=hours, generations=generations)
+    if misplaced := list(columns | attacker | models if is_run else cohort | search):
+        kind = "a table, not a run" if is_run else "a run folder"
+        raise InputError(f"--{misplaced[0].replace('_', '-')} is for {kind}")
     _check_within("--max-change", max_change, 1 if is_run else 10, "0.2 is 20%")
     _check_within("--accept", accept, 1, "0.96 is 96%")
     _check_within("--timeout", timeout, 86_400, "it is in seconds")
     if row is not None and rows is not None:
         raise InputError("give --row or --rows, not both")
-    if source is None and (label or ignore):
+    if source is None and columns:
         raise InputError("--label and --ignore name columns of a CSV; give the file too")
     if source is not None and not source.exists():
         raise InputError(f"cannot read {source}: there is no such file or run folder")
@@ -113,12 +110,10 @@ def threats(
 
     shared = _given(max_change=max_change, seed=seed)
     if source is not None and is_run:
-        search = _given(hours=hours, generations=generations)
         job.search_run(source, patients, conditions, shared | search, out, as_json)
     else:
-        attacker = _given(max_sensors=max_sensors, reachable=sensor, target=target, row=row, rows=rows)
-        models = _given(model=model, anomaly_model=anomaly, accept=accept, compare=compare, timeout_s=timeout)
-        job.analyse_table(source, label or "", ignore or (), shared | attacker | models, out, as_json)
+        settings = {_FIELDS.get(name, name): value for name, value in (shared | attacker | models).items()}
+        job.analyse_table(source, label or "", ignore or (), settings, out, as_json)
 
 
 def _given(**values: object) -> dict[str, Any]:

@@ -24,10 +24,10 @@ def _short(names: Sequence[str]) -> list[str]:
 
 
 def hulls_chart(result: Threats) -> Chart:
-    attack = result.attacks[0]
+    attack = result.attacks[-1]
     chart = Chart(
-        f"The smallest attack: row {attack.row}, from {attack.source} to {attack.target}. The forged reading "
-        "lies in the target's hull for every pair of sensors. Dots are rows of the two labels."
+        f"The attack that takes most: row {attack.row}, from {attack.source} to {attack.target}. The "
+        "forged reading lies in the target's hull for every pair of sensors. Dots are rows of the two labels."
     )
     with drawing(chart, 3.5) as figure:
         for axes, panel in zip(

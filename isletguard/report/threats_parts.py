@@ -15,10 +15,15 @@ def parts(result: LoopThreats) -> list[Table | Chart]:
 
 
 def loop_page(result: LoopThreats) -> str:
-    return analysis_page(TITLE, result.scope, [Section("In the closed loop", parts(result))])
+    return analysis_page(
+        TITLE,
+        "Sensor manipulations that a run's exported detector does not flag.",
+        [Section("In the closed loop", parts(result))],
+    )
 
 
 def table_page(result: Threats) -> str:
+    about = f"False readings that pass unnoticed, for {result.rows:,} rows of {len(result.sensors)} sensors."
     sections = [Section("Models", [tables.models_table(result)])]
     if result.verdicts:
         sections.append(Section("Verdicts", [tables.verdicts_table(result)]))
@@ -37,4 +42,4 @@ def table_page(result: Threats) -> str:
         sections.append(
             Section("Other models", [tables.comparison_table(result), charts.comparison_chart(result)])
         )
-    return analysis_page("Formal threat analysis", " ".join([result.scope, *result.notes]), sections)
+    return analysis_page("Formal threat analysis", " ".join([about, *result.notes]), sections)
