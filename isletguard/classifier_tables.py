@@ -101,16 +101,21 @@ def _beside_the_paper(comparison: Comparison) -> Table:
             (
                 name,
                 *map(percent, (ours.accuracy, theirs.accuracy)),
-                f"{100 * difference:+.2f}",
+                f"{100 * difference:+z.2f}",
                 *map(_share, (ours.attack_recall, theirs.recall)),
                 _decimal(ours.auc),
                 f"{published.AUCS[listed]:.2f}",
             )
         )
-    notes = ["The paper's recall of attacks is worked out from its counts."]
+    notes = [
+        "The paper's accuracy and recall of attacks are worked out from its counts. Its AUC for the four "
+        "regressions is that of their verdicts, not of their scores."
+    ]
     if HYBRID in comparison.results:
         notes.append(f"The {HYBRID} is ours, and stands beside the paper's best, {best}.")
     if apart:
-        notes.append(f"Over 2 points apart: {', '.join(apart)}; see docs/classifiers.md.")
+        notes.append(f"Over 2 points apart: {', '.join(apart)}.")
+    if "elastic-net" in apart:
+        notes.append("The paper's elastic net gives its counts at a tenth of the penalty that it states.")
     header = ("Classifier", "Accuracy", "Paper", "Points", "Recall", "Paper", "AUC", "Paper")
     return Table("Beside Ahmad and Shah's Table 5.2", header, rows, " ".join(notes))

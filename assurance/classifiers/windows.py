@@ -12,6 +12,7 @@ from fl.designs import Design
 from fl.episodes.blocks import blocks
 from fl.episodes.calibration import Calibration
 from fl.episodes.features import Watcher
+from fl.episodes.injection import INJECTIONS
 from fl.examples import Examples, Predictor
 from fl.paper.design import PaperDesign
 from fl.paper.study import PaperStudy
@@ -55,7 +56,7 @@ class Windows:
         profile, rng = self.home.profile(), self._rng("injections")
         for block in blocks(profile.cut(self.home.drilled()).test):
             if profile.patient is None:
-                block = block.with_injections(_INJECTIONS_PER_DAY, rng)
+                block = block.with_injections(list(INJECTIONS), _INJECTIONS_PER_DAY, rng)
             watcher = Watcher(Calibration.fit(block.calibration, self.estimator), self.estimator)
             quiet, attacked = block.watched.observe(watcher)
             watched = quiet.ready & (np.arange(quiet.ready.shape[1]) >= block.lead_steps)
