@@ -14,6 +14,7 @@ from assurance.detectors import Errors
 from assurance.forecasting import judge_forecasts
 from assurance.judging import Scored, attack_free_days, judge, matching_threshold, trade_off
 from assurance.plugin import Plugin
+from assurance.readiness.monitoring import noncompliance
 from assurance.results import Evaluation, Forecast, LeftOut, Result, Source, TradeOff
 from fl.detector import Detector
 from fl.metrics import Mean
@@ -124,6 +125,7 @@ class Evaluator:
             # CUSUM gets the allowance that serves it best here, which can only flatter it.
             sums = ([each.cusum(allowance) for each in errors] for allowance in detectors.CUSUM_ALLOWANCES)
             self._add("cusum", max(sums, key=lambda scored: self._matched(scored).episode_recall or 0))
+            self._add("behaviour_rules", [noncompliance(case) for case in brief.cases])
             rng = stream(brief.seed, "random alarm")
             self._add("random", [detectors.random_scores(rng, case) for case in brief.cases])
             if brief.source != "simulation":

@@ -11,6 +11,7 @@ NAMES = {
     "paper": "Paper's design",
     "thresholds": "Thresholds",
     "three_rules": "Three plain rules",
+    "behaviour_rules": "Behaviour rules",
     "cusum": "CUSUM",
     "alone": "Each device alone",
     "pooled": "Pooled training",

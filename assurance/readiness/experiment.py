@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,8 +22,8 @@ from clients.attacks import RULE_BREAKERS
 from fl.metrics import Confusion
 from fl.seeds import stream
 from fl.signals import Flags
+from fl.stages import Stage
 
-Stage = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
 Judge = Callable[[Events], Flags]  # which events are attacks
 
 # The paper gives no settings, so these are scikit-learn's defaults.

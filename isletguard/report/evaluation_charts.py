@@ -18,6 +18,7 @@ _COLOURS = {
     "paper": RED,
     "thresholds": ORANGE,
     "three_rules": GREEN,
+    "behaviour_rules": SKY,
     "cusum": GREEN,
     "pooled": PURPLE,
     "random": GREY,

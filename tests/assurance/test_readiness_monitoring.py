@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from assurance.cases import Case
-from assurance.readiness.monitoring import indicator_flags, noncompliance
+from assurance.readiness.monitoring import noncompliance
 from fl.dosing import Therapy
 from fl.episodes.drills import Drilled, Drills
 from fl.signals import Signals
@@ -23,16 +23,19 @@ def case(usual_u, therapy):
     return Case(Drilled(signals(200, usual_u, 100), drills), 50, np.ones(100, bool), None, None, therapy)
 
 
-def test_breaches_that_the_controller_always_makes_count_only_as_the_paper_has_it():
-    generous = case(0.15, Therapy(np.array(0.1), np.array(10.0)))
-    flags, fitted = indicator_flags(generous), noncompliance(generous)
-    assert flags.history.all() and flags.episodes.all()
-    assert not fitted.history.any() and not fitted.episodes[0].any()
-    assert fitted.episodes[1] == pytest.approx(np.minimum(np.arange(1, 49) / 12, 1))
+RISING = np.minimum(np.arange(1, 49) / 12, 1)
+
+
+def test_a_breach_that_the_controller_always_makes_does_not_count():
+    scored = noncompliance(case(0.15, Therapy(np.array(0.1), np.array(10.0))))
+    assert not scored.history.any()
+    assert not scored.episodes[0].any()
+    assert scored.episodes[1] == pytest.approx(RISING)
 
 
 @pytest.mark.filterwarnings("error")
 def test_without_pump_settings_the_usual_rate_stands_in_and_without_basal_nothing_is_flagged():
-    flags = indicator_flags(case(0.15, None))
-    assert not flags.history.any() and flags.episodes.all()
+    scored = noncompliance(case(0.15, None))
+    assert not scored.history.any()
+    np.testing.assert_allclose(scored.episodes, [RISING, RISING])
     assert not noncompliance(case(np.nan, None)).episodes.any()
