@@ -22,6 +22,7 @@ NAMES = {
 }
 _SIGNAL = ("Row", "Onset row", "Disagreement before", "Since the onset", "Mostly: first", "second")
 _MOST_SIGNALS = 100
+_ENOUGH_DAYS = 10
 
 
 def experiment_tables(found: Experiment) -> list[Table]:
@@ -56,7 +57,9 @@ def _signal(signal: Signal) -> tuple[str, ...]:
 
 def _signals(found: Experiment) -> Table:
     rows = [(_days(each.row + 1), *_signal(each)) for each in found.signals]
-    note = "The test sees no true label." if rows else "None: the classifiers' disagreement did not rise."
+    note = "The test sees no true label." if rows else "None: the test found no lasting rise in disagreement."
+    if found.plan.phase_days < _ENOUGH_DAYS:
+        note += f" Phases under {_ENOUGH_DAYS} days leave it little time to learn what is usual."
     return Table("Drift signals, with retraining on each", ("Day", *_SIGNAL), rows, note)
 
 

@@ -1,8 +1,10 @@
 """Reads two classifiers' labels from a user's table, and finds drift in them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,8 @@ from fl.values import InputError
 COLUMNS = ("first", "second")
 # Not "none" or "-": those are common names for the class without an attack.
 _UNKNOWN = ("", "na", "n/a", "#n/a", "nan", "null", "<na>")
+_DECIMAL = re.compile(r"[-+]?\d+([.,]\d+|([.,]\d+)?e[-+]?\d+)")
+_MOST_FRACTIONS = 20  # different ones among a column's labels
 _ENOUGH_ROWS = 1000
 _MOST_STRETCHES, _LEAST_STRETCH_ROWS = 200, 100
 _MOST_CELLS = 10
@@ -47,15 +51,17 @@ def read_predictions(path: Path) -> Predictions:
 
 def _labels(table: Table, column: str) -> Texts:
     codes, distinct = pd.factorize(table.words(column))
-    return np.array([_label(word) for word in distinct], object)[codes]
+    labels = [_label(word) for word in distinct]
+    if sum(bool(_DECIMAL.fullmatch(label)) for label in set(labels)) > _MOST_FRACTIONS:
+        raise InputError(f"{table.path}: {column} holds scores, not labels; give each row's predicted class")
+    return np.array(labels, object)[codes]
 
 
 def _label(word: str) -> str:
     """One spelling for each class: a column with a gap in it is often saved as 1.0 where the other has 1."""
-    word = word.lstrip("'")
-    whole, _, fraction = word.replace(",", ".").partition(".")
-    if whole.lstrip("-").isdecimal() and fraction in ("0", "00"):
-        return whole
+    word = normalize("NFKC", word).lstrip("'").replace("−", "-")
+    if _DECIMAL.fullmatch(word):
+        return repr(float(word.replace(",", ".")) + 0.0).removesuffix(".0")
     return "" if word in _UNKNOWN else {"true": "1", "false": "0"}.get(word, word)
 
 

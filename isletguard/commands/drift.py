@@ -66,7 +66,10 @@ def drift(
     out: Annotated[Path | None, Option(metavar="HTML", help="A new page to write, with the plots.")] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Find model drift without true labels: in a simulated stream, or in your own predictions."""
+    """Find model drift without true labels: in a simulated stream, or in your own predictions.
+
+    With RUN, the stream also tries that run's detector, and the result goes into its report.
+    """
     from isletguard.commands.output import check_new_file
 
     stream = {

@@ -70,10 +70,11 @@ def test_silence_that_means_nothing_comes_with_a_warning(tmp_path, first, second
 
 
 SPELLINGS = {
-    "1": ["1", "1.0", " 1 ", "TRUE"],
-    "0": ["0", "0.00", "False"],
+    "1": ["1", "1.0", " 1 ", "TRUE", "1.000000000000000000e+00", '"1,0"'],
+    "0": ["0", "0.00", "0E+00", "False"],
     "-1": ["-1", "-1.0"],
-    "1.5": ["1.5"],
+    "1.5": ["1.5", "1.50"],
+    "d\u00e9lai": ["d\u00e9lai", "de\u0301lai"],
     "bias up": ["bias up", "Bias Up ", '"BIAS UP"'],
     "none": ["none", "None"],
 }
@@ -85,7 +86,9 @@ cells = st.sampled_from([(label, cell) for label, written in SPELLINGS.items() f
 def test_labels_read_the_same_however_they_were_saved(tmp_path_factory, rows, separator, untidy):
     lines = [("Second", "FIRST"), *((second, first) for (_, first), (_, second) in rows)]
     path = tmp_path_factory.mktemp("labels") / "labels.csv"
-    path.write_text("A title\n" * untidy + ("\r\n\r\n" if untidy else "\n").join(map(separator.join, lines)))
+    path.write_text(
+        "A title\n" * untidy + ("\r\n\r\n" if untidy else "\n").join(map(separator.join, lines)), "utf-8"
+    )
     read = read_predictions(path)
     assert list(zip(read.first, read.second, strict=True)) == [(one[0], other[0]) for one, other in rows]
     assert read.rows.tolist() == list(range(len(rows)))
@@ -97,6 +100,7 @@ def test_labels_read_the_same_however_they_were_saved(tmp_path_factory, rows, se
         ("first,other\na,b\n", "no column second"),
         ("first,second\n", "no rows"),
         ("first,second\na,\n,b\n", "no row with a label in both"),
+        ("first,second\n" + "".join(f"1,0.{row:02}\n" for row in range(30)), "second holds scores"),
         ("first,second,second\na,b,c\n", "more than one column second"),
     ],
 )
