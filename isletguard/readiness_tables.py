@@ -28,7 +28,7 @@ _REASONS: dict[Reason, str] = {
     "target_unconfirmed": "The rate may be under the target, but the data do not yet show it.",
     "still_learning": "Learning has not levelled off. Give --target to learn when the detector is ready.",
     "levelled_off": "Learning has levelled off. Give --target to learn whether the detector is ready.",
-    "stalled": "Learning has stalled: the second half is flat, and far worse than the first half forecast.",
+    "stalled": "Learning has stalled: the second half is flat, against the model, so no time is forecast.",
     "no_improvement": "",
 }
 _RISKS = ("p_fn", "p_fp", "AUC")
@@ -79,9 +79,9 @@ def forecast_tables(result: Readiness) -> list[Table]:
     note = f"{result.misclassifications:,} misclassifications in {number(result.end)} {times}. "
     if result.source == "run":
         note += "They are the classifier's, on validation data at even odds. "
-    if result.improving:
+    if result.level_off_time:
         note += "Learning has levelled off when the rate is a tenth of λ₀."
-    else:
+    if not result.improving:
         note += "The rate is taken as constant."
     title = "Forecast" + " for the random forest" * (result.source == "experiment")
     fitted = Table(title, ("Figure", "Estimate (95% interval)"), rows, note)
@@ -107,9 +107,7 @@ def _verdict_table(result: Readiness) -> Table:
         and not backtest.interval[0] <= backtest.observed <= backtest.interval[1]
     ):
         side = "hopeful" if backtest.observed > backtest.count else "gloomy"
-        sentences.append(
-            f"Doubt the times forecast: on this history's second half, the model was too {side}."
-        )
+        sentences.append(f"Doubt the forecast: on this history's second half the model was too {side}.")
     if result.target:
         sentences.append(f"Target: {result.target:g}. Budget: {number(result.budget)} {result.time_unit}s.")
     header = ("Method", "Verdict", f"At, {result.time_unit}s", "Rate")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from assurance.readiness.growth import TAILS, Fit, fit
+from assurance.readiness.growth import TAILS, Fit, fit, floor_p_value
 from assurance.readiness.histories import Counted, History
 from assurance.readiness.results import (
     Backtest,
@@ -22,7 +22,8 @@ from fl.seeds import stream
 from fl.signals import Floats
 
 BUDGET_IN_HISTORIES = 10
-_STALLED_QUANTILE = 0.995
+_STALLED_P = 0.005
+_FEWEST_FOR_A_FLOOR = 8
 _FEWEST_TO_BACKTEST = 2
 _CURVE_POINTS = 60
 _VERDICTS: dict[Reason, Verdict] = {
@@ -137,14 +138,14 @@ def _may_meet(target: float, fitted: Fit, counted: Counted) -> bool:
 
 
 def _backtest(history: History) -> tuple[Backtest | None, bool]:
-    """Also whether learning has stalled: the second half is far worse than forecast, and flat in itself."""
+    """Also whether learning has stalled: the second half is flat, though the model says it should fall."""
     first, second = history.halves()
     if len(first) < _FEWEST_TO_BACKTEST:
         return None, False
     fitted, earlier, exposure = fit(first), first.by_interval(), second.exposures.sum()
     means = fitted.plausible.count(second) / fitted.dispersion
     counts = fitted.dispersion * stream(0, "backtest").poisson(np.minimum(means, 1e18))
-    low, high, utmost = np.quantile(counts, (*TAILS, _STALLED_QUANTILE))
+    low, high, utmost = np.quantile(counts, (*TAILS, 1 - _STALLED_P))
 
     def predicted(count: float) -> Prediction:
         return Prediction(count=count, error=count / second.total - 1 if second.total else None)
@@ -160,7 +161,9 @@ def _backtest(history: History) -> tuple[Backtest | None, bool]:
             "last_rate": predicted(exposure * earlier.rates[-1]),
         },
     )
-    return backtest, second.total > utmost and not fit(second).improving
+    whole = history.by_interval()
+    has_floor = len(whole) >= _FEWEST_FOR_A_FLOOR and floor_p_value(whole) < _STALLED_P
+    return backtest, (has_floor or second.total > utmost) and not fit(second).improving
 
 
 def _mean_threshold(counted: Counted, target: float | None) -> Decision:

@@ -95,9 +95,31 @@ def fit(history: History) -> Fit:
     )
 
 
+def floor_p_value(counted: Counted) -> float:
+    """Of the model, against one whose rate falls only to a constant above zero."""
+    flat = counted.exposures / counted.exposures.sum()
+
+    def shares(fall: float, floor_share: float) -> Floats:
+        reaches = counted.reaches(np.expm1(fall) / counted.end)
+        return floor_share * flat + (1 - floor_share) * reaches / reaches.sum()
+
+    def best_fall(floor_share: float) -> optimize.OptimizeResult:
+        return optimize.minimize_scalar(
+            lambda fall: -counted.counts @ np.log(shares(fall, floor_share)), bounds=(_LEAST_FALL, _MOST_FALL)
+        )
+
+    floored = optimize.minimize_scalar(lambda share: best_fall(share).fun, bounds=(0, 1))
+    dispersion = _pearson(counted, shares(best_fall(floored.x).x, floored.x), parameters=3)
+    return float(stats.norm.sf(np.sqrt(2 * max(best_fall(0).fun - floored.fun, 0) / dispersion)))
+
+
 def _dispersion(counted: Counted, phi: float) -> float:
-    """Pearson's estimate. Misclassifications that come in bursts say less than their number suggests."""
-    if len(counted) <= 2 or not counted.total:
+    return _pearson(counted, counted.reaches(phi) / counted.reach(phi), parameters=2)
+
+
+def _pearson(counted: Counted, shares: Floats, parameters: int) -> float:
+    """Misclassifications that come in bursts say less than their number suggests."""
+    if len(counted) <= parameters or not counted.total:
         return 1.0
-    expected = counted.total * counted.reaches(phi) / counted.reach(phi)
-    return max(float(np.sum((counted.counts - expected) ** 2 / expected)) / (len(counted) - 2), 1.0)
+    expected = counted.total * shares
+    return max(float(np.sum((counted.counts - expected) ** 2 / expected)) / (len(counted) - parameters), 1.0)

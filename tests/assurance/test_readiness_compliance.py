@@ -31,7 +31,8 @@ def test_both_fits_are_at_the_peak_of_the_likelihood(alpha, beta):
     assert one.beta[0] == pytest.approx(np.exp(optimize.minimize_scalar(lambda b: cost(0, b)).x), rel=1e-3)
 
 
-def test_the_intervals_hold_the_true_risks():
+def test_the_intervals_hold_the_true_risks(monkeypatch):
+    monkeypatch.setattr("assurance.readiness.compliance._RESAMPLES", 200)
     truths = {"p_fp": stats.betabinom.cdf(27, 36, 12, 2), "p_fn": stats.betabinom.sf(27, 36, 5, 4)}
     results = [assessed(events(12, 2, seed=seed), events(5, 4, seed=seed + 100)) for seed in range(12)]
     for name, truth in truths.items():

@@ -84,6 +84,13 @@ def test_no_improvement_gets_that_answer_and_no_forecast(history):
         # A low mean does not excuse a bad last interval.
         (counts(*[0] * 60, 60), Goal(0.02), "no_improvement", "halt"),
         (counts(900, 500, 340, 260, 210, 210, 210, 210, 210, 210), Goal(0.1), "stalled", "halt"),
+        # One great step, then a floor. The first half fits too badly for its forecast to be refuted.
+        (
+            counts(6000, 3100, 3000, 3020, 2990, 3010, 3000, 2980, tested=15_000),
+            Goal(0.15),
+            "stalled",
+            "halt",
+        ),
     ],
 )
 def test_verdicts(history, goal, reason, verdict):

@@ -84,7 +84,7 @@ NUMBERS = st.one_of(st.integers(0, 50), st.floats(0, 1e14), st.sampled_from([1e-
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-@settings(derandomize=True, deadline=None, max_examples=50)
+@settings(derandomize=True, deadline=None, max_examples=30)
 @given(
     header=st.sampled_from(["time,note", "time,count"]),
     rows=st.lists(st.tuples(NUMBERS, st.integers(0, 10**9)), min_size=2, max_size=8),

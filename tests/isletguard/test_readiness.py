@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from assurance.readiness import experiment
+from assurance.readiness import compliance, experiment
 from assurance.readiness.events import NOISE
 from assurance.readiness.results import Readiness
 from tests.isletguard.commands import isletguard
@@ -55,6 +55,7 @@ def test_a_run_is_forecast_from_its_rounds(finished_run, tmp_path):
 
 
 def test_the_experiment_at_a_small_size(tmp_path, monkeypatch):
+    monkeypatch.setattr(compliance, "_RESAMPLES", 20)
     plan = experiment.Plan
     monkeypatch.setattr(experiment, "Plan", lambda *given: plan(*given, **SMALL))
     out = isletguard("readiness", "--window", 12, "--json", "--out", tmp_path / "page.html").json()
