@@ -11,16 +11,14 @@ import pandas as pd
 from assurance import intervals
 from assurance.cases import NEVER, Case
 from assurance.results import Catch, Result, TradeOff
-from clients.attacks import KINDS
+from clients.attacks import CATALOGUE
 from fl.alerts import alert_steps, first_alerts
-from fl.episodes.injection import INJECTIONS
+from fl.episodes.injection import CONTROLS, INJECTIONS
 from fl.signals import STEP_MIN, STEPS_PER_DAY, Floats
 
 _TRADE_OFF_RATES = (0.05, 0.1, 0.2, 0.5, 1.0, 2.0)
 _CANDIDATES = 4000
-_GROUPS = {name: kind.group for name, kind in KINDS.items()} | {
-    name: kind.group for name, kind in INJECTIONS.items()
-}
+_GROUPS = {name: kind.group for kinds in (CATALOGUE, INJECTIONS, CONTROLS) for name, kind in kinds.items()}
 
 
 @dataclass(frozen=True)

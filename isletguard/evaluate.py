@@ -46,7 +46,7 @@ class Request:
 def evaluate(folder: RunFolder, request: Request, stage: Stages) -> Evaluation:
     summary, detector = Summary.load(folder), Detector.load(folder.detector)
     left_out = request.left_out
-    if request.source == summary.data == "simulation":
+    if request.source == summary.data == "simulation" and request.retrain:
         left_out = left_out or standard.LEFT_OUT
     if left_out:
         kind_named(left_out)

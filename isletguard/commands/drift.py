@@ -133,11 +133,9 @@ def _in_simulation(plan: "Plan", run: Path | None, out: Path | None, as_json: bo
     found = experiment(plan, detector, stage)
     _show(found, out, as_json)
     if folder:
-        from isletguard.report.page import write_report
-        from ledger.files import write_atomic
+        from isletguard.report.page import keep_analysis
 
-        write_atomic(folder.evaluations / "drift.json", found.model_dump_json(indent=1).encode(), public=True)
-        write_report(folder)
+        keep_analysis(folder, "drift", found)
         if not as_json:
             print(f"\nReport: {folder.report}")
 

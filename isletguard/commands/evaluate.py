@@ -62,17 +62,14 @@ def evaluate(
     from isletguard.evaluation_tables import evaluation_tables
     from isletguard.people import read_people
     from isletguard.progress import Stages
-    from isletguard.report.page import write_report
-    from ledger.files import write_atomic
+    from isletguard.report.page import keep_analysis
 
     people = read_people(paths, dates, unit, zone, columns) if records else {}
     request = job.Request(seed, paths if traces else (), people, detector, leave_out, retrain, days, episodes)
     evaluation = job.evaluate(folder, request, Stages())
-    text = evaluation.model_dump_json(indent=1)
     if as_json:
-        print(text)
+        print(evaluation.model_dump_json(indent=1))
     else:
         print_tables(evaluation_tables(evaluation))
         print(f"\nReport: {folder.report}")
-    write_atomic(folder.evaluations / f"{evaluation.source}.json", text.encode(), public=True)
-    write_report(folder)
+    keep_analysis(folder, evaluation.source, evaluation)

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from ledger.inbox import Received
     from ledger.incidents import FiledReport, SignedReport
 
-app = Typer(name="incident", help="File, list, decrypt and reward anonymous reports.", rich_markup_mode=None)
+app = Typer(name="incident", help="File, list, decrypt and reward anonymous reports.")
 
 
 @dataclass(frozen=True)

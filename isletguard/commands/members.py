@@ -15,9 +15,7 @@ from isletguard.commands.output import print_json, print_tables
 if TYPE_CHECKING:
     from isletguard.site import Site
 
-app = Typer(
-    name="members", help="Add and exclude those who may file incident reports.", rich_markup_mode=None
-)
+app = Typer(name="members", help="Add and exclude those who may file incident reports.")
 Keys = Annotated[list[str] | None, Option("--key", metavar="0x...", help="A member key from `wallet keys`.")]
 
 

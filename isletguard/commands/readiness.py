@@ -141,8 +141,7 @@ def readiness(
         write_atomic(out, page(result).encode(), public=True, replace=False)
         say(f"Page: {out}")
     if folder:
-        from isletguard.report.page import write_report
+        from isletguard.report.page import keep_analysis
 
-        write_atomic(folder.evaluations / "readiness.json", text.encode(), public=True)
-        write_report(folder)
+        keep_analysis(folder, "readiness", result)
         say(f"Report: {folder.report}")

@@ -131,7 +131,15 @@ def test_the_papers_design_detects_too(finished_run, baseline, tmp_path):
 def test_the_standard_evaluation_beside_every_baseline(run):
     found = isletguard("evaluate", run, "--days", 3, "--episodes", 1, "--json").json()
     assert (found["people"], len(found["attacks"]), found["episodes"]) == (28, 17, 28 * 17)
-    assert set(found["baselines"]) == {"paper", "thresholds", "cusum", "alone", "pooled", "random"}
+    assert set(found["baselines"]) == {
+        "paper",
+        "thresholds",
+        "cusum",
+        "alone",
+        "pooled",
+        "random",
+        "behaviour_rules",
+    }
     for baseline in found["baselines"].values():
         assert baseline["false_alerts_per_day"] <= found["false_alerts_per_day"] + 1e-9
     assert (
@@ -141,6 +149,15 @@ def test_the_standard_evaluation_beside_every_baseline(run):
     )
     assert found["groups"]["reported"]["episode_recall"] > 0.9
     assert "Trained without held" in (run / "report.html").read_text()
+
+
+def test_without_retraining_the_plain_baselines_remain(run, tmp_path):
+    copy = shutil.copytree(run, tmp_path / "run", ignore=shutil.ignore_patterns("devices"))
+    found = isletguard("evaluate", copy, "--days", 1, "--episodes", 1, "--no-retrain", "--json").json()
+    assert (set(found["baselines"]), found["left_out"]) == (
+        {"thresholds", "cusum", "random", "behaviour_rules"},
+        None,
+    )
 
 
 @pytest.fixture
