@@ -51,15 +51,19 @@ def federate(
     ] = False,
     claim: Annotated[bool, Option(help="Claim the rewards, or leave them for `wallet send`.")] = True,
     resume: Annotated[bool, Option("--resume", help="Go on with the federation in --out.")] = False,
+    one_window: Annotated[
+        bool,
+        Option("--one-window", help="Enter a relayer's word that it sent each pool of a finished run whole."),
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Run the federation on Flower's SuperLink and SuperNodes, with TLS and node authentication."""
     from isletguard.access import Access
     from isletguard.federating.children import vacant_port
-    from isletguard.federating.course import federate, is_trained, prepare
+    from isletguard.federating.course import federate, is_trained, prepare, vouch_for_windows
     from isletguard.federating.credentials import link_names, read_public_keys
     from isletguard.federating.layout import LinkFolder
-    from isletguard.federating.setting_up import Parties, nodes_here
+    from isletguard.federating.setting_up import Parties, count_here, nodes_here
     from isletguard.folder import RunFolder
     from isletguard.launching import Request, begin, go_on, working_on
     from isletguard.progress import Stages
@@ -72,25 +76,24 @@ def federate(
     given: dict[str, int | str | None] = {"clients": clients, "rounds": rounds, "seed": seed}
     access = Access(rpc, deployment, keystore, budget)
     request = Request(out, config, given | {"strategy": strategy}, len(paths), claim, access, "federate")
+    if one_window and not (resume and out and RunFolder(out).summary.exists()):
+        raise InputError("--one-window is for a finished run, with --resume and --out")
     vacant_port(port)
-    plan, node = go_on(request) if resume else begin(request)
-    if plan.settings.poisoned:
-        raise InputError("a provider cannot make a node hostile; measure poisoning with `run`")
-    here = plan.settings.clients if plan.data == "simulation" else 0
-    starts_nodes = not set_up_only
-    if resume and out and LinkFolder(RunFolder(out)).run_config.exists():
-        if paths or link_name:
+    if resume:
+        plan, node = go_on(request)
+        folder = RunFolder(Path(out or ""))
+        if (paths or link_name) and LinkFolder(folder).run_config.exists():
             raise InputError(f"{out} is set up already; drop --sites and --link-name")
-        here = len(nodes_here(plan, RunFolder(out)))
-        starts_nodes &= not is_trained(RunFolder(out))
-    if starts_nodes and here > MOST_NODES_HERE:
-        raise InputError(
-            f"one machine runs at most {MOST_NODES_HERE} nodes, not {here}; use `run`, "
-            "or pass --set-up-only and move the devices' folders to other hosts"
-        )
-    if starts_nodes and here < plan.settings.clients and not port:
-        raise InputError("nodes on other hosts must know where to connect; give --port, or --set-up-only")
-    folder = RunFolder(out) if resume and out else plan.begin(out)
+        if not (set_up_only or is_trained(folder)):
+            _check_hosts(plan.settings.clients, count_here(plan, folder), port)
+    else:
+        settings = request.settings()
+        if settings.poisoned:
+            raise InputError("a provider cannot make a node hostile; measure poisoning with `run`")
+        if not set_up_only:
+            _check_hosts(settings.clients, 0 if paths else settings.clients, port)
+        plan, node = begin(request)
+        folder = plan.begin(out)
     again = f"isletguard federate --resume --out {shlex.quote(str(folder.root))} --rpc URL"
 
     if set_up_only:
@@ -104,6 +107,8 @@ def federate(
         else:
             print(f"Hand a copy of {folder.public} to each site, then: {again} --port N")
         return
+    if one_window:
+        vouch_for_windows(folder, Access(rpc, deployment))
     summary = federate(plan, folder, node, access, parties, port)
     if as_json:
         print(summary.model_dump_json(indent=1))
@@ -113,3 +118,13 @@ def federate(
     if int(summary.rewards.unclaimed_wei):
         say("Notes are unclaimed. A relayer runs `relay --listen`, and each site `wallet send`.")
         say(f"To bring the summary up to date afterwards: {again}")
+
+
+def _check_hosts(devices: int, here: int, port: int) -> None:
+    if here > MOST_NODES_HERE:
+        raise InputError(
+            f"one machine runs at most {MOST_NODES_HERE} nodes, not {here}; use `run`, "
+            "or pass --set-up-only and move the devices' folders to other hosts"
+        )
+    if here < devices and not port:
+        raise InputError("nodes on other hosts must know where to connect; give --port, or --set-up-only")

@@ -38,9 +38,10 @@ class Child:
         return self.process.poll() is not None
 
     def last_words(self) -> str:
-        """Without Flower's colours, and the advice with which it ends each error."""
-        text = re.sub(r"\x1b\[\d+m", "", self.log.read_text(errors="replace"))
-        text = re.sub(r"\n.*\n\nFor more information.*", "", text)
+        """Without Flower's colours, its server's notes, and the advice with which it ends each error."""
+        text = self.log.read_text(errors="replace")
+        for noise in (r"\x1b\[\d+m", r"\n.*\n\nFor more information.*", r"(?m)^(INFO|For more).*"):
+            text = re.sub(noise, "", text)
         return text.strip().rpartition("\n")[2].removeprefix("isletguard: ") or "it gave no reason"
 
     def obituary(self) -> str:

@@ -10,6 +10,7 @@ from isletguard.plan import Plan
 from isletguard.progress import Stages
 from isletguard.refresh import refresh
 from isletguard.relay_service import held_in, unclaimed_wei
+from isletguard.site import read_site
 from isletguard.summary import Summary
 from server.checkpoints import Checkpoints
 from server.outcome import Outcome
@@ -30,6 +31,13 @@ def prepare(plan: Plan, folder: RunFolder, node: Node | None, parties: Parties, 
         ledger = connect(folder, node)
     set_up(plan, folder, parties, stage)
     return ledger
+
+
+def vouch_for_windows(folder: RunFolder, access: Access) -> None:
+    """The chain cannot show that a pool went out in one window. A relayer elsewhere has to say so."""
+    with working_on(folder, access, "federate"):
+        site = read_site(folder.root, access)
+        refresh(site, [pool.name.id for pool in site.pools.pools()])
 
 
 def federate(

@@ -2,11 +2,15 @@
 
 import time
 from contextlib import suppress
+from functools import partial
 from typing import NoReturn
 
 import tomli_w
+from flwr.app import Message
 
+from clients.app import discreet
 from clients.home import Home
+from fl.messages import Action, Invitation
 from fl.values import InputError
 from isletguard import deployments
 from isletguard.commands.output import say
@@ -18,8 +22,11 @@ from isletguard.federating.terms import NodeConfig
 from ledger.chain import Chain
 from ledger.files import write_atomic
 from server.errors import FederationError
+from server.exchange import body_of
 
 _PAUSE_S = 3
+# For a message of a type that it does not know, the app raises before its own mods are reached.
+_answer = partial(discreet, answer=app)
 
 
 def take_part(node: NodeFolder, link: str, rpc: str, retries: int) -> NoReturn:
@@ -32,12 +39,13 @@ def take_part(node: NodeFolder, link: str, rpc: str, retries: int) -> NoReturn:
     deployment = deployments.load_on(Chain.connect(rpc), node)
     say(f"Training only on models that {deployment.provider} records on chain {deployment.chain_id}.")
     config = NodeConfig(home=node.root.resolve(), deployment=node.deployment.resolve(), rpc=rpc)
+    say(f"Waiting for the SuperLink at {link}, for as long as it takes.")
     failures = 0
     while True:
         answered, reason = _connect(node, link, config)
         failures = 0 if answered else failures + 1
         if failures > retries:
-            raise FederationError(f"the SuperLink at {link} turned this node away: {reason}")
+            raise FederationError(f"this node could not join the SuperLink at {link}: {reason}")
         say(f"Connecting again: {reason}")
         time.sleep(_PAUSE_S)
 
@@ -56,8 +64,16 @@ def _connect(node: NodeFolder, link: str, config: NodeConfig) -> tuple[bool, str
         supernode = started.start("the SuperNode", runtime.SUPERNODE, options, started.scratch / "log")
         if supernode.listens(service.port):
             with suppress(*runtime.LOST):
-                for kind in runtime.answer_messages(service, app):
+                for message, reply in runtime.answer_messages(service, _answer):
                     answered = True
-                    say(f"Answered {kind}")
+                    if not reply.has_error():
+                        say(_news(message))
         started.end()
         return answered, supernode.last_words()
+
+
+def _news(message: Message) -> str:
+    """Sites that compare the run's id know that none is being trained apart."""
+    if (kind := message.metadata.message_type) == Action.ENROL:
+        return f"Enrolled in run {body_of(message.content, Invitation).run_id.hex()}"
+    return f"Answered {kind}"

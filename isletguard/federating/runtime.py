@@ -18,7 +18,7 @@ import tomli_w
 from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePublicKey
 from flwr.app import Message, UserConfig
 from flwr.cli.build import build_fab_from_files
-from flwr.clientapp import ClientApp
+from flwr.clientapp.typing import ClientAppCallable
 from flwr.common.constant import SubStatus
 from flwr.common.serde import context_from_proto, fab_to_proto, run_from_proto
 from flwr.proto.control_pb2 import RegisterNodeRequest, StartRunRequest
@@ -81,16 +81,16 @@ class Service:
         )
 
 
-def answer_messages(node: Service, app: ClientApp) -> Iterator[str]:
-    """Yield each message's type once it is answered. It ends only by raising one of LOST."""
+def answer_messages(node: Service, app: ClientAppCallable) -> Iterator[tuple[Message, Message]]:
+    """Yield each message with the reply that it got. It ends only by raising one of LOST."""
     with node.executor() as executor:
         while True:
             token = _next_task(executor, TaskType.CLIENT_APP).token
             with node.client(RuntimeTokenHttpInterceptor(token)) as client, _alive(client):
                 message, context, _, _ = pull_task_input(client)
-                push_message(client, app(message, context), context)
+                push_message(client, reply := app(message, context), context)
                 push_task_output(client, context, SubStatus.COMPLETED, "")
-            yield message.metadata.message_type
+            yield message, reply
 
 
 def register(link: Service, keys: Iterable[EllipticCurvePublicKey]) -> list[int]:

@@ -53,3 +53,10 @@ def set_up(plan: Plan, folder: RunFolder, parties: Parties, stage: Stages) -> No
 def nodes_here(plan: Plan, folder: RunFolder) -> list[NodeFolder]:
     """The devices whose folders are still in the run's."""
     return [NodeFolder(home.folder) for home in homes_of(plan.settings, folder) if home.is_furnished]
+
+
+def count_here(plan: Plan, folder: RunFolder) -> int:
+    """How many there will be once the set-up is complete."""
+    if plan.data == "simulation" and not LinkFolder(folder).run_config.exists():
+        return plan.settings.clients
+    return len(nodes_here(plan, folder))
