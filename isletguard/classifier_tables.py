@@ -8,6 +8,7 @@ from isletguard.tables import Table, percent
 
 _NONE = "–"
 _NOTABLE_DIFFERENCE = 0.02
+_LABELS_SHOWN = 10
 
 
 def comparison_tables(comparison: Comparison) -> list[Table]:
@@ -36,6 +37,10 @@ def _quality(comparison: Comparison) -> Table:
         f"An attack is the positive class. Trained on {training.rows:,} rows ({training.attacked:,} attacks) "
         f"of {comparison.features:,} features, and tested on {test.rows:,} ({test.attacked:,} attacks)."
     ]
+    if comparison.source == "files":
+        labels = [label[:40] for label in {**training.attacks, **test.attacks}]
+        more = f" and {len(labels) - _LABELS_SHOWN} more" * (len(labels) > _LABELS_SHOWN)
+        notes.append(f"Taken for attacks: {printable(', '.join(labels[:_LABELS_SHOWN]))}{more}.")
     if comparison.left_out:
         notes.append(f"Columns left out: {printable(', '.join(comparison.left_out))}.")
     if repeated := comparison.test_rows_in_training:

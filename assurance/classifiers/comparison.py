@@ -17,7 +17,7 @@ from assurance.classifiers.models import Contender
 from assurance.classifiers.results import ROC_FALSE_ALARM_SHARES, Comparison, Part, Result
 from assurance.classifiers.rows import Data, Rows
 from fl.metrics import Confusion
-from fl.signals import Floats
+from fl.signals import Flags, Floats
 from fl.values import InputError
 
 LEAST_ROWS_OF_A_CLASS = 10
@@ -61,20 +61,21 @@ def compare(
         fitted = encoding(data.training.features)
         return fitted.transform(data.training.features), fitted.transform(data.test.features)
 
-    def turn(contender: Contender) -> Outcome:
+    def turn(name: str, contender: Contender) -> Outcome:
         training, test = encoded(contender.encoding)
         # On one thread, so that times compare and one seed gives one result.
         with threadpool_limits(1), warnings.catch_warnings(record=True) as raised:
             warnings.simplefilter("always", ConvergenceWarning)
             started = time.process_time()
             if contender.learns:
-                contender.model.fit(training, data.training.malicious)
+                _fit(name, contender, training, data.training.malicious)
             trained = time.process_time()
             scores = contender.score(contender.model, test)
             tested = time.process_time()
         converged = not any(issubclass(each.category, ConvergenceWarning) for each in raised)
         return Outcome(scores, trained - started if contender.learns else None, tested - trained, converged)
 
+    results = {name: judged(run(name, partial(turn, name, each)), data.test) for name, each in field.items()}
     return Comparison(
         source=source,
         seed=seed,
@@ -84,8 +85,17 @@ def compare(
         left_out=data.left_out,
         test_rows_in_training=int(data.test.also_in(data.training).sum()),
         majority_accuracy=float(np.mean(data.test.malicious == (data.training.malicious.mean() > 0.5))),
-        results={name: judged(run(name, partial(turn, each)), data.test) for name, each in field.items()},
+        results=results,
     )
+
+
+def _fit(name: str, contender: Contender, rows: Floats, malicious: Flags) -> None:
+    try:
+        contender.model.fit(rows, malicious)
+    except ValueError as error:
+        # AdaBoost, for one, gives up if its first stump is no better than chance.
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{name} cannot learn these rows ({cause}); name others with --only") from error
 
 
 def judged(outcome: Outcome, test: Rows) -> Result:

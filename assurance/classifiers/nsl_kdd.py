@@ -27,4 +27,7 @@ def implied_header(lines: Sequence[Header]) -> Header | None:
     connections = [each for each in lines if each.keys[1:2] in (("tcp",), ("udp",), ("icmp",))]
     if not any(len(FEATURES) < sum(map(bool, each.keys)) <= len(_COLUMNS) for each in connections):
         return None
-    return replace(connections[0], line=connections[0].line - 1, keys=_COLUMNS)
+    # A damaged row that comes before them is still a row, not a title.
+    rows = [each for each in lines if each.separator == connections[0].separator and len(each.keys) > 2]
+    first = next((each for each in rows if each.keys[0].isdigit()), connections[0])
+    return replace(first, line=min(first.line, connections[0].line) - 1, keys=_COLUMNS)

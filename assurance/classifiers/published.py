@@ -26,5 +26,5 @@ CONFUSIONS = {
     for name, (passed, missed, caught, false_alarms, _) in zip(OF_THE_PAPER, _TABLE, strict=True)
 }
 AUCS = {name: line[-1] for name, line in zip(OF_THE_PAPER, _TABLE, strict=True)}
-# Rows, and attacks among them, of KDDTrain+ and of KDDTest+.
-SIZES = ((125_973, 58_630), (22_544, 12_833))
+# The features; then the rows, and attacks among them, of KDDTrain+ and of KDDTest+.
+SIZES = (41, (125_973, 58_630), (22_544, 12_833))

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,8 @@ LABEL_COLUMNS = ("label", "class")
 NORMAL_LABELS = ("normal", "benign", "0", "false", "no")
 MAX_LABELS = 200
 _FEW_CATEGORIES = 20
+# Attacks come in runs, so a row's place in the file would give its label away.
+_PLACES = frozenset(("id", "index", "unnamed_0", "time", "timestamp", "date", "datetime"))
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ def read_data(training: Path, test: Path | None, columns: Columns) -> Data:
         raise InputError(f"{test} has no column {_some(missing)}, which {training} has")
     table = _read(header, [*rows.features.columns, label])
     features = {
-        name: _numbers(table, name) if kind.kind == "f" else table.words(name)
+        name: _numbers(table, name) if kind.kind == "f" else _words(table, name)
         for name, kind in zip(rows.features.columns, rows.features.dtypes, strict=True)
     }
     labels = _labels(table, label, columns.normal)
@@ -54,6 +57,7 @@ def read_training(path: Path, columns: Columns) -> tuple[Rows, tuple[str, ...]]:
     """This file alone decides which columns are numbers, which categories, and which are left out."""
     header, label = _header(path, nsl_kdd.TRAINING_FILE, columns.label)
     ignored, categorical = (_named(header, names) for names in (columns.ignored, columns.categorical))
+    ignored |= _PLACES - categorical
     if set(nsl_kdd.FEATURES) <= set(header.keys):
         ignored |= set(nsl_kdd.DIFFICULTY)
     # A column without a name is a dataframe's row numbers, or a separator at the end of each line.
@@ -63,8 +67,8 @@ def read_training(path: Path, columns: Columns) -> tuple[Rows, tuple[str, ...]]:
     for name in filter(table.__contains__, names):
         if name not in categorical and _is_numeric(table, name):
             features[name] = _numbers(table, name)
-        elif name in categorical or not _identifies_rows(table.words(name)):
-            features[name] = table.words(name)
+        elif name in categorical or not _identifies_rows(_words(table, name)):
+            features[name] = _words(table, name)
     if not features:
         raise InputError(f"{path} has no column of numbers or categories beside {label}")
     labels = _labels(table, label, columns.normal)
@@ -106,6 +110,15 @@ def _read(header: Header, names: Sequence[str]) -> Table:
     return header.read({name: header.keys.index(name) for name in names})
 
 
+def _words(table: Table, name: str) -> Texts:
+    codes, written = pd.factorize(table.cells[name])
+    return np.array([_word(cell) for cell in written], object)[codes]
+
+
+def _word(cell: str) -> str:
+    return " ".join(normalize("NFKC", cell).lower().split())
+
+
 def _is_numeric(table: Table, name: str) -> bool:
     values, text = table.numbers_and_text(name)
     return bool(np.isfinite(values).sum() >= text.sum())
@@ -130,13 +143,13 @@ def _labels(table: Table, name: str, normal: Collection[str]) -> Texts:
     if len(set(labels)) > MAX_LABELS:
         raise InputError(f"{table.path}: {name} has more than the limit of {MAX_LABELS} different labels")
     if "" not in map(_label, normal) and (empty := (labels == "")[codes]).any():
-        raise table.error(name, empty, "is empty; if that means no attack, give --normal ''")
+        raise table.error(name, empty, "is empty; delete the row, or give --normal '' if it is no attack")
     return labels[codes]
 
 
 def _label(cell: str) -> str:
     """KDD Cup 1999 ends each label with a full stop, and a dataframe writes 0 as 0.0."""
-    label = " ".join(cell.lower().split()).strip("'").rstrip(".")
+    label = _word(cell).strip("'").rstrip(".")
     try:
         return f"{float(label.replace(',', '.')):.15g}"
     except ValueError:

@@ -50,7 +50,8 @@ class Comparison(Value):
 
     @property
     def repeats_the_paper(self) -> bool:
-        return tuple((part.rows, part.attacked) for part in (self.training, self.test)) == SIZES
+        sizes = tuple((part.rows, part.attacked) for part in (self.training, self.test))
+        return (self.features, *sizes) == SIZES
 
     @property
     def unseen_attacks(self) -> list[str]:

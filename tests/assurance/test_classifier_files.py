@@ -16,7 +16,7 @@ PLAIN = "rate,port,label\n1.5,http,normal\n2.5,ssh,scan\n,http,flood\n"
 
 
 def saved(folder, text, name="rows.csv"):
-    (path := folder / name).write_text(text)
+    (path := folder / name).write_text(text, encoding="utf-8")
     return path
 
 
@@ -53,7 +53,7 @@ def test_nsl_kdd_keeps_its_first_row_and_loses_its_difficulty(tmp_path, text):
 
 def test_a_cut_first_connection_is_no_title(tmp_path):
     with pytest.raises(InputError, match="line 1: label '' is empty"):
-        read_training(saved(tmp_path, "0,tcp,http\n" + connections("normal,21")), Columns())
+        read_training(saved(tmp_path, "0,tpc,http\n" + connections("normal,21")), Columns())
 
 
 def test_the_published_archive_gives_each_role_its_file(tmp_path):
@@ -116,11 +116,17 @@ def test_any_text_is_read_or_refused(tmp_path_factory, text):
 
 def test_row_numbers_and_times_are_no_features(tmp_path):
     lines = "".join(f"{row},10:{row:02},{row},{row % 2},Infinity,{row % 2}\n" for row in range(30))
-    path = saved(tmp_path, ",time,id,port,rate,label\n" + lines)
-    rows, left_out = read_training(path, Columns(ignored=["ID"], categorical=["Port"]))
-    assert (list(rows.features), left_out) == (["port", "rate"], ("time", "id"))
+    path = saved(tmp_path, ",seen,id,port,rate,label\n" + lines)
+    rows, left_out = read_training(path, Columns(categorical=["Port"]))
+    assert (list(rows.features), left_out) == (["port", "rate"], ("seen", "id"))
     assert rows.features["port"][:2].tolist() == ["0", "1"]
     assert rows.features["rate"].isna().all()
+
+
+def test_accents_match_however_they_are_written(tmp_path):
+    text = "site,label\ncaf\u00e9,b\u00e9nin\ncafe\u0301,be\u0301nin\n"
+    rows, _ = read_training(saved(tmp_path, text), Columns(normal=["Bénin"]))
+    assert (rows.features["site"].nunique(), rows.malicious.any()) == (1, False)
 
 
 def test_the_test_file_follows_the_training_files_columns(tmp_path):

@@ -38,9 +38,9 @@ def flows(tmp_path):
 
 
 def test_every_classifier_learns_a_plain_table(flows):
-    done = isletguard("classifiers", "--train", flows, "--ignore", "id", "--json")
+    done = isletguard("classifiers", "--train", flows, "--ignore", "protocol", "--json")
     comparison = done.json()
-    assert tuple(comparison["results"]) == NAMES
+    assert (tuple(comparison["results"]), comparison["left_out"]) == (NAMES, ["protocol", "id"])
     assert (comparison["test"]["rows"], comparison["majority_accuracy"]) == (60, 0.5)
     for name, result in comparison["results"].items():
         assert min(result["accuracy"], result["attack_recall"], result["auc"]) > 0.85, name
@@ -69,6 +69,7 @@ def test_the_page_has_its_charts_and_keeps_labels_as_text(flows, tmp_path):
     page = tmp_path / "page.html"
     done = isletguard("classifiers", "--train", flows, "--test", flows, "--only", "ridge", "--out", page)
     assert "features of a training row: 200." in " ".join(done.out.split())
+    assert "\x1b" not in done.out and "<b>" not in page.read_text()
     charts = [base64.b64decode(each) for each in re.findall(r'base64,([^"]+)', page.read_text())]
     assert len(charts) == 3
     assert not any(b"<b>" in chart or b"\x1b" in chart for chart in charts)
@@ -99,6 +100,12 @@ def test_a_slow_classifier_gives_signs_of_life(monkeypatch):
 def test_refusals(flows, arguments, cause):
     words = [flows if word == "FLOWS" else word for word in arguments.split()]
     assert cause in isletguard("classifiers", *words).refusal()
+
+
+def test_a_classifier_that_gives_up_is_named(tmp_path):
+    (path := tmp_path / "flat.csv").write_text("rate,label\n" + "1,0\n1,1\n" * 16)
+    arguments = "--train", path, "--test", path, "--only", "adaboost"
+    assert "adaboost cannot learn these rows" in isletguard("classifiers", *arguments).refusal()
 
 
 def test_a_run_is_compared_beside_its_bilstm(finished_run, tmp_path):
