@@ -198,9 +198,8 @@ class Header:
                 cells = {name: chunk[place].to_numpy(copy=True) for name, place in places.items()}
                 filled = np.any([column != "" for column in cells.values()], axis=0)
                 # Files that were joined end to end repeat their header.
-                name, place = next(iter(places.items()))
-                for row in np.flatnonzero(cells[name].astype("U1") > "9"):
-                    filled[row] &= column_key(cells[name][row]) != self.keys[place]
+                for row in np.flatnonzero(next(iter(cells.values())).astype("U1") > "9"):
+                    filled[row] &= any(column_key(cells[n][row]) != self.keys[at] for n, at in places.items())
                 yield Table(self.path, cells, lines).rows(filled)
 
 
