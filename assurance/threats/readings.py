@@ -68,6 +68,8 @@ def read_readings(path: Path, label: str, ignored: Sequence[str] = ()) -> Readin
 
     why = np.full(len(table), "", object)
     codes, label_names = _labels(table, label)
+    if not label_names:
+        raise InputError(f"{path}: the column {label} is empty")
     for name, empty in {label: codes < 0, **{name: np.isnan(each) for name, each in columns.items()}}.items():
         if (new := empty & (why == "")).any():
             why[new] = f"its {name} is empty"
@@ -80,9 +82,7 @@ def read_readings(path: Path, label: str, ignored: Sequence[str] = ()) -> Readin
         )
     if len(usable := np.flatnonzero(counts >= LEAST_ROWS)) < 2:
         found = ", ".join(f"{name} has {count}" for name, count in zip(label_names, counts, strict=True))
-        raise InputError(
-            f"{path} needs two labels with {LEAST_ROWS} complete rows each, but {found or 'has none'}"
-        )
+        raise InputError(f"{path} needs two labels with {LEAST_ROWS} complete rows each, but {found}")
 
     kept, sensors = why == "", {}
     for name, values in columns.items():

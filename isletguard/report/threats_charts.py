@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from assurance.cases import HAZARD_MG_DL
-from assurance.threats.results import Bound, LoopThreats, Threats
+from assurance.threats.results import Attack, Bound, LoopThreats, Panel, Threats
 from fl.signals import STEP_MIN
 from isletguard.commands.output import printable
 from isletguard.report.drawing import BLUE, GREEN, GREY, ORANGE, RED, SKY, Chart, drawing
@@ -27,27 +28,39 @@ def hulls_chart(result: Threats) -> Chart:
     attack = result.attacks[-1]
     chart = Chart(
         f"The attack that takes most: row {attack.row}, from {attack.source} to {attack.target}. The "
-        "forged reading lies in the target's hull for every pair of sensors. Dots are rows of the two labels."
+        "forged reading lies in the target's hull for every pair of sensors. "
+        "Dots are rows of the two labels. Below, close up."
     )
-    with drawing(chart, 3.5) as figure:
-        for axes, panel in zip(
-            figure.subplots(1, len(result.panels), squeeze=False)[0], result.panels, strict=True
-        ):
-            handles = []
-            for name, colour in ((attack.source, BLUE), (attack.target, ORANGE)):
-                axes.plot(*np.transpose(panel.rows[name]), ".", color=colour, ms=2.5, alpha=0.5)
-                rings = [
-                    axes.plot(*np.transpose(ring), color=colour, lw=1.2)[0] for ring in panel.outlines[name]
-                ]
-                handles.append(rings[0])
-            axes.plot(*np.transpose([panel.true, panel.forged]), color="black", lw=1)
-            handles += axes.plot(*panel.true, "o", color="white", mec="black", ms=7)
-            handles += axes.plot(*panel.forged, "x", color=RED, ms=7, mew=2)
-            across, up = _short(panel.sensors)
-            axes.set(xlabel=across, ylabel=up)
+    with drawing(chart, 5.6) as figure:
+        columns = figure.subplots(2, len(result.panels), squeeze=False).T
+        for (whole, close), panel in zip(columns, result.panels, strict=True):
+            handles = _draw_panel(whole, panel, attack)
+            _draw_panel(close, panel, attack)
+            ends = np.array([panel.true, panel.forged])
+            reach = np.maximum(
+                1.5 * np.ptp(ends, axis=0), np.ptp([whole.get_xlim(), whole.get_ylim()], axis=1) / 40
+            )
+            across, up = np.transpose([ends.mean(axis=0) - reach, ends.mean(axis=0) + reach])
+            close.set(xlim=across, ylim=up)
         names = [*(f"Hull of {name}" for name in _short([attack.source, attack.target])), "True", "Forged"]
         figure.legend(handles, names, loc="outside upper center", ncols=len(names))
     return chart
+
+
+def _draw_panel(axes: Axes, panel: Panel, attack: Attack) -> list[Line2D]:
+    """Returns what the legend names."""
+    handles = []
+    for name, colour in ((attack.source, BLUE), (attack.target, ORANGE)):
+        axes.plot(*np.transpose(panel.rows[name]), ".", color=colour, ms=2.5, alpha=0.5)
+        rings = [axes.plot(*np.transpose(ring), color=colour, lw=1.2)[0] for ring in panel.outlines[name]]
+        handles.append(rings[0])
+    axes.plot(*np.transpose([panel.true, panel.forged]), color="black", lw=1)
+    handles += axes.plot(*panel.true, "o", color="white", mec="black", ms=7)
+    handles += axes.plot(*panel.forged, "x", color=RED, ms=7, mew=2)
+    across, up = _short(panel.sensors)
+    axes.set(xlabel=across, ylabel=up)
+    axes.locator_params(nbins=5)
+    return handles
 
 
 def resiliency_chart(result: Threats) -> Chart:
