@@ -178,7 +178,8 @@ class Analysis:
             if label.accepted_share < TRUSTED_SHARE:
                 self._notes.append(
                     f"The hulls of {label.name} accept only {label.accepted_share:.0%} of its "
-                    f"{label.held_out_rows:,} held-out rows, which weakens proofs about it. Raise --accept."
+                    f"{label.held_out_rows:,} held-out rows, which weakens proofs about it. "
+                    "Raise --accept, or give it more rows."
                 )
 
     def _about(self, row: int, goal: Goal) -> dict[str, Any]:
