@@ -37,8 +37,8 @@ def on_files(
 def on_run(folder: RunFolder, names: Sequence[str], sample: int | None, seed: int) -> Comparison:
     from assurance.classifiers import bilstm
     from assurance.classifiers.windows import Windows
-    from clients.home import Home
     from fl.detector import Detector
+    from isletguard.homes import homes_of
     from isletguard.summary import Summary
 
     count = sample or TRAINING_WINDOWS
@@ -46,8 +46,8 @@ def on_run(folder: RunFolder, names: Sequence[str], sample: int | None, seed: in
         raise InputError(f"--sample is over the limit of {MAX_QUADRATIC_ROWS:,} windows of a run")
     settings, detector = Summary.load(folder).config, Detector.load(folder.detector)
     design, models = detector.manifest.design, detector.models()
-    homes = [Home(path.parent) for path in sorted(folder.devices.glob("*/device.json"))]
-    if len(homes) != settings.clients:
+    homes = homes_of(settings, folder)
+    if not all(home.is_furnished for home in homes):
         raise InputError(f"the windows are cut from the devices' data, so this needs all of {folder.devices}")
     training, test = [], []
     with Stages()("windows", len(homes)) as advance:
@@ -65,14 +65,6 @@ def on_run(folder: RunFolder, names: Sequence[str], sample: int | None, seed: in
         field[BILSTM_RETRAINED] = bilstm.retrained(design, settings.rounds, seed)
     field[BILSTM] = bilstm.exported(design, models.classifier)
     return compare(data, field, "run", seed, _runner(field))
-
-
-def keep(comparison: Comparison, folder: RunFolder) -> None:
-    from isletguard.report.page import write_report
-
-    text = comparison.model_dump_json(indent=1)
-    write_atomic(folder.evaluations / "classifiers.json", text.encode(), public=True)
-    write_report(folder)
 
 
 def write_page(comparison: Comparison, path: Path) -> None:

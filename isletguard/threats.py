@@ -57,7 +57,7 @@ def search_run(
     from assurance.threats.loop_search import Search, search_loop
     from clients.patients import patient_name
     from fl.detector import Detector
-    from isletguard.report.page import write_report
+    from isletguard.report.page import keep_analysis
     from isletguard.report.threats_parts import loop_page
     from isletguard.summary import Summary
 
@@ -76,8 +76,7 @@ def search_run(
         print(f"\nReport: {folder.report}")
     if out:
         _write_page(out, loop_page(result), as_json)
-    write_atomic(folder.evaluations / "threats.json", text.encode(), public=True)
-    write_report(folder)
+    keep_analysis(folder, "threats", result)
 
 
 def _write_page(out: Path, page: str, quietly: bool) -> None:

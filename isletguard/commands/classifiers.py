@@ -78,7 +78,9 @@ def classifiers(
     else:
         print_tables(comparison_tables(comparison))
     if folder:
-        job.keep(comparison, folder)
+        from isletguard.report.page import keep_analysis
+
+        keep_analysis(folder, "classifiers", comparison)
     if out:
         job.write_page(comparison, out)
     if not as_json and (page := out or (folder and folder.report)):
