@@ -48,8 +48,6 @@ class Device:
     wallet: Wallet
     registry: Registry
     seed: int
-    # A record can never change, so each is looked up once.
-    _confirmed: set[Record] = field(default_factory=set)
     _estimators: dict[bytes, Predictor] = field(default_factory=dict)
     _told: set[str] = field(default_factory=set)
 
@@ -124,13 +122,12 @@ class Device:
 
     def _check(self, record: Record) -> None:
         with _CHAIN_LOCK:
-            recorded = record in self._confirmed or self.registry.holds(record)
+            recorded = self.registry.holds(record)
         if not recorded:
             raise DistrustError(
                 f"the chain does not record the {record.tier} that was sent for round {record.round} "
                 f"(SHA-256 {record.model_sha256.hex()})"
             )
-        self._confirmed.add(record)
 
     def _check_inclusion(self, instruction: Instruction, update_sha256: bytes) -> None:
         proof, recorded = instruction.inclusion, instruction.models[instruction.tier]

@@ -8,33 +8,39 @@ import click
 import typer
 
 from fl.values import InputError
-from isletguard.commands import incident, members, wallet
+from isletguard.commands import incident, members, node, wallet
 from isletguard.commands.audit import audit
+from isletguard.commands.classifiers import classifiers
 from isletguard.commands.deploy import deploy
 from isletguard.commands.detect import detect
+from isletguard.commands.drift import drift
 from isletguard.commands.evaluate import evaluate
+from isletguard.commands.federate import federate
 from isletguard.commands.gas import gas
 from isletguard.commands.import_ import import_
 from isletguard.commands.output import printable
 from isletguard.commands.publish import publish
+from isletguard.commands.readiness import readiness
 from isletguard.commands.relay import relay
 from isletguard.commands.reproduce import reproduce
 from isletguard.commands.run import run
 from isletguard.commands.simulate import simulate
+from isletguard.commands.threats import threats
 from ledger.errors import AddressError, LedgerError
 from server.errors import FederationError
 
 app = typer.Typer(
     help="Federated misbehaviour detection for artificial-pancreas controllers. Not a medical device.",
     add_completion=False,
-    rich_markup_mode=None,
     # Typer's own tracebacks print local variables, which can be keys.
     pretty_exceptions_enable=False,
 )
-for command in (run, simulate, detect, evaluate, deploy, audit, gas, publish, relay, reproduce):
+for command in (run, federate, simulate, detect, evaluate, deploy, audit, gas, publish, relay, reproduce):
     app.command()(command)
 app.command("import")(import_)
-for group in (wallet.app, members.app, incident.app):
+for command in (readiness, drift, classifiers, threats):
+    app.command()(command)
+for group in (node.app, wallet.app, members.app, incident.app):
     app.add_typer(group)
 
 

@@ -1,6 +1,6 @@
 """A Flower Grid whose nodes run in this process, so that a federation needs no service.
 
-This is the one file that uses Flower's internal names.
+Only this file and federating/runtime.py use Flower's internal names.
 """
 
 import secrets

@@ -19,19 +19,12 @@ def federate(
         str, Option(metavar="URL", help="An Ethereum node, which all parties share.", show_default=False)
     ],
     files: options.MoreFiles = None,
-    clients: Annotated[int | None, Option(metavar="N", help="Simulated devices.", show_default="5")] = None,
-    rounds: Annotated[
-        int | None, Option(metavar="R", help="Rounds for each tier.", show_default="20")
-    ] = None,
+    clients: options.Clients = None,
+    rounds: options.Rounds = None,
     seed: options.Seed = None,
-    out: Annotated[
-        Path | None, Option(metavar="RUN", help="A new or empty folder.", show_default="runs/TIME")
-    ] = None,
+    out: options.OutRun = None,
     config: options.Config = None,
-    strategy: Annotated[
-        str | None,
-        Option(metavar="NAME", help="fedavg, median, trimmed-mean or multi-krum.", show_default="fedavg"),
-    ] = None,
+    strategy: options.Strategy = None,
     sites: Annotated[
         bool, Option("--sites", help="Train with real sites: FILE... has the node.pub of each.")
     ] = False,

@@ -10,7 +10,7 @@ from fl.values import InputError
 from isletguard.commands import options, reading
 from isletguard.commands.output import check_new_file, print_json
 
-app = Typer(name="node", help="Take part in a federation from a site of your own.", rich_markup_mode=None)
+app = Typer(name="node", help="Take part in a federation from a site of your own.")
 HomeFolder = Annotated[
     Path, Argument(metavar="HOME", help="The node's folder. The provider sees its name.", show_default=False)
 ]

@@ -13,6 +13,15 @@ Config = Annotated[Path | None, Option(metavar="FILE", help="Settings in TOML; o
 Seed = Annotated[
     int | None, Option(metavar="S", help="Seed of data and training, never of keys.", show_default="0")
 ]
+Clients = Annotated[int | None, Option(metavar="N", help="Simulated devices.", show_default="5")]
+Rounds = Annotated[int | None, Option(metavar="R", help="Rounds for each tier.", show_default="20")]
+Strategy = Annotated[
+    str | None,
+    Option(metavar="NAME", help="fedavg, median, trimmed-mean or multi-krum.", show_default="fedavg"),
+]
+OutRun = Annotated[
+    Path | None, Option(metavar="RUN", help="A new or empty folder.", show_default="runs/TIME")
+]
 OutCsv = Annotated[Path, Option(metavar="CSV", help="The new file to write.", show_default=False)]
 
 Csv = Annotated[bool, Option("--csv", help="Print CSV and nothing else.")]

@@ -15,9 +15,7 @@ def _game(metavar: str, meaning: str, default: str) -> Any:
 def reproduce(
     seeds: Annotated[int, Option(metavar="N", min=1, max=20, help="How many seeds, from --seed on.")] = 3,
     seed: options.Seed = None,
-    rounds: Annotated[
-        int | None, Option(metavar="R", help="Rounds for each tier.", show_default="20")
-    ] = None,
+    rounds: options.Rounds = None,
     config: options.Config = None,
     out: Annotated[
         Path | None, Option(metavar="FOLDER", help="A new or empty folder.", show_default="runs/paper-TIME")

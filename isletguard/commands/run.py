@@ -1,6 +1,5 @@
 """isletguard run"""
 
-from pathlib import Path
 from typing import Annotated, get_args
 
 from typer import Option
@@ -11,14 +10,10 @@ from isletguard.commands import options, reading
 
 def run(
     files: options.MoreFiles = None,
-    clients: Annotated[int | None, Option(metavar="N", help="Simulated devices.", show_default="5")] = None,
-    rounds: Annotated[
-        int | None, Option(metavar="R", help="Rounds for each tier.", show_default="20")
-    ] = None,
+    clients: options.Clients = None,
+    rounds: options.Rounds = None,
     seed: options.Seed = None,
-    out: Annotated[
-        Path | None, Option(metavar="RUN", help="A new or empty folder.", show_default="runs/TIME")
-    ] = None,
+    out: options.OutRun = None,
     config: options.Config = None,
     records: Annotated[
         bool, Option("--records", help="Train on real people: FILE... has a file or folder for each.")
@@ -32,10 +27,7 @@ def run(
     keystore: options.Keystore = None,
     budget: options.Budget = None,
     ipfs: options.Ipfs = None,
-    strategy: Annotated[
-        str | None,
-        Option(metavar="NAME", help="fedavg, median, trimmed-mean or multi-krum.", show_default="fedavg"),
-    ] = None,
+    strategy: options.Strategy = None,
     poisoned: Annotated[int | None, Option(metavar="N", help="Make this many devices hostile.")] = None,
     poison: Annotated[
         str | None,

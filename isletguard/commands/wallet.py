@@ -13,9 +13,7 @@ from isletguard.commands.wallet_handover import Reports, send, sign
 from isletguard.commands.wallet_keys import NewFile, keys, new, recover
 from ledger.errors import LedgerError
 
-app = Typer(
-    name="wallet", help="Find, claim and export rewards; refund the unclaimed.", rich_markup_mode=None
-)
+app = Typer(name="wallet", help="Find, claim and export rewards; refund the unclaimed.")
 
 
 @app.command()
