@@ -77,10 +77,10 @@ def first_unseen_step(signals: Signals, seen: Sequence[Signals]) -> int:
         windows = trailing(each.glucose_mg_dl.round(), WARM_UP_STEPS).astype(np.float32)
         # Flat stretches, and those that are mostly gaps, are alike in many people.
         changes = np.count_nonzero(np.nan_to_num(np.diff(windows)), axis=-1)
-        return ((step, np.nan_to_num(windows[step]).tobytes()) for step in np.flatnonzero(changes >= 12))
+        return ((int(step), np.nan_to_num(windows[step]).tobytes()) for step in np.flatnonzero(changes >= 12))
 
     known = {stretch for each in seen for _, stretch in stretches(each)}
-    return max((int(step) + 1 for step, stretch in stretches(signals) if stretch in known), default=0)
+    return max((step + 1 for step, stretch in stretches(signals) if stretch in known), default=0)
 
 
 def injected_case(

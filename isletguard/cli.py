@@ -38,8 +38,8 @@ app = typer.Typer(
 for command in (run, federate, simulate, detect, evaluate, deploy, audit, gas, publish, relay, reproduce):
     app.command()(command)
 app.command("import")(import_)
-for command in (readiness, drift, classifiers, threats):
-    app.command()(command)
+for analysis in (readiness, drift, classifiers, threats):
+    app.command()(analysis)
 for group in (node.app, wallet.app, members.app, incident.app):
     app.add_typer(group)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from flwr.app import Array, ArrayRecord, Message, Metadata, MetricRecord, RecordDict
+from flwr.app.message import make_message
 from flwr.serverapp.strategy import FedAvg, FedMedian, FedTrimmedAvg, MultiKrum
 
 from fl.messages import SAMPLES
@@ -53,7 +54,7 @@ def _reply(contribution: Contribution) -> Message:
     """Strategies take messages, but an audit has only the updates."""
     metrics = MetricRecord({SAMPLES: contribution.samples})
     content = RecordDict({"arrays": to_record(contribution.weights), "metrics": metrics})
-    return Message(content, metadata=Metadata(0, "", 0, 0, "", "", 0.0, 1.0, "train"))
+    return make_message(Metadata(0, "", 0, 0, "", "", 0.0, 1.0, "train"), content)
 
 
 def to_record(weights: Weights) -> ArrayRecord:

@@ -74,7 +74,8 @@ class Exchange:
             elif node not in replies:
                 answers.absent[name] = f"did not answer {action} within {timeout_s:g} s"
             elif replies[node].has_error():
-                answers.absent[name] = f"refused {action}: {replies[node].error.reason[:_LONGEST_REASON]!r}"
+                reason = (replies[node].error.reason or "")[:_LONGEST_REASON]
+                answers.absent[name] = f"refused {action}: {reason!r}"
             else:
                 try:
                     answers.given[name] = read(replies[node].content)

@@ -114,8 +114,8 @@ def _against_the_others(tier: Tier, directions: Floats, work: Floats, harms: Flo
 
 def _against_themselves(directions: Floats, courses: Sequence[Floats | None]) -> Findings:
     cosines = {place: directions[place] @ each for place, each in enumerate(courses) if each is not None}
-    if len(cosines) >= _FEWEST and (usual := np.median(list(cosines.values()))) >= _STEADY_COURSE:
-        spread = np.median(np.abs(np.array(list(cosines.values())) - usual))
+    if len(cosines) >= _FEWEST and (usual := float(np.median(list(cosines.values())))) >= _STEADY_COURSE:
+        spread = float(np.median([abs(each - usual) for each in cosines.values()]))
         for place, cosine in cosines.items():
             if usual - cosine > max(min(1.5 * usual, _MOST_TURN), _SPREADS * spread):
                 reason = f"its cosine with its own last change is {cosine:.2f}, and the others' {usual:.2f}"
@@ -132,7 +132,7 @@ def _of_odd_size(lengths: Floats, work: Floats) -> Findings:
 
 def _harmful(harms: Floats, limit: float) -> Findings:
     """`harms` are the losses as multiples of the global model's."""
-    for place in np.flatnonzero(harms > limit * max(np.median(harms), 1)):
+    for place in np.flatnonzero(harms > limit * max(float(np.median(harms)), 1)):
         yield int(place), Ground.LOSS, f"it multiplies the loss on the provider's data by {harms[place]:.2g}"
 
 
