@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, groupby
 
 import numpy as np
 
@@ -47,7 +47,7 @@ def for_paper(scales: Mapping[int, float], conditions: Conditions, seed: int) ->
     # All live as long as the longest would, so that nobody's life depends on who else is simulated.
     longest = _spans({0: max(scales.values(), default=1)}, WARM_UP_STEPS, *_BLOCKS)[0]
     days = math.ceil(sum(longest) / STEPS_PER_DAY)
-    for indices in _batches(list(scales), days):
+    for indices in _batches(dict.fromkeys(scales, days)):
         loop = start_loop([patient_name(index) for index in indices], conditions, days, seed, "device")
         loop.advance(sum(longest))
         for row, index in enumerate(indices):
@@ -56,7 +56,7 @@ def for_paper(scales: Mapping[int, float], conditions: Conditions, seed: int) ->
 
 def for_episodes(scales: Mapping[int, float], conditions: Conditions, seed: int) -> Iterator[Resident]:
     spans = _spans(scales, CALIBRATION_DAYS, TRAINING_DAYS, VALIDATION_DAYS, TEST_DAYS)
-    for indices in _batches(list(scales), max(map(sum, spans.values()), default=1)):
+    for indices in _batches({index: sum(lengths) for index, lengths in spans.items()}):
         names, totals = [patient_name(index) for index in indices], [sum(spans[index]) for index in indices]
         histories = Histories(names, totals, conditions, seed)
         for person, index in enumerate(indices):
@@ -104,9 +104,10 @@ def from_record(signals: Signals, source: str) -> Resident:
     return Resident(profile, signals)
 
 
-def _batches(indices: list[int], days_each: int) -> Iterator[list[int]]:
-    size = max(1, _DAYS_SIMULATED_TOGETHER // days_each)
-    return (indices[first : first + size] for first in range(0, len(indices), size))
+def _batches(days: Mapping[int, int]) -> Iterator[list[int]]:
+    """A step of the loop costs little more for many people than for one, so as many go together as fit."""
+    totals = dict(zip(days, accumulate(days.values()), strict=True))
+    return (list(batch) for _, batch in groupby(days, lambda each: totals[each] // _DAYS_SIMULATED_TOGETHER))
 
 
 def _profile(index: int, training_steps: int, validation_steps: int) -> Profile:
