@@ -7,6 +7,7 @@ from ledger.accounts import account_from_environment, new_account, own_account
 from ledger.errors import LedgerError
 from ledger.files import write_atomic
 from ledger.wallet import Wallet
+from tests.isletguard.commands import python
 
 
 @pytest.mark.skipif(os.name != "posix", reason="file modes are POSIX's")
@@ -62,3 +63,9 @@ def test_a_key_from_the_environment(monkeypatch):
         monkeypatch.setenv("ISLETGUARD_PRIVATE_KEY", value)
         with pytest.raises(LedgerError, match=cause):
             account_from_environment()
+
+
+def test_deep_nesting_is_refused_in_a_process_that_has_loaded_the_chain(tmp_path):
+    (tmp_path / "deep.json").write_text("[" * 1_000_000)
+    program = "import ledger.chain, ledger.files as f; f.read_document(f.Path('deep.json'), '').__enter__()"
+    assert "is damaged" in python("-c", program, cwd=tmp_path).err
