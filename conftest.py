@@ -1,3 +1,4 @@
-"""Sets the product's switches for Flower and TensorFlow before any test imports them."""
+"""Sets the product's switches for Flower, TensorFlow and web3 before any test imports them."""
 
 import isletguard  # noqa: F401
+import ledger  # noqa: F401
