@@ -2,7 +2,7 @@
 
 from itertools import count
 
-from ledger import curve, reference, ring
+from ledger import reference, ring
 from ledger.curve import FIELD, ORDER
 from ledger.errors import RevertError
 from tests.ledger.world import new_address
@@ -65,11 +65,11 @@ def test_every_changed_field_is_refused(world):
         assert verdicts(world, note.pool, recipient, mutant) == (False, False, False), mutant
 
 
-def test_a_ratio_has_one_encoding(world, monkeypatch):
+def test_a_ratio_has_one_encoding(world):
     note, recipient = world.fund(3)[0], new_address()
-    monkeypatch.setattr(curve, "random_scalar", count(2).__next__)
-    signature = world.sign(note, recipient)
-    monkeypatch.undo()
+    signature = ring.sign(
+        note.pool.statement(recipient, world.relayer.address), note.secret, count(2).__next__
+    )
     at, step = min(enumerate(signature.steps), key=lambda entry: entry[1].ratio)
     unreduced = with_step(signature, at, step._replace(ratio=step.ratio + ORDER))
     assert verdicts(world, note.pool, recipient, signature) == (True, True, True)
