@@ -19,11 +19,11 @@ from server.aggregation import Contribution
 _FEWEST = 3
 # Of the change's length, as multiples of the median.
 _LEAST_SIZE, _MOST_SIZE = 0.05, 3.0
-# Under this median cosine a round has no common direction. As far below zero, a change goes against it.
+# Under this median cosine a round has no common direction.
 _CLEAR_COSINE = 0.1
 _LEAST_AGREEMENT = 1 / 3  # the cosine in a tier's first round, as a share of the median
-# The multiples of the loss that bar a device whose change is reversed, and one whose change agrees poorly.
-_BARRING_HARM = {Tier.ESTIMATOR: (1.0, 2.0), Tier.CLASSIFIER: (0.0, 1.6)}
+# Poor agreement bars a device if its cosine is under the first, and its harm is over the second.
+_BARRING = {Tier.ESTIMATOR: ((-0.2, 1.0), (1.0, 2.0)), Tier.CLASSIFIER: ((-0.1, 0.0), (1.0, 1.6))}
 # Of the cosine with a device's own last change: the least median that counts, and the most shortfall.
 _STEADY_COURSE, _MOST_TURN = 0.05, 0.5
 _SPREADS = 4  # nor does a shortfall count within this many median deviations
@@ -100,16 +100,17 @@ class Screen:
 def _against_the_others(tier: Tier, directions: Floats, work: Floats, harms: Floats) -> Findings:
     """Each is judged by the cosine that it reaches with enough others to make a majority.
 
-    An unusual patient can agree poorly, so a lasting bar takes a second sign.
+    An unusual patient can agree poorly, above all on forecasts, so a bar takes a second sign.
     """
     cosines = np.sort(directions @ directions.T, axis=1)[:, -1 - len(directions) // 2]
     if (usual := np.median(cosines)) >= _CLEAR_COSINE:
         # Fewer examples give a less sure direction.
         for place in np.flatnonzero(cosines < _LEAST_AGREEMENT * usual * np.sqrt(np.minimum(work, 1))):
-            if_reversed, otherwise = _BARRING_HARM[tier]
-            is_clear = harms[place] > (if_reversed if cosines[place] < -_CLEAR_COSINE else otherwise)
             reason = f"its cosine with the other changes is {cosines[place]:.2f}, and theirs {usual:.2f}"
-            yield int(place), Ground.CONTRARY if is_clear else Ground.DIRECTION, reason
+            if any(cosines[place] < cosine and harms[place] > harm for cosine, harm in _BARRING[tier]):
+                yield int(place), Ground.CONTRARY, reason
+            elif tier is Tier.CLASSIFIER:
+                yield int(place), Ground.DIRECTION, reason
 
 
 def _against_themselves(directions: Floats, courses: Sequence[Floats | None]) -> Findings:
