@@ -50,10 +50,17 @@ def wait_until(condition, process=None):
         time.sleep(0.5)
 
 
+def heed_ctrl_c():
+    """Tests that a shell started in the background ignore it, and so would their children."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 @contextmanager
 def started(*arguments):
     with Path("out").open("w") as out, Path("err").open("w") as err:
-        process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=out, stderr=err)
+        process = subprocess.Popen(
+            [sys.executable, *map(str, arguments)], stdout=out, stderr=err, preexec_fn=heed_ctrl_c
+        )
     try:
         yield process
     finally:
