@@ -23,7 +23,10 @@ _LEAST_SIZE, _MOST_SIZE = 0.05, 3.0
 _CLEAR_COSINE = 0.1
 _LEAST_AGREEMENT = 1 / 3  # the cosine in a tier's first round, as a share of the median
 # Poor agreement bars a device if its cosine is under the first, and its harm is over the second.
-_BARRING = {Tier.ESTIMATOR: ((-0.2, 1.0), (1.0, 2.0)), Tier.CLASSIFIER: ((-0.1, 0.0), (1.0, 1.6))}
+_BARRING = {
+    Tier.ESTIMATOR: ((-0.2, 1.0), (-0.1, 1.5), (1.0, 2.0)),
+    Tier.CLASSIFIER: ((-0.1, 0.0), (1.0, 1.6)),
+}
 # Of the cosine with a device's own last change: the least median that counts, and the most shortfall.
 _STEADY_COURSE, _MOST_TURN = 0.05, 0.5
 _SPREADS = 4  # nor does a shortfall count within this many median deviations
