@@ -164,8 +164,11 @@ def test_without_retraining_the_plain_baselines_remain(run, tmp_path):
 def labelled(folder, tmp_path, monkeypatch):
     if not (folder / "labelled.csv").exists():
         scenarios = "".join(
-            f"[[scenarios]]\nkind = '{kind}'\nonset_min = {day * 1440 + 200}\nsize = {size}\n"
-            for kind, day, size in (("bias_up", 2, 90), ("underdelivery", 3, 0.5))
+            f"[[scenarios]]\nkind = '{kind}'\nonset_min = {onset}\nsize = {size}\n"
+            for kind, onset, size in (
+                ("bias_up", 2 * 1440 + 200, 90),
+                ("underdelivery", 2 * 1440 + 1020, 0.5),
+            )
         )
         (folder / "scenarios.toml").write_text(scenarios)
         trace = pd.read_csv(simulated(folder, "plain", "--days", 4, "--config", folder / "scenarios.toml"))
