@@ -28,4 +28,6 @@ def test_the_exported_classifier_is_good_and_small(summary):
 
 def test_gas_for_each_update(summary):
     spent = sum(each["gas_used"] for each in summary["transactions"] if each["operation"] != "deploy")
-    assert summary["gas_per_update"] == spent / 200 <= 45_000
+    accepted = sum(each["accepted"] for each in summary["rounds"])
+    assert accepted > 0.95 * 200
+    assert summary["gas_per_update"] == spent / accepted <= 45_000
