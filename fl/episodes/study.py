@@ -79,6 +79,7 @@ class EpisodeStudy:
 
     def sweep(self, estimator: Predictor, classifier: Predictor) -> Floats:
         """Steps watched, then false alerts with all signals, then without command, reservoir and timing."""
+        self._follow(None)  # training is over
         return self._count_alerts(
             estimator,
             classifier,
