@@ -2,6 +2,7 @@
 
 The file is JSON lines: a header, then each block's timestamp, signed transactions and hash. Opening it
 executes every block again. Receipts and logs are indexed here, since eth-tester scans the chain for them.
+A transaction that reverts is turned down with its reason and not mined, which spares senders a dry run.
 """
 
 import json
@@ -94,17 +95,21 @@ class EmbeddedProvider(BaseProvider):
                 return
 
     def _mine(self, timestamp: int, raws: list[bytes], expected_hash: str | None = None) -> None:
+        """A new block, or with `expected_hash` one from the file."""
         chain = self._backend.chain
-        chain.set_header_timestamp(timestamp)
+        chain.header = chain.create_header_from_parent(self._head).copy(timestamp=timestamp)
         transactions = [chain.get_vm().get_transaction_builder().decode(raw) for raw in raws]
         if any(transaction.chain_id != chain.chain_id for transaction in transactions):
             raise ValidationError("the transaction is signed for another chain")
-        result, receipts, computations = chain.mine_all(transactions)
-        header = result.imported_block.header
+        effects = [chain.apply_transaction(transaction)[1:] for transaction in transactions]
+        if expected_hash is None:
+            for _, computation in effects:
+                _require_success(computation)
+        header = chain.mine_block().header
         if expected_hash is not None and expected_hash != _hex(header.hash):
             raise ValueError("the block's hash differs")
         self._head = header
-        for transaction, receipt, computation in zip(transactions, receipts, computations, strict=True):
+        for transaction, (receipt, computation) in zip(transactions, effects, strict=True):
             self._index(transaction, receipt, computation)
 
     def _index(self, transaction: Any, receipt: Any, computation: Any) -> None:
@@ -249,11 +254,8 @@ class EmbeddedProvider(BaseProvider):
             computation = state.apply_transaction(transaction)
         except ValidationError as error:
             raise _RefusedError(str(error)) from error
-        if computation.is_success:
-            return _hex(computation.output)
-        if isinstance(computation.error, Revert):
-            raise _RefusedError("execution reverted", 3, _hex(computation.output))
-        raise _RefusedError(str(computation.error))
+        _require_success(computation)
+        return _hex(computation.output)
 
     def _matching_logs(self, query: dict[str, Any]) -> list[dict[str, Any]]:
         blocks = range(int(query["fromBlock"], 16), int(query["toBlock"], 16) + 1)
@@ -265,6 +267,13 @@ class EmbeddedProvider(BaseProvider):
             and log["topics"][: len(topics)] == topics
             and int(log["blockNumber"], 16) in blocks
         ]
+
+
+def _require_success(computation: Any) -> None:
+    if computation.is_error and isinstance(computation.error, Revert):
+        raise _RefusedError("execution reverted", 3, _hex(computation.output))
+    if computation.is_error:
+        raise _RefusedError(str(computation.error))
 
 
 def _hex(value: bytes) -> str:

@@ -109,8 +109,9 @@ class Sender:
     def _sign(self, call: Call, nonce: int) -> Attempt:
         price_wei = self.chain.gas_price_wei()
         self._afford(call.operation, nonce, call.gas * price_wei + call.value_wei)
-        # A dry run: a refusal then costs no gas, and comes with its reason.
-        self.chain.call(call.to, call.data, gas=call.gas, sender=self.address, value_wei=call.value_wei)
+        # A dry run: a refusal then costs no gas, and comes with its reason. The embedded chain sees to both.
+        if not self.chain.is_embedded:
+            self.chain.call(call.to, call.data, gas=call.gas, sender=self.address, value_wei=call.value_wei)
         fields: dict[str, Any] = {
             "chainId": self.chain.chain_id,
             "nonce": nonce,
