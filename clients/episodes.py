@@ -30,9 +30,16 @@ def _onset(loop: Loop, episode: Episode, steps: int, rng: np.random.Generator) -
 
 def play(loop: Loop, episodes: Sequence[Episode], rng: np.random.Generator) -> tuple[Signals, Floats]:
     """What the controller sees in each episode, and the patient's blood glucose: (episode, step)."""
-    rows, onsets = np.array([(episode.row, episode.onset) for episode in episodes]).T
+    return play_together(loop, [(episode, rng) for episode in episodes])
+
+
+def play_together(
+    loop: Loop, episodes: Sequence[tuple[Episode, np.random.Generator]]
+) -> tuple[Signals, Floats]:
+    """As `play`, for several people's episodes, each with its person's generator."""
+    rows, onsets = np.array([(episode.row, episode.onset) for episode, _ in episodes]).T
     branches = loop.branch(rows, onsets, before=dosing.MEMORY_STEPS, after=EPISODE_STEPS)
-    for place, episode in enumerate(episodes):
+    for place, (episode, rng) in enumerate(episodes):
         plan = CATALOGUE[episode.kind].plan(_onset(loop, episode, EPISODE_STEPS, rng))
         branches.interfere(place, EPISODE_STEPS, plan)
     branches.advance()

@@ -12,19 +12,21 @@ import numpy as np
 
 from clients.attacks import KINDS
 from clients.conditions import Conditions
-from clients.episodes import Episode, play
+from clients.episodes import Episode, play_together
 from clients.life import draw_life, together
 from clients.loop import Loop
 from clients.patients import cohort
 from fl.episodes.drills import EPISODE_STEPS, Drilled, Drills
 from fl.seeds import stream
-from fl.signals import STEPS_PER_DAY, STEPS_PER_HOUR
+from fl.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Signals
 
 SESSION_DAYS = 10
 _SESSION_STEPS = SESSION_DAYS * STEPS_PER_DAY
 _SILENT_STEPS = 2 * STEPS_PER_HOUR
 _FIRST_ONSET = 8 * STEPS_PER_HOUR
 _SIZE_SHARES = (0.6, 1.3)
+# Below this, a step of the loop is mostly NumPy's overhead, so people with short histories share one.
+_EPISODES_TOGETHER = 1500
 
 
 @dataclass(frozen=True)
@@ -67,18 +69,29 @@ class Histories:
         self._loop = Loop(people, lives)
         self._loop.advance()
 
-    def drilled(self, person: int, practices: Sequence[Practice]) -> Drilled:
-        rng, first_row = stream(self._seed, "drills", self._patients[person]), self._first_rows[person]
-        rows = slice(first_row, self._first_rows[person + 1])
-        history = self._loop.seen[rows].map(np.ravel)[: self._days[person] * STEPS_PER_DAY]
-        drawn = [each for practice in practices for each in practice.draw(rng)]
-        episodes = [
-            Episode(first_row + onset // _SESSION_STEPS, onset % _SESSION_STEPS, kind, size)
-            for onset, kind, size in drawn
-        ]
-        signals, _ = play(self._loop, episodes, rng)
-        onsets, kinds, _ = map(np.array, zip(*drawn, strict=True))
-        visible_from = np.array([KINDS[kind].visible_from for kind in kinds])
-        return Drilled(
-            history, Drills(onsets, kinds, visible_from, signals.map(lambda v: v.astype(np.float32)))
+    def drilled(self, practices: Sequence[Sequence[Practice]]) -> Iterator[Drilled]:
+        """For each person in turn, from their practices."""
+        waiting: dict[int, list[tuple[Episode, np.random.Generator]]] = {}
+        for person, own in enumerate(practices):
+            rng, first_row = stream(self._seed, "drills", self._patients[person]), self._first_rows[person]
+            waiting[person] = [
+                (Episode(first_row + onset // _SESSION_STEPS, onset % _SESSION_STEPS, kind, size), rng)
+                for practice in own
+                for onset, kind, size in practice.draw(rng)
+            ]
+            if sum(map(len, waiting.values())) >= _EPISODES_TOGETHER or person == len(practices) - 1:
+                signals, _ = play_together(self._loop, [each for own in waiting.values() for each in own])
+                for played, episodes in waiting.items():
+                    yield self._with_drills(played, [each for each, _ in episodes], signals[: len(episodes)])
+                    signals = signals[len(episodes) :]
+                waiting = {}
+
+    def _with_drills(self, person: int, episodes: Sequence[Episode], signals: Signals) -> Drilled:
+        rows = slice(*self._first_rows[person : person + 2])
+        drills = Drills(
+            np.array([(each.row - rows.start) * _SESSION_STEPS + each.onset for each in episodes]),
+            np.array([each.kind for each in episodes]),
+            np.array([KINDS[each.kind].visible_from for each in episodes]),
+            signals.map(lambda values: values.astype(np.float32)),
         )
+        return Drilled(self._loop.seen[rows].map(np.ravel)[: self._days[person] * STEPS_PER_DAY], drills)

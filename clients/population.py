@@ -58,16 +58,21 @@ def for_episodes(scales: Mapping[int, float], conditions: Conditions, seed: int)
     spans = _spans(scales, CALIBRATION_DAYS, TRAINING_DAYS, VALIDATION_DAYS, TEST_DAYS)
     for indices in _batches({index: sum(lengths) for index, lengths in spans.items()}):
         names, totals = [patient_name(index) for index in indices], [sum(spans[index]) for index in indices]
-        histories = Histories(names, totals, conditions, seed)
-        for person, index in enumerate(indices):
-            first, second, end = (STEPS_PER_DAY * days for days in accumulate(spans[index]))
-            practices = [
-                Practice(range(LEAD_STEPS, first), _TRAINING_EPISODES_PER_DAY),
-                Practice(range(first + LEAD_STEPS, second), _OTHER_EPISODES_PER_DAY),
-                Practice(range(second + LEAD_STEPS, end), _OTHER_EPISODES_PER_DAY, standard=True),
-            ]
-            drilled = histories.drilled(person, practices)
-            yield Resident(_profile(index, first, second - first), drilled.history, drilled.drills)
+        histories = Histories(names, totals, conditions, seed).drilled(
+            [_practices(spans[i]) for i in indices]
+        )
+        for index, drilled in zip(indices, histories, strict=True):
+            profile = _profile(index, *(STEPS_PER_DAY * days for days in spans[index][:2]))
+            yield Resident(profile, drilled.history, drilled.drills)
+
+
+def _practices(span_days: Sequence[int]) -> list[Practice]:
+    first, second, end = (STEPS_PER_DAY * days for days in accumulate(span_days))
+    return [
+        Practice(range(LEAD_STEPS, first), _TRAINING_EPISODES_PER_DAY),
+        Practice(range(first + LEAD_STEPS, second), _OTHER_EPISODES_PER_DAY),
+        Practice(range(second + LEAD_STEPS, end), _OTHER_EPISODES_PER_DAY, standard=True),
+    ]
 
 
 def _spans(

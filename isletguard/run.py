@@ -4,12 +4,14 @@ Each part skips what is done, so running it again on the same folder finishes a 
 """
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 from clients.app import client_app
 from clients.device import Device
 from clients.home import Home
 from clients.population import Resident
+from fl.stages import WORKERS
 from isletguard.connection import Connection, Node, connect
 from isletguard.devices import furnish, open_device
 from isletguard.folder import RunFolder
@@ -20,6 +22,7 @@ from isletguard.progress import Stages
 from isletguard.provider import conclude, provider_of
 from isletguard.report.page import write_report
 from isletguard.summary import Summary
+from ledger.notes import Claim
 from ledger.window import relay_in_window
 from server.app import server_app
 from server.outcome import Outcome
@@ -69,9 +72,13 @@ def federate(plan: Plan, folder: RunFolder, ledger: Connection, stage: Stages) -
 def _claim(plan: Plan, folder: RunFolder, ledger: Connection, stage: Stages) -> None:
     """Each wallet finds its notes among all of the chain's events. The claims then go out in one window."""
     history, run_id, claims = ledger.pools.history(), bytes.fromhex(plan.run_id), []
-    with stage("scan", plan.settings.clients) as advance:
-        for home in homes_of(plan.settings, folder):
-            claims += home.wallet().claims(history, ledger.relayer.address, run_id)
+
+    def claims_of(home: Home) -> list[Claim]:
+        return home.wallet().claims(history, ledger.relayer.address, run_id)
+
+    with stage("scan", plan.settings.clients) as advance, ThreadPoolExecutor(WORKERS) as workers:
+        for own in workers.map(claims_of, homes_of(plan.settings, folder)):
+            claims += own
             advance()
     with stage("claim", len(claims)) as advance:
         for _ in relay_in_window(ledger.relayer, claims, plan.settings.rewards.claim_window_s):
