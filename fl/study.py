@@ -36,7 +36,7 @@ class Study(Protocol):
     """`estimator` is None for the first tier. For the second it is the finished first."""
 
     def size(self, tier: Tier) -> int:
-        """The number of training examples in a round."""
+        """The training examples that count in a round. A very short history may draw more."""
 
     def training(self, estimator: Predictor | None, rng: np.random.Generator) -> Examples: ...
 

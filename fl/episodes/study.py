@@ -28,6 +28,8 @@ from fl.windows import later
 # Examples drawn in a round, for each day of training history.
 _PER_SIMULATED_DAY = {Tier.ESTIMATOR: 50, Tier.CLASSIFIER: 80}
 _PER_RECORDED_DAY = {Tier.ESTIMATOR: 200, Tier.CLASSIFIER: 120}
+# A history of a few days is drawn from more often, or a round would be two or three steps of the optimiser.
+_FEWEST_DRAWN = 1024
 _STEPS_PER_CHECK, _MOST_CHECKS = 4, 3000  # the examples for validation
 _HALF_HOUR = 6
 _LESSON_DAYS, _MOST_PASSES = 100, 4
@@ -59,12 +61,12 @@ class EpisodeStudy:
 
     def training(self, estimator: Predictor | None, rng: np.random.Generator) -> Examples:
         if estimator is None:
-            return _some(self._forecasts, self.size(Tier.ESTIMATOR), rng)
+            return _some(self._forecasts, max(self.size(Tier.ESTIMATOR), _FEWEST_DRAWN), rng)
         self._follow(estimator)
         if self._lessons is None:
             attacked = self._attacked(blocks(self._spans.training, MIXED, self._passes), "training")
             self._lessons = Lessons(attacked, estimator)
-        return self._lessons.draw(self.size(Tier.CLASSIFIER), rng)
+        return self._lessons.draw(max(self.size(Tier.CLASSIFIER), _FEWEST_DRAWN), rng)
 
     def validation(self, estimator: Predictor | None) -> Examples:
         self._follow(estimator)
