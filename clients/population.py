@@ -58,9 +58,8 @@ def for_episodes(scales: Mapping[int, float], conditions: Conditions, seed: int)
     spans = _spans(scales, CALIBRATION_DAYS, TRAINING_DAYS, VALIDATION_DAYS, TEST_DAYS)
     for indices in _batches({index: sum(lengths) for index, lengths in spans.items()}):
         names, totals = [patient_name(index) for index in indices], [sum(spans[index]) for index in indices]
-        histories = Histories(names, totals, conditions, seed).drilled(
-            [_practices(spans[i]) for i in indices]
-        )
+        practices = [_practices(spans[index]) for index in indices]
+        histories = Histories(names, totals, conditions, seed).drilled(practices)
         for index, drilled in zip(indices, histories, strict=True):
             profile = _profile(index, *(STEPS_PER_DAY * days for days in spans[index][:2]))
             yield Resident(profile, drilled.history, drilled.drills)

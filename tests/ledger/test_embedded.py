@@ -9,7 +9,7 @@ from ledger.chain import Chain
 from ledger.errors import LedgerError
 from ledger.pools import RewardPools
 from ledger.registry import Record, Registry
-from tests.ledger.world import World, new_address
+from tests.ledger.world import World, new_address, refused
 
 
 @pytest.fixture
@@ -44,6 +44,15 @@ def test_a_reopened_chain_has_the_same_state_and_time(saved, path):
         [sys.executable, "-c", code, path, note.payout_address], capture_output=True, check=True
     )
     assert int(later.stdout) == note.value_wei
+
+
+def test_a_transaction_that_reverts_is_not_mined_and_costs_nothing(saved, path):
+    before = path.read_bytes(), saved.chain.balance_wei(saved.provider.address)
+    with refused("AlreadyRecorded"):
+        saved.registry.record(saved.provider, Record(saved.run_id, "estimator", 2, bytes(32)))
+    assert (path.read_bytes(), saved.chain.balance_wei(saved.provider.address)) == before
+    saved.registry.record(saved.provider, Record(saved.run_id, "estimator", 3, bytes(32)))
+    assert len(Registry(Chain.embedded(path), saved.deployment).records(saved.run_id)) == 4
 
 
 def test_a_write_cut_short_is_dropped_and_sent_again(saved, path):
