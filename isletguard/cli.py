@@ -18,7 +18,6 @@ from isletguard.commands.evaluate import evaluate
 from isletguard.commands.federate import federate
 from isletguard.commands.gas import gas
 from isletguard.commands.import_ import import_
-from isletguard.commands.output import printable
 from isletguard.commands.publish import publish
 from isletguard.commands.readiness import readiness
 from isletguard.commands.relay import relay
@@ -26,6 +25,7 @@ from isletguard.commands.reproduce import reproduce
 from isletguard.commands.run import run
 from isletguard.commands.simulate import simulate
 from isletguard.commands.threats import threats
+from isletguard.terminal import printable
 from ledger.errors import AddressError, LedgerError
 from server.errors import FederationError
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from clients.records import ReadOptions, read_person
 from fl.signals import Signals
 from fl.values import InputError
-from isletguard.commands.output import say
+from isletguard.terminal import say
 
 
 def read_people(

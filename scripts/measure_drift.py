@@ -29,11 +29,11 @@ from fl.detector import Detector
 from fl.seeds import stream
 from fl.signals import CHANNELS, STEPS_PER_DAY, Signals
 from fl.values import InputError
-from isletguard.commands.output import print_tables
-from isletguard.drift_tables import NAMES
 from isletguard.monitor import load_detector
 from isletguard.people import read_people
-from isletguard.tables import Table
+from isletguard.tables.drift import NAMES
+from isletguard.tables.table import Table
+from isletguard.terminal import print_tables
 
 STEADY_ROWS, RISEN_ROWS, SOON_ROWS = 10_000, 2_000, 300
 MONTH_ROWS = 30 * STEPS_PER_DAY

@@ -33,11 +33,11 @@ from fl.network import Tier, Weights
 from fl.seeds import stream
 from fl.signals import STEPS_PER_DAY, Floats
 from fl.training import learner
-from isletguard.commands.output import print_tables
 from isletguard.folder import RunFolder
-from isletguard.homes import homes_of
+from isletguard.running.homes import homes_of
 from isletguard.summary import Summary
-from isletguard.tables import Table
+from isletguard.tables.table import Table
+from isletguard.terminal import print_tables
 from server.evidence import EvidenceFolder
 
 DESIGN = EpisodeDesign()

@@ -16,16 +16,16 @@ import isletguard  # noqa: F401  (sets TensorFlow's switches)
 
 # isort: split
 from clients.poisons import Poison
-from isletguard.commands.output import print_tables, say
-from isletguard.connection import connect
-from isletguard.devices import furnish
 from isletguard.folder import RunFolder
-from isletguard.homes import device_name
-from isletguard.plan import Plan
+from isletguard.onchain.connection import connect
 from isletguard.progress import Stages
-from isletguard.run import federate
+from isletguard.running.course import federate
+from isletguard.running.devices import furnish
+from isletguard.running.homes import device_name
+from isletguard.running.plan import Plan
 from isletguard.settings import Settings, read_settings
-from isletguard.tables import Table
+from isletguard.tables.table import Table
+from isletguard.terminal import print_tables, say
 from server.policy import Strategy
 
 ATTACKS: dict[str, dict[str, Any]] = {

@@ -13,8 +13,8 @@ from assurance.readiness.histories import History, Timed
 from assurance.readiness.results import Forecast
 from assurance.readiness.synthetic import counted, draw_times
 from fl.seeds import stream
-from isletguard.commands.output import print_tables
-from isletguard.tables import Table
+from isletguard.tables.table import Table
+from isletguard.terminal import print_tables
 
 Draw = Callable[[np.random.Generator], History]
 

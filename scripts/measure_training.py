@@ -29,9 +29,9 @@ from fl.paper.design import PaperDesign
 from fl.paper.study import PaperStudy
 from fl.seeds import stream
 from fl.training import build, initial_weights, learner
-from isletguard.commands.output import print_tables
-from isletguard.grid import LocalGrid
-from isletguard.tables import Table
+from isletguard.running.grid import LocalGrid
+from isletguard.tables.table import Table
+from isletguard.terminal import print_tables
 from server.aggregation import from_record, to_record
 
 DESIGN, ROUNDS, DEVICES = PaperDesign(), 20, 5

@@ -31,15 +31,15 @@ from fl.episodes.injection import CONTROLS, INJECTIONS
 from fl.seeds import stream
 from fl.signals import Signals
 from fl.values import InputError
-from isletguard.commands.output import print_tables
-from isletguard.evaluation_tables import forecast_table
 from isletguard.people import read_people
-from isletguard.plan import Plan
 from isletguard.progress import Stages
 from isletguard.report.evaluation_charts import clarke_grid
-from isletguard.run import run
+from isletguard.running.course import run
+from isletguard.running.plan import Plan
 from isletguard.settings import read_settings
-from isletguard.tables import Table
+from isletguard.tables.evaluation import forecast_table
+from isletguard.tables.table import Table
+from isletguard.terminal import print_tables
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 from isletguard.audit.models import Records
 from isletguard.audit.verdict import Failure, Gap
-from isletguard.books import read_books
+from isletguard.onchain.books import read_books
 from isletguard.summary import Summary
 from ledger import reference
 from ledger.activity import read_activity

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typer import Exit
 
 from isletguard.commands import options
-from isletguard.commands.output import print_json, printable
+from isletguard.terminal import print_json, printable
 
 
 def audit(run: options.Run, rpc: options.Rpc = None, as_json: options.Json = False) -> None:

@@ -8,8 +8,9 @@ from typer import Argument, Option
 from assurance.classifiers import names
 from fl.values import InputError
 from isletguard.commands import options
-from isletguard.commands.output import check_new_file, print_tables
+from isletguard.commands.output import check_new_file
 from isletguard.folder import RunFolder
+from isletguard.terminal import print_tables
 
 
 def classifiers(
@@ -64,8 +65,8 @@ def classifiers(
         check_new_file(out)
 
     from assurance.classifiers.reading import Columns
-    from isletguard import classifiers as job
-    from isletguard.classifier_tables import comparison_tables
+    from isletguard.analyses import classifiers as job
+    from isletguard.tables.classifiers import comparison_tables
 
     if folder:
         comparison = job.on_run(folder, chosen, sample, seed)

@@ -7,7 +7,7 @@ from typer import Option
 
 from fl.values import InputError
 from isletguard.commands import options
-from isletguard.commands.output import print_json, say
+from isletguard.terminal import print_json, say
 
 
 def deploy(
@@ -21,10 +21,10 @@ def deploy(
     as_json: options.Json = False,
 ) -> None:
     """Deploy the contracts for runs to share. Done again, it finds them and spends nothing."""
-    from isletguard import deployments
-    from isletguard.access import Access
-    from isletguard.connection import check_means
     from isletguard.folder import LedgerFolder
+    from isletguard.onchain import deployments
+    from isletguard.onchain.access import Access
+    from isletguard.onchain.connection import check_means
     from ledger.chain import Chain
     from ledger.deployment import CONTRACTS, deploy_gas_limit
     from ledger.lock import locked

@@ -28,9 +28,10 @@ def detect(
     from clients.detection import WITH_DRIFT, watch
     from clients.monitor import Monitor
     from clients.records import ReadOptions, read_person
-    from isletguard.commands.output import check_new_file, say, write_csv
+    from isletguard.commands.output import check_new_file, write_csv
     from isletguard.monitor import load_detector
     from isletguard.progress import Stages
+    from isletguard.terminal import say
 
     check_new_file(out)
     read_options = ReadOptions.parse(dates, unit, zone, columns)

@@ -128,7 +128,7 @@ def _in_simulation(plan: "Plan", run: Path | None, out: Path | None, as_json: bo
     folder = RunFolder.finished(run) if run else None
     detector, stage = Detector.load(folder.detector) if folder else None, Stages()
     with stage("load"):
-        from isletguard.drift import experiment
+        from isletguard.analyses.drift import experiment
 
     found = experiment(plan, detector, stage)
     _show(found, out, as_json)
@@ -142,8 +142,8 @@ def _in_simulation(plan: "Plan", run: Path | None, out: Path | None, as_json: bo
 
 def _show(found: "Experiment | Findings", out: Path | None, as_json: bool) -> None:
     from assurance.drift.results import Findings
-    from isletguard.commands.output import print_tables, say
-    from isletguard.drift_tables import experiment_tables, findings_tables
+    from isletguard.tables.drift import experiment_tables, findings_tables
+    from isletguard.terminal import print_tables, say
 
     if as_json:
         print(found.model_dump_json(indent=1))

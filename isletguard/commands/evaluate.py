@@ -57,12 +57,12 @@ def evaluate(
         )
     folder = RunFolder.finished(run)
 
-    from isletguard import evaluate as job
-    from isletguard.commands.output import print_tables
-    from isletguard.evaluation_tables import evaluation_tables
+    from isletguard.analyses import evaluation as job
     from isletguard.people import read_people
     from isletguard.progress import Stages
     from isletguard.report.page import keep_analysis
+    from isletguard.tables.evaluation import evaluation_tables
+    from isletguard.terminal import print_tables
 
     people = read_people(paths, dates, unit, zone, columns) if records else {}
     request = job.Request(seed, paths if traces else (), people, detector, leave_out, retrain, days, episodes)

@@ -8,7 +8,7 @@ from typer import Option
 
 from fl.values import InputError
 from isletguard.commands import options
-from isletguard.commands.output import print_json, print_tables, say
+from isletguard.terminal import print_json, print_tables, say
 
 # Each is two processes, of which one holds TensorFlow.
 MOST_NODES_HERE = 16
@@ -51,16 +51,16 @@ def federate(
     as_json: options.Json = False,
 ) -> None:
     """Run the federation on Flower's SuperLink and SuperNodes, with TLS and node authentication."""
-    from isletguard.access import Access
     from isletguard.federating.children import vacant_port
     from isletguard.federating.course import federate, is_trained, prepare, vouch_for_windows
     from isletguard.federating.credentials import link_names, read_public_keys
     from isletguard.federating.layout import LinkFolder
     from isletguard.federating.setting_up import Parties, count_here, nodes_here
     from isletguard.folder import RunFolder
-    from isletguard.launching import Request, begin, go_on, working_on
+    from isletguard.onchain.access import Access
     from isletguard.progress import Stages
-    from isletguard.tables import headline_tables
+    from isletguard.running.launching import Request, begin, go_on, working_on
+    from isletguard.tables.run import headline_tables
 
     paths = options.files_after("--sites", sites, files)
     parties = Parties(link_names(link_name or ()), read_public_keys(paths))

@@ -7,7 +7,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from isletguard.commands import options
-from isletguard.commands.output import check_one_format, print_csv, print_json, print_tables
+from isletguard.commands.output import check_one_format
+from isletguard.terminal import print_csv, print_json, print_tables
 
 
 def gas(
@@ -20,10 +21,10 @@ def gas(
     as_csv: options.Csv = False,
 ) -> None:
     """Gas and ether by operation, beside the paper's. Without a run, measure claims by ring size."""
-    from isletguard import gas_report
     from isletguard.folder import RunFolder
     from isletguard.progress import Stages
     from isletguard.summary import Summary
+    from isletguard.tables import gas as gas_report
     from ledger import ring_gas, ring_gas_record
 
     check_one_format(as_json, as_csv)

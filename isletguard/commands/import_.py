@@ -21,7 +21,8 @@ def import_(
     other table whose columns are named.
     """
     from clients.records import ReadOptions, read_person
-    from isletguard.commands.output import check_new_file, print_json
+    from isletguard.commands.output import check_new_file
+    from isletguard.terminal import print_json
 
     check_new_file(out)
     person = read_person(files, ReadOptions.parse(dates, unit, zone, columns))

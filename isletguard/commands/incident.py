@@ -12,21 +12,14 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option, Typer
 
 from fl.values import InputError
-from isletguard.access import Access, as_input, wei_of
 from isletguard.commands import options
-from isletguard.commands.output import (
-    check_new_file,
-    check_one_format,
-    print_csv,
-    print_json,
-    print_tables,
-    printable,
-    say,
-)
+from isletguard.commands.output import check_new_file, check_one_format
 from isletguard.commands.publish import open_ipfs
+from isletguard.onchain.access import Access, as_input, wei_of
+from isletguard.terminal import print_csv, print_json, print_tables, printable, say
 
 if TYPE_CHECKING:
-    from isletguard.site import Site
+    from isletguard.onchain.site import Site
     from ledger.envelope import Incident
     from ledger.inbox import Received
     from ledger.incidents import FiledReport, SignedReport
@@ -74,8 +67,8 @@ def file(
     as_json: options.Json = False,
 ) -> None:
     """Encrypt a report to the provider, ring-sign it, and file it or write it out. One a member and day."""
-    from isletguard.site import changing_site, read_site
-    from isletguard.wallets import member_key, wallet_files
+    from isletguard.onchain.site import changing_site, read_site
+    from isletguard.onchain.wallets import member_key, wallet_files
     from ledger.envelope import PLAINTEXT_BYTES, Incident
     from ledger.parcels import write_parcel
     from ledger.unixfs import cid_of
@@ -129,8 +122,8 @@ def list_reports(
     folder: options.Folder = None, rpc: options.Rpc = None, as_json: options.Json = False
 ) -> None:
     """List the filed reports, as anyone can see them."""
-    from isletguard.site import read_site
-    from isletguard.tables import Table
+    from isletguard.onchain.site import read_site
+    from isletguard.tables.table import Table
 
     reports = read_site(folder, Access(rpc)).incidents.reports()
     if as_json:
@@ -159,7 +152,7 @@ def decrypt(
     as_csv: options.Csv = False,
 ) -> None:
     """As the provider, read the reports."""
-    from isletguard.site import read_site
+    from isletguard.onchain.site import read_site
 
     check_one_format(as_json, as_csv)
     reports = [
@@ -198,7 +191,7 @@ def reward(
     as_json: options.Json = False,
 ) -> None:
     """As the provider, answer each readable report once, with a note in a full pool."""
-    from isletguard.site import changing_site
+    from isletguard.onchain.site import changing_site
     from ledger.inbox import Answers
     from ledger.lock import locked
     from ledger.notes import Terms

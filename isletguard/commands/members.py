@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option, Typer
 
 from fl.values import InputError
-from isletguard.access import Access
 from isletguard.commands import options
-from isletguard.commands.output import print_json, print_tables
+from isletguard.onchain.access import Access
+from isletguard.terminal import print_json, print_tables
 
 if TYPE_CHECKING:
-    from isletguard.site import Site
+    from isletguard.onchain.site import Site
 
 app = Typer(name="members", help="Add and exclude those who may file incident reports.")
 Keys = Annotated[list[str] | None, Option("--key", metavar="0x...", help="A member key from `wallet keys`.")]
@@ -24,7 +24,7 @@ def list_members(
     folder: options.Folder = None, rpc: options.Rpc = None, as_json: options.Json = False
 ) -> None:
     """List the members, and the group that each signs with."""
-    from isletguard.site import read_site
+    from isletguard.onchain.site import read_site
 
     _show(read_site(folder, Access(rpc)), as_json)
 
@@ -42,7 +42,7 @@ def add(
     as_json: options.Json = False,
 ) -> None:
     """As the provider, add the named members, or all of a run's devices."""
-    from isletguard.site import changing_site
+    from isletguard.onchain.site import changing_site
     from ledger.envelope import ReportKey
 
     with changing_site(folder, Access(rpc, deployment, keystore, budget)) as site:
@@ -69,7 +69,7 @@ def exclude(
     as_json: options.Json = False,
 ) -> None:
     """As the provider, exclude the named members for good. They keep their notes."""
-    from isletguard.site import changing_site
+    from isletguard.onchain.site import changing_site
 
     if not (keys or devices or wallets):
         raise InputError("name whom to exclude with --key, --device or --wallet")
@@ -87,7 +87,7 @@ def exclude(
 def _chosen(
     site: Site, keys: list[str] | None, devices: list[str] | None, wallets: list[Path] | None
 ) -> list[int]:
-    from isletguard.wallets import choose_wallets, member_key
+    from isletguard.onchain.wallets import choose_wallets, member_key
 
     chosen = {member_key(text, "--key") for text in keys or ()}
     if devices or wallets or not keys:
@@ -97,7 +97,7 @@ def _chosen(
 
 
 def _show(site: Site, as_json: bool) -> None:
-    from isletguard.tables import Table
+    from isletguard.tables.table import Table
     from ledger.members import MIN_RING
 
     roster = site.incidents.members.roster()

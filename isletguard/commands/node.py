@@ -8,7 +8,8 @@ from typer import Argument, Option, Typer
 
 from fl.values import InputError
 from isletguard.commands import options, reading
-from isletguard.commands.output import check_new_file, print_json
+from isletguard.commands.output import check_new_file
+from isletguard.terminal import print_json
 
 app = Typer(name="node", help="Take part in a federation from a site of your own.")
 HomeFolder = Annotated[

@@ -1,73 +1,19 @@
-"""How commands print their results and write their files."""
+"""Where a command's result goes."""
 
 from __future__ import annotations
 
-import csv
-import json
-import sys
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-from rich import box
-from rich.console import Console
-from rich.table import Table as RichTable
 
 from fl.values import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from isletguard.tables import Table
-
-# Wide enough that a key or a CID stays on one line.
-_PIPE_COLUMNS = 160
-
-
-def printable(text: str) -> str:
-    """Other people's text, with escapes in place of whatever a terminal would act on."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
-
-
-def say(message: str) -> None:
-    """A remark beside the result, on standard error."""
-    print(printable(message), file=sys.stderr)
-
-
-def print_json(value: object) -> None:
-    print(json.dumps(value, indent=1))
-
-
-def print_csv(header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(header)
-    writer.writerows([_as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
-
-
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return "'" * cell.lstrip().startswith(("=", "+", "-", "@")) + printable(cell)
-
 
 def check_one_format(as_json: bool, as_csv: bool) -> None:
     if as_json and as_csv:
         raise InputError("choose one of --json and --csv")
-
-
-def print_tables(tables: Iterable[Table]) -> None:
-    console = Console(highlight=False, markup=False, emoji=False)
-    if not console.is_terminal:
-        console.width = _PIPE_COLUMNS
-    for table in tables:
-        shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        for place, name in enumerate(table.header):
-            shown.add_column(name, justify="right" if place else "left", overflow="fold")
-        for row in table.rows:
-            shown.add_row(*map(printable, row))
-        console.print(f"\n{table.title}", style="bold")
-        console.print(shown)
-        if table.note:
-            console.print(table.note)
 
 
 def check_new_file(path: Path) -> None:

@@ -9,12 +9,13 @@ from typer import Option
 
 from fl.values import InputError
 from isletguard.commands import options
-from isletguard.commands.output import check_new_file, print_json, say
+from isletguard.commands.output import check_new_file
 from isletguard.folder import RunFolder
+from isletguard.terminal import print_json, say
 from ledger.errors import LedgerError
 
 if TYPE_CHECKING:
-    from isletguard.publication import Selection
+    from isletguard.onchain.publication import Selection
     from ledger.kubo import Kubo
 
 
@@ -63,7 +64,7 @@ def pin(folder: RunFolder, kubo: Kubo) -> Selection:
 
 
 def _select(folder: RunFolder) -> Selection:
-    from isletguard.publication import MIN_DEVICES, select
+    from isletguard.onchain.publication import MIN_DEVICES, select
 
     selection = select(folder)
     if selection.withheld:

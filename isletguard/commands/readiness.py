@@ -85,8 +85,9 @@ def readiness(
     as_json: options.Json = False,
 ) -> None:
     """Forecast when a detector is ready: for a run, for your log, or in Al-Hamadi's experiment."""
-    from isletguard.commands.output import check_new_file, print_tables, say
+    from isletguard.commands.output import check_new_file
     from isletguard.folder import RunFolder
+    from isletguard.terminal import print_tables, say
 
     goal = {"target": target, "budget": budget}
     log = {"column": column, "start": start, "end": end, "dates": dates}
@@ -110,9 +111,9 @@ def readiness(
 
     from assurance.readiness.compliance import Criterion
     from assurance.readiness.results import Assessment, Readiness
-    from isletguard import readiness as job
+    from isletguard.analyses import readiness as job
     from isletguard.progress import Stages
-    from isletguard.readiness_tables import tables
+    from isletguard.tables.readiness import tables
     from ledger.files import write_atomic
 
     result: Readiness | Assessment

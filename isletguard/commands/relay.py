@@ -7,10 +7,10 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from fl.values import InputError
-from isletguard.access import Access
 from isletguard.commands import options
-from isletguard.commands.output import print_json, say
 from isletguard.commands.publish import open_ipfs
+from isletguard.onchain.access import Access
+from isletguard.terminal import print_json, say
 from ledger.errors import LedgerError, PendingError
 
 
@@ -53,11 +53,11 @@ def relay(
     as_json: options.Json = False,
 ) -> None:
     """Check other people's signed claims and reports, and send them in one window, in random order."""
-    from isletguard.connection import check_means
+    from isletguard.onchain.connection import check_means
+    from isletguard.onchain.refresh import refresh
+    from isletguard.onchain.site import changing_site
     from isletguard.progress import Stages
-    from isletguard.refresh import refresh
-    from isletguard.relaying import plan_batch, read_parcels
-    from isletguard.site import changing_site
+    from isletguard.relaying.batch import plan_batch, read_parcels
     from ledger.notes import Claim
     from ledger.relayer import Relayer
     from ledger.window import in_window
@@ -70,8 +70,8 @@ def relay(
     if closing is not None:
         if incomplete or ipfs:
             raise InputError("--incomplete and --ipfs are for files, and have no use with --listen")
-        from isletguard.relay_http import Door
-        from isletguard.relay_service import serve
+        from isletguard.relaying.door import Door
+        from isletguard.relaying.service import serve
 
         door = Door(host, port, tls_cert, tls_key)
         tally = serve(folder, access, door, _moment(closing), window_s, at_a_loss=at_a_loss)

@@ -37,10 +37,10 @@ def reproduce(
     """Repeat the main paper's experiments and its game, and show our figures beside its own."""
     from assurance.reproduction.game import solve
     from assurance.reproduction.results import Reproduction
-    from isletguard.commands.output import print_tables
+    from isletguard.analyses.reproduction import ReproductionFolder, read_game, read_plan
     from isletguard.progress import Stages
-    from isletguard.reproduce import ReproductionFolder, read_game, read_plan
-    from isletguard.reproduction_tables import reproduction_tables
+    from isletguard.tables.reproduction import reproduction_tables
+    from isletguard.terminal import print_tables
 
     plan = read_plan(config, seed, seeds, rounds, sensitivity)
     game = read_game(

@@ -38,12 +38,12 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Train the detector in a federation, record each round on a chain, and pay the devices."""
-    from isletguard.access import Access
-    from isletguard.commands.output import print_tables, say
     from isletguard.commands.publish import open_ipfs, pin
     from isletguard.folder import RunFolder
-    from isletguard.launching import Request, begin, go_on, working_on
+    from isletguard.onchain.access import Access
     from isletguard.progress import Stages
+    from isletguard.running.launching import Request, begin, go_on, working_on
+    from isletguard.terminal import print_tables, say
 
     paths = options.files_after("--records", records, files)
     given: dict[str, int | str | None] = {"clients": clients, "rounds": rounds, "seed": seed}
@@ -62,8 +62,8 @@ def run(
     folder, stage = RunFolder(out) if resume and out else plan.begin(out), Stages()
     with working_on(folder, access):
         with stage("load"):
-            from isletguard import run as job
-            from isletguard.tables import headline_tables
+            from isletguard.running import course as job
+            from isletguard.tables.run import headline_tables
         summary = job.run(plan, folder, stage, node, residents)
     if kubo:
         pin(folder, kubo)

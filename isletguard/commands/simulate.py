@@ -47,8 +47,9 @@ def simulate(
     from clients.attacks import attack_named
     from clients.scenarios import Scenario
     from fl.signals import STEP_MIN
-    from isletguard.commands.output import check_new_file, say, write_csv
+    from isletguard.commands.output import check_new_file, write_csv
     from isletguard.settings import read_settings
+    from isletguard.terminal import say
 
     settings = read_settings(config, seed=seed)
     follows_rules = controller is Controller.RULES

@@ -106,7 +106,7 @@ def threats(
     if out:
         check_new_file(out)
 
-    from isletguard import threats as job
+    from isletguard.analyses import threats as job
 
     shared = _given(max_change=max_change, seed=seed)
     if source is not None and is_run:

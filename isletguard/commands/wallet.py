@@ -6,11 +6,12 @@ from typing import Annotated
 from typer import Option, Typer
 
 from fl.values import InputError
-from isletguard.access import Access, as_input, password
 from isletguard.commands import options
-from isletguard.commands.output import check_new_file, print_json, print_tables, say
+from isletguard.commands.output import check_new_file
 from isletguard.commands.wallet_handover import Reports, send, sign
 from isletguard.commands.wallet_keys import NewFile, keys, new, recover
+from isletguard.onchain.access import Access, as_input, password
+from isletguard.terminal import print_json, print_tables, say
 from ledger.errors import LedgerError
 
 app = Typer(name="wallet", help="Find, claim and export rewards; refund the unclaimed.")
@@ -25,9 +26,9 @@ def scan(
     as_json: options.Json = False,
 ) -> None:
     """List the notes of the named wallets, or of all of a run's devices."""
-    from isletguard.site import read_site
-    from isletguard.tables import Table, ether
-    from isletguard.wallets import choose_wallets
+    from isletguard.onchain.site import read_site
+    from isletguard.onchain.wallets import choose_wallets
+    from isletguard.tables.table import Table, ether
 
     site = read_site(folder, Access(rpc))
     history = site.pools.history()
@@ -79,9 +80,9 @@ def balance(
     """Show what each wallet can claim, has claimed, has lost to a refund, and holds now."""
     from dataclasses import asdict
 
-    from isletguard.site import read_site
-    from isletguard.tables import Table, ether
-    from isletguard.wallets import choose_wallets
+    from isletguard.onchain.site import read_site
+    from isletguard.onchain.wallets import choose_wallets
+    from isletguard.tables.table import Table, ether
 
     site = read_site(folder, Access(rpc))
     chosen, history = choose_wallets(site.folder, devices, wallets), site.pools.history()
@@ -122,12 +123,12 @@ def claim(
     as_json: options.Json = False,
 ) -> None:
     """Claim the notes of the named wallets, or of all of a run's devices, in one window."""
-    from isletguard.claiming import from_own_account, plan_claims, plan_report_claims
+    from isletguard.onchain.claiming import from_own_account, plan_claims, plan_report_claims
+    from isletguard.onchain.refresh import refresh
+    from isletguard.onchain.site import changing_site
+    from isletguard.onchain.wallets import choose_wallets
     from isletguard.progress import Stages
-    from isletguard.refresh import refresh
-    from isletguard.site import changing_site
-    from isletguard.tables import ether
-    from isletguard.wallets import choose_wallets
+    from isletguard.tables.table import ether
     from ledger.relayer import Relayer
     from ledger.window import relay_in_window
 
@@ -184,8 +185,8 @@ def export(
     as_json: options.Json = False,
 ) -> None:
     """Write a payout's key as a standard keystore. Its password is asked for, or is ISLETGUARD_PASSWORD."""
-    from isletguard.site import read_site
-    from isletguard.wallets import choose_wallets
+    from isletguard.onchain.site import read_site
+    from isletguard.onchain.wallets import choose_wallets
 
     check_new_file(out)
     site = read_site(folder, Access(rpc))
@@ -217,10 +218,10 @@ def refund(
     as_json: options.Json = False,
 ) -> None:
     """As the provider, take back the unclaimed notes of pools whose deadline has passed."""
-    from isletguard.refresh import refresh
-    from isletguard.site import changing_site
+    from isletguard.onchain.refresh import refresh
+    from isletguard.onchain.site import changing_site
     from isletguard.summary import Summary
-    from isletguard.tables import ether
+    from isletguard.tables.table import ether
 
     with changing_site(folder, Access(rpc, deployment, keystore, budget)) as site:
         provider, now = site.provider(), site.chain.now()

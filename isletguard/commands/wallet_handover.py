@@ -5,9 +5,10 @@ from typing import Annotated
 
 from typer import Option
 
-from isletguard.access import Access, as_input
 from isletguard.commands import options
-from isletguard.commands.output import check_new_file, print_json, say
+from isletguard.commands.output import check_new_file
+from isletguard.onchain.access import Access, as_input
+from isletguard.terminal import print_json, say
 
 Reports = Annotated[
     bool, Option("--reports", help="Take the reward of one incident report a wallet, and nothing else.")
@@ -27,9 +28,9 @@ def sign(
     as_json: options.Json = False,
 ) -> None:
     """Write a signed claim for each unclaimed note, for someone else to send with `relay`."""
-    from isletguard.claiming import plan_handover
-    from isletguard.site import read_site
-    from isletguard.wallets import account_address, choose_wallets
+    from isletguard.onchain.claiming import plan_handover
+    from isletguard.onchain.site import read_site
+    from isletguard.onchain.wallets import account_address, choose_wallets
     from ledger.parcels import AddressedClaim, write_parcel
 
     check_new_file(out)
@@ -65,10 +66,10 @@ def send(
     as_json: options.Json = False,
 ) -> None:
     """Hand a claim for each unclaimed note to a relayer, each at a random time on a connection of its own."""
-    from isletguard.claiming import plan_handover
+    from isletguard.onchain.claiming import plan_handover
+    from isletguard.onchain.site import read_site
+    from isletguard.onchain.wallets import choose_wallets
     from isletguard.progress import Stages
-    from isletguard.site import read_site
-    from isletguard.wallets import choose_wallets
     from ledger.courier import Courier
 
     courier, site = Courier(to), read_site(folder, Access(rpc))

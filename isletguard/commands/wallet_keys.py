@@ -8,9 +8,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from fl.values import InputError
-from isletguard.access import as_input
 from isletguard.commands import options
-from isletguard.commands.output import check_new_file, print_json
+from isletguard.commands.output import check_new_file
+from isletguard.onchain.access import as_input
+from isletguard.terminal import print_json
 
 NewFile = Annotated[Path, Option(metavar="FILE", help="The new file to write.", show_default=False)]
 

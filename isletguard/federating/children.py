@@ -16,9 +16,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fl.values import InputError
-from isletguard.access import PASSWORD_VARIABLE
 from isletguard.federating import tether
 from isletguard.federating.credentials import LOOPBACK
+from isletguard.onchain.access import PASSWORD_VARIABLE
 from ledger.accounts import KEY_VARIABLE
 from ledger.files import write_atomic
 from server.errors import FederationError

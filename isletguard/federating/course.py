@@ -1,16 +1,16 @@
 """The course of `federate`. Each part skips what is done, so running it again finishes a stopped run."""
 
-from isletguard.access import Access
-from isletguard.connection import Connection, Node, connect
 from isletguard.federating import claims, link
 from isletguard.federating.setting_up import Parties, nodes_here, set_up
 from isletguard.folder import RunFolder
-from isletguard.launching import advising, working_on
-from isletguard.plan import Plan
+from isletguard.onchain.access import Access
+from isletguard.onchain.connection import Connection, Node, connect
+from isletguard.onchain.refresh import refresh
+from isletguard.onchain.site import read_site
 from isletguard.progress import Stages
-from isletguard.refresh import refresh
-from isletguard.relay_service import held_in, unclaimed_wei
-from isletguard.site import read_site
+from isletguard.relaying.service import held_in, unclaimed_wei
+from isletguard.running.launching import advising, working_on
+from isletguard.running.plan import Plan
 from isletguard.summary import Summary
 from server.checkpoints import Checkpoints
 from server.outcome import Outcome
@@ -55,7 +55,7 @@ def federate(
             outcome = Checkpoints(folder.checkpoints).once(
                 _OUTCOME, Outcome, lambda: link.train(plan, folder, ledger, rpc, port, stage)
             )
-            from isletguard.provider import conclude
+            from isletguard.running.provider import conclude
 
             conclude(plan.model_copy(update={"claim": False}), folder, outcome, ledger, stage)
     here = nodes_here(plan, folder)

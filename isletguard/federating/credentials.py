@@ -20,8 +20,8 @@ from cryptography.hazmat.primitives.serialization import (
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from fl.values import InputError
-from isletguard.access import as_input
 from isletguard.federating.layout import LinkFolder, NodeFolder
+from isletguard.onchain.access import as_input
 from ledger.files import read_bytes, write_atomic
 
 LOOPBACK = "127.0.0.1"

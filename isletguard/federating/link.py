@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 
-from isletguard.commands.output import say
-from isletguard.connection import Connection
 from isletguard.federating import runtime
 from isletguard.federating.children import ISLETGUARD, Child, children, vacant_port
 from isletguard.federating.credentials import read_public_keys
@@ -12,8 +10,10 @@ from isletguard.federating.layout import LinkFolder
 from isletguard.federating.setting_up import nodes_here
 from isletguard.federating.terms import RunTerms
 from isletguard.folder import RunFolder
-from isletguard.plan import Plan
+from isletguard.onchain.connection import Connection
 from isletguard.progress import Stages
+from isletguard.running.plan import Plan
+from isletguard.terminal import say
 from ledger.files import read_bytes
 from server.app import server_app
 from server.errors import FederationError
@@ -50,7 +50,7 @@ def train(plan: Plan, folder: RunFolder, ledger: Connection, rpc: str, port: int
                 for node in here
             ]
             with stage("load"):
-                from isletguard.provider import provider_of
+                from isletguard.running.provider import provider_of
 
                 provider = provider_of(plan, folder, ledger, stage)
             runtime.serve(

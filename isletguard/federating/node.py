@@ -12,13 +12,13 @@ from clients.app import discreet
 from clients.home import Home
 from fl.messages import Action, Invitation
 from fl.values import InputError
-from isletguard import deployments
-from isletguard.commands.output import say
 from isletguard.federating import runtime
 from isletguard.federating.children import children, vacant_port
 from isletguard.federating.layout import NodeFolder
 from isletguard.federating.node_app import app
 from isletguard.federating.terms import NodeConfig
+from isletguard.onchain import deployments
+from isletguard.terminal import say
 from ledger.chain import Chain
 from ledger.files import write_atomic
 from server.errors import FederationError

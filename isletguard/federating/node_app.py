@@ -9,8 +9,8 @@ from clients.app import client_app, discreet
 from clients.device import Device, DistrustError
 from clients.home import Home
 from fl.values import InputError
-from isletguard.devices import open_device
 from isletguard.federating.terms import NodeConfig, RunTerms
+from isletguard.running.devices import open_device
 from isletguard.settings import Settings
 from ledger.chain import Chain
 from ledger.deployment import Deployment

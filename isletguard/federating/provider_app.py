@@ -7,14 +7,14 @@ from pathlib import Path
 from flwr.app import Context
 
 from fl.values import InputError
-from isletguard.access import Access
-from isletguard.connection import connect
 from isletguard.federating.layout import LinkFolder
 from isletguard.federating.terms import RunTerms
 from isletguard.folder import RunFolder
-from isletguard.launching import Request, go_on, working_on
+from isletguard.onchain.access import Access
+from isletguard.onchain.connection import connect
 from isletguard.progress import Stages
-from isletguard.provider import provider_of
+from isletguard.running.launching import Request, go_on, working_on
+from isletguard.running.provider import provider_of
 from server.app import server_app
 from server.federation import Provider
 from server.outcome import Outcome

@@ -2,7 +2,7 @@
 
 That executor starts a new process for each message, and in it runs whatever bundle the SuperLink was handed.
 Under `--isolation process` Flower leaves the job to another program. This one never opens a bundle, and
-stays loaded between messages. Like isletguard/grid.py, it needs Flower's internal names.
+stays loaded between messages. Like running/grid.py, it needs Flower's internal names.
 """
 
 import hashlib

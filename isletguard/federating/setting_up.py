@@ -8,14 +8,14 @@ from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePublicKey
 from cryptography.x509 import GeneralName
 
 from fl.values import InputError
-from isletguard.devices import furnish
 from isletguard.federating.credentials import certify, make_node_key, write_public_key
 from isletguard.federating.layout import LinkFolder, NodeFolder
 from isletguard.federating.terms import RunTerms
 from isletguard.folder import RunFolder
-from isletguard.homes import homes_of
-from isletguard.plan import Plan
 from isletguard.progress import Stages
+from isletguard.running.devices import furnish
+from isletguard.running.homes import homes_of
+from isletguard.running.plan import Plan
 from ledger.files import read_bytes, write_atomic
 
 

@@ -8,10 +8,10 @@ from matplotlib.ticker import PercentFormatter
 from assurance.classifiers import published
 from assurance.classifiers.names import OF_THE_PAPER
 from assurance.classifiers.results import ROC_FALSE_ALARM_SHARES, Comparison
-from isletguard.classifier_tables import comparison_tables
-from isletguard.commands.output import printable
 from isletguard.report.drawing import BLUE, GREY, ORANGE, SKY, Chart, drawing
-from isletguard.tables import Table
+from isletguard.tables.classifiers import comparison_tables
+from isletguard.tables.table import Table
+from isletguard.terminal import printable
 
 _PANELS_IN_A_ROW = 6
 _MOST_ATTACKS = 20

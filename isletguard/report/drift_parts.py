@@ -8,10 +8,10 @@ from matplotlib.ticker import PercentFormatter
 from assurance.drift.plan import Plan
 from assurance.drift.results import Course, Experiment, Findings, Monitoring
 from fl.signals import STEPS_PER_DAY
-from isletguard.drift_tables import NAMES, experiment_tables, findings_tables
 from isletguard.report.drawing import BLUE, GREEN, GREY, ORANGE, RED, Chart, drawing
 from isletguard.report.layout import Section, analysis_page
-from isletguard.tables import Table
+from isletguard.tables.drift import NAMES, experiment_tables, findings_tables
+from isletguard.tables.table import Table
 
 _COLOURS = {"on_signal": BLUE, "never": ORANGE, "weekly": GREEN, "always_normal": GREY}
 _INTRODUCTION = (

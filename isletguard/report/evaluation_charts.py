@@ -9,8 +9,8 @@ from matplotlib.ticker import PercentFormatter
 
 from assurance.forecasting import BINS_MG_DL, ZONES, clarke_zones
 from assurance.results import Catch, Evaluation, Forecast, Result
-from isletguard.evaluation_tables import NAMES
 from isletguard.report.drawing import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, Chart, drawing
+from isletguard.tables.evaluation import NAMES
 
 _COLOURS = {
     "detector": BLUE,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from isletguard.report.drawing import Chart
-from isletguard.tables import Table
+from isletguard.tables.table import Table
 
 
 @dataclass(frozen=True)

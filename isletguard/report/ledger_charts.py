@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from isletguard.gas_report import SHIPPED_NOTE
 from isletguard.report.drawing import BLUE, GREY, ORANGE, Chart, drawing
 from isletguard.summary import Summary
-from isletguard.tables import receipts
+from isletguard.tables.gas import SHIPPED_NOTE
+from isletguard.tables.run import receipts
 from ledger.gas import PAPER_GAS, SEMAPHORE_GAS, by_operation
 from ledger.ring_gas import RingGas
 

@@ -11,8 +11,6 @@ from assurance.readiness.results import Readiness
 from assurance.results import Evaluation
 from assurance.threats.results import LoopThreats
 from fl.values import InputError, Value
-from isletguard import gas_report, tables
-from isletguard.evaluation_tables import evaluation_tables
 from isletguard.folder import RunFolder
 from isletguard.report import (
     classifiers_parts,
@@ -26,7 +24,10 @@ from isletguard.report.drawing import Chart
 from isletguard.report.evaluation_charts import evaluation_charts
 from isletguard.report.layout import Section, render
 from isletguard.summary import Summary
-from isletguard.tables import Table
+from isletguard.tables import gas as gas_report
+from isletguard.tables import run as tables
+from isletguard.tables.evaluation import evaluation_tables
+from isletguard.tables.table import Table
 from ledger import ring_gas_record
 from ledger.files import read_bytes, write_atomic
 

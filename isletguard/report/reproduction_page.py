@@ -1,10 +1,10 @@
 """A reproduction as one page."""
 
 from assurance.reproduction.results import Experiments, Reproduction
-from isletguard import reproduction_tables as tables
 from isletguard.report import layout
 from isletguard.report import reproduction_charts as charts
 from isletguard.report.layout import Section
+from isletguard.tables import reproduction as tables
 
 
 def render(reproduction: Reproduction) -> str:

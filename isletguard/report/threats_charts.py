@@ -10,9 +10,9 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from assurance.cases import HAZARD_MG_DL
 from assurance.threats.results import Attack, Bound, LoopThreats, Panel, Threats
 from fl.signals import STEP_MIN
-from isletguard.commands.output import printable
 from isletguard.report.drawing import BLUE, GREEN, GREY, ORANGE, RED, SKY, Chart, drawing
-from isletguard.threats_tables import MODELS, resilience
+from isletguard.tables.threats import MODELS, resilience
+from isletguard.terminal import printable
 
 _MOST_SENSORS, _MOST_WRITTEN_LABELS, _MOST_LETTERS = 20, 10, 28
 

@@ -4,7 +4,7 @@ import pytest
 
 from clients.conditions import LABORATORY
 from fl.paper.design import PaperDesign
-from isletguard.reproduce import read_plan
+from isletguard.analyses.reproduction import read_plan
 from isletguard.settings import Settings, read_settings
 from tests.isletguard.commands import ROOT, isletguard
 

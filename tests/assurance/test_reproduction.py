@@ -11,9 +11,9 @@ from assurance.reproduction.results import Reproduction
 from clients.conditions import EVERYDAY, LABORATORY
 from clients.population import for_paper
 from fl.signals import CHANNELS
-from isletguard import reproduction_tables as tables
+from isletguard.analyses.reproduction import TABLE_V
 from isletguard.report.reproduction_page import render
-from isletguard.reproduce import TABLE_V
+from isletguard.tables import reproduction as tables
 
 TWO_DEVICES = TABLE_V.model_copy(update={"training": TABLE_V.training[:2]})
 SMALL = Plan(

@@ -4,10 +4,10 @@ from dataclasses import asdict
 import pytest
 
 from fl import network
-from isletguard.access import Access
 from isletguard.audit.figures import check_figures
 from isletguard.folder import RunFolder
-from isletguard.site import changing_site
+from isletguard.onchain.access import Access
+from isletguard.onchain.site import changing_site
 from isletguard.summary import Summary
 from ledger import reference
 from ledger.allocation import anonymity

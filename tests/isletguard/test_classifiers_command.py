@@ -21,8 +21,8 @@ from fl.episodes.design import EpisodeDesign
 from fl.episodes.injection import INJECTIONS
 from fl.network import Tier
 from fl.signals import STEPS_PER_DAY, Signals
-from isletguard import classifiers as job
-from isletguard.classifier_tables import comparison_tables
+from isletguard.analyses import classifiers as job
+from isletguard.tables.classifiers import comparison_tables
 from tests.isletguard.commands import isletguard
 
 

@@ -10,13 +10,13 @@ import pytest
 from clients.app import client_app
 from fl import network
 from fl.messages import Action, Recorded
-from isletguard.connection import connect
-from isletguard.devices import furnish, open_device
-from isletguard.grid import LocalGrid
-from isletguard.homes import homes_of
-from isletguard.plan import Plan
+from isletguard.onchain.connection import connect
 from isletguard.progress import Stages
-from isletguard.provider import conclude, provider_of
+from isletguard.running.devices import furnish, open_device
+from isletguard.running.grid import LocalGrid
+from isletguard.running.homes import homes_of
+from isletguard.running.plan import Plan
+from isletguard.running.provider import conclude, provider_of
 from isletguard.settings import Settings
 from ledger.stealth import StealthKeys
 from ledger.wallet import Wallet

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from isletguard import relaying
+from isletguard.relaying import batch as relaying
 from ledger import ring
 from ledger.accounts import new_account
 from ledger.chain import Chain

@@ -16,11 +16,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fl.values import InputError
-from isletguard import relay_http
 from isletguard.federating.credentials import certify, link_names
 from isletguard.federating.layout import LinkFolder
 from isletguard.folder import RunFolder
-from isletguard.relay_http import Door, listening, service
+from isletguard.relaying import door as relay_http
+from isletguard.relaying.door import Door, listening, service
 from ledger import courier
 from ledger.chain import NOBODY, Chain
 from ledger.courier import Courier

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from isletguard.folder import RunFolder
-from isletguard.plan import Plan
+from isletguard.running.plan import Plan
 from isletguard.settings import Settings
 from ledger.lock import locked
 from tests.isletguard.commands import SMALL, isletguard, python

@@ -19,7 +19,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from fl.values import InputError
-from isletguard.commands.output import say
+from isletguard.terminal import say
 from ledger.courier import is_loopback
 from ledger.errors import LedgerError, RefusedError
 from ledger.notice import CLAIMS_PATH, NOTICE_PATH, Notice

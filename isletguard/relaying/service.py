@@ -7,13 +7,13 @@ from datetime import datetime
 from pathlib import Path
 
 from fl.values import InputError
-from isletguard.access import Access, as_input
-from isletguard.commands.output import say
 from isletguard.folder import LedgerFolder
-from isletguard.refresh import refresh
-from isletguard.relay_http import Door, listening, service
-from isletguard.site import Site, read_site
+from isletguard.onchain.access import Access, as_input
+from isletguard.onchain.refresh import refresh
+from isletguard.onchain.site import Site, read_site
+from isletguard.relaying.door import Door, listening, service
 from isletguard.summary import Summary
+from isletguard.terminal import say
 from ledger.errors import LedgerError, PendingError, RevertError
 from ledger.holding import Holding
 from ledger.lock import locked

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from assurance.threats.results import Attack, Bound, Count, LoopThreats, Threats, Verdict
 from fl.signals import STEP_MIN
-from isletguard.tables import Table
+from isletguard.tables.table import Table
 
 MODELS = {"tree": "Decision tree", "logistic": "Logistic regression", "network": "ReLU network"}
 _ANOMALY_MODELS = {"dbscan": "DBSCAN", "kmeans": "k-means"}

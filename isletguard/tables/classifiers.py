@@ -3,8 +3,8 @@
 from assurance.classifiers import published
 from assurance.classifiers.names import BILSTM, BILSTM_RETRAINED, HYBRID
 from assurance.classifiers.results import Comparison
-from isletguard.commands.output import printable
-from isletguard.tables import Table, percent
+from isletguard.tables.table import Table, percent
+from isletguard.terminal import printable
 
 _NONE = "–"
 _NOTABLE_DIFFERENCE = 0.02

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from fl.network import Tier
 from fl.values import InputError
-from isletguard import deployments
-from isletguard.access import Access, Payer
 from isletguard.folder import LedgerFolder, RunFolder
-from isletguard.plan import Plan
+from isletguard.onchain import deployments
+from isletguard.onchain.access import Access, Payer
+from isletguard.onchain.site import Site, home_of
+from isletguard.running.plan import Plan
 from isletguard.settings import Settings
-from isletguard.site import Site, home_of
 from ledger.allocation import pool_count
 from ledger.chain import Chain, ether
 from ledger.deployment import CONTRACTS, deploy_gas_limit

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from assurance.drift.plan import KNOWN_ATTACKS
 from assurance.drift.results import Course, Experiment, Findings, Monitoring, Signal, Tally
 from fl.signals import STEPS_PER_DAY
-from isletguard.tables import Table
+from isletguard.tables.table import Table
 
 NAMES = {
     "steady": "Steady",

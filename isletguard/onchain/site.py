@@ -7,9 +7,9 @@ from functools import cached_property
 from pathlib import Path
 
 from fl.values import InputError
-from isletguard import deployments
-from isletguard.access import Access, Payer
 from isletguard.folder import LedgerFolder, RunFolder
+from isletguard.onchain import deployments
+from isletguard.onchain.access import Access, Payer
 from ledger.chain import Chain
 from ledger.deployment import Deployment
 from ledger.errors import LedgerError

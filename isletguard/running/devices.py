@@ -10,8 +10,8 @@ from clients.population import Resident
 from fl.paper.design import PaperDesign
 from fl.values import InputError
 from isletguard.folder import RunFolder
-from isletguard.homes import homes_of, hostile_names
-from isletguard.plan import Plan
+from isletguard.running.homes import homes_of, hostile_names
+from isletguard.running.plan import Plan
 from isletguard.settings import MAX_CLIENTS, Settings
 from ledger.registry import Registry
 

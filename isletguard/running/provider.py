@@ -1,13 +1,13 @@
 """The provider's part of a run, the same whether its devices are in this process or on other machines."""
 
 from clients.home import Home
-from isletguard.connection import Connection
-from isletguard.example import write_example
 from isletguard.folder import RunFolder
-from isletguard.plan import Plan
+from isletguard.onchain.connection import Connection
 from isletguard.progress import Stages
 from isletguard.report.page import write_report
-from isletguard.summarise import summarise
+from isletguard.running.example import write_example
+from isletguard.running.plan import Plan
+from isletguard.running.summarise import summarise
 from isletguard.summary import Summary
 from ledger.store import ContentStore
 from server.checkpoints import Checkpoints

@@ -12,15 +12,15 @@ from clients.device import Device
 from clients.home import Home
 from clients.population import Resident
 from fl.stages import WORKERS
-from isletguard.connection import Connection, Node, connect
-from isletguard.devices import furnish, open_device
 from isletguard.folder import RunFolder
-from isletguard.grid import LocalGrid
-from isletguard.homes import homes_of
-from isletguard.plan import Plan
+from isletguard.onchain.connection import Connection, Node, connect
 from isletguard.progress import Stages
-from isletguard.provider import conclude, provider_of
 from isletguard.report.page import write_report
+from isletguard.running.devices import furnish, open_device
+from isletguard.running.grid import LocalGrid
+from isletguard.running.homes import homes_of
+from isletguard.running.plan import Plan
+from isletguard.running.provider import conclude, provider_of
 from isletguard.summary import Summary
 from ledger.notes import Claim
 from ledger.window import relay_in_window

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fl.values import InputError
-from isletguard.access import as_input
+from isletguard.onchain.access import as_input
 from ledger.errors import RefusedError, RevertError
 from ledger.incidents import Incidents, SignedReport
 from ledger.notes import Claim, claim_gas_limit

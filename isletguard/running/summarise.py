@@ -9,11 +9,11 @@ from fl.metrics import Mean, Scores
 from fl.network import Tier
 from fl.signals import STEPS_PER_DAY
 from isletguard import summary
-from isletguard.books import read_books
-from isletguard.connection import Connection
 from isletguard.folder import RunFolder
-from isletguard.homes import hostile_names
-from isletguard.plan import Plan
+from isletguard.onchain.books import read_books
+from isletguard.onchain.connection import Connection
+from isletguard.running.homes import hostile_names
+from isletguard.running.plan import Plan
 from server.outcome import Outcome, Publication
 
 _OUR_MODELS = ("exported", "float")

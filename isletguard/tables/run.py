@@ -1,29 +1,12 @@
-"""A run's results as tables of text, which the terminal and the report both show."""
+"""A run's results as tables of text."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from decimal import Decimal
 
 from isletguard.summary import Horizon, PoolCover, Quality, Summary
+from isletguard.tables.table import Table, ether, percent
 from ledger.gas import Receipt, by_operation
 
 _NAMES = {"last_value": "Last value", "linear": "Linear, per device", "threshold": "Thresholds, per device"}
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    note: str = ""
-
-
-def percent(share: float) -> str:
-    return f"{share:.2%}"
-
-
-def ether(amount_wei: float | str) -> str:
-    return f"{Decimal(amount_wei) / 10**18:.6f}"
 
 
 def forecast_table(summary: Summary) -> Table:

@@ -7,8 +7,8 @@ from pathlib import Path
 from eth_utils import is_checksum_address
 
 from fl.values import InputError
-from isletguard.access import as_input
 from isletguard.folder import LedgerFolder, RunFolder
+from isletguard.onchain.access import as_input
 from ledger import curve
 from ledger.chain import checksum
 from ledger.wallet import Wallet

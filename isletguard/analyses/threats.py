@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from clients.conditions import EVERYDAY, LABORATORY
-from isletguard.commands.output import print_tables, printable
 from isletguard.folder import RunFolder
 from isletguard.progress import Stages
-from isletguard.threats_tables import loop_tables, threat_tables
+from isletguard.tables.threats import loop_tables, threat_tables
+from isletguard.terminal import print_tables, printable
 from ledger.files import write_atomic
 
 PATIENTS = 6

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from isletguard.summary import Summary
-from isletguard.tables import Table, ether, receipts
+from isletguard.tables.run import receipts
+from isletguard.tables.table import Table, ether
 from ledger.gas import PAPER_GAS, PAPER_GAS_PRICE_WEI, OperationGas, by_operation
 from ledger.ring_gas import RingGas
 

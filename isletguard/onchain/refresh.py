@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from isletguard.books import read_books
-from isletguard.site import Site
+from isletguard.onchain.books import read_books
+from isletguard.onchain.site import Site
 from isletguard.summary import Summary
 
 

@@ -11,7 +11,7 @@ from assurance.reproduction.results import Experiments, Footprint, Reproduction
 from fl.metrics import Confusion, Scores
 from fl.network import Body
 from fl.paper.tampering import FEATURES
-from isletguard.tables import Table, percent
+from isletguard.tables.table import Table, percent
 
 BODY_NAMES: dict[Body, str] = {"mlp": "MLP", "cnn": "CNN", "bilstm": "BiLSTM"}
 _FORECAST_BASELINES = {"linear": "Linear, per device", "last_value": "Last value"}

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fl.values import InputError
-from isletguard.access import Access
-from isletguard.commands.output import say
 from isletguard.folder import RunFolder
-from isletguard.plan import Command, Ledger, Plan
+from isletguard.onchain.access import Access
+from isletguard.running.plan import Command, Ledger, Plan
 from isletguard.settings import Settings, read_settings
+from isletguard.terminal import say
 from ledger.lock import BusyError, locked
 
 if TYPE_CHECKING:
-    from isletguard.connection import Node
+    from isletguard.onchain.connection import Node
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def begin(request: Request) -> tuple[Plan, "Node | None"]:
     settings, node = request.settings(), None
     ledger: Ledger = "embedded"
     if request.access.rpc is not None:
-        from isletguard.connection import reach
+        from isletguard.onchain.connection import reach
 
         node = reach(request.access, settings, request.claim, say)
         ledger = "shared" if node.shared else "own"
@@ -75,7 +75,7 @@ def go_on(request: Request) -> tuple[Plan, "Node | None"]:
         raise InputError(f"{folder.root} was begun on simulated patients; drop {option}")
     plan = plan.model_copy(update={"claim": plan.claim and request.claim})
 
-    from isletguard.connection import return_to
+    from isletguard.onchain.connection import return_to
 
     return plan, return_to(request.access, plan, folder)
 

@@ -14,7 +14,7 @@ from assurance.readiness.results import (
     Reason,
     Risks,
 )
-from isletguard.tables import Table
+from isletguard.tables.table import Table
 
 ESTIMATORS: dict[Estimator, str] = {
     "beta": "Beta(α, β), by window",

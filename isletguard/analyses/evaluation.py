@@ -17,11 +17,11 @@ from fl.episodes.injection import INJECTIONS
 from fl.seeds import stream
 from fl.signals import Signals
 from fl.values import InputError
-from isletguard.commands.output import say
 from isletguard.folder import RunFolder
-from isletguard.homes import homes_of
 from isletguard.progress import Stages
+from isletguard.running.homes import homes_of
 from isletguard.summary import Summary
+from isletguard.terminal import say
 
 if TYPE_CHECKING:
     from assurance.rivals import Rivals

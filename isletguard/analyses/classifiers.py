@@ -14,9 +14,9 @@ from assurance.classifiers.results import Comparison
 from assurance.classifiers.rows import Data, Rows
 from fl.seeds import stream
 from fl.values import InputError
-from isletguard.commands.output import say
 from isletguard.folder import RunFolder
 from isletguard.progress import Stages
+from isletguard.terminal import say
 from ledger.files import write_atomic
 
 TRAINING_WINDOWS, TEST_WINDOWS = 5_000, 10_000
@@ -38,7 +38,7 @@ def on_run(folder: RunFolder, names: Sequence[str], sample: int | None, seed: in
     from assurance.classifiers import bilstm
     from assurance.classifiers.windows import Windows
     from fl.detector import Detector
-    from isletguard.homes import homes_of
+    from isletguard.running.homes import homes_of
     from isletguard.summary import Summary
 
     count = sample or TRAINING_WINDOWS

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from assurance.results import Catch, Evaluation, Forecast, Result
-from isletguard.tables import Table
+from isletguard.tables.table import Table
 
 NAMES = {
     "detector": "This detector",

@@ -5,8 +5,8 @@ from itertools import count
 from pathlib import Path
 
 from fl.values import InputError
-from isletguard.access import Payer, as_input
 from isletguard.folder import LedgerFolder
+from isletguard.onchain.access import Payer, as_input
 from ledger.accounts import KEY_VARIABLE, own_account
 from ledger.chain import Chain
 from ledger.deployment import Deployment, deploy

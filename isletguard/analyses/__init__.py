@@ -1,0 +1,1 @@
+"""Wires a run, or a user's files, to the analyses in `assurance`."""

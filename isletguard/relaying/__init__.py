@@ -1,0 +1,1 @@
+"""A relayer's two ways of taking claims: as files, and over HTTP."""

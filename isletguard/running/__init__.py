@@ -1,0 +1,1 @@
+"""A run in one process, and the parts that `federating` shares with it."""

@@ -1,0 +1,21 @@
+"""A table of text, and how its cells spell shares and ether."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+
+
+def percent(share: float) -> str:
+    return f"{share:.2%}"
+
+
+def ether(amount_wei: float | str) -> str:
+    return f"{Decimal(amount_wei) / 10**18:.6f}"
