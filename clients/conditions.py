@@ -2,14 +2,15 @@
 
 from pydantic import Field
 
+from fl.signals import NOISE_MG_DL, WANDER_MG_DL
 from fl.values import Value
 
 
 class Conditions(Value):
     """The defaults are everyday life, with all that can be mistaken for an attack."""
 
-    sensor_wander_mg_dl: float = Field(default=3.0, ge=0, le=20)
-    sensor_noise_mg_dl: float = Field(default=1.5, ge=0, le=20)
+    sensor_wander_mg_dl: float = Field(default=WANDER_MG_DL, ge=0, le=20)
+    sensor_noise_mg_dl: float = Field(default=NOISE_MG_DL, ge=0, le=20)
     jitter: float = Field(default=0.10, ge=0, le=1)
     resent_share: float = Field(default=0.01, ge=0, le=1)
     lost_share: float = Field(default=0.01, ge=0, le=0.5)

@@ -62,7 +62,7 @@ class Home:
         return EpisodeStudy(design, profile.cut(self.drilled()), seed)
 
     def profile(self) -> Profile:
-        return Profile.model_validate_json(read_bytes(self.folder / "device.json"))
+        return Profile.stored(read_bytes(self.folder / "device.json"), self.folder / "device.json")
 
     def signals(self) -> Signals:
         return read_trace(self.folder / "trace.csv").signals

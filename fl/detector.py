@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import ValidationError
-
 from fl.designs import Design
 from fl.network import Tier
 from fl.runtime import LiteModel
@@ -42,10 +40,7 @@ class Detector:
 
     @classmethod
     def parse(cls, files: Mapping[str, bytes]) -> Self:
-        try:
-            manifest = Manifest.model_validate_json(files[MANIFEST])
-        except ValidationError as error:
-            raise InputError(f"{MANIFEST} is damaged, or from a later version of IsletGuard") from error
+        manifest = Manifest.stored(files[MANIFEST], MANIFEST)
         for tier in Tier:
             if hashlib.sha256(files[file_name(tier)]).digest() != manifest.sha256.get(tier):
                 raise InputError(f"{file_name(tier)} is not the file that {MANIFEST} names")

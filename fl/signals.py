@@ -15,6 +15,9 @@ STEP_MIN = 5
 STEPS_PER_HOUR = 60 // STEP_MIN
 STEPS_PER_DAY = 24 * STEPS_PER_HOUR
 SENSOR_RANGE_MG_DL = (40.0, 400.0)
+# The everyday sensor of the simulator: a second-order wander, and white noise on top.
+WANDER = (1.0, -1.3, 0.42)
+WANDER_MG_DL, NOISE_MG_DL = 3.0, 1.5
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from importlib import metadata
+from typing import Annotated, NoReturn
 
 import click
 import typer
@@ -34,6 +35,7 @@ app = typer.Typer(
     add_completion=False,
     # Typer's own tracebacks print local variables, which can be keys.
     pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (run, federate, simulate, detect, evaluate, deploy, audit, gas, publish, relay, reproduce):
     app.command()(command)
@@ -42,6 +44,21 @@ for analysis in (readiness, drift, classifiers, threats):
     app.command()(analysis)
 for group in (node.app, wallet.app, members.app, incident.app):
     app.add_typer(group)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"isletguard {metadata.version('isletguard')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
@@ -54,6 +71,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         _fail(str(error), 2)
     except (FederationError, LedgerError) as error:
         _fail(str(error), 1)
+    except OSError as error:
+        _fail(": ".join(str(part) for part in (error.filename, error.strerror or error) if part), 1)
     except click.Abort:
         _fail("stopped", 1)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from clients.records import ReadOptions, read_person
 from fl.signals import Signals
 from fl.values import InputError
+from isletguard.progress import working
 from isletguard.terminal import say
 
 
@@ -20,7 +21,8 @@ def read_people(
     options, people = ReadOptions.parse(dates, unit, zone, columns), {}
     seen: dict[bytes, Path] = {}
     for path in paths:
-        person = read_person([path], options)
+        with working("read"):
+            person = read_person([path], options)
         if (readings := person.signals.glucose_mg_dl.tobytes()) in seen:
             raise InputError(f"{path} has the same readings as {seen[readings]}; name each person once")
         if person.attack is not None and (person.attack != "").any():

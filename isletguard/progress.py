@@ -1,28 +1,55 @@
-"""Shows a job's stages on standard error, and times them."""
+"""Shows a job's progress on standard error, and times its stages."""
 
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from threading import Event, Thread
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+from isletguard.terminal import say
+
+SIGN_OF_LIFE_S = 15.0
 
 
 class Stages:
     def __init__(self) -> None:
         self.seconds: dict[str, float] = {}
-        self._console = Console(stderr=True, highlight=False, markup=False)
 
     @contextmanager
     def __call__(self, name: str, steps: int = 1) -> Iterator[Callable[[], None]]:
-        """A bar on a terminal, and a plain line elsewhere. Call what it yields after each step."""
+        """As `working`, and then a line with the stage's time."""
         started = time.perf_counter()
-        columns = TextColumn("{task.description:<12}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
-        with Progress(
-            *columns, console=self._console, transient=True, disable=not self._console.is_terminal
-        ) as bar:
-            task = bar.add_task(name, total=steps)
-            yield lambda: bar.advance(task)
+        with working(name, steps) as advance:
+            yield advance
         elapsed = time.perf_counter() - started
         self.seconds[name] = round(self.seconds.get(name, 0) + elapsed, 2)
-        self._console.print(f"{name:<12} {elapsed:5.1f} s")
+        say(f"{name:<12} {elapsed:5.1f} s")
+
+
+@contextmanager
+def working(name: str, steps: int = 1) -> Iterator[Callable[[], None]]:
+    """A bar on a terminal, and elsewhere a line now and then. Call what it yields after each step.
+
+    Quick work leaves no trace.
+    """
+    console, ended = Console(stderr=True, highlight=False, markup=False), Event()
+    columns = TextColumn("{task.description:<12}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    task = bar.add_task(name, total=steps)
+
+    def give_signs_of_life() -> None:
+        while not (console.is_terminal or ended.wait(SIGN_OF_LIFE_S)):
+            (state,) = bar.tasks
+            say(
+                f"{name} at work for {state.elapsed:.0f} s"
+                + f", {state.completed:,} of {steps:,}" * (steps > 1)
+            )
+
+    Thread(target=give_signs_of_life, daemon=True).start()
+    try:
+        with bar:
+            yield lambda: bar.advance(task)
+    finally:
+        ended.set()

@@ -1,11 +1,9 @@
-"""A run's settings: the defaults, then a TOML file, then the command line's options."""
+"""A run's settings: their defaults and limits, and which of them go together."""
 
-import tomllib
 from decimal import Decimal
-from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
 from clients.conditions import EVERYDAY, LABORATORY, Conditions
 from clients.poisons import Poison
@@ -13,15 +11,13 @@ from clients.scenarios import Scenario
 from fl.designs import Design
 from fl.episodes.design import EpisodeDesign
 from fl.paper.design import PaperDesign
-from fl.values import InputError, Value
+from fl.values import Value
 from ledger.errors import LedgerError
 from ledger.notes import Terms
 from server.policy import Policy, Strategy, fewest_devices
 
 MAX_CLIENTS = 10_000
-_FOR_RECORDS = {"false_alerts_per_day": 0.5, "margin": 0.6}
 _LEAST_SCALE = 0.03
-_MAX_CONFIG_BYTES = 2**20
 
 
 class Rewards(Value):
@@ -102,44 +98,3 @@ class Settings(Value):
             )
             conditions = (LABORATORY if paper else EVERYDAY).model_dump() | conditions
         return fields | {"detector": detector, "conditions": conditions}
-
-
-def read_settings(config: Path | None, records: int = 0, **options: int | str | None) -> Settings:
-    """Options that are None were not given. `records` is the number of real people who take part."""
-    fields = _read_toml(config) if config else {}
-    given = {name: value for name, value in options.items() if value is not None}
-    if records:
-        if given.setdefault("clients", records) != records:
-            raise InputError(
-                f"--clients is {given['clients']}, but --records names {records}: one for each client"
-            )
-        if isinstance(detector := fields.get("detector", {}), dict):
-            if detector.get("design") == "paper":
-                raise InputError("the paper's design checks reservoir and timing, which real records lack")
-            fields["detector"] = _FOR_RECORDS | detector
-    try:
-        return Settings.model_validate(fields | given)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        key = ".".join(map(str, problem["loc"])).replace(".episodes.", ".").replace(".paper.", ".")
-        where = f"--{key}" if key in given else f"{config}: {key}"
-        if problem["type"] == "extra_forbidden":
-            raise InputError(f"{where} is not a setting") from error
-        if problem["type"] == "missing":
-            raise InputError(f"{where} is missing") from error
-        if problem["type"] == "value_error":
-            raise InputError(f"{where}: " * bool(key) + str(problem["ctx"]["error"])) from error
-        raise InputError(f"{where} cannot be {problem['input']!r}: {problem['msg'].lower()}") from error
-
-
-def _read_toml(path: Path) -> dict[str, Any]:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(_MAX_CONFIG_BYTES + 1)
-        if len(text) > _MAX_CONFIG_BYTES:
-            raise InputError(f"{path} is larger than the limit of 1 MiB")
-        return tomllib.loads(text)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not TOML in UTF-8: {error}") from error

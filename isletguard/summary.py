@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from fl.metrics import Confusion
 from fl.network import Tier
@@ -155,8 +155,6 @@ class Summary(Value):
     @classmethod
     def load(cls, folder: RunFolder) -> Self:
         try:
-            return cls.model_validate_json(folder.summary.read_bytes())
+            return cls.stored(folder.summary.read_bytes(), folder.summary)
         except OSError as error:
             raise InputError(f"cannot read {folder.summary}: {error.strerror}") from error
-        except ValidationError as error:
-            raise InputError(f"{folder.summary} is damaged, or from a later version of IsletGuard") from error

@@ -11,7 +11,7 @@ from ledger.gas import Receipt
 from ledger.incidents import FiledReport, Incidents
 from ledger.notes import Terms
 from ledger.pools import RewardPools
-from ledger.registry import new_run_id
+from ledger.run_ids import new_run_id
 from ledger.sender import Sender
 from ledger.stealth import MetaAddress
 

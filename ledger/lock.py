@@ -1,6 +1,6 @@
 """Makes processes take turns at a folder or an account."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,11 +16,20 @@ class BusyError(LedgerError):
 
 
 @contextmanager
-def locked(path: Path, patience_s: float = PATIENCE_S) -> Iterator[None]:
-    """Hold the lock file `path` for the block. The system frees it if the process dies."""
+def locked(
+    path: Path, patience_s: float = PATIENCE_S, waiting: Callable[[], None] = lambda: None
+) -> Iterator[None]:
+    """Hold the lock file `path` for the block. The system frees it if the process dies.
+
+    `waiting` is called once if the lock is taken.
+    """
     lock = FileLock(path, timeout=patience_s)
     try:
-        lock.acquire()
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            waiting()
+            lock.acquire()
     except Timeout:
         raise BusyError(f"Another process is using {path.parent}. Try again when it has ended.") from None
     except OSError as error:

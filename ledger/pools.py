@@ -13,8 +13,8 @@ from ledger.errors import LedgerError
 from ledger.gas import Receipt
 from ledger.incidents import FiledReport, Incidents
 from ledger.notes import Pool, PoolName, Terms, draw_notes
-from ledger.registry import RUN_ID_BYTES, check_run_id
 from ledger.ring import Signature, signature_from_abi
+from ledger.run_ids import RUN_ID_BYTES, check_run_id
 from ledger.sender import Sender
 from ledger.stealth import Announcement, MetaAddress
 

@@ -1,6 +1,5 @@
 """The round registry: which model, made from which updates, each round of a run produced."""
 
-import secrets
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -9,23 +8,14 @@ from ledger.deployment import Deployment
 from ledger.errors import LedgerError
 from ledger.gas import Receipt
 from ledger.merkle import EMPTY_ROOT
+from ledger.run_ids import check_run_id
 from ledger.sender import Sender
 
 Tier = Literal["estimator", "classifier", "detector"]
 TIERS: tuple[Tier, ...] = get_args(Tier)
 """A tier's number on the chain is its place here. "detector" is for the exported files."""
 
-RUN_ID_BYTES = 16
 RECORD_GAS_LIMIT = 70_000
-
-
-def new_run_id() -> bytes:
-    return secrets.token_bytes(RUN_ID_BYTES)
-
-
-def check_run_id(run_id: bytes) -> None:
-    if len(run_id) != RUN_ID_BYTES:
-        raise LedgerError(f"A run id has {RUN_ID_BYTES} bytes, not {len(run_id)}.")
 
 
 @dataclass(frozen=True)

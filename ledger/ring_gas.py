@@ -11,8 +11,8 @@ from ledger.deployment import deploy
 from ledger.gas import OperationGas, by_operation
 from ledger.notes import Terms
 from ledger.pools import RewardPools
-from ledger.registry import new_run_id
 from ledger.relayer import Relayer
+from ledger.run_ids import new_run_id
 from ledger.sender import Sender
 from ledger.stealth import StealthKeys
 from ledger.wallet import Wallet

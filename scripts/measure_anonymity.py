@@ -29,8 +29,8 @@ from ledger.deployment import deploy
 from ledger.gas import Receipt
 from ledger.notes import Claim, PoolName, Terms, fits_pool
 from ledger.pools import RewardPools
-from ledger.registry import new_run_id
 from ledger.relayer import Relayer
+from ledger.run_ids import new_run_id
 from ledger.sender import Sender
 from ledger.stealth import Announcement, MetaAddress, StealthKeys, announce
 from ledger.wallet import Note, Wallet

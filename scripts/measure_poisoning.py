@@ -16,6 +16,7 @@ import isletguard  # noqa: F401  (sets TensorFlow's switches)
 
 # isort: split
 from clients.poisons import Poison
+from isletguard.config import read_settings
 from isletguard.folder import RunFolder
 from isletguard.onchain.connection import connect
 from isletguard.progress import Stages
@@ -23,7 +24,7 @@ from isletguard.running.course import federate
 from isletguard.running.devices import furnish
 from isletguard.running.homes import device_name
 from isletguard.running.plan import Plan
-from isletguard.settings import Settings, read_settings
+from isletguard.settings import Settings
 from isletguard.tables.table import Table
 from isletguard.terminal import print_tables, say
 from server.policy import Strategy

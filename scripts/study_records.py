@@ -31,12 +31,12 @@ from fl.episodes.injection import CONTROLS, INJECTIONS
 from fl.seeds import stream
 from fl.signals import Signals
 from fl.values import InputError
+from isletguard.config import read_settings
 from isletguard.people import read_people
 from isletguard.progress import Stages
 from isletguard.report.evaluation_charts import clarke_grid
 from isletguard.running.course import run
 from isletguard.running.plan import Plan
-from isletguard.settings import read_settings
 from isletguard.tables.evaluation import forecast_table
 from isletguard.tables.table import Table
 from isletguard.terminal import print_tables

@@ -48,6 +48,8 @@ def read_files(paths: Sequence[Path], options: ReadOptions, tally: Tally) -> Con
         files = _listed(path) if path.is_dir() else [path]
         recognised = [_read(file, options, contents, tally) for file in files]
         if not any(recognised):
+            if path.is_file() and not path.stat().st_size:
+                raise InputError(f"{path} is empty")
             what = "holds no file of a known format" if path.is_dir() else "is of no known format"
             raise InputError(f"{path} {what}; {_advice(options)}")
         passed_over += recognised.count(False)

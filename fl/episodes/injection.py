@@ -8,12 +8,20 @@ import numpy as np
 from scipy.signal import lfilter
 
 from fl.episodes.drills import EPISODE_STEPS, Drills
-from fl.signals import SENSOR_RANGE_MG_DL, STEPS_PER_DAY, STEPS_PER_HOUR, Flags, Floats, Integers, Signals
+from fl.signals import (
+    NOISE_MG_DL,
+    SENSOR_RANGE_MG_DL,
+    STEPS_PER_DAY,
+    STEPS_PER_HOUR,
+    WANDER,
+    WANDER_MG_DL,
+    Flags,
+    Floats,
+    Integers,
+    Signals,
+)
 
 BIAS_MG_DL = 50
-# The everyday sensor of the simulator: a second-order wander, and white noise on top.
-WANDER = (1.0, -1.3, 0.42)
-WANDER_MG_DL, NOISE_MG_DL = 3.0, 1.5
 _REPLAY_MATCHES = 20
 _MOST_MISSING = EPISODE_STEPS // 8
 

@@ -1,4 +1,4 @@
-"""Wires files or a run to a comparison of classifiers, shows its progress, and keeps its result."""
+"""Wires files or a run to a comparison of classifiers, and shows its progress."""
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
@@ -16,11 +16,8 @@ from fl.seeds import stream
 from fl.values import InputError
 from isletguard.folder import RunFolder
 from isletguard.progress import Stages
-from isletguard.terminal import say
-from ledger.files import write_atomic
 
 TRAINING_WINDOWS, TEST_WINDOWS = 5_000, 10_000
-_SIGN_OF_LIFE_S = 15.0
 
 
 def on_files(
@@ -67,36 +64,18 @@ def on_run(folder: RunFolder, names: Sequence[str], sample: int | None, seed: in
     return compare(data, field, "run", seed, _runner(field))
 
 
-def write_page(comparison: Comparison, path: Path) -> None:
-    from isletguard.report.classifiers_parts import parts
-    from isletguard.report.layout import Section, analysis_page
-
-    introduction = (
-        "The classifiers of Ahmad and Shah, Mitigating Malicious Insider Attacks in the Internet of Things, "
-        "with that paper's settings, and an added hybrid."
-    )
-    page = analysis_page("Classifiers compared", introduction, [Section("Results", parts(comparison))])
-    write_atomic(path, page.encode(), public=True, replace=False)
-
-
 def _field(names: Sequence[str], data: Data, seed: int) -> dict[str, Contender]:
     everyone = contenders(int(stream(seed, "classifiers").integers(2**32)), len(data.training))
     return {name: contender for name, contender in everyone.items() if name in names}
 
 
 def _runner(field: Mapping[str, Contender]) -> Runner:
-    """A model works on a thread of its own: compiled solvers neither report nor heed Ctrl-C."""
+    """A model works on a thread of its own: compiled solvers do not heed Ctrl-C."""
     stage, places = Stages(), itertools.count(1)
 
     def run(name: str, turn: Callable[[], Outcome]) -> Outcome:
         title = f"{next(places):2}/{len(field)} {name:<{max(map(len, field))}}"
         with stage(title), ThreadPool(1) as pool:
-            work = pool.apply_async(turn)
-            for waits in itertools.count(1):
-                work.wait(_SIGN_OF_LIFE_S)
-                if work.ready():
-                    break
-                say(f"{title} at work for {waits * _SIGN_OF_LIFE_S:.0f} s")
-            return work.get()
+            return pool.apply(turn)
 
     return run

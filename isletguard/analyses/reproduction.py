@@ -12,8 +12,8 @@ from assurance.reproduction.plan import VARIATIONS, Blocks, Plan
 from assurance.reproduction.results import Reproduction
 from clients.population import TEST_BLOCKS, TRAINING_BLOCKS, VALIDATION_BLOCKS
 from fl.values import InputError
+from isletguard.config import read_settings, refusal
 from isletguard.report.reproduction_page import render
-from isletguard.settings import read_settings
 from ledger.files import write_atomic
 
 TABLE_V = Blocks(training=TRAINING_BLOCKS, validation=VALIDATION_BLOCKS, test=TEST_BLOCKS)
@@ -42,11 +42,8 @@ def read_game(**options: float | None) -> Game:
     try:
         return Game.model_validate({name: value for name, value in options.items() if value is not None})
     except ValidationError as error:
-        problem = error.errors()[0]
-        if not problem["loc"]:
-            raise InputError(str(problem["ctx"]["error"])) from error
-        option = str(problem["loc"][0]).replace("_", "-")
-        raise InputError(f"--{option} cannot be {problem['input']!r}: {problem['msg'].lower()}") from error
+        option = "".join(f"--{name}".replace("_", "-") for name in error.errors()[0]["loc"])
+        raise refusal(error, option) from error
 
 
 @dataclass(frozen=True)

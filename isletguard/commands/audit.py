@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typer import Exit
 
 from isletguard.commands import options
+from isletguard.progress import working
 from isletguard.terminal import print_json, printable
 
 
@@ -13,7 +14,8 @@ def audit(run: options.Run, rpc: options.Rpc = None, as_json: options.Json = Fal
     from isletguard.audit.course import audit_run
     from isletguard.folder import RunFolder
 
-    verdict = audit_run(RunFolder.finished(run), rpc)
+    with working("audit"):
+        verdict = audit_run(RunFolder.finished(run), rpc)
     if as_json:
         failures = [
             asdict(failure) | {"check": check.name} for check in verdict.checks for failure in check.failures

@@ -8,9 +8,7 @@ from typer import Argument, Option
 from assurance.classifiers import names
 from fl.values import InputError
 from isletguard.commands import options
-from isletguard.commands.output import check_new_file
-from isletguard.folder import RunFolder
-from isletguard.terminal import print_tables
+from isletguard.commands.results import Outlet
 
 
 def classifiers(
@@ -51,8 +49,8 @@ def classifiers(
             metavar="N", min=20, help="Train on N rows, drawn at random.", show_default="all; 5000 of a run"
         ),
     ] = None,
-    seed: Annotated[int, Option(metavar="S", min=0, help="Seed of the draws and the training.")] = 0,
-    out: Annotated[Path | None, Option(metavar="FILE.html", help="A new page with tables and plots.")] = None,
+    seed: options.Seed = None,
+    out: options.OutPage = None,
     as_json: options.Json = False,
 ) -> None:
     """Compare Ahmad and Shah's fifteen classifiers and one more, on labelled files or a run's windows."""
@@ -60,32 +58,20 @@ def classifiers(
     chosen = names.chosen(asked, names.NAMES_ON_A_RUN if run else names.NAMES)
     if run and (test or label or normal or ignore or categorical):
         raise InputError("--test, --label, --normal, --ignore and --categorical are for files, not for a run")
-    folder = RunFolder.finished(run) if run else None
-    if out:
-        check_new_file(out)
+    outlet = Outlet.of(run, out, as_json)
 
     from assurance.classifiers.reading import Columns
     from isletguard.analyses import classifiers as job
+    from isletguard.report.classifiers_parts import page
     from isletguard.tables.classifiers import comparison_tables
 
-    if folder:
-        comparison = job.on_run(folder, chosen, sample, seed)
+    if outlet.run:
+        comparison = job.on_run(outlet.run, chosen, sample, seed or 0)
     else:
         assert train
         columns = Columns(label, normal or (), ignore or (), categorical or ())
-        comparison = job.on_files(train, test, columns, chosen, sample, seed)
-    if as_json:
-        print(comparison.model_dump_json(indent=1))
-    else:
-        print_tables(comparison_tables(comparison))
-    if folder:
-        from isletguard.report.page import keep_analysis
-
-        keep_analysis(folder, "classifiers", comparison)
-    if out:
-        job.write_page(comparison, out)
-    if not as_json and (page := out or (folder and folder.report)):
-        print(f"\nPage: {page}")
+        comparison = job.on_files(train, test, columns, chosen, sample, seed or 0)
+    outlet.deliver("classifiers", comparison, comparison_tables, page)
 
 
 def _run_and_names(words: list[str], only: list[str], on_files: bool) -> tuple[Path | None, list[str]]:

@@ -25,9 +25,10 @@ def deploy(
     from isletguard.onchain import deployments
     from isletguard.onchain.access import Access
     from isletguard.onchain.connection import check_means
+    from isletguard.onchain.site import turn_at
+    from isletguard.progress import working
     from ledger.chain import Chain
     from ledger.deployment import CONTRACTS, deploy_gas_limit
-    from ledger.lock import locked
 
     chain = Chain.connect(rpc)
     payer = Access(rpc, None, keystore, budget).payer(chain)
@@ -45,7 +46,7 @@ def deploy(
             folder.make_private(folder.provider, folder.relayer)
         except OSError as error:
             raise InputError(f"cannot write to {folder.root}: {error.strerror}") from error
-        with locked(folder.lock):
+        with turn_at(folder), working("deploy"):
             deployment = deployments.deploy_into(
                 folder, deployments.provider_sender(chain, payer, folder, folder)
             )

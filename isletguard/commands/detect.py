@@ -1,6 +1,5 @@
 """isletguard detect"""
 
-import json
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -30,13 +29,14 @@ def detect(
     from clients.records import ReadOptions, read_person
     from isletguard.commands.output import check_new_file, write_csv
     from isletguard.monitor import load_detector
-    from isletguard.progress import Stages
-    from isletguard.terminal import say
+    from isletguard.progress import Stages, working
+    from isletguard.terminal import print_json, say
 
     check_new_file(out)
     read_options = ReadOptions.parse(dates, unit, zone, columns)
-    person = read_person(files, read_options)
-    history = read_person(baseline, read_options) if baseline else None
+    with working("read"):
+        person = read_person(files, read_options)
+        history = read_person(baseline, read_options) if baseline else None
     detector = load_detector(run)
     monitor = (
         Monitor(detector, history.signals, history.steps_from(person.start)) if history else Monitor(detector)
@@ -57,7 +57,7 @@ def detect(
     if as_json:
         found = {"rows": counts, "steps_without_a_row": missing, "alerts": alerts.to_dict("records")}
         accounts = {"input": asdict(person.account), "baseline": asdict(history.account) if history else None}
-        print(json.dumps(found | {"drifts": drifts} | accounts))
+        print_json(found | {"drifts": drifts} | accounts)
         return
     for time, signal in alerts.itertuples(index=False):
         print(f"{time}  alert: {signal}")

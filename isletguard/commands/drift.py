@@ -9,10 +9,12 @@ from typer import Argument, Option
 
 from fl.values import InputError
 from isletguard.commands import options
+from isletguard.commands.results import Outlet
+from isletguard.progress import Stages, working
+from isletguard.terminal import say
 
 if TYPE_CHECKING:
     from assurance.drift.plan import Plan
-    from assurance.drift.results import Experiment, Findings
 
 
 def drift(
@@ -63,15 +65,13 @@ def drift(
         Option(metavar="D", min=3, max=60, help="Days in each of the three phases.", show_default="15"),
     ] = None,
     seed: options.Seed = None,
-    out: Annotated[Path | None, Option(metavar="HTML", help="A new page to write, with the plots.")] = None,
+    out: options.OutPage = None,
     as_json: options.Json = False,
 ) -> None:
     """Find model drift without true labels: in a simulated stream, or in your own predictions.
 
     With RUN, the stream also tries that run's detector, and the result goes into its report.
     """
-    from isletguard.commands.output import check_new_file
-
     stream = {
         "patient": patient,
         "new_attack": new_attack,
@@ -87,19 +87,24 @@ def drift(
     for name, value in (("delta", delta), ("caution", caution), ("sensitivity", sensitivity)):
         if value is not None and math.isnan(value):
             raise InputError(f"--{name} must be a number")
-    if out:
-        check_new_file(out)
+    outlet = Outlet.of(run, out, as_json)
     if predictions:
-        _show(_in_predictions(predictions, delta, caution or 1), out, as_json)
+        _in_predictions(predictions, delta, caution or 1, outlet)
     else:
-        _in_simulation(_plan(given | {"seed": seed or 0}), run, out, as_json)
+        _in_simulation(_plan(given | {"seed": seed or 0}), outlet)
 
 
-def _in_predictions(path: Path, delta: float | None, caution: float) -> "Findings":
+def _in_predictions(path: Path, delta: float | None, caution: float, outlet: Outlet) -> None:
     from assurance.drift.predictions import find_drift, read_predictions
     from fl.drift import SCALES
+    from isletguard.report.drift_parts import page
+    from isletguard.tables.drift import findings_tables
 
-    return find_drift(read_predictions(path), [scale.adjusted(delta, caution) for scale in SCALES])
+    with working("drift"):
+        found = find_drift(read_predictions(path), [scale.adjusted(delta, caution) for scale in SCALES])
+    outlet.deliver("drift", found, findings_tables, page)
+    for warning in found.warnings if outlet.as_json else ():
+        say(warning)
 
 
 def _plan(given: Mapping[str, object]) -> "Plan":
@@ -120,39 +125,13 @@ def _plan(given: Mapping[str, object]) -> "Plan":
     )
 
 
-def _in_simulation(plan: "Plan", run: Path | None, out: Path | None, as_json: bool) -> None:
+def _in_simulation(plan: "Plan", outlet: Outlet) -> None:
     from fl.detector import Detector
-    from isletguard.folder import RunFolder
-    from isletguard.progress import Stages
 
-    folder = RunFolder.finished(run) if run else None
-    detector, stage = Detector.load(folder.detector) if folder else None, Stages()
+    detector, stage = Detector.load(outlet.run.detector) if outlet.run else None, Stages()
     with stage("load"):
         from isletguard.analyses.drift import experiment
-
-    found = experiment(plan, detector, stage)
-    _show(found, out, as_json)
-    if folder:
-        from isletguard.report.page import keep_analysis
-
-        keep_analysis(folder, "drift", found)
-        if not as_json:
-            print(f"\nReport: {folder.report}")
-
-
-def _show(found: "Experiment | Findings", out: Path | None, as_json: bool) -> None:
-    from assurance.drift.results import Findings
-    from isletguard.tables.drift import experiment_tables, findings_tables
-    from isletguard.terminal import print_tables, say
-
-    if as_json:
-        print(found.model_dump_json(indent=1))
-        for warning in found.warnings if isinstance(found, Findings) else ():
-            say(warning)
-    else:
-        print_tables(findings_tables(found) if isinstance(found, Findings) else experiment_tables(found))
-    if out:
         from isletguard.report.drift_parts import page
-        from ledger.files import write_atomic
+        from isletguard.tables.drift import experiment_tables
 
-        write_atomic(out, page(found).encode(), public=True, replace=False)
+    outlet.deliver("drift", experiment(plan, detector, stage), experiment_tables, page)

@@ -11,7 +11,7 @@ from isletguard.commands import options, reading
 def evaluate(
     run: options.Run,
     files: options.MoreFiles = None,
-    seed: Annotated[int, Option(metavar="S", min=0, help="Seed of the patients' days and the attacks.")] = 0,
+    seed: options.Seed = None,
     traces: Annotated[bool, Option("--traces", help="Judge the labelled traces FILE... instead.")] = False,
     records: Annotated[
         bool, Option("--records", help="Inject attacks into real people's records FILE... instead.")
@@ -43,9 +43,11 @@ def evaluate(
     unit: reading.Unit = None,
     zone: reading.Zone = None,
     columns: reading.Columns = None,
+    out: options.OutPage = None,
     as_json: options.Json = False,
 ) -> None:
     """Attack patients outside the run in the closed loop, and judge the detector beside its baselines."""
+    from isletguard.commands.results import Outlet
     from isletguard.folder import RunFolder
 
     if traces and records:
@@ -55,21 +57,17 @@ def evaluate(
         raise InputError(
             "files bring their own days, and traces their own episodes; drop --days or --episodes"
         )
-    folder = RunFolder.finished(run)
+    outlet = Outlet.of(run, out, as_json)
 
     from isletguard.analyses import evaluation as job
     from isletguard.people import read_people
     from isletguard.progress import Stages
-    from isletguard.report.page import keep_analysis
+    from isletguard.report.evaluation_parts import page
     from isletguard.tables.evaluation import evaluation_tables
-    from isletguard.terminal import print_tables
 
     people = read_people(paths, dates, unit, zone, columns) if records else {}
-    request = job.Request(seed, paths if traces else (), people, detector, leave_out, retrain, days, episodes)
-    evaluation = job.evaluate(folder, request, Stages())
-    if as_json:
-        print(evaluation.model_dump_json(indent=1))
-    else:
-        print_tables(evaluation_tables(evaluation))
-        print(f"\nReport: {folder.report}")
-    keep_analysis(folder, evaluation.source, evaluation)
+    request = job.Request(
+        seed or 0, paths if traces else (), people, detector, leave_out, retrain, days, episodes
+    )
+    evaluation = job.evaluate(RunFolder(run), request, Stages())
+    outlet.deliver(evaluation.source, evaluation, evaluation_tables, page)

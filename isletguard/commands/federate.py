@@ -8,7 +8,7 @@ from typer import Option
 
 from fl.values import InputError
 from isletguard.commands import options
-from isletguard.terminal import print_json, print_tables, say
+from isletguard.terminal import print_json, say
 
 # Each is two processes, of which one holds TensorFlow.
 MOST_NODES_HERE = 16
@@ -51,6 +51,7 @@ def federate(
     as_json: options.Json = False,
 ) -> None:
     """Run the federation on Flower's SuperLink and SuperNodes, with TLS and node authentication."""
+    from isletguard.commands.results import show_run
     from isletguard.federating.children import vacant_port
     from isletguard.federating.course import federate, is_trained, prepare, vouch_for_windows
     from isletguard.federating.credentials import link_names, read_public_keys
@@ -60,7 +61,6 @@ def federate(
     from isletguard.onchain.access import Access
     from isletguard.progress import Stages
     from isletguard.running.launching import Request, begin, go_on, working_on
-    from isletguard.tables.run import headline_tables
 
     paths = options.files_after("--sites", sites, files)
     parties = Parties(link_names(link_name or ()), read_public_keys(paths))
@@ -103,11 +103,7 @@ def federate(
     if one_window:
         vouch_for_windows(folder, Access(rpc, deployment))
     summary = federate(plan, folder, node, access, parties, port)
-    if as_json:
-        print(summary.model_dump_json(indent=1))
-    else:
-        print_tables(headline_tables(summary))
-        print(f"\nReport: {folder.report}")
+    show_run(summary, folder, as_json)
     if int(summary.rewards.unclaimed_wei):
         say("Notes are unclaimed. A relayer runs `relay --listen`, and each site `wallet send`.")
         say(f"To bring the summary up to date afterwards: {again}")

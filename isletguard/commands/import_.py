@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 from fl.values import InputError
 from isletguard.commands import options, reading
+from isletguard.progress import working
 
 
 def import_(
@@ -25,7 +26,8 @@ def import_(
     from isletguard.terminal import print_json
 
     check_new_file(out)
-    person = read_person(files, ReadOptions.parse(dates, unit, zone, columns))
+    with working("read"):
+        person = read_person(files, ReadOptions.parse(dates, unit, zone, columns))
     try:
         with out.open("x", encoding="utf-8") as file:
             file.writelines(person.trace_lines())

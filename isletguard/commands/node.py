@@ -9,7 +9,7 @@ from typer import Argument, Option, Typer
 from fl.values import InputError
 from isletguard.commands import options, reading
 from isletguard.commands.output import check_new_file
-from isletguard.terminal import print_json
+from isletguard.terminal import print_json, say
 
 app = Typer(name="node", help="Take part in a federation from a site of your own.")
 HomeFolder = Annotated[
@@ -66,6 +66,7 @@ def start(
     retries: Annotated[
         int, Option(metavar="N", min=0, help="How often to try again after being turned away.")
     ] = 3,
+    as_json: options.Json = False,
 ) -> None:
     """Answer the provider until stopped, with the installed code and never with code that it sends."""
     from isletguard.federating.layout import NodeFolder
@@ -74,4 +75,12 @@ def start(
     address = re.fullmatch(r"(?:[A-Za-z0-9][A-Za-z0-9.-]*|\[[0-9A-Fa-f:]+\]):([0-9]{1,5})", link)
     if not (address and 0 < int(address[1]) < 2**16):
         raise InputError("--link must look like link.example.org:8443")
-    take_part(NodeFolder(home), link, rpc, retries)
+    answered = 0
+    try:
+        for news in take_part(NodeFolder(home), link, rpc, retries):
+            answered += 1
+            say(news)
+    except KeyboardInterrupt:
+        if as_json:
+            print_json({"answered": answered})
+        raise

@@ -7,11 +7,21 @@ from typer import Argument, Option
 
 from fl.values import InputError
 
+
+def _seed(seed: int | None) -> int | None:
+    if seed is not None and not 0 <= seed < 2**63:
+        raise InputError(f"--seed cannot be {seed}: it should be from 0 to 2^63 − 1")
+    return seed
+
+
 Run = Annotated[Path, Argument(metavar="RUN", help="A run folder.", show_default=False)]
 Json = Annotated[bool, Option("--json", help="Print one JSON value and nothing else.")]
 Config = Annotated[Path | None, Option(metavar="FILE", help="Settings in TOML; options override them.")]
 Seed = Annotated[
-    int | None, Option(metavar="S", help="Seed of data and training, never of keys.", show_default="0")
+    int | None,
+    Option(
+        metavar="S", callback=_seed, help="Seed of all that is drawn, but never of keys.", show_default="0"
+    ),
 ]
 Clients = Annotated[int | None, Option(metavar="N", help="Simulated devices.", show_default="5")]
 Rounds = Annotated[int | None, Option(metavar="R", help="Rounds for each tier.", show_default="20")]
@@ -23,6 +33,7 @@ OutRun = Annotated[
     Path | None, Option(metavar="RUN", help="A new or empty folder.", show_default="runs/TIME")
 ]
 OutCsv = Annotated[Path, Option(metavar="CSV", help="The new file to write.", show_default=False)]
+OutPage = Annotated[Path | None, Option(metavar="HTML", help="Also write a new page, with the plots.")]
 
 Csv = Annotated[bool, Option("--csv", help="Print CSV and nothing else.")]
 Folder = Annotated[

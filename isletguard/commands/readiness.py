@@ -81,13 +81,12 @@ def readiness(
         Noise | None, Option(case_sensitive=False, help="The experiment's noise.", show_default="none")
     ] = None,
     seed: options.Seed = None,
-    out: Annotated[Path | None, Option(metavar="FILE.html", help="Also write a new page with plots.")] = None,
+    out: options.OutPage = None,
     as_json: options.Json = False,
 ) -> None:
     """Forecast when a detector is ready: for a run, for your log, or in Al-Hamadi's experiment."""
-    from isletguard.commands.output import check_new_file
-    from isletguard.folder import RunFolder
-    from isletguard.terminal import print_tables, say
+    from isletguard.commands.results import Outlet
+    from isletguard.terminal import say
 
     goal = {"target": target, "budget": budget}
     log = {"column": column, "start": start, "end": end, "dates": dates}
@@ -105,24 +104,22 @@ def readiness(
             raise InputError(f"--{name} must be a number above 0, not {amount:g}")
     if threshold is not None and not 0 < threshold < 1:
         raise InputError(f"--threshold must lie between 0 and 1, not {threshold:g}")
-    if out:
-        check_new_file(out)
-    folder = RunFolder.finished(run) if run else None
+    outlet = Outlet.of(run, out, as_json)
 
     from assurance.readiness.compliance import Criterion
     from assurance.readiness.results import Assessment, Readiness
     from isletguard.analyses import readiness as job
     from isletguard.progress import Stages
+    from isletguard.report.readiness_parts import page
     from isletguard.tables.readiness import tables
-    from ledger.files import write_atomic
 
     result: Readiness | Assessment
     usual = Criterion()
     judged_by = Criterion(
         threshold or usual.threshold, window or usual.window, (estimator or Estimator.BETA).value
     )
-    if folder:
-        result = job.of_run(folder, target, budget)
+    if outlet.run:
+        result = job.of_run(outlet.run, target, budget)
     elif failures:
         result = job.of_log(failures, job.log_reading(column, start, end, dates), target, budget, say)
     elif compliance:
@@ -131,18 +128,4 @@ def readiness(
         result = job.of_experiment(
             judged_by, (noise or Noise.NONE).value, target, budget, seed or 0, Stages()
         )
-    text = result.model_dump_json(indent=1)
-    if as_json:
-        print(text)
-    else:
-        print_tables(tables(result))
-    if out:
-        from isletguard.report.readiness_parts import page
-
-        write_atomic(out, page(result).encode(), public=True, replace=False)
-        say(f"Page: {out}")
-    if folder:
-        from isletguard.report.page import keep_analysis
-
-        keep_analysis(folder, "readiness", result)
-        say(f"Report: {folder.report}")
+    outlet.deliver("readiness", result, tables, page)

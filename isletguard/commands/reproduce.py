@@ -38,9 +38,9 @@ def reproduce(
     from assurance.reproduction.game import solve
     from assurance.reproduction.results import Reproduction
     from isletguard.analyses.reproduction import ReproductionFolder, read_game, read_plan
+    from isletguard.commands.results import show
     from isletguard.progress import Stages
     from isletguard.tables.reproduction import reproduction_tables
-    from isletguard.terminal import print_tables
 
     plan = read_plan(config, seed, seeds, rounds, sensitivity)
     game = read_game(
@@ -61,8 +61,4 @@ def reproduce(
 
     reproduction = Reproduction(experiments=experiments, game=solve(game), seconds=stage.seconds)
     folder.keep(reproduction)
-    if as_json:
-        print(reproduction.model_dump_json(indent=1))
-    else:
-        print_tables(reproduction_tables(reproduction))
-        print(f"\nPage: {folder.page}")
+    show(reproduction, reproduction_tables(reproduction), as_json, page=folder.page)

@@ -39,11 +39,12 @@ def run(
 ) -> None:
     """Train the detector in a federation, record each round on a chain, and pay the devices."""
     from isletguard.commands.publish import open_ipfs, pin
+    from isletguard.commands.results import show_run
     from isletguard.folder import RunFolder
     from isletguard.onchain.access import Access
     from isletguard.progress import Stages
     from isletguard.running.launching import Request, begin, go_on, working_on
-    from isletguard.terminal import print_tables, say
+    from isletguard.terminal import say
 
     paths = options.files_after("--records", records, files)
     given: dict[str, int | str | None] = {"clients": clients, "rounds": rounds, "seed": seed}
@@ -63,14 +64,9 @@ def run(
     with working_on(folder, access):
         with stage("load"):
             from isletguard.running import course as job
-            from isletguard.tables.run import headline_tables
         summary = job.run(plan, folder, stage, node, residents)
     if kubo:
         pin(folder, kubo)
-    if as_json:
-        print(summary.model_dump_json(indent=1))
-    else:
-        print_tables(headline_tables(summary))
-        print(f"\nReport: {folder.report}")
+    show_run(summary, folder, as_json)
     if not plan.claim:
         say(f"To claim the notes: isletguard wallet claim {folder.root}{' --rpc URL' if node else ''}")

@@ -2,12 +2,18 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from fl.values import InputError
 from isletguard.commands import options
+from isletguard.commands.output import check_new_file, write_csv
+from isletguard.progress import working
+from isletguard.terminal import print_json, say
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _DEFAULT_DAYS = 3
 _ATTACK_HOUR = 12
@@ -24,7 +30,10 @@ def simulate(
     patient: Annotated[
         str, Option(metavar="NAME", help="adult, adolescent or child, #001 to #010.")
     ] = "adult#001",
-    days: Annotated[int | None, Option(metavar="D", min=1, max=365, show_default=str(_DEFAULT_DAYS))] = None,
+    days: Annotated[
+        int | None,
+        Option(metavar="D", min=1, max=365, help="From midnight.", show_default=str(_DEFAULT_DAYS)),
+    ] = None,
     attack: Annotated[
         str | None,
         Option(
@@ -42,14 +51,13 @@ def simulate(
     ] = None,
     seed: options.Seed = None,
     config: options.Config = None,
+    as_json: options.Json = False,
 ) -> None:
     """Write the trace of one simulated artificial pancreas."""
     from clients.attacks import attack_named
     from clients.scenarios import Scenario
     from fl.signals import STEP_MIN
-    from isletguard.commands.output import check_new_file, write_csv
-    from isletguard.settings import read_settings
-    from isletguard.terminal import say
+    from isletguard.config import read_settings
 
     settings = read_settings(config, seed=seed)
     follows_rules = controller is Controller.RULES
@@ -74,17 +82,28 @@ def simulate(
     from fl.seeds import stream
 
     if inputs:
-        write_csv(out, follow_schedule(patient, inputs))
+        with working("simulate"):
+            schedule = follow_schedule(patient, inputs)
+        _write(out, schedule, as_json)
         return
     loop = start_loop([patient], settings.conditions, days, settings.seed, "simulate", follows_rules)
-    labels = live_through(loop, scenarios, stream(settings.seed, "attacks"))
+    with working("simulate"):
+        labels = live_through(loop, scenarios, stream(settings.seed, "attacks"))
     extra = {"true_glucose_mg_dl": loop.blood_mg_dl[0].round(1), "attack": labels}
     if follows_rules:
         extra["low_alert"] = loop.low_alert[0].astype(int)
-    write_csv(out, trace_frame(loop.seen[0], extra))
+    _write(out, trace_frame(loop.seen[0], extra), as_json)
     for scenario in scenarios:
         if not any(labels[scenario.steps]):
             say(
                 f"The {scenario.kind} attacker from minute {scenario.onset_min} never struck, so no step is "
                 "labelled for it. Try another --seed, or a patient with wider swings such as child#008."
             )
+
+
+def _write(out: Path, rows: "pd.DataFrame", as_json: bool) -> None:
+    write_csv(out, rows)
+    if as_json:
+        print_json({"file": str(out), "rows": len(rows), "columns": list(rows)})
+    else:
+        print(f"Wrote {len(rows):,} rows to {out}.")

@@ -8,6 +8,8 @@ from typer import Argument, Option
 from assurance.threats.results import AnomalyKind, DecisionKind
 from fl.values import InputError
 from isletguard.commands import options
+from isletguard.commands.results import Outlet
+from isletguard.terminal import printable
 
 _FIELDS = {"sensor": "reachable", "anomaly": "anomaly_model", "timeout": "timeout_s"}
 
@@ -74,15 +76,11 @@ def threats(
         Literal["everyday", "laboratory"] | None,
         _run("the patients' lives and sensors", show_default="its own"),
     ] = None,
-    seed: Annotated[
-        int, Option(metavar="S", min=0, help="Seed of the split, the models and the search.")
-    ] = 0,
-    out: Annotated[Path | None, Option(metavar="FILE.html", help="A new page with the plots.")] = None,
+    seed: options.Seed = None,
+    out: options.OutPage = None,
     as_json: options.Json = False,
 ) -> None:
     """Find false readings that bring about a wrong decision unnoticed, or prove that there are none."""
-    from isletguard.commands.output import check_new_file
-
     is_run = source is not None and source.is_dir()
     columns = _given(label=label, ignore=ignore)
     attacker = _given(row=row, rows=rows, sensor=sensor, max_sensors=max_sensors, target=target)
@@ -103,17 +101,22 @@ def threats(
         raise InputError(f"cannot read {source}: there is no such file or run folder")
     if source is not None and not is_run and label is None:
         raise InputError(f"name the column of {source} that holds the decisions, with --label")
-    if out:
-        check_new_file(out)
+    outlet = Outlet.of(source if is_run else None, out, as_json)
 
     from isletguard.analyses import threats as job
+    from isletguard.report.threats_parts import loop_page, table_page
+    from isletguard.tables.threats import loop_tables, threat_tables
 
-    shared = _given(max_change=max_change, seed=seed)
-    if source is not None and is_run:
-        job.search_run(source, patients, conditions, shared | search, out, as_json)
-    else:
-        settings = {_FIELDS.get(name, name): value for name, value in (shared | attacker | models).items()}
-        job.analyse_table(source, label or "", ignore or (), settings, out, as_json)
+    shared = _given(max_change=max_change, seed=seed or 0)
+    if outlet.run:
+        found = job.search_run(outlet.run, patients, conditions, shared | search)
+        outlet.deliver("threats", found, loop_tables, loop_page)
+        return
+    settings = {_FIELDS.get(name, name): value for name, value in (shared | attacker | models).items()}
+    result = job.analyse_table(source, label or "", ignore or (), settings)
+    for note in () if as_json else result.notes:
+        print(printable(note))
+    outlet.deliver("threats", result, threat_tables, table_page)
 
 
 def _given(**values: object) -> dict[str, Any]:

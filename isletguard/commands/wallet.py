@@ -11,6 +11,7 @@ from isletguard.commands.output import check_new_file
 from isletguard.commands.wallet_handover import Reports, send, sign
 from isletguard.commands.wallet_keys import NewFile, keys, new, recover
 from isletguard.onchain.access import Access, as_input, password
+from isletguard.progress import Stages, working
 from isletguard.terminal import print_json, print_tables, say
 from ledger.errors import LedgerError
 
@@ -32,11 +33,12 @@ def scan(
 
     site = read_site(folder, Access(rpc))
     history = site.pools.history()
-    notes = [
-        (name, note)
-        for name, wallet in choose_wallets(site.folder, devices, wallets).items()
-        for note in wallet.scan(history)
-    ]
+    with working("scan"):
+        notes = [
+            (name, note)
+            for name, wallet in choose_wallets(site.folder, devices, wallets).items()
+            for note in wallet.scan(history)
+        ]
     if as_json:
         listed = [
             {
@@ -88,11 +90,12 @@ def balance(
     chosen, history = choose_wallets(site.folder, devices, wallets), site.pools.history()
     # Everyone's, since asking for its own payouts would tell the node which are this wallet's.
     held_wei = {payout.recipient: site.chain.balance_wei(payout.recipient) for payout in history.payouts}
-    amounts = {
-        name: asdict(wallet.balance(history))
-        | {"held_wei": sum(held_wei.get(note.payout_address, 0) for note in wallet.scan(history))}
-        for name, wallet in chosen.items()
-    }
+    with working("scan"):
+        amounts = {
+            name: asdict(wallet.balance(history))
+            | {"held_wei": sum(held_wei.get(note.payout_address, 0) for note in wallet.scan(history))}
+            for name, wallet in chosen.items()
+        }
     if as_json:
         print_json(
             {
@@ -127,7 +130,6 @@ def claim(
     from isletguard.onchain.refresh import refresh
     from isletguard.onchain.site import changing_site
     from isletguard.onchain.wallets import choose_wallets
-    from isletguard.progress import Stages
     from isletguard.tables.table import ether
     from ledger.relayer import Relayer
     from ledger.window import relay_in_window
@@ -141,10 +143,11 @@ def claim(
                 "write them for a relayer with `wallet sign`, or pass --without-anonymity"
             )
         chosen, history = choose_wallets(site.folder, devices, wallets), site.pools.history()
-        if reports:
-            plan = plan_report_claims(chosen, history)
-        else:
-            plan = plan_claims(chosen, history, without_anonymity=without_anonymity)
+        with working("scan"):
+            if reports:
+                plan = plan_report_claims(chosen, history)
+            else:
+                plan = plan_claims(chosen, history, without_anonymity=without_anonymity)
         if names_sender:
             plan = from_own_account(plan)
         for remark in plan.remarks:

@@ -1,9 +1,9 @@
 """A site's part: a SuperNode keeps the connection, and the installed ClientApp answers through it."""
 
 import time
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import NoReturn
 
 import tomli_w
 from flwr.app import Message
@@ -29,8 +29,8 @@ _PAUSE_S = 3
 _answer = partial(discreet, answer=app)
 
 
-def take_part(node: NodeFolder, link: str, rpc: str, retries: int) -> NoReturn:
-    """Until stopped. A SuperLink that starts again has forgotten its nodes, so they connect again."""
+def take_part(node: NodeFolder, link: str, rpc: str, retries: int) -> Iterator[str]:
+    """Until stopped, a line for each answer. A SuperLink that starts again has forgotten its nodes."""
     if not (Home(node.root).is_furnished and node.key.is_file()):
         raise InputError(f"{node.root} is not a node's folder; make one with `node init`")
     for needed in (node.deployment, node.authority):
@@ -42,7 +42,7 @@ def take_part(node: NodeFolder, link: str, rpc: str, retries: int) -> NoReturn:
     say(f"Waiting for the SuperLink at {link}, for as long as it takes.")
     failures = 0
     while True:
-        answered, reason = _connect(node, link, config)
+        answered, reason = yield from _connect(node, link, config)
         failures = 0 if answered else failures + 1
         if failures > retries:
             raise FederationError(f"this node could not join the SuperLink at {link}: {reason}")
@@ -50,8 +50,8 @@ def take_part(node: NodeFolder, link: str, rpc: str, retries: int) -> NoReturn:
         time.sleep(_PAUSE_S)
 
 
-def _connect(node: NodeFolder, link: str, config: NodeConfig) -> tuple[bool, str]:
-    """Whether any message came, and why the SuperNode ended."""
+def _connect(node: NodeFolder, link: str, config: NodeConfig) -> Generator[str, None, tuple[bool, str]]:
+    """Returns whether any message came, and why the SuperNode ended."""
     with children() as started:
         service, answered = runtime.Service(vacant_port(), started.new_secret()), False
         config_file = started.scratch / "node.toml"
@@ -67,7 +67,7 @@ def _connect(node: NodeFolder, link: str, config: NodeConfig) -> tuple[bool, str
                 for message, reply in runtime.answer_messages(service, _answer):
                     answered = True
                     if not reply.has_error():
-                        say(_news(message))
+                        yield _news(message)
         started.end()
         return answered, supernode.last_words()
 

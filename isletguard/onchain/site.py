@@ -1,7 +1,7 @@
 """Opens a run's or a deployment's folder on its chain, for the commands that come after a run."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +10,8 @@ from fl.values import InputError
 from isletguard.folder import LedgerFolder, RunFolder
 from isletguard.onchain import deployments
 from isletguard.onchain.access import Access, Payer
+from isletguard.progress import working
+from isletguard.terminal import say
 from ledger.chain import Chain
 from ledger.deployment import Deployment
 from ledger.errors import LedgerError
@@ -66,7 +68,8 @@ class Site:
 def read_site(root: Path | None, access: Access) -> Site:
     """Needs no key, and writes nothing."""
     folder, node = _locate(root, access)
-    return _open(folder, node or Chain.embedded(folder.chain, read_only=True), access, None)
+    with working("read chain"):
+        return _open(folder, node or Chain.embedded(folder.chain, read_only=True), access, None)
 
 
 @contextmanager
@@ -74,8 +77,14 @@ def changing_site(root: Path | None, access: Access) -> Iterator[Site]:
     """Other commands that would change the folder wait until the block ends."""
     folder, node = _locate(root, access)
     payer = access.payer(node) if node else None
-    with locked(folder.lock):
-        yield _open(folder, node or Chain.embedded(folder.chain), access, payer)
+    with turn_at(folder):
+        with working("read chain"):
+            site = _open(folder, node or Chain.embedded(folder.chain), access, payer)
+        yield site
+
+
+def turn_at(folder: LedgerFolder) -> AbstractContextManager[None]:
+    return locked(folder.lock, waiting=lambda: say(f"Waiting for another process that uses {folder.root}."))
 
 
 def _locate(root: Path | None, access: Access) -> tuple[LedgerFolder, Chain | None]:

@@ -10,7 +10,7 @@ from fl.values import InputError
 from isletguard.folder import LedgerFolder
 from isletguard.onchain.access import Access, as_input
 from isletguard.onchain.refresh import refresh
-from isletguard.onchain.site import Site, read_site
+from isletguard.onchain.site import Site, read_site, turn_at
 from isletguard.relaying.door import Door, listening, service
 from isletguard.summary import Summary
 from isletguard.terminal import say
@@ -118,7 +118,7 @@ class _Windows:
             except LedgerError as error:
                 # Stopping here would take the cover from those already sent.
                 troubles.append(error)
-        with locked(self.site.folder.lock):
+        with turn_at(self.site.folder):
             refresh(self.site, due.whole_pools)
         if troubles:
             raise LedgerError(f"{troubles[0]} {len(troubles)} claims are not sent yet, and are kept.")

@@ -9,6 +9,7 @@ from assurance.classifiers import published
 from assurance.classifiers.names import OF_THE_PAPER
 from assurance.classifiers.results import ROC_FALSE_ALARM_SHARES, Comparison
 from isletguard.report.drawing import BLUE, GREY, ORANGE, SKY, Chart, drawing
+from isletguard.report.layout import Section, analysis_page
 from isletguard.tables.classifiers import comparison_tables
 from isletguard.tables.table import Table
 from isletguard.terminal import printable
@@ -26,6 +27,14 @@ def parts(comparison: Comparison) -> list[Table | Chart]:
     if len(comparison.test.attacks) > 1:
         charts.append(_by_attack(comparison))
     return [quality, *others, *charts]
+
+
+def page(comparison: Comparison) -> str:
+    introduction = (
+        "The classifiers of Ahmad and Shah, Mitigating Malicious Insider Attacks in the Internet of Things, "
+        "with that paper's settings, and an added hybrid."
+    )
+    return analysis_page("Classifiers compared", introduction, [Section("Results", parts(comparison))])
 
 
 def _accuracy_and_time(comparison: Comparison) -> Chart:

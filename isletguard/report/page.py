@@ -1,6 +1,7 @@
 """Writes report.html from what lies in a run folder."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import ValidationError
@@ -15,42 +16,51 @@ from isletguard.folder import RunFolder
 from isletguard.report import (
     classifiers_parts,
     drift_parts,
+    evaluation_parts,
     ledger_charts,
     readiness_parts,
     threats_parts,
     training_charts,
 )
 from isletguard.report.drawing import Chart
-from isletguard.report.evaluation_charts import evaluation_charts
 from isletguard.report.layout import Section, render
 from isletguard.summary import Summary
 from isletguard.tables import gas as gas_report
 from isletguard.tables import run as tables
-from isletguard.tables.evaluation import evaluation_tables
 from isletguard.tables.table import Table
 from ledger import ring_gas_record
 from ledger.files import read_bytes, write_atomic
 
 
-def _evaluation_parts(evaluation: Evaluation) -> list[Table | Chart]:
-    return [*evaluation_tables(evaluation), *evaluation_charts(evaluation)]
+@dataclass(frozen=True)
+class _Analysis:
+    title: str
+    command: str
+    kind: type[Value]
+    parts: Callable[[Any], list[Table | Chart]]
 
 
-# What later commands keep in a run, by the file's name: its section's title, its format, and how it is shown.
-_ANALYSES: dict[str, tuple[str, type[Value], Callable[[Any], list[Table | Chart]]]] = {
-    "simulation": ("Attacks on simulated patients outside the run", Evaluation, _evaluation_parts),
-    "records": ("Attacks injected into real records", Evaluation, _evaluation_parts),
-    "traces": ("Labelled traces", Evaluation, _evaluation_parts),
-    "threats": ("The worst unnoticed attacks found", LoopThreats, threats_parts.parts),
-    "readiness": ("Readiness", Readiness, readiness_parts.parts),
-    "drift": ("Drift", Experiment, drift_parts.parts),
-    "classifiers": ("Other classifiers", Comparison, classifiers_parts.parts),
+def _evaluation(source: str, command: str) -> _Analysis:
+    return _Analysis(evaluation_parts.TITLES[source], command, Evaluation, evaluation_parts.parts)
+
+
+# What later commands keep in a run, by the file's name.
+_ANALYSES = {
+    "simulation": _evaluation("simulation", "evaluate RUN"),
+    "records": _evaluation("records", "evaluate RUN --records FILE..."),
+    "traces": _evaluation("traces", "evaluate RUN --traces FILE..."),
+    "threats": _Analysis(
+        "The worst unnoticed attacks found", "threats RUN", LoopThreats, threats_parts.parts
+    ),
+    "readiness": _Analysis("Readiness", "readiness RUN", Readiness, readiness_parts.parts),
+    "drift": _Analysis("Drift", "drift RUN", Experiment, drift_parts.parts),
+    "classifiers": _Analysis("Other classifiers", "classifiers RUN", Comparison, classifiers_parts.parts),
 }
 
 
 def write_report(folder: RunFolder) -> None:
     summary = Summary.load(folder)
-    rings = ring_gas_record.load()
+    rings, analyses = ring_gas_record.load(), dict(_analyses(folder))
     sections = [
         Section(
             "Quality",
@@ -62,7 +72,7 @@ def write_report(folder: RunFolder) -> None:
             ],
         ),
         Section("Attacks and alerts", [training_charts.example_trace(folder.example)]),
-        *_analyses(folder),
+        *analyses.values(),
         Section("Learning", [training_charts.learning_curves(summary), tables.conduct_table(summary)]),
         Section(
             "Ledger",
@@ -74,8 +84,11 @@ def write_report(folder: RunFolder) -> None:
             ],
         ),
         Section("Rewards", [tables.rewards_table(summary), tables.anonymity_table(summary)]),
+        Section("Time", [tables.time_table(summary)]),
     ]
-    write_atomic(folder.report, render("report.html", sections, summary=summary).encode(), public=True)
+    absent = {each.command: each.title for name, each in _ANALYSES.items() if name not in analyses}
+    page = render("report.html", sections, summary=summary, absent=absent)
+    write_atomic(folder.report, page.encode(), public=True)
 
 
 def keep_analysis(folder: RunFolder, name: str, result: Value) -> None:
@@ -83,11 +96,11 @@ def keep_analysis(folder: RunFolder, name: str, result: Value) -> None:
     write_report(folder)
 
 
-def _analyses(folder: RunFolder) -> Iterator[Section]:
-    for name, (title, kind, parts) in _ANALYSES.items():
+def _analyses(folder: RunFolder) -> Iterator[tuple[str, Section]]:
+    for name, analysis in _ANALYSES.items():
         if (path := folder.evaluations / f"{name}.json").exists():
             try:
-                result = kind.model_validate_json(read_bytes(path))
+                result = analysis.kind.model_validate_json(read_bytes(path))
             except ValidationError as error:
                 raise InputError(f"{path} is damaged; delete it, and run its command again") from error
-            yield Section(title, parts(result))
+            yield name, Section(analysis.title, analysis.parts(result))

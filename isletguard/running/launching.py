@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fl.values import InputError
+from isletguard.config import read_settings
 from isletguard.folder import RunFolder
 from isletguard.onchain.access import Access
 from isletguard.running.plan import Command, Ledger, Plan
-from isletguard.settings import Settings, read_settings
+from isletguard.settings import Settings
 from isletguard.terminal import say
 from ledger.lock import BusyError, locked
 

@@ -1,16 +1,16 @@
 """What a run sets out to do. It is written before all else, so that the run can go on from any point."""
 
-import secrets
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from fl.values import InputError, Value
 from isletguard.folder import RunFolder
 from isletguard.settings import Settings
 from ledger.errors import LedgerError
 from ledger.files import read_bytes, write_atomic
+from ledger.run_ids import new_run_id
 
 # Where the chain is, and whose contracts the run uses on it.
 Ledger = Literal["embedded", "own", "shared"]
@@ -20,7 +20,7 @@ Command = Literal["run", "federate"]
 
 class Plan(Value):
     format: Literal["isletguard-plan/1"] = "isletguard-plan/1"
-    run_id: str = Field(pattern="^[0-9a-f]{32}$", default_factory=lambda: secrets.token_hex(16))
+    run_id: str = Field(pattern="^[0-9a-f]{32}$", default_factory=lambda: new_run_id().hex())
     settings: Settings
     data: Literal["simulation", "records"] = "simulation"
     ledger: Ledger = "embedded"
@@ -40,7 +40,4 @@ class Plan(Value):
     def load(cls, folder: RunFolder) -> Self:
         if not folder.plan.is_file():
             raise InputError(f"no run was begun in {folder.root}; start one without --resume")
-        try:
-            return cls.model_validate_json(read_bytes(folder.plan))
-        except ValidationError as error:
-            raise InputError(f"{folder.plan} is damaged, or from a later version of IsletGuard") from error
+        return cls.stored(read_bytes(folder.plan), folder.plan)

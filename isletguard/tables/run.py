@@ -157,6 +157,11 @@ def conduct_table(summary: Summary) -> Table:
     return Table("Updates", ("Devices", "Count", "Accepted", "Refused", "Notes", "Refused for"), rows, note)
 
 
+def time_table(summary: Summary) -> Table:
+    rows = [(stage, f"{seconds:,.1f}") for stage, seconds in summary.seconds.items()]
+    return Table("By stage", ("Stage", "Seconds"), rows, "Of a resumed run, only the last process's.")
+
+
 def headline_tables(summary: Summary) -> list[Table]:
     detection = episode_tables(summary) or [detection_table(summary)]
     eventful = summary.config.poisoned or any(each.refused or each.absent for each in summary.rounds)

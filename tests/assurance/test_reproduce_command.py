@@ -5,7 +5,8 @@ import pytest
 from clients.conditions import LABORATORY
 from fl.paper.design import PaperDesign
 from isletguard.analyses.reproduction import read_plan
-from isletguard.settings import Settings, read_settings
+from isletguard.config import read_settings
+from isletguard.settings import Settings
 from tests.isletguard.commands import ROOT, isletguard
 
 

@@ -3,7 +3,8 @@ from dataclasses import replace
 import pytest
 
 from ledger.errors import LedgerError
-from ledger.registry import TIERS, Record, new_run_id
+from ledger.registry import TIERS, Record
+from ledger.run_ids import new_run_id
 from tests.ledger.world import refused
 
 

@@ -4,12 +4,10 @@ import base64
 import json
 import re
 import shutil
-import threading
 
 import numpy as np
 import pytest
 
-from assurance.classifiers.comparison import Outcome
 from assurance.classifiers.names import NAMES
 from assurance.classifiers.results import Comparison
 from assurance.classifiers.windows import Windows
@@ -21,7 +19,6 @@ from fl.episodes.design import EpisodeDesign
 from fl.episodes.injection import INJECTIONS
 from fl.network import Tier
 from fl.signals import STEPS_PER_DAY, Signals
-from isletguard.analyses import classifiers as job
 from isletguard.tables.classifiers import comparison_tables
 from tests.isletguard.commands import isletguard
 
@@ -74,13 +71,6 @@ def test_the_page_has_its_charts_and_keeps_labels_as_text(flows, tmp_path):
     assert len(charts) == 3
     assert not any(b"<b>" in chart or b"\x1b" in chart for chart in charts)
     assert "already exists" in isletguard("classifiers", "--train", flows, "--out", page).refusal()
-
-
-def test_a_slow_classifier_gives_signs_of_life(monkeypatch):
-    heard, outcome = threading.Event(), Outcome(np.zeros(1), 0, 0)
-    monkeypatch.setattr(job, "_SIGN_OF_LIFE_S", 0.01)
-    monkeypatch.setattr(job, "say", lambda line: "slow at work" in line and heard.set())
-    assert job._runner({"slow": None})("slow", lambda: heard.wait(60) and outcome) is outcome
 
 
 @pytest.mark.parametrize(

@@ -102,7 +102,7 @@ def test_secrets_stay_with_their_owners(finished_run):
 
 def test_the_report_needs_no_other_file(finished_run):
     page = (finished_run / "report.html").read_text()
-    addresses = re.findall(r'(?:src|href)="([^"]{0,5})', page)
+    addresses = re.findall(r'(?:src|href)="(?!#)([^"]{0,5})', page)
     assert len(addresses) > 3
     assert set(addresses) == {"data:"}
     assert "<script" not in page

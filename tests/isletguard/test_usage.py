@@ -33,6 +33,12 @@ def test_a_bad_option_is_named_and_leaves_no_folder(arguments, cause, tmp_path):
         ("[conditions]\njitter = nan", "conditions.jitter cannot be nan"),
         ("[rewards]\nnote_ether = 1e-6", "worth more than the relayer's fee"),
         ("clients: 5", "is not TOML"),
+        ("[rewards]\nclient = 8", "rewards.client is not a setting; did you mean clients?"),
+        ("detector.window = 7", "it needs detector.design = 'paper'"),
+        ("detector.design = 'lstm'", "detector.design cannot be 'lstm'"),
+        ("rewards = 3", "rewards cannot be 3: it is a table"),
+        ("rounds = true", "rounds cannot be true"),
+        ("[[scenarios]]\nkind = 'held'", "scenarios.0.onset_min is missing"),
         ("quorum = 6", "the quorum is 6, but the run has 5"),
         (
             "strategy = 'median'\ntolerated = 2\nquorum = 4",

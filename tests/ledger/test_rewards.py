@@ -8,8 +8,8 @@ from ledger.accounts import account_from_keystore
 from ledger.errors import LedgerError
 from ledger.notes import YEAR_S, Terms
 from ledger.pools import Totals
-from ledger.registry import new_run_id
 from ledger.relayer import Relayer
+from ledger.run_ids import new_run_id
 from ledger.stealth import StealthKeys
 from ledger.wallet import Balance, Wallet
 from ledger.window import relay_in_window, schedule

@@ -18,8 +18,9 @@ from ledger.errors import RevertError
 from ledger.incidents import EPOCH_S, Incidents
 from ledger.notes import Terms
 from ledger.pools import RewardPools
-from ledger.registry import Registry, new_run_id
+from ledger.registry import Registry
 from ledger.relayer import Relayer
+from ledger.run_ids import new_run_id
 from ledger.sender import Call, Sender
 from ledger.stealth import StealthKeys
 from ledger.store import ContentStore

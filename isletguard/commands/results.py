@@ -1,0 +1,71 @@
+"""How a run or an analysis ends: what is kept, what is printed, and where the pages are."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from fl.values import Value
+from isletguard.commands.output import check_new_file
+from isletguard.folder import RunFolder
+from isletguard.tables.table import Table
+from isletguard.terminal import print_tables
+from ledger.files import write_atomic
+
+if TYPE_CHECKING:
+    from isletguard.summary import Summary
+
+Result = TypeVar("Result", bound=Value)
+
+
+def show(result: Value, tables: Sequence[Table], as_json: bool, **pages: Path | None) -> None:
+    if as_json:
+        print(result.model_dump_json(indent=1))
+        return
+    print_tables(tables)
+    if named := [f"{kind.capitalize()}: {path}" for kind, path in pages.items() if path]:
+        print("", *named, sep="\n")
+
+
+def show_run(summary: Summary, folder: RunFolder, as_json: bool) -> None:
+    from isletguard.tables.run import headline_tables
+
+    show(summary, headline_tables(summary), as_json, report=folder.report)
+
+
+@dataclass(frozen=True)
+class Outlet:
+    """Where an analysis will go. Making one before the work refuses a page that could not be written."""
+
+    run: RunFolder | None
+    page: Path | None
+    as_json: bool
+
+    @classmethod
+    def of(cls, run: Path | None, page: Path | None, as_json: bool) -> Outlet:
+        if page:
+            check_new_file(page)
+        return cls(RunFolder.finished(run) if run else None, page, as_json)
+
+    def deliver(
+        self,
+        name: str,
+        result: Result,
+        tables: Callable[[Result], list[Table]],
+        page: Callable[[Result], str],
+    ) -> None:
+        """Neither a closed pipe nor a full disk loses the result. `name` is its file's in the run."""
+        report = written = None
+        try:
+            if self.run:
+                from isletguard.report.page import keep_analysis
+
+                keep_analysis(self.run, name, result)
+                report = self.run.report
+            if self.page:
+                write_atomic(self.page, page(result).encode(), public=True, replace=False)
+                written = self.page
+        finally:
+            show(result, tables(result), self.as_json, report=report, page=written)
