@@ -19,6 +19,15 @@ NODE_OPTIONS = {
 }
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Whatever needs Ganache or anvil is slow."""
+    for item in items:
+        parameters = list(map(str, item.callspec.params.values())) if hasattr(item, "callspec") else []
+        if any(kind in parameters or f"{kind}_url" in item.fixturenames for kind in NODE_OPTIONS):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session")
 def shared():
     folder = ROOT.parent / "shared"

@@ -219,7 +219,7 @@ def test_what_cannot_be_told_names_its_option(tmp_path, row, option, settled, st
     ("contents", "options", "cause"),
     [
         (["a,b\n1,2"], {}, "no known format.*--column"),
-        ([""], {}, "no known format"),
+        ([""], {}, "is empty"),
         ([[]], {}, "no usable glucose"),
         ([f"time,glucose_mg_dl\n{at(0)},5.5"], {}, "--unit mmol/L"),
         ([f"When,Sensor\n{at(0)},a\n{at(5)},b"], NAMED, "line 2: glucose 'a' is not a number"),

@@ -128,6 +128,7 @@ def test_the_papers_design_detects_too(finished_run, baseline, tmp_path):
     assert (rows.status[80], rows.signal[80]) == ("suspicious", "reservoir")
 
 
+@pytest.mark.slow
 def test_the_standard_evaluation_beside_every_baseline(run):
     found = isletguard("evaluate", run, "--days", 3, "--episodes", 1, "--json").json()
     assert (found["people"], len(found["attacks"]), found["episodes"]) == (28, 17, 28 * 17)
@@ -151,6 +152,7 @@ def test_the_standard_evaluation_beside_every_baseline(run):
     assert "Trained without held" in (run / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_without_retraining_the_plain_baselines_remain(run, tmp_path):
     copy = shutil.copytree(run, tmp_path / "run", ignore=shutil.ignore_patterns("devices"))
     found = isletguard("evaluate", copy, "--days", 1, "--episodes", 1, "--no-retrain", "--json").json()

@@ -120,6 +120,7 @@ def test_processes_take_turns_at_one_account(node):
     assert len(isletguard("members", "list", *rpc, "--json").json()["members"]) == 9
 
 
+@pytest.mark.slow
 def test_a_users_key_pays_for_a_run_within_its_budget_and_no_secret_is_kept(node, account):
     rpc = ("--rpc", f"{node.url}/v3/{TOKEN}")
     chain = Chain.connect(node.url)

@@ -4,6 +4,8 @@ import pytest
 
 from tests.isletguard.commands import ROOT, isletguard
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def summary(tmp_path_factory):

@@ -36,6 +36,7 @@ def run(records):
     return folder
 
 
+@pytest.mark.slow
 def test_records_are_federated_with_nothing_invented_and_no_name_kept(run):
     summary = json.loads((run / "summary.json").read_text())
     assert (summary["data"], summary["config"]["clients"]) == ("records", 2)
@@ -49,6 +50,7 @@ def test_records_are_federated_with_nothing_invented_and_no_name_kept(run):
     assert isletguard("audit", run).status == 0
 
 
+@pytest.mark.slow
 def test_records_are_judged_only_on_days_that_the_run_did_not_learn_from(run, records):
     own, stranger = (
         isletguard("evaluate", run, "--no-retrain", "--episodes", 2, "--json", "--records", path).json()
@@ -59,6 +61,7 @@ def test_records_are_judged_only_on_days_that_the_run_did_not_learn_from(run, re
     assert "three_rules" in stranger["baselines"]
 
 
+@pytest.mark.slow
 def test_a_baseline_that_overlaps_the_trace_is_not_taken_for_a_replay(run, records, tmp_path):
     def scores(baseline):
         baseline.to_csv(path := tmp_path / f"{baseline.time[0][:4]}.csv", index=False)

@@ -61,6 +61,7 @@ def config(tmp_path):
     return tmp_path / "small.toml"
 
 
+@pytest.mark.slow
 def test_a_run_broken_at_each_stage_ends_as_an_unbroken_one(finished_run, config, tmp_path):
     folder = tmp_path / "run"
     broken(folder, EMBEDDED[0], "--config", config)

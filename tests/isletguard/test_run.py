@@ -108,6 +108,7 @@ def test_the_report_needs_no_other_file(finished_run):
     assert "<script" not in page
 
 
+@pytest.mark.slow
 def test_the_script_repeats_a_seed_offline_with_other_keys(finished_run, summary, tmp_path):
     (tmp_path / "small.toml").write_text(SMALL)
     script = ROOT / "scripts/run_federation.py"

@@ -113,12 +113,14 @@ def test_a_stuck_transaction_is_outbid_under_its_own_nonce(node, tmp_path):
     assert chain.balance_wei(payee) == 5
 
 
-def test_a_revert_after_the_dry_run_is_reported(node, tmp_path):
+def test_a_revert_after_the_dry_run_is_reported(node, tmp_path, monkeypatch):
     world = World(tmp_path, node.url)
     world.registry.record(world.provider, record_of(world))
     again = world.new_sender(world.provider_account)
     node.faults["eth_call"] = lambda *_: {"result": "0x"}
-    with pytest.raises(RevertError, match=r"mined as 0x\w+ but reverted"):
+    with monkeypatch.context() as patch, pytest.raises(RevertError, match=r"mined as 0x\w+ but reverted"):
+        # Unlike the embedded chain behind it, a node mines what reverts.
+        patch.setattr("ledger.embedded._require_success", lambda _: None)
         world.registry.record(again, record_of(world))
     node.faults.clear()
     with refused("AlreadyRecorded"):
