@@ -2,27 +2,23 @@
 
 import csv
 import re
-import zipfile
-import zlib
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from io import TextIOWrapper
 from pathlib import Path
-from typing import Self, TextIO
+from typing import Self
 from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from clients.table_files import opened
 from fl.signals import Flags, Floats, Integers
 from fl.values import InputError
 
 Texts = NDArray[np.object_]
 
-MAX_BYTES = 300 * 2**20
 MAX_ROWS = 3_000_000
 MAX_COLUMNS = 500
 HUGE = 1e15  # stands for any larger number: impossible in every unit, yet safe to multiply
@@ -168,7 +164,7 @@ class Header:
     def _parts(self, places: Mapping[str, int]) -> Iterator[Table]:
         width = len(self.keys)
         spare = range(width, width + _SPARE_COLUMNS)
-        with _opened(self.path, self.member) as file:
+        with opened(self.path, self.member) as file:
             for _ in range(self.line):
                 file.readline()
             chunks = pd.read_csv(
@@ -217,7 +213,7 @@ def column_key(name: str) -> str:
 
 def headers(path: Path, member: str | None = None) -> Iterator[Header]:
     """Each of the first lines, under each separator that it holds."""
-    with _opened(path, member) as file:
+    with opened(path, member) as file:
         lines = file.read(_HEADER_WITHIN_CHARACTERS).split("\n")[:_HEADER_WITHIN_LINES]
     for number, line in enumerate(lines, 1):
         for separator in filter(line.__contains__, _SEPARATORS):
@@ -235,49 +231,3 @@ def read_table(path: Path, required: Collection[str], optional: Collection[str] 
             return header.read({name: header.find(f"^{name}$") for name in (*required, *optional)})
         missing = min(missing, absent, key=len)
     raise InputError(f"{path} has no column {', '.join(sorted(missing))}; it needs {', '.join(required)}")
-
-
-def members(path: Path) -> list[str]:
-    """The files in a zip archive, without the hidden ones that macOS adds."""
-    with _archive(path) as archive:
-        return [name for name in archive.namelist() if not re.search(r"/$|(^|/)\.", name)]
-
-
-@contextmanager
-def _archive(path: Path) -> Iterator[zipfile.ZipFile]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            yield archive
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror or error}") from error
-    # A password, or a method of packing that Python lacks, is a RuntimeError.
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise InputError(f"cannot unpack {path}: it is damaged, locked or no zip archive") from error
-
-
-@contextmanager
-def _unpacked(path: Path, member: str) -> Iterator[TextIO]:
-    with _archive(path) as archive:
-        _check_size(path, archive.getinfo(member).file_size)
-        with TextIOWrapper(archive.open(member), encoding="utf-8-sig") as file:
-            yield file
-
-
-def _check_size(path: Path, size_bytes: int) -> None:
-    if size_bytes > MAX_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MiB for a table")
-
-
-@contextmanager
-def _opened(path: Path, member: str | None) -> Iterator[TextIO]:
-    try:
-        _check_size(path, path.stat().st_size)
-        with _unpacked(path, member) if member else path.open(encoding="utf-8-sig") as file:
-            yield file
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from error
-    except pd.errors.ParserError as error:
-        cause = str(error).rpartition("error: ")[2].strip()
-        raise InputError(f"{path} has a broken row, counting from below the header: {cause}") from error

@@ -10,7 +10,8 @@ import pandas as pd
 
 from assurance.classifiers import nsl_kdd
 from assurance.classifiers.rows import Data, Rows
-from clients.tables import HUGE, Header, Table, Texts, column_key, headers, members
+from clients.table_files import members
+from clients.tables import HUGE, Header, Table, Texts, column_key, headers
 from fl.signals import Floats
 from fl.values import InputError
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from assurance.classifiers import nsl_kdd
 from assurance.classifiers.reading import Columns, read_data, read_training
-from clients import tables
+from clients import table_files
 from fl.values import InputError
 
 PLAIN = "rate,port,label\n1.5,http,normal\n2.5,ssh,scan\n,http,flood\n"
@@ -68,7 +68,7 @@ def test_archives_that_cannot_be_used(tmp_path, monkeypatch):
         read_training(zipped(tmp_path, {"a.csv": PLAIN, "b.csv": PLAIN}), Columns())
     path = zipped(tmp_path, {"a.csv": PLAIN * 100, "__MACOSX/._a.csv": "x"})
     assert len(read_training(path, Columns())[0]) == 300
-    monkeypatch.setattr(tables, "MAX_BYTES", 1000)
+    monkeypatch.setattr(table_files, "MAX_BYTES", 1000)
     assert path.stat().st_size < 1000
     with pytest.raises(InputError, match="larger than the limit"):
         read_training(path, Columns())

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clients import tables
+from clients import table_files
 from clients.schedule import follow_schedule
 from clients.traces import read_trace
 from fl.values import InputError
@@ -77,7 +77,7 @@ def test_what_cannot_be_read_is_named(tmp_path, rows, cause):
 def test_a_missing_column_and_an_oversized_file_are_named(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="no column glucose_mg_dl"):
         read_trace(saved(tmp_path, "time;sugar\n2026-01-01;100\n"))
-    monkeypatch.setattr(tables, "MAX_BYTES", 10)
+    monkeypatch.setattr(table_files, "MAX_BYTES", 10)
     with pytest.raises(InputError, match="larger than the limit"):
         read_trace(tmp_path / "trace.csv")
 
