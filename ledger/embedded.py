@@ -142,6 +142,8 @@ class EmbeddedProvider(BaseProvider):
 
     def _extend(self, raws: list[bytes]) -> None:
         """Mine one block and save it before anyone hears of it."""
+        if self._failed_write:
+            raise LedgerError(self._failed_write)
         if self._read_only:
             raise LedgerError(f"{self._path} is open for reading only.")
         timestamp = max(self._head.timestamp + 1, int(time.time()) + self._ahead_s)
@@ -150,23 +152,27 @@ class EmbeddedProvider(BaseProvider):
         except (ValidationError, RLPException, PyEVMError) as error:
             raise _RefusedError(str(error)) from error
         if self._path:
-            self._append(self._path, _block_line(timestamp, raws, _hex(self._head.hash)))
+            try:
+                self._append(self._path, _block_line(timestamp, raws, _hex(self._head.hash)))
+            except LedgerError as error:
+                # Memory is now ahead of the file, so nothing more may be answered from it or built on it.
+                self._failed_write = str(error)
+                raise
 
     def _append(self, path: Path, line: bytes) -> None:
         try:
             with locked(path.with_name(f".{path.name}.lock")), path.open("r+b") as file:
                 if path.stat().st_size != self._file_bytes:
-                    self._failed_write = f"Another process has written to {path}. Open it again."
-                    raise LedgerError(self._failed_write)
+                    raise LedgerError(f"Another process has written to {path}. Open it again.")
                 file.truncate(self._whole_bytes)
                 file.seek(self._whole_bytes)
                 file.write(line)
                 file.flush()
                 os.fsync(file.fileno())
         except OSError as error:
-            # Memory is now ahead of the file, so nothing more may be answered from it.
-            self._failed_write = f"Cannot write {path}: {error.strerror}. Mend that and open it again."
-            raise LedgerError(self._failed_write) from error
+            raise LedgerError(
+                f"Cannot write {path}: {error.strerror}. Mend that and open it again."
+            ) from error
         self._file_bytes = self._whole_bytes = self._whole_bytes + len(line)
 
     def skip(self, seconds: float) -> None:

@@ -9,6 +9,7 @@ from ledger.chain import Chain
 from ledger.errors import LedgerError
 from ledger.pools import RewardPools
 from ledger.registry import Record, Registry
+from ledger.sender import Sender
 from tests.ledger.world import World, new_address, refused
 
 
@@ -53,6 +54,22 @@ def test_a_transaction_that_reverts_is_not_mined_and_costs_nothing(saved, path):
     assert (path.read_bytes(), saved.chain.balance_wei(saved.provider.address)) == before
     saved.registry.record(saved.provider, Record(saved.run_id, "estimator", 3, bytes(32)))
     assert len(Registry(Chain.embedded(path), saved.deployment).records(saved.run_id)) == 4
+
+
+def test_a_transaction_that_was_turned_down_is_paid_once_when_its_time_comes(saved, path):
+    pool = saved.fund(lifetime_s=1000)[0].pool
+    with refused("DeadlineNotReached"):
+        saved.pools.refund(saved.provider, saved.run_id, 0)
+    saved.skip(1000)
+    # Another transaction takes the nonce of the one that is left in the journal.
+    saved.registry.record(saved.provider, Record(saved.run_id, "estimator", 3, bytes(32)))
+
+    chain = Chain.embedded(path)
+    pools = RewardPools(chain, saved.deployment)
+    provider = Sender(chain, saved.provider_account, saved.folder / "provider")
+    assert pools.totals().refunded_wei == 0
+    assert pools.refund(provider, saved.run_id, 0) == pools.refund(provider, saved.run_id, 0)
+    assert pools.totals().refunded_wei == 3 * pool.note_wei
 
 
 def test_a_write_cut_short_is_dropped_and_sent_again(saved, path):
@@ -110,3 +127,21 @@ def test_a_block_that_could_not_be_saved_is_never_reported(saved, monkeypatch):
     for action in (lambda: saved.chain.give(new_address(), 1), saved.chain.block_number):
         with pytest.raises(LedgerError, match="No space left"):
             action()
+
+
+@pytest.mark.parametrize("blocked", ["chain.jsonl", ".chain.jsonl.lock"])
+def test_nothing_is_built_on_a_block_that_could_not_be_saved(saved, path, blocked):
+    record, before = Record(saved.run_id, "estimator", 3, bytes(32)), path.read_bytes()
+    obstacle = path.with_name(blocked)
+    obstacle.unlink(missing_ok=True)
+    obstacle.mkdir()
+    with pytest.raises(LedgerError, match="Cannot write"):
+        saved.registry.record(saved.provider, record)
+    obstacle.rmdir()
+    path.write_bytes(before)
+
+    # A claim window goes on after a failure, with a pause and then the next transaction.
+    for action in (lambda: saved.skip(1), lambda: saved.registry.record(saved.provider, record)):
+        with pytest.raises(LedgerError, match="Cannot write"):
+            action()
+    assert path.read_bytes() == before
