@@ -99,7 +99,7 @@ class Sender:
         if attempt not in entry.attempts:
             entry = Entry(entry.operation, entry.ring_size, (*entry.attempts, attempt))
             self._journal.put(name, entry)
-            self._reserve(attempt)
+        self._reserve(attempt)
         return self._deliver(entry, attempt)
 
     def receipts(self) -> list[Receipt]:
@@ -168,6 +168,8 @@ class Sender:
         self._cost_wei[attempt.nonce] = max(attempt.most_wei, self._cost_wei.get(attempt.nonce, 0))
 
     def _settle(self, entry: Entry, attempt: Attempt, outcome: Outcome) -> Receipt | None:
-        sent_wei = attempt.value_wei if outcome.succeeded else 0
-        self._cost_wei[attempt.nonce] = outcome.gas_used * outcome.gas_price_wei + sent_wei
+        # Looking up an old receipt must not bring back spending that was forgotten.
+        if attempt.nonce in self._cost_wei:
+            sent_wei = attempt.value_wei if outcome.succeeded else 0
+            self._cost_wei[attempt.nonce] = outcome.gas_used * outcome.gas_price_wei + sent_wei
         return outcome.receipt(entry.operation, attempt.hash, entry.ring_size) if outcome.succeeded else None

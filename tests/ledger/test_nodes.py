@@ -171,6 +171,19 @@ def test_a_public_chain_needs_a_budget_and_keeps_to_it(node, tmp_path):
     assert chain.balance_wei(payee) == 10
 
 
+def test_a_new_budget_is_not_spent_on_what_was_paid_before(tmp_path):
+    chain, account, payee = Chain.embedded(), new_account(), new_address()
+    each_wei = 21_000 * chain.gas_price_wei() + 5
+    first = Sender(chain, account, tmp_path, each_wei).send(transfer(payee, name=b"first"))
+    resumed = Sender(chain, account, tmp_path, each_wei)
+    resumed.forget_spending()
+    assert resumed.send(transfer(payee, name=b"first")) == first
+    resumed.send(transfer(payee, name=b"second"))
+    with pytest.raises(LedgerError, match="larger budget"):
+        resumed.send(transfer(payee, name=b"third"))
+    assert chain.balance_wei(payee) == 10
+
+
 def test_a_real_node_that_holds_a_transaction_and_then_restarts(own_node, tmp_path):
     world = World(tmp_path, own_node.url)
     pause, resume = {
