@@ -2,11 +2,11 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 from unicodedata import normalize
 
 import numpy as np
@@ -22,12 +22,14 @@ Texts = NDArray[np.object_]
 MAX_ROWS = 3_000_000
 MAX_COLUMNS = 500
 HUGE = 1e15  # stands for any larger number: impossible in every unit, yet safe to multiply
+# What programs write for a missing value. Not "none" or "-", which can be labels.
+MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "null"))
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 50
 _HEADER_WITHIN_CHARACTERS = 100_000
 _SPARE_COLUMNS = 4  # for separators that trail a row
 _CELLS_AT_ONCE = 1_000_000
-_UNKNOWN = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "–", "—"))
+_NO_NUMBER = MISSING | {"none", "-", "--", "–", "—"}
 # 1,234 is a thousand and more to some, and a little over one to others.
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _DECIMAL = {mark: re.compile(rf"[-+]?\d*[{mark}]\d+(?:[eE][-+]?\d+)?") for mark in ".,"}
@@ -58,16 +60,19 @@ class Table:
         cell = self.cells[column][row].strip()[:40]
         return InputError(f"{self.path}, {self.row_name} {self.lines[row]}: {column} {cell!r} {problem}")
 
+    def converted(self, column: str, convert: Callable[[str], Any], kind: type = object) -> NDArray[Any]:
+        """Cells repeat, so each distinct one is converted once."""
+        codes, distinct = pd.factorize(self.cells[column])
+        return np.array([convert(cell) for cell in distinct], kind)[codes]
+
     def words(self, column: str) -> Texts:
         """In lower case, without the spaces around them."""
-        codes, distinct = pd.factorize(self.cells[column])
-        return np.array([cell.strip().lower() for cell in distinct], object)[codes]
+        return self.converted(column, lambda cell: cell.strip().lower())
 
     def matches(self, column: str, pattern: str) -> Flags:
         if column not in self:
             return np.zeros(len(self), bool)
-        codes, distinct = pd.factorize(self.cells[column])
-        return np.array([bool(re.search(pattern, cell.strip().lower())) for cell in distinct], bool)[codes]
+        return self.converted(column, lambda cell: bool(re.search(pattern, cell.strip().lower())), bool)
 
     def numbers(self, column: str, least: float, most: float) -> Floats:
         """NaN where a cell is empty. Anything else that is no number within the limits is refused."""
@@ -98,7 +103,7 @@ class Table:
                 column, unclear[codes], "may hold a decimal or a thousands comma or point; write it without"
             )
         values = np.array([self._number(cell) for cell in distinct], float).clip(-HUGE, HUGE)
-        unread = np.isnan(values) & np.array([cell.lower() not in _UNKNOWN for cell in distinct], bool)
+        unread = np.isnan(values) & np.array([cell.lower() not in _NO_NUMBER for cell in distinct], bool)
         return values[codes], unread[codes]
 
     def _is_unclear(self, cell: str) -> bool:
@@ -142,12 +147,26 @@ class Header:
     path: Path
     line: int
     separator: str
-    keys: tuple[str, ...]
+    names: tuple[str, ...]  # as they are written
     member: str | None = None  # the table's name, if the path is a zip archive
+
+    @cached_property
+    def keys(self) -> tuple[str, ...]:
+        return tuple(map(column_key, self.names))
+
+    @property
+    def filled(self) -> int:
+        """How many columns have a name. A title can hold a column's name too, but has fewer."""
+        return sum(map(bool, self.keys))
 
     def find(self, pattern: str) -> int | None:
         """The place of the first column whose key matches."""
         return next((place for place, key in enumerate(self.keys) if re.search(pattern, key)), None)
+
+    def other_than(self, *places: int) -> int | None:
+        """One more column to read, so that a row which lacks only these is not taken for an empty one."""
+        single = (place for place, key in enumerate(self.keys) if self.keys.count(key) == 1)
+        return next((place for place in single if place not in places), None)
 
     def read(self, places: Mapping[str, int | None]) -> Table:
         """The rows below, with the columns at these places under these names."""
@@ -213,21 +232,35 @@ def column_key(name: str) -> str:
 
 def headers(path: Path, member: str | None = None) -> Iterator[Header]:
     """Each of the first lines, under each separator that it holds."""
-    with opened(path, member) as file:
-        lines = file.read(_HEADER_WITHIN_CHARACTERS).split("\n")[:_HEADER_WITHIN_LINES]
-    for number, line in enumerate(lines, 1):
+    for number, line in _first_lines(path, member):
         for separator in filter(line.__contains__, _SEPARATORS):
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
             if len(cells) > MAX_COLUMNS:
                 raise InputError(f"{path} has more than the limit of {MAX_COLUMNS} columns")
-            yield Header(path, number, separator, tuple(map(column_key, cells)), member)
+            yield Header(path, number, separator, tuple(map(str.strip, cells)), member)
 
 
-def read_table(path: Path, required: Collection[str], optional: Collection[str] = ()) -> Table:
-    """The named columns, from the first line that has all the required ones."""
+def lone_headers(path: Path) -> Iterator[Header]:
+    """Each of the first lines as a table's only column, in which any commas are decimal ones."""
+    for number, line in _first_lines(path):
+        yield Header(path, number, ";", (line.strip(),))
+
+
+def _first_lines(path: Path, member: str | None = None) -> Iterator[tuple[int, str]]:
+    with opened(path, member) as file:
+        return enumerate(file.read(_HEADER_WITHIN_CHARACTERS).split("\n")[:_HEADER_WITHIN_LINES], 1)
+
+
+def header_with(path: Path, required: Collection[str]) -> Header:
+    """The first line that has all these columns."""
     missing = set(required)
     for header in headers(path):
         if not (absent := set(required) - set(header.keys)):
-            return header.read({name: header.find(f"^{name}$") for name in (*required, *optional)})
+            return header
         missing = min(missing, absent, key=len)
     raise InputError(f"{path} has no column {', '.join(sorted(missing))}; it needs {', '.join(required)}")
+
+
+def read_table(path: Path, required: Collection[str], optional: Collection[str] = ()) -> Table:
+    header = header_with(path, required)
+    return header.read({name: header.find(f"^{name}$") for name in (*required, *optional)})

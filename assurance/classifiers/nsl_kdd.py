@@ -25,9 +25,9 @@ _COLUMNS = (*FEATURES, LABEL, DIFFICULTY[0])
 def implied_header(lines: Sequence[Header]) -> Header | None:
     """The header that the file lacks, above its first connection. An ARFF file's preamble is passed over."""
     connections = [each for each in lines if each.keys[1:2] in (("tcp",), ("udp",), ("icmp",))]
-    if not any(len(FEATURES) < sum(map(bool, each.keys)) <= len(_COLUMNS) for each in connections):
+    if not any(len(FEATURES) < each.filled <= len(_COLUMNS) for each in connections):
         return None
     # A damaged row that comes before them is still a row, not a title.
     rows = [each for each in lines if each.separator == connections[0].separator and len(each.keys) > 2]
     first = next((each for each in rows if each.keys[0].isdigit()), connections[0])
-    return replace(first, line=min(first.line, connections[0].line) - 1, keys=_COLUMNS)
+    return replace(first, line=min(first.line, connections[0].line) - 1, names=_COLUMNS)

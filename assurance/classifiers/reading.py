@@ -81,9 +81,8 @@ def read_training(path: Path, columns: Columns) -> tuple[Rows, tuple[str, ...]]:
 def _header(path: Path, published_name: str, label: str | None) -> tuple[Header, str]:
     lines = list(headers(path, _member(path, published_name)))
     for key in [column_key(label)] if label else LABEL_COLUMNS:
-        # A title can hold the word too, but has fewer cells.
         if found := [each for each in lines if key and key in each.keys]:
-            return max(found, key=lambda each: sum(map(bool, each.keys))), key
+            return max(found, key=lambda each: each.filled), key
     if implied := nsl_kdd.implied_header(lines):
         return implied, nsl_kdd.LABEL
     if label:
@@ -112,8 +111,7 @@ def _read(header: Header, names: Sequence[str]) -> Table:
 
 
 def _words(table: Table, name: str) -> Texts:
-    codes, written = pd.factorize(table.cells[name])
-    return np.array([_word(cell) for cell in written], object)[codes]
+    return table.converted(name, _word)
 
 
 def _word(cell: str) -> str:
@@ -139,13 +137,12 @@ def _numbers(table: Table, name: str) -> Floats:
 
 
 def _labels(table: Table, name: str, normal: Collection[str]) -> Texts:
-    codes, written = pd.factorize(table.cells[name])
-    labels = np.array([_label(cell) for cell in written], object)
+    labels = table.converted(name, _label)
     if len(set(labels)) > MAX_LABELS:
         raise InputError(f"{table.path}: {name} has more than the limit of {MAX_LABELS} different labels")
-    if "" not in map(_label, normal) and (empty := (labels == "")[codes]).any():
+    if "" not in map(_label, normal) and (empty := labels == "").any():
         raise table.error(name, empty, "is empty; delete the row, or give --normal '' if it is no attack")
-    return labels[codes]
+    return labels
 
 
 def _label(cell: str) -> str:

@@ -7,18 +7,16 @@ from pathlib import Path
 from unicodedata import normalize
 
 import numpy as np
-import pandas as pd
 
 from assurance.drift.explaining import commonest, explain
 from assurance.drift.results import Findings, Stretch
-from clients.tables import Table, Texts, headers, read_table
+from clients.tables import MISSING, Table, Texts, header_with
 from fl.drift import DriftDetector, Scale
 from fl.signals import Integers
 from fl.values import InputError
 
 COLUMNS = ("first", "second")
-# Not "none" or "-": those are common names for the class without an attack.
-_UNKNOWN = ("", "na", "n/a", "#n/a", "nan", "null", "<na>")
+_UNKNOWN = MISSING | {"<na>"}
 _DECIMAL = re.compile(r"[-+]?\d+([.,]\d+|([.,]\d+)?e[-+]?\d+)")
 _MOST_FRACTIONS = 20  # different ones among a column's labels
 _ENOUGH_ROWS = 1000
@@ -37,11 +35,9 @@ class Predictions:
 
 
 def read_predictions(path: Path) -> Predictions:
-    # One more column, such as the time, keeps a row without labels from being taken for an empty one.
-    keys = next((each.keys for each in headers(path) if set(COLUMNS) <= set(each.keys)), ())
-    table = read_table(
-        path, COLUMNS, [key for key in keys if key not in COLUMNS and keys.count(key) == 1][:1]
-    )
+    header = header_with(path, COLUMNS)
+    places = {column: header.keys.index(column) for column in COLUMNS}
+    table = header.read({**places, "other": header.other_than(*places.values())})
     first, second = (_labels(table, column) for column in COLUMNS)
     rows = np.flatnonzero((first != "") & (second != ""))
     if not rows.size:
@@ -50,16 +46,15 @@ def read_predictions(path: Path) -> Predictions:
 
 
 def _labels(table: Table, column: str) -> Texts:
-    codes, distinct = pd.factorize(table.words(column))
-    labels = [_label(word) for word in distinct]
+    labels = table.converted(column, _label)
     if sum(bool(_DECIMAL.fullmatch(label)) for label in set(labels)) > _MOST_FRACTIONS:
         raise InputError(f"{table.path}: {column} holds scores, not labels; give each row's predicted class")
-    return np.array(labels, object)[codes]
+    return labels
 
 
-def _label(word: str) -> str:
+def _label(cell: str) -> str:
     """One spelling for each class: a column with a gap in it is often saved as 1.0 where the other has 1."""
-    word = normalize("NFKC", word).lstrip("'").replace("−", "-")
+    word = normalize("NFKC", cell.strip().lower()).lstrip("'").replace("−", "-")
     if _DECIMAL.fullmatch(word):
         return repr(float(word.replace(",", ".")) + 0.0).removesuffix(".0")
     return "" if word in _UNKNOWN else {"true": "1", "false": "0"}.get(word, word)

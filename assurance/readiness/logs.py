@@ -2,13 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from assurance.readiness.histories import Counted, History, Timed
-from clients.tables import HUGE, Header, Table, column_key, headers, read_table
+from clients.tables import HUGE, Header, Table, column_key, headers, lone_headers, read_table
 from clients.times import HOUR_S, DateOrder, read_times
 from fl.signals import Flags, Floats
 from fl.values import InputError
@@ -21,7 +21,6 @@ _SHORTEST_TIME = 1e-12
 _FAR_FROM_ZERO = 5  # times the log's own span
 _TIME = r"^time(stamp)?(_in)?(_(ms|s|secs?|seconds|min|minutes|h|hours|d|days))?$"
 _COUNT = r"^(counts?|misclassifications|failures|errors)$"
-_HEADER_WITHIN_LINES = 50
 _WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
@@ -45,16 +44,8 @@ class Reading:
 
 def read_log(path: Path, reading: Reading) -> Log:
     header, place = _header(path, reading.column)
-    # With another column read beside it, a row that lacks only its time is not taken for an empty one.
-    others = (at for at, key in enumerate(header.keys) if at != place and header.keys.count(key) == 1)
-    table = header.read(
-        {
-            "time": place,
-            "count": header.find(_COUNT),
-            "tested": header.find("^tested$"),
-            "other": next(others, None),
-        }
-    )
+    counts = {"count": header.find(_COUNT), "tested": header.find("^tested$")}
+    table = header.read({"time": place, **counts, "other": header.other_than(place)})
     if "tested" in table and "count" not in table:
         raise InputError(f"{path} has a column tested, but no column count")
     dated = np.isnan(table.numbers_and_text("time")[0]).mean() > 0.5
@@ -111,14 +102,9 @@ def read_judgements(path: Path, fewest: int) -> tuple[Flags, Flags]:
 
 def _header(path: Path, column: str | None) -> tuple[Header, int]:
     pattern = _TIME if column is None else f"^{re.escape(column_key(column))}$"
-    for header in headers(path):
+    for header in chain(headers(path), lone_headers(path)):
         if (place := header.find(pattern)) is not None:
             return header, place
-    # A lone column has no separator, and any commas in it are decimal ones.
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        for number, line in enumerate(islice(file, _HEADER_WITHIN_LINES), 1):
-            if re.search(pattern, key := column_key(line[:200])):
-                return Header(path, number, ";", (key,)), 0
     raise InputError(f"{path} has no column {column or 'time'}; name the column of times with --column")
 
 

@@ -1,17 +1,15 @@
 """Reads a user's table of numeric readings with a label, and names all that it leaves out."""
 
-import csv
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
-from clients.tables import HUGE, Header, Table, column_key, headers
+from clients.tables import HUGE, MISSING, Header, Table, column_key, headers
 from fl.signals import Flags, Floats, Integers
 from fl.values import InputError
 
@@ -19,7 +17,6 @@ MAX_ROWS = 250_000
 MAX_LABELS = 60
 MAX_HULLS = 20_000  # labels times pairs of sensors
 LEAST_ROWS = 12  # of a label: nine for its hulls and their margin, and three to hold out
-_NO_LABEL = ("", "na", "n/a", "#n/a", "nan", "null")
 _LEAST_RELATIVE_SPREAD, _LEAST_SPREAD = 1e-9, 1e-30
 
 
@@ -55,7 +52,7 @@ class Readings:
 def read_readings(path: Path, label: str, ignored: Sequence[str] = ()) -> Readings:
     """Each column of numbers but the label and the ignored ones is a sensor."""
     header = _header(path, label)
-    names = dict(zip(header.keys, _spellings(header), strict=True))
+    names = dict(zip(header.keys, header.names, strict=True))
     for name in ignored:
         if column_key(name) not in names:
             raise InputError(f"{path} has no column {name!r} to ignore")
@@ -103,23 +100,14 @@ def read_readings(path: Path, label: str, ignored: Sequence[str] = ()) -> Readin
 
 
 def _header(path: Path, label: str) -> Header:
-    """The widest of the lines that name the label, since a title can name it too."""
     lines = list(headers(path))
     if not lines:
         raise InputError(f"{path} is no table: its first lines hold no commas, semicolons, tabs or bars")
     naming = [each for each in lines if column_key(label) and column_key(label) in each.keys]
-    widest = max(naming or lines, key=lambda header: sum(map(bool, header.keys)))
+    widest = max(naming or lines, key=lambda header: header.filled)
     if not naming:
-        raise InputError(f"{path} has no column {label!r}; it has {', '.join(_spellings(widest))[:400]}")
+        raise InputError(f"{path} has no column {label!r}; it has {', '.join(widest.names)[:400]}")
     return widest
-
-
-def _spellings(header: Header) -> list[str]:
-    with header.path.open(encoding="utf-8-sig") as file:
-        line = islice(file, header.line - 1, header.line)
-        return [
-            name.strip() for name in next(csv.reader(line, delimiter=header.separator, skipinitialspace=True))
-        ]
 
 
 def _numeric(table: Table, names: Sequence[str], notes: list[str]) -> dict[str, Floats]:
@@ -148,16 +136,15 @@ def _labels(table: Table, column: str) -> tuple[Integers, list[str]]:
     codes, written = pd.factorize(table.cells[column])
     spellings: dict[str, str] = {}
     for cell in written:
-        if (key := _label_key(cell)) not in _NO_LABEL:
+        if (key := _label_key(cell)) not in MISSING:
             spellings.setdefault(key, cell.strip())
         if len(spellings) > MAX_LABELS:
             raise InputError(
                 f"{table.path}: {column} has more than the limit of {MAX_LABELS} different labels"
             )
-    keys = pd.Index(sorted(spellings))
-    return keys.get_indexer(pd.Index([_label_key(cell) for cell in written]))[codes], [
-        spellings[key] for key in keys
-    ]
+    keys = sorted(spellings)
+    places = np.array([keys.index(key) if key in spellings else -1 for key in map(_label_key, written)])
+    return places[codes], [spellings[key] for key in keys]
 
 
 def _label_key(name: str) -> str:
