@@ -11,7 +11,7 @@ import pandas as pd
 from assurance.classifiers import nsl_kdd
 from assurance.classifiers.rows import Data, Rows
 from clients.table_files import members
-from clients.tables import HUGE, Header, Table, Texts, column_key, headers
+from clients.tables import HUGE, MISSING, Header, Table, Texts, column_key, headers
 from fl.signals import Floats
 from fl.values import InputError
 
@@ -19,6 +19,7 @@ LABEL_COLUMNS = ("label", "class")
 NORMAL_LABELS = ("normal", "benign", "0", "false", "no")
 MAX_LABELS = 200
 _FEW_CATEGORIES = 20
+_NO_LABEL = MISSING - {"null"}  # which is a kind of port scan
 # Attacks come in runs, so a row's place in the file would give its label away.
 _PLACES = frozenset(("id", "index", "unnamed_0", "time", "timestamp", "date", "datetime"))
 
@@ -140,8 +141,10 @@ def _labels(table: Table, name: str, normal: Collection[str]) -> Texts:
     labels = table.converted(name, _label)
     if len(set(labels)) > MAX_LABELS:
         raise InputError(f"{table.path}: {name} has more than the limit of {MAX_LABELS} different labels")
-    if "" not in map(_label, normal) and (empty := labels == "").any():
-        raise table.error(name, empty, "is empty; delete the row, or give --normal '' if it is no attack")
+    if (absent := np.isin(labels, list(_NO_LABEL - set(map(_label, normal))))).any():
+        label = labels[absent][0]
+        way_out = f"delete the row, or give --normal {label!r} if it is no attack"
+        raise table.error(name, absent, f"is {'unknown' if label else 'empty'}; {way_out}")
     return labels
 
 

@@ -129,6 +129,15 @@ def test_accents_match_however_they_are_written(tmp_path):
     assert (rows.features["site"].nunique(), rows.malicious.any()) == (1, False)
 
 
+@pytest.mark.parametrize("missing", ["NA", "NaN", "#N/A"])
+def test_a_missing_label_is_not_taken_for_an_attack(tmp_path, missing):
+    path = saved(tmp_path, f"rate,label\n1,normal\n2,NULL\n3,{missing}\n")
+    with pytest.raises(InputError, match=f"line 4: label '{missing}' is unknown"):
+        read_training(path, Columns())
+    rows, _ = read_training(path, Columns(normal=["normal", missing]))
+    assert rows.malicious.tolist() == [False, True, False]
+
+
 def test_the_test_file_follows_the_training_files_columns(tmp_path):
     test = saved(tmp_path, "class,extra,port,rate\nbenign,x,22,4\nworm,y,80,5\n", "test.csv")
     data = read_data(saved(tmp_path, PLAIN), test, Columns(normal=["Normal", "benign"]))
