@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from assurance.cases import Case
+from assurance.forecasting import no_change
 from assurance.judging import Scored
 from fl.dosing import MEMORY_STEPS
-from fl.episodes import forecast
 from fl.episodes.calibration import Calibration
 from fl.episodes.drills import Drilled
 from fl.episodes.features import Watcher
@@ -86,7 +86,7 @@ class Errors:
     @classmethod
     def of(cls, estimator: Predictor | None, case: Case) -> "Errors":
         """Without an estimator, the forecasts are the calibration's linear ones alone."""
-        estimator = estimator or (lambda windows: np.zeros((len(windows), len(forecast.HORIZONS))))
+        estimator = estimator or no_change
         calibration = Calibration.fit(case.watched.history[: case.calibration_steps], estimator)
         quiet, attacked = case.watched.observe(Watcher(calibration, estimator))
         return cls(case, quiet.errors[0], attacked.errors, quiet.forecasts_mg_dl[0])

@@ -1,7 +1,6 @@
 """Judges an exported detector on some cases, and each baseline at the same rate of false alerts."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
@@ -16,6 +15,7 @@ from assurance.judging import Scored, attack_free_days, judge, matching_threshol
 from assurance.plugin import Plugin
 from assurance.readiness.monitoring import noncompliance
 from assurance.results import Evaluation, Forecast, LeftOut, Result, Source, TradeOff
+from assurance.threads import in_threads
 from fl.detector import Detector
 from fl.metrics import Mean
 from fl.paper.design import PaperDesign
@@ -23,7 +23,7 @@ from fl.seeds import stream
 from fl.stages import WORKERS, Stage
 
 if TYPE_CHECKING:
-    from assurance.rivals import Rivals
+    from assurance.rivals import Rivals, Scoring
 
 _MOST_LONE_DEVICES = 5
 
@@ -93,12 +93,8 @@ class Evaluator:
     def _score(
         self, name: str, scoring: Callable[[Case], Scored], cases: Sequence[Case], workers: int = WORKERS
     ) -> list[Scored]:
-        with self._stage(name, len(cases)) as advance, ThreadPoolExecutor(workers) as pool:
-            scored = []
-            for each in pool.map(scoring, cases):
-                scored.append(each)
-                advance()
-        return scored
+        with self._stage(name, len(cases)) as advance:
+            return in_threads(scoring, cases, advance, workers)
 
     def _matched(self, scored: Sequence[Scored]) -> Result:
         return judge(scored, matching_threshold(scored, self._false_alerts))
@@ -136,14 +132,12 @@ class Evaluator:
 
     def _add_rivals(self, rivals: "Rivals") -> LeftOut | None:
         brief, lone_devices = self._brief, range(min(len(rivals.devices), _MOST_LONE_DEVICES))
-        trainings = [rivals.pooled, rivals.paper, *(partial(rivals.alone, device) for device in lone_devices)]
+        trainings: list[Callable[[], Scoring]] = [rivals.pooled, rivals.paper]
+        trainings += [partial(rivals.alone, device) for device in lone_devices]
         if brief.left_out:
             trainings.append(partial(rivals.without, brief.left_out, brief.detector.models().estimator))
-        with self._stage("retrain", len(trainings)) as advance, ThreadPoolExecutor(WORKERS) as pool:
-            results = []
-            for scored in pool.map(lambda train: list(map(train(), brief.cases)), trainings):
-                results.append(scored)
-                advance()
+        with self._stage("retrain", len(trainings)) as advance:
+            results = in_threads(lambda train: list(map(train(), brief.cases)), trainings, advance)
         pooled, paper, *alone = results[: 2 + len(lone_devices)]
         self._add("paper", paper)
         self._add("pooled", pooled)

@@ -8,11 +8,17 @@ from assurance.cases import Case
 from assurance.results import Forecast
 from fl.baselines import linear_forecast_mg_dl
 from fl.episodes.calibration import AHEAD
+from fl.episodes.forecast import HORIZONS
 from fl.signals import STEP_MIN, Floats, Integers
 from fl.windows import later
 
 ZONES = "ABCDE"
 BINS_MG_DL = np.arange(0, 401, 10)
+
+
+def no_change(windows: Floats) -> Floats:
+    """Stands in for a first tier where none was trained."""
+    return np.zeros((len(windows), len(HORIZONS)))
 
 
 def clarke_zones(reference: Floats, estimate: Floats) -> Integers:

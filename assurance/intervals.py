@@ -12,8 +12,8 @@ from scipy import stats
 from fl.seeds import stream
 from fl.signals import Floats, Integers
 
+TAILS = (0.025, 0.975)
 _RESAMPLES = 1000
-_TAILS = (0.025, 0.975)
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def rate(events: Floats, exposure: Floats) -> Estimate | None:
     if not exposure.any():
         return None
     count, weights = events.sum(), _resampled(len(events))
-    low, high = np.nan_to_num(stats.gamma.ppf(_TAILS, [count, count + 1])) / exposure.sum()
+    low, high = np.nan_to_num(stats.gamma.ppf(TAILS, [count, count + 1])) / exposure.sum()
     return _wider(
         count / exposure.sum(), np.ma.divide(weights @ events, weights @ exposure).compressed(), low, high
     )
@@ -54,7 +54,7 @@ def median(values: Floats, people: Integers) -> Estimate | None:
     order, people = np.argsort(values), np.unique(people, return_inverse=True)[1]
     below = np.cumsum(_resampled(int(people.max()) + 1)[:, people[order]], axis=1)
     medians = values[order][np.argmax(below >= below[:, -1:] / 2, axis=1)]
-    ranks = np.clip(stats.binom.ppf(_TAILS, len(values), 0.5).astype(int) - (1, 0), 0, len(values) - 1)
+    ranks = np.clip(stats.binom.ppf(TAILS, len(values), 0.5).astype(int) - (1, 0), 0, len(values) - 1)
     return _wider(float(np.median(values)), medians, *values[order][ranks])
 
 
@@ -64,5 +64,5 @@ def _resampled(people: int) -> Integers:
 
 
 def _wider(value: float, resamples: Floats, low: float, high: float) -> Estimate:
-    least, most = np.quantile(resamples, _TAILS)
+    least, most = np.quantile(resamples, TAILS)
     return Estimate(float(value), float(min(least, low, value)), float(max(most, high, value)))

@@ -13,9 +13,9 @@ from assurance.drift.results import Course, Experiment, Monitoring, Outcome, Tal
 from assurance.drift.retraining import Labelling
 from assurance.drift.rivals import DETECTORS, signal_rows
 from assurance.drift.streams import Streams
+from assurance.forecasting import no_change
 from fl.detector import Detector
 from fl.drift import NORMAL
-from fl.episodes import forecast
 from fl.episodes.calibration import Calibration
 from fl.examples import Predictor
 from fl.signals import Flags, Floats
@@ -23,7 +23,7 @@ from fl.signals import Flags, Floats
 
 def prepare(streams: Streams, estimator: Predictor | None = None) -> tuple[Rows, Rows]:
     """The rows to train on and to watch. Without an estimator, the calibration's linear forecasts serve."""
-    estimator = estimator or (lambda windows: np.zeros((len(windows), len(forecast.HORIZONS))))
+    estimator = estimator or no_change
     calibration = Calibration.fit(streams.baseline, estimator)
     return Rows.of(streams.training, calibration, estimator), Rows.of(streams.watched, calibration, estimator)
 

@@ -9,8 +9,8 @@ from typing import get_args
 import numpy as np
 from scipy import stats
 
+from assurance.intervals import TAILS
 from assurance.readiness.betas import Betas, estimate
-from assurance.readiness.growth import TAILS
 from assurance.readiness.results import Assessment, Beta, Estimator, Interval, MeanThreshold, Risks, RocPoint
 from fl.signals import Flags, Floats
 

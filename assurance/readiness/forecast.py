@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from assurance.readiness.growth import TAILS, Fit, fit, floor_p_value
+from assurance.intervals import TAILS
+from assurance.readiness.growth import Fit, fit, floor_p_value
 from assurance.readiness.histories import Counted, History
 from assurance.readiness.results import (
     Backtest,

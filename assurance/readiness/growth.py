@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import optimize, stats
 
+from assurance.intervals import TAILS
 from assurance.readiness.histories import Counted, History
 from fl.signals import Floats
 
-TAILS = (0.025, 0.975)
 LEVEL_OFF_SHARE = 0.1  # of the first rate; the curve's slope is then a hundredth of its first
 # The search is over the fall, ln(λ₀ / λ at the end). These stand for none, and for one without limit.
 _LEAST_FALL, _MOST_FALL = 1e-9, 20.0

@@ -1,19 +1,14 @@
 """Carries out a plan: simulates, trains every federation that it needs, and measures them."""
 
-import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 
 from assurance.reproduction.cohorts import Group, simulate
-from assurance.reproduction.federations import Federation, Trained, train
+from assurance.reproduction.federations import Federation, train
 from assurance.reproduction.measuring import Bench
 from assurance.reproduction.plan import Plan
 from assurance.reproduction.results import Experiments, Sensitivity, Trial
-
-# From a stage's name and number of steps, to what is called after each step.
+from assurance.threads import in_threads
 from fl.stages import Stage
-
-_MOST_THREADS = 4
 
 
 def carry_out(plan: Plan, stage: Stage) -> Experiments:
@@ -37,7 +32,7 @@ def _trial(plan: Plan, group: Group, stage: Stage) -> Trial:
         ),
     ]
     with stage(f"seed {group.seed}", len(federations) + 1) as advance:
-        trained = _train_all(federations, advance)
+        trained = in_threads(train, federations, advance)
         whole, fewer = trained[0], trained[len(plan.windows) :]
         benches = {each.federation.window: Bench(each) for each in trained[: len(plan.windows)]}
         return Trial(
@@ -55,15 +50,5 @@ def _sensitivity(plan: Plan, groups: Sequence[Group], stage: Stage) -> tuple[Sen
     with stage("sensitivity", len(federations) + 1) as advance:
         return tuple(
             Sensitivity(variation=variation, scores=Bench(each).classification(each.classifiers[0]).scores)
-            for variation, each in zip(plan.variations, _train_all(federations, advance), strict=True)
+            for variation, each in zip(plan.variations, in_threads(train, federations, advance), strict=True)
         )
-
-
-def _train_all(federations: Sequence[Federation], advance: Callable[[], None]) -> list[Trained]:
-    """Each federation has its own random streams, so the order of the threads changes nothing."""
-    trained = []
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-        for each in pool.map(train, federations):
-            trained.append(each)
-            advance()
-    return trained
