@@ -37,6 +37,7 @@ LEADING = "RF"
 _ATTACKERS: dict[str, Attacker] = {name: (name, kind.size) for name, kind in RULE_BREAKERS.items()}
 _RANDOM: dict[str, Attacker] = {str(chance): ("random", chance) for chance in (0.1, 0.2, 0.3, 0.4, 0.5)}
 _RECKLESS = _ATTACKERS["reckless"]
+_EVERY_ATTACKER = list(dict.fromkeys([*_ATTACKERS.values(), *_RANDOM.values()]))
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,7 @@ class Bench:
         self._training_days = range(1 + days_for(plan.cycles * plan.records_per_cycle // plan.patients))
         first = self._training_days.stop
         self._test_days = range(first, first + days_for(plan.test_events // plan.patients))
-        attackers = [None, *dict.fromkeys([*_ATTACKERS.values(), *_RANDOM.values()])]
-        self._pumps = Pumps(attackers, plan.patients, self._test_days.stop, plan.seed)
+        self._pumps = Pumps([None, *_EVERY_ATTACKER], plan.patients, self._test_days.stop, plan.seed)
         with stage("simulate", self._test_days.stop) as advance:
             for _ in range(self._test_days.stop):
                 self._pumps.live_a_day()
@@ -119,23 +119,17 @@ class Bench:
 
 def carry_out(plan: Plan, stage: Stage) -> Experiment:
     bench, last = Bench(plan, stage), plan.cycles
-    learners: dict[str, Learner] = {}
-    trials: dict[Attacker, list[Cycle]] = {}
+    trials: dict[tuple[str, Attacker], list[Cycle]] = {}
+    learners = {}
     for name in CLASSIFIERS:
-        cycles = []
         with stage(name, last) as advance:
             for cycle in range(1, last + 1):
-                attackers = [_RECKLESS]
-                if name == LEADING:
-                    attackers = list(
-                        dict.fromkeys([*_ATTACKERS.values(), *(_RANDOM.values() if cycle == last else ())])
-                    )
-                results = bench.test(bench.train(name, cycle, plan.noise), cycle, plan.noise, *attackers)
-                cycles.append(results[attackers.index(_RECKLESS)])
-                if name == LEADING:
-                    for attacker, result in zip(attackers, results, strict=True):
-                        trials.setdefault(attacker, []).append(result)
+                judge, attackers = bench.train(name, cycle, plan.noise), _faced(name, cycle == last)
+                results = bench.test(judge, cycle, plan.noise, *attackers)
+                for attacker, result in zip(attackers, results, strict=True):
+                    trials.setdefault((name, attacker), []).append(result)
                 advance()
+        cycles = trials[name, _RECKLESS]
         learners[name] = Learner(cycles=cycles, forecast=forecast(_history(cycles), plan.goal))
     noise_levels = {}
     with stage("noise", len(NOISE)) as advance:
@@ -149,10 +143,16 @@ def carry_out(plan: Plan, stage: Stage) -> Experiment:
         test_events=bench.events(None, plan.noise).attacked.size,
         classifiers=learners,
         rules=bench.test(lambda events: events.indicated, 0, plan.noise, _RECKLESS)[0],
-        attackers={name: trials[attacker] for name, attacker in _ATTACKERS.items()},
-        attack_probabilities={name: trials[attacker][-1] for name, attacker in _RANDOM.items()},
+        attackers={name: trials[LEADING, attacker] for name, attacker in _ATTACKERS.items()},
+        attack_probabilities={name: trials[LEADING, attacker][-1] for name, attacker in _RANDOM.items()},
         noise_levels=noise_levels,
     )
+
+
+def _faced(classifier: str, is_last_cycle: bool) -> list[Attacker]:
+    if classifier != LEADING:
+        return [_RECKLESS]
+    return _EVERY_ATTACKER if is_last_cycle else list(_ATTACKERS.values())
 
 
 def _history(cycles: list[Cycle]) -> Counted:
