@@ -11,14 +11,14 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
 from sklearn.datasets import load_breast_cancer, load_wine
 
 from assurance.threats.analysis import Analysis, Request
 from assurance.threats.dosing_case import dosing_readings
-from assurance.threats.fitting import Fitted
+from assurance.threats.fitting import Fitted, accepted_share
 from assurance.threats.readings import Readings
 from assurance.threats.results import AnomalyKind, DecisionKind
 from assurance.threats.smallest import smallest_attack
@@ -65,7 +65,7 @@ def head(*cells: str) -> None:
     print("|---" * len(cells) + "|")
 
 
-def time_queries(options: Any) -> None:
+def time_queries(options: argparse.Namespace) -> None:
     head(
         "Data",
         "Fit, s",
@@ -117,7 +117,7 @@ def time_queries(options: Any) -> None:
                 )
 
 
-def measure_acceptance(options: Any) -> None:
+def measure_acceptance(options: argparse.Namespace) -> None:
     head("Data", "Hulls", "Own rows accepted: mean", "Lowest of the seeds", "Other labels' rows accepted")
     for name in options.sets:
         tables = {seed: SETS[name](seed) for seed in range(options.seed, options.seed + options.acceptance)}
@@ -125,9 +125,7 @@ def measure_acceptance(options: Any) -> None:
             own, others = [], []
             for seed, data in tables.items():
                 labels = Fitted.of(data, kind, Request().accept, seed, lambda: None).labels()
-                own.append(
-                    np.average([e.accepted_share for e in labels], weights=[e.held_out_rows for e in labels])
-                )
+                own.append(accepted_share(labels))
                 others.append(np.mean([each.others_accepted_share for each in labels]))
             line(name, kind, f"{np.mean(own):.1%}", f"{min(own):.1%}", f"{np.mean(others):.1%}")
 

@@ -1,14 +1,11 @@
 """The whole formal analysis of a table of readings, from fitting the models to the result."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
-import numpy as np
-
 from assurance.threats import survey
-from assurance.threats.fitting import Fitted
+from assurance.threats.fitting import Fitted, accepted_share
 from assurance.threats.panels import panels
 from assurance.threats.readings import Readings
 from assurance.threats.results import (
@@ -25,11 +22,9 @@ from assurance.threats.smallest import Finding
 from assurance.threats.solving import Question
 from assurance.threats.survey import Examined
 from assurance.threats.system import Forgery, Goal, Means, System
-from fl.seeds import stream
-from fl.signals import Integers
+from fl.stages import Stage
 from fl.values import InputError
 
-Stage = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
 TRUSTED_SHARE = 0.9
 _MOST_TRIED = 400  # rows of a label that are checked for being usable, unless more are asked for
 
@@ -64,7 +59,10 @@ class Analysis:
             self.fitted = Fitted.of(readings, request.anomaly_model, request.accept, request.seed, advance)
             self.system = self.fitted.system(request.model)
             self._labels = self.fitted.labels()
-            self._passing = [self._passing_rows(label) for label in range(len(self._names))]
+            tried = _MOST_TRIED + 2 * request.rows
+            self._passing = [
+                self.fitted.passing(self.system, each, tried) for each in range(len(self._names))
+            ]
 
     def result(self) -> Threats:
         readings, request, means = self._readings, self._request, self.means
@@ -94,10 +92,7 @@ class Analysis:
             anomaly_model=request.anomaly_model,
             accuracy=self.fitted.accuracy(self.system),
             majority_accuracy=self.fitted.majority_accuracy(),
-            accepted_share=np.average(
-                [each.accepted_share for each in self._labels],
-                weights=[each.held_out_rows for each in self._labels],
-            ),
+            accepted_share=accepted_share(self._labels),
             labels=self._labels,
             attacker=Attacker(
                 reachable=[readings.sensors[sensor] for sensor in sorted(means.reachable)],
@@ -140,16 +135,6 @@ class Analysis:
 
     def _targets(self, source: int) -> list[int]:
         return [each for each in range(len(self._names)) if each != source and self._target in (None, each)]
-
-    def _passing_rows(self, label: int) -> Integers:
-        """Some that pass as their label, the held-out ones first."""
-        rows = stream(self._request.seed, "rows", label).permutation(
-            np.flatnonzero(self._readings.labels == label)
-        )
-        rows = rows[np.argsort(~self.fitted.held_out[rows], kind="stable")][
-            : _MOST_TRIED + 2 * self._request.rows
-        ]
-        return rows[self.system.passes_as(label, self._readings.values[rows])]
 
     def _goals_of_chosen(self, place: int) -> list[Goal]:
         row, true, recorded = self._request.row, self._readings.values[place], self._readings.labels[place]
@@ -213,7 +198,7 @@ class Analysis:
                 found.append(self._resiliency_of(Goal(source, target), of_pair))
                 advance()
         by_source = [[each for each in found if each.source == name] for name in self._names]
-        return found + [_to_any_label(each) for each in by_source if len(each) > 1]
+        return found + [survey.to_any_label(each) for each in by_source if len(each) > 1]
 
     def _resiliency_of(self, goal: Goal, findings: Sequence[Finding]) -> Resiliency:
         of_any = None
@@ -260,14 +245,3 @@ class Analysis:
                     )
                 )
         return comparisons
-
-
-def _to_any_label(pairs: Sequence[Resiliency]) -> Resiliency:
-    return Resiliency(
-        source=pairs[0].source,
-        target=None,
-        rows=pairs[0].rows,
-        of_rows=survey.weakest(each.of_rows for each in pairs if each.of_rows),
-        of_any_reading=survey.weakest(each.of_any_reading for each in pairs if each.of_any_reading),
-        accepted_share=min(each.accepted_share for each in pairs),
-    )

@@ -1,6 +1,6 @@
 """Fits the models on some rows, and measures on the others how far their verdicts can be trusted."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,7 +12,7 @@ from assurance.threats.readings import Readings
 from assurance.threats.results import AnomalyKind, DecisionKind, Label
 from assurance.threats.system import System
 from fl.seeds import stream
-from fl.signals import Flags, Floats
+from fl.signals import Flags, Floats, Integers
 
 _HELD_OUT_SHARE = 0.25
 _MOST_ROWS = 10_000  # for one label's hulls, and for each share that is measured
@@ -44,6 +44,12 @@ class Fitted:
         values, labels = self.readings.values[~self.held_out], self.readings.labels[~self.held_out]
         return System(fit_decisions(kind, values, labels, stream(self.seed, "decisions")), self.hulls)
 
+    def passing(self, system: System, label: int, tried: int) -> Integers:
+        """Which of so many rows of a label pass as it. The held-out ones are tried first."""
+        rows = stream(self.seed, "rows", label).permutation(np.flatnonzero(self.readings.labels == label))
+        rows = rows[np.argsort(~self.held_out[rows], kind="stable")][:tried]
+        return rows[system.passes_as(label, self.readings.values[rows])]
+
     def accuracy(self, system: System) -> float:
         return system.model.score(self.readings.values[self.held_out], self.readings.labels[self.held_out])
 
@@ -70,6 +76,12 @@ class Fitted:
                 )
             )
         return labels
+
+
+def accepted_share(labels: Sequence[Label]) -> float:
+    """Of all held-out rows, each by its own label's hulls."""
+    shares, rows = [each.accepted_share for each in labels], [each.held_out_rows for each in labels]
+    return float(np.average(shares, weights=rows))
 
 
 def _held_out(readings: Readings, rng: np.random.Generator) -> Flags:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from assurance.threats.hints import one_sensor_forgery
-from assurance.threats.results import Bound, Cell, Count, Protection, SensorUse
+from assurance.threats.results import Bound, Cell, Count, Protection, Resiliency, SensorUse
 from assurance.threats.smallest import Finding, any_attack, fewest_sensors, smallest_attack
 from assurance.threats.solving import Question
 from assurance.threats.system import Forgery, Goal, Means
@@ -69,6 +69,17 @@ def bound_for_any_reading(question: Question, known: Iterable[Forgery], passing:
     working = [each for each in (*known, guess) if each and question.works(each, means)]
     best = min(working, key=lambda forgery: len(forgery.sensors), default=None)
     return bound(fewest_sensors(question, means, known=best))
+
+
+def to_any_label(pairs: Sequence[Resiliency]) -> Resiliency:
+    return Resiliency(
+        source=pairs[0].source,
+        target=None,
+        rows=pairs[0].rows,
+        of_rows=weakest(each.of_rows for each in pairs if each.of_rows),
+        of_any_reading=weakest(each.of_any_reading for each in pairs if each.of_any_reading),
+        accepted_share=min(each.accepted_share for each in pairs),
+    )
 
 
 def grid(examined: Sequence[Examined], means: Means) -> list[Cell]:
