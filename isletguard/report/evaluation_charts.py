@@ -10,7 +10,7 @@ from matplotlib.ticker import PercentFormatter
 from assurance.forecasting import BINS_MG_DL, ZONES, clarke_zones
 from assurance.results import Catch, Evaluation, Forecast, Result
 from isletguard.report.drawing import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, Chart, drawing
-from isletguard.tables.evaluation import NAMES
+from isletguard.tables.evaluation import NAMES, by_detector
 
 _COLOURS = {
     "detector": BLUE,
@@ -89,9 +89,8 @@ def _dots(axes: Axes, catches: list[Catch | None], figure: str, shift: float = 0
 
 def _detectors(evaluation: Evaluation) -> Chart:
     chart = Chart("The detector beside its baselines and in harder settings, with 95% intervals.")
-    results: dict[str, Result] = {"detector": evaluation, **evaluation.baselines}
-    rows: dict[str, Result | None] = {NAMES[name]: results[name] for name in NAMES if name in results}
-    rows |= {
+    rows = {
+        **by_detector(evaluation),
         "At half size": evaluation.half_size,
         "Without device signals": evaluation.without_device_signals,
     }
@@ -134,10 +133,8 @@ def _trade_offs(evaluation: Evaluation) -> Chart:
     with drawing(chart, 3.2) as figure:
         axes = figure.subplots()
         for name, points in evaluation.trade_offs.items():
-            rates, recalls = (
-                [each.false_alerts_per_day for each in points],
-                [each.episode_recall for each in points],
-            )
+            rates = [each.false_alerts_per_day for each in points]
+            recalls = [each.episode_recall for each in points]
             axes.plot(rates, recalls, ".-", color=_COLOURS[name], label=NAMES[name])
         axes.plot(
             evaluation.false_alerts_per_day or 0, evaluation.episode_recall or 0, "*", color=BLUE, ms=13

@@ -11,7 +11,7 @@ from assurance.cases import HAZARD_MG_DL
 from assurance.threats.results import Attack, Bound, LoopThreats, Panel, Threats
 from fl.signals import STEP_MIN
 from isletguard.report.drawing import BLUE, GREEN, GREY, ORANGE, RED, SKY, Chart, drawing
-from isletguard.tables.threats import MODELS, resilience
+from isletguard.tables.threats import MODELS, limit, resilience
 from isletguard.terminal import printable
 
 _MOST_SENSORS, _MOST_WRITTEN_LABELS, _MOST_LETTERS = 20, 10, 28
@@ -109,9 +109,7 @@ def grid_chart(result: Threats) -> Chart:
             cells = [cell for cell in result.grid if cell.max_change == change]
             sensors = [str(cell.max_sensors) for cell in cells]
             axes.plot(sensors, [cell.attacks + cell.undecided for cell in cells], ":", color=colour)
-            axes.plot(
-                sensors, [cell.attacks for cell in cells], "o-", color=colour, label=f"{100 * change:.4g}%"
-            )
+            axes.plot(sensors, [cell.attacks for cell in cells], "o-", color=colour, label=limit(change))
         axes.set(xlabel="Most sensors altered", ylabel="Goals reached")
         axes.yaxis.set_major_locator(MaxNLocator(integer=True))
         figure.legend(title="Most change", loc="outside right center", reverse=True)

@@ -36,9 +36,14 @@ def _result(name: str, result: Result) -> list[str]:
     return [name, *_catch(result), _figure(result, "false_alerts_per_day", decimals=2)]
 
 
+def by_detector(evaluation: Evaluation) -> dict[str, Result]:
+    """Ours and its baselines, under the names and in the order in which they are shown."""
+    results: dict[str, Result] = {"detector": evaluation, **evaluation.baselines}
+    return {shown: results[name] for name, shown in NAMES.items() if name in results}
+
+
 def evaluation_tables(evaluation: Evaluation) -> list[Table]:
     header = ("Detector", *_CATCH, "False alerts a day")
-    results: dict[str, Result] = {"detector": evaluation, **evaluation.baselines}
     setting = (
         f"People: {evaluation.people}. Episodes: {evaluation.episodes:,}, of which "
         f"{evaluation.hazardous_episodes:,} hazardous. Attack-free days: {evaluation.attack_free_days:,.0f}, "
@@ -54,12 +59,7 @@ def evaluation_tables(evaluation: Evaluation) -> list[Table]:
         [f"All {name}", f"{each.episodes:,}", *_catch(each)] for name, each in evaluation.groups.items()
     ]
     tables = [
-        Table(
-            "Episodes",
-            header,
-            [_result(NAMES[name], results[name]) for name in NAMES if name in results],
-            setting,
-        ),
+        Table("Episodes", header, [_result(*each) for each in by_detector(evaluation).items()], setting),
         Table("By kind of attack", ("Attack", "Episodes", *_CATCH), by_kind),
     ]
     harder = {

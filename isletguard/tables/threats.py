@@ -68,7 +68,7 @@ def verdicts_table(result: Threats) -> Table:
     attacker = result.attacker
     title = (
         f"Verdicts: up to {attacker.max_sensors} of {len(attacker.reachable)} reachable sensors, "
-        f"each changed by up to {_share(attacker.max_change)}"
+        f"each changed by up to {limit(attacker.max_change)}"
     )
     return Table(title, ("Decision", "Target", "Verdict", "For", _ACCEPTED), rows)
 
@@ -129,8 +129,12 @@ def resiliency_table(result: Threats) -> Table:
     return Table("Resiliency", header, rows, note)
 
 
+def _at_least(proved: int, undecided: int) -> str:
+    return f"{proved:,}" + (f" (+{undecided:,}?)" if undecided else "")
+
+
 def _attacks(count: Count) -> str:
-    return f"{count.attacks:,}" + (f" (+{count.undecided:,}?)" if count.undecided else "")
+    return _at_least(count.attacks, count.undecided)
 
 
 def _goals_note(counts: Sequence[Count]) -> str:
@@ -146,17 +150,13 @@ def grid_table(result: Threats) -> Table:
         (str(sensors), *(_attacks(cell) for cell in result.grid if cell.max_sensors == sensors))
         for sensors in sorted({cell.max_sensors for cell in result.grid if result.attacks})
     ]
-    header = ("Most sensors", *(f"Up to {_share(change)}" for change in changes))
+    header = ("Most sensors", *(f"Up to {limit(change)}" for change in changes))
     return Table("Goals reached, by the attacker's means", header, rows, _goals_note(result.grid))
 
 
 def sensors_table(result: Threats) -> Table:
     rows = [
-        (
-            each.name,
-            f"{each.used:,}",
-            f"{each.needed:,}" + (f" (+{each.undecided:,}?)" if each.undecided else ""),
-        )
+        (each.name, f"{each.used:,}", _at_least(each.needed, each.undecided))
         for each in result.sensor_use
         if each.used
     ]
@@ -217,7 +217,7 @@ def loop_tables(result: LoopThreats) -> list[Table]:
         )
     note = (
         f"{result.scope} It tried {result.candidates:,} manipulations of the sensor, of up to "
-        f"{_share(result.max_change)} for {result.hours} h, against the {result.design} design in "
+        f"{limit(result.max_change)} for {result.hours} h, against the {result.design} design in "
         f"{result.conditions} conditions. With no attack, that flags "
         f"{result.attack_free_flagged_share:.2%} of steps. "
         '"No detector" is the worst that was tried, flagged or not.'
@@ -225,7 +225,8 @@ def loop_tables(result: LoopThreats) -> list[Table]:
     return [tables[0], replace(tables[1], note=note)]
 
 
-def _share(share: float) -> str:
+def limit(share: float) -> str:
+    """A limit on change, as a percentage."""
     return f"{100 * share:.4g}%"
 
 
