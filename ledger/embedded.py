@@ -1,13 +1,12 @@
-"""An eth-tester chain in this process, as a web3 provider, kept in an append-only file.
+"""An eth-tester chain in this process, as a web3 provider.
 
-The file is JSON lines: a header, then each block's timestamp, signed transactions and hash. Opening it
-executes every block again. Receipts and logs are indexed here, since eth-tester scans the chain for them.
+Opening its file executes every block again. Receipts and logs are indexed here, since eth-tester scans the
+chain for them.
+
 A transaction that reverts is turned down with its reason and not mined, which spares senders a dry run.
 """
 
-import json
 import math
-import os
 import time
 from pathlib import Path
 from typing import Any
@@ -16,17 +15,15 @@ from eth.exceptions import PyEVMError, Revert
 from eth.vm.spoof import SpoofTransaction
 from eth_keys.exceptions import BadSignature
 from eth_tester import PyEVMBackend
-from eth_utils import ValidationError, to_bytes
+from eth_utils import ValidationError, encode_hex, to_bytes
 from rlp.exceptions import RLPException
 from web3.providers import BaseProvider
 from web3.types import RPCEndpoint, RPCResponse
 
+from ledger.chain_file import Block, ChainFile
 from ledger.errors import LedgerError
-from ledger.files import read_bytes, write_atomic
 from ledger.gas import PAPER_GAS_PRICE_WEI
-from ledger.lock import locked
 
-FORMAT = "isletguard-chain/1"
 _DAMAGE = (
     ValueError,
     KeyError,
@@ -57,37 +54,24 @@ class EmbeddedProvider(BaseProvider):
         self._logs: list[dict[str, Any]] = []
         self._ahead_s = 0
         self._failed_write: str | None = None
-        header = _line({"format": FORMAT, "timestamp": int(time.time())})
         if path and not read_only and not path.exists():
-            write_atomic(path, header, public=True, replace=False)
-        self._replay(read_bytes(path) if path else header)
-
-    def _replay(self, content: bytes) -> None:
-        # What follows the last newline is a write that a crash cut short, and was never acknowledged.
-        self._file_bytes, self._whole_bytes = len(content), content.rfind(b"\n") + 1
-        *lines, unfinished = content.split(b"\n")
-        if b"}" in unfinished[:-1]:  # No crash leaves anything after the brace that ends a line.
-            lines.append(unfinished)
+            ChainFile.create(path, int(time.time()))
+        self._file = ChainFile(path) if path else None
         try:
-            header = json.loads(lines[0])
-            if header["format"] != FORMAT:
-                raise LedgerError(f"{self._path} has format {header['format']!r}, but {FORMAT!r} is needed.")
-            if lines[0] + b"\n" != _line({"format": FORMAT, "timestamp": header["timestamp"]}):
-                raise ValueError("the line is not as it was written")
-            genesis = PyEVMBackend.generate_genesis_params({"timestamp": header["timestamp"]})
+            timestamp = self._file.genesis_timestamp() if self._file else int(time.time())
+            genesis = PyEVMBackend.generate_genesis_params({"timestamp": timestamp})
             self._backend = PyEVMBackend(genesis, PyEVMBackend.generate_genesis_state(num_accounts=1))
         except _DAMAGE as error:
-            raise LedgerError(
-                f"{self._path} is not an embedded chain, or its first line is damaged."
-            ) from error
+            raise LedgerError(f"{path} is not an embedded chain, or its first line is damaged.") from error
         self._head = self._backend.chain.get_canonical_head()
-        for number, line in enumerate(lines[1:], start=1):
+        if self._file:
+            self._replay(self._file)
+
+    def _replay(self, file: ChainFile) -> None:
+        for number, line in enumerate(file.lines[1:], start=1):
             try:
-                entry = json.loads(line)
-                raws = [to_bytes(hexstr=raw) for raw in entry["transactions"]]
-                if line + b"\n" != _block_line(entry["timestamp"], raws, entry["hash"]):
-                    raise ValueError("the line is not as it was written")
-                self._mine(entry["timestamp"], raws, str(entry["hash"]))
+                block = Block.parse(line)
+                self._mine(block.timestamp, block.transactions, block.hash)
             except _DAMAGE as error:
                 self.damage = f"Block {number} of {self._path} was changed or is damaged."
                 if not self._read_only:
@@ -106,21 +90,21 @@ class EmbeddedProvider(BaseProvider):
             for _, computation in effects:
                 _require_success(computation)
         header = chain.mine_block().header
-        if expected_hash is not None and expected_hash != _hex(header.hash):
+        if expected_hash is not None and expected_hash != encode_hex(header.hash):
             raise ValueError("the block's hash differs")
         self._head = header
         for transaction, (receipt, computation) in zip(transactions, effects, strict=True):
             self._index(transaction, receipt, computation)
 
     def _index(self, transaction: Any, receipt: Any, computation: Any) -> None:
-        name = _hex(transaction.hash)
+        name = encode_hex(transaction.hash)
         place = {"transactionHash": name, "blockNumber": hex(self._head.block_number)}
         logs = [
             place
             | {
-                "address": _hex(log.address),
-                "topics": [_hex(topic.to_bytes(32)) for topic in log.topics],
-                "data": _hex(log.data),
+                "address": encode_hex(log.address),
+                "topics": [encode_hex(topic.to_bytes(32)) for topic in log.topics],
+                "data": encode_hex(log.data),
             }
             for log in receipt.logs
         ]
@@ -132,12 +116,12 @@ class EmbeddedProvider(BaseProvider):
             "status": hex(computation.is_success),
             "gasUsed": hex(receipt.gas_used),
             "effectiveGasPrice": hex(price_wei),
-            "contractAddress": None if transaction.to else _hex(computation.msg.storage_address),
+            "contractAddress": None if transaction.to else encode_hex(computation.msg.storage_address),
         }
         self._transactions[name] = {
-            "from": _hex(transaction.sender),
-            "to": _hex(transaction.to) if transaction.to else None,
-            "input": _hex(transaction.data),
+            "from": encode_hex(transaction.sender),
+            "to": encode_hex(transaction.to) if transaction.to else None,
+            "input": encode_hex(transaction.data),
         }
 
     def _extend(self, raws: list[bytes]) -> None:
@@ -151,29 +135,13 @@ class EmbeddedProvider(BaseProvider):
             self._mine(timestamp, raws)
         except (ValidationError, RLPException, PyEVMError) as error:
             raise _RefusedError(str(error)) from error
-        if self._path:
+        if self._file:
             try:
-                self._append(self._path, _block_line(timestamp, raws, _hex(self._head.hash)))
+                self._file.append(Block(timestamp, raws, encode_hex(self._head.hash)))
             except LedgerError as error:
                 # Memory is now ahead of the file, so nothing more may be answered from it or built on it.
                 self._failed_write = str(error)
                 raise
-
-    def _append(self, path: Path, line: bytes) -> None:
-        try:
-            with locked(path.with_name(f".{path.name}.lock")), path.open("r+b") as file:
-                if path.stat().st_size != self._file_bytes:
-                    raise LedgerError(f"Another process has written to {path}. Open it again.")
-                file.truncate(self._whole_bytes)
-                file.seek(self._whole_bytes)
-                file.write(line)
-                file.flush()
-                os.fsync(file.fileno())
-        except OSError as error:
-            raise LedgerError(
-                f"Cannot write {path}: {error.strerror}. Mend that and open it again."
-            ) from error
-        self._file_bytes = self._whole_bytes = self._whole_bytes + len(line)
 
     def skip(self, seconds: float) -> None:
         """Move the chain's clock on and mine a block at the new time."""
@@ -203,7 +171,7 @@ class EmbeddedProvider(BaseProvider):
             case "eth_gasPrice":
                 return hex(PAPER_GAS_PRICE_WEI)
             case "eth_accounts":
-                return [_hex(account) for account in self._backend.get_accounts()]
+                return [encode_hex(account) for account in self._backend.get_accounts()]
             case "eth_blockNumber":
                 return hex(self._head.block_number)
             case "eth_getBlockByNumber" if first == "latest":
@@ -213,7 +181,7 @@ class EmbeddedProvider(BaseProvider):
             case "eth_getTransactionCount":
                 return hex(self._state().get_nonce(to_bytes(hexstr=first)))
             case "eth_getCode":
-                return _hex(self._state().get_code(to_bytes(hexstr=first)))
+                return encode_hex(self._state().get_code(to_bytes(hexstr=first)))
             case "eth_getTransactionReceipt":
                 return self._receipts.get(first)
             case "eth_getTransactionByHash":
@@ -261,7 +229,7 @@ class EmbeddedProvider(BaseProvider):
         except ValidationError as error:
             raise _RefusedError(str(error)) from error
         _require_success(computation)
-        return _hex(computation.output)
+        return encode_hex(computation.output)
 
     def _matching_logs(self, query: dict[str, Any]) -> list[dict[str, Any]]:
         blocks = range(int(query["fromBlock"], 16), int(query["toBlock"], 16) + 1)
@@ -277,18 +245,6 @@ class EmbeddedProvider(BaseProvider):
 
 def _require_success(computation: Any) -> None:
     if computation.is_error and isinstance(computation.error, Revert):
-        raise _RefusedError("execution reverted", 3, _hex(computation.output))
+        raise _RefusedError("execution reverted", 3, encode_hex(computation.output))
     if computation.is_error:
         raise _RefusedError(str(computation.error))
-
-
-def _hex(value: bytes) -> str:
-    return "0x" + bytes(value).hex()
-
-
-def _block_line(timestamp: int, raws: list[bytes], block_hash: str) -> bytes:
-    return _line({"timestamp": timestamp, "transactions": [_hex(raw) for raw in raws], "hash": block_hash})
-
-
-def _line(fields: dict[str, Any]) -> bytes:
-    return json.dumps(fields, separators=(",", ":")).encode() + b"\n"
