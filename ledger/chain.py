@@ -1,27 +1,25 @@
-"""A connection to an Ethereum chain through web3, whose failures are told in the user's terms."""
+"""A connection to an Ethereum chain through web3."""
 
 import re
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
-from json import JSONDecodeError
 from pathlib import Path
 from typing import Self
 from urllib.parse import urlsplit
 
-import requests
 from eth_typing import HexStr
-from eth_utils import is_hex, to_bytes
 from web3 import HTTPProvider, Web3
-from web3.exceptions import BadResponseFormat, ContractLogicError, TransactionNotFound, Web3RPCError
+from web3.exceptions import BadResponseFormat, TransactionNotFound
 from web3.providers import BaseProvider
 from web3.types import RPCEndpoint, TxParams, Wei
 
 from ledger.embedded import EmbeddedProvider
-from ledger.errors import AddressError, LedgerError, PendingError, RevertError
+from ledger.errors import AddressError, LedgerError, NodeRefusedError, PendingError
 from ledger.gas import PAPER_GAS_PRICE_WEI, Receipt
+from ledger.node_failures import explaining
 
 NOBODY = "0x" + "00" * 20
 _DEVELOPMENT_CLIENTS = ("eth-tester", "ganache", "anvil", "hardhat")
@@ -29,14 +27,6 @@ _LOG_LIMIT_WORDS = ("range", "limit", "too many", "too large", "more than", "exc
 _POLL_S = 0.1
 
 checksum = Web3.to_checksum_address
-
-
-class NodeRefusedError(LedgerError):
-    """The node answered a request with an error. `reason` holds its own words."""
-
-    def __init__(self, node: str, reason: str) -> None:
-        super().__init__(f"{node} refused the request: {reason}")
-        self.reason = reason
 
 
 @dataclass(frozen=True)
@@ -92,10 +82,8 @@ class Chain:
         with self._asking():
             try:
                 self.chain_id = self._web3.eth.chain_id
-            except (
-                AttributeError,
-                UnicodeDecodeError,
-            ) as error:  # web3's, for JSON of another shape or no text
+            except (AttributeError, UnicodeDecodeError) as error:
+                # web3's, for JSON of another shape or no text
                 raise BadResponseFormat from error
 
     @classmethod
@@ -296,44 +284,8 @@ class Chain:
         elif seconds > 0:
             self._provider.skip(seconds)
 
-    def _refusal(self, reason: str) -> NodeRefusedError:
-        # A node that turns a token down may quote it.
-        for token in self._tokens:
-            reason = reason.replace(token, "…")
-        return NodeRefusedError(self.name, reason)
-
-    @contextmanager
-    def _asking(self) -> Iterator[None]:
-        # Causes from requests are not chained: they quote the whole address.
-        try:
-            yield
-        except ContractLogicError as error:
-            raise _revert(error.data) from error
-        except Web3RPCError as error:
-            details = (error.rpc_response or {}).get("error")
-            reason = details["message"] if isinstance(details, dict) else str(error)
-            if isinstance(details, dict) and "revert" in reason:
-                raise _revert(details.get("data")) from error
-            raise self._refusal(reason) from None
-        except requests.Timeout:
-            raise LedgerError(f"{self.name} gave no answer in {self.patience_s:g} s. Try again.") from None
-        except requests.HTTPError as error:
-            response = error.response
-            reason = "an HTTP error" if response is None else f"HTTP {response.status_code} {response.reason}"
-            raise self._refusal(reason) from None
-        except requests.RequestException:
-            raise LedgerError(
-                f"{self.name} is down or cannot be reached. Start it or check the address, then try again."
-            ) from None
-        except (BadResponseFormat, JSONDecodeError):
-            raise LedgerError(
-                f"{self.name} does not answer in Ethereum's JSON-RPC. Check the address."
-            ) from None
-
-
-def _revert(data: object) -> RevertError:
-    answer = to_bytes(hexstr=HexStr(data)) if isinstance(data, str) and is_hex(data) else b""
-    return RevertError("The contract reverted without a known reason.", data=answer)
+    def _asking(self) -> AbstractContextManager[None]:
+        return explaining(self.name, self.patience_s, self._tokens)
 
 
 def ether(amount_wei: int) -> str:

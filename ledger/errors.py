@@ -18,6 +18,14 @@ class RefusedError(LedgerError):
     """A claim or report is not fit to send. The fault is not the node's."""
 
 
+class NodeRefusedError(LedgerError):
+    """The node answered a request with an error. `reason` holds its own words."""
+
+    def __init__(self, node: str, reason: str) -> None:
+        super().__init__(f"{node} refused the request: {reason}")
+        self.reason = reason
+
+
 class PendingError(LedgerError):
     """A transaction was sent and is not mined yet. Repeating the operation waits for the same one."""
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from eth_account.signers.local import LocalAccount
 
-from ledger.chain import Chain, NodeRefusedError, Outcome, ether
-from ledger.errors import LedgerError, RevertError
+from ledger.chain import Chain, Outcome, ether
+from ledger.errors import LedgerError, NodeRefusedError, RevertError
 from ledger.gas import Receipt
 from ledger.journal import Attempt, Entry, Journal
 from ledger.lock import locked
