@@ -9,7 +9,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 from cryptography.hazmat.primitives.hpke import AEAD, KDF, KEM, Suite
 
-from ledger.errors import LedgerError
+from ledger.errors import LedgerError, RefusedError
 from ledger.files import read_document, write_document
 from ledger.stealth import MetaAddress
 
@@ -55,6 +55,11 @@ def seal(letter: Letter, encryption_key: bytes, scope: bytes) -> bytes:
         raise LedgerError("The provider's encryption key is not a usable X25519 key.") from error
 
 
+def check_sealed(content: bytes) -> None:
+    if len(content) != SEALED_BYTES or not content.startswith(MAGIC):
+        raise RefusedError("The content is not a sealed report of version 1.")
+
+
 @dataclass(frozen=True)
 class ReportKey:
     """The provider's key for reading reports."""
@@ -78,8 +83,7 @@ class ReportKey:
         return self.secret.public_key().public_bytes_raw()
 
     def open(self, sealed: bytes, scope: bytes) -> Letter:
-        if len(sealed) != SEALED_BYTES or not sealed.startswith(MAGIC):
-            raise LedgerError("The content is not a sealed report of version 1.")
+        check_sealed(sealed)
         try:
             plaintext = _SUITE.decrypt(sealed.removeprefix(MAGIC), self.secret, info=MAGIC + scope)
         except (InvalidTag, ValueError):

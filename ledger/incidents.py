@@ -9,7 +9,7 @@ from ledger import ring
 from ledger.chain import Chain
 from ledger.curve import hash_words, tag
 from ledger.deployment import Deployment
-from ledger.envelope import MAGIC, SEALED_BYTES, ReportKey
+from ledger.envelope import ReportKey, check_sealed
 from ledger.errors import LedgerError, RefusedError
 from ledger.gas import Receipt
 from ledger.members import Members
@@ -90,8 +90,7 @@ class Incidents:
 
     def check(self, report: SignedReport) -> None:
         """Refuse what the contract would refuse now, and content that is no sealed report."""
-        if len(report.sealed) != SEALED_BYTES or not report.sealed.startswith(MAGIC):
-            raise RefusedError("The content is not a sealed report of version 1.")
+        check_sealed(report.sealed)
         self.members.roster().check_ring(report.keys)
         sha256, epoch = hashlib.sha256(report.sealed).digest(), self.epoch()
         if report.epoch != epoch.number:
@@ -135,6 +134,5 @@ class Incidents:
         arguments = self.contract.arguments_of(report.transaction, "file")
         if arguments is None:
             return None
-        return report.epoch.statement(arguments[2], report.content_sha256), ring.signature_from_abi(
-            arguments[3]
-        )
+        _, _, keys, signature = arguments
+        return report.epoch.statement(keys, report.content_sha256), ring.signature_from_abi(signature)

@@ -33,12 +33,6 @@ def proofs(leaves: Sequence[bytes]) -> list[tuple[bytes, ...]]:
     return [_path(levels, index) for index in range(len(leaves))]
 
 
-def proof(leaves: Sequence[bytes], index: int) -> tuple[bytes, ...]:
-    if not 0 <= index < len(leaves):
-        raise LedgerError(f"There is no leaf {index} among {len(leaves)}.")
-    return _path(_levels(leaves), index)
-
-
 def verify(expected_root: bytes, leaf: bytes, siblings: Sequence[bytes]) -> bool:
     """Whether `leaf`, which the caller made with `commitment`, is under the root."""
     for sibling in siblings:

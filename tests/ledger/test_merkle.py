@@ -14,7 +14,6 @@ def test_each_proof_fits_its_own_update_count_and_salt_alone(count):
     leaves = [merkle.commitment(UPDATE, 7, salt) for salt in salts]
     root = merkle.root(leaves)
     for index, proof in enumerate(merkle.proofs(leaves)):
-        assert proof == merkle.proof(leaves, index)
         assert merkle.verify(root, leaves[index], proof)
         for false in ((bytes(32), 7, salts[index]), (UPDATE, 8, salts[index]), (UPDATE, 7, bytes(32))):
             assert not merkle.verify(root, merkle.commitment(*false), proof)
@@ -34,5 +33,3 @@ def test_bad_input_is_refused():
     for arguments in ((b"", 1, bytes(32)), (UPDATE, -1, bytes(32)), (UPDATE, 1, b"")):
         with pytest.raises(LedgerError):
             merkle.commitment(*arguments)
-    with pytest.raises(LedgerError, match="no leaf 1"):
-        merkle.proof([UPDATE], 1)
