@@ -45,10 +45,11 @@ class Contract:
     def read(
         self, function: str, *arguments: Any, sender: str = NOBODY, gas: int = _READ_GAS
     ) -> tuple[Any, ...]:
-        self._require_code()
         with self._explaining(function):
             data = self.artifact.members[function].encode(arguments)
             answer = self.chain.call(self.address, data, gas=gas, sender=sender)
+        if not answer:
+            self._require_code()
         return eth_abi.decode(self.artifact.members[function].outputs, answer)
 
     def send(
@@ -72,10 +73,11 @@ class Contract:
 
     def events(self, name: str, *indexed: bytes) -> list[tuple[Log, tuple[Any, ...]]]:
         """Each event with its unindexed values, oldest first."""
-        self._require_code()
         event = self.artifact.members[name]
         topics = [event.digest, *(value.ljust(32, b"\0") for value in indexed)]
         logs = self.chain.logs(self.address, topics, self.first_block)
+        if not logs:
+            self._require_code()
         return [(log, eth_abi.decode(event.inputs, log.data)) for log in logs]
 
     def arguments_of(self, transaction: str, function: str) -> tuple[Any, ...] | None:
@@ -96,7 +98,7 @@ class Contract:
             return None
 
     def _require_code(self) -> None:
-        # An address without code accepts every call, and keeps the ether.
+        # An address without code accepts every call, answers nothing, and keeps the ether.
         if not self.chain.code(self.address):
             raise LedgerError(
                 f"{self.chain.name} has no {self.artifact.name} at {self.address}: it is another chain, or "

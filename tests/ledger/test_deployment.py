@@ -2,9 +2,10 @@ from dataclasses import replace
 
 import pytest
 
+from ledger.chain import Chain
 from ledger.deployment import CONTRACTS, Deployment, deploy
 from ledger.errors import LedgerError
-from ledger.registry import Registry
+from ledger.registry import Record, Registry
 from tests.ledger.world import new_address
 
 
@@ -27,3 +28,18 @@ def test_a_deployment_is_saved_and_belongs_to_one_chain(embedded_world, tmp_path
     assert deployment == embedded_world.deployment
     with pytest.raises(LedgerError, match="contracts are on chain 1"):
         Registry(embedded_world.chain, replace(deployment, chain_id=1))
+
+
+def test_a_missing_contract_is_not_taken_for_an_empty_one(embedded_world):
+    world = embedded_world
+    registry, record = (
+        Registry(Chain.embedded(), world.deployment),
+        Record(world.run_id, "estimator", 0, bytes(32)),
+    )
+    for action in (
+        lambda: registry.holds(record),
+        lambda: registry.records(world.run_id),
+        lambda: registry.record(world.provider, record),
+    ):
+        with pytest.raises(LedgerError, match="has no RoundRegistry"):
+            action()
