@@ -89,6 +89,10 @@ class Score:
 
 
 Attack = Callable[[View], list[str]]
+Payees = Sequence[tuple[str, MetaAddress]]
+"""An owner and its address for each note."""
+Held = Mapping[str, tuple[str, Note]]
+"""Each note with its owner, by payout address."""
 
 
 def by_rank(feature: Callable[[SeenClaim], int], *, ring_order: bool = False) -> Attack:
@@ -192,60 +196,71 @@ def claim_with_short_decoys(note: Note, relayer: str) -> Claim:
     return Claim(note.pool.name.id, note.payout_address, ring.sign(statement, note.secret, short_scalar))
 
 
+def fund(pools: RewardPools, provider: Sender, name: PoolName, payees: Payees) -> list[KnownNote]:
+    known = [draw_known_note(name, owner, payee) for owner, payee in payees]
+    known.sort(key=lambda note: note.announcement.key)
+    pools.fund_notes(provider, name, [note.announcement for note in known], Terms(len(known)))
+    return known
+
+
+def send_claims(variant: str, held: Held, relayers: Mapping[str, Relayer]) -> Iterator[Receipt]:
+    """Of one pool."""
+    sign = claim_with_short_decoys if variant == "short decoys" else Note.claim
+    claims = [sign(note, relayers[owner].address) for owner, note in held.values()]
+    if variant == "own relayers":
+        _RANDOM.shuffle(claims)
+    if variant in ("unshuffled", "own relayers"):
+        return (relayers[held[claim.recipient][0]].relay(claim) for claim in claims)
+    return relay_in_window(relayers[min(relayers)], claims, WINDOW_S)
+
+
+def timed(chain: Chain, receipts: Iterator[Receipt]) -> Iterator[tuple[Receipt, int]]:
+    """Each receipt with the seconds since the one before."""
+    last = chain.timestamp()
+    for receipt in receipts:
+        now = chain.timestamp()
+        yield receipt, now - last
+        last = now
+
+
 def play(variant: str, notes: Mapping[str, int], pool_count: int) -> Iterator[tuple[View, list[str]]]:
     """Each pool as the provider sees it, and who really made its claims."""
-    chain, terms = Chain.embedded(), Terms(pool_size=sum(notes.values()))
+    chain = Chain.embedded()
     wallets = {owner: Wallet(StealthKeys.generate()) for owner in sorted(notes)}
+    payees = [(owner, wallets[owner].meta_address) for owner in Counter(notes).elements()]
     with tempfile.TemporaryDirectory() as folder:
         provider = Sender(chain, new_account(), Path(folder, "provider"))
         pools = RewardPools(chain, deploy(provider)[0])
         relayers = {
             owner: Relayer(pools, Sender(chain, new_account(), Path(folder, owner))) for owner in notes
         }
-        common = relayers[min(notes)]
         if variant != "own relayers":
-            relayers = dict.fromkeys(notes, common)
+            relayers = dict.fromkeys(notes, relayers[min(notes)])
+        names = [pools.name(new_run_id(), 0) for _ in range(pool_count)]
+        known = {name: fund(pools, provider, name, payees) for name in names}
+        history, sent = pools.history(), {}
+        held: dict[str, tuple[str, Note]] = {}
+        for name in names:
+            own = {n.payout_address: (o, n) for o, w in wallets.items() for n in w.scan(history, name.run_id)}
+            held |= own
+            sent[name] = list(timed(chain, send_claims(variant, own, relayers)))
 
-        for _ in range(pool_count):
-            name = pools.name(new_run_id(), 0)
-            known = [draw_known_note(name, o, wallets[o].meta_address) for o in Counter(notes).elements()]
-            known.sort(key=lambda note: note.announcement.key)
-            pools.fund_notes(provider, name, [note.announcement for note in known], terms)
-            history = pools.history()
-            held = {
-                n.payout_address: (o, n) for o, w in wallets.items() for n in w.scan(history, name.run_id)
-            }
-            sign = claim_with_short_decoys if variant == "short decoys" else Note.claim
-            claims = [sign(note, relayers[owner].address) for owner, note in held.values()]
+    payouts = {payout.transaction: payout for payout in pools.history().payouts}
 
-            sent: Iterator[Receipt]
-            if variant == "own relayers":
-                _RANDOM.shuffle(claims)
-            if variant in ("unshuffled", "own relayers"):
-                sent = (relayers[held[claim.recipient][0]].relay(claim) for claim in claims)
-            else:
-                sent = relay_in_window(common, claims, WINDOW_S)
-            last = chain.timestamp()
-            timed = [(receipt, chain.timestamp()) for receipt in sent]
+    def see(receipt: Receipt, gap_s: int) -> SeenClaim:
+        payout = payouts[receipt.hash]
+        note, signature = held[payout.recipient][1], pools.signature_of(payout)
+        assert signature is not None
+        image = PublicKey.from_point(signature.image_x, signature.image_y)
+        if variant == "one base":
+            # The contract accepts no such image, so it is put in the provider's view alone.
+            image = curve.times(curve.x_only(note.secret)[1], pool_base(note.pool.name.scope))
+        fee_wei = note.pool.note_wei - chain.balance_wei(payout.recipient)
+        return SeenClaim(receipt, payout.relayer, payout.recipient, fee_wei, signature, image, gap_s)
 
-            payouts = {payout.transaction: payout for payout in pools.history().payouts}
-            seen = []
-            for receipt, timestamp in timed:
-                payout = payouts[receipt.hash]
-                signature = pools.signature_of(payout)
-                assert signature is not None
-                image = PublicKey.from_point(signature.image_x, signature.image_y)
-                if variant == "one base":
-                    # The contract accepts no such image, so it is put in the provider's view alone.
-                    image = curve.times(
-                        curve.x_only(held[payout.recipient][1].secret)[1], pool_base(name.scope)
-                    )
-                fee_wei, gap_s = terms.note_wei - chain.balance_wei(payout.recipient), timestamp - last
-                seen.append(
-                    SeenClaim(receipt, payout.relayer, payout.recipient, fee_wei, signature, image, gap_s)
-                )
-                last = timestamp
-            yield View(name.scope, known, seen), [held[claim.recipient][0] for claim in seen]
+    for name in names:
+        seen = [see(receipt, gap_s) for receipt, gap_s in sent[name]]
+        yield View(name.scope, known[name], seen), [held[claim.recipient][0] for claim in seen]
 
 
 def measure(variant: str, notes: Mapping[str, int], pool_count: int) -> list[Score]:
