@@ -1,5 +1,6 @@
 """The `isletguard` command. Exit status: 0 done, 1 a check or the job failed, 2 bad usage or input."""
 
+import logging
 import sys
 from collections.abc import Sequence
 from importlib import metadata
@@ -63,6 +64,9 @@ def _before_any_command(
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    logging.basicConfig(format="%(message)s")
+    # Flower prints its own log, at the level asked for. The root logger would repeat it at every level.
+    logging.getLogger("flwr").propagate = False
     try:
         sys.exit(app(arguments or ["--help"], prog_name="isletguard", standalone_mode=False) or 0)
     except click.UsageError as error:

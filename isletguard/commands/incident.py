@@ -16,6 +16,7 @@ from isletguard.commands import options
 from isletguard.commands.output import check_new_file, check_one_format
 from isletguard.commands.publish import open_ipfs
 from isletguard.onchain.access import Access, as_input, wei_of
+from isletguard.tables.table import Table, counted
 from isletguard.terminal import print_csv, print_json, print_tables, printable, say
 
 if TYPE_CHECKING:
@@ -123,7 +124,6 @@ def list_reports(
 ) -> None:
     """List the filed reports, as anyone can see them."""
     from isletguard.onchain.site import read_site
-    from isletguard.tables.table import Table
 
     reports = read_site(folder, Access(rpc)).incidents.reports()
     if as_json:
@@ -134,7 +134,7 @@ def list_reports(
         print_tables(
             [
                 Table(
-                    f"{len(reports)} reports",
+                    counted(len(reports), "report"),
                     ("CID", "Day, UTC"),
                     [(each.cid, _day(each)) for each in reports],
                 )
@@ -166,7 +166,7 @@ def decrypt(
     elif as_csv:
         print_csv([field.name for field in fields(_Decrypted)], map(astuple, reports))
     else:
-        print(f"{len(reports)} reports")
+        print(counted(len(reports), "report"))
         for report in reports:
             print(
                 "",
@@ -215,7 +215,8 @@ def reward(
             {"answered": answered, "waiting": waiting, "unreadable": unreadable, "transactions": hashes}
         )
     else:
-        print(f"Funded {len(receipts)} pools. Reports answered: {answered}, unreadable: {unreadable}.")
+        pools = counted(len(receipts), "pool")
+        print(f"Funded {pools}. Reports answered: {answered}, unreadable: {unreadable}.")
         if waiting:
             print(f"Waiting for a full pool of {pool_size}: {waiting}. --fill pays them now.")
 

@@ -10,6 +10,7 @@ from typer import Option, Typer
 from fl.values import InputError
 from isletguard.commands import options
 from isletguard.onchain.access import Access
+from isletguard.tables.table import Table, counted
 from isletguard.terminal import print_json, print_tables
 
 if TYPE_CHECKING:
@@ -97,7 +98,6 @@ def _chosen(
 
 
 def _show(site: Site, as_json: bool) -> None:
-    from isletguard.tables.table import Table
     from ledger.members import MIN_RING
 
     roster = site.incidents.members.roster()
@@ -111,4 +111,4 @@ def _show(site: Site, as_json: bool) -> None:
         return
     rows = [(f"{key:#066x}", str(groups.get(key, "excluded"))) for key in roster.added]
     note = f"Nobody can report until there are {MIN_RING}." if len(roster.current) < MIN_RING else ""
-    print_tables([Table(f"{len(roster.current)} members", ("Key", "Group"), rows, note)])
+    print_tables([Table(counted(len(roster.current), "member"), ("Key", "Group"), rows, note)])

@@ -12,6 +12,7 @@ from isletguard.commands.wallet_handover import Reports, send, sign
 from isletguard.commands.wallet_keys import NewFile, keys, new, recover
 from isletguard.onchain.access import Access, as_input, password
 from isletguard.progress import Stages, working
+from isletguard.tables.table import Table, counted, ether
 from isletguard.terminal import print_json, print_tables, say
 from ledger.errors import LedgerError
 
@@ -29,7 +30,6 @@ def scan(
     """List the notes of the named wallets, or of all of a run's devices."""
     from isletguard.onchain.site import read_site
     from isletguard.onchain.wallets import choose_wallets
-    from isletguard.tables.table import Table, ether
 
     site = read_site(folder, Access(rpc))
     history = site.pools.history()
@@ -68,7 +68,7 @@ def scan(
         for name, note in notes
     ]
     header = ("Wallet", "Pool", "State", "Ether", "Deadline", "Payout address")
-    print_tables([Table(f"{len(notes)} notes", header, rows)])
+    print_tables([Table(counted(len(notes), "note"), header, rows)])
 
 
 @app.command()
@@ -84,7 +84,6 @@ def balance(
 
     from isletguard.onchain.site import read_site
     from isletguard.onchain.wallets import choose_wallets
-    from isletguard.tables.table import Table, ether
 
     site = read_site(folder, Access(rpc))
     chosen, history = choose_wallets(site.folder, devices, wallets), site.pools.history()
@@ -130,7 +129,6 @@ def claim(
     from isletguard.onchain.refresh import refresh
     from isletguard.onchain.site import changing_site
     from isletguard.onchain.wallets import choose_wallets
-    from isletguard.tables.table import ether
     from ledger.relayer import Relayer
     from ledger.window import relay_in_window
 
@@ -172,7 +170,7 @@ def claim(
             }
         )
     else:
-        print(f"Claimed {len(hashes)} notes, worth {ether(paid_wei)} ether after fees.")
+        print(f"Claimed {counted(len(hashes), 'note')}, worth {ether(paid_wei)} ether after fees.")
 
 
 @app.command()
@@ -224,7 +222,6 @@ def refund(
     from isletguard.onchain.refresh import refresh
     from isletguard.onchain.site import changing_site
     from isletguard.summary import Summary
-    from isletguard.tables.table import ether
 
     with changing_site(folder, Access(rpc, deployment, keystore, budget)) as site:
         provider, now = site.provider(), site.chain.now()
@@ -244,7 +241,7 @@ def refund(
     if as_json:
         print_json({"refunded_wei": str(refunded_wei), "transactions": hashes})
     else:
-        print(f"Refunded {ether(refunded_wei)} ether from {len(due)} pools.")
+        print(f"Refunded {ether(refunded_wei)} ether from {counted(len(due), 'pool')}.")
 
 
 def _day(unix_time: int) -> str:

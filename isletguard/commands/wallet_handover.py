@@ -8,6 +8,7 @@ from typer import Option
 from isletguard.commands import options
 from isletguard.commands.output import check_new_file
 from isletguard.onchain.access import Access, as_input
+from isletguard.tables.table import counted
 from isletguard.terminal import print_json, say
 
 Reports = Annotated[
@@ -48,7 +49,8 @@ def sign(
     if as_json:
         print_json({"relayer": relayer, "files": list(map(str, paths))})
     elif paths:
-        print(f"Wrote {len(paths)} claims to {out}. Whoever you hand them to learns that they are yours.")
+        written = counted(len(paths), "claim")
+        print(f"Wrote {written} to {out}. Whoever you hand them to learns that they are yours.")
     else:
         print("There is nothing to claim.")
 
@@ -88,4 +90,5 @@ def send(
     if as_json:
         print_json({"handed_in": len(claims), "relayer": notice.relayer, "closing": closing})
     else:
-        print(f"{notice.relayer} holds {len(claims)} claims until their pool is whole, or until {closing}.")
+        held = counted(len(claims), "claim")
+        print(f"{notice.relayer} holds {held} until their pool is whole, or until {closing}.")

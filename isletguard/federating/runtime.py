@@ -6,7 +6,6 @@ stays loaded between messages. Like running/grid.py, it needs Flower's internal 
 """
 
 import hashlib
-import logging
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -46,8 +45,6 @@ _COMPONENTS = {
     "serverapp": "isletguard.federating.provider_app:app",
     "clientapp": "isletguard.federating.node_app:app",
 }
-# Flower prints its own log, at the level that was asked for. The root logger would repeat it at every level.
-logging.getLogger("flwr").propagate = False
 
 
 @dataclass(frozen=True)
