@@ -2,7 +2,12 @@
 
 import json
 import shutil
+from itertools import pairwise
 
+from ledger.chain import Chain
+from ledger.deployment import Deployment
+from ledger.pools import RewardPools
+from ledger.wallet import Wallet
 from tests.isletguard.commands import isletguard
 
 
@@ -19,6 +24,18 @@ def public_part(run, tmp_path):
 
 def summary_of(run):
     return json.loads((run / "summary.json").read_text())
+
+
+def turns_of_claimants(run):
+    """How often the owner changes from one claim to the next.
+
+    Three wallets that claim one after another give 2, as a random order of 16 does three times in a million.
+    """
+    chain = Chain.embedded(run / "public/chain.jsonl", read_only=True)
+    history = RewardPools(chain, Deployment.load(run / "public/deployment.json")).history()
+    wallets = run.glob("devices/*/wallet.json")
+    owners = {note.payout: path for path in wallets for note in Wallet.load(path).scan(history)}
+    return sum(owners[one] != owners[other] for one, other in pairwise(history.payouts))
 
 
 def change_json(path, change):

@@ -73,6 +73,16 @@ def test_the_models_are_small_and_beat_the_last_value_at_both_horizons(run):
         )
 
 
+def test_the_summary_counts_false_alerts_by_the_day(run):
+    episodes = json.loads((run / "summary.json").read_text())["episodes"]
+    scores = json.loads((run / "provider/checkpoints/test.json").read_text())["result"]
+    assert 15 < episodes["days"] <= 2 * 8
+    alerts = [scores["false_alerts"][name]["total"] for name in ("exported", "threshold")]
+    rates = [each["false_alerts_per_day"] for each in (episodes, episodes["baselines"]["threshold"])]
+    assert [rate * episodes["days"] for rate in rates] == pytest.approx(alerts)
+    assert sum(alerts) > 0
+
+
 def test_an_overdose_is_alerted_at_once_and_the_dose_is_named(run, overdosed, baseline, tmp_path):
     rows, trace = detect(run, overdosed, tmp_path, "--baseline", baseline), pd.read_csv(overdosed)
     assert rows.time.equals(trace.time)

@@ -22,6 +22,7 @@ from isletguard.folder import RunFolder
 from isletguard.relaying import door as relay_http
 from isletguard.relaying.door import Door, listening, service
 from ledger import courier
+from ledger.accounts import own_account
 from ledger.chain import NOBODY, Chain
 from ledger.courier import Courier
 from ledger.errors import LedgerError, RefusedError
@@ -29,6 +30,7 @@ from ledger.holding import Holding
 from ledger.notes import Claim, Terms
 from ledger.notice import CLAIMS_PATH, NOTICE_PATH, Notice
 from ledger.parcels import MAX_BYTES, AddressedClaim, decode_parcel, encode_parcel
+from ledger.relayer import Relayer
 from ledger.ring import Signature, Step
 from ledger.wallet import Wallet
 from tests.isletguard.commands import isletguard
@@ -105,6 +107,22 @@ def us(tmp_path, monkeypatch):
 
 def opened(us, take):
     return listening(Door("127.0.0.1", 0), service(us.notice, take))
+
+
+def test_claims_go_out_in_another_order_than_they_are_held(us):
+    world = us.world
+    world.pools.fund(world.provider, world.run_id, 1, [us.wallets[0].meta_address] * 8, Terms(pool_size=8))
+    relayer = Relayer(world.pools, world.new_sender(own_account(Path("relayer/account.json"))))
+    holding = Holding(Path("relayer/held"), relayer)
+    for wallet in us.wallets:
+        for claim in wallet.claims(world.pools.history(), relayer.address):
+            holding.take(AddressedClaim(claim, relayer.address))
+    due = Holding(Path("relayer/held"), relayer).due(world.pools.history())
+    held = [claim.signature.image_x for claim in due.claims]
+    assert isletguard(*us.relay(soon(-1)), "--json").json()["sent"] == 12
+    paid = [payout.image_x for payout in world.pools.history().payouts]
+    assert paid != held
+    assert sorted(paid) == sorted(held)
 
 
 def test_claims_wait_for_the_whole_pool_and_outlive_the_relayer(us):

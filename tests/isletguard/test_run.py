@@ -13,6 +13,7 @@ from ledger.registry import Registry
 from ledger.unixfs import cid_of
 from ledger.wallet import Wallet
 from tests.isletguard.commands import ROOT, SMALL, python, small_run
+from tests.isletguard.folders import turns_of_claimants
 
 # Runs a script, and ends the process at any use of a socket.
 OFFLINE = """
@@ -83,6 +84,10 @@ def test_devices_are_paid_by_their_samples_and_the_reference_verifier_agrees(fin
         assert reference.verify(statement, pools.signature_of(payout))
     funded, paid, fees = (int(summary["rewards"][f"{name}_wei"]) for name in ("funded", "paid", "fees"))
     assert funded == paid + fees > 0
+
+
+def test_the_order_of_claims_is_not_that_of_the_devices(finished_run):
+    assert turns_of_claimants(finished_run) > 2
 
 
 def test_secrets_stay_with_their_owners(finished_run):

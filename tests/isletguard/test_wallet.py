@@ -9,7 +9,14 @@ from eth_account import Account
 from ledger.chain import Chain
 from ledger.notes import YEAR_S
 from tests.isletguard.commands import isletguard, python
-from tests.isletguard.folders import change_byte, moved, passed_audit, public_part, summary_of
+from tests.isletguard.folders import (
+    change_byte,
+    moved,
+    passed_audit,
+    public_part,
+    summary_of,
+    turns_of_claimants,
+)
 
 FIRST = ("--device", "device-0001")
 
@@ -29,6 +36,7 @@ def test_two_processes_claim_each_note_once_and_the_summary_follows(run):
     with ThreadPoolExecutor() as threads:
         claimed = [each.json() for each in threads.map(lambda _: python(*command), range(2))]
     assert sorted(each["claimed"] for each in claimed) == [0, 16]
+    assert turns_of_claimants(run) > 2
 
     rewards = summary_of(run)["rewards"]
     assert (rewards["unclaimed_wei"], rewards["pools"][0]["one_window"]) == ("0", True)
