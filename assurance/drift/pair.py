@@ -4,6 +4,7 @@ Two learners trained on the same labels tend to give a new attack the same wrong
 shows. So the second one refuses to name a step unlike any that it was trained on.
 """
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,7 +63,9 @@ class WaryRegression:
 
     def __init__(self, rows: Rows) -> None:
         self._model = make_pipeline(StandardScaler(), LogisticRegression(C=0.1, max_iter=1000))
-        self._model.fit(rows.features[::_STRIDE], rows.labels[::_STRIDE])
+        # From 1.10 on, scikit-learn asks for `alpha` in place of `C`, but 1.9 has none.
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            self._model.fit(rows.features[::_STRIDE], rows.labels[::_STRIDE])
         classes = [rows.features[rows.labels == label] for label in self._model.classes_]
         least, most = (np.array([end(each, axis=0) for each in classes]) for end in (np.min, np.max))
         self._middle, self._reach = (least + most) / 2, (0.5 + _MARGIN) * (most - least) + 1e-3

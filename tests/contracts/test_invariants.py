@@ -161,5 +161,6 @@ class Membership(RuleBasedStateMachine):
 
 
 @pytest.mark.parametrize("machine", [Rewards, Membership])
+@pytest.mark.slow
 def test_invariants(machine, tmp_path_factory):
     run_state_machine_as_test(lambda: machine(tmp_path_factory.mktemp("machine")), settings=SETTINGS)

@@ -185,17 +185,20 @@ def test_a_poisoner_is_refused_and_earns_nothing(furnished, tmp_path, poison):
     assert list(outcome.notes) == [f"device-000{number}" for number in range(2, 6)]
 
 
+@pytest.mark.slow
 def test_flipped_labels_never_reach_the_classifier(furnished, tmp_path):
     outcome = Stage(furnished, tmp_path / "run", clients=5, poisoned=1, poison="flip-labels").play()
     assert outcome.rounds[-1].refused == {"device-0001": "contrary"}
 
 
 @pytest.mark.parametrize(("poison", "most"), [("inflate-at-enrolment", 3 * 785), ("inflate-later", 883)])
+@pytest.mark.slow
 def test_an_inflated_count_is_capped(furnished, tmp_path, poison, most):
     outcome = Stage(furnished, tmp_path / "run", poisoned=1, poison=poison).play()
     assert outcome.rounds[0].accepted == {"device-0001": most, "device-0002": 785, "device-0003": 687}
 
 
+@pytest.mark.slow
 def test_the_audit_recomputes_a_robust_strategy(furnished, tmp_path):
     stage = Stage(furnished, tmp_path / "run", strategy="median", screening=False, poisoned=1)
     summary = conclude(stage.plan, stage.folder, stage.play(), stage.ledger, Stages())

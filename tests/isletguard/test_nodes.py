@@ -101,6 +101,7 @@ def test_a_node_that_is_down_or_restarted_is_named(own_node):
     assert isletguard("members", "list", *rpc).status == 0
 
 
+@pytest.mark.slow
 def test_processes_take_turns_at_one_account(node):
     rpc = ("--rpc", node.url)
     home = Path(isletguard("deploy", *rpc, "--json").json()["folder"])

@@ -97,6 +97,7 @@ def test_a_stranger_relays_all_files_once_from_one_account_within_a_budget(us, m
     assert (again["sent"], again["repeated"]) == (0, 9)
 
 
+@pytest.mark.slow
 def test_the_order_of_the_files_is_not_the_order_of_the_chain(unclaimed_run, tmp_path):
     run = moved(unclaimed_run, tmp_path)
     relayer = isletguard("relay", "--folder", run, "--address").out.strip()

@@ -5,6 +5,8 @@ import stat
 
 import pytest
 
+from fl.metrics import Mean, Scores
+from isletguard.running import summarise
 from ledger import reference
 from ledger.chain import Chain
 from ledger.deployment import Deployment
@@ -90,6 +92,15 @@ def test_the_order_of_claims_is_not_that_of_the_devices(finished_run):
     assert turns_of_claimants(finished_run) > 2
 
 
+def test_the_summary_counts_false_alerts_by_the_day():
+    three_in_two_days = Mean(total=3, count=2 * 288)
+    scores = Scores(
+        episodes_caught={"exported": Mean(total=1, count=4)}, false_alerts={"exported": three_in_two_days}
+    )
+    episodes = summarise._episodes(scores)
+    assert (episodes.false_alerts_per_day, episodes.days, episodes.episode_recall) == (1.5, 2, 0.25)
+
+
 def test_secrets_stay_with_their_owners(finished_run):
     outside = [
         p for p in finished_run.rglob("*") if p.is_file() and not p.is_relative_to(finished_run / "devices")
@@ -126,6 +137,7 @@ def test_the_script_repeats_a_seed_offline_with_other_keys(finished_run, summary
     assert len(set(keys)) == 6
 
 
+@pytest.mark.slow
 def test_a_lone_device_with_another_seed_has_other_models_and_no_anonymity(summary, tmp_path):
     alone = small_run(tmp_path / "run", "--clients", 1, "--rounds", 1, "--seed", 1)
     assert alone["initial_models"][0]["model_sha256"] != summary["initial_models"][0]["model_sha256"]

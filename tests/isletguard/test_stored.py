@@ -52,10 +52,15 @@ def test_its_detector_reads_its_trace_as_before(run):
     assert (now.forecast_5_mg_dl - then.forecast_5_mg_dl).abs().max() < 1
 
 
+def comparable(summary):
+    """Python 3.12 sums floats more exactly than 3.11, which shows in a pool's last digit."""
+    return json.loads(json.dumps(summary | {"seconds": {}}), parse_float=lambda text: round(float(text), 12))
+
+
 def test_it_goes_on_from_its_checkpoints(run):
     before = summary_of(run)
     for name in ("summary.json", "provider/checkpoints/outcome.json"):
         (run / name).unlink()
     shutil.rmtree(run / "evaluations")
     after = isletguard("run", "--resume", "--out", run, "--json").json()
-    assert after | {"seconds": {}} == before | {"seconds": {}}
+    assert comparable(after) == comparable(before)

@@ -156,6 +156,7 @@ def loop():
     return lived
 
 
+@pytest.mark.slow
 def test_the_search_reports_only_harm_that_the_monitor_lets_pass(finished_run, loop, tmp_path, monkeypatch):
     monkeypatch.setattr(loop_search, "start_loop", lambda *_: loop)  # the same days, simulated once
     run = shutil.copytree(finished_run, tmp_path / "run")

@@ -30,6 +30,7 @@ def notes(*arguments):
     return isletguard("wallet", "scan", "--json", *arguments).json()["notes"]
 
 
+@pytest.mark.slow
 def test_two_processes_claim_each_note_once_and_the_summary_follows(run):
     assert [note["state"] for note in notes(run)] == ["unclaimed"] * 16
     command = ("-c", "from isletguard.cli import main; main()", "wallet", "claim", run, "--json")
