@@ -15,12 +15,11 @@ from assurance.judging import Scored, attack_free_days, judge, matching_threshol
 from assurance.plugin import Plugin
 from assurance.readiness.monitoring import noncompliance
 from assurance.results import Evaluation, Forecast, LeftOut, Result, Source, TradeOff
-from assurance.threads import in_threads
 from fl.detector import Detector
 from fl.metrics import Mean
 from fl.paper.design import PaperDesign
 from fl.seeds import stream
-from fl.stages import WORKERS, Stage
+from fl.stages import WORKERS, Stage, in_threads
 
 if TYPE_CHECKING:
     from assurance.rivals import Rivals, Scoring

@@ -7,8 +7,7 @@ from assurance.reproduction.federations import Federation, train
 from assurance.reproduction.measuring import Bench
 from assurance.reproduction.plan import Plan
 from assurance.reproduction.results import Experiments, Sensitivity, Trial
-from assurance.threads import in_threads
-from fl.stages import Stage
+from fl.stages import Stage, in_threads
 
 
 def carry_out(plan: Plan, stage: Stage) -> Experiments:

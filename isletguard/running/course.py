@@ -4,14 +4,13 @@ Each part skips what is done, so running it again on the same folder finishes a 
 """
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 from clients.app import client_app
 from clients.device import Device
 from clients.home import Home
 from clients.population import Resident
-from fl.stages import WORKERS
+from fl.stages import in_threads
 from isletguard.folder import RunFolder
 from isletguard.onchain.connection import Connection, Node, connect
 from isletguard.progress import Stages
@@ -71,15 +70,15 @@ def federate(plan: Plan, folder: RunFolder, ledger: Connection, stage: Stages) -
 
 def _claim(plan: Plan, folder: RunFolder, ledger: Connection, stage: Stages) -> None:
     """Each wallet finds its notes among all of the chain's events. The claims then go out in one window."""
-    history, run_id, claims = ledger.pools.history(), bytes.fromhex(plan.run_id), []
+    history, run_id = ledger.pools.history(), bytes.fromhex(plan.run_id)
 
     def claims_of(home: Home) -> list[Claim]:
         return home.wallet().claims(history, ledger.relayer.address, run_id)
 
-    with stage("scan", plan.settings.clients) as advance, ThreadPoolExecutor(WORKERS) as workers:
-        for own in workers.map(claims_of, homes_of(plan.settings, folder)):
-            claims += own
-            advance()
+    with stage("scan", plan.settings.clients) as advance:
+        claims = [
+            each for own in in_threads(claims_of, homes_of(plan.settings, folder), advance) for each in own
+        ]
     with stage("claim", len(claims)) as advance:
         for _ in relay_in_window(ledger.relayer, claims, plan.settings.rewards.claim_window_s):
             advance()
