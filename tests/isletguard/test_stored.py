@@ -16,7 +16,7 @@ from tests.isletguard.commands import ROOT, isletguard
 from tests.isletguard.folders import passed_audit, summary_of
 
 
-@pytest.fixture(params=["0.1.0"])
+@pytest.fixture(params=["0.1.0", "0.2.0"])
 def run(request, tmp_path, monkeypatch):
     with tarfile.open(ROOT / f"tests/stored/{request.param}.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
