@@ -1,4 +1,3 @@
 """Sets the product's switches for Flower, TensorFlow and web3 before any test imports them."""
 
-import isletguard  # noqa: F401
-import ledger  # noqa: F401
+import isletguard.ledger  # noqa: F401

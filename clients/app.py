@@ -8,12 +8,12 @@ from flwr.app import Array, ArrayRecord, ConfigRecord, Context, Error, Message, 
 from flwr.clientapp import ClientApp
 from flwr.clientapp.typing import ClientAppCallable, Mod
 
-from clients.device import Device, DistrustError, Task
-from fl import network
-from fl.detector import Detector
-from fl.messages import BODY, DETECTOR, Action, Instruction, Invitation, Update
-from fl.values import InputError, Value
-from ledger.errors import LedgerError
+from isletguard.clients.device import Device, DistrustError, Task
+from isletguard.fl import network
+from isletguard.fl.detector import Detector
+from isletguard.fl.messages import BODY, DETECTOR, Action, Instruction, Invitation, Update
+from isletguard.fl.values import InputError, Value
+from isletguard.ledger.errors import LedgerError
 
 # What a device remembers between messages lives in its Context: each may reach it in a new process.
 _MEMORY = "memory"

@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from clients.interference import Interference
-from fl.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Floats
-from fl.values import InputError
+from isletguard.clients.interference import Interference
+from isletguard.fl.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Floats
+from isletguard.fl.values import InputError
 
 _SPIKE_SHARE = 1 / 8
 _REPLAY_MATCHES = 20

@@ -7,21 +7,21 @@ from functools import partial
 from threading import Lock
 from typing import TYPE_CHECKING
 
-from fl import network
-from fl.designs import Design
-from fl.detector import Detector
-from fl.examples import Examples, Predictor
-from fl.messages import Enrolment, Instruction, Sweep, Validation
-from fl.metrics import Scores
-from fl.network import Tier, Weights
-from fl.seeds import stream
-from fl.study import Models, Study
-from ledger import merkle
-from ledger.registry import Record, Registry
-from ledger.wallet import Wallet
+from isletguard.fl import network
+from isletguard.fl.designs import Design
+from isletguard.fl.detector import Detector
+from isletguard.fl.examples import Examples, Predictor
+from isletguard.fl.messages import Enrolment, Instruction, Sweep, Validation
+from isletguard.fl.metrics import Scores
+from isletguard.fl.network import Tier, Weights
+from isletguard.fl.seeds import stream
+from isletguard.fl.study import Models, Study
+from isletguard.ledger import merkle
+from isletguard.ledger.registry import Record, Registry
+from isletguard.ledger.wallet import Wallet
 
 if TYPE_CHECKING:
-    from fl.training import Learner
+    from isletguard.fl.training import Learner
 
 # Devices in one process may share an embedded chain, which serves one caller at a time.
 _CHAIN_LOCK = Lock()
@@ -98,7 +98,7 @@ class Device:
 
     def _learner(self, tier: Tier) -> "Learner":
         # A process that only enrols, or refuses, need not wait for TensorFlow.
-        from fl.training import learner
+        from isletguard.fl.training import learner
 
         return learner(self.design.architecture(tier))
 

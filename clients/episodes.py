@@ -6,12 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from clients.attacks import CATALOGUE, RULE_BREAKERS, Onset
-from clients.loop import Loop
-from clients.scenarios import Scenario, in_order
-from fl import dosing
-from fl.episodes.drills import EPISODE_STEPS
-from fl.signals import Flags, Floats, Signals
+from isletguard.clients.attacks import CATALOGUE, RULE_BREAKERS, Onset
+from isletguard.clients.loop import Loop
+from isletguard.clients.scenarios import Scenario, in_order
+from isletguard.fl import dosing
+from isletguard.fl.episodes.drills import EPISODE_STEPS
+from isletguard.fl.signals import Flags, Floats, Signals
 
 
 @dataclass(frozen=True)

@@ -10,15 +10,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from clients.attacks import KINDS
-from clients.conditions import Conditions
-from clients.episodes import Episode, play_together
-from clients.life import draw_life, together
-from clients.loop import Loop
-from clients.patients import cohort
-from fl.episodes.drills import EPISODE_STEPS, Drilled, Drills
-from fl.seeds import stream
-from fl.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Signals
+from isletguard.clients.attacks import KINDS
+from isletguard.clients.conditions import Conditions
+from isletguard.clients.episodes import Episode, play_together
+from isletguard.clients.life import draw_life, together
+from isletguard.clients.loop import Loop
+from isletguard.clients.patients import cohort
+from isletguard.fl.episodes.drills import EPISODE_STEPS, Drilled, Drills
+from isletguard.fl.seeds import stream
+from isletguard.fl.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Signals
 
 SESSION_DAYS = 10
 _SESSION_STEPS = SESSION_DAYS * STEPS_PER_DAY

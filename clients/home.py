@@ -6,20 +6,20 @@ from pathlib import Path
 
 import numpy as np
 
-from clients.population import Resident
-from clients.profile import Profile
-from clients.traces import read_trace, trace_frame
-from fl.designs import Design
-from fl.episodes.drills import Drilled, Drills
-from fl.episodes.study import EpisodeStudy
-from fl.paper.design import PaperDesign
-from fl.paper.study import PaperStudy
-from fl.seeds import stream
-from fl.signals import CHANNELS, Signals
-from fl.study import Study
-from fl.values import InputError
-from ledger.files import read_bytes, write_atomic
-from ledger.wallet import Wallet
+from isletguard.clients.population import Resident
+from isletguard.clients.profile import Profile
+from isletguard.clients.traces import read_trace, trace_frame
+from isletguard.fl.designs import Design
+from isletguard.fl.episodes.drills import Drilled, Drills
+from isletguard.fl.episodes.study import EpisodeStudy
+from isletguard.fl.paper.design import PaperDesign
+from isletguard.fl.paper.study import PaperStudy
+from isletguard.fl.seeds import stream
+from isletguard.fl.signals import CHANNELS, Signals
+from isletguard.fl.study import Study
+from isletguard.fl.values import InputError
+from isletguard.ledger.files import read_bytes, write_atomic
+from isletguard.ledger.wallet import Wallet
 
 DRILLS_FORMAT = "isletguard-drills/1"
 

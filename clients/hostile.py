@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from clients.device import Device, Task
-from clients.poisons import Poison
-from fl.examples import Examples
-from fl.messages import Enrolment
-from fl.network import Tier, Weights
+from isletguard.clients.device import Device, Task
+from isletguard.clients.poisons import Poison
+from isletguard.fl.examples import Examples
+from isletguard.fl.messages import Enrolment
+from isletguard.fl.network import Tier, Weights
 
 _FACTORS = {"times-minus-1": -1, "times-minus-2": -2, "times-10": 10}
 _INFLATION = 100

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from clients import rules
-from clients.conditions import Conditions
-from clients.interference import LEVERS, Interference
-from clients.life import Life, draw_life, together
-from clients.patients import Cohort, cohort
-from clients.physiology import Bodies
-from fl import dosing
-from fl.seeds import stream
-from fl.signals import SENSOR_RANGE_MG_DL, STEP_MIN, Flags, Floats, Integers, Signals
+from isletguard.clients import rules
+from isletguard.clients.conditions import Conditions
+from isletguard.clients.interference import LEVERS, Interference
+from isletguard.clients.life import Life, draw_life, together
+from isletguard.clients.patients import Cohort, cohort
+from isletguard.clients.physiology import Bodies
+from isletguard.fl import dosing
+from isletguard.fl.seeds import stream
+from isletguard.fl.signals import SENSOR_RANGE_MG_DL, STEP_MIN, Flags, Floats, Integers, Signals
 
 RESERVOIR_U = 300.0
 _REFILL_BELOW_U = 40.0

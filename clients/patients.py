@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from fl.seeds import stream
-from fl.signals import STEP_MIN, Floats
-from fl.values import InputError
+from isletguard.fl.seeds import stream
+from isletguard.fl.signals import STEP_MIN, Floats
+from isletguard.fl.values import InputError
 
 # Parameters that leave the fasting steady state where it is, so a varied patient starts at rest too.
 _VARIED = ("bw", "vmx", "kabs", "kmax", "kmin", "p2u", "ki", "ksc", "cr")
@@ -79,7 +79,7 @@ class Cohort:
 
 @cache
 def _table() -> dict[str, dict[str, Any]]:
-    return json.loads(files("clients").joinpath("patients.json").read_bytes())["patients"]
+    return json.loads(files(__package__).joinpath("patients.json").read_bytes())["patients"]
 
 
 def patient_name(index: int) -> str:

@@ -5,8 +5,8 @@ Thirteen equations, solved by fourth-order Runge-Kutta at one-minute steps.
 
 import numpy as np
 
-from clients.patients import Cohort
-from fl.signals import Floats
+from isletguard.clients.patients import Cohort
+from isletguard.fl.signals import Floats
 
 EATING_G_PER_MIN = 5.0
 _EQUATIONS = 13

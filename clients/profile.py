@@ -4,11 +4,11 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
-from fl.dosing import Therapy
-from fl.episodes.drills import Drilled
-from fl.signals import STEPS_PER_DAY, Signals
-from fl.study import Spans
-from fl.values import Value
+from isletguard.fl.dosing import Therapy
+from isletguard.fl.episodes.drills import Drilled
+from isletguard.fl.signals import STEPS_PER_DAY, Signals
+from isletguard.fl.study import Spans
+from isletguard.fl.values import Value
 
 Timeline = TypeVar("Timeline", Signals, Drilled)
 

@@ -6,10 +6,10 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from clients.attacks import attack_named
-from fl.episodes.drills import EPISODE_STEPS
-from fl.signals import STEP_MIN
-from fl.values import InputError, Value
+from isletguard.clients.attacks import attack_named
+from isletguard.fl.episodes.drills import EPISODE_STEPS
+from isletguard.fl.signals import STEP_MIN
+from isletguard.fl.values import InputError, Value
 
 
 class Scenario(Value):

@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from clients.table_files import opened
-from fl.signals import Flags, Floats, Integers
-from fl.values import InputError
+from isletguard.clients.table_files import opened
+from isletguard.fl.signals import Flags, Floats, Integers
+from isletguard.fl.values import InputError
 
 Texts = NDArray[np.object_]
 

@@ -10,9 +10,9 @@ from zoneinfo import ZoneInfo, available_timezones
 import numpy as np
 import pandas as pd
 
-from clients.tables import Table, Texts
-from fl.signals import Flags, Floats
-from fl.values import InputError
+from isletguard.clients.tables import Table, Texts
+from isletguard.fl.signals import Flags, Floats
+from isletguard.fl.values import InputError
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 

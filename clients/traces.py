@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from clients.tables import Table, Texts, read_table
-from clients.times import Times, read_times, to_index, to_text
-from fl.signals import CHANNELS, LIMITS, STEP_MIN, STEPS_PER_DAY, Floats, Integers, Signals
-from fl.values import InputError
+from isletguard.clients.tables import Table, Texts, read_table
+from isletguard.clients.times import Times, read_times, to_index, to_text
+from isletguard.fl.signals import CHANNELS, LIMITS, STEP_MIN, STEPS_PER_DAY, Floats, Integers, Signals
+from isletguard.fl.values import InputError
 
 SIMULATED_START = np.datetime64("2026-01-01T00:00")
 MAX_DAYS = 3700

@@ -3,9 +3,9 @@
 import numpy as np
 from sklearn.linear_model import Ridge
 
-from fl.metrics import Confusion
-from fl.signals import Flags, Floats, Signals
-from fl.windows import blocks, earlier, later
+from isletguard.fl.metrics import Confusion
+from isletguard.fl.signals import Flags, Floats, Signals
+from isletguard.fl.windows import blocks, earlier, later
 
 LINEAR_STEPS = 5
 

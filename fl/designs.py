@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from fl.episodes.design import EpisodeDesign
-from fl.paper.design import PaperDesign
+from isletguard.fl.episodes.design import EpisodeDesign
+from isletguard.fl.paper.design import PaperDesign
 
 Design = Annotated[EpisodeDesign | PaperDesign, Field(discriminator="design")]

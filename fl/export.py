@@ -7,10 +7,10 @@ import numpy as np
 import tensorflow as tf
 from ai_edge_litert.tools import flatbuffer_utils
 
-from fl.network import Architecture, Weights, squash
-from fl.seeds import stream
-from fl.signals import Floats
-from fl.training import build, run
+from isletguard.fl.network import Architecture, Weights, squash
+from isletguard.fl.seeds import stream
+from isletguard.fl.signals import Floats
+from isletguard.fl.training import build, run
 
 
 def probes(shape: Architecture, count: int = 500) -> Floats:

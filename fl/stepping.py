@@ -5,17 +5,17 @@ from typing import Protocol
 
 import numpy as np
 
-from fl.designs import Design
-from fl.dosing import MEMORY_STEPS
-from fl.drift import NORMAL
-from fl.episodes import features
-from fl.episodes.calibration import HORIZONS
-from fl.episodes.scoring import Scorer
-from fl.paper.design import PaperDesign
-from fl.paper.features import PaperFeatures
-from fl.paper.tampering import FEATURES
-from fl.signals import Flags, Floats, Integers, Signals
-from fl.study import Models
+from isletguard.fl.designs import Design
+from isletguard.fl.dosing import MEMORY_STEPS
+from isletguard.fl.drift import NORMAL
+from isletguard.fl.episodes import features
+from isletguard.fl.episodes.calibration import HORIZONS
+from isletguard.fl.episodes.scoring import Scorer
+from isletguard.fl.paper.design import PaperDesign
+from isletguard.fl.paper.features import PaperFeatures
+from isletguard.fl.paper.tampering import FEATURES
+from isletguard.fl.signals import Flags, Floats, Integers, Signals
+from isletguard.fl.study import Models
 
 # Everyday life seldom takes these errors past this many usual sizes. If none is, glucose is to blame.
 _TELLING_ERROR = 5.0

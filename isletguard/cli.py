@@ -9,7 +9,6 @@ from typing import Annotated, NoReturn
 import click
 import typer
 
-from fl.values import InputError
 from isletguard.commands import incident, members, node, wallet
 from isletguard.commands.audit import audit
 from isletguard.commands.classifiers import classifiers
@@ -27,9 +26,10 @@ from isletguard.commands.reproduce import reproduce
 from isletguard.commands.run import run
 from isletguard.commands.simulate import simulate
 from isletguard.commands.threats import threats
+from isletguard.fl.values import InputError
+from isletguard.ledger.errors import AddressError, LedgerError
+from isletguard.server.errors import FederationError
 from isletguard.terminal import printable
-from ledger.errors import AddressError, LedgerError
-from server.errors import FederationError
 
 app = typer.Typer(
     help="Federated misbehaviour detection for artificial-pancreas controllers. Not a medical device.",

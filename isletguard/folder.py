@@ -5,8 +5,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Self
 
-from fl.values import InputError
-from ledger.files import DRAFTS, write_atomic
+from isletguard.fl.values import InputError
+from isletguard.ledger.files import DRAFTS, write_atomic
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 from os import PathLike
 from pathlib import Path
 
-from clients.monitor import Monitor, Verdict
-from clients.records import Person, ReadOptions, read_person
-from fl.detector import MANIFEST, Detector
-from fl.values import InputError
+from isletguard.clients.monitor import Monitor, Verdict
+from isletguard.clients.records import Person, ReadOptions, read_person
+from isletguard.fl.detector import MANIFEST, Detector
+from isletguard.fl.values import InputError
 from isletguard.folder import RunFolder
 
 __all__ = ["InputError", "Monitor", "Person", "ReadOptions", "Verdict", "open_monitor", "read_person"]

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from clients.records import ReadOptions, read_person
-from fl.signals import Signals
-from fl.values import InputError
+from isletguard.clients.records import ReadOptions, read_person
+from isletguard.fl.signals import Signals
+from isletguard.fl.values import InputError
 from isletguard.progress import working
 from isletguard.terminal import say
 

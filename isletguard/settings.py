@@ -5,16 +5,16 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from clients.conditions import EVERYDAY, LABORATORY, Conditions
-from clients.poisons import Poison
-from clients.scenarios import Scenario
-from fl.designs import Design
-from fl.episodes.design import EpisodeDesign
-from fl.paper.design import PaperDesign
-from fl.values import Value
-from ledger.errors import LedgerError
-from ledger.notes import Terms
-from server.policy import Policy, Strategy, fewest_devices
+from isletguard.clients.conditions import EVERYDAY, LABORATORY, Conditions
+from isletguard.clients.poisons import Poison
+from isletguard.clients.scenarios import Scenario
+from isletguard.fl.designs import Design
+from isletguard.fl.episodes.design import EpisodeDesign
+from isletguard.fl.paper.design import PaperDesign
+from isletguard.fl.values import Value
+from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.notes import Terms
+from isletguard.server.policy import Policy, Strategy, fewest_devices
 
 MAX_CLIENTS = 10_000
 _LEAST_SCALE = 0.03

@@ -4,12 +4,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
-from fl.metrics import Confusion
-from fl.network import Tier
-from fl.values import InputError, Value
+from isletguard.fl.metrics import Confusion
+from isletguard.fl.network import Tier
+from isletguard.fl.values import InputError, Value
 from isletguard.folder import RunFolder
+from isletguard.ledger.files import write_atomic
 from isletguard.settings import Settings
-from ledger.files import write_atomic
 
 
 class Model(Value):

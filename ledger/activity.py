@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from ledger.chain import Chain
-from ledger.deployment import Deployment
-from ledger.gas import Receipt
-from ledger.notes import Pool
-from ledger.pools import RewardPools, Totals
-from ledger.registry import Registry
+from isletguard.ledger.chain import Chain
+from isletguard.ledger.deployment import Deployment
+from isletguard.ledger.gas import Receipt
+from isletguard.ledger.notes import Pool
+from isletguard.ledger.pools import RewardPools, Totals
+from isletguard.ledger.registry import Registry
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from ledger.errors import LedgerError
+from isletguard.ledger.errors import LedgerError
 
 MEAN_NOTES_PER_DEVICE = 3
 

@@ -11,7 +11,7 @@ import eth_abi
 from eth_hash.auto import keccak
 from eth_utils import abi_to_signature, get_abi_input_types, get_abi_output_types
 
-from ledger.errors import LedgerError
+from isletguard.ledger.errors import LedgerError
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,9 @@ class Artifact:
 
 @cache
 def artifact(name: str) -> Artifact:
-    return Artifact.parse(name, (resources.files("contracts") / "artifacts" / f"{name}.json").read_text())
+    return Artifact.parse(
+        name, (resources.files("isletguard.contracts") / "artifacts" / f"{name}.json").read_text()
+    )
 
 
 def _member(entry: Any) -> Member:

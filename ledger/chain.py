@@ -16,10 +16,10 @@ from web3.exceptions import BadResponseFormat, TransactionNotFound
 from web3.providers import BaseProvider
 from web3.types import RPCEndpoint, TxParams, Wei
 
-from ledger.embedded import EmbeddedProvider
-from ledger.errors import AddressError, LedgerError, NodeRefusedError, PendingError
-from ledger.gas import PAPER_GAS_PRICE_WEI, Receipt
-from ledger.node_failures import explaining
+from isletguard.ledger.embedded import EmbeddedProvider
+from isletguard.ledger.errors import AddressError, LedgerError, NodeRefusedError, PendingError
+from isletguard.ledger.gas import PAPER_GAS_PRICE_WEI, Receipt
+from isletguard.ledger.node_failures import explaining
 
 NOBODY = "0x" + "00" * 20
 _DEVELOPMENT_CLIENTS = ("eth-tester", "ganache", "anvil", "hardhat")

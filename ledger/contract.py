@@ -8,11 +8,11 @@ from typing import Any
 import eth_abi
 from eth_abi.exceptions import DecodingError, EncodingError
 
-from ledger.artifact import Artifact
-from ledger.chain import NOBODY, Chain, Log, checksum
-from ledger.errors import LedgerError, RevertError
-from ledger.gas import Receipt
-from ledger.sender import Call, Sender
+from isletguard.ledger.artifact import Artifact
+from isletguard.ledger.chain import NOBODY, Chain, Log, checksum
+from isletguard.ledger.errors import LedgerError, RevertError
+from isletguard.ledger.gas import Receipt
+from isletguard.ledger.sender import Call, Sender
 
 _READ_GAS = 6_000_000
 _EXPLANATIONS = {

@@ -10,12 +10,12 @@ from urllib.parse import urlsplit
 import requests
 from pydantic import ValidationError
 
-from ledger.errors import AddressError, LedgerError, RefusedError
-from ledger.notes import Claim
-from ledger.notice import CLAIMS_PATH, NOTICE_PATH, Notice
-from ledger.parcels import AddressedClaim, encode_parcel
-from ledger.pools import RewardPools
-from ledger.window import schedule
+from isletguard.ledger.errors import AddressError, LedgerError, RefusedError
+from isletguard.ledger.notes import Claim
+from isletguard.ledger.notice import CLAIMS_PATH, NOTICE_PATH, Notice
+from isletguard.ledger.parcels import AddressedClaim, encode_parcel
+from isletguard.ledger.pools import RewardPools
+from isletguard.ledger.window import schedule
 
 _TIMEOUT_S = 60
 _LONGEST_PAUSES_S = (1, 2, 4, 8, 16)

@@ -4,13 +4,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
-from ledger.artifact import artifact
-from ledger.chain import Chain, checksum
-from ledger.contract import Contract
-from ledger.errors import LedgerError
-from ledger.files import read_document, write_document
-from ledger.gas import Receipt
-from ledger.sender import Call, Sender
+from isletguard.ledger.artifact import artifact
+from isletguard.ledger.chain import Chain, checksum
+from isletguard.ledger.contract import Contract
+from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.files import read_document, write_document
+from isletguard.ledger.gas import Receipt
+from isletguard.ledger.sender import Call, Sender
 
 FORMAT = "isletguard-deployment/1"
 CONTRACTS = ("RoundRegistry", "RewardPools", "IncidentReports")

@@ -20,9 +20,9 @@ from rlp.exceptions import RLPException
 from web3.providers import BaseProvider
 from web3.types import RPCEndpoint, RPCResponse
 
-from ledger.chain_file import Block, ChainFile
-from ledger.errors import LedgerError
-from ledger.gas import PAPER_GAS_PRICE_WEI
+from isletguard.ledger.chain_file import Block, ChainFile
+from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.gas import PAPER_GAS_PRICE_WEI
 
 _DAMAGE = (
     ValueError,

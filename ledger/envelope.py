@@ -9,9 +9,9 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 from cryptography.hazmat.primitives.hpke import AEAD, KDF, KEM, Suite
 
-from ledger.errors import LedgerError, RefusedError
-from ledger.files import read_document, write_document
-from ledger.stealth import MetaAddress
+from isletguard.ledger.errors import LedgerError, RefusedError
+from isletguard.ledger.files import read_document, write_document
+from isletguard.ledger.stealth import MetaAddress
 
 KEY_FORMAT = "isletguard-report-key/1"
 MAGIC = b"isletguard-report/1\n"

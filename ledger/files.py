@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ledger.errors import LedgerError
+from isletguard.ledger.errors import LedgerError
 
 DRAFTS = ".*.part"
 """What a write that was cut short leaves behind."""

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from threading import Lock
 
-from ledger.errors import RefusedError, RevertError
-from ledger.notes import Claim
-from ledger.parcels import AddressedClaim, Parcel, read_parcel, write_parcel
-from ledger.pools import History
-from ledger.relayer import Relayer
+from isletguard.ledger.errors import RefusedError, RevertError
+from isletguard.ledger.notes import Claim
+from isletguard.ledger.parcels import AddressedClaim, Parcel, read_parcel, write_parcel
+from isletguard.ledger.pools import History
+from isletguard.ledger.relayer import Relayer
 
 
 @dataclass(frozen=True)

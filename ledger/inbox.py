@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ledger.envelope import Letter, ReportKey
-from ledger.errors import LedgerError
-from ledger.files import read_document, write_document
-from ledger.gas import Receipt
-from ledger.incidents import FiledReport, Incidents
-from ledger.notes import Terms
-from ledger.pools import RewardPools
-from ledger.run_ids import new_run_id
-from ledger.sender import Sender
-from ledger.stealth import MetaAddress
+from isletguard.ledger.envelope import Letter, ReportKey
+from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.files import read_document, write_document
+from isletguard.ledger.gas import Receipt
+from isletguard.ledger.incidents import FiledReport, Incidents
+from isletguard.ledger.notes import Terms
+from isletguard.ledger.pools import RewardPools
+from isletguard.ledger.run_ids import new_run_id
+from isletguard.ledger.sender import Sender
+from isletguard.ledger.stealth import MetaAddress
 
 FORMAT = "isletguard-answers/1"
 

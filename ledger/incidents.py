@@ -5,17 +5,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-from ledger import ring
-from ledger.chain import Chain
-from ledger.curve import hash_words, tag
-from ledger.deployment import Deployment
-from ledger.envelope import ReportKey, check_sealed
-from ledger.errors import LedgerError, RefusedError
-from ledger.gas import Receipt
-from ledger.members import Members
-from ledger.ring import Signature, Statement
-from ledger.sender import Sender
-from ledger.unixfs import cid_of_sha256
+from isletguard.ledger import ring
+from isletguard.ledger.chain import Chain
+from isletguard.ledger.curve import hash_words, tag
+from isletguard.ledger.deployment import Deployment
+from isletguard.ledger.envelope import ReportKey, check_sealed
+from isletguard.ledger.errors import LedgerError, RefusedError
+from isletguard.ledger.gas import Receipt
+from isletguard.ledger.members import Members
+from isletguard.ledger.ring import Signature, Statement
+from isletguard.ledger.sender import Sender
+from isletguard.ledger.unixfs import cid_of_sha256
 
 EPOCH_S = 24 * 3600
 _PUBLISH_GAS_LIMIT = 70_000

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from eth_hash.auto import keccak
 
-from ledger.files import read_document, write_document
+from isletguard.ledger.files import read_document, write_document
 
 FORMAT = "isletguard-journal/1"
 

@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 import ipfshttpclient
 from ipfshttpclient import exceptions
 
-from ledger.errors import AddressError, LedgerError
-from ledger.unixfs import CHUNK_BYTES, cid_of
+from isletguard.ledger.errors import AddressError, LedgerError
+from isletguard.ledger.unixfs import CHUNK_BYTES, cid_of
 
 
 class Kubo:

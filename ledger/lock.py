@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ledger.errors import LedgerError
+from isletguard.ledger.errors import LedgerError
 
 PATIENCE_S = 600
 

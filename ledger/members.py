@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from ledger.chain import Chain
-from ledger.deployment import Deployment
-from ledger.errors import LedgerError, RefusedError
-from ledger.gas import Receipt
-from ledger.sender import Sender
+from isletguard.ledger.chain import Chain
+from isletguard.ledger.deployment import Deployment
+from isletguard.ledger.errors import LedgerError, RefusedError
+from isletguard.ledger.gas import Receipt
+from isletguard.ledger.sender import Sender
 
 MIN_RING, MAX_RING = 3, 32
 GROUP_SIZE = 8

@@ -4,7 +4,7 @@ import hashlib
 import secrets
 from collections.abc import Sequence
 
-from ledger.errors import LedgerError
+from isletguard.ledger.errors import LedgerError
 
 EMPTY_ROOT = bytes(32)
 """The root of a record that no update went into: an initial model, or the exported detector."""

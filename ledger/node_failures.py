@@ -9,7 +9,7 @@ from eth_typing import HexStr
 from eth_utils import is_hex, to_bytes
 from web3.exceptions import BadResponseFormat, ContractLogicError, Web3RPCError
 
-from ledger.errors import LedgerError, NodeRefusedError, RevertError
+from isletguard.ledger.errors import LedgerError, NodeRefusedError, RevertError
 
 
 @contextmanager

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from ledger import curve, ring
-from ledger.curve import hash_words, tag
-from ledger.errors import LedgerError
-from ledger.gas import PAPER_GAS_PRICE_WEI
-from ledger.ring import Signature, Statement
-from ledger.stealth import Announcement, MetaAddress, announce
+from isletguard.ledger import curve, ring
+from isletguard.ledger.curve import hash_words, tag
+from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.gas import PAPER_GAS_PRICE_WEI
+from isletguard.ledger.ring import Signature, Statement
+from isletguard.ledger.stealth import Announcement, MetaAddress, announce
 
 MIN_POOL_SIZE, MAX_POOL_SIZE = 2, 64
 DEFAULT_NOTE_WEI = 5 * 10**16

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ledger.chain import checksum
-from ledger.errors import RefusedError
-from ledger.files import read_document, write_document
-from ledger.incidents import SignedReport
-from ledger.notes import Claim
-from ledger.ring import Signature, Step
+from isletguard.ledger.chain import checksum
+from isletguard.ledger.errors import RefusedError
+from isletguard.ledger.files import read_document, write_document
+from isletguard.ledger.incidents import SignedReport
+from isletguard.ledger.notes import Claim
+from isletguard.ledger.ring import Signature, Step
 
 FORMAT = "isletguard-parcel/1"
 MAX_BYTES = 32 * 1024

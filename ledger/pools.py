@@ -5,18 +5,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass
 from functools import cached_property
 
-from ledger import allocation
-from ledger.allocation import Anonymity
-from ledger.chain import Chain, checksum
-from ledger.deployment import Deployment
-from ledger.errors import LedgerError
-from ledger.gas import Receipt
-from ledger.incidents import FiledReport, Incidents
-from ledger.notes import Pool, PoolName, Terms, draw_notes
-from ledger.ring import Signature, signature_from_abi
-from ledger.run_ids import RUN_ID_BYTES, check_run_id
-from ledger.sender import Sender
-from ledger.stealth import Announcement, MetaAddress
+from isletguard.ledger import allocation
+from isletguard.ledger.allocation import Anonymity
+from isletguard.ledger.chain import Chain, checksum
+from isletguard.ledger.deployment import Deployment
+from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.gas import Receipt
+from isletguard.ledger.incidents import FiledReport, Incidents
+from isletguard.ledger.notes import Pool, PoolName, Terms, draw_notes
+from isletguard.ledger.ring import Signature, signature_from_abi
+from isletguard.ledger.run_ids import RUN_ID_BYTES, check_run_id
+from isletguard.ledger.sender import Sender
+from isletguard.ledger.stealth import Announcement, MetaAddress
 
 _REFUND_GAS_LIMIT = 130_000
 

@@ -6,7 +6,7 @@ from ecdsa import SECP256k1
 from ecdsa.ellipticcurve import INFINITY, PointJacobi
 from eth_hash.auto import keccak
 
-from ledger.ring import Signature, Statement
+from isletguard.ledger.ring import Signature, Statement
 
 CURVE, G, N = SECP256k1.curve, SECP256k1.generator, int(SECP256k1.order)
 P = int(CURVE.p())

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from ledger.chain import Chain
-from ledger.deployment import Deployment
-from ledger.errors import LedgerError
-from ledger.gas import Receipt
-from ledger.merkle import EMPTY_ROOT
-from ledger.run_ids import check_run_id
-from ledger.sender import Sender
+from isletguard.ledger.chain import Chain
+from isletguard.ledger.deployment import Deployment
+from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.gas import Receipt
+from isletguard.ledger.merkle import EMPTY_ROOT
+from isletguard.ledger.run_ids import check_run_id
+from isletguard.ledger.sender import Sender
 
 Tier = Literal["estimator", "classifier", "detector"]
 TIERS: tuple[Tier, ...] = get_args(Tier)

@@ -2,13 +2,13 @@
 
 from eth_utils import is_address
 
-from ledger import ring
-from ledger.chain import ether
-from ledger.errors import RefusedError
-from ledger.gas import Receipt
-from ledger.notes import Claim, Pool, claim_gas_limit
-from ledger.pools import RewardPools
-from ledger.sender import Sender
+from isletguard.ledger import ring
+from isletguard.ledger.chain import ether
+from isletguard.ledger.errors import RefusedError
+from isletguard.ledger.gas import Receipt
+from isletguard.ledger.notes import Claim, Pool, claim_gas_limit
+from isletguard.ledger.pools import RewardPools
+from isletguard.ledger.sender import Sender
 
 
 class Relayer:

@@ -3,10 +3,10 @@
 import hashlib
 from collections.abc import Iterable
 
-from ledger import ring
-from ledger.envelope import Incident, Letter, seal
-from ledger.incidents import Incidents, SignedReport
-from ledger.wallet import Wallet
+from isletguard.ledger import ring
+from isletguard.ledger.envelope import Incident, Letter, seal
+from isletguard.ledger.incidents import Incidents, SignedReport
+from isletguard.ledger.wallet import Wallet
 
 
 def write_report(

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from coincurve import PublicKey
 
-from ledger import curve
-from ledger.curve import FIELD, ORDER, add, hash_words, times, times_generator
-from ledger.errors import LedgerError
+from isletguard.ledger import curve
+from isletguard.ledger.curve import FIELD, ORDER, add, hash_words, times, times_generator
+from isletguard.ledger.errors import LedgerError
 
 
 class Step(NamedTuple):

@@ -5,17 +5,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ledger.accounts import new_account
-from ledger.chain import Chain
-from ledger.deployment import deploy
-from ledger.gas import OperationGas, by_operation
-from ledger.notes import Terms
-from ledger.pools import RewardPools
-from ledger.relayer import Relayer
-from ledger.run_ids import new_run_id
-from ledger.sender import Sender
-from ledger.stealth import StealthKeys
-from ledger.wallet import Wallet
+from isletguard.ledger.accounts import new_account
+from isletguard.ledger.chain import Chain
+from isletguard.ledger.deployment import deploy
+from isletguard.ledger.gas import OperationGas, by_operation
+from isletguard.ledger.notes import Terms
+from isletguard.ledger.pools import RewardPools
+from isletguard.ledger.relayer import Relayer
+from isletguard.ledger.run_ids import new_run_id
+from isletguard.ledger.sender import Sender
+from isletguard.ledger.stealth import StealthKeys
+from isletguard.ledger.wallet import Wallet
 
 RING_SIZES = (2, 4, 5, 8, 16, 32, 64)
 

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 
-from ledger.artifact import artifact
-from ledger.errors import LedgerError
-from ledger.files import read_document, write_document
-from ledger.gas import OperationGas
-from ledger.ring_gas import RingGas
+from isletguard.ledger.artifact import artifact
+from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.files import read_document, write_document
+from isletguard.ledger.gas import OperationGas
+from isletguard.ledger.ring_gas import RingGas
 
 FORMAT = "isletguard-ring-gas/1"
 PATH = Path(__file__).with_name("ring_gas.json")

@@ -2,7 +2,7 @@
 
 import secrets
 
-from ledger.errors import LedgerError
+from isletguard.ledger.errors import LedgerError
 
 RUN_ID_BYTES = 16
 

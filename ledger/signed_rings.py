@@ -6,10 +6,10 @@ that the signer is in both, and a provider can bring that about by excluding a m
 
 from pathlib import Path
 
-from ledger.curve import hash_words
-from ledger.errors import LedgerError
-from ledger.files import read_document, write_document
-from ledger.incidents import Epoch
+from isletguard.ledger.curve import hash_words
+from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.files import read_document, write_document
+from isletguard.ledger.incidents import Epoch
 
 FORMAT = "isletguard-signed-ring/1"
 

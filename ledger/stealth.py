@@ -7,8 +7,8 @@ from typing import Self
 from coincurve import PublicKey
 from eth_hash.auto import keccak
 
-from ledger import curve
-from ledger.errors import LedgerError
+from isletguard.ledger import curve
+from isletguard.ledger.errors import LedgerError
 
 _PREFIX = "st:eth:0x"
 

@@ -4,14 +4,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Self
 
-from ledger import curve, ring
-from ledger.accounts import write_keystore
-from ledger.chain import checksum
-from ledger.files import read_document, write_document
-from ledger.incidents import Epoch, FiledReport
-from ledger.notes import Claim, Pool
-from ledger.pools import History, Payout
-from ledger.stealth import MetaAddress, StealthKeys
+from isletguard.ledger import curve, ring
+from isletguard.ledger.accounts import write_keystore
+from isletguard.ledger.chain import checksum
+from isletguard.ledger.files import read_document, write_document
+from isletguard.ledger.incidents import Epoch, FiledReport
+from isletguard.ledger.notes import Claim, Pool
+from isletguard.ledger.pools import History, Payout
+from isletguard.ledger.stealth import MetaAddress, StealthKeys
 
 FORMAT = "isletguard-wallet/1"
 

@@ -4,11 +4,11 @@ import secrets
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
-from ledger.chain import Chain
-from ledger.errors import LedgerError
-from ledger.gas import Receipt
-from ledger.notes import Claim
-from ledger.relayer import Relayer
+from isletguard.ledger.chain import Chain
+from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.gas import Receipt
+from isletguard.ledger.notes import Claim
+from isletguard.ledger.relayer import Relayer
 
 Request = TypeVar("Request")
 

@@ -30,13 +30,13 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.neural_network import MLPRegressor
 from threadpoolctl import threadpool_limits
 
-from assurance.classifiers.encoding import compressed
-from assurance.classifiers.hybrid import CALIBRATION_SHARE, FOREST, NEIGHBOURS, REFERENCE_ROWS
-from assurance.classifiers.rarity import limit, rarity
-from assurance.classifiers.reading import Columns, read_training
-from assurance.classifiers.rows import Rows
-from fl.seeds import stream
-from fl.signals import Flags, Floats
+from isletguard.assurance.classifiers.encoding import compressed
+from isletguard.assurance.classifiers.hybrid import CALIBRATION_SHARE, FOREST, NEIGHBOURS, REFERENCE_ROWS
+from isletguard.assurance.classifiers.rarity import limit, rarity
+from isletguard.assurance.classifiers.reading import Columns, read_training
+from isletguard.assurance.classifiers.rows import Rows
+from isletguard.fl.seeds import stream
+from isletguard.fl.signals import Flags, Floats
 
 SEED, FOLDS = 1000, 5
 FALSE_ALARM_SHARES = (0.005, 0.01, 0.02, 0.03, 0.05, 0.1)

@@ -14,21 +14,21 @@ import isletguard  # noqa: F401  (keeps the arithmetic on one thread)
 # isort: split
 import numpy as np
 
-from assurance.cases import RECORD_BASELINE_STEPS
-from assurance.drift.experiment import carry_out, compare_detectors, prepare, try_monitor
-from assurance.drift.monitoring import monitored
-from assurance.drift.pair import Trees, WaryRegression
-from assurance.drift.plan import KNOWN_ATTACKS, PHASES, Plan
-from assurance.drift.results import Experiment, Tally
-from assurance.drift.rivals import DETECTORS, signal_rows
-from assurance.drift.streams import Streams, simulate
-from clients.attacks import KINDS
-from clients.monitor import Monitor
-from clients.patients import patient_name
-from fl.detector import Detector
-from fl.seeds import stream
-from fl.signals import CHANNELS, STEPS_PER_DAY, Signals
-from fl.values import InputError
+from isletguard.assurance.cases import RECORD_BASELINE_STEPS
+from isletguard.assurance.drift.experiment import carry_out, compare_detectors, prepare, try_monitor
+from isletguard.assurance.drift.monitoring import monitored
+from isletguard.assurance.drift.pair import Trees, WaryRegression
+from isletguard.assurance.drift.plan import KNOWN_ATTACKS, PHASES, Plan
+from isletguard.assurance.drift.results import Experiment, Tally
+from isletguard.assurance.drift.rivals import DETECTORS, signal_rows
+from isletguard.assurance.drift.streams import Streams, simulate
+from isletguard.clients.attacks import KINDS
+from isletguard.clients.monitor import Monitor
+from isletguard.clients.patients import patient_name
+from isletguard.fl.detector import Detector
+from isletguard.fl.seeds import stream
+from isletguard.fl.signals import CHANNELS, STEPS_PER_DAY, Signals
+from isletguard.fl.values import InputError
 from isletguard.monitor import load_detector
 from isletguard.people import read_people
 from isletguard.tables.drift import NAMES

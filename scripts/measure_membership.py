@@ -18,27 +18,27 @@ import numpy as np
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
-from assurance.retraining import predictor, rounds_of
-from clients.population import for_episodes
-from fl import network
-from fl.episodes.blocks import blocks
-from fl.episodes.calibration import Calibration
-from fl.episodes.design import EpisodeDesign
-from fl.episodes.drills import Drilled, Drills
-from fl.episodes.features import Watcher
-from fl.episodes.forecast import estimator_examples
-from fl.episodes.study import EpisodeStudy
-from fl.examples import Examples, Predictor, Schedule
-from fl.network import Tier, Weights
-from fl.seeds import stream
-from fl.signals import STEPS_PER_DAY, Floats
-from fl.training import learner
+from isletguard.assurance.retraining import predictor, rounds_of
+from isletguard.clients.population import for_episodes
+from isletguard.fl import network
+from isletguard.fl.episodes.blocks import blocks
+from isletguard.fl.episodes.calibration import Calibration
+from isletguard.fl.episodes.design import EpisodeDesign
+from isletguard.fl.episodes.drills import Drilled, Drills
+from isletguard.fl.episodes.features import Watcher
+from isletguard.fl.episodes.forecast import estimator_examples
+from isletguard.fl.episodes.study import EpisodeStudy
+from isletguard.fl.examples import Examples, Predictor, Schedule
+from isletguard.fl.network import Tier, Weights
+from isletguard.fl.seeds import stream
+from isletguard.fl.signals import STEPS_PER_DAY, Floats
+from isletguard.fl.training import learner
 from isletguard.folder import RunFolder
 from isletguard.running.homes import homes_of
+from isletguard.server.evidence import EvidenceFolder
 from isletguard.summary import Summary
 from isletguard.tables.table import Table
 from isletguard.terminal import print_tables
-from server.evidence import EvidenceFolder
 
 DESIGN = EpisodeDesign()
 DAYS, OUTSIDER_DAYS = 40, 10

@@ -15,7 +15,7 @@ from typing import Any, get_args
 import isletguard  # noqa: F401  (sets TensorFlow's switches)
 
 # isort: split
-from clients.poisons import Poison
+from isletguard.clients.poisons import Poison
 from isletguard.config import read_settings
 from isletguard.folder import RunFolder
 from isletguard.onchain.connection import connect
@@ -24,10 +24,10 @@ from isletguard.running.course import federate
 from isletguard.running.devices import furnish
 from isletguard.running.homes import device_name
 from isletguard.running.plan import Plan
+from isletguard.server.policy import Strategy
 from isletguard.settings import Settings
 from isletguard.tables.table import Table
 from isletguard.terminal import print_tables, say
-from server.policy import Strategy
 
 ATTACKS: dict[str, dict[str, Any]] = {
     "none": {},

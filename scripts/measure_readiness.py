@@ -7,12 +7,12 @@ from collections.abc import Callable
 import numpy as np
 from scipy import stats
 
-from assurance.readiness.compliance import Criterion, Device, assess
-from assurance.readiness.forecast import Goal, forecast
-from assurance.readiness.histories import History, Timed
-from assurance.readiness.results import Forecast
-from assurance.readiness.synthetic import counted, draw_times
-from fl.seeds import stream
+from isletguard.assurance.readiness.compliance import Criterion, Device, assess
+from isletguard.assurance.readiness.forecast import Goal, forecast
+from isletguard.assurance.readiness.histories import History, Timed
+from isletguard.assurance.readiness.results import Forecast
+from isletguard.assurance.readiness.synthetic import counted, draw_times
+from isletguard.fl.seeds import stream
 from isletguard.tables.table import Table
 from isletguard.terminal import print_tables
 

@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from ledger import ring_gas, ring_gas_record
+from isletguard.ledger import ring_gas, ring_gas_record
 
 
 def main() -> None:

@@ -34,9 +34,9 @@ def monitor_step_ms(run: Path) -> tuple[float, float]:
     """The mean and the 99th percentile, over a week after five days of baseline."""
     import numpy as np
 
-    from clients.conditions import EVERYDAY
-    from clients.loop import start_loop
-    from fl.signals import CHANNELS, STEPS_PER_DAY
+    from isletguard.clients.conditions import EVERYDAY
+    from isletguard.clients.loop import start_loop
+    from isletguard.fl.signals import CHANNELS, STEPS_PER_DAY
     from isletguard.monitor import Monitor, load_detector
 
     loop = start_loop(["adult#010"], EVERYDAY, 12, 0, "benchmark")
@@ -55,10 +55,10 @@ def main() -> None:
         sys.exit(__doc__)
     from isletguard.cli import app
     from isletguard.folder import RunFolder
+    from isletguard.ledger.registry import Registry
+    from isletguard.server.evidence import EvidenceFolder
+    from isletguard.server.publisher import Publisher
     from isletguard.summary import Summary
-    from ledger.registry import Registry
-    from server.evidence import EvidenceFolder
-    from server.publisher import Publisher
 
     # The ledger's work within the rounds: evidence, storing and recording models, and devices' checks.
     in_rounds = Stopwatch()

@@ -10,9 +10,9 @@ import subprocess
 import sys
 import time
 
-from clients.conditions import EVERYDAY
-from clients.loop import start_loop
-from clients.patients import patient_name
+from isletguard.clients.conditions import EVERYDAY
+from isletguard.clients.loop import start_loop
+from isletguard.clients.patients import patient_name
 
 PATIENTS, DAYS, THEIR_DAYS = 30, 10, 2
 THEIRS = f"""

@@ -16,15 +16,15 @@ from typing import get_args
 import numpy as np
 from sklearn.datasets import load_breast_cancer, load_wine
 
-from assurance.threats.analysis import Analysis, Request
-from assurance.threats.dosing_case import dosing_readings
-from assurance.threats.fitting import Fitted, accepted_share
-from assurance.threats.readings import Readings
-from assurance.threats.results import AnomalyKind, DecisionKind
-from assurance.threats.smallest import smallest_attack
-from assurance.threats.solving import Question
-from fl.seeds import stream
-from fl.signals import Floats, Integers
+from isletguard.assurance.threats.analysis import Analysis, Request
+from isletguard.assurance.threats.dosing_case import dosing_readings
+from isletguard.assurance.threats.fitting import Fitted, accepted_share
+from isletguard.assurance.threats.readings import Readings
+from isletguard.assurance.threats.results import AnomalyKind, DecisionKind
+from isletguard.assurance.threats.smallest import smallest_attack
+from isletguard.assurance.threats.solving import Question
+from isletguard.fl.seeds import stream
+from isletguard.fl.signals import Floats, Integers
 
 ROWS = 17_000
 LABELS = 6

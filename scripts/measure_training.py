@@ -20,19 +20,19 @@ from flwr.clientapp import ClientApp
 from flwr.serverapp import Grid, ServerApp
 from flwr.serverapp.strategy import FedAvg
 
-from clients.conditions import LABORATORY
-from clients.population import for_paper
-from fl.examples import Examples
-from fl.messages import SAMPLES
-from fl.network import Tier, Weights
-from fl.paper.design import PaperDesign
-from fl.paper.study import PaperStudy
-from fl.seeds import stream
-from fl.training import build, initial_weights, learner
+from isletguard.clients.conditions import LABORATORY
+from isletguard.clients.population import for_paper
+from isletguard.fl.examples import Examples
+from isletguard.fl.messages import SAMPLES
+from isletguard.fl.network import Tier, Weights
+from isletguard.fl.paper.design import PaperDesign
+from isletguard.fl.paper.study import PaperStudy
+from isletguard.fl.seeds import stream
+from isletguard.fl.training import build, initial_weights, learner
 from isletguard.running.grid import LocalGrid
+from isletguard.server.aggregation import from_record, to_record
 from isletguard.tables.table import Table
 from isletguard.terminal import print_tables
-from server.aggregation import from_record, to_record
 
 DESIGN, ROUNDS, DEVICES = PaperDesign(), 20, 5
 SHAPE, SCHEDULE = DESIGN.architecture(Tier.ESTIMATOR), DESIGN.schedule(Tier.ESTIMATOR)

@@ -18,20 +18,20 @@ import isletguard  # noqa: F401  (sets TensorFlow's switches)
 # isort: split
 import numpy as np
 
-from assurance.cases import Case, injected_case
-from assurance.detectors import Errors, episode_scores, rule_flags
-from assurance.forecasting import judge_forecasts
-from assurance.judging import judge
-from assurance.results import Forecast, Result
-from assurance.standard import INJECTIONS_PER_KIND
-from clients.population import Resident, from_record
-from fl.detector import Detector
-from fl.episodes.blocks import glucose_alone
-from fl.episodes.injection import CONTROLS, INJECTIONS
-from fl.seeds import stream
-from fl.signals import Signals
-from fl.values import InputError
+from isletguard.assurance.cases import Case, injected_case
+from isletguard.assurance.detectors import Errors, episode_scores, rule_flags
+from isletguard.assurance.forecasting import judge_forecasts
+from isletguard.assurance.judging import judge
+from isletguard.assurance.results import Forecast, Result
+from isletguard.assurance.standard import INJECTIONS_PER_KIND
+from isletguard.clients.population import Resident, from_record
 from isletguard.config import read_settings
+from isletguard.fl.detector import Detector
+from isletguard.fl.episodes.blocks import glucose_alone
+from isletguard.fl.episodes.injection import CONTROLS, INJECTIONS
+from isletguard.fl.seeds import stream
+from isletguard.fl.signals import Signals
+from isletguard.fl.values import InputError
 from isletguard.people import read_people
 from isletguard.progress import Stages
 from isletguard.report.evaluation_charts import clarke_grid

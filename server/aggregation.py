@@ -8,9 +8,9 @@ from flwr.app import Array, ArrayRecord, Message, Metadata, MetricRecord, Record
 from flwr.app.message import make_message
 from flwr.serverapp.strategy import FedAvg, FedMedian, FedTrimmedAvg, MultiKrum
 
-from fl.messages import SAMPLES
-from fl.network import Weights
-from server.policy import Policy
+from isletguard.fl.messages import SAMPLES
+from isletguard.fl.network import Weights
+from isletguard.server.policy import Policy
 
 
 @dataclass(frozen=True)

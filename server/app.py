@@ -5,8 +5,8 @@ from collections.abc import Callable
 from flwr.app import Context
 from flwr.serverapp import Grid, ServerApp
 
-from server.federation import Federation, Provider
-from server.outcome import Outcome
+from isletguard.server.federation import Federation, Provider
+from isletguard.server.outcome import Outcome
 
 
 def server_app(provider_of: Callable[[Context], Provider], finish: Callable[[Outcome], None]) -> ServerApp:

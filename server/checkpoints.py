@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from fl.values import Value
-from ledger.files import read_document, write_document
+from isletguard.fl.values import Value
+from isletguard.ledger.files import read_document, write_document
 
 FORMAT = "isletguard-checkpoint/1"
 Result = TypeVar("Result", bound=Value)

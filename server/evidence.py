@@ -12,15 +12,15 @@ from typing import Literal
 from pydantic import PositiveInt, ValidationError
 from safetensors import SafetensorError
 
-from fl import network
-from fl.messages import DeviceName, Hash, Inclusion
-from fl.network import Tier
-from fl.values import Value
-from ledger import merkle
-from ledger.errors import LedgerError
-from ledger.files import read_bytes, write_atomic
-from server.aggregation import Contribution
-from server.screening import Refusal
+from isletguard.fl import network
+from isletguard.fl.messages import DeviceName, Hash, Inclusion
+from isletguard.fl.network import Tier
+from isletguard.fl.values import Value
+from isletguard.ledger import merkle
+from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.files import read_bytes, write_atomic
+from isletguard.server.aggregation import Contribution
+from isletguard.server.screening import Refusal
 
 
 class Accepted(Value):

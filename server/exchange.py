@@ -10,10 +10,10 @@ from typing import Generic, TypeVar
 from flwr.app import ArrayRecord, ConfigRecord, Message, RecordDict
 from flwr.serverapp import Grid
 
-from fl.messages import BODY, Action
-from fl.values import Value
-from server.errors import FederationError
-from server.policy import Policy
+from isletguard.fl.messages import BODY, Action
+from isletguard.fl.values import Value
+from isletguard.server.errors import FederationError
+from isletguard.server.policy import Policy
 
 Answer = TypeVar("Answer")
 Body = TypeVar("Body", bound=Value)

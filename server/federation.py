@@ -11,11 +11,11 @@ from functools import partial
 from flwr.app import ConfigRecord, RecordDict
 from flwr.serverapp import Grid
 
-from fl import network
-from fl.designs import Design
-from fl.detector import Detector
-from fl.export import probes, to_litert
-from fl.messages import (
+from isletguard.fl import network
+from isletguard.fl.designs import Design
+from isletguard.fl.detector import Detector
+from isletguard.fl.export import probes, to_litert
+from isletguard.fl.messages import (
     DETECTOR,
     Action,
     Enrolment,
@@ -26,27 +26,27 @@ from fl.messages import (
     Update,
     Validation,
 )
-from fl.metrics import Scores
-from fl.network import Tier, Weights
-from fl.seeds import stream
-from fl.stages import Stage
-from fl.training import initial_weights
-from ledger.merkle import EMPTY_ROOT
-from ledger.notes import Terms
-from ledger.pools import RewardPools
-from server import aggregation
-from server.aggregation import Contribution
-from server.checkpoints import Checkpoints
-from server.errors import FederationError
-from server.evidence import EvidenceFolder, RoundEvidence
-from server.exchange import MALFORMED, Attachments, Exchange, body_of
-from server.outcome import Outcome, Publication, RoundOutcome
-from server.policy import Policy
-from server.publisher import Publisher
-from server.reference import Reference
-from server.roster import Roster, admit
-from server.screening import Ground, Refusal, Screen
-from server.threshold import choose_threshold
+from isletguard.fl.metrics import Scores
+from isletguard.fl.network import Tier, Weights
+from isletguard.fl.seeds import stream
+from isletguard.fl.stages import Stage
+from isletguard.fl.training import initial_weights
+from isletguard.ledger.merkle import EMPTY_ROOT
+from isletguard.ledger.notes import Terms
+from isletguard.ledger.pools import RewardPools
+from isletguard.server import aggregation
+from isletguard.server.aggregation import Contribution
+from isletguard.server.checkpoints import Checkpoints
+from isletguard.server.errors import FederationError
+from isletguard.server.evidence import EvidenceFolder, RoundEvidence
+from isletguard.server.exchange import MALFORMED, Attachments, Exchange, body_of
+from isletguard.server.outcome import Outcome, Publication, RoundOutcome
+from isletguard.server.policy import Policy
+from isletguard.server.publisher import Publisher
+from isletguard.server.reference import Reference
+from isletguard.server.roster import Roster, admit
+from isletguard.server.screening import Ground, Refusal, Screen
+from isletguard.server.threshold import choose_threshold
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
 """What a finished federation hands on, for its summary. It names devices, so it stays with the provider."""
 
-from fl.messages import Validation
-from fl.metrics import Scores
-from fl.network import Tier
-from fl.values import Value
-from ledger.allocation import Anonymity
-from server.screening import Ground
+from isletguard.fl.messages import Validation
+from isletguard.fl.metrics import Scores
+from isletguard.fl.network import Tier
+from isletguard.fl.values import Value
+from isletguard.ledger.allocation import Anonymity
+from isletguard.server.screening import Ground
 
 
 class Publication(Value):

@@ -4,13 +4,13 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from fl.detector import MANIFEST, Detector
-from ledger.files import write_atomic
-from ledger.merkle import EMPTY_ROOT
-from ledger.registry import Record, Registry
-from ledger.sender import Sender
-from ledger.store import ContentStore
-from server.outcome import Publication
+from isletguard.fl.detector import MANIFEST, Detector
+from isletguard.ledger.files import write_atomic
+from isletguard.ledger.merkle import EMPTY_ROOT
+from isletguard.ledger.registry import Record, Registry
+from isletguard.ledger.sender import Sender
+from isletguard.ledger.store import ContentStore
+from isletguard.server.outcome import Publication
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from functools import partial
 
 import numpy as np
 
-from fl.designs import Design
-from fl.examples import Examples
-from fl.messages import Validation
-from fl.network import Tier, Weights
-from fl.study import Study
-from fl.training import learner
+from isletguard.fl.designs import Design
+from isletguard.fl.examples import Examples
+from isletguard.fl.messages import Validation
+from isletguard.fl.network import Tier, Weights
+from isletguard.fl.study import Study
+from isletguard.fl.training import learner
 
 _EXAMPLES = 1024
 

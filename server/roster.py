@@ -4,12 +4,12 @@ import statistics
 from collections import Counter
 from collections.abc import Collection
 
-from fl.messages import Enrolment
-from fl.network import Tier
-from fl.values import Value
-from ledger.errors import LedgerError
-from ledger.stealth import MetaAddress
-from server.errors import FederationError
+from isletguard.fl.messages import Enrolment
+from isletguard.fl.network import Tier
+from isletguard.fl.values import Value
+from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.stealth import MetaAddress
+from isletguard.server.errors import FederationError
 
 MEDIAN_MULTIPLE = 3
 

@@ -10,10 +10,10 @@ from itertools import chain
 
 import numpy as np
 
-from fl.network import Tier, Weights
-from fl.signals import Floats
-from fl.values import Value
-from server.aggregation import Contribution
+from isletguard.fl.network import Tier, Weights
+from isletguard.fl.signals import Floats
+from isletguard.fl.values import Value
+from isletguard.server.aggregation import Contribution
 
 # With fewer updates there is no majority to stand out from.
 _FEWEST = 3

@@ -15,14 +15,14 @@ import numpy as np
 import pytest
 from numpy._core._multiarray_umath import __cpu_features__
 
-from clients.conditions import EVERYDAY
-from clients.episodes import live_through
-from clients.loop import start_loop
-from clients.scenarios import Scenario
-from fl.episodes.calibration import Calibration
-from fl.episodes.features import Watcher
-from fl.seeds import stream
-from fl.signals import STEPS_PER_DAY
+from isletguard.clients.conditions import EVERYDAY
+from isletguard.clients.episodes import live_through
+from isletguard.clients.loop import start_loop
+from isletguard.clients.scenarios import Scenario
+from isletguard.fl.episodes.calibration import Calibration
+from isletguard.fl.episodes.features import Watcher
+from isletguard.fl.seeds import stream
+from isletguard.fl.signals import STEPS_PER_DAY
 from tests.isletguard.commands import ROOT, isletguard
 from tests.isletguard.folders import passed_audit
 

@@ -4,13 +4,13 @@ import re
 
 import numpy as np
 
-from clients.records.account import Reason, Tally
-from clients.records.options import ReadOptions, Unit
-from clients.records.recording import Entries
-from clients.tables import Table
-from clients.times import DAY_S, Times, read_times
-from clients.traces import NUMBER_LIMITS, STEP_S
-from fl.signals import Flags, Floats
+from isletguard.clients.records.account import Reason, Tally
+from isletguard.clients.records.options import ReadOptions, Unit
+from isletguard.clients.records.recording import Entries
+from isletguard.clients.tables import Table
+from isletguard.clients.times import DAY_S, Times, read_times
+from isletguard.clients.traces import NUMBER_LIMITS, STEP_S
+from isletguard.fl.signals import Flags, Floats
 
 MG_DL_PER_MMOL_L = 18.01559
 MAX_BASAL_U_PER_H = 35.0  # the most that a pump can be set to

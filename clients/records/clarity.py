@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from clients.records import cells
-from clients.records.account import Reason, Tally
-from clients.records.options import ReadOptions
-from clients.records.recording import Recording
-from clients.records.vocabulary import CARBOHYDRATE, LONG_ACTING, RAPID_ACTING
-from clients.tables import Header, Table
-from fl.signals import Flags, Floats
+from isletguard.clients.records import cells
+from isletguard.clients.records.account import Reason, Tally
+from isletguard.clients.records.options import ReadOptions
+from isletguard.clients.records.recording import Recording
+from isletguard.clients.records.vocabulary import CARBOHYDRATE, LONG_ACTING, RAPID_ACTING
+from isletguard.clients.tables import Header, Table
+from isletguard.fl.signals import Flags, Floats
 
 
 def read(header: Header, options: ReadOptions, tally: Tally) -> Recording | None:

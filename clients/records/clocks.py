@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from clients.records.account import Reason, Tally
-from clients.records.coverage import Span
-from clients.records.files import Contents
-from clients.times import DAY_S, Times, time_zone, to_utc
-from clients.traces import MAX_DAYS, check_span
-from fl.values import InputError
+from isletguard.clients.records.account import Reason, Tally
+from isletguard.clients.records.coverage import Span
+from isletguard.clients.records.files import Contents
+from isletguard.clients.times import DAY_S, Times, time_zone, to_utc
+from isletguard.clients.traces import MAX_DAYS, check_span
+from isletguard.fl.values import InputError
 
 _APART_S = 366 * DAY_S
 _STRAY_SHARE = 0.01

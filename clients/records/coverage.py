@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from clients.records.recording import Entries, Recording
-from clients.times import DAY_S, HOUR_S
+from isletguard.clients.records.recording import Entries, Recording
+from isletguard.clients.times import DAY_S, HOUR_S
 
 # A closed loop logs every few minutes, so a far shorter silence means that its log is missing.
 _BUSY_EVERY_S = HOUR_S / 4

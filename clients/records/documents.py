@@ -15,10 +15,10 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from clients.tables import HUGE, Table, Texts
-from clients.times import read_times
-from fl.signals import Flags, Floats, Integers
-from fl.values import InputError
+from isletguard.clients.tables import HUGE, Table, Texts
+from isletguard.clients.times import read_times
+from isletguard.fl.signals import Flags, Floats, Integers
+from isletguard.fl.values import InputError
 
 MAX_BYTES = 2**31
 MAX_RECORDS = 5_000_000

@@ -4,15 +4,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from clients.records import azt1d, clarity, libreview, named, nightscout, rows, simglucose, tidepool
-from clients.records.account import Source, Tally
-from clients.records.documents import is_json, read_documents
-from clients.records.options import ReadOptions
-from clients.records.recording import Recording
-from clients.records.rows import TraceRows
-from clients.records.therapy import Therapy
-from clients.tables import column_key, headers
-from fl.values import InputError
+from isletguard.clients.records import (
+    azt1d,
+    clarity,
+    libreview,
+    named,
+    nightscout,
+    rows,
+    simglucose,
+    tidepool,
+)
+from isletguard.clients.records.account import Source, Tally
+from isletguard.clients.records.documents import is_json, read_documents
+from isletguard.clients.records.options import ReadOptions
+from isletguard.clients.records.recording import Recording
+from isletguard.clients.records.rows import TraceRows
+from isletguard.clients.records.therapy import Therapy
+from isletguard.clients.tables import column_key, headers
+from isletguard.fl.values import InputError
 
 MAX_FILES = 5000
 _SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson")

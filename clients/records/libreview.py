@@ -4,13 +4,13 @@ import re
 
 import numpy as np
 
-from clients.records import cells
-from clients.records.account import Reason, Tally
-from clients.records.options import ReadOptions
-from clients.records.recording import Entries, Recording
-from clients.records.vocabulary import CARBOHYDRATE, LONG_ACTING, RAPID_ACTING
-from clients.tables import Header, Table
-from fl.signals import Floats
+from isletguard.clients.records import cells
+from isletguard.clients.records.account import Reason, Tally
+from isletguard.clients.records.options import ReadOptions
+from isletguard.clients.records.recording import Entries, Recording
+from isletguard.clients.records.vocabulary import CARBOHYDRATE, LONG_ACTING, RAPID_ACTING
+from isletguard.clients.tables import Header, Table
+from isletguard.fl.signals import Floats
 
 # "Non-numeric" columns tick a dose or a meal without saying how much.
 _TICK = "(?=.*num[eé]r)"

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from clients.records import coverage, repeats
-from clients.records.account import Reason, Tally
-from clients.records.grid import Grid, reading_marks
-from clients.records.recording import Entries, Recording
-from clients.traces import LATE, LONG_ACTING, STEP_S
-from fl.signals import STEP_MIN, Flags, Floats
+from isletguard.clients.records import coverage, repeats
+from isletguard.clients.records.account import Reason, Tally
+from isletguard.clients.records.grid import Grid, reading_marks
+from isletguard.clients.records.recording import Entries, Recording
+from isletguard.clients.traces import LATE, LONG_ACTING, STEP_S
+from isletguard.fl.signals import STEP_MIN, Flags, Floats
 
 
 def extent(recordings: Sequence[Recording]) -> coverage.Span:

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from clients.records import cells
-from clients.records.account import Reason, Tally
-from clients.records.options import ROLES, VALUE_ROLES, ReadOptions
-from clients.records.recording import Entries, Recording
-from clients.tables import Header, Table, column_key
-from clients.times import DAY_S, HOUR_S
-from fl.signals import Floats
+from isletguard.clients.records import cells
+from isletguard.clients.records.account import Reason, Tally
+from isletguard.clients.records.options import ROLES, VALUE_ROLES, ReadOptions
+from isletguard.clients.records.recording import Entries, Recording
+from isletguard.clients.tables import Header, Table, column_key
+from isletguard.clients.times import DAY_S, HOUR_S
+from isletguard.fl.signals import Floats
 
 
 def places(header: Header, options: ReadOptions) -> dict[str, int]:

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from clients.records import cells
-from clients.records.account import Reason, Tally
-from clients.records.documents import Documents
-from clients.records.profiles import read_profiles, read_switches
-from clients.records.recording import Entries, Recording
-from clients.records.therapy import Therapy
-from clients.tables import Texts
-from clients.times import DAY_S, HOUR_S
-from fl.signals import Flags, Floats
+from isletguard.clients.records import cells
+from isletguard.clients.records.account import Reason, Tally
+from isletguard.clients.records.documents import Documents
+from isletguard.clients.records.profiles import read_profiles, read_switches
+from isletguard.clients.records.recording import Entries, Recording
+from isletguard.clients.records.therapy import Therapy
+from isletguard.clients.tables import Texts
+from isletguard.clients.times import DAY_S, HOUR_S
+from isletguard.fl.signals import Flags, Floats
 
 FORMAT = "Nightscout"
 FIELDS = (

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Self, cast, get_args
 
-from clients.tables import column_key
-from clients.times import DateOrder, time_zone
-from fl.values import InputError
+from isletguard.clients.tables import column_key
+from isletguard.clients.times import DateOrder, time_zone
+from isletguard.fl.values import InputError
 
 Unit = Literal["mg/dL", "mmol/L"]
 

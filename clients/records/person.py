@@ -7,21 +7,21 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from clients.records import clocks, merging, nightscout, repeats, rows
-from clients.records.account import Account, Gaps, Reason, Source, Tally, Total
-from clients.records.cells import possible
-from clients.records.coverage import Span
-from clients.records.files import Contents, read_files
-from clients.records.grid import Grid, reading_marks
-from clients.records.options import ReadOptions
-from clients.records.recording import Entries, Recording
-from clients.records.rows import TraceRows
-from clients.records.therapy import Therapy
-from clients.tables import Texts
-from clients.times import to_index, to_text
-from clients.traces import LATE, LONG_ACTING, NUMBER_LIMITS, STEP_S, as_known, lay_labels, steps_of
-from fl.signals import STEP_MIN, STEPS_PER_DAY, Floats, Integers, Signals
-from fl.values import InputError
+from isletguard.clients.records import clocks, merging, nightscout, repeats, rows
+from isletguard.clients.records.account import Account, Gaps, Reason, Source, Tally, Total
+from isletguard.clients.records.cells import possible
+from isletguard.clients.records.coverage import Span
+from isletguard.clients.records.files import Contents, read_files
+from isletguard.clients.records.grid import Grid, reading_marks
+from isletguard.clients.records.options import ReadOptions
+from isletguard.clients.records.recording import Entries, Recording
+from isletguard.clients.records.rows import TraceRows
+from isletguard.clients.records.therapy import Therapy
+from isletguard.clients.tables import Texts
+from isletguard.clients.times import to_index, to_text
+from isletguard.clients.traces import LATE, LONG_ACTING, NUMBER_LIMITS, STEP_S, as_known, lay_labels, steps_of
+from isletguard.fl.signals import STEP_MIN, STEPS_PER_DAY, Floats, Integers, Signals
+from isletguard.fl.values import InputError
 
 _MAIN_COLUMNS = ("glucose_mg_dl", *LATE)
 _ROWS_AT_ONCE = 10_000

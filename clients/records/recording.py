@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from clients.records.options import Unit
-from fl.signals import Flags, Floats, Integers
+from isletguard.clients.records.options import Unit
+from isletguard.fl.signals import Flags, Floats, Integers
 
 
 @dataclass(frozen=True)

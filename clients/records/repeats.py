@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from clients.records.account import Reason, Tally
-from clients.records.grid import SAME_TIME_S
-from clients.records.recording import Entries, Recording
-from clients.times import HOUR_S
-from clients.traces import STEP_S
-from fl.signals import Flags, Floats, Integers
+from isletguard.clients.records.account import Reason, Tally
+from isletguard.clients.records.grid import SAME_TIME_S
+from isletguard.clients.records.recording import Entries, Recording
+from isletguard.clients.times import HOUR_S
+from isletguard.clients.traces import STEP_S
+from isletguard.fl.signals import Flags, Floats, Integers
 
 _ZONE_SHIFTS_S = np.arange(1, 29) * HOUR_S / 2
 # A shorter or flatter run can recur by chance.

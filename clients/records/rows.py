@@ -9,14 +9,14 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from clients.records import cells
-from clients.records.account import Reason, Tally
-from clients.records.grid import SAME_TIME_S
-from clients.records.options import ReadOptions, Unit
-from clients.tables import Header, Table, Texts
-from clients.times import read_times
-from clients.traces import EVENTS, LATE, NUMBER_LIMITS, attack_names
-from fl.signals import Floats, Integers
+from isletguard.clients.records import cells
+from isletguard.clients.records.account import Reason, Tally
+from isletguard.clients.records.grid import SAME_TIME_S
+from isletguard.clients.records.options import ReadOptions, Unit
+from isletguard.clients.tables import Header, Table, Texts
+from isletguard.clients.times import read_times
+from isletguard.clients.traces import EVENTS, LATE, NUMBER_LIMITS, attack_names
+from isletguard.fl.signals import Floats, Integers
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from clients.records import cells
-from clients.records.account import Tally
-from clients.records.options import ReadOptions
-from clients.records.recording import Entries, Recording
-from clients.tables import Header
+from isletguard.clients.records import cells
+from isletguard.clients.records.account import Tally
+from isletguard.clients.records.options import ReadOptions
+from isletguard.clients.records.recording import Entries, Recording
+from isletguard.clients.tables import Header
 
 _USUAL_OVER_ROWS = 21
 _MAX_BASAL_U_PER_MIN = 0.25

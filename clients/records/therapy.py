@@ -6,12 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from clients.records import coverage, profiles
-from clients.records.account import Reason, Tally
-from clients.records.profiles import Profile, Switch
-from clients.records.recording import Entries, Recording
-from clients.traces import STEP_S
-from fl.signals import Flags, Floats, Integers
+from isletguard.clients.records import coverage, profiles
+from isletguard.clients.records.account import Reason, Tally
+from isletguard.clients.records.profiles import Profile, Switch
+from isletguard.clients.records.recording import Entries, Recording
+from isletguard.clients.traces import STEP_S
+from isletguard.fl.signals import Flags, Floats, Integers
 
 
 @dataclass(frozen=True)

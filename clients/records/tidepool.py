@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
-from clients.records import cells
-from clients.records.account import Reason, Tally
-from clients.records.documents import Documents, as_numbers, nested
-from clients.records.options import Unit
-from clients.records.recording import Entries, Recording
-from clients.times import DAY_S, HOUR_S
-from fl.signals import STEPS_PER_HOUR, Flags, Floats
+from isletguard.clients.records import cells
+from isletguard.clients.records.account import Reason, Tally
+from isletguard.clients.records.documents import Documents, as_numbers, nested
+from isletguard.clients.records.options import Unit
+from isletguard.clients.records.recording import Entries, Recording
+from isletguard.clients.times import DAY_S, HOUR_S
+from isletguard.fl.signals import STEPS_PER_HOUR, Flags, Floats
 
 FORMAT = "Tidepool"
 FIELDS = (

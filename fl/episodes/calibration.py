@@ -10,12 +10,12 @@ from typing import Self
 
 import numpy as np
 
-from fl.episodes import filters, forecast
-from fl.episodes.forecast import Course, Follower
-from fl.episodes.habits import Habits, spread, to_level
-from fl.examples import Predictor
-from fl.signals import Flags, Floats, Signals
-from fl.windows import earlier
+from isletguard.fl.episodes import filters, forecast
+from isletguard.fl.episodes.forecast import Course, Follower
+from isletguard.fl.episodes.habits import Habits, spread, to_level
+from isletguard.fl.examples import Predictor
+from isletguard.fl.signals import Flags, Floats, Signals
+from isletguard.fl.windows import earlier
 
 HORIZONS = (1, 3, 6, 12, 24, 36, 48)
 AHEAD = (1, 6)

@@ -6,15 +6,22 @@ from typing import Self
 
 import numpy as np
 
-from fl.episodes import filters, forecast
-from fl.episodes.calibration import AHEAD, HORIZONS, SOURCES, Calibration, comparable, forecast_changes
-from fl.episodes.echoes import Echoes
-from fl.episodes.forecast import Course, Follower, known
-from fl.episodes.habits import dose_error_u, reservoir_error_u, to_mg_dl
-from fl.episodes.memory import Memory
-from fl.examples import Predictor
-from fl.network import squash
-from fl.signals import STEPS_PER_HOUR, Flags, Floats, Integers, Signals
+from isletguard.fl.episodes import filters, forecast
+from isletguard.fl.episodes.calibration import (
+    AHEAD,
+    HORIZONS,
+    SOURCES,
+    Calibration,
+    comparable,
+    forecast_changes,
+)
+from isletguard.fl.episodes.echoes import Echoes
+from isletguard.fl.episodes.forecast import Course, Follower, known
+from isletguard.fl.episodes.habits import dose_error_u, reservoir_error_u, to_mg_dl
+from isletguard.fl.episodes.memory import Memory
+from isletguard.fl.examples import Predictor
+from isletguard.fl.network import squash
+from isletguard.fl.signals import STEPS_PER_HOUR, Flags, Floats, Integers, Signals
 
 WARM_UP_STEPS = 2 * STEPS_PER_HOUR
 # The classifier reads the features as they were this many steps ago.

@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 from scipy.signal import lfilter
 
-from fl.episodes.drills import EPISODE_STEPS, Drills
-from fl.signals import (
+from isletguard.fl.episodes.drills import EPISODE_STEPS, Drills
+from isletguard.fl.signals import (
     NOISE_MG_DL,
     SENSOR_RANGE_MG_DL,
     STEPS_PER_DAY,

@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fl.signals import Floats, Integers
+from isletguard.fl.signals import Floats, Integers
 
 
 class Memory:

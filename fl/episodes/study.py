@@ -6,24 +6,24 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from fl import baselines
-from fl.alerts import alert_steps, first_alerts
-from fl.episodes import forecast
-from fl.episodes.blocks import LEAD_STEPS, MIXED, Block, blocks
-from fl.episodes.design import EpisodeDesign
-from fl.episodes.drills import Drilled
-from fl.episodes.features import Observation, bare
-from fl.episodes.habits import Habits
-from fl.episodes.injection import INJECTIONS
-from fl.episodes.lessons import Lessons
-from fl.episodes.scoring import Scorer
-from fl.examples import Examples, Predictor
-from fl.metrics import Confusion, Mean, Scores
-from fl.network import Tier
-from fl.seeds import stream
-from fl.signals import STEPS_PER_DAY, Flags, Floats
-from fl.study import THRESHOLDS, Models, Spans
-from fl.windows import later
+from isletguard.fl import baselines
+from isletguard.fl.alerts import alert_steps, first_alerts
+from isletguard.fl.episodes import forecast
+from isletguard.fl.episodes.blocks import LEAD_STEPS, MIXED, Block, blocks
+from isletguard.fl.episodes.design import EpisodeDesign
+from isletguard.fl.episodes.drills import Drilled
+from isletguard.fl.episodes.features import Observation, bare
+from isletguard.fl.episodes.habits import Habits
+from isletguard.fl.episodes.injection import INJECTIONS
+from isletguard.fl.episodes.lessons import Lessons
+from isletguard.fl.episodes.scoring import Scorer
+from isletguard.fl.examples import Examples, Predictor
+from isletguard.fl.metrics import Confusion, Mean, Scores
+from isletguard.fl.network import Tier
+from isletguard.fl.seeds import stream
+from isletguard.fl.signals import STEPS_PER_DAY, Flags, Floats
+from isletguard.fl.study import THRESHOLDS, Models, Spans
+from isletguard.fl.windows import later
 
 # Examples drawn in a round, for each day of training history.
 _PER_SIMULATED_DAY = {Tier.ESTIMATOR: 50, Tier.CLASSIFIER: 80}

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from fl import dosing
-from fl.examples import Examples, Predictor, predict_each
-from fl.metrics import Mean
-from fl.network import squash
-from fl.signals import Floats, Signals
-from fl.windows import blocks, earlier, later, trailing
+from isletguard.fl import dosing
+from isletguard.fl.examples import Examples, Predictor, predict_each
+from isletguard.fl.metrics import Mean
+from isletguard.fl.network import squash
+from isletguard.fl.signals import Floats, Signals
+from isletguard.fl.windows import blocks, earlier, later, trailing
 
 CHANGE_MG_DL = 5.0  # the estimator's unit
 _ERROR_SHARE = 0.04  # the classifier's unit

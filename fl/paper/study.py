@@ -4,17 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fl import baselines, dosing
-from fl.examples import Examples, Predictor
-from fl.metrics import Confusion, Mean, Scores
-from fl.network import Tier
-from fl.paper.design import PaperDesign
-from fl.paper.features import PaperFeatures
-from fl.paper.tampering import BENIGN, FEATURES, tamper
-from fl.seeds import stream
-from fl.signals import Flags, Floats, Integers, Signals
-from fl.study import THRESHOLDS, Models, Spans
-from fl.windows import later
+from isletguard.fl import baselines, dosing
+from isletguard.fl.examples import Examples, Predictor
+from isletguard.fl.metrics import Confusion, Mean, Scores
+from isletguard.fl.network import Tier
+from isletguard.fl.paper.design import PaperDesign
+from isletguard.fl.paper.features import PaperFeatures
+from isletguard.fl.paper.tampering import BENIGN, FEATURES, tamper
+from isletguard.fl.seeds import stream
+from isletguard.fl.signals import Flags, Floats, Integers, Signals
+from isletguard.fl.study import THRESHOLDS, Models, Spans
+from isletguard.fl.windows import later
 
 # The first steps of a span only give the later ones their history.
 WARM_UP_STEPS = dosing.MEMORY_STEPS

@@ -6,14 +6,14 @@ from dataclasses import replace
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
-from assurance.classifiers.comparison import MAX_QUADRATIC_ROWS, Outcome, Runner, check, compare
-from assurance.classifiers.models import Contender, contenders
-from assurance.classifiers.names import BILSTM, BILSTM_RETRAINED
-from assurance.classifiers.reading import Columns, read_data
-from assurance.classifiers.results import Comparison
-from assurance.classifiers.rows import Data, Rows
-from fl.seeds import stream
-from fl.values import InputError
+from isletguard.assurance.classifiers.comparison import MAX_QUADRATIC_ROWS, Outcome, Runner, check, compare
+from isletguard.assurance.classifiers.models import Contender, contenders
+from isletguard.assurance.classifiers.names import BILSTM, BILSTM_RETRAINED
+from isletguard.assurance.classifiers.reading import Columns, read_data
+from isletguard.assurance.classifiers.results import Comparison
+from isletguard.assurance.classifiers.rows import Data, Rows
+from isletguard.fl.seeds import stream
+from isletguard.fl.values import InputError
 from isletguard.folder import RunFolder
 from isletguard.progress import Stages
 
@@ -32,9 +32,9 @@ def on_files(
 
 
 def on_run(folder: RunFolder, names: Sequence[str], sample: int | None, seed: int) -> Comparison:
-    from assurance.classifiers import bilstm
-    from assurance.classifiers.windows import Windows
-    from fl.detector import Detector
+    from isletguard.assurance.classifiers import bilstm
+    from isletguard.assurance.classifiers.windows import Windows
+    from isletguard.fl.detector import Detector
     from isletguard.running.homes import homes_of
     from isletguard.summary import Summary
 

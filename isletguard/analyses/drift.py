@@ -1,11 +1,11 @@
 """Wires the drift experiment to a run's detector, where there is one."""
 
-from assurance.drift.experiment import carry_out, try_monitor
-from assurance.drift.plan import Plan
-from assurance.drift.results import Experiment
-from assurance.drift.streams import simulate
-from fl.detector import Detector
-from fl.episodes.design import EpisodeDesign
+from isletguard.assurance.drift.experiment import carry_out, try_monitor
+from isletguard.assurance.drift.plan import Plan
+from isletguard.assurance.drift.results import Experiment
+from isletguard.assurance.drift.streams import simulate
+from isletguard.fl.detector import Detector
+from isletguard.fl.episodes.design import EpisodeDesign
 from isletguard.progress import Stages
 
 

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from assurance import standard
-from assurance.cases import Case, first_unseen_step, injected_case, labelled_case
-from assurance.evaluation import Brief, Evaluator
-from assurance.plugin import Plugin
-from assurance.results import Evaluation, Source
-from clients.attacks import kind_named
-from fl.detector import Detector
-from fl.episodes.design import EpisodeDesign
-from fl.episodes.injection import INJECTIONS
-from fl.seeds import stream
-from fl.signals import Signals
-from fl.values import InputError
+from isletguard.assurance import standard
+from isletguard.assurance.cases import Case, first_unseen_step, injected_case, labelled_case
+from isletguard.assurance.evaluation import Brief, Evaluator
+from isletguard.assurance.plugin import Plugin
+from isletguard.assurance.results import Evaluation, Source
+from isletguard.clients.attacks import kind_named
+from isletguard.fl.detector import Detector
+from isletguard.fl.episodes.design import EpisodeDesign
+from isletguard.fl.episodes.injection import INJECTIONS
+from isletguard.fl.seeds import stream
+from isletguard.fl.signals import Signals
+from isletguard.fl.values import InputError
 from isletguard.folder import RunFolder
 from isletguard.progress import Stages
 from isletguard.running.homes import homes_of
@@ -24,7 +24,7 @@ from isletguard.summary import Summary
 from isletguard.terminal import say
 
 if TYPE_CHECKING:
-    from assurance.rivals import Rivals
+    from isletguard.assurance.rivals import Rivals
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ def _rivals(folder: RunFolder, summary: Summary, stage: Stages) -> "Rivals | Non
             f"the baselines that train need all of {folder.devices}; add --no-retrain to go without"
         )
     with stage("load"):
-        from assurance.rivals import Rivals
+        from isletguard.assurance.rivals import Rivals
 
         devices = [(home.profile(), home.drilled()) for home in homes]
     return Rivals(settings.detector, devices, settings.rounds, settings.seed)

@@ -3,16 +3,16 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from assurance.readiness import published
-from assurance.readiness.compliance import FEWEST_WINDOWS, Criterion, Device, assess
-from assurance.readiness.forecast import Goal, forecast
-from assurance.readiness.histories import Counted
-from assurance.readiness.logs import Reading, read_judgements, read_log
-from assurance.readiness.results import Assessment, NoiseLevel, Readiness
-from clients.records import ReadOptions
-from fl.network import Tier
-from fl.seeds import stream
-from fl.values import InputError
+from isletguard.assurance.readiness import published
+from isletguard.assurance.readiness.compliance import FEWEST_WINDOWS, Criterion, Device, assess
+from isletguard.assurance.readiness.forecast import Goal, forecast
+from isletguard.assurance.readiness.histories import Counted
+from isletguard.assurance.readiness.logs import Reading, read_judgements, read_log
+from isletguard.assurance.readiness.results import Assessment, NoiseLevel, Readiness
+from isletguard.clients.records import ReadOptions
+from isletguard.fl.network import Tier
+from isletguard.fl.seeds import stream
+from isletguard.fl.values import InputError
 from isletguard.folder import RunFolder
 from isletguard.progress import Stages
 from isletguard.summary import Summary
@@ -79,7 +79,7 @@ def of_experiment(
     stage: Stages,
 ) -> Readiness:
     goal = _goal_per_event(target or published.TARGET, budget)
-    from assurance.readiness.experiment import LEADING, Plan, carry_out
+    from isletguard.assurance.readiness.experiment import LEADING, Plan, carry_out
 
     experiment = carry_out(Plan(seed, criterion, goal, noise), stage)
     return Readiness(

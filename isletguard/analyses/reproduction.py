@@ -7,14 +7,14 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
-from assurance.reproduction.game import Game
-from assurance.reproduction.plan import VARIATIONS, Blocks, Plan
-from assurance.reproduction.results import Reproduction
-from clients.population import TEST_BLOCKS, TRAINING_BLOCKS, VALIDATION_BLOCKS
-from fl.values import InputError
+from isletguard.assurance.reproduction.game import Game
+from isletguard.assurance.reproduction.plan import VARIATIONS, Blocks, Plan
+from isletguard.assurance.reproduction.results import Reproduction
+from isletguard.clients.population import TEST_BLOCKS, TRAINING_BLOCKS, VALIDATION_BLOCKS
 from isletguard.config import read_settings, refusal
+from isletguard.fl.values import InputError
+from isletguard.ledger.files import write_atomic
 from isletguard.report.reproduction_page import render
-from ledger.files import write_atomic
 
 TABLE_V = Blocks(training=TRAINING_BLOCKS, validation=VALIDATION_BLOCKS, test=TEST_BLOCKS)
 

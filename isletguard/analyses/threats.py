@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from assurance.threats.results import LoopThreats, Threats
-from clients.conditions import EVERYDAY, LABORATORY
+from isletguard.assurance.threats.results import LoopThreats, Threats
+from isletguard.clients.conditions import EVERYDAY, LABORATORY
 from isletguard.folder import RunFolder
 from isletguard.progress import Stages
 
@@ -16,12 +16,12 @@ _CONDITIONS = {"everyday": EVERYDAY, "laboratory": LABORATORY}
 def analyse_table(
     path: Path | None, label: str, ignored: Sequence[str], settings: Mapping[str, Any]
 ) -> Threats:
-    from assurance.threats.readings import read_readings
+    from isletguard.assurance.threats.readings import read_readings
 
     readings = read_readings(path, label, ignored) if path else None
 
-    from assurance.threats.analysis import Analysis, Request
-    from assurance.threats.dosing_case import dosing_readings
+    from isletguard.assurance.threats.analysis import Analysis, Request
+    from isletguard.assurance.threats.dosing_case import dosing_readings
 
     request = Request(**settings)
     return Analysis(readings or dosing_readings(request.seed), request, Stages()).result()
@@ -30,9 +30,9 @@ def analyse_table(
 def search_run(
     folder: RunFolder, patients: int | None, conditions: str | None, settings: Mapping[str, Any]
 ) -> LoopThreats:
-    from assurance.threats.loop_search import Search, search_loop
-    from clients.patients import patient_name
-    from fl.detector import Detector
+    from isletguard.assurance.threats.loop_search import Search, search_loop
+    from isletguard.clients.patients import patient_name
+    from isletguard.fl.detector import Detector
     from isletguard.summary import Summary
 
     summary, detector = Summary.load(folder), Detector.load(folder.detector)

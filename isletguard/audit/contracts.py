@@ -5,15 +5,15 @@ from itertools import zip_longest
 
 from isletguard.audit.models import Records
 from isletguard.audit.verdict import Failure, Gap
+from isletguard.ledger import reference
+from isletguard.ledger.activity import read_activity
+from isletguard.ledger.chain import Chain
+from isletguard.ledger.deployment import Deployment
+from isletguard.ledger.incidents import FiledReport, Incidents
+from isletguard.ledger.pools import Payout, RewardPools
+from isletguard.ledger.ring import Signature, Statement
 from isletguard.onchain.books import read_books
 from isletguard.summary import Summary
-from ledger import reference
-from ledger.activity import read_activity
-from ledger.chain import Chain
-from ledger.deployment import Deployment
-from ledger.incidents import FiledReport, Incidents
-from ledger.pools import Payout, RewardPools
-from ledger.ring import Signature, Statement
 
 
 def check_code(chain: Chain, deployment: Deployment) -> Iterator[Failure]:

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable
 
-from fl.values import InputError
 from isletguard.audit import contracts, models
 from isletguard.audit.evidence import check_evidence
 from isletguard.audit.figures import check_figures
 from isletguard.audit.verdict import Check, Failure, Gap, Verdict
+from isletguard.fl.values import InputError
 from isletguard.folder import RunFolder
+from isletguard.ledger.chain import Chain
+from isletguard.ledger.deployment import Deployment
+from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.registry import Registry
 from isletguard.summary import Summary
-from ledger.chain import Chain
-from ledger.deployment import Deployment
-from ledger.errors import LedgerError
-from ledger.registry import Registry
 
 _CHAIN = "The chain can be read; one kept in the folder executes again to the same block hashes."
 _CODE = "The contracts are byte for byte those of this version, bound to the named provider."

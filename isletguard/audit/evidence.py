@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
-from fl import network
-from fl.network import Tier
 from isletguard.audit.models import Records
 from isletguard.audit.verdict import Failure
+from isletguard.fl import network
+from isletguard.fl.network import Tier
 from isletguard.folder import RunFolder
+from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.registry import Record
+from isletguard.server.aggregation import aggregate, fault
+from isletguard.server.evidence import EvidenceFolder
+from isletguard.server.policy import Policy
 from isletguard.summary import Round, Summary
-from ledger.errors import LedgerError
-from ledger.registry import Record
-from server.aggregation import aggregate, fault
-from server.evidence import EvidenceFolder
-from server.policy import Policy
 
 
 def check_evidence(folder: RunFolder, summary: Summary, records: Records) -> Iterator[Failure]:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from fl.network import Tier
 from isletguard.audit.verdict import Failure
+from isletguard.fl.network import Tier
+from isletguard.ledger.allocation import anonymity
+from isletguard.ledger.notes import MAX_POOL_SIZE
 from isletguard.summary import PoolCover, Quality, Summary
-from ledger.allocation import anonymity
-from ledger.notes import MAX_POOL_SIZE
 
 _ROUNDING = 1e-12
 

@@ -4,17 +4,17 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from fl.detector import MANIFEST, Detector, file_name
-from fl.network import Tier
-from fl.values import InputError
 from isletguard.audit.verdict import Failure
+from isletguard.fl.detector import MANIFEST, Detector, file_name
+from isletguard.fl.network import Tier
+from isletguard.fl.values import InputError
 from isletguard.folder import RunFolder
+from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.merkle import EMPTY_ROOT
+from isletguard.ledger.registry import MinedRecord
+from isletguard.ledger.store import ContentStore
+from isletguard.ledger.unixfs import cid_of
 from isletguard.summary import Summary
-from ledger.errors import LedgerError
-from ledger.merkle import EMPTY_ROOT
-from ledger.registry import MinedRecord
-from ledger.store import ContentStore
-from ledger.unixfs import cid_of
 
 Records = Mapping[tuple[str, int], MinedRecord]
 """By tier and round."""

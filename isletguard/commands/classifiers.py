@@ -5,10 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from assurance.classifiers import names
-from fl.values import InputError
+from isletguard.assurance.classifiers import names
 from isletguard.commands import options
 from isletguard.commands.results import Outlet
+from isletguard.fl.values import InputError
 
 
 def classifiers(
@@ -60,8 +60,8 @@ def classifiers(
         raise InputError("--test, --label, --normal, --ignore and --categorical are for files, not for a run")
     outlet = Outlet.of(run, out, as_json)
 
-    from assurance.classifiers.reading import Columns
     from isletguard.analyses import classifiers as job
+    from isletguard.assurance.classifiers.reading import Columns
     from isletguard.report.classifiers_parts import page
     from isletguard.tables.classifiers import comparison_tables
 

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
-from fl.values import InputError
 from isletguard.commands import options
+from isletguard.fl.values import InputError
 from isletguard.terminal import print_json, say
 
 
@@ -22,13 +22,13 @@ def deploy(
 ) -> None:
     """Deploy the contracts for runs to share. Done again, it finds them and spends nothing."""
     from isletguard.folder import LedgerFolder
+    from isletguard.ledger.chain import Chain
+    from isletguard.ledger.deployment import CONTRACTS, deploy_gas_limit
     from isletguard.onchain import deployments
     from isletguard.onchain.access import Access
     from isletguard.onchain.connection import check_means
     from isletguard.onchain.site import turn_at
     from isletguard.progress import working
-    from ledger.chain import Chain
-    from ledger.deployment import CONTRACTS, deploy_gas_limit
 
     chain = Chain.connect(rpc)
     payer = Access(rpc, None, keystore, budget).payer(chain)

@@ -24,9 +24,9 @@ def detect(
     as_json: options.Json = False,
 ) -> None:
     """Run the exported detector over a trace or a person's exports, a step at a time."""
-    from clients.detection import WITH_DRIFT, watch
-    from clients.monitor import Monitor
-    from clients.records import ReadOptions, read_person
+    from isletguard.clients.detection import WITH_DRIFT, watch
+    from isletguard.clients.monitor import Monitor
+    from isletguard.clients.records import ReadOptions, read_person
     from isletguard.commands.output import check_new_file, write_csv
     from isletguard.monitor import load_detector
     from isletguard.progress import Stages, working

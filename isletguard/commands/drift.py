@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from fl.values import InputError
 from isletguard.commands import options
 from isletguard.commands.results import Outlet
+from isletguard.fl.values import InputError
 from isletguard.progress import Stages, working
 from isletguard.terminal import say
 
 if TYPE_CHECKING:
-    from assurance.drift.plan import Plan
+    from isletguard.assurance.drift.plan import Plan
 
 
 def drift(
@@ -95,8 +95,8 @@ def drift(
 
 
 def _in_predictions(path: Path, delta: float | None, caution: float, outlet: Outlet) -> None:
-    from assurance.drift.predictions import find_drift, read_predictions
-    from fl.drift import SCALES
+    from isletguard.assurance.drift.predictions import find_drift, read_predictions
+    from isletguard.fl.drift import SCALES
     from isletguard.report.drift_parts import page
     from isletguard.tables.drift import findings_tables
 
@@ -108,9 +108,9 @@ def _in_predictions(path: Path, delta: float | None, caution: float, outlet: Out
 
 
 def _plan(given: Mapping[str, object]) -> "Plan":
-    from assurance.drift.plan import KNOWN_ATTACKS, Plan
-    from clients.attacks import KINDS
-    from clients.patients import cohort
+    from isletguard.assurance.drift.plan import KNOWN_ATTACKS, Plan
+    from isletguard.clients.attacks import KINDS
+    from isletguard.clients.patients import cohort
 
     plan = Plan.model_validate(given)
     cohort([plan.patient])
@@ -126,7 +126,7 @@ def _plan(given: Mapping[str, object]) -> "Plan":
 
 
 def _in_simulation(plan: "Plan", outlet: Outlet) -> None:
-    from fl.detector import Detector
+    from isletguard.fl.detector import Detector
 
     detector, stage = Detector.load(outlet.run.detector) if outlet.run else None, Stages()
     with stage("load"):

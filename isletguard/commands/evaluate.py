@@ -4,8 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
-from fl.values import InputError
 from isletguard.commands import options, reading
+from isletguard.fl.values import InputError
 
 
 def evaluate(

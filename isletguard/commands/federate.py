@@ -6,8 +6,8 @@ from typing import Annotated
 
 from typer import Option
 
-from fl.values import InputError
 from isletguard.commands import options
+from isletguard.fl.values import InputError
 from isletguard.terminal import print_json, say
 
 # Each is two processes, of which one holds TensorFlow.

@@ -2,8 +2,8 @@
 
 from dataclasses import asdict
 
-from fl.values import InputError
 from isletguard.commands import options, reading
+from isletguard.fl.values import InputError
 from isletguard.progress import working
 
 
@@ -21,7 +21,7 @@ def import_(
     Reads Nightscout and Tidepool JSON, Dexcom Clarity, LibreView, simglucose, AZT1D and traces, and any
     other table whose columns are named.
     """
-    from clients.records import ReadOptions, read_person
+    from isletguard.clients.records import ReadOptions, read_person
     from isletguard.commands.output import check_new_file
     from isletguard.terminal import print_json
 

@@ -11,19 +11,19 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
 
-from fl.values import InputError
 from isletguard.commands import options
 from isletguard.commands.output import check_new_file, check_one_format
 from isletguard.commands.publish import open_ipfs
+from isletguard.fl.values import InputError
 from isletguard.onchain.access import Access, as_input, wei_of
 from isletguard.tables.table import Table, counted
 from isletguard.terminal import print_csv, print_json, print_tables, printable, say
 
 if TYPE_CHECKING:
+    from isletguard.ledger.envelope import Incident
+    from isletguard.ledger.inbox import Received
+    from isletguard.ledger.incidents import FiledReport, SignedReport
     from isletguard.onchain.site import Site
-    from ledger.envelope import Incident
-    from ledger.inbox import Received
-    from ledger.incidents import FiledReport, SignedReport
 
 app = Typer(name="incident", help="File, list, decrypt and reward anonymous reports.")
 
@@ -68,11 +68,11 @@ def file(
     as_json: options.Json = False,
 ) -> None:
     """Encrypt a report to the provider, ring-sign it, and file it or write it out. One a member and day."""
+    from isletguard.ledger.envelope import PLAINTEXT_BYTES, Incident
+    from isletguard.ledger.parcels import write_parcel
+    from isletguard.ledger.unixfs import cid_of
     from isletguard.onchain.site import changing_site, read_site
     from isletguard.onchain.wallets import member_key, wallet_files
-    from ledger.envelope import PLAINTEXT_BYTES, Incident
-    from ledger.parcels import write_parcel
-    from ledger.unixfs import cid_of
 
     if len(devices or ()) + len(wallets or ()) != 1:
         raise InputError("name the one sender with --device or --wallet")
@@ -191,11 +191,11 @@ def reward(
     as_json: options.Json = False,
 ) -> None:
     """As the provider, answer each readable report once, with a note in a full pool."""
+    from isletguard.ledger.inbox import Answers
+    from isletguard.ledger.lock import locked
+    from isletguard.ledger.notes import Terms
+    from isletguard.ledger.wallet import Wallet
     from isletguard.onchain.site import changing_site
-    from ledger.inbox import Answers
-    from ledger.lock import locked
-    from ledger.notes import Terms
-    from ledger.wallet import Wallet
 
     with as_input():
         terms = Terms(pool_size, wei_of(note_ether, "--note-ether"))
@@ -222,9 +222,9 @@ def reward(
 
 
 def _sign(site: Site, wallet_file: Path, incident: Incident, others: list[int] | None) -> SignedReport:
-    from ledger.reporting import write_report
-    from ledger.signed_rings import keep_to_one_ring
-    from ledger.wallet import Wallet
+    from isletguard.ledger.reporting import write_report
+    from isletguard.ledger.signed_rings import keep_to_one_ring
+    from isletguard.ledger.wallet import Wallet
 
     history = site.pools.history()
     with as_input():
@@ -237,9 +237,9 @@ def _sign(site: Site, wallet_file: Path, incident: Incident, others: list[int] |
 
 
 def _receive(site: Site, ipfs: str | None) -> list[Received]:
-    from ledger.envelope import ReportKey
-    from ledger.inbox import read_reports
-    from ledger.store import ContentStore
+    from isletguard.ledger.envelope import ReportKey
+    from isletguard.ledger.inbox import read_reports
+    from isletguard.ledger.store import ContentStore
 
     if not site.incidents.has_key():
         return []

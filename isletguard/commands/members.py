@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
 
-from fl.values import InputError
 from isletguard.commands import options
+from isletguard.fl.values import InputError
 from isletguard.onchain.access import Access
 from isletguard.tables.table import Table, counted
 from isletguard.terminal import print_json, print_tables
@@ -43,8 +43,8 @@ def add(
     as_json: options.Json = False,
 ) -> None:
     """As the provider, add the named members, or all of a run's devices."""
+    from isletguard.ledger.envelope import ReportKey
     from isletguard.onchain.site import changing_site
-    from ledger.envelope import ReportKey
 
     with changing_site(folder, Access(rpc, deployment, keystore, budget)) as site:
         chosen, provider = _chosen(site, keys, devices, wallets), site.provider()
@@ -98,7 +98,7 @@ def _chosen(
 
 
 def _show(site: Site, as_json: bool) -> None:
-    from ledger.members import MIN_RING
+    from isletguard.ledger.members import MIN_RING
 
     roster = site.incidents.members.roster()
     groups = {key: number for number, group in enumerate(roster.groups()) for key in group}

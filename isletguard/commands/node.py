@@ -6,9 +6,9 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from fl.values import InputError
 from isletguard.commands import options, reading
 from isletguard.commands.output import check_new_file
+from isletguard.fl.values import InputError
 from isletguard.terminal import print_json, say
 
 app = Typer(name="node", help="Take part in a federation from a site of your own.")
@@ -32,11 +32,11 @@ def init(
     """Make a node's folder from one person's records, with a new wallet and key. Nothing is sent."""
     from pydantic import TypeAdapter, ValidationError
 
-    from clients.home import Home
-    from clients.population import from_record
-    from fl.messages import DeviceName
+    from isletguard.clients.home import Home
+    from isletguard.clients.population import from_record
     from isletguard.federating.credentials import make_node_key
     from isletguard.federating.layout import NodeFolder
+    from isletguard.fl.messages import DeviceName
     from isletguard.people import read_people
 
     check_new_file(home)

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from fl.values import InputError
 from isletguard.commands import options
 from isletguard.commands.output import check_new_file
+from isletguard.fl.values import InputError
 from isletguard.folder import RunFolder
+from isletguard.ledger.errors import LedgerError
 from isletguard.terminal import print_json, say
-from ledger.errors import LedgerError
 
 if TYPE_CHECKING:
+    from isletguard.ledger.kubo import Kubo
     from isletguard.onchain.publication import Selection
-    from ledger.kubo import Kubo
 
 
 def publish(
@@ -26,7 +26,7 @@ def publish(
     as_json: options.Json = False,
 ) -> None:
     """Pin a run's models to IPFS, or write them as a CAR file."""
-    from ledger.store import ContentStore
+    from isletguard.ledger.store import ContentStore
 
     folder = RunFolder.finished(run)
     if ipfs is None and car is None:
@@ -45,13 +45,13 @@ def publish(
 def open_ipfs(address: str | None) -> Kubo | None:
     if address is None:
         return None
-    from ledger.kubo import Kubo
+    from isletguard.ledger.kubo import Kubo
 
     return Kubo(address)
 
 
 def pin(folder: RunFolder, kubo: Kubo) -> Selection:
-    from ledger.store import ContentStore
+    from isletguard.ledger.store import ContentStore
 
     selection, store = _select(folder), ContentStore(folder.store)
     try:

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from fl.values import InputError
 from isletguard.commands import options, reading
+from isletguard.fl.values import InputError
 
 _LONGEST_WINDOW = 288
 _GOAL_LIMITS = (1e-30, 1e30)
@@ -106,9 +106,9 @@ def readiness(
         raise InputError(f"--threshold must lie between 0 and 1, not {threshold:g}")
     outlet = Outlet.of(run, out, as_json)
 
-    from assurance.readiness.compliance import Criterion
-    from assurance.readiness.results import Assessment, Readiness
     from isletguard.analyses import readiness as job
+    from isletguard.assurance.readiness.compliance import Criterion
+    from isletguard.assurance.readiness.results import Assessment, Readiness
     from isletguard.progress import Stages
     from isletguard.report.readiness_parts import page
     from isletguard.tables.readiness import tables

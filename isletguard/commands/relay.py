@@ -6,12 +6,12 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from fl.values import InputError
 from isletguard.commands import options
 from isletguard.commands.publish import open_ipfs
+from isletguard.fl.values import InputError
+from isletguard.ledger.errors import LedgerError, PendingError
 from isletguard.onchain.access import Access
 from isletguard.terminal import print_json, say
-from ledger.errors import LedgerError, PendingError
 
 
 def relay(
@@ -53,14 +53,14 @@ def relay(
     as_json: options.Json = False,
 ) -> None:
     """Check other people's signed claims and reports, and send them in one window, in random order."""
+    from isletguard.ledger.notes import Claim
+    from isletguard.ledger.relayer import Relayer
+    from isletguard.ledger.window import in_window
     from isletguard.onchain.connection import check_means
     from isletguard.onchain.refresh import refresh
     from isletguard.onchain.site import changing_site
     from isletguard.progress import Stages
     from isletguard.relaying.batch import plan_batch, read_parcels
-    from ledger.notes import Claim
-    from ledger.relayer import Relayer
-    from ledger.window import in_window
 
     if bool(files) + address + listen != 1:
         raise InputError("name the files to relay, or pass --listen or --address alone")

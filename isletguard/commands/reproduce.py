@@ -35,9 +35,9 @@ def reproduce(
     as_json: options.Json = False,
 ) -> None:
     """Repeat the main paper's experiments and its game, and show our figures beside its own."""
-    from assurance.reproduction.game import solve
-    from assurance.reproduction.results import Reproduction
     from isletguard.analyses.reproduction import ReproductionFolder, read_game, read_plan
+    from isletguard.assurance.reproduction.game import solve
+    from isletguard.assurance.reproduction.results import Reproduction
     from isletguard.commands.results import show
     from isletguard.progress import Stages
     from isletguard.tables.reproduction import reproduction_tables
@@ -56,7 +56,7 @@ def reproduce(
     folder, stage, experiments = ReproductionFolder.create(out), Stages(), None
     if train:
         with stage("load"):
-            from assurance.reproduction.experiments import carry_out
+            from isletguard.assurance.reproduction.experiments import carry_out
         experiments = carry_out(plan, stage)
 
     reproduction = Reproduction(experiments=experiments, game=solve(game), seconds=stage.seconds)

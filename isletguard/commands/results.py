@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from fl.values import Value
 from isletguard.commands.output import check_new_file
+from isletguard.fl.values import Value
 from isletguard.folder import RunFolder
+from isletguard.ledger.files import write_atomic
 from isletguard.tables.table import Table
 from isletguard.terminal import print_tables
-from ledger.files import write_atomic
 
 if TYPE_CHECKING:
     from isletguard.summary import Summary

@@ -4,7 +4,7 @@ from typing import Annotated, get_args
 
 from typer import Option
 
-from clients.poisons import Poison
+from isletguard.clients.poisons import Poison
 from isletguard.commands import options, reading
 
 
@@ -55,7 +55,7 @@ def run(
     kubo = open_ipfs(ipfs)
     residents = []
     if paths:
-        from clients.population import from_record
+        from isletguard.clients.population import from_record
         from isletguard.people import read_people
 
         people = read_people(paths, dates, unit, zone, columns)

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from fl.values import InputError
 from isletguard.commands import options
 from isletguard.commands.output import check_new_file, write_csv
+from isletguard.fl.values import InputError
 from isletguard.progress import working
 from isletguard.terminal import print_json, say
 
@@ -54,10 +54,10 @@ def simulate(
     as_json: options.Json = False,
 ) -> None:
     """Write the trace of one simulated artificial pancreas."""
-    from clients.attacks import attack_named
-    from clients.scenarios import Scenario
-    from fl.signals import STEP_MIN
+    from isletguard.clients.attacks import attack_named
+    from isletguard.clients.scenarios import Scenario
     from isletguard.config import read_settings
+    from isletguard.fl.signals import STEP_MIN
 
     settings = read_settings(config, seed=seed)
     follows_rules = controller is Controller.RULES
@@ -75,11 +75,11 @@ def simulate(
             scenarios.append(Scenario(kind=kind, onset_min=midnight_min + 60 * _ATTACK_HOUR))
     check_new_file(out)
 
-    from clients.episodes import live_through
-    from clients.loop import start_loop
-    from clients.schedule import follow_schedule
-    from clients.traces import trace_frame
-    from fl.seeds import stream
+    from isletguard.clients.episodes import live_through
+    from isletguard.clients.loop import start_loop
+    from isletguard.clients.schedule import follow_schedule
+    from isletguard.clients.traces import trace_frame
+    from isletguard.fl.seeds import stream
 
     if inputs:
         with working("simulate"):

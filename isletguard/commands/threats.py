@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from assurance.threats.results import AnomalyKind, DecisionKind
-from fl.values import InputError
+from isletguard.assurance.threats.results import AnomalyKind, DecisionKind
 from isletguard.commands import options
 from isletguard.commands.results import Outlet
+from isletguard.fl.values import InputError
 from isletguard.terminal import printable
 
 _FIELDS = {"sensor": "reachable", "anomaly": "anomaly_model", "timeout": "timeout_s"}

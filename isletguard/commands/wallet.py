@@ -5,16 +5,16 @@ from typing import Annotated
 
 from typer import Option, Typer
 
-from fl.values import InputError
 from isletguard.commands import options
 from isletguard.commands.output import check_new_file
 from isletguard.commands.wallet_handover import Reports, send, sign
 from isletguard.commands.wallet_keys import NewFile, keys, new, recover
+from isletguard.fl.values import InputError
+from isletguard.ledger.errors import LedgerError
 from isletguard.onchain.access import Access, as_input, password
 from isletguard.progress import Stages, working
 from isletguard.tables.table import Table, counted, ether
 from isletguard.terminal import print_json, print_tables, say
-from ledger.errors import LedgerError
 
 app = Typer(name="wallet", help="Find, claim and export rewards; refund the unclaimed.")
 
@@ -125,12 +125,12 @@ def claim(
     as_json: options.Json = False,
 ) -> None:
     """Claim the notes of the named wallets, or of all of a run's devices, in one window."""
+    from isletguard.ledger.relayer import Relayer
+    from isletguard.ledger.window import relay_in_window
     from isletguard.onchain.claiming import from_own_account, plan_claims, plan_report_claims
     from isletguard.onchain.refresh import refresh
     from isletguard.onchain.site import changing_site
     from isletguard.onchain.wallets import choose_wallets
-    from ledger.relayer import Relayer
-    from ledger.window import relay_in_window
 
     with changing_site(folder, Access(rpc, None, keystore, budget)) as site:
         # On a node, even the folder's own account would tie a report's reward to all else that it has sent.

@@ -29,10 +29,10 @@ def sign(
     as_json: options.Json = False,
 ) -> None:
     """Write a signed claim for each unclaimed note, for someone else to send with `relay`."""
+    from isletguard.ledger.parcels import AddressedClaim, write_parcel
     from isletguard.onchain.claiming import plan_handover
     from isletguard.onchain.site import read_site
     from isletguard.onchain.wallets import account_address, choose_wallets
-    from ledger.parcels import AddressedClaim, write_parcel
 
     check_new_file(out)
     relayer = account_address(relayer, "--relayer")
@@ -68,11 +68,11 @@ def send(
     as_json: options.Json = False,
 ) -> None:
     """Hand a claim for each unclaimed note to a relayer, each at a random time on a connection of its own."""
+    from isletguard.ledger.courier import Courier
     from isletguard.onchain.claiming import plan_handover
     from isletguard.onchain.site import read_site
     from isletguard.onchain.wallets import choose_wallets
     from isletguard.progress import Stages
-    from ledger.courier import Courier
 
     courier, site = Courier(to), read_site(folder, Access(rpc))
     plan = plan_handover(choose_wallets(site.folder, devices, wallets), site.pools.history(), reports=reports)

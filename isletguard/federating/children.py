@@ -15,13 +15,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from fl.values import InputError
 from isletguard.federating import tether
 from isletguard.federating.credentials import LOOPBACK
+from isletguard.fl.values import InputError
+from isletguard.ledger.accounts import KEY_VARIABLE
+from isletguard.ledger.files import write_atomic
 from isletguard.onchain.access import PASSWORD_VARIABLE
-from ledger.accounts import KEY_VARIABLE
-from ledger.files import write_atomic
-from server.errors import FederationError
+from isletguard.server.errors import FederationError
 
 ISLETGUARD = "isletguard.cli:main"
 _START_S, _POLL_S = 180, 0.1

@@ -8,7 +8,7 @@ from isletguard.federating.children import ISLETGUARD, children, vacant_port
 from isletguard.federating.credentials import LOOPBACK
 from isletguard.federating.layout import NodeFolder
 from isletguard.folder import RunFolder
-from server.errors import FederationError
+from isletguard.server.errors import FederationError
 
 # Beyond the devices' delays, for their processes to start.
 _PATIENCE = timedelta(minutes=5)

@@ -11,9 +11,9 @@ from isletguard.progress import Stages
 from isletguard.relaying.service import held_in, unclaimed_wei
 from isletguard.running.launching import advising, working_on
 from isletguard.running.plan import Plan
+from isletguard.server.checkpoints import Checkpoints
+from isletguard.server.outcome import Outcome
 from isletguard.summary import Summary
-from server.checkpoints import Checkpoints
-from server.outcome import Outcome
 
 # The checkpoint with which server.federation ends.
 _OUTCOME = "outcome"

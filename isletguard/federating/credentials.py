@@ -19,10 +19,10 @@ from cryptography.hazmat.primitives.serialization import (
 )
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from fl.values import InputError
 from isletguard.federating.layout import LinkFolder, NodeFolder
+from isletguard.fl.values import InputError
+from isletguard.ledger.files import read_bytes, write_atomic
 from isletguard.onchain.access import as_input
-from ledger.files import read_bytes, write_atomic
 
 LOOPBACK = "127.0.0.1"
 _LIFETIME, _CLOCK_SLACK = timedelta(days=365), timedelta(days=1)

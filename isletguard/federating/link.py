@@ -10,14 +10,14 @@ from isletguard.federating.layout import LinkFolder
 from isletguard.federating.setting_up import nodes_here
 from isletguard.federating.terms import RunTerms
 from isletguard.folder import RunFolder
+from isletguard.ledger.files import read_bytes
 from isletguard.onchain.connection import Connection
 from isletguard.progress import Stages
 from isletguard.running.plan import Plan
+from isletguard.server.app import server_app
+from isletguard.server.errors import FederationError
+from isletguard.server.outcome import Outcome
 from isletguard.terminal import say
-from ledger.files import read_bytes
-from server.app import server_app
-from server.errors import FederationError
-from server.outcome import Outcome
 
 
 def train(plan: Plan, folder: RunFolder, ledger: Connection, rpc: str, port: int, stage: Stages) -> Outcome:

@@ -5,16 +5,16 @@ from functools import lru_cache
 from flwr.app import Context
 from pydantic import ValidationError
 
-from clients.app import client_app, discreet
-from clients.device import Device, DistrustError
-from clients.home import Home
-from fl.values import InputError
+from isletguard.clients.app import client_app, discreet
+from isletguard.clients.device import Device, DistrustError
+from isletguard.clients.home import Home
 from isletguard.federating.terms import NodeConfig, RunTerms
+from isletguard.fl.values import InputError
+from isletguard.ledger.chain import Chain
+from isletguard.ledger.deployment import Deployment
+from isletguard.ledger.registry import Registry
 from isletguard.running.devices import open_device
 from isletguard.settings import Settings
-from ledger.chain import Chain
-from ledger.deployment import Deployment
-from ledger.registry import Registry
 
 
 def _device_of(context: Context) -> Device:

@@ -6,18 +6,18 @@ from pathlib import Path
 
 from flwr.app import Context
 
-from fl.values import InputError
 from isletguard.federating.layout import LinkFolder
 from isletguard.federating.terms import RunTerms
+from isletguard.fl.values import InputError
 from isletguard.folder import RunFolder
 from isletguard.onchain.access import Access
 from isletguard.onchain.connection import connect
 from isletguard.progress import Stages
 from isletguard.running.launching import Request, go_on, working_on
 from isletguard.running.provider import provider_of
-from server.app import server_app
-from server.federation import Provider
-from server.outcome import Outcome
+from isletguard.server.app import server_app
+from isletguard.server.federation import Provider
+from isletguard.server.outcome import Outcome
 
 RUN_VARIABLE, RPC_VARIABLE, BUDGET_VARIABLE = "ISLETGUARD_RUN", "ISLETGUARD_RPC", "ISLETGUARD_BUDGET"
 _working = ExitStack()

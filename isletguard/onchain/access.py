@@ -12,13 +12,13 @@ from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fl.values import InputError
-from ledger.errors import LedgerError
+from isletguard.fl.values import InputError
+from isletguard.ledger.errors import LedgerError
 
 if TYPE_CHECKING:
     from eth_account.signers.local import LocalAccount
 
-    from ledger.chain import Chain
+    from isletguard.ledger.chain import Chain
 
 PASSWORD_VARIABLE = "ISLETGUARD_PASSWORD"
 _MAX_ETHER = 10**9
@@ -47,7 +47,7 @@ class Access:
 
     def payer(self, chain: Chain) -> Payer | None:
         """None where the product's own accounts can pay, with the ether of a development chain."""
-        from ledger.accounts import KEY_VARIABLE, account_from_environment, account_from_keystore
+        from isletguard.ledger.accounts import KEY_VARIABLE, account_from_environment, account_from_keystore
 
         if chain.is_embedded:
             return None

@@ -4,13 +4,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from isletguard import summary
+from isletguard.ledger.activity import Activity, read_activity
+from isletguard.ledger.allocation import Anonymity
+from isletguard.ledger.chain import Chain
+from isletguard.ledger.deployment import Deployment
+from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.gas import Receipt, running_gas
 from isletguard.summary import PoolCover, Summary
-from ledger.activity import Activity, read_activity
-from ledger.allocation import Anonymity
-from ledger.chain import Chain
-from ledger.deployment import Deployment
-from ledger.errors import LedgerError
-from ledger.gas import Receipt, running_gas
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from fl.values import InputError
-from ledger.allocation import anonymity
-from ledger.notes import Pool
-from ledger.pools import History
-from ledger.wallet import Note, Wallet
+from isletguard.fl.values import InputError
+from isletguard.ledger.allocation import anonymity
+from isletguard.ledger.notes import Pool
+from isletguard.ledger.pools import History
+from isletguard.ledger.wallet import Note, Wallet
 
 
 @dataclass(frozen=True)

@@ -3,22 +3,22 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from fl.network import Tier
-from fl.values import InputError
+from isletguard.fl.network import Tier
+from isletguard.fl.values import InputError
 from isletguard.folder import LedgerFolder, RunFolder
+from isletguard.ledger.allocation import pool_count
+from isletguard.ledger.chain import Chain, ether
+from isletguard.ledger.deployment import CONTRACTS, deploy_gas_limit
+from isletguard.ledger.notes import claim_gas_limit
+from isletguard.ledger.pools import RewardPools, fund_gas_limit
+from isletguard.ledger.registry import RECORD_GAS_LIMIT, Registry
+from isletguard.ledger.relayer import Relayer
+from isletguard.ledger.sender import Sender
 from isletguard.onchain import deployments
 from isletguard.onchain.access import Access, Payer
 from isletguard.onchain.site import Site, home_of
 from isletguard.running.plan import Plan
 from isletguard.settings import Settings
-from ledger.allocation import pool_count
-from ledger.chain import Chain, ether
-from ledger.deployment import CONTRACTS, deploy_gas_limit
-from ledger.notes import claim_gas_limit
-from ledger.pools import RewardPools, fund_gas_limit
-from ledger.registry import RECORD_GAS_LIMIT, Registry
-from ledger.relayer import Relayer
-from ledger.sender import Sender
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,14 @@ import re
 from itertools import count
 from pathlib import Path
 
-from fl.values import InputError
+from isletguard.fl.values import InputError
 from isletguard.folder import LedgerFolder
+from isletguard.ledger.accounts import KEY_VARIABLE, own_account
+from isletguard.ledger.chain import Chain
+from isletguard.ledger.deployment import Deployment, deploy
+from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.sender import Sender
 from isletguard.onchain.access import Payer, as_input
-from ledger.accounts import KEY_VARIABLE, own_account
-from ledger.chain import Chain
-from ledger.deployment import Deployment, deploy
-from ledger.errors import LedgerError
-from ledger.sender import Sender
 
 SHELF = Path("deployments")
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from fl.detector import Detector
+from isletguard.fl.detector import Detector
 from isletguard.folder import RunFolder
+from isletguard.ledger.unixfs import cid_of
 from isletguard.summary import Summary
-from ledger.unixfs import cid_of
 
 MIN_DEVICES = 3
 """The mean of one update is that update, and of two it shows each device the other's."""

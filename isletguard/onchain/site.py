@@ -6,22 +6,22 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from fl.values import InputError
+from isletguard.fl.values import InputError
 from isletguard.folder import LedgerFolder, RunFolder
+from isletguard.ledger.chain import Chain
+from isletguard.ledger.deployment import Deployment
+from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.gas import Receipt
+from isletguard.ledger.incidents import Incidents, SignedReport
+from isletguard.ledger.kubo import Kubo
+from isletguard.ledger.lock import locked
+from isletguard.ledger.pools import RewardPools
+from isletguard.ledger.sender import Sender
+from isletguard.ledger.store import ContentStore
 from isletguard.onchain import deployments
 from isletguard.onchain.access import Access, Payer
 from isletguard.progress import working
 from isletguard.terminal import say
-from ledger.chain import Chain
-from ledger.deployment import Deployment
-from ledger.errors import LedgerError
-from ledger.gas import Receipt
-from ledger.incidents import Incidents, SignedReport
-from ledger.kubo import Kubo
-from ledger.lock import locked
-from ledger.pools import RewardPools
-from ledger.sender import Sender
-from ledger.store import ContentStore
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from eth_utils import is_checksum_address
 
-from fl.values import InputError
+from isletguard.fl.values import InputError
 from isletguard.folder import LedgerFolder, RunFolder
+from isletguard.ledger import curve
+from isletguard.ledger.chain import checksum
+from isletguard.ledger.wallet import Wallet
 from isletguard.onchain.access import as_input
-from ledger import curve
-from ledger.chain import checksum
-from ledger.wallet import Wallet
 
 
 def wallet_files(

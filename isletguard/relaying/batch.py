@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fl.values import InputError
+from isletguard.fl.values import InputError
+from isletguard.ledger.errors import RefusedError, RevertError
+from isletguard.ledger.incidents import Incidents, SignedReport
+from isletguard.ledger.notes import Claim, claim_gas_limit
+from isletguard.ledger.parcels import AddressedClaim, Parcel, read_parcel
+from isletguard.ledger.pools import History
+from isletguard.ledger.relayer import Relayer
 from isletguard.onchain.access import as_input
-from ledger.errors import RefusedError, RevertError
-from ledger.incidents import Incidents, SignedReport
-from ledger.notes import Claim, claim_gas_limit
-from ledger.parcels import AddressedClaim, Parcel, read_parcel
-from ledger.pools import History
-from ledger.relayer import Relayer
 
 MAX_FILES = 10_000
 

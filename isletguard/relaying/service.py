@@ -6,20 +6,20 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
-from fl.values import InputError
+from isletguard.fl.values import InputError
 from isletguard.folder import LedgerFolder
+from isletguard.ledger.errors import LedgerError, PendingError, RevertError
+from isletguard.ledger.holding import Holding
+from isletguard.ledger.lock import locked
+from isletguard.ledger.notice import Notice
+from isletguard.ledger.relayer import Relayer
+from isletguard.ledger.window import in_window
 from isletguard.onchain.access import Access, as_input
 from isletguard.onchain.refresh import refresh
 from isletguard.onchain.site import Site, read_site, turn_at
 from isletguard.relaying.door import Door, listening, service
 from isletguard.summary import Summary
 from isletguard.terminal import say
-from ledger.errors import LedgerError, PendingError, RevertError
-from ledger.holding import Holding
-from ledger.lock import locked
-from ledger.notice import Notice
-from ledger.relayer import Relayer
-from ledger.window import in_window
 
 _POLL_S, _RETRY_S = 0.25, 10
 

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from matplotlib.ticker import PercentFormatter
 
-from assurance.classifiers import published
-from assurance.classifiers.names import OF_THE_PAPER
-from assurance.classifiers.results import ROC_FALSE_ALARM_SHARES, Comparison
+from isletguard.assurance.classifiers import published
+from isletguard.assurance.classifiers.names import OF_THE_PAPER
+from isletguard.assurance.classifiers.results import ROC_FALSE_ALARM_SHARES, Comparison
 from isletguard.report.drawing import BLUE, GREY, ORANGE, SKY, Chart, drawing
 from isletguard.report.layout import Section, analysis_page
 from isletguard.tables.classifiers import comparison_tables

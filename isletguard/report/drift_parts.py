@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from assurance.drift.plan import Plan
-from assurance.drift.results import Course, Experiment, Findings, Monitoring
-from fl.signals import STEPS_PER_DAY
+from isletguard.assurance.drift.plan import Plan
+from isletguard.assurance.drift.results import Course, Experiment, Findings, Monitoring
+from isletguard.fl.signals import STEPS_PER_DAY
 from isletguard.report.drawing import BLUE, GREEN, GREY, ORANGE, RED, Chart, drawing
 from isletguard.report.layout import Section, analysis_page
 from isletguard.tables.drift import NAMES, experiment_tables, findings_tables

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from assurance.forecasting import BINS_MG_DL, ZONES, clarke_zones
-from assurance.results import Catch, Evaluation, Forecast, Result
+from isletguard.assurance.forecasting import BINS_MG_DL, ZONES, clarke_zones
+from isletguard.assurance.results import Catch, Evaluation, Forecast, Result
 from isletguard.report.drawing import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, Chart, drawing
 from isletguard.tables.evaluation import NAMES, by_detector
 

@@ -1,6 +1,6 @@
 """Lays out an evaluation: as part of a run's report, or as a page of its own."""
 
-from assurance.results import Evaluation
+from isletguard.assurance.results import Evaluation
 from isletguard.report.drawing import Chart
 from isletguard.report.evaluation_charts import evaluation_charts
 from isletguard.report.layout import Section, analysis_page

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from isletguard.ledger.gas import PAPER_GAS, SEMAPHORE_GAS, by_operation
+from isletguard.ledger.ring_gas import RingGas
 from isletguard.report.drawing import BLUE, GREY, ORANGE, Chart, drawing
 from isletguard.summary import Summary
 from isletguard.tables.gas import SHIPPED_NOTE
 from isletguard.tables.run import receipts
-from ledger.gas import PAPER_GAS, SEMAPHORE_GAS, by_operation
-from ledger.ring_gas import RingGas
 
 
 def gas_by_operation(summary: Summary) -> Chart:

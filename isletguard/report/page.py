@@ -6,13 +6,15 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from assurance.classifiers.results import Comparison
-from assurance.drift.results import Experiment
-from assurance.readiness.results import Readiness
-from assurance.results import Evaluation
-from assurance.threats.results import LoopThreats
-from fl.values import InputError, Value
+from isletguard.assurance.classifiers.results import Comparison
+from isletguard.assurance.drift.results import Experiment
+from isletguard.assurance.readiness.results import Readiness
+from isletguard.assurance.results import Evaluation
+from isletguard.assurance.threats.results import LoopThreats
+from isletguard.fl.values import InputError, Value
 from isletguard.folder import RunFolder
+from isletguard.ledger import ring_gas_record
+from isletguard.ledger.files import read_bytes, write_atomic
 from isletguard.report import (
     classifiers_parts,
     drift_parts,
@@ -28,8 +30,6 @@ from isletguard.summary import Summary
 from isletguard.tables import gas as gas_report
 from isletguard.tables import run as tables
 from isletguard.tables.table import Table
-from ledger import ring_gas_record
-from ledger.files import read_bytes, write_atomic
 
 
 @dataclass(frozen=True)

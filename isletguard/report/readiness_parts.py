@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from assurance.readiness.results import Assessment, Cycle, Experiment, Readiness
+from isletguard.assurance.readiness.results import Assessment, Cycle, Experiment, Readiness
 from isletguard.report.drawing import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Chart, drawing
 from isletguard.report.layout import Section, analysis_page
 from isletguard.tables import readiness as tables

@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullFormatter
 
-from assurance.reproduction import published
-from assurance.reproduction.game import Solution
-from assurance.reproduction.results import Curves, Experiments
+from isletguard.assurance.reproduction import published
+from isletguard.assurance.reproduction.game import Solution
+from isletguard.assurance.reproduction.results import Curves, Experiments
 from isletguard.report.drawing import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, Chart, drawing
 
 _SHOWN_COST_DECADES = 4

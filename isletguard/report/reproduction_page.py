@@ -1,6 +1,6 @@
 """A reproduction as one page."""
 
-from assurance.reproduction.results import Experiments, Reproduction
+from isletguard.assurance.reproduction.results import Experiments, Reproduction
 from isletguard.report import layout
 from isletguard.report import reproduction_charts as charts
 from isletguard.report.layout import Section

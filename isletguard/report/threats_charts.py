@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from assurance.cases import HAZARD_MG_DL
-from assurance.threats.results import Attack, Bound, LoopThreats, Panel, Threats
-from fl.signals import STEP_MIN
+from isletguard.assurance.cases import HAZARD_MG_DL
+from isletguard.assurance.threats.results import Attack, Bound, LoopThreats, Panel, Threats
+from isletguard.fl.signals import STEP_MIN
 from isletguard.report.drawing import BLUE, GREEN, GREY, ORANGE, RED, SKY, Chart, drawing
 from isletguard.tables.threats import MODELS, limit, resilience
 from isletguard.terminal import printable

@@ -1,6 +1,6 @@
 """Lays out the findings of `isletguard threats`: as part of a run's report, or as a page of their own."""
 
-from assurance.threats.results import LoopThreats, Threats
+from isletguard.assurance.threats.results import LoopThreats, Threats
 from isletguard.report import threats_charts as charts
 from isletguard.report.drawing import Chart
 from isletguard.report.layout import Section, analysis_page

@@ -6,12 +6,14 @@ Each part skips what is done, so running it again on the same folder finishes a 
 from collections.abc import Callable, Sequence
 from functools import cache
 
-from clients.app import client_app
-from clients.device import Device
-from clients.home import Home
-from clients.population import Resident
-from fl.stages import in_threads
+from isletguard.clients.app import client_app
+from isletguard.clients.device import Device
+from isletguard.clients.home import Home
+from isletguard.clients.population import Resident
+from isletguard.fl.stages import in_threads
 from isletguard.folder import RunFolder
+from isletguard.ledger.notes import Claim
+from isletguard.ledger.window import relay_in_window
 from isletguard.onchain.connection import Connection, Node, connect
 from isletguard.progress import Stages
 from isletguard.report.page import write_report
@@ -20,11 +22,9 @@ from isletguard.running.grid import LocalGrid
 from isletguard.running.homes import homes_of
 from isletguard.running.plan import Plan
 from isletguard.running.provider import conclude, provider_of
+from isletguard.server.app import server_app
+from isletguard.server.outcome import Outcome
 from isletguard.summary import Summary
-from ledger.notes import Claim
-from ledger.window import relay_in_window
-from server.app import server_app
-from server.outcome import Outcome
 
 # The days of training that stay in memory, in about 2.5 GB. Further devices are opened anew for each message.
 _RESIDENT_DAYS = 9_500

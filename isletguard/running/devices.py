@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Sequence
 
-from clients import population
-from clients.device import Device
-from clients.home import Home
-from clients.hostile import HostileDevice
-from clients.population import Resident
-from fl.paper.design import PaperDesign
-from fl.values import InputError
+from isletguard.clients import population
+from isletguard.clients.device import Device
+from isletguard.clients.home import Home
+from isletguard.clients.hostile import HostileDevice
+from isletguard.clients.population import Resident
+from isletguard.fl.paper.design import PaperDesign
+from isletguard.fl.values import InputError
 from isletguard.folder import RunFolder
+from isletguard.ledger.registry import Registry
 from isletguard.running.homes import homes_of, hostile_names
 from isletguard.running.plan import Plan
 from isletguard.settings import MAX_CLIENTS, Settings
-from ledger.registry import Registry
 
 # A varied adult whom no run and no evaluation meets. For the default detector, a short history will do.
 _STAND_IN, _STAND_IN_SCALE = 3 * MAX_CLIENTS, 0.25

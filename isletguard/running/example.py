@@ -5,22 +5,22 @@ No device's readings are shown, since the report is for anyone's eyes.
 
 import numpy as np
 
-from clients.detection import watch
-from clients.episodes import live_through
-from clients.loop import start_loop
-from clients.monitor import Monitor
-from clients.patients import patient_name
-from clients.scenarios import Scenario
-from clients.traces import trace_frame
-from fl.detector import Detector
-from fl.episodes.habits import CALIBRATION_DAYS
-from fl.paper.design import PaperDesign
-from fl.paper.tampering import FEATURES, tamper
-from fl.seeds import stream
-from fl.signals import STEPS_PER_DAY
+from isletguard.clients.detection import watch
+from isletguard.clients.episodes import live_through
+from isletguard.clients.loop import start_loop
+from isletguard.clients.monitor import Monitor
+from isletguard.clients.patients import patient_name
+from isletguard.clients.scenarios import Scenario
+from isletguard.clients.traces import trace_frame
+from isletguard.fl.detector import Detector
+from isletguard.fl.episodes.habits import CALIBRATION_DAYS
+from isletguard.fl.paper.design import PaperDesign
+from isletguard.fl.paper.tampering import FEATURES, tamper
+from isletguard.fl.seeds import stream
+from isletguard.fl.signals import STEPS_PER_DAY
 from isletguard.folder import RunFolder
+from isletguard.ledger.files import write_atomic
 from isletguard.settings import Settings
-from ledger.files import write_atomic
 
 # One loud attack and two quiet ones, at these hours after the calibration days. Misses are shown too.
 _ATTACKS = {"bias_up": 6, "held": 18, "stop_concealed": 36}

@@ -13,8 +13,8 @@ from flwr.serverapp import Grid, ServerApp
 from flwr.supercore.run import Run
 from flwr.supercore.task_identity import TaskIdentity
 
-from clients.device import DistrustError
-from fl.stages import WORKERS
+from isletguard.clients.device import DistrustError
+from isletguard.fl.stages import WORKERS
 
 _PROVIDER_NODE = 1
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fl.values import InputError
 from isletguard.config import read_settings
+from isletguard.fl.values import InputError
 from isletguard.folder import RunFolder
+from isletguard.ledger.lock import BusyError, locked
 from isletguard.onchain.access import Access
 from isletguard.running.plan import Command, Ledger, Plan
 from isletguard.settings import Settings
 from isletguard.terminal import say
-from ledger.lock import BusyError, locked
 
 if TYPE_CHECKING:
     from isletguard.onchain.connection import Node

@@ -5,12 +5,12 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from fl.values import InputError, Value
+from isletguard.fl.values import InputError, Value
 from isletguard.folder import RunFolder
+from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.files import read_bytes, write_atomic
+from isletguard.ledger.run_ids import new_run_id
 from isletguard.settings import Settings
-from ledger.errors import LedgerError
-from ledger.files import read_bytes, write_atomic
-from ledger.run_ids import new_run_id
 
 # Where the chain is, and whose contracts the run uses on it.
 Ledger = Literal["embedded", "own", "shared"]

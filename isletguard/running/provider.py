@@ -1,21 +1,21 @@
 """The provider's part of a run, the same whether its devices are in this process or on other machines."""
 
-from clients.home import Home
+from isletguard.clients.home import Home
 from isletguard.folder import RunFolder
+from isletguard.ledger.store import ContentStore
 from isletguard.onchain.connection import Connection
 from isletguard.progress import Stages
 from isletguard.report.page import write_report
 from isletguard.running.example import write_example
 from isletguard.running.plan import Plan
 from isletguard.running.summarise import summarise
+from isletguard.server.checkpoints import Checkpoints
+from isletguard.server.evidence import EvidenceFolder
+from isletguard.server.federation import Provider
+from isletguard.server.outcome import Outcome
+from isletguard.server.publisher import Publisher
+from isletguard.server.reference import Reference
 from isletguard.summary import Summary
-from ledger.store import ContentStore
-from server.checkpoints import Checkpoints
-from server.evidence import EvidenceFolder
-from server.federation import Provider
-from server.outcome import Outcome
-from server.publisher import Publisher
-from server.reference import Reference
 
 
 def provider_of(plan: Plan, folder: RunFolder, ledger: Connection, stage: Stages) -> Provider:

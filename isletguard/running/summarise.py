@@ -4,17 +4,17 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from fl.detector import Detector, file_name
-from fl.metrics import Mean, Scores
-from fl.network import Tier
-from fl.signals import STEPS_PER_DAY
 from isletguard import summary
+from isletguard.fl.detector import Detector, file_name
+from isletguard.fl.metrics import Mean, Scores
+from isletguard.fl.network import Tier
+from isletguard.fl.signals import STEPS_PER_DAY
 from isletguard.folder import RunFolder
 from isletguard.onchain.books import read_books
 from isletguard.onchain.connection import Connection
 from isletguard.running.homes import hostile_names
 from isletguard.running.plan import Plan
-from server.outcome import Outcome, Publication
+from isletguard.server.outcome import Outcome, Publication
 
 _OUR_MODELS = ("exported", "float")
 

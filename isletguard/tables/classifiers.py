@@ -1,8 +1,8 @@
 """A comparison of classifiers as tables of text."""
 
-from assurance.classifiers import published
-from assurance.classifiers.names import BILSTM, BILSTM_RETRAINED, HYBRID
-from assurance.classifiers.results import Comparison
+from isletguard.assurance.classifiers import published
+from isletguard.assurance.classifiers.names import BILSTM, BILSTM_RETRAINED, HYBRID
+from isletguard.assurance.classifiers.results import Comparison
 from isletguard.tables.table import Table, percent
 from isletguard.terminal import printable
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from assurance.drift.plan import KNOWN_ATTACKS
-from assurance.drift.results import Course, Experiment, Findings, Monitoring, Signal, Tally
-from fl.signals import STEPS_PER_DAY
+from isletguard.assurance.drift.plan import KNOWN_ATTACKS
+from isletguard.assurance.drift.results import Course, Experiment, Findings, Monitoring, Signal, Tally
+from isletguard.fl.signals import STEPS_PER_DAY
 from isletguard.tables.table import Table
 
 NAMES = {

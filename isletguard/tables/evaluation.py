@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from assurance.results import Catch, Evaluation, Forecast, Result
+from isletguard.assurance.results import Catch, Evaluation, Forecast, Result
 from isletguard.tables.table import Table
 
 NAMES = {

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from assurance.readiness.published import TABLE_4
-from assurance.readiness.results import (
+from isletguard.assurance.readiness.published import TABLE_4
+from isletguard.assurance.readiness.results import (
     Assessment,
     Cycle,
     Estimator,

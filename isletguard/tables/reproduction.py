@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
 from statistics import mean, stdev
 
-from assurance.reproduction import published
-from assurance.reproduction.game import Solution
-from assurance.reproduction.plan import Variation
-from assurance.reproduction.results import Experiments, Footprint, Reproduction
-from fl.metrics import Confusion, Scores
-from fl.network import Body
-from fl.paper.tampering import FEATURES
+from isletguard.assurance.reproduction import published
+from isletguard.assurance.reproduction.game import Solution
+from isletguard.assurance.reproduction.plan import Variation
+from isletguard.assurance.reproduction.results import Experiments, Footprint, Reproduction
+from isletguard.fl.metrics import Confusion, Scores
+from isletguard.fl.network import Body
+from isletguard.fl.paper.tampering import FEATURES
 from isletguard.tables.table import Table, percent
 
 BODY_NAMES: dict[Body, str] = {"mlp": "MLP", "cnn": "CNN", "bilstm": "BiLSTM"}

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from isletguard.ledger.gas import Receipt, by_operation
 from isletguard.summary import Horizon, PoolCover, Quality, Summary
 from isletguard.tables.table import Table, ether, percent
-from ledger.gas import Receipt, by_operation
 
 _NAMES = {"last_value": "Last value", "linear": "Linear, per device", "threshold": "Thresholds, per device"}
 

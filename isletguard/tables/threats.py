@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from assurance.threats.results import Attack, Bound, Count, LoopThreats, Threats, Verdict
-from fl.signals import STEP_MIN
+from isletguard.assurance.threats.results import Attack, Bound, Count, LoopThreats, Threats, Verdict
+from isletguard.fl.signals import STEP_MIN
 from isletguard.tables.table import Table
 
 MODELS = {"tree": "Decision tree", "logistic": "Logistic regression", "network": "ReLU network"}

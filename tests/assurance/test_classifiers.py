@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from assurance.classifiers import published
-from assurance.classifiers.comparison import MAX_QUADRATIC_ROWS, Outcome, check, compare, judged
-from assurance.classifiers.models import contenders
-from assurance.classifiers.names import NAMES
-from assurance.classifiers.rows import Data, Rows
-from fl.values import InputError
+from isletguard.assurance.classifiers import published
+from isletguard.assurance.classifiers.comparison import MAX_QUADRATIC_ROWS, Outcome, check, compare, judged
+from isletguard.assurance.classifiers.models import contenders
+from isletguard.assurance.classifiers.names import NAMES
+from isletguard.assurance.classifiers.rows import Data, Rows
+from isletguard.fl.values import InputError
 from scripts.choose_classifier import folds
 
 

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from assurance.drift import retraining
-from assurance.drift.pair import UNFAMILIAR, Rows
-from assurance.drift.plan import KNOWN_ATTACKS, Plan
-from assurance.drift.results import Tally
-from assurance.drift.retraining import Labelling
-from assurance.drift.streams import simulate
-from fl.seeds import stream
+from isletguard.assurance.drift import retraining
+from isletguard.assurance.drift.pair import UNFAMILIAR, Rows
+from isletguard.assurance.drift.plan import KNOWN_ATTACKS, Plan
+from isletguard.assurance.drift.results import Tally
+from isletguard.assurance.drift.retraining import Labelling
+from isletguard.assurance.drift.streams import simulate
+from isletguard.fl.seeds import stream
 
 CENTRES = {"normal": (0, 0), "old": (6, 0), "new": (0, 9), "moved": (0, 9)}
 

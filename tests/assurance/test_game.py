@@ -3,7 +3,7 @@ import math
 import pytest
 from pydantic import ValidationError
 
-from assurance.reproduction.game import Game, solve
+from isletguard.assurance.reproduction.game import Game, solve
 
 
 def poisson(count, rate):

@@ -2,13 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from assurance import intervals, standard
-from assurance.cases import NEVER, Case, first_hazards, labelled_case
-from assurance.detectors import Errors
-from assurance.judging import Scored, judge, matching_threshold
-from clients.patients import patient_name
-from fl.episodes.drills import Drilled, Drills
-from fl.signals import Signals
+from isletguard.assurance import intervals, standard
+from isletguard.assurance.cases import NEVER, Case, first_hazards, labelled_case
+from isletguard.assurance.detectors import Errors
+from isletguard.assurance.judging import Scored, judge, matching_threshold
+from isletguard.clients.patients import patient_name
+from isletguard.fl.episodes.drills import Drilled, Drills
+from isletguard.fl.signals import Signals
 
 
 def scored(history, episodes):

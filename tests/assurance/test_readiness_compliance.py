@@ -3,9 +3,9 @@ import pytest
 from scipy import optimize, stats
 from sklearn.metrics import roc_auc_score
 
-from assurance.readiness.betas import estimate
-from assurance.readiness.compliance import Criterion, Device, assess
-from assurance.readiness.published import TABLE_4
+from isletguard.assurance.readiness.betas import estimate
+from isletguard.assurance.readiness.compliance import Criterion, Device, assess
+from isletguard.assurance.readiness.published import TABLE_4
 
 
 def events(alpha, beta, windows=600, seed=0):

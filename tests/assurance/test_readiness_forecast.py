@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy import optimize
 
-from assurance.readiness.forecast import Goal, forecast
-from assurance.readiness.growth import fit
-from assurance.readiness.histories import Counted, Timed
-from assurance.readiness.synthetic import counted, draw_times
+from isletguard.assurance.readiness.forecast import Goal, forecast
+from isletguard.assurance.readiness.growth import fit
+from isletguard.assurance.readiness.histories import Counted, Timed
+from isletguard.assurance.readiness.synthetic import counted, draw_times
 
 END = 10_000.0
 

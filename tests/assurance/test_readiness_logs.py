@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from assurance.readiness.forecast import Goal, forecast
-from assurance.readiness.logs import Reading, read_judgements, read_log
-from fl.values import InputError
+from isletguard.assurance.readiness.forecast import Goal, forecast
+from isletguard.assurance.readiness.logs import Reading, read_judgements, read_log
+from isletguard.fl.values import InputError
 
 
 @pytest.fixture(scope="module")

@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from assurance.cases import Case
-from assurance.readiness.monitoring import noncompliance
-from fl.dosing import Therapy
-from fl.episodes.drills import Drilled, Drills
-from fl.signals import Signals
+from isletguard.assurance.cases import Case
+from isletguard.assurance.readiness.monitoring import noncompliance
+from isletguard.fl.dosing import Therapy
+from isletguard.fl.episodes.drills import Drilled, Drills
+from isletguard.fl.signals import Signals
 
 
 def signals(glucose_mg_dl, basal_u, *shape):

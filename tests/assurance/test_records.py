@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from assurance.cases import first_unseen_step, injected_case
-from assurance.detectors import rule_flags
-from assurance.forecasting import ZONES, clarke_zones
-from assurance.judging import judge
-from fl.episodes.injection import CONTROLS, INJECTIONS
-from fl.signals import Signals
-from fl.values import InputError
+from isletguard.assurance.cases import first_unseen_step, injected_case
+from isletguard.assurance.detectors import rule_flags
+from isletguard.assurance.forecasting import ZONES, clarke_zones
+from isletguard.assurance.judging import judge
+from isletguard.fl.episodes.injection import CONTROLS, INJECTIONS
+from isletguard.fl.signals import Signals
+from isletguard.fl.values import InputError
 
 
 def record(seed, days=12):

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from clients.conditions import LABORATORY
-from fl.paper.design import PaperDesign
 from isletguard.analyses.reproduction import read_plan
+from isletguard.clients.conditions import LABORATORY
 from isletguard.config import read_settings
+from isletguard.fl.paper.design import PaperDesign
 from isletguard.settings import Settings
 from tests.isletguard.commands import ROOT, isletguard
 

@@ -3,15 +3,15 @@ from contextlib import nullcontext
 import numpy as np
 import pytest
 
-from assurance.reproduction.cohorts import simulate
-from assurance.reproduction.experiments import carry_out
-from assurance.reproduction.game import Game, solve
-from assurance.reproduction.plan import VARIATIONS, Plan
-from assurance.reproduction.results import Reproduction
-from clients.conditions import EVERYDAY, LABORATORY
-from clients.population import for_paper
-from fl.signals import CHANNELS
 from isletguard.analyses.reproduction import TABLE_V
+from isletguard.assurance.reproduction.cohorts import simulate
+from isletguard.assurance.reproduction.experiments import carry_out
+from isletguard.assurance.reproduction.game import Game, solve
+from isletguard.assurance.reproduction.plan import VARIATIONS, Plan
+from isletguard.assurance.reproduction.results import Reproduction
+from isletguard.clients.conditions import EVERYDAY, LABORATORY
+from isletguard.clients.population import for_paper
+from isletguard.fl.signals import CHANNELS
 from isletguard.report.reproduction_page import render
 from isletguard.tables import reproduction as tables
 

@@ -10,11 +10,11 @@ import z3
 from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.tree import DecisionTreeClassifier
 
-from assurance.threats.decisions import decides, fit_decisions, last_to_the_left
-from assurance.threats.formulas import Script, all_of, number
-from assurance.threats.hulls import Hulls
-from assurance.threats.polygons import Outline
-from fl.seeds import stream
+from isletguard.assurance.threats.decisions import decides, fit_decisions, last_to_the_left
+from isletguard.assurance.threats.formulas import Script, all_of, number
+from isletguard.assurance.threats.hulls import Hulls
+from isletguard.assurance.threats.polygons import Outline
+from isletguard.fl.seeds import stream
 
 
 class Checker:

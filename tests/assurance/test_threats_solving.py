@@ -8,14 +8,14 @@ import pytest
 import shapely
 from sklearn.tree import DecisionTreeClassifier
 
-from assurance.threats.analysis import Analysis, Request
-from assurance.threats.decisions import last_to_the_left
-from assurance.threats.hulls import Hulls
-from assurance.threats.readings import Readings
-from assurance.threats.smallest import fewest_sensors, smallest_attack
-from assurance.threats.solving import Question
-from assurance.threats.system import Goal, Means, System
-from fl.seeds import stream
+from isletguard.assurance.threats.analysis import Analysis, Request
+from isletguard.assurance.threats.decisions import last_to_the_left
+from isletguard.assurance.threats.hulls import Hulls
+from isletguard.assurance.threats.readings import Readings
+from isletguard.assurance.threats.smallest import fewest_sensors, smallest_attack
+from isletguard.assurance.threats.solving import Question
+from isletguard.assurance.threats.system import Goal, Means, System
+from isletguard.fl.seeds import stream
 
 SENSORS = ["a", "b", "c"]
 CHANGE = 0.25

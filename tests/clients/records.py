@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 
-from clients.records import ReadOptions, read_person
+from isletguard.clients.records import ReadOptions, read_person
 
 NAN = np.nan
 DAY = pd.Timestamp("2026-03-14")

@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from clients import rules
-from clients.attacks import KINDS, RULE_BREAKERS
-from clients.conditions import EVERYDAY
-from clients.episodes import Episode, launch, live_through, play
-from clients.loop import start_loop
-from clients.scenarios import Scenario
-from fl.values import InputError
-from fl.windows import earlier
+from isletguard.clients import rules
+from isletguard.clients.attacks import KINDS, RULE_BREAKERS
+from isletguard.clients.conditions import EVERYDAY
+from isletguard.clients.episodes import Episode, launch, live_through, play
+from isletguard.clients.loop import start_loop
+from isletguard.clients.scenarios import Scenario
+from isletguard.fl.values import InputError
+from isletguard.fl.windows import earlier
 
 ONSETS = np.arange(600, 1100, 25)
 SPAN = ONSETS[:, None] + np.arange(48)

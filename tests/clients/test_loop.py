@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from clients.conditions import EVERYDAY
-from clients.loop import RESERVOIR_U, start_loop
-from clients.patients import cohort, patient_name
-from clients.physiology import Bodies
-from fl.signals import CHANNELS
+from isletguard.clients.conditions import EVERYDAY
+from isletguard.clients.loop import RESERVOIR_U, start_loop
+from isletguard.clients.patients import cohort, patient_name
+from isletguard.clients.physiology import Bodies
+from isletguard.fl.signals import CHANNELS
 
 EVERYONE = [patient_name(index) for index in range(30)]
 

@@ -5,8 +5,8 @@ import json
 import numpy as np
 import pytest
 
-from clients.records import documents
-from fl.values import InputError
+from isletguard.clients.records import documents
+from isletguard.fl.values import InputError
 from tests.clients.records import NAN, at, entries, lines, profile, read, same, schedule, text, treatment, utc
 
 HALF_HOUR = entries(range(0, 30, 5))

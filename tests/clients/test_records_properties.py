@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from clients.records.grid import reading_marks
-from fl.signals import CHANNELS
+from isletguard.clients.records.grid import reading_marks
+from isletguard.fl.signals import CHANNELS
 from tests.clients.records import (
     AZT1D,
     NAN,

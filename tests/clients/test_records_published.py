@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from clients.records import ReadOptions, read_person
-from fl.values import InputError
+from isletguard.clients.records import ReadOptions, read_person
+from isletguard.fl.values import InputError
 
 
 def imported(path):

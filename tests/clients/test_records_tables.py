@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from clients import tables
-from clients.records import ReadOptions, read_person
-from clients.traces import read_trace
-from fl.values import InputError
+from isletguard.clients import tables
+from isletguard.clients.records import ReadOptions, read_person
+from isletguard.clients.traces import read_trace
+from isletguard.fl.values import InputError
 from tests.clients.records import AZT1D, CLARITY, NAN, at, lines, read, same, save, text
 
 NAMED = {"columns": ["time=When", "glucose=Sensor"]}

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from clients import rules
-from clients.conditions import EVERYDAY
-from clients.loop import start_loop
-from fl.windows import earlier
+from isletguard.clients import rules
+from isletguard.clients.conditions import EVERYDAY
+from isletguard.clients.loop import start_loop
+from isletguard.fl.windows import earlier
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clients import table_files
-from clients.schedule import follow_schedule
-from clients.traces import read_trace
-from fl.values import InputError
+from isletguard.clients import table_files
+from isletguard.clients.schedule import follow_schedule
+from isletguard.clients.traces import read_trace
+from isletguard.fl.values import InputError
 
 TIMES = pd.date_range("2026-03-12 23:50", periods=4, freq="5min")
 GLUCOSE = [101.5, np.nan, 110.0, 99.25]

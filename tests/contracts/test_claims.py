@@ -3,10 +3,10 @@
 from dataclasses import replace
 from itertools import count, islice
 
-from ledger import curve, reference, ring
-from ledger.curve import FIELD, ORDER
-from ledger.notes import Terms, fits_pool
-from ledger.stealth import announce
+from isletguard.ledger import curve, reference, ring
+from isletguard.ledger.curve import FIELD, ORDER
+from isletguard.ledger.notes import Terms, fits_pool
+from isletguard.ledger.stealth import announce
 from tests.ledger.world import World, new_address, new_wallet, refused
 
 

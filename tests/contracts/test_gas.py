@@ -3,11 +3,11 @@ from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
 
-from ledger import gas, ring, ring_gas, ring_gas_record
-from ledger.envelope import Incident
-from ledger.notes import YEAR_S, Terms, claim_gas_limit
-from ledger.registry import Record
-from ledger.reporting import write_report
+from isletguard.ledger import gas, ring, ring_gas, ring_gas_record
+from isletguard.ledger.envelope import Incident
+from isletguard.ledger.notes import YEAR_S, Terms, claim_gas_limit
+from isletguard.ledger.registry import Record
+from isletguard.ledger.reporting import write_report
 from tests.ledger.world import new_wallet
 
 SNAPSHOT = Path(__file__).with_name("gas_snapshot.json")

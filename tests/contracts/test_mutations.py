@@ -2,9 +2,9 @@
 
 from itertools import count
 
-from ledger import reference, ring
-from ledger.curve import FIELD, ORDER
-from ledger.errors import RevertError
+from isletguard.ledger import reference, ring
+from isletguard.ledger.curve import FIELD, ORDER
+from isletguard.ledger.errors import RevertError
 from tests.ledger.world import new_address
 
 

@@ -4,17 +4,17 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from clients.conditions import EVERYDAY
-from clients.population import for_episodes
-from fl.episodes import features
-from fl.episodes.blocks import LEAD_STEPS, blocks
-from fl.episodes.calibration import Calibration
-from fl.episodes.design import EpisodeDesign
-from fl.episodes.drills import Drilled
-from fl.episodes.echoes import Echoes
-from fl.episodes.features import Watcher
-from fl.episodes.injection import INJECTIONS, inject
-from fl.signals import STEPS_PER_DAY, Signals
+from isletguard.clients.conditions import EVERYDAY
+from isletguard.clients.population import for_episodes
+from isletguard.fl.episodes import features
+from isletguard.fl.episodes.blocks import LEAD_STEPS, blocks
+from isletguard.fl.episodes.calibration import Calibration
+from isletguard.fl.episodes.design import EpisodeDesign
+from isletguard.fl.episodes.drills import Drilled
+from isletguard.fl.episodes.echoes import Echoes
+from isletguard.fl.episodes.features import Watcher
+from isletguard.fl.episodes.injection import INJECTIONS, inject
+from isletguard.fl.signals import STEPS_PER_DAY, Signals
 
 
 def estimator(windows):

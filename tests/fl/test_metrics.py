@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from fl.metrics import Confusion, Mean, Scores
+from isletguard.fl.metrics import Confusion, Mean, Scores
 
 
 def test_devices_sums_give_the_scores_of_the_pooled_data():

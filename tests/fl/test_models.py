@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter
 
-from fl import network
-from fl.detector import Detector
-from fl.examples import Examples, Schedule
-from fl.export import probes, to_litert
-from fl.network import Tier
-from fl.paper.design import PaperDesign
-from fl.runtime import LiteModel
-from fl.training import initial_weights, learner
-from fl.values import InputError
+from isletguard.fl import network
+from isletguard.fl.detector import Detector
+from isletguard.fl.examples import Examples, Schedule
+from isletguard.fl.export import probes, to_litert
+from isletguard.fl.network import Tier
+from isletguard.fl.paper.design import PaperDesign
+from isletguard.fl.runtime import LiteModel
+from isletguard.fl.training import initial_weights, learner
+from isletguard.fl.values import InputError
 
 SHAPE = PaperDesign().architecture(Tier.CLASSIFIER)
 WINDOWS = probes(SHAPE, 2000)

@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from clients.conditions import LABORATORY
-from clients.loop import start_loop
-from clients.profile import Profile
-from fl.dosing import Therapy
-from fl.paper.features import PaperFeatures
-from fl.paper.tampering import BENIGN, tamper
-from fl.windows import later
+from isletguard.clients.conditions import LABORATORY
+from isletguard.clients.loop import start_loop
+from isletguard.clients.profile import Profile
+from isletguard.fl.dosing import Therapy
+from isletguard.fl.paper.features import PaperFeatures
+from isletguard.fl.paper.tampering import BENIGN, tamper
+from isletguard.fl.windows import later
 
 
 @pytest.fixture(scope="module")

@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from clients.conditions import EVERYDAY
-from clients.population import for_episodes
-from fl.episodes.design import EpisodeDesign
-from fl.episodes.drills import Drilled
-from fl.episodes.study import EpisodeStudy
-from fl.paper.design import PaperDesign
-from fl.paper.study import PaperStudy
-from fl.study import Models
+from isletguard.clients.conditions import EVERYDAY
+from isletguard.clients.population import for_episodes
+from isletguard.fl.episodes.design import EpisodeDesign
+from isletguard.fl.episodes.drills import Drilled
+from isletguard.fl.episodes.study import EpisodeStudy
+from isletguard.fl.paper.design import PaperDesign
+from isletguard.fl.paper.study import PaperStudy
+from isletguard.fl.study import Models
 
 
 @pytest.fixture(scope="module")

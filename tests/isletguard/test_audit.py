@@ -3,18 +3,18 @@ from dataclasses import asdict
 
 import pytest
 
-from fl import network
 from isletguard.audit.figures import check_figures
+from isletguard.fl import network
 from isletguard.folder import RunFolder
+from isletguard.ledger import reference
+from isletguard.ledger.allocation import anonymity
+from isletguard.ledger.chain import Chain
+from isletguard.ledger.pools import RewardPools
+from isletguard.ledger.registry import Record, Registry
 from isletguard.onchain.access import Access
 from isletguard.onchain.site import changing_site
+from isletguard.server import aggregation
 from isletguard.summary import Summary
-from ledger import reference
-from ledger.allocation import anonymity
-from ledger.chain import Chain
-from ledger.pools import RewardPools
-from ledger.registry import Record, Registry
-from server import aggregation
 from tests.isletguard.commands import isletguard, python, small_run
 from tests.isletguard.folders import (
     change_byte,

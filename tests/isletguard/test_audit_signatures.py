@@ -2,8 +2,8 @@
 
 from isletguard.audit.contracts import check_signatures
 from isletguard.audit.verdict import Gap
-from ledger import ring
-from ledger.sender import Call
+from isletguard.ledger import ring
+from isletguard.ledger.sender import Call
 
 
 def calldata(world, note, relayer):

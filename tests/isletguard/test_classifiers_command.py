@@ -8,17 +8,17 @@ import shutil
 import numpy as np
 import pytest
 
-from assurance.classifiers.names import NAMES
-from assurance.classifiers.results import Comparison
-from assurance.classifiers.windows import Windows
-from clients.home import Home
-from clients.profile import Profile
-from clients.traces import trace_frame
-from fl.episodes.blocks import LEAD_STEPS
-from fl.episodes.design import EpisodeDesign
-from fl.episodes.injection import INJECTIONS
-from fl.network import Tier
-from fl.signals import STEPS_PER_DAY, Signals
+from isletguard.assurance.classifiers.names import NAMES
+from isletguard.assurance.classifiers.results import Comparison
+from isletguard.assurance.classifiers.windows import Windows
+from isletguard.clients.home import Home
+from isletguard.clients.profile import Profile
+from isletguard.clients.traces import trace_frame
+from isletguard.fl.episodes.blocks import LEAD_STEPS
+from isletguard.fl.episodes.design import EpisodeDesign
+from isletguard.fl.episodes.injection import INJECTIONS
+from isletguard.fl.network import Tier
+from isletguard.fl.signals import STEPS_PER_DAY, Signals
 from isletguard.tables.classifiers import comparison_tables
 from tests.isletguard.commands import isletguard
 

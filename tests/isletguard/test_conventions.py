@@ -11,8 +11,8 @@ import typer
 from isletguard import cli, progress
 from isletguard.commands import results
 from isletguard.folder import LedgerFolder
+from isletguard.ledger.lock import locked
 from isletguard.onchain import site
-from ledger.lock import locked
 from tests.isletguard.commands import ROOT, isletguard
 
 

@@ -7,9 +7,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from clients.app import client_app
-from fl import network
-from fl.messages import Action, Recorded
+from isletguard.clients.app import client_app
+from isletguard.fl import network
+from isletguard.fl.messages import Action, Recorded
+from isletguard.ledger.stealth import StealthKeys
+from isletguard.ledger.wallet import Wallet
 from isletguard.onchain.connection import connect
 from isletguard.progress import Stages
 from isletguard.running.devices import furnish, open_device
@@ -17,14 +19,12 @@ from isletguard.running.grid import LocalGrid
 from isletguard.running.homes import homes_of
 from isletguard.running.plan import Plan
 from isletguard.running.provider import conclude, provider_of
+from isletguard.server.app import server_app
+from isletguard.server.errors import FederationError
+from isletguard.server.evidence import RoundEvidence
+from isletguard.server.federation import Federation
+from isletguard.server.publisher import Publisher
 from isletguard.settings import Settings
-from ledger.stealth import StealthKeys
-from ledger.wallet import Wallet
-from server.app import server_app
-from server.errors import FederationError
-from server.evidence import RoundEvidence
-from server.federation import Federation
-from server.publisher import Publisher
 from tests.isletguard.commands import isletguard
 
 SETTINGS = Settings(clients=3, rounds=1, data_scale=0.25, detector={"design": "paper"})

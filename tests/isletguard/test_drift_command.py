@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from assurance.drift.predictions import read_predictions
-from fl.seeds import stream
+from isletguard.assurance.drift.predictions import read_predictions
+from isletguard.fl.seeds import stream
 from tests.isletguard.commands import isletguard
 
 MARKUP = "<b>$x$\x1b[2J</b>"

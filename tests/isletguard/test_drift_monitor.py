@@ -6,13 +6,13 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 
-from assurance.drift.monitoring import monitored, recalibrated
-from clients.detection import COLUMNS, WITH_DRIFT, watch
-from clients.traces import trace_frame
-from fl.episodes.design import EpisodeDesign
-from fl.seeds import stream
-from fl.signals import Signals
-from fl.study import Models
+from isletguard.assurance.drift.monitoring import monitored, recalibrated
+from isletguard.clients.detection import COLUMNS, WITH_DRIFT, watch
+from isletguard.clients.traces import trace_frame
+from isletguard.fl.episodes.design import EpisodeDesign
+from isletguard.fl.seeds import stream
+from isletguard.fl.signals import Signals
+from isletguard.fl.study import Models
 from isletguard.monitor import Monitor, load_detector
 from tests.isletguard.commands import isletguard
 

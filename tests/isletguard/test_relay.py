@@ -8,17 +8,17 @@ from pathlib import Path
 
 import pytest
 
+from isletguard.ledger import ring
+from isletguard.ledger.accounts import new_account
+from isletguard.ledger.chain import Chain
+from isletguard.ledger.envelope import SEALED_BYTES
+from isletguard.ledger.incidents import EPOCH_S, SignedReport
+from isletguard.ledger.members import MAX_RING
+from isletguard.ledger.notes import MAX_POOL_SIZE, Claim, Terms
+from isletguard.ledger.parcels import MAX_BYTES, AddressedClaim, read_parcel, write_parcel
+from isletguard.ledger.relayer import Relayer
+from isletguard.ledger.wallet import Wallet
 from isletguard.relaying import batch as relaying
-from ledger import ring
-from ledger.accounts import new_account
-from ledger.chain import Chain
-from ledger.envelope import SEALED_BYTES
-from ledger.incidents import EPOCH_S, SignedReport
-from ledger.members import MAX_RING
-from ledger.notes import MAX_POOL_SIZE, Claim, Terms
-from ledger.parcels import MAX_BYTES, AddressedClaim, read_parcel, write_parcel
-from ledger.relayer import Relayer
-from ledger.wallet import Wallet
 from tests.isletguard.commands import isletguard
 from tests.isletguard.folders import change_json, moved, passed_audit, summary_of
 from tests.ledger.fake_node import fake_node

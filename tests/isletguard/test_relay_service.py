@@ -15,24 +15,24 @@ import requests
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fl.values import InputError
 from isletguard.federating.credentials import certify, link_names
 from isletguard.federating.layout import LinkFolder
+from isletguard.fl.values import InputError
 from isletguard.folder import RunFolder
+from isletguard.ledger import courier
+from isletguard.ledger.accounts import own_account
+from isletguard.ledger.chain import NOBODY, Chain
+from isletguard.ledger.courier import Courier
+from isletguard.ledger.errors import LedgerError, RefusedError
+from isletguard.ledger.holding import Holding
+from isletguard.ledger.notes import Claim, Terms
+from isletguard.ledger.notice import CLAIMS_PATH, NOTICE_PATH, Notice
+from isletguard.ledger.parcels import MAX_BYTES, AddressedClaim, decode_parcel, encode_parcel
+from isletguard.ledger.relayer import Relayer
+from isletguard.ledger.ring import Signature, Step
+from isletguard.ledger.wallet import Wallet
 from isletguard.relaying import door as relay_http
 from isletguard.relaying.door import Door, listening, service
-from ledger import courier
-from ledger.accounts import own_account
-from ledger.chain import NOBODY, Chain
-from ledger.courier import Courier
-from ledger.errors import LedgerError, RefusedError
-from ledger.holding import Holding
-from ledger.notes import Claim, Terms
-from ledger.notice import CLAIMS_PATH, NOTICE_PATH, Notice
-from ledger.parcels import MAX_BYTES, AddressedClaim, decode_parcel, encode_parcel
-from ledger.relayer import Relayer
-from ledger.ring import Signature, Step
-from ledger.wallet import Wallet
 from tests.isletguard.commands import isletguard
 from tests.ledger.fake_node import error, fake_node
 from tests.ledger.world import World, new_address

@@ -7,20 +7,20 @@ from pathlib import Path
 import pytest
 
 from isletguard.folder import RunFolder
+from isletguard.ledger.lock import locked
 from isletguard.running.plan import Plan
 from isletguard.settings import Settings
-from ledger.lock import locked
 from tests.isletguard.commands import SMALL, isletguard, python
 
-SENT = "ledger.chain:Chain.broadcast"
+SENT = "isletguard.ledger.chain:Chain.broadcast"
 # Calls are counted anew in each process. After SENT, a transaction is out and its receipt is not back.
 EMBEDDED = [
     ("kill", SENT, 2, "after"),  # deploying
-    ("kill", "clients.home:Home.furnish", 2, "after"),
-    ("ctrl-c", "clients.device:Device.train", 2, "before"),
+    ("kill", "isletguard.clients.home:Home.furnish", 2, "after"),
+    ("ctrl-c", "isletguard.clients.device:Device.train", 2, "before"),
     ("kill", SENT, 1, "after"),  # the record of round 1
-    ("full-disk", "server.evidence:EvidenceFolder.keep", 2, "before"),  # in the second tier
-    ("kill", "server.publisher:Publisher.publish_detector", 1, "after"),
+    ("full-disk", "isletguard.server.evidence:EvidenceFolder.keep", 2, "before"),  # in the second tier
+    ("kill", "isletguard.server.publisher:Publisher.publish_detector", 1, "after"),
     ("kill", SENT, 1, "after"),  # funding
     ("kill", SENT, 5, "after"),  # claiming
 ]

@@ -5,15 +5,15 @@ import stat
 
 import pytest
 
-from fl.metrics import Mean, Scores
+from isletguard.fl.metrics import Mean, Scores
+from isletguard.ledger import reference
+from isletguard.ledger.chain import Chain
+from isletguard.ledger.deployment import Deployment
+from isletguard.ledger.pools import RewardPools
+from isletguard.ledger.registry import Registry
+from isletguard.ledger.unixfs import cid_of
+from isletguard.ledger.wallet import Wallet
 from isletguard.running import summarise
-from ledger import reference
-from ledger.chain import Chain
-from ledger.deployment import Deployment
-from ledger.pools import RewardPools
-from ledger.registry import Registry
-from ledger.unixfs import cid_of
-from ledger.wallet import Wallet
 from tests.isletguard.commands import ROOT, SMALL, python, small_run
 from tests.isletguard.folders import turns_of_claimants
 

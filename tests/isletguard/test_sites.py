@@ -13,10 +13,10 @@ from cryptography import x509
 from flwr.app import Array, ArrayRecord, ConfigRecord, Context, Message, RecordDict
 from flwr.supercore.task_identity import TaskIdentity
 
-from clients.app import FAULT
-from fl.messages import BODY, Action, Enrolment, Instruction, Invitation, Recorded
+from isletguard.clients.app import FAULT
 from isletguard.federating.node_app import app
-from server.exchange import body_of
+from isletguard.fl.messages import BODY, Action, Enrolment, Instruction, Invitation, Recorded
+from isletguard.server.exchange import body_of
 from tests.isletguard.commands import ROOT, SMALL, isletguard, python
 from tests.ledger.fake_node import fake_node
 
@@ -66,8 +66,9 @@ def ask(config, terms, action=Action.ENROL, body=None, **attached):
 def test_the_bundle_holds_no_key_or_record_and_enrols_without_tensorflow(run, rpc, tmp_path):
     project = tmp_path / "project"
     packages = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]["targets"]
-    for package in packages["wheel"]["packages"]:
-        shutil.copytree(ROOT / package, project / package, ignore=shutil.ignore_patterns("__pycache__"))
+    for package in packages["wheel"]["only-include"]:
+        ignore = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(ROOT / package, project / package, symlinks=True, ignore=ignore)
     for name in ("pyproject.toml", "LICENSE"):
         shutil.copy(ROOT / name, project)
     ours = {path.relative_to(project).as_posix() for path in project.rglob("*")}

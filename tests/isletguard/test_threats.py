@@ -6,17 +6,17 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_wine
 
-from assurance.threats import loop_search
-from assurance.threats.closed_loop import WATCHED_FROM, Subject
-from assurance.threats.readings import read_readings
-from assurance.threats.results import LoopThreats
-from clients.conditions import LABORATORY
-from clients.loop import start_loop
-from fl.detector import Detector
-from fl.episodes import forecast
-from fl.episodes.design import EpisodeDesign
-from fl.seeds import stream
-from fl.study import Models
+from isletguard.assurance.threats import loop_search
+from isletguard.assurance.threats.closed_loop import WATCHED_FROM, Subject
+from isletguard.assurance.threats.readings import read_readings
+from isletguard.assurance.threats.results import LoopThreats
+from isletguard.clients.conditions import LABORATORY
+from isletguard.clients.loop import start_loop
+from isletguard.fl.detector import Detector
+from isletguard.fl.episodes import forecast
+from isletguard.fl.episodes.design import EpisodeDesign
+from isletguard.fl.seeds import stream
+from isletguard.fl.study import Models
 from tests.isletguard.commands import isletguard
 
 

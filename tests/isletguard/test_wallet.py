@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from eth_account import Account
 
-from ledger.chain import Chain
-from ledger.notes import YEAR_S
+from isletguard.ledger.chain import Chain
+from isletguard.ledger.notes import YEAR_S
 from tests.isletguard.commands import isletguard, python
 from tests.isletguard.folders import (
     change_byte,

@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from ledger.chain import Chain
-from ledger.deployment import CONTRACTS, Deployment, deploy
-from ledger.errors import LedgerError
-from ledger.registry import Record, Registry
+from isletguard.ledger.chain import Chain
+from isletguard.ledger.deployment import CONTRACTS, Deployment, deploy
+from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.registry import Record, Registry
 from tests.ledger.world import new_address
 
 

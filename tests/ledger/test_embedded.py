@@ -5,11 +5,11 @@ import sys
 
 import pytest
 
-from ledger.chain import Chain
-from ledger.errors import LedgerError
-from ledger.pools import RewardPools
-from ledger.registry import Record, Registry
-from ledger.sender import Sender
+from isletguard.ledger.chain import Chain
+from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.pools import RewardPools
+from isletguard.ledger.registry import Record, Registry
+from isletguard.ledger.sender import Sender
 from tests.ledger.world import World, new_address, refused
 
 

@@ -3,10 +3,10 @@ import stat
 
 import pytest
 
-from ledger.accounts import account_from_environment, new_account, own_account
-from ledger.errors import LedgerError
-from ledger.files import write_atomic
-from ledger.wallet import Wallet
+from isletguard.ledger.accounts import account_from_environment, new_account, own_account
+from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.files import write_atomic
+from isletguard.ledger.wallet import Wallet
 from tests.isletguard.commands import python
 
 
@@ -67,5 +67,8 @@ def test_a_key_from_the_environment(monkeypatch):
 
 def test_deep_nesting_is_refused_in_a_process_that_has_loaded_the_chain(tmp_path):
     (tmp_path / "deep.json").write_text("[" * 1_000_000)
-    program = "import ledger.chain, ledger.files as f; f.read_document(f.Path('deep.json'), '').__enter__()"
+    program = (
+        "import isletguard.ledger.chain, isletguard.ledger.files as f\n"
+        "f.read_document(f.Path('deep.json'), '').__enter__()"
+    )
     assert "is damaged" in python("-c", program, cwd=tmp_path).err

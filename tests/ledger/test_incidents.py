@@ -8,15 +8,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ledger import reference, ring
-from ledger.envelope import MAGIC, SEALED_BYTES, Incident, Letter, ReportKey, seal
-from ledger.errors import LedgerError
-from ledger.inbox import Answers, read_reports
-from ledger.incidents import EPOCH_S
-from ledger.kubo import Kubo
-from ledger.members import MAX_RING, Roster
-from ledger.notes import Terms
-from ledger.reporting import write_report
+from isletguard.ledger import reference, ring
+from isletguard.ledger.envelope import MAGIC, SEALED_BYTES, Incident, Letter, ReportKey, seal
+from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.inbox import Answers, read_reports
+from isletguard.ledger.incidents import EPOCH_S
+from isletguard.ledger.kubo import Kubo
+from isletguard.ledger.members import MAX_RING, Roster
+from isletguard.ledger.notes import Terms
+from isletguard.ledger.reporting import write_report
 from tests.ledger.world import World, new_wallet
 
 INCIDENT = Incident("overdose", "The pump gave 9 U unasked", "glucose fell to 48 mg/dL — twice")

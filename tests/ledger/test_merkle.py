@@ -2,8 +2,8 @@ import hashlib
 
 import pytest
 
-from ledger import merkle
-from ledger.errors import LedgerError
+from isletguard.ledger import merkle
+from isletguard.ledger.errors import LedgerError
 
 UPDATE = hashlib.sha256(b"update").digest()
 

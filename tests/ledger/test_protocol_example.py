@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from fl import network
-from ledger import reference, ring
-from ledger.incidents import Epoch
-from ledger.notes import Pool, PoolName, fits_pool
-from ledger.pools import History
-from ledger.stealth import StealthKeys, announce
-from ledger.wallet import Wallet
+from isletguard.fl import network
+from isletguard.ledger import reference, ring
+from isletguard.ledger.incidents import Epoch
+from isletguard.ledger.notes import Pool, PoolName, fits_pool
+from isletguard.ledger.pools import History
+from isletguard.ledger.stealth import StealthKeys, announce
+from isletguard.ledger.wallet import Wallet
 
 
 def example():

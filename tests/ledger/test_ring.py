@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ledger import curve, reference, ring
-from ledger.errors import LedgerError
+from isletguard.ledger import curve, reference, ring
+from isletguard.ledger.errors import LedgerError
 
 words = st.binary(min_size=32, max_size=32)
 secret_lists = st.lists(st.integers(1, curve.ORDER // 2), min_size=1, max_size=5, unique=True)

@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from ledger import curve
-from ledger.errors import LedgerError
-from ledger.stealth import MetaAddress, StealthKeys, announce
+from isletguard.ledger import curve
+from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.stealth import MetaAddress, StealthKeys, announce
 
 
 def test_stealth_keys_equal_the_vectors(shared):

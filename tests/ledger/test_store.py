@@ -3,10 +3,10 @@ import json
 
 import pytest
 
-from ledger.errors import LedgerError
-from ledger.kubo import Kubo
-from ledger.store import ContentStore
-from ledger.unixfs import CHUNK_BYTES, LINKS_PER_NODE, cid_of, cid_of_sha256
+from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.kubo import Kubo
+from isletguard.ledger.store import ContentStore
+from isletguard.ledger.unixfs import CHUNK_BYTES, LINKS_PER_NODE, cid_of, cid_of_sha256
 from tests.ledger.fake_node import serve
 
 

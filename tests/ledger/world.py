@@ -7,24 +7,24 @@ from pathlib import Path
 import pytest
 from web3 import HTTPProvider
 
-from ledger import ring
-from ledger.accounts import new_account
-from ledger.artifact import Artifact
-from ledger.chain import Chain
-from ledger.contract import Contract
-from ledger.deployment import deploy
-from ledger.envelope import ReportKey
-from ledger.errors import RevertError
-from ledger.incidents import EPOCH_S, Incidents
-from ledger.notes import Terms
-from ledger.pools import RewardPools
-from ledger.registry import Registry
-from ledger.relayer import Relayer
-from ledger.run_ids import new_run_id
-from ledger.sender import Call, Sender
-from ledger.stealth import StealthKeys
-from ledger.store import ContentStore
-from ledger.wallet import Wallet
+from isletguard.ledger import ring
+from isletguard.ledger.accounts import new_account
+from isletguard.ledger.artifact import Artifact
+from isletguard.ledger.chain import Chain
+from isletguard.ledger.contract import Contract
+from isletguard.ledger.deployment import deploy
+from isletguard.ledger.envelope import ReportKey
+from isletguard.ledger.errors import RevertError
+from isletguard.ledger.incidents import EPOCH_S, Incidents
+from isletguard.ledger.notes import Terms
+from isletguard.ledger.pools import RewardPools
+from isletguard.ledger.registry import Registry
+from isletguard.ledger.relayer import Relayer
+from isletguard.ledger.run_ids import new_run_id
+from isletguard.ledger.sender import Call, Sender
+from isletguard.ledger.stealth import StealthKeys
+from isletguard.ledger.store import ContentStore
+from isletguard.ledger.wallet import Wallet
 
 
 def new_wallet():

@@ -4,10 +4,10 @@ from typing import get_args
 import numpy as np
 import pytest
 
-from fl.network import digest
+from isletguard.fl.network import digest
+from isletguard.server.aggregation import Contribution, aggregate, fault
+from isletguard.server.policy import Strategy
 from isletguard.settings import Settings
-from server.aggregation import Contribution, aggregate, fault
-from server.policy import Strategy
 
 MODEL = {"kernel": np.zeros((2, 3), np.float32)}
 

@@ -1,11 +1,11 @@
 import pytest
 from pydantic import ValidationError
 
-from fl.messages import Enrolment
-from fl.network import Tier
-from ledger.stealth import StealthKeys
-from server.errors import FederationError
-from server.roster import admit
+from isletguard.fl.messages import Enrolment
+from isletguard.fl.network import Tier
+from isletguard.ledger.stealth import StealthKeys
+from isletguard.server.errors import FederationError
+from isletguard.server.roster import admit
 
 
 def enrolment(name, samples, meta_address=None):

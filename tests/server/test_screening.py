@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from fl.network import Tier
-from server.aggregation import Contribution
-from server.screening import Screen
+from isletguard.fl.network import Tier
+from isletguard.server.aggregation import Contribution
+from isletguard.server.screening import Screen
 
 SIZE = 2000
 MODEL = {"w": np.zeros(SIZE, np.float32)}

@@ -1,9 +1,9 @@
 import numpy as np
 
-from fl.episodes.design import EpisodeDesign
-from fl.messages import Sweep
-from fl.study import THRESHOLDS
-from server.threshold import choose_threshold
+from isletguard.fl.episodes.design import EpisodeDesign
+from isletguard.fl.messages import Sweep
+from isletguard.fl.study import THRESHOLDS
+from isletguard.server.threshold import choose_threshold
 
 
 def sweep(alerts_up_to):

@@ -1,0 +1,101 @@
+"""One person's part of an evaluation: days to calibrate on, days to watch, and episodes of attack."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from isletguard.clients.traces import read_trace
+from isletguard.fl.dosing import Therapy
+from isletguard.fl.episodes.drills import EPISODE_STEPS, Drilled, Drills
+from isletguard.fl.episodes.features import WARM_UP_STEPS
+from isletguard.fl.episodes.forecast import LONG_GAP_STEPS
+from isletguard.fl.episodes.habits import CALIBRATION_DAYS
+from isletguard.fl.episodes.injection import inject
+from isletguard.fl.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Flags, Floats, Integers, Signals
+from isletguard.fl.values import InputError
+from isletguard.fl.windows import trailing
+
+HAZARD_MG_DL = (54.0, 250.0)
+# The body and the detector both remember an attack. These hours after one count neither way.
+AFTERMATH_STEPS = 6 * STEPS_PER_HOUR
+NEVER = -1
+RECORD_BASELINE_STEPS = 7 * STEPS_PER_DAY
+
+
+@dataclass(frozen=True)
+class Case:
+    """Episodes branch off the history. In a recorded trace they are simply stretches of it."""
+
+    watched: Drilled
+    calibration_steps: int  # the history's first steps
+    attack_free: Flags  # the steps at which an alert is a false one
+    lengths: Integers  # by episode
+    hazards: Integers  # by episode: the step of its first hazard, or NEVER
+    therapy: Therapy | None = None
+
+
+def first_hazards(blood_mg_dl: Floats) -> Integers:
+    """For each episode (row), when glucose first leaves the safe range, unless it began outside."""
+    outside = (blood_mg_dl < HAZARD_MG_DL[0]) | (blood_mg_dl > HAZARD_MG_DL[1])
+    return np.where(outside.any(axis=1) & ~outside[:, 0], outside.argmax(axis=1), NEVER)
+
+
+def labelled_case(path: Path) -> Case:
+    """A labelled trace. Half of its first attack-free stretch, at most five days, is for calibration."""
+    trace = read_trace(path)
+    if trace.attack is None:
+        raise InputError(f"{path} has no column attack, which must name the attack under way or be empty")
+    labels, steps = trace.attack, trace.signals.steps
+    edges = np.flatnonzero(np.concatenate([[True], labels[1:] != labels[:-1], [True]]))
+    attacked = labels[edges[:-1]] != ""
+    onsets, lengths = edges[:-1][attacked], np.diff(edges)[attacked]
+    calibration_steps = min(int(onsets.min(initial=steps)) // 2, CALIBRATION_DAYS * STEPS_PER_DAY)
+    if calibration_steps < WARM_UP_STEPS:
+        raise InputError(
+            f"{path} must begin with at least four attack-free hours, and is better with ten days"
+        )
+
+    attack_free = np.zeros(steps, bool)
+    attack_free[trace.steps[trace.steps >= calibration_steps]] = True
+    for onset, length in zip(onsets, lengths, strict=True):
+        attack_free[onset : onset + length + AFTERMATH_STEPS] = False
+    offsets = np.arange(lengths.max(initial=1))
+    within = np.minimum(onsets[:, None] + offsets, steps - 1)
+    blood_mg_dl = np.where(offsets < lengths[:, None], trace.true_glucose_mg_dl[within], np.nan)
+    drills = Drills(onsets, labels[onsets], np.zeros_like(onsets), trace.signals[within])
+    return Case(
+        Drilled(trace.signals, drills), calibration_steps, attack_free, lengths, first_hazards(blood_mg_dl)
+    )
+
+
+def first_unseen_step(signals: Signals, seen: Sequence[Signals]) -> int:
+    """The step after the last two hours of these readings that are also among those `seen`."""
+
+    def stretches(each: Signals) -> Iterator[tuple[int, bytes]]:
+        windows = trailing(each.glucose_mg_dl.round(), WARM_UP_STEPS).astype(np.float32)
+        # Flat stretches, and those that are mostly gaps, are alike in many people.
+        changes = np.count_nonzero(np.nan_to_num(np.diff(windows)), axis=-1)
+        return ((int(step), np.nan_to_num(windows[step]).tobytes()) for step in np.flatnonzero(changes >= 12))
+
+    known = {stretch for each in seen for _, stretch in stretches(each)}
+    return max((step + 1 for step, stretch in stretches(signals) if stretch in known), default=0)
+
+
+def injected_case(
+    signals: Signals, source: str, kinds: Sequence[str], rng: np.random.Generator, start: int = 0
+) -> Case:
+    """An untouched record, with attacks written into copies of it. Its first week is for calibration."""
+    start = max(start, RECORD_BASELINE_STEPS)
+    drills = inject(signals, start, kinds, rng)
+    if not len(drills) or np.isnan(signals.glucose_mg_dl[:RECORD_BASELINE_STEPS]).mean() > 0.8:
+        raise InputError(
+            f"{source} needs a week of readings to calibrate on, and after it unbroken days "
+            "that the run did not learn from"
+        )
+    # Hours without a sensor do not count as days watched; brief gaps, in which it can still alert, do.
+    worn = ~np.isnan(trailing(signals.glucose_mg_dl, LONG_GAP_STEPS)).all(axis=-1)
+    watched = (np.arange(signals.steps) >= start) & worn
+    lengths, hazards = np.full(len(drills), EPISODE_STEPS), np.full(len(drills), NEVER)
+    return Case(Drilled(signals, drills), RECORD_BASELINE_STEPS, watched, lengths, hazards)

@@ -1,0 +1,39 @@
+"""Turns rows into numbers for a model. An encoding is fitted on training rows, and only applied to others."""
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import ColumnTransformer, make_column_selector
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
+
+from isletguard.fl.signals import Floats
+
+_NUMBERS = make_column_selector(dtype_include="number")
+_CATEGORIES = make_column_selector(dtype_exclude="number")
+_MOST_INDICATORS = 300
+
+
+def standardised(training: pd.DataFrame) -> Pipeline:
+    """Ahmad and Shah's: each category becomes its place in the alphabet, then eq. 5.1."""
+    places = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
+    columns = ColumnTransformer([("numbers", _median(), _NUMBERS), ("categories", places, _CATEGORIES)])
+    return make_pipeline(columns, StandardScaler()).fit(training)
+
+
+def compressed(training: pd.DataFrame) -> ColumnTransformer:
+    """Standardised logarithms, so that one huge count hides no other, and an indicator for each category."""
+    numbers = make_pipeline(_median(), FunctionTransformer(_signed_logarithm), StandardScaler())
+    most = max(_MOST_INDICATORS // max(len(_CATEGORIES(training)), 1), 2)
+    indicators = OneHotEncoder(handle_unknown="ignore", max_categories=most, sparse_output=False)
+    return ColumnTransformer([("numbers", numbers, _NUMBERS), ("categories", indicators, _CATEGORIES)]).fit(
+        training
+    )
+
+
+def _median() -> SimpleImputer:
+    return SimpleImputer(strategy="median", keep_empty_features=True)
+
+
+def _signed_logarithm(values: Floats) -> Floats:
+    return np.sign(values) * np.log1p(np.abs(values))

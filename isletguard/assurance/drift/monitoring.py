@@ -1,0 +1,28 @@
+"""The drift signals that a run's monitor gives on a whole recording, found without stepping through it."""
+
+import numpy as np
+
+from isletguard.clients.monitor import drift_test
+from isletguard.fl.detector import Detector
+from isletguard.fl.episodes.habits import CALIBRATION_DAYS
+from isletguard.fl.signals import STEPS_PER_DAY, Floats, Signals
+from isletguard.fl.stepping import stepper
+
+
+def monitored(detector: Detector, baseline: Signals, signals: Signals) -> tuple[Floats, list[int]]:
+    """Whether classifier and rule disagreed at each step (NaN if unchecked), and the steps of the signals."""
+    calibrated = stepper(detector.manifest.design, detector.models(), baseline, Signals.unknown(0))
+    test, opinions = drift_test(calibrated, baseline), calibrated.review(signals)
+    disagreed = np.full(signals.steps, np.nan)
+    disagreed[opinions.steps] = opinions.first != opinions.second
+    rows = zip(opinions.steps.tolist(), opinions.first, opinions.second, strict=True)
+    return disagreed, [step for step, first, second in rows if test.update(first, second)]
+
+
+def recalibrated(detector: Detector, signals: Signals, disagreed: Floats, drifts: list[int]) -> Floats:
+    """The disagreements if each signal is answered by a new monitor, on a baseline of the days before it."""
+    disagreed, start = disagreed.copy(), 0
+    while drifts and (start := start + drifts[0] + 1) < signals.steps:
+        baseline = signals[max(start - CALIBRATION_DAYS * STEPS_PER_DAY, 0) : start]
+        disagreed[start:], drifts = monitored(detector, baseline, signals[start:])
+    return disagreed

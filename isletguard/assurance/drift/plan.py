@@ -1,0 +1,49 @@
+"""What a drift experiment simulates: whose stream, how long, and what changes in it."""
+
+from isletguard.fl.signals import STEPS_PER_DAY
+from isletguard.fl.values import Value
+
+# The classifiers are trained on these: three that show at once, and two that creep in.
+KNOWN_ATTACKS = ("bias_up", "drift_up", "dropped", "overdose", "stop_concealed")
+PHASES = ("steady", "new_attack", "new_physiology")
+
+
+class Plan(Value):
+    """The stream has three phases of one length: steady, with the new attack, and with both changes."""
+
+    seed: int = 0
+    patient: str = "adult#007"
+    phase_days: int = 15
+    attacks_per_day: int = 2
+    new_attack: str | None = "spikes"
+    sensitivity: float = 0.5  # to insulin in the last phase, times the usual
+
+    @property
+    def days(self) -> int:
+        return len(PHASES) * self.phase_days
+
+    @property
+    def rows(self) -> int:
+        return self.days * STEPS_PER_DAY
+
+    @property
+    def attack_row(self) -> int:
+        return self.phase_days * STEPS_PER_DAY
+
+    @property
+    def physiology_row(self) -> int:
+        return 2 * self.attack_row
+
+    @property
+    def changes(self) -> dict[str, range]:
+        """For each change that does happen, the rows of the phase that it opens."""
+        happens = (self.new_attack is not None, self.sensitivity != 1)
+        starts = (self.attack_row, self.physiology_row)
+        return {
+            phase: range(start, start + self.attack_row)
+            for phase, start, happened in zip(PHASES[1:], starts, happens, strict=True)
+            if happened
+        }
+
+    def without_attacks(self) -> "Plan":
+        return self.model_copy(update={"attacks_per_day": 0, "new_attack": None})

@@ -1,0 +1,68 @@
+"""Figures with 95% confidence intervals.
+
+One person's episodes resemble each other, so people are resampled. Where that gives too narrow an interval,
+as with few people or a share of 100%, the interval for independent counts takes its place.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from isletguard.fl.seeds import stream
+from isletguard.fl.signals import Floats, Integers
+
+TAILS = (0.025, 0.975)
+_RESAMPLES = 1000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    low: float
+    high: float
+
+
+def mean_share(hits: Floats, trials: Floats) -> Estimate | None:
+    """The mean over kinds of each kind's share, from counts by (person, kind)."""
+    hits, trials = hits[:, trials.any(axis=0)], trials[:, trials.any(axis=0)]
+    if not trials.size:
+        return None
+    value = float(np.mean(hits.sum(axis=0) / trials.sum(axis=0)))
+    # A rare kind weighs as much as a common one, so together they say less than their sum of episodes.
+    total = round(trials.shape[1] ** 2 / np.sum(1 / trials.sum(axis=0)))
+    weights = _resampled(len(hits))
+    shares = np.ma.divide(weights @ hits, weights @ trials).mean(axis=1).compressed()
+    return _wider(value, shares, *stats.binomtest(round(value * total), total).proportion_ci(method="wilson"))
+
+
+def rate(events: Floats, exposure: Floats) -> Estimate | None:
+    """Events for each unit of exposure, from both by person."""
+    if not exposure.any():
+        return None
+    count, weights = events.sum(), _resampled(len(events))
+    low, high = np.nan_to_num(stats.gamma.ppf(TAILS, [count, count + 1])) / exposure.sum()
+    return _wider(
+        count / exposure.sum(), np.ma.divide(weights @ events, weights @ exposure).compressed(), low, high
+    )
+
+
+def median(values: Floats, people: Integers) -> Estimate | None:
+    """Of values, each with the number of its person."""
+    if not values.size:
+        return None
+    order, people = np.argsort(values), np.unique(people, return_inverse=True)[1]
+    below = np.cumsum(_resampled(int(people.max()) + 1)[:, people[order]], axis=1)
+    medians = values[order][np.argmax(below >= below[:, -1:] / 2, axis=1)]
+    ranks = np.clip(stats.binom.ppf(TAILS, len(values), 0.5).astype(int) - (1, 0), 0, len(values) - 1)
+    return _wider(float(np.median(values)), medians, *values[order][ranks])
+
+
+def _resampled(people: int) -> Integers:
+    """How often each person is drawn in each resample."""
+    return stream(0, "bootstrap").multinomial(people, np.full(people, 1 / people), _RESAMPLES)
+
+
+def _wider(value: float, resamples: Floats, low: float, high: float) -> Estimate:
+    least, most = np.quantile(resamples, TAILS)
+    return Estimate(float(value), float(min(least, low, value)), float(max(most, high, value)))

@@ -1,0 +1,109 @@
+"""Histories of misclassifications, and their likelihood under the logarithmic Poisson model.
+
+The rate is λ₀ / (1 + φt), with φ = λ₀θ (Al-Hamadi et al., eq. 7). The best λ₀ for any φ is the count over the
+reach, so each likelihood here is of φ alone. That of counts is the one whose slope is eq. 8.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import xlogy
+
+from isletguard.fl.metrics import Confusion
+from isletguard.fl.signals import Floats
+
+_INTERVALS = 10
+_MOST_INTERVALS = 100
+
+
+def _reach(start: Floats | float, end: Floats | float, phi: float) -> Floats:
+    """The count to expect between two times, where λ₀ is 1."""
+    return np.log1p(phi * np.subtract(end, start) / (1 + phi * start)) / phi
+
+
+@dataclass(frozen=True)
+class Counted:
+    """Counts by interval. A rate is a count over its exposure: the time passed, or the events tested."""
+
+    edges: Floats
+    counts: Floats
+    exposures: Floats
+
+    @classmethod
+    def of_tests(cls, times: Sequence[float], tests: Sequence[Confusion]) -> "Counted":
+        """A test after each stretch of training stands for that stretch."""
+        wrong = np.array([test.missed + test.false_alarms for test in tests], float)
+        return cls(np.array([0.0, *times]), wrong, wrong + [test.caught + test.passed for test in tests])
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def part(self, first: int, stop: int) -> "Counted":
+        return Counted(self.edges[first : stop + 1], self.counts[first:stop], self.exposures[first:stop])
+
+    @property
+    def end(self) -> float:
+        return float(self.edges[-1])
+
+    @property
+    def total(self) -> int:
+        return int(self.counts.sum())
+
+    @property
+    def rates(self) -> Floats:
+        return self.counts / self.exposures
+
+    def reaches(self, phi: float) -> Floats:
+        return _reach(self.edges[:-1], self.edges[1:], phi) * self.exposures / np.diff(self.edges)
+
+    def reach(self, phi: float) -> float:
+        return float(self.reaches(phi).sum())
+
+    def log_likelihood(self, phi: float) -> float:
+        reaches = self.reaches(phi)
+        return float(xlogy(self.counts, reaches / reaches.sum()).sum())
+
+    def by_interval(self) -> "Counted":
+        """Very many intervals are joined into ten, so that each has a rate worth the name."""
+        if len(self) <= _MOST_INTERVALS:
+            return self
+        firsts = np.arange(_INTERVALS) * len(self) // _INTERVALS
+        sums = (np.add.reduceat(each, firsts) for each in (self.counts, self.exposures))
+        return Counted(np.append(self.edges[firsts], self.end), *sums)
+
+    def halves(self) -> tuple["Counted", "Counted"]:
+        return self.part(0, len(self) // 2), self.part(len(self) // 2, len(self))
+
+
+@dataclass(frozen=True)
+class Timed:
+    """The time of each misclassification, in order, while watching from 0 to the end."""
+
+    times: Floats
+    end: float
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    @property
+    def total(self) -> int:
+        return len(self)
+
+    def reach(self, phi: float) -> float:
+        return float(_reach(0, self.end, phi))
+
+    def log_likelihood(self, phi: float) -> float:
+        return float(-np.log1p(phi * self.times).sum() - self.total * np.log(self.reach(phi) / self.end))
+
+    def by_interval(self) -> Counted:
+        edges = np.linspace(0, self.end, _INTERVALS + 1)
+        so_far = np.searchsorted(self.times, edges[1:], side="right")
+        return Counted(edges, np.diff(so_far, prepend=0).astype(float), np.diff(edges))
+
+    def halves(self) -> tuple["Timed", Counted]:
+        later = self.by_interval().halves()[1]
+        return Timed(self.times[: self.total - later.total], float(later.edges[0])), later
+
+
+History = Timed | Counted

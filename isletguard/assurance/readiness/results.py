@@ -1,0 +1,164 @@
+"""The formats of the results. Times are in the history's own unit, and a figure that has none is null."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from isletguard.fl.metrics import Confusion
+from isletguard.fl.values import Value
+
+Interval = tuple[float, float | None]  # 95%; null where the data set no upper limit
+Verdict = Literal["ready", "go on", "halt"]
+Reason = Literal[
+    "target_met",
+    "target_within_budget",
+    "target_beyond_budget",
+    "target_unconfirmed",
+    "still_learning",
+    "levelled_off",
+    "stalled",
+    "no_improvement",
+]
+Estimator = Literal["beta", "one-parameter", "paper"]
+NoiseLevel = Literal["none", "low", "medium", "high"]
+
+
+class Observed(Value):
+    start: float
+    end: float
+    count: int
+    rate: float
+
+
+class CurvePoint(Value):
+    time: float
+    rate: float
+    low: float
+    high: float
+
+
+class Prediction(Value):
+    count: float
+    error: float | None  # as a share of the count observed
+
+
+class Backtest(Prediction):
+    """The second half's misclassifications, as forecast from the first half alone."""
+
+    split: float
+    improving: bool  # in the first half; if not, its mean rate is the forecast
+    observed: int
+    interval: tuple[float, float]
+    baselines: dict[str, Prediction]
+
+
+class Decision(Value):
+    verdict: Verdict
+    time: float
+    rate: float
+
+
+class Forecast(Value):
+    """Without improvement the rate is a constant `lambda0`, `theta` is 0, and nothing is forecast."""
+
+    lambda0: float
+    theta: float
+    verdict: Verdict
+    reason: Reason
+    improving: bool
+    p_value: float  # of a constant rate, against a falling one
+    misclassifications: int
+    end: float
+    rate: float  # by the model, at the end
+    target: float | None
+    target_time: float | None
+    level_off_time: float | None
+    budget: float
+    intervals: dict[str, Interval]  # by the name of the figure
+    dispersion: float
+    baselines: dict[str, Decision]
+    backtest: Backtest | None
+    observed: list[Observed]
+    curve: list[CurvePoint]
+
+
+class Beta(Value):
+    """`beta` is 0 for a device that always complies, and null, for infinite, if it never does."""
+
+    alpha: float
+    beta: float | None
+
+
+class Risks(Value):
+    p_fn: float
+    p_fp: float
+    auc: float
+    intervals: dict[str, Interval]
+
+
+class RocPoint(Value):
+    p_fp: float
+    detection: float
+    low: float
+    high: float
+
+
+class MeanThreshold(Value):
+    """The paper's baseline: each device's mean compliance, and whether it is on the wrong side."""
+
+    good: float
+    bad: float
+    p_fn: float
+    p_fp: float
+
+
+class Assessment(Risks):
+    """Its own figures are the chosen estimator's."""
+
+    format: Literal["isletguard-compliance/1"] = "isletguard-compliance/1"
+    estimator: Estimator
+    threshold: float
+    window: int
+    estimators: dict[Estimator, Risks]
+    observed: Risks  # the shares of windows that really fell on the wrong side
+    mean_threshold: MeanThreshold
+    good: Beta
+    bad: Beta
+    roc: list[RocPoint]
+
+
+class Cycle(Value):
+    cycle: int
+    training_records: int
+    rate: float  # misclassifications for each test event
+    confusion: Confusion  # of the good pump's events and the bad one's
+    compliance: Assessment
+
+
+class Learner(Value):
+    cycles: list[Cycle]
+    forecast: Forecast
+
+
+class Experiment(Value):
+    seed: int
+    noise: NoiseLevel
+    patients: int
+    test_events: int  # of each device
+    classifiers: dict[str, Learner]
+    rules: Cycle  # the attack indicators themselves, which need no training
+    # The rest is of the random forest.
+    attackers: dict[str, list[Cycle]]
+    attack_probabilities: dict[str, Cycle]
+    noise_levels: dict[NoiseLevel, Cycle]
+
+
+class Readiness(Forecast):
+    """In the experiment, its own figures are the random forest's."""
+
+    format: Literal["isletguard-readiness/1"] = "isletguard-readiness/1"
+    source: Literal["experiment", "run", "log"]
+    time_unit: str
+    rate_unit: str
+    rounds: dict[int, Confusion] = Field(default_factory=dict)  # a run's, summed over its devices
+    experiment: Experiment | None = None

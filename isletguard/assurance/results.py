@@ -1,0 +1,63 @@
+"""The format of an evaluation's results. A figure is null where there was nothing to measure it on."""
+
+from typing import Literal
+
+from isletguard.fl.values import Value
+
+Source = Literal["simulation", "records", "traces"]
+Interval = tuple[float, float]
+
+
+class Catch(Value):
+    """Of one kind of attack, or several: then `episode_recall` is the mean over the kinds."""
+
+    episodes: int
+    hazardous_episodes: int
+    episode_recall: float | None
+    before_hazard: float | None
+    median_delay_min: float | None
+    intervals: dict[str, Interval]  # 95%, by the name of the figure
+
+
+class Result(Catch):
+    false_alerts_per_day: float | None
+    attacks: dict[str, Catch]
+    groups: dict[str, Catch]
+
+
+class TradeOff(Value):
+    false_alerts_per_day: float
+    episode_recall: float
+
+
+class LeftOut(Value):
+    kind: str
+    result: Result
+
+
+class Forecast(Value):
+    """At one horizon, on attack-free steps."""
+
+    rmse_mg_dl: float
+    baselines: dict[str, float]
+    clarke_zones: dict[str, float]  # each zone's share
+    # Counts by reading (rows) and forecast (columns), in bins of 10 mg/dL from 0 to 400.
+    histogram: list[list[int]]
+
+
+class Evaluation(Result):
+    """Its own figures are the run's exported detector's, at the threshold that the run chose."""
+
+    format: Literal["isletguard-evaluation/1"] = "isletguard-evaluation/1"
+    source: Source
+    seed: int
+    people: int
+    attack_free_days: float
+    time_in_range: float
+    last_value_rmse_mg_dl: float
+    baselines: dict[str, Result]
+    forecasts: dict[int, Forecast]  # by minutes ahead
+    trade_offs: dict[str, list[TradeOff]]
+    half_size: Result | None
+    without_device_signals: Result | None
+    left_out: LeftOut | None

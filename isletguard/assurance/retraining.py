@@ -1,0 +1,60 @@
+"""Training for comparisons: the federation's own rounds and FedAvg, without its messages and its chain."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from isletguard.fl.designs import Design
+from isletguard.fl.examples import Examples, Predictor
+from isletguard.fl.network import Tier, Weights
+from isletguard.fl.seeds import stream
+from isletguard.fl.study import Study
+from isletguard.fl.training import initial_weights, learner
+
+
+def rounds_of(
+    design: Design,
+    studies: Sequence[Study],
+    estimator: Predictor | None,
+    rounds: int,
+    seed: int,
+    *,
+    pooled: bool = False,
+) -> Iterator[Weights]:
+    """The model after each round: the first tier's without an estimator, and the second's with one.
+
+    `pooled` trains one model on all devices' examples together, which a federation must not do.
+    """
+    tier = Tier.ESTIMATOR if estimator is None else Tier.CLASSIFIER
+    shape, schedule = design.architecture(tier), design.schedule(tier)
+    weights = initial_weights(shape, stream(seed, "initial", tier))
+    for done in range(rounds):
+        rng = stream(seed, "retraining", tier, done)
+        parts = [study.training(estimator, rng) for study in studies]
+        parts = [Examples.joined(parts)] if pooled else parts
+        updates = [learner(shape).train(weights, part, schedule, done / rounds, rng) for part in parts]
+        counts = np.array([len(part) for part in parts], np.float32)
+        weights = {name: np.average([update[name] for update in updates], 0, counts) for name in weights}
+        yield weights
+
+
+def predictor(design: Design, tier: Tier, weights: Weights) -> Predictor:
+    return partial(learner(design.architecture(tier)).predict, weights)
+
+
+def trained(
+    design: Design,
+    studies: Sequence[Study],
+    rounds: int,
+    seed: int,
+    *,
+    estimator: Predictor | None = None,
+    pooled: bool = False,
+) -> tuple[Predictor, Predictor]:
+    """Both tiers, of which the first may be given."""
+    if estimator is None:
+        *_, weights = rounds_of(design, studies, None, rounds, seed, pooled=pooled)
+        estimator = predictor(design, Tier.ESTIMATOR, weights)
+    *_, weights = rounds_of(design, studies, estimator, rounds, seed, pooled=pooled)
+    return estimator, predictor(design, Tier.CLASSIFIER, weights)

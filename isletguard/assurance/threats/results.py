@@ -1,0 +1,169 @@
+"""What the two analyses find, as `isletguard threats --json` prints it."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from isletguard.fl.values import Value
+
+DecisionKind = Literal["tree", "logistic", "network"]
+AnomalyKind = Literal["dbscan", "kmeans"]
+# Only "none" is a proof. "rounding" is an attack in real numbers that no floats were found to carry out.
+Status = Literal["attack", "none", "timeout", "rounding"]
+Harm = Literal["low", "high"]
+Point = tuple[float, float]
+
+
+class Label(Value):
+    name: str
+    rows: int
+    held_out_rows: int
+    accepted_share: float  # of its held-out rows, by its hulls
+    others_accepted_share: float  # of the other labels' held-out rows
+    margin: float  # by which the hulls were widened, in deviations
+
+
+class Attacker(Value):
+    reachable: list[str]
+    max_sensors: int
+    max_change: float
+    target: str | None  # None for any wrong label
+
+
+class Verdict(Value):
+    row: int
+    source: str
+    target: str
+    status: Status
+    safe_sensors: int  # proved: no attack alters this many or fewer
+    accepted_share: float  # of the target's held-out rows
+
+
+class Attack(Value):
+    row: int
+    source: str
+    target: str
+    sensors: list[str]
+    values: dict[str, float]  # of the altered sensors, exactly as replayed
+    true_values: dict[str, float]
+    change: float  # the largest, as a share of the true value
+    safe_change: float  # proved: no attack on as few sensors stays within this
+    minimal: bool  # both in sensors and in change; False if the solver could not tell
+    accepted_share: float
+
+
+class Bound(Value):
+    """With `status` "attack" and no gap between the two numbers, or with "none", the resiliency is exact."""
+
+    status: Status
+    safe_sensors: int  # the k of k-resilient
+    attack_sensors: int | None
+
+
+class Resiliency(Value):
+    source: str
+    target: str | None  # None for any wrong label
+    rows: int
+    of_rows: Bound | None
+    of_any_reading: Bound | None  # that passes as the source, whether or not it is in the data
+    accepted_share: float  # of the target; for any wrong label, the lowest
+
+
+class Count(Value):
+    """Of goals, each a row and a target."""
+
+    attacks: int
+    none: int
+    undecided: int
+
+
+class Cell(Count):
+    max_sensors: int
+    max_change: float
+
+
+class SensorUse(Value):
+    name: str
+    used: int  # by so many smallest attacks
+    needed: int  # proved: so many goals are out of reach without it
+    undecided: int
+
+
+class Protection(Count):
+    """What is left once this sensor and those before it are out of reach."""
+
+    sensor: str
+
+
+class Comparison(Count):
+    model: DecisionKind
+    accuracy: float
+    one_sensor_attacks: int
+
+
+class Panel(Value):
+    """The last and largest attack, seen in one pair of sensors."""
+
+    sensors: tuple[str, str]
+    true: Point
+    forged: Point
+    outlines: dict[str, list[list[Point]]]  # by label
+    rows: dict[str, list[Point]]
+
+
+class Threats(Value):
+    format: Literal["isletguard-threats/1"] = "isletguard-threats/1"
+    scope: str = "Proofs concern the fitted decision model and the hulls, not the patient or other detectors."
+    seed: int
+    rows: int
+    sensors: list[str]
+    notes: list[str]
+    model: DecisionKind
+    anomaly_model: AnomalyKind
+    accuracy: float  # on held-out rows, like the next two
+    majority_accuracy: float
+    accepted_share: float
+    labels: list[Label]
+    attacker: Attacker
+    timeout_s: float
+    verdicts: list[Verdict]
+    attacks: list[Attack]  # by fewest sensors, then smallest change
+    resiliency: list[Resiliency]
+    grid: list[Cell]
+    sensor_use: list[SensorUse]
+    protection: list[Protection]
+    comparison: list[Comparison]
+    panels: list[Panel] = Field(default=[], exclude=True)
+
+
+class Manipulation(Value):
+    """The worst found for one patient. Each series runs from the onset to the worst glucose, unflagged."""
+
+    patient: str
+    harm: Harm
+    onset_min: int  # from the first midnight
+    worst_mg_dl: float  # in the blood, like the next three, which are of the same hours
+    no_attack_mg_dl: float
+    plain_mg_dl: float  # a step or a ramp to the bound, until its first flag
+    no_detector_mg_dl: float  # the worst that was tried, flagged or not
+    flagged_after_min: int | None  # from the onset, if the attack goes on to the end of its hours
+    changes: list[float]  # of the sensor's signal, as shares
+    blood_mg_dl: list[float]
+    readings_mg_dl: list[float | None]
+    no_attack_blood_mg_dl: list[float]
+
+
+class LoopThreats(Value):
+    format: Literal["isletguard-loop-threats/1"] = "isletguard-loop-threats/1"
+    scope: str = "A search, not a proof: a lower bound on the harm that can go unnoticed."
+    design: str
+    conditions: str
+    seed: int
+    max_change: float
+    hours: int
+    patients: list[str]
+    candidates: int
+    attack_free_flagged_share: float  # of steps
+    lowest_mg_dl: float
+    highest_mg_dl: float
+    attacks: list[Manipulation]
