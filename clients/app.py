@@ -9,10 +9,10 @@ from flwr.clientapp import ClientApp
 from flwr.clientapp.typing import ClientAppCallable, Mod
 
 from isletguard.clients.device import Device, DistrustError, Task
+from isletguard.core.values import InputError, Value
 from isletguard.fl import network
 from isletguard.fl.detector import Detector
 from isletguard.fl.messages import BODY, DETECTOR, Action, Instruction, Invitation, Update
-from isletguard.fl.values import InputError, Value
 from isletguard.ledger.errors import LedgerError
 
 # What a device remembers between messages lives in its Context: each may reach it in a new process.

@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 
 from isletguard.clients.interference import Interference
-from isletguard.fl.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Floats
-from isletguard.fl.values import InputError
+from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Floats
+from isletguard.core.values import InputError
 
 _SPIKE_SHARE = 1 / 8
 _REPLAY_MATCHES = 20

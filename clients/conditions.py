@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from isletguard.fl.signals import NOISE_MG_DL, WANDER_MG_DL
-from isletguard.fl.values import Value
+from isletguard.core.signals import NOISE_MG_DL, WANDER_MG_DL
+from isletguard.core.values import Value
 
 
 class Conditions(Value):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from isletguard.clients.monitor import Monitor, Verdict
-from isletguard.fl.signals import CHANNELS, STEPS_PER_DAY, Integers, Signals
+from isletguard.core.signals import CHANNELS, STEPS_PER_DAY, Integers, Signals
 
 COLUMNS = ["forecast_5_mg_dl", "forecast_30_mg_dl", "score", "alert", "status", "signal"]
 WITH_DRIFT = [*COLUMNS, "drift", "drifted"]

@@ -7,6 +7,7 @@ from functools import partial
 from threading import Lock
 from typing import TYPE_CHECKING
 
+from isletguard.core.seeds import stream
 from isletguard.fl import network
 from isletguard.fl.designs import Design
 from isletguard.fl.detector import Detector
@@ -14,7 +15,6 @@ from isletguard.fl.examples import Examples, Predictor
 from isletguard.fl.messages import Enrolment, Instruction, Sweep, Validation
 from isletguard.fl.metrics import Scores
 from isletguard.fl.network import Tier, Weights
-from isletguard.fl.seeds import stream
 from isletguard.fl.study import Models, Study
 from isletguard.ledger import merkle
 from isletguard.ledger.registry import Record, Registry

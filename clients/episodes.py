@@ -9,9 +9,9 @@ import numpy as np
 from isletguard.clients.attacks import CATALOGUE, RULE_BREAKERS, Onset
 from isletguard.clients.loop import Loop
 from isletguard.clients.scenarios import Scenario, in_order
-from isletguard.fl import dosing
+from isletguard.core import dosing
+from isletguard.core.signals import Flags, Floats, Signals
 from isletguard.fl.episodes.drills import EPISODE_STEPS
-from isletguard.fl.signals import Flags, Floats, Signals
 
 
 @dataclass(frozen=True)

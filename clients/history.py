@@ -16,9 +16,9 @@ from isletguard.clients.episodes import Episode, play_together
 from isletguard.clients.life import draw_life, together
 from isletguard.clients.loop import Loop
 from isletguard.clients.patients import cohort
+from isletguard.core.seeds import stream
+from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Signals
 from isletguard.fl.episodes.drills import EPISODE_STEPS, Drilled, Drills
-from isletguard.fl.seeds import stream
-from isletguard.fl.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Signals
 
 SESSION_DAYS = 10
 _SESSION_STEPS = SESSION_DAYS * STEPS_PER_DAY

@@ -9,16 +9,16 @@ import numpy as np
 from isletguard.clients.population import Resident
 from isletguard.clients.profile import Profile
 from isletguard.clients.traces import read_trace, trace_frame
+from isletguard.core.files import read_bytes, write_atomic
+from isletguard.core.seeds import stream
+from isletguard.core.signals import CHANNELS, Signals
+from isletguard.core.values import InputError
 from isletguard.fl.designs import Design
 from isletguard.fl.episodes.drills import Drilled, Drills
 from isletguard.fl.episodes.study import EpisodeStudy
 from isletguard.fl.paper.design import PaperDesign
 from isletguard.fl.paper.study import PaperStudy
-from isletguard.fl.seeds import stream
-from isletguard.fl.signals import CHANNELS, Signals
 from isletguard.fl.study import Study
-from isletguard.fl.values import InputError
-from isletguard.ledger.files import read_bytes, write_atomic
 from isletguard.ledger.wallet import Wallet
 
 DRILLS_FORMAT = "isletguard-drills/1"

@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from isletguard.fl.signals import Floats
+from isletguard.core.signals import Floats
 
 
 @dataclass(frozen=True)

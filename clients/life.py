@@ -8,7 +8,7 @@ import numpy as np
 from scipy.signal import lfilter
 
 from isletguard.clients.conditions import Conditions
-from isletguard.fl.signals import STEPS_PER_DAY, STEPS_PER_HOUR, WANDER, Floats
+from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, WANDER, Floats
 
 # Usual hour, chance of being eaten, and size relative to the usual meal.
 _MEALS = ((7.5, 0.9, 0.85), (12.5, 0.95, 1.1), (16.0, 0.4, 0.4), (19.0, 0.97, 1.25))

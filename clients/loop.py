@@ -10,9 +10,9 @@ from isletguard.clients.interference import LEVERS, Interference
 from isletguard.clients.life import Life, draw_life, together
 from isletguard.clients.patients import Cohort, cohort
 from isletguard.clients.physiology import Bodies
-from isletguard.fl import dosing
-from isletguard.fl.seeds import stream
-from isletguard.fl.signals import SENSOR_RANGE_MG_DL, STEP_MIN, Flags, Floats, Integers, Signals
+from isletguard.core import dosing
+from isletguard.core.seeds import stream
+from isletguard.core.signals import SENSOR_RANGE_MG_DL, STEP_MIN, Flags, Floats, Integers, Signals
 
 RESERVOIR_U = 300.0
 _REFILL_BELOW_U = 40.0

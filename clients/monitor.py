@@ -6,15 +6,15 @@ from typing import Literal
 
 import numpy as np
 
+from isletguard.core.signals import CHANNELS, LIMITS, STEPS_PER_DAY, Signals
+from isletguard.core.values import InputError
 from isletguard.fl.alerts import Notifier
 from isletguard.fl.detector import Detector
 from isletguard.fl.drift import NORMAL, SLOW, DriftDetector
 from isletguard.fl.episodes.features import WARM_UP_STEPS
 from isletguard.fl.episodes.habits import CALIBRATION_DAYS
 from isletguard.fl.episodes.scoring import MOST_DAYS
-from isletguard.fl.signals import CHANNELS, LIMITS, STEPS_PER_DAY, Signals
 from isletguard.fl.stepping import Stepper, stepper
-from isletguard.fl.values import InputError
 
 Status = Literal["warm_up", "gap", "normal", "suspicious"]
 # Without a baseline, the monitor calibrates itself on what it has seen at these steps.

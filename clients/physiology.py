@@ -6,7 +6,7 @@ Thirteen equations, solved by fourth-order Runge-Kutta at one-minute steps.
 import numpy as np
 
 from isletguard.clients.patients import Cohort
-from isletguard.fl.signals import Floats
+from isletguard.core.signals import Floats
 
 EATING_G_PER_MIN = 5.0
 _EQUATIONS = 13

@@ -12,13 +12,13 @@ from isletguard.clients.history import Histories, Practice
 from isletguard.clients.loop import start_loop
 from isletguard.clients.patients import cohort, patient_name
 from isletguard.clients.profile import Profile, Pump
+from isletguard.core.signals import STEPS_PER_DAY, Signals
+from isletguard.core.values import InputError
 from isletguard.fl.episodes.blocks import LEAD_STEPS
 from isletguard.fl.episodes.drills import Drills
 from isletguard.fl.episodes.habits import CALIBRATION_DAYS
 from isletguard.fl.episodes.injection import possible_onsets
 from isletguard.fl.paper.study import WARM_UP_STEPS
-from isletguard.fl.signals import STEPS_PER_DAY, Signals
-from isletguard.fl.values import InputError
 
 # Table V of Rahmadika et al.: each device's training blocks, and a fifth of the held-out ones.
 TRAINING_BLOCKS = (3532, 3140, 2748, 2356, 1963)

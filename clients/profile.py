@@ -4,11 +4,11 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
-from isletguard.fl.dosing import Therapy
+from isletguard.core.dosing import Therapy
+from isletguard.core.signals import STEPS_PER_DAY, Signals
+from isletguard.core.values import Value
 from isletguard.fl.episodes.drills import Drilled
-from isletguard.fl.signals import STEPS_PER_DAY, Signals
 from isletguard.fl.study import Spans
-from isletguard.fl.values import Value
 
 Timeline = TypeVar("Timeline", Signals, Drilled)
 

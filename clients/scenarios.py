@@ -7,9 +7,9 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from isletguard.clients.attacks import attack_named
+from isletguard.core.signals import STEP_MIN
+from isletguard.core.values import InputError, Value
 from isletguard.fl.episodes.drills import EPISODE_STEPS
-from isletguard.fl.signals import STEP_MIN
-from isletguard.fl.values import InputError, Value
 
 
 class Scenario(Value):

@@ -8,7 +8,7 @@ import pandas as pd
 from isletguard.clients.patients import cohort
 from isletguard.clients.physiology import open_loop
 from isletguard.clients.tables import read_table
-from isletguard.fl.values import InputError
+from isletguard.core.values import InputError
 
 MAX_MINUTES = 90 * 24 * 60
 _MOST = {"minute": MAX_MINUTES, "carbs_announced_g": 1000, "insulin_u_per_min": 100}

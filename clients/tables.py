@@ -14,8 +14,8 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from isletguard.clients.table_files import opened
-from isletguard.fl.signals import Flags, Floats, Integers
-from isletguard.fl.values import InputError
+from isletguard.core.signals import Flags, Floats, Integers
+from isletguard.core.values import InputError
 
 Texts = NDArray[np.object_]
 

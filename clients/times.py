@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from isletguard.clients.tables import Table, Texts
-from isletguard.fl.signals import Flags, Floats
-from isletguard.fl.values import InputError
+from isletguard.core.signals import Flags, Floats
+from isletguard.core.values import InputError
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 

@@ -9,8 +9,8 @@ import pandas as pd
 
 from isletguard.clients.tables import Table, Texts, read_table
 from isletguard.clients.times import Times, read_times, to_index, to_text
-from isletguard.fl.signals import CHANNELS, LIMITS, STEP_MIN, STEPS_PER_DAY, Floats, Integers, Signals
-from isletguard.fl.values import InputError
+from isletguard.core.signals import CHANNELS, LIMITS, STEP_MIN, STEPS_PER_DAY, Floats, Integers, Signals
+from isletguard.core.values import InputError
 
 SIMULATED_START = np.datetime64("2026-01-01T00:00")
 MAX_DAYS = 3700

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from isletguard.fl.signals import STEPS_PER_HOUR, Flags, Integers
+from isletguard.core.signals import STEPS_PER_HOUR, Flags, Integers
 
 QUIET_STEPS = STEPS_PER_HOUR
 REMINDER_STEPS = 4 * STEPS_PER_HOUR

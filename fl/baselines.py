@@ -3,8 +3,8 @@
 import numpy as np
 from sklearn.linear_model import Ridge
 
+from isletguard.core.signals import Flags, Floats, Signals
 from isletguard.fl.metrics import Confusion
-from isletguard.fl.signals import Flags, Floats, Signals
 from isletguard.fl.windows import blocks, earlier, later
 
 LINEAR_STEPS = 5

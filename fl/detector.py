@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
+from isletguard.core.values import InputError, Value
 from isletguard.fl.designs import Design
 from isletguard.fl.network import Tier
 from isletguard.fl.runtime import LiteModel
 from isletguard.fl.study import Models
-from isletguard.fl.values import InputError, Value
 
 MANIFEST = "detector.json"
 

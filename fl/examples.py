@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from isletguard.fl.signals import Floats
+from isletguard.core.signals import Floats
 
 # From a batch of windows (example, step, feature) to a row of outputs for each.
 Predictor = Callable[[Floats], Floats]

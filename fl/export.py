@@ -7,9 +7,9 @@ import numpy as np
 import tensorflow as tf
 from ai_edge_litert.tools import flatbuffer_utils
 
+from isletguard.core.seeds import stream
+from isletguard.core.signals import Floats
 from isletguard.fl.network import Architecture, Weights, squash
-from isletguard.fl.seeds import stream
-from isletguard.fl.signals import Floats
 from isletguard.fl.training import build, run
 
 

@@ -9,11 +9,11 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 
+from isletguard.core.signals import Floats
+from isletguard.core.values import Value
 from isletguard.fl.metrics import Confusion, Mean
 from isletguard.fl.network import Tier
-from isletguard.fl.signals import Floats
 from isletguard.fl.study import THRESHOLDS
-from isletguard.fl.values import Value
 
 BODY = "body"
 DETECTOR = "detector"

@@ -10,8 +10,8 @@ from typing import Self, TypeVar
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
-from isletguard.fl.signals import Flags, Floats
-from isletguard.fl.values import Value
+from isletguard.core.signals import Flags, Floats
+from isletguard.core.values import Value
 
 
 def _share(part: float, whole: float) -> float:

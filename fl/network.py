@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 import safetensors.numpy
 
-from isletguard.fl.signals import Floats
+from isletguard.core.signals import Floats
 
 Weights = Mapping[str, Floats]
 Body = Literal["bilstm", "cnn", "mlp"]

@@ -3,7 +3,7 @@
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
-from isletguard.fl.signals import Floats
+from isletguard.core.signals import Floats
 
 
 class LiteModel:

@@ -5,8 +5,9 @@ from typing import Protocol
 
 import numpy as np
 
+from isletguard.core.dosing import MEMORY_STEPS
+from isletguard.core.signals import Flags, Floats, Integers, Signals
 from isletguard.fl.designs import Design
-from isletguard.fl.dosing import MEMORY_STEPS
 from isletguard.fl.drift import NORMAL
 from isletguard.fl.episodes import features
 from isletguard.fl.episodes.calibration import HORIZONS
@@ -14,7 +15,6 @@ from isletguard.fl.episodes.scoring import Scorer
 from isletguard.fl.paper.design import PaperDesign
 from isletguard.fl.paper.features import PaperFeatures
 from isletguard.fl.paper.tampering import FEATURES
-from isletguard.fl.signals import Flags, Floats, Integers, Signals
 from isletguard.fl.study import Models
 
 # Everyday life seldom takes these errors past this many usual sizes. If none is, glucose is to blame.

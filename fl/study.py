@@ -5,10 +5,10 @@ from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
+from isletguard.core.signals import Floats
 from isletguard.fl.examples import Examples, Predictor
 from isletguard.fl.metrics import Scores
 from isletguard.fl.network import Tier
-from isletguard.fl.signals import Floats
 
 # The classifier's logits at which validation is counted. The provider picks one from the sums.
 THRESHOLDS = np.linspace(-4, 12, 161)

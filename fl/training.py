@@ -10,9 +10,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from isletguard.core.signals import Floats
 from isletguard.fl.examples import Examples, Schedule
 from isletguard.fl.network import Architecture, Tier, Weights
-from isletguard.fl.signals import Floats
 
 _FINAL_RATE_SHARE = 0.05
 _MOMENTUM, _SQUARE_MOMENTUM = 0.9, 0.99

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from isletguard.fl.signals import Floats
+from isletguard.core.signals import Floats
 
 
 def _padded(series: Floats, steps: int, fill: float) -> Floats:

@@ -26,10 +26,10 @@ from isletguard.commands.reproduce import reproduce
 from isletguard.commands.run import run
 from isletguard.commands.simulate import simulate
 from isletguard.commands.threats import threats
-from isletguard.fl.values import InputError
+from isletguard.core.values import InputError
+from isletguard.display.terminal import printable
 from isletguard.ledger.errors import AddressError, LedgerError
 from isletguard.server.errors import FederationError
-from isletguard.terminal import printable
 
 app = typer.Typer(
     help="Federated misbehaviour detection for artificial-pancreas controllers. Not a medical device.",

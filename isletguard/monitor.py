@@ -5,8 +5,8 @@ from pathlib import Path
 
 from isletguard.clients.monitor import Monitor, Verdict
 from isletguard.clients.records import Person, ReadOptions, read_person
+from isletguard.core.values import InputError
 from isletguard.fl.detector import MANIFEST, Detector
-from isletguard.fl.values import InputError
 from isletguard.folder import RunFolder
 
 __all__ = ["InputError", "Monitor", "Person", "ReadOptions", "Verdict", "open_monitor", "read_person"]

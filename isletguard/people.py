@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from isletguard.clients.records import ReadOptions, read_person
-from isletguard.fl.signals import Signals
-from isletguard.fl.values import InputError
-from isletguard.progress import working
-from isletguard.terminal import say
+from isletguard.core.signals import Signals
+from isletguard.core.values import InputError
+from isletguard.display.progress import working
+from isletguard.display.terminal import say
 
 
 def read_people(

@@ -8,10 +8,10 @@ from pydantic import Field, model_validator
 from isletguard.clients.conditions import EVERYDAY, LABORATORY, Conditions
 from isletguard.clients.poisons import Poison
 from isletguard.clients.scenarios import Scenario
+from isletguard.core.values import Value
 from isletguard.fl.designs import Design
 from isletguard.fl.episodes.design import EpisodeDesign
 from isletguard.fl.paper.design import PaperDesign
-from isletguard.fl.values import Value
 from isletguard.ledger.errors import LedgerError
 from isletguard.ledger.notes import Terms
 from isletguard.server.policy import Policy, Strategy, fewest_devices

@@ -4,11 +4,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
+from isletguard.core.files import write_atomic
+from isletguard.core.values import InputError, Value
 from isletguard.fl.metrics import Confusion
 from isletguard.fl.network import Tier
-from isletguard.fl.values import InputError, Value
 from isletguard.folder import RunFolder
-from isletguard.ledger.files import write_atomic
 from isletguard.settings import Settings
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from eth_account import Account
 from eth_account.signers.local import LocalAccount
 
+from isletguard.core.files import read_bytes, read_document, write_atomic, write_document
 from isletguard.ledger import curve
 from isletguard.ledger.errors import LedgerError
-from isletguard.ledger.files import read_bytes, read_document, write_atomic, write_document
 
 FORMAT = "isletguard-account/1"
 KEY_VARIABLE = "ISLETGUARD_PRIVATE_KEY"

@@ -12,9 +12,9 @@ from typing import Any, Self
 
 from eth_utils import encode_hex, to_bytes
 
+from isletguard.core.files import read_bytes, write_atomic
+from isletguard.core.locks import locked
 from isletguard.ledger.errors import LedgerError
-from isletguard.ledger.files import read_bytes, write_atomic
-from isletguard.ledger.lock import locked
 
 FORMAT = "isletguard-chain/1"
 

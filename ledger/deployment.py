@@ -4,11 +4,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
+from isletguard.core.files import read_document, write_document
 from isletguard.ledger.artifact import artifact
 from isletguard.ledger.chain import Chain, checksum
 from isletguard.ledger.contract import Contract
 from isletguard.ledger.errors import LedgerError
-from isletguard.ledger.files import read_document, write_document
 from isletguard.ledger.gas import Receipt
 from isletguard.ledger.sender import Call, Sender
 

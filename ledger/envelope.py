@@ -9,8 +9,8 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 from cryptography.hazmat.primitives.hpke import AEAD, KDF, KEM, Suite
 
+from isletguard.core.files import read_document, write_document
 from isletguard.ledger.errors import LedgerError, RefusedError
-from isletguard.ledger.files import read_document, write_document
 from isletguard.ledger.stealth import MetaAddress
 
 KEY_FORMAT = "isletguard-report-key/1"

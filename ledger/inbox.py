@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from isletguard.core.files import read_document, write_document
 from isletguard.ledger.envelope import Letter, ReportKey
 from isletguard.ledger.errors import LedgerError
-from isletguard.ledger.files import read_document, write_document
 from isletguard.ledger.gas import Receipt
 from isletguard.ledger.incidents import FiledReport, Incidents
 from isletguard.ledger.notes import Terms

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from eth_hash.auto import keccak
 
-from isletguard.ledger.files import read_document, write_document
+from isletguard.core.files import read_document, write_document
 
 FORMAT = "isletguard-journal/1"
 

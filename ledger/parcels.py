@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from isletguard.core.files import read_document, write_document
 from isletguard.ledger.chain import checksum
 from isletguard.ledger.errors import RefusedError
-from isletguard.ledger.files import read_document, write_document
 from isletguard.ledger.incidents import SignedReport
 from isletguard.ledger.notes import Claim
 from isletguard.ledger.ring import Signature, Step

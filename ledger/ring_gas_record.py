@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 
+from isletguard.core.files import read_document, write_document
 from isletguard.ledger.artifact import artifact
 from isletguard.ledger.errors import LedgerError
-from isletguard.ledger.files import read_document, write_document
 from isletguard.ledger.gas import OperationGas
 from isletguard.ledger.ring_gas import RingGas
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from eth_account.signers.local import LocalAccount
 
+from isletguard.core.locks import locked
 from isletguard.ledger.chain import Chain, Outcome, ether
 from isletguard.ledger.errors import LedgerError, NodeRefusedError, RevertError
 from isletguard.ledger.gas import Receipt
 from isletguard.ledger.journal import Attempt, Entry, Journal
-from isletguard.ledger.lock import locked
 
 _TOP_UP_WEI = 10**18
 

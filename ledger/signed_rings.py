@@ -6,9 +6,9 @@ that the signer is in both, and a provider can bring that about by excluding a m
 
 from pathlib import Path
 
+from isletguard.core.files import read_document, write_document
 from isletguard.ledger.curve import hash_words
 from isletguard.ledger.errors import LedgerError
-from isletguard.ledger.files import read_document, write_document
 from isletguard.ledger.incidents import Epoch
 
 FORMAT = "isletguard-signed-ring/1"

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from isletguard.core.files import read_bytes, write_atomic
 from isletguard.ledger.errors import LedgerError
-from isletguard.ledger.files import read_bytes, write_atomic
 from isletguard.ledger.unixfs import car_of, cid_of
 
 _CID = re.compile("baf[ky][a-z2-7]{55}")

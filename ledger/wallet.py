@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Self
 
+from isletguard.core.files import read_document, write_document
 from isletguard.ledger import curve, ring
 from isletguard.ledger.accounts import write_keystore
 from isletguard.ledger.chain import checksum
-from isletguard.ledger.files import read_document, write_document
 from isletguard.ledger.incidents import Epoch, FiledReport
 from isletguard.ledger.notes import Claim, Pool
 from isletguard.ledger.pools import History, Payout

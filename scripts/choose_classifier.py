@@ -35,8 +35,8 @@ from isletguard.assurance.classifiers.hybrid import CALIBRATION_SHARE, FOREST, N
 from isletguard.assurance.classifiers.rarity import limit, rarity
 from isletguard.assurance.classifiers.reading import Columns, read_training
 from isletguard.assurance.classifiers.rows import Rows
-from isletguard.fl.seeds import stream
-from isletguard.fl.signals import Flags, Floats
+from isletguard.core.seeds import stream
+from isletguard.core.signals import Flags, Floats
 
 SEED, FOLDS = 1000, 5
 FALSE_ALARM_SHARES = (0.005, 0.01, 0.02, 0.03, 0.05, 0.1)

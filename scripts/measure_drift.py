@@ -25,15 +25,15 @@ from isletguard.assurance.drift.streams import Streams, simulate
 from isletguard.clients.attacks import KINDS
 from isletguard.clients.monitor import Monitor
 from isletguard.clients.patients import patient_name
+from isletguard.core.seeds import stream
+from isletguard.core.signals import CHANNELS, STEPS_PER_DAY, Signals
+from isletguard.core.values import InputError
+from isletguard.display.table import Table
+from isletguard.display.terminal import print_tables
 from isletguard.fl.detector import Detector
-from isletguard.fl.seeds import stream
-from isletguard.fl.signals import CHANNELS, STEPS_PER_DAY, Signals
-from isletguard.fl.values import InputError
 from isletguard.monitor import load_detector
 from isletguard.people import read_people
 from isletguard.tables.drift import NAMES
-from isletguard.tables.table import Table
-from isletguard.terminal import print_tables
 
 STEADY_ROWS, RISEN_ROWS, SOON_ROWS = 10_000, 2_000, 300
 MONTH_ROWS = 30 * STEPS_PER_DAY

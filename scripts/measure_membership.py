@@ -20,6 +20,10 @@ from sklearn.metrics import roc_auc_score
 
 from isletguard.assurance.retraining import predictor, rounds_of
 from isletguard.clients.population import for_episodes
+from isletguard.core.seeds import stream
+from isletguard.core.signals import STEPS_PER_DAY, Floats
+from isletguard.display.table import Table
+from isletguard.display.terminal import print_tables
 from isletguard.fl import network
 from isletguard.fl.episodes.blocks import blocks
 from isletguard.fl.episodes.calibration import Calibration
@@ -30,15 +34,11 @@ from isletguard.fl.episodes.forecast import estimator_examples
 from isletguard.fl.episodes.study import EpisodeStudy
 from isletguard.fl.examples import Examples, Predictor, Schedule
 from isletguard.fl.network import Tier, Weights
-from isletguard.fl.seeds import stream
-from isletguard.fl.signals import STEPS_PER_DAY, Floats
 from isletguard.fl.training import learner
 from isletguard.folder import RunFolder
 from isletguard.running.homes import homes_of
 from isletguard.server.evidence import EvidenceFolder
 from isletguard.summary import Summary
-from isletguard.tables.table import Table
-from isletguard.terminal import print_tables
 
 DESIGN = EpisodeDesign()
 DAYS, OUTSIDER_DAYS = 40, 10

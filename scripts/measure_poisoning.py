@@ -17,17 +17,17 @@ import isletguard  # noqa: F401  (sets TensorFlow's switches)
 # isort: split
 from isletguard.clients.poisons import Poison
 from isletguard.config import read_settings
+from isletguard.display.progress import Stages
+from isletguard.display.table import Table
+from isletguard.display.terminal import print_tables, say
 from isletguard.folder import RunFolder
 from isletguard.onchain.connection import connect
-from isletguard.progress import Stages
 from isletguard.running.course import federate
 from isletguard.running.devices import furnish
 from isletguard.running.homes import device_name
 from isletguard.running.plan import Plan
 from isletguard.server.policy import Strategy
 from isletguard.settings import Settings
-from isletguard.tables.table import Table
-from isletguard.terminal import print_tables, say
 
 ATTACKS: dict[str, dict[str, Any]] = {
     "none": {},

@@ -12,9 +12,9 @@ from isletguard.assurance.readiness.forecast import Goal, forecast
 from isletguard.assurance.readiness.histories import History, Timed
 from isletguard.assurance.readiness.results import Forecast
 from isletguard.assurance.readiness.synthetic import counted, draw_times
-from isletguard.fl.seeds import stream
-from isletguard.tables.table import Table
-from isletguard.terminal import print_tables
+from isletguard.core.seeds import stream
+from isletguard.display.table import Table
+from isletguard.display.terminal import print_tables
 
 Draw = Callable[[np.random.Generator], History]
 

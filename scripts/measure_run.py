@@ -36,7 +36,7 @@ def monitor_step_ms(run: Path) -> tuple[float, float]:
 
     from isletguard.clients.conditions import EVERYDAY
     from isletguard.clients.loop import start_loop
-    from isletguard.fl.signals import CHANNELS, STEPS_PER_DAY
+    from isletguard.core.signals import CHANNELS, STEPS_PER_DAY
     from isletguard.monitor import Monitor, load_detector
 
     loop = start_loop(["adult#010"], EVERYDAY, 12, 0, "benchmark")

@@ -23,8 +23,8 @@ from isletguard.assurance.threats.readings import Readings
 from isletguard.assurance.threats.results import AnomalyKind, DecisionKind
 from isletguard.assurance.threats.smallest import smallest_attack
 from isletguard.assurance.threats.solving import Question
-from isletguard.fl.seeds import stream
-from isletguard.fl.signals import Floats, Integers
+from isletguard.core.seeds import stream
+from isletguard.core.signals import Floats, Integers
 
 ROWS = 17_000
 LABELS = 6

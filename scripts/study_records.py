@@ -26,20 +26,20 @@ from isletguard.assurance.results import Forecast, Result
 from isletguard.assurance.standard import INJECTIONS_PER_KIND
 from isletguard.clients.population import Resident, from_record
 from isletguard.config import read_settings
+from isletguard.core.seeds import stream
+from isletguard.core.signals import Signals
+from isletguard.core.values import InputError
+from isletguard.display.progress import Stages
+from isletguard.display.table import Table
+from isletguard.display.terminal import print_tables
 from isletguard.fl.detector import Detector
 from isletguard.fl.episodes.blocks import glucose_alone
 from isletguard.fl.episodes.injection import CONTROLS, INJECTIONS
-from isletguard.fl.seeds import stream
-from isletguard.fl.signals import Signals
-from isletguard.fl.values import InputError
 from isletguard.people import read_people
-from isletguard.progress import Stages
 from isletguard.report.evaluation_charts import clarke_grid
 from isletguard.running.course import run
 from isletguard.running.plan import Plan
 from isletguard.tables.evaluation import forecast_table
-from isletguard.tables.table import Table
-from isletguard.terminal import print_tables
 
 
 @dataclass(frozen=True)

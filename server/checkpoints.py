@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from isletguard.fl.values import Value
-from isletguard.ledger.files import read_document, write_document
+from isletguard.core.files import read_document, write_document
+from isletguard.core.values import Value
 
 FORMAT = "isletguard-checkpoint/1"
 Result = TypeVar("Result", bound=Value)

@@ -12,13 +12,13 @@ from typing import Literal
 from pydantic import PositiveInt, ValidationError
 from safetensors import SafetensorError
 
+from isletguard.core.files import read_bytes, write_atomic
+from isletguard.core.values import Value
 from isletguard.fl import network
 from isletguard.fl.messages import DeviceName, Hash, Inclusion
 from isletguard.fl.network import Tier
-from isletguard.fl.values import Value
 from isletguard.ledger import merkle
 from isletguard.ledger.errors import LedgerError
-from isletguard.ledger.files import read_bytes, write_atomic
 from isletguard.server.aggregation import Contribution
 from isletguard.server.screening import Refusal
 

@@ -10,8 +10,8 @@ from typing import Generic, TypeVar
 from flwr.app import ArrayRecord, ConfigRecord, Message, RecordDict
 from flwr.serverapp import Grid
 
+from isletguard.core.values import Value
 from isletguard.fl.messages import BODY, Action
-from isletguard.fl.values import Value
 from isletguard.server.errors import FederationError
 from isletguard.server.policy import Policy
 

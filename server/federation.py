@@ -11,6 +11,8 @@ from functools import partial
 from flwr.app import ConfigRecord, RecordDict
 from flwr.serverapp import Grid
 
+from isletguard.core.progress import Stage
+from isletguard.core.seeds import stream
 from isletguard.fl import network
 from isletguard.fl.designs import Design
 from isletguard.fl.detector import Detector
@@ -28,8 +30,6 @@ from isletguard.fl.messages import (
 )
 from isletguard.fl.metrics import Scores
 from isletguard.fl.network import Tier, Weights
-from isletguard.fl.seeds import stream
-from isletguard.fl.stages import Stage
 from isletguard.fl.training import initial_weights
 from isletguard.ledger.merkle import EMPTY_ROOT
 from isletguard.ledger.notes import Terms

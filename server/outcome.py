@@ -1,9 +1,9 @@
 """What a finished federation hands on, for its summary. It names devices, so it stays with the provider."""
 
+from isletguard.core.values import Value
 from isletguard.fl.messages import Validation
 from isletguard.fl.metrics import Scores
 from isletguard.fl.network import Tier
-from isletguard.fl.values import Value
 from isletguard.ledger.allocation import Anonymity
 from isletguard.server.screening import Ground
 

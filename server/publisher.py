@@ -4,8 +4,8 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
+from isletguard.core.files import write_atomic
 from isletguard.fl.detector import MANIFEST, Detector
-from isletguard.ledger.files import write_atomic
 from isletguard.ledger.merkle import EMPTY_ROOT
 from isletguard.ledger.registry import Record, Registry
 from isletguard.ledger.sender import Sender

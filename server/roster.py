@@ -4,9 +4,9 @@ import statistics
 from collections import Counter
 from collections.abc import Collection
 
+from isletguard.core.values import Value
 from isletguard.fl.messages import Enrolment
 from isletguard.fl.network import Tier
-from isletguard.fl.values import Value
 from isletguard.ledger.errors import LedgerError
 from isletguard.ledger.stealth import MetaAddress
 from isletguard.server.errors import FederationError

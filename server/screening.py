@@ -10,9 +10,9 @@ from itertools import chain
 
 import numpy as np
 
+from isletguard.core.signals import Floats
+from isletguard.core.values import Value
 from isletguard.fl.network import Tier, Weights
-from isletguard.fl.signals import Floats
-from isletguard.fl.values import Value
 from isletguard.server.aggregation import Contribution
 
 # With fewer updates there is no majority to stand out from.

@@ -19,10 +19,10 @@ from isletguard.clients.conditions import EVERYDAY
 from isletguard.clients.episodes import live_through
 from isletguard.clients.loop import start_loop
 from isletguard.clients.scenarios import Scenario
+from isletguard.core.seeds import stream
+from isletguard.core.signals import STEPS_PER_DAY
 from isletguard.fl.episodes.calibration import Calibration
 from isletguard.fl.episodes.features import Watcher
-from isletguard.fl.seeds import stream
-from isletguard.fl.signals import STEPS_PER_DAY
 from tests.isletguard.commands import ROOT, isletguard
 from tests.isletguard.folders import passed_audit
 

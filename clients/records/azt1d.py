@@ -7,7 +7,7 @@ from isletguard.clients.records.account import Reason, Tally
 from isletguard.clients.records.options import ReadOptions
 from isletguard.clients.records.recording import Entries, Recording
 from isletguard.clients.tables import Header
-from isletguard.fl.signals import Floats
+from isletguard.core.signals import Floats
 
 # `Basal` sums up its clock hour, and first appears on the row nearest to the hour's start, which
 # can lie in the step before it. From that step to the hour's end is 65 minutes.

@@ -10,7 +10,7 @@ from isletguard.clients.records.recording import Entries
 from isletguard.clients.tables import Table
 from isletguard.clients.times import DAY_S, Times, read_times
 from isletguard.clients.traces import NUMBER_LIMITS, STEP_S
-from isletguard.fl.signals import Flags, Floats
+from isletguard.core.signals import Flags, Floats
 
 MG_DL_PER_MMOL_L = 18.01559
 MAX_BASAL_U_PER_H = 35.0  # the most that a pump can be set to

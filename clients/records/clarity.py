@@ -9,7 +9,7 @@ from isletguard.clients.records.options import ReadOptions
 from isletguard.clients.records.recording import Recording
 from isletguard.clients.records.vocabulary import CARBOHYDRATE, LONG_ACTING, RAPID_ACTING
 from isletguard.clients.tables import Header, Table
-from isletguard.fl.signals import Flags, Floats
+from isletguard.core.signals import Flags, Floats
 
 
 def read(header: Header, options: ReadOptions, tally: Tally) -> Recording | None:

@@ -10,7 +10,7 @@ from isletguard.clients.records.coverage import Span
 from isletguard.clients.records.files import Contents
 from isletguard.clients.times import DAY_S, Times, time_zone, to_utc
 from isletguard.clients.traces import MAX_DAYS, check_span
-from isletguard.fl.values import InputError
+from isletguard.core.values import InputError
 
 _APART_S = 366 * DAY_S
 _STRAY_SHARE = 0.01

@@ -17,8 +17,8 @@ import pandas as pd
 
 from isletguard.clients.tables import HUGE, Table, Texts
 from isletguard.clients.times import read_times
-from isletguard.fl.signals import Flags, Floats, Integers
-from isletguard.fl.values import InputError
+from isletguard.core.signals import Flags, Floats, Integers
+from isletguard.core.values import InputError
 
 MAX_BYTES = 2**31
 MAX_RECORDS = 5_000_000

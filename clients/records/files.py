@@ -21,7 +21,7 @@ from isletguard.clients.records.recording import Recording
 from isletguard.clients.records.rows import TraceRows
 from isletguard.clients.records.therapy import Therapy
 from isletguard.clients.tables import column_key, headers
-from isletguard.fl.values import InputError
+from isletguard.core.values import InputError
 
 MAX_FILES = 5000
 _SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson")

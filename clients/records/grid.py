@@ -9,7 +9,7 @@ from isletguard.clients.records.account import Reason, Tally
 from isletguard.clients.records.recording import Entries
 from isletguard.clients.times import HOUR_S
 from isletguard.clients.traces import STEP_S
-from isletguard.fl.signals import Flags, Floats, Integers
+from isletguard.core.signals import Flags, Floats, Integers
 
 # Sensors' clocks jitter. A reading this soon after an empty mark is at that mark: more so within a run.
 _JITTER_S = 30

@@ -10,7 +10,7 @@ from isletguard.clients.records.options import ReadOptions
 from isletguard.clients.records.recording import Entries, Recording
 from isletguard.clients.records.vocabulary import CARBOHYDRATE, LONG_ACTING, RAPID_ACTING
 from isletguard.clients.tables import Header, Table
-from isletguard.fl.signals import Floats
+from isletguard.core.signals import Floats
 
 # "Non-numeric" columns tick a dose or a meal without saying how much.
 _TICK = "(?=.*num[eé]r)"

@@ -9,7 +9,7 @@ from isletguard.clients.records.account import Reason, Tally
 from isletguard.clients.records.grid import Grid, reading_marks
 from isletguard.clients.records.recording import Entries, Recording
 from isletguard.clients.traces import LATE, LONG_ACTING, STEP_S
-from isletguard.fl.signals import STEP_MIN, Flags, Floats
+from isletguard.core.signals import STEP_MIN, Flags, Floats
 
 
 def extent(recordings: Sequence[Recording]) -> coverage.Span:

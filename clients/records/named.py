@@ -10,7 +10,7 @@ from isletguard.clients.records.options import ROLES, VALUE_ROLES, ReadOptions
 from isletguard.clients.records.recording import Entries, Recording
 from isletguard.clients.tables import Header, Table, column_key
 from isletguard.clients.times import DAY_S, HOUR_S
-from isletguard.fl.signals import Floats
+from isletguard.core.signals import Floats
 
 
 def places(header: Header, options: ReadOptions) -> dict[str, int]:

@@ -13,7 +13,7 @@ from isletguard.clients.records.recording import Entries, Recording
 from isletguard.clients.records.therapy import Therapy
 from isletguard.clients.tables import Texts
 from isletguard.clients.times import DAY_S, HOUR_S
-from isletguard.fl.signals import Flags, Floats
+from isletguard.core.signals import Flags, Floats
 
 FORMAT = "Nightscout"
 FIELDS = (

@@ -6,7 +6,7 @@ from typing import Literal, Self, cast, get_args
 
 from isletguard.clients.tables import column_key
 from isletguard.clients.times import DateOrder, time_zone
-from isletguard.fl.values import InputError
+from isletguard.core.values import InputError
 
 Unit = Literal["mg/dL", "mmol/L"]
 

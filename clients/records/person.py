@@ -20,8 +20,8 @@ from isletguard.clients.records.therapy import Therapy
 from isletguard.clients.tables import Texts
 from isletguard.clients.times import to_index, to_text
 from isletguard.clients.traces import LATE, LONG_ACTING, NUMBER_LIMITS, STEP_S, as_known, lay_labels, steps_of
-from isletguard.fl.signals import STEP_MIN, STEPS_PER_DAY, Floats, Integers, Signals
-from isletguard.fl.values import InputError
+from isletguard.core.signals import STEP_MIN, STEPS_PER_DAY, Floats, Integers, Signals
+from isletguard.core.values import InputError
 
 _MAIN_COLUMNS = ("glucose_mg_dl", *LATE)
 _ROWS_AT_ONCE = 10_000

@@ -12,8 +12,8 @@ from isletguard.clients.records import cells
 from isletguard.clients.records.account import Reason, Tally
 from isletguard.clients.records.documents import Documents, as_numbers, nested
 from isletguard.clients.times import DAY_S, HOUR_S, time_zone, to_local
-from isletguard.fl.signals import Floats
-from isletguard.fl.values import InputError
+from isletguard.core.signals import Floats
+from isletguard.core.values import InputError
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from isletguard.clients.records.options import Unit
-from isletguard.fl.signals import Flags, Floats, Integers
+from isletguard.core.signals import Flags, Floats, Integers
 
 
 @dataclass(frozen=True)

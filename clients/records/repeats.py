@@ -10,7 +10,7 @@ from isletguard.clients.records.grid import SAME_TIME_S
 from isletguard.clients.records.recording import Entries, Recording
 from isletguard.clients.times import HOUR_S
 from isletguard.clients.traces import STEP_S
-from isletguard.fl.signals import Flags, Floats, Integers
+from isletguard.core.signals import Flags, Floats, Integers
 
 _ZONE_SHIFTS_S = np.arange(1, 29) * HOUR_S / 2
 # A shorter or flatter run can recur by chance.

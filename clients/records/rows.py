@@ -16,7 +16,7 @@ from isletguard.clients.records.options import ReadOptions, Unit
 from isletguard.clients.tables import Header, Table, Texts
 from isletguard.clients.times import read_times
 from isletguard.clients.traces import EVENTS, LATE, NUMBER_LIMITS, attack_names
-from isletguard.fl.signals import Floats, Integers
+from isletguard.core.signals import Floats, Integers
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from isletguard.clients.records.account import Reason, Tally
 from isletguard.clients.records.profiles import Profile, Switch
 from isletguard.clients.records.recording import Entries, Recording
 from isletguard.clients.traces import STEP_S
-from isletguard.fl.signals import Flags, Floats, Integers
+from isletguard.core.signals import Flags, Floats, Integers
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from isletguard.clients.records.documents import Documents, as_numbers, nested
 from isletguard.clients.records.options import Unit
 from isletguard.clients.records.recording import Entries, Recording
 from isletguard.clients.times import DAY_S, HOUR_S
-from isletguard.fl.signals import STEPS_PER_HOUR, Flags, Floats
+from isletguard.core.signals import STEPS_PER_HOUR, Flags, Floats
 
 FORMAT = "Tidepool"
 FIELDS = (

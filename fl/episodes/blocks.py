@@ -7,10 +7,10 @@ from itertools import cycle, pairwise
 
 import numpy as np
 
+from isletguard.core.signals import STEPS_PER_DAY, Signals
 from isletguard.fl.episodes.drills import Drilled
 from isletguard.fl.episodes.habits import CALIBRATION_DAYS
 from isletguard.fl.episodes.injection import inject
-from isletguard.fl.signals import STEPS_PER_DAY, Signals
 
 BLOCK_STEPS = 10 * STEPS_PER_DAY
 LEAD_STEPS = CALIBRATION_DAYS * STEPS_PER_DAY

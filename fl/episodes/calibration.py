@@ -10,11 +10,11 @@ from typing import Self
 
 import numpy as np
 
+from isletguard.core.signals import Flags, Floats, Signals
 from isletguard.fl.episodes import filters, forecast
 from isletguard.fl.episodes.forecast import Course, Follower
 from isletguard.fl.episodes.habits import Habits, spread, to_level
 from isletguard.fl.examples import Predictor
-from isletguard.fl.signals import Flags, Floats, Signals
 from isletguard.fl.windows import earlier
 
 HORIZONS = (1, 3, 6, 12, 24, 36, 48)

@@ -5,11 +5,11 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from isletguard.core.signals import STEPS_PER_DAY, Floats
+from isletguard.core.values import Value
 from isletguard.fl.episodes import features, forecast
 from isletguard.fl.examples import Schedule
 from isletguard.fl.network import Architecture, Tier
-from isletguard.fl.signals import STEPS_PER_DAY, Floats
-from isletguard.fl.values import Value
 
 
 class EpisodeDesign(Value):

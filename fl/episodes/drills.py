@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from isletguard.core.signals import STEPS_PER_HOUR, Integers, Signals
 from isletguard.fl.episodes.features import Observation, Watcher
-from isletguard.fl.signals import STEPS_PER_HOUR, Integers, Signals
 
 EPISODE_STEPS = 4 * STEPS_PER_HOUR
 

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
+from isletguard.core.seeds import stream
+from isletguard.core.signals import STEPS_PER_DAY, Floats, Integers
 from isletguard.fl.episodes.memory import Memory
-from isletguard.fl.seeds import stream
-from isletguard.fl.signals import STEPS_PER_DAY, Floats, Integers
 
 STEPS = 14
 REMEMBERED_STEPS = 90 * STEPS_PER_DAY

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from isletguard.core.signals import STEPS_PER_HOUR, Flags, Floats, Integers, Signals
 from isletguard.fl.episodes import filters, forecast
 from isletguard.fl.episodes.calibration import (
     AHEAD,
@@ -21,7 +22,6 @@ from isletguard.fl.episodes.habits import dose_error_u, reservoir_error_u, to_mg
 from isletguard.fl.episodes.memory import Memory
 from isletguard.fl.examples import Predictor
 from isletguard.fl.network import squash
-from isletguard.fl.signals import STEPS_PER_HOUR, Flags, Floats, Integers, Signals
 
 WARM_UP_STEPS = 2 * STEPS_PER_HOUR
 # The classifier reads the features as they were this many steps ago.

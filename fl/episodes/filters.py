@@ -5,7 +5,7 @@ A filter is an array (channel, step), oldest step first.
 
 import numpy as np
 
-from isletguard.fl.signals import STEPS_PER_HOUR, Floats
+from isletguard.core.signals import STEPS_PER_HOUR, Floats
 
 LEVEL, INSULIN, CARBS, LOW = range(4)
 CHANNELS = 4

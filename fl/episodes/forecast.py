@@ -6,12 +6,12 @@ from typing import Self
 
 import numpy as np
 
+from isletguard.core.signals import STEPS_PER_HOUR, Floats, Integers, Signals
 from isletguard.fl.episodes import filters
 from isletguard.fl.episodes.habits import Habits, to_level, to_mg_dl
 from isletguard.fl.episodes.memory import Memory
 from isletguard.fl.examples import Examples, Predictor, predict_each
 from isletguard.fl.network import squash
-from isletguard.fl.signals import STEPS_PER_HOUR, Floats, Integers, Signals
 from isletguard.fl.windows import later
 
 HORIZONS = (1, 3, 6, 12)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from isletguard.fl.signals import STEPS_PER_DAY, Floats, Signals
+from isletguard.core.signals import STEPS_PER_DAY, Floats, Signals
 
 CALIBRATION_DAYS = 5
 _CONSTANT_WEIGHT_STEPS = 72

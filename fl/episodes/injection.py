@@ -7,8 +7,7 @@ from typing import Literal
 import numpy as np
 from scipy.signal import lfilter
 
-from isletguard.fl.episodes.drills import EPISODE_STEPS, Drills
-from isletguard.fl.signals import (
+from isletguard.core.signals import (
     NOISE_MG_DL,
     SENSOR_RANGE_MG_DL,
     STEPS_PER_DAY,
@@ -20,6 +19,7 @@ from isletguard.fl.signals import (
     Integers,
     Signals,
 )
+from isletguard.fl.episodes.drills import EPISODE_STEPS, Drills
 
 BIAS_MG_DL = 50
 _REPLAY_MATCHES = 20

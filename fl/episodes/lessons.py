@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from isletguard.core.signals import Floats, Integers
 from isletguard.fl.episodes.blocks import Block
 from isletguard.fl.episodes.calibration import Calibration
 from isletguard.fl.episodes.features import CHECKED, CONTEXT, FEATURES, IN_USUAL_ERRORS, LAGS, Watcher
 from isletguard.fl.examples import Examples, Predictor
-from isletguard.fl.signals import Floats, Integers
 
 # Of examples that lack all device errors, as real records do, and of those that lack any one.
 _BARE_SHARE, _PARTLY_BARE_SHARE = 0.2, 0.1

@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from isletguard.fl.signals import Floats, Integers
+from isletguard.core.signals import Floats, Integers
 
 
 class Memory:

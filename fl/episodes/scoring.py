@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from isletguard.core.signals import STEPS_PER_DAY, Floats, Signals
 from isletguard.fl.episodes.calibration import Calibration
 from isletguard.fl.episodes.features import Observation, Watcher
 from isletguard.fl.examples import Predictor, predict_each
-from isletguard.fl.signals import STEPS_PER_DAY, Floats, Signals
 
 MOST_DAYS = 30  # of history, the latest
 _USUAL_QUANTILE = 0.9

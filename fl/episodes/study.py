@@ -6,6 +6,8 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from isletguard.core.seeds import stream
+from isletguard.core.signals import STEPS_PER_DAY, Flags, Floats
 from isletguard.fl import baselines
 from isletguard.fl.alerts import alert_steps, first_alerts
 from isletguard.fl.episodes import forecast
@@ -20,8 +22,6 @@ from isletguard.fl.episodes.scoring import Scorer
 from isletguard.fl.examples import Examples, Predictor
 from isletguard.fl.metrics import Confusion, Mean, Scores
 from isletguard.fl.network import Tier
-from isletguard.fl.seeds import stream
-from isletguard.fl.signals import STEPS_PER_DAY, Flags, Floats
 from isletguard.fl.study import THRESHOLDS, Models, Spans
 from isletguard.fl.windows import later
 

@@ -5,11 +5,11 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from isletguard.core.signals import Floats
+from isletguard.core.values import Value
 from isletguard.fl.examples import Schedule
 from isletguard.fl.network import Architecture, Body, Tier
 from isletguard.fl.paper.tampering import FEATURES
-from isletguard.fl.signals import Floats
-from isletguard.fl.values import Value
 
 
 class PaperDesign(Value):

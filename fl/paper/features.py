@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from isletguard.fl import dosing
+from isletguard.core import dosing
+from isletguard.core.signals import Floats, Signals
 from isletguard.fl.examples import Examples, Predictor, predict_each
 from isletguard.fl.metrics import Mean
 from isletguard.fl.network import squash
-from isletguard.fl.signals import Floats, Signals
 from isletguard.fl.windows import blocks, earlier, later, trailing
 
 CHANGE_MG_DL = 5.0  # the estimator's unit

@@ -4,15 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from isletguard.fl import baselines, dosing
+from isletguard.core import dosing
+from isletguard.core.seeds import stream
+from isletguard.core.signals import Flags, Floats, Integers, Signals
+from isletguard.fl import baselines
 from isletguard.fl.examples import Examples, Predictor
 from isletguard.fl.metrics import Confusion, Mean, Scores
 from isletguard.fl.network import Tier
 from isletguard.fl.paper.design import PaperDesign
 from isletguard.fl.paper.features import PaperFeatures
 from isletguard.fl.paper.tampering import BENIGN, FEATURES, tamper
-from isletguard.fl.seeds import stream
-from isletguard.fl.signals import Flags, Floats, Integers, Signals
 from isletguard.fl.study import THRESHOLDS, Models, Spans
 from isletguard.fl.windows import later
 

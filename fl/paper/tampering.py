@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from isletguard.fl.signals import Integers, Signals
+from isletguard.core.signals import Integers, Signals
 
 FEATURES = ("glucose", "dose", "reservoir", "sensor_delay", "command_delay", "status_delay")
 BENIGN = -1

@@ -12,10 +12,10 @@ from isletguard.assurance.classifiers.names import BILSTM, BILSTM_RETRAINED
 from isletguard.assurance.classifiers.reading import Columns, read_data
 from isletguard.assurance.classifiers.results import Comparison
 from isletguard.assurance.classifiers.rows import Data, Rows
-from isletguard.fl.seeds import stream
-from isletguard.fl.values import InputError
+from isletguard.core.seeds import stream
+from isletguard.core.values import InputError
+from isletguard.display.progress import Stages
 from isletguard.folder import RunFolder
-from isletguard.progress import Stages
 
 TRAINING_WINDOWS, TEST_WINDOWS = 5_000, 10_000
 

@@ -4,9 +4,9 @@ from isletguard.assurance.drift.experiment import carry_out, try_monitor
 from isletguard.assurance.drift.plan import Plan
 from isletguard.assurance.drift.results import Experiment
 from isletguard.assurance.drift.streams import simulate
+from isletguard.display.progress import Stages
 from isletguard.fl.detector import Detector
 from isletguard.fl.episodes.design import EpisodeDesign
-from isletguard.progress import Stages
 
 
 def experiment(plan: Plan, detector: Detector | None, stage: Stages) -> Experiment:

@@ -11,17 +11,17 @@ from isletguard.assurance.evaluation import Brief, Evaluator
 from isletguard.assurance.plugin import Plugin
 from isletguard.assurance.results import Evaluation, Source
 from isletguard.clients.attacks import kind_named
+from isletguard.core.seeds import stream
+from isletguard.core.signals import Signals
+from isletguard.core.values import InputError
+from isletguard.display.progress import Stages
+from isletguard.display.terminal import say
 from isletguard.fl.detector import Detector
 from isletguard.fl.episodes.design import EpisodeDesign
 from isletguard.fl.episodes.injection import INJECTIONS
-from isletguard.fl.seeds import stream
-from isletguard.fl.signals import Signals
-from isletguard.fl.values import InputError
 from isletguard.folder import RunFolder
-from isletguard.progress import Stages
 from isletguard.running.homes import homes_of
 from isletguard.summary import Summary
-from isletguard.terminal import say
 
 if TYPE_CHECKING:
     from isletguard.assurance.rivals import Rivals

@@ -12,8 +12,8 @@ from isletguard.assurance.reproduction.plan import VARIATIONS, Blocks, Plan
 from isletguard.assurance.reproduction.results import Reproduction
 from isletguard.clients.population import TEST_BLOCKS, TRAINING_BLOCKS, VALIDATION_BLOCKS
 from isletguard.config import read_settings, refusal
-from isletguard.fl.values import InputError
-from isletguard.ledger.files import write_atomic
+from isletguard.core.files import write_atomic
+from isletguard.core.values import InputError
 from isletguard.report.reproduction_page import render
 
 TABLE_V = Blocks(training=TRAINING_BLOCKS, validation=VALIDATION_BLOCKS, test=TEST_BLOCKS)

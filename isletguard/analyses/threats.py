@@ -6,8 +6,8 @@ from typing import Any
 
 from isletguard.assurance.threats.results import LoopThreats, Threats
 from isletguard.clients.conditions import EVERYDAY, LABORATORY
+from isletguard.display.progress import Stages
 from isletguard.folder import RunFolder
-from isletguard.progress import Stages
 
 PATIENTS = 6
 _CONDITIONS = {"everyday": EVERYDAY, "laboratory": LABORATORY}

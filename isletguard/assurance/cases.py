@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from isletguard.clients.traces import read_trace
-from isletguard.fl.dosing import Therapy
+from isletguard.core.dosing import Therapy
+from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Flags, Floats, Integers, Signals
+from isletguard.core.values import InputError
 from isletguard.fl.episodes.drills import EPISODE_STEPS, Drilled, Drills
 from isletguard.fl.episodes.features import WARM_UP_STEPS
 from isletguard.fl.episodes.forecast import LONG_GAP_STEPS
 from isletguard.fl.episodes.habits import CALIBRATION_DAYS
 from isletguard.fl.episodes.injection import inject
-from isletguard.fl.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Flags, Floats, Integers, Signals
-from isletguard.fl.values import InputError
 from isletguard.fl.windows import trailing
 
 HAZARD_MG_DL = (54.0, 250.0)

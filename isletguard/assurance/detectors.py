@@ -7,7 +7,8 @@ import numpy as np
 from isletguard.assurance.cases import Case
 from isletguard.assurance.forecasting import no_change
 from isletguard.assurance.judging import Scored
-from isletguard.fl.dosing import MEMORY_STEPS
+from isletguard.core.dosing import MEMORY_STEPS
+from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Floats, Signals
 from isletguard.fl.episodes.calibration import Calibration
 from isletguard.fl.episodes.drills import Drilled
 from isletguard.fl.episodes.features import Watcher
@@ -15,7 +16,6 @@ from isletguard.fl.episodes.scoring import Scorer
 from isletguard.fl.examples import Predictor, predict_each
 from isletguard.fl.paper.design import PaperDesign
 from isletguard.fl.paper.features import PaperFeatures
-from isletguard.fl.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Floats, Signals
 from isletguard.fl.windows import earlier, trailing
 
 CUSUM_ALLOWANCES = (1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0)

@@ -15,11 +15,11 @@ from isletguard.assurance.judging import Scored, attack_free_days, judge, matchi
 from isletguard.assurance.plugin import Plugin
 from isletguard.assurance.readiness.monitoring import noncompliance
 from isletguard.assurance.results import Evaluation, Forecast, LeftOut, Result, Source, TradeOff
+from isletguard.core.progress import WORKERS, Stage, in_threads
+from isletguard.core.seeds import stream
 from isletguard.fl.detector import Detector
 from isletguard.fl.metrics import Mean
 from isletguard.fl.paper.design import PaperDesign
-from isletguard.fl.seeds import stream
-from isletguard.fl.stages import WORKERS, Stage, in_threads
 
 if TYPE_CHECKING:
     from isletguard.assurance.rivals import Rivals, Scoring

@@ -6,10 +6,10 @@ import numpy as np
 
 from isletguard.assurance.cases import Case
 from isletguard.assurance.results import Forecast
+from isletguard.core.signals import STEP_MIN, Floats, Integers
 from isletguard.fl.baselines import linear_forecast_mg_dl
 from isletguard.fl.episodes.calibration import AHEAD
 from isletguard.fl.episodes.forecast import HORIZONS
-from isletguard.fl.signals import STEP_MIN, Floats, Integers
 from isletguard.fl.windows import later
 
 ZONES = "ABCDE"

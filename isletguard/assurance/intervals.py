@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from isletguard.fl.seeds import stream
-from isletguard.fl.signals import Floats, Integers
+from isletguard.core.seeds import stream
+from isletguard.core.signals import Floats, Integers
 
 TAILS = (0.025, 0.975)
 _RESAMPLES = 1000

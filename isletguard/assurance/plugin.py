@@ -17,8 +17,8 @@ import pandas as pd
 from isletguard.assurance.cases import Case
 from isletguard.assurance.judging import Scored
 from isletguard.clients.traces import trace_frame
-from isletguard.fl.signals import STEPS_PER_DAY, Floats, Signals
-from isletguard.fl.values import InputError
+from isletguard.core.signals import STEPS_PER_DAY, Floats, Signals
+from isletguard.core.values import InputError
 
 Watch = Callable[[pd.DataFrame], Any]
 # An episode comes after this much of the history before it.

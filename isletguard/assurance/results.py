@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from isletguard.fl.values import Value
+from isletguard.core.values import Value
 
 Source = Literal["simulation", "records", "traces"]
 Interval = tuple[float, float]

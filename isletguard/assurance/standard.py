@@ -13,11 +13,11 @@ from isletguard.clients.conditions import EVERYDAY
 from isletguard.clients.episodes import Episode, play
 from isletguard.clients.loop import Loop, start_loop
 from isletguard.clients.patients import patient_name
-from isletguard.fl.dosing import Therapy
+from isletguard.core.dosing import Therapy
+from isletguard.core.seeds import stream
+from isletguard.core.signals import STEPS_PER_DAY
 from isletguard.fl.episodes.drills import EPISODE_STEPS, Drilled, Drills
 from isletguard.fl.episodes.habits import CALIBRATION_DAYS
-from isletguard.fl.seeds import stream
-from isletguard.fl.signals import STEPS_PER_DAY
 
 ATTACK_FREE_DAYS = 28
 EPISODES_PER_KIND = 12  # for each patient

@@ -6,7 +6,7 @@ from isletguard.audit import contracts, models
 from isletguard.audit.evidence import check_evidence
 from isletguard.audit.figures import check_figures
 from isletguard.audit.verdict import Check, Failure, Gap, Verdict
-from isletguard.fl.values import InputError
+from isletguard.core.values import InputError
 from isletguard.folder import RunFolder
 from isletguard.ledger.chain import Chain
 from isletguard.ledger.deployment import Deployment

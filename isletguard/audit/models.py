@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from isletguard.audit.verdict import Failure
+from isletguard.core.values import InputError
 from isletguard.fl.detector import MANIFEST, Detector, file_name
 from isletguard.fl.network import Tier
-from isletguard.fl.values import InputError
 from isletguard.folder import RunFolder
 from isletguard.ledger.errors import LedgerError
 from isletguard.ledger.merkle import EMPTY_ROOT

@@ -5,8 +5,8 @@ from dataclasses import asdict
 from typer import Exit
 
 from isletguard.commands import options
-from isletguard.progress import working
-from isletguard.terminal import print_json, printable
+from isletguard.display.progress import working
+from isletguard.display.terminal import print_json, printable
 
 
 def audit(run: options.Run, rpc: options.Rpc = None, as_json: options.Json = False) -> None:

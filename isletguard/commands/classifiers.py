@@ -8,7 +8,7 @@ from typer import Argument, Option
 from isletguard.assurance.classifiers import names
 from isletguard.commands import options
 from isletguard.commands.results import Outlet
-from isletguard.fl.values import InputError
+from isletguard.core.values import InputError
 
 
 def classifiers(

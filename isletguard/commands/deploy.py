@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Option
 
 from isletguard.commands import options
-from isletguard.fl.values import InputError
-from isletguard.terminal import print_json, say
+from isletguard.core.values import InputError
+from isletguard.display.terminal import print_json, say
 
 
 def deploy(
@@ -21,6 +21,7 @@ def deploy(
     as_json: options.Json = False,
 ) -> None:
     """Deploy the contracts for runs to share. Done again, it finds them and spends nothing."""
+    from isletguard.display.progress import working
     from isletguard.folder import LedgerFolder
     from isletguard.ledger.chain import Chain
     from isletguard.ledger.deployment import CONTRACTS, deploy_gas_limit
@@ -28,7 +29,6 @@ def deploy(
     from isletguard.onchain.access import Access
     from isletguard.onchain.connection import check_means
     from isletguard.onchain.site import turn_at
-    from isletguard.progress import working
 
     chain = Chain.connect(rpc)
     payer = Access(rpc, None, keystore, budget).payer(chain)

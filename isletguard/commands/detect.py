@@ -28,9 +28,9 @@ def detect(
     from isletguard.clients.monitor import Monitor
     from isletguard.clients.records import ReadOptions, read_person
     from isletguard.commands.output import check_new_file, write_csv
+    from isletguard.display.progress import Stages, working
+    from isletguard.display.terminal import print_json, say
     from isletguard.monitor import load_detector
-    from isletguard.progress import Stages, working
-    from isletguard.terminal import print_json, say
 
     check_new_file(out)
     read_options = ReadOptions.parse(dates, unit, zone, columns)

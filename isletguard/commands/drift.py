@@ -9,9 +9,9 @@ from typer import Argument, Option
 
 from isletguard.commands import options
 from isletguard.commands.results import Outlet
-from isletguard.fl.values import InputError
-from isletguard.progress import Stages, working
-from isletguard.terminal import say
+from isletguard.core.values import InputError
+from isletguard.display.progress import Stages, working
+from isletguard.display.terminal import say
 
 if TYPE_CHECKING:
     from isletguard.assurance.drift.plan import Plan

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from isletguard.commands import options, reading
-from isletguard.fl.values import InputError
+from isletguard.core.values import InputError
 
 
 def evaluate(
@@ -60,8 +60,8 @@ def evaluate(
     outlet = Outlet.of(run, out, as_json)
 
     from isletguard.analyses import evaluation as job
+    from isletguard.display.progress import Stages
     from isletguard.people import read_people
-    from isletguard.progress import Stages
     from isletguard.report.evaluation_parts import page
     from isletguard.tables.evaluation import evaluation_tables
 

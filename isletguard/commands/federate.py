@@ -7,8 +7,8 @@ from typing import Annotated
 from typer import Option
 
 from isletguard.commands import options
-from isletguard.fl.values import InputError
-from isletguard.terminal import print_json, say
+from isletguard.core.values import InputError
+from isletguard.display.terminal import print_json, say
 
 # Each is two processes, of which one holds TensorFlow.
 MOST_NODES_HERE = 16
@@ -52,6 +52,7 @@ def federate(
 ) -> None:
     """Run the federation on Flower's SuperLink and SuperNodes, with TLS and node authentication."""
     from isletguard.commands.results import show_run
+    from isletguard.display.progress import Stages
     from isletguard.federating.children import vacant_port
     from isletguard.federating.course import federate, is_trained, prepare, vouch_for_windows
     from isletguard.federating.credentials import link_names, read_public_keys
@@ -59,7 +60,6 @@ def federate(
     from isletguard.federating.setting_up import Parties, count_here, nodes_here
     from isletguard.folder import RunFolder
     from isletguard.onchain.access import Access
-    from isletguard.progress import Stages
     from isletguard.running.launching import Request, begin, go_on, working_on
 
     paths = options.files_after("--sites", sites, files)

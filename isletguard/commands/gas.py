@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from isletguard.commands import options
 from isletguard.commands.output import check_one_format
-from isletguard.terminal import print_csv, print_json, print_tables
+from isletguard.display.terminal import print_csv, print_json, print_tables
 
 
 def gas(
@@ -21,9 +21,9 @@ def gas(
     as_csv: options.Csv = False,
 ) -> None:
     """Gas and ether by operation, beside the paper's. Without a run, measure claims by ring size."""
+    from isletguard.display.progress import Stages
     from isletguard.folder import RunFolder
     from isletguard.ledger import ring_gas, ring_gas_record
-    from isletguard.progress import Stages
     from isletguard.summary import Summary
     from isletguard.tables import gas as gas_report
 

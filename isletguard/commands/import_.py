@@ -3,8 +3,8 @@
 from dataclasses import asdict
 
 from isletguard.commands import options, reading
-from isletguard.fl.values import InputError
-from isletguard.progress import working
+from isletguard.core.values import InputError
+from isletguard.display.progress import working
 
 
 def import_(
@@ -23,7 +23,7 @@ def import_(
     """
     from isletguard.clients.records import ReadOptions, read_person
     from isletguard.commands.output import check_new_file
-    from isletguard.terminal import print_json
+    from isletguard.display.terminal import print_json
 
     check_new_file(out)
     with working("read"):

@@ -14,10 +14,10 @@ from typer import Option, Typer
 from isletguard.commands import options
 from isletguard.commands.output import check_new_file, check_one_format
 from isletguard.commands.publish import open_ipfs
-from isletguard.fl.values import InputError
+from isletguard.core.values import InputError
+from isletguard.display.table import Table, counted
+from isletguard.display.terminal import print_csv, print_json, print_tables, printable, say
 from isletguard.onchain.access import Access, as_input, wei_of
-from isletguard.tables.table import Table, counted
-from isletguard.terminal import print_csv, print_json, print_tables, printable, say
 
 if TYPE_CHECKING:
     from isletguard.ledger.envelope import Incident
@@ -191,8 +191,8 @@ def reward(
     as_json: options.Json = False,
 ) -> None:
     """As the provider, answer each readable report once, with a note in a full pool."""
+    from isletguard.core.locks import locked
     from isletguard.ledger.inbox import Answers
-    from isletguard.ledger.lock import locked
     from isletguard.ledger.notes import Terms
     from isletguard.ledger.wallet import Wallet
     from isletguard.onchain.site import changing_site

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option, Typer
 
 from isletguard.commands import options
-from isletguard.fl.values import InputError
+from isletguard.core.values import InputError
+from isletguard.display.table import Table, counted
+from isletguard.display.terminal import print_json, print_tables
 from isletguard.onchain.access import Access
-from isletguard.tables.table import Table, counted
-from isletguard.terminal import print_json, print_tables
 
 if TYPE_CHECKING:
     from isletguard.onchain.site import Site

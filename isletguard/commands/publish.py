@@ -9,10 +9,10 @@ from typer import Option
 
 from isletguard.commands import options
 from isletguard.commands.output import check_new_file
-from isletguard.fl.values import InputError
+from isletguard.core.values import InputError
+from isletguard.display.terminal import print_json, say
 from isletguard.folder import RunFolder
 from isletguard.ledger.errors import LedgerError
-from isletguard.terminal import print_json, say
 
 if TYPE_CHECKING:
     from isletguard.ledger.kubo import Kubo

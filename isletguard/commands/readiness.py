@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from isletguard.commands import options, reading
-from isletguard.fl.values import InputError
+from isletguard.core.values import InputError
 
 _LONGEST_WINDOW = 288
 _GOAL_LIMITS = (1e-30, 1e30)
@@ -86,7 +86,7 @@ def readiness(
 ) -> None:
     """Forecast when a detector is ready: for a run, for your log, or in Al-Hamadi's experiment."""
     from isletguard.commands.results import Outlet
-    from isletguard.terminal import say
+    from isletguard.display.terminal import say
 
     goal = {"target": target, "budget": budget}
     log = {"column": column, "start": start, "end": end, "dates": dates}
@@ -109,7 +109,7 @@ def readiness(
     from isletguard.analyses import readiness as job
     from isletguard.assurance.readiness.compliance import Criterion
     from isletguard.assurance.readiness.results import Assessment, Readiness
-    from isletguard.progress import Stages
+    from isletguard.display.progress import Stages
     from isletguard.report.readiness_parts import page
     from isletguard.tables.readiness import tables
 

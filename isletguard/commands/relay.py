@@ -8,10 +8,10 @@ from typer import Argument, Exit, Option
 
 from isletguard.commands import options
 from isletguard.commands.publish import open_ipfs
-from isletguard.fl.values import InputError
+from isletguard.core.values import InputError
+from isletguard.display.terminal import print_json, say
 from isletguard.ledger.errors import LedgerError, PendingError
 from isletguard.onchain.access import Access
-from isletguard.terminal import print_json, say
 
 
 def relay(
@@ -53,13 +53,13 @@ def relay(
     as_json: options.Json = False,
 ) -> None:
     """Check other people's signed claims and reports, and send them in one window, in random order."""
+    from isletguard.display.progress import Stages
     from isletguard.ledger.notes import Claim
     from isletguard.ledger.relayer import Relayer
     from isletguard.ledger.window import in_window
     from isletguard.onchain.connection import check_means
     from isletguard.onchain.refresh import refresh
     from isletguard.onchain.site import changing_site
-    from isletguard.progress import Stages
     from isletguard.relaying.batch import plan_batch, read_parcels
 
     if bool(files) + address + listen != 1:

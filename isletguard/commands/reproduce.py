@@ -39,7 +39,7 @@ def reproduce(
     from isletguard.assurance.reproduction.game import solve
     from isletguard.assurance.reproduction.results import Reproduction
     from isletguard.commands.results import show
-    from isletguard.progress import Stages
+    from isletguard.display.progress import Stages
     from isletguard.tables.reproduction import reproduction_tables
 
     plan = read_plan(config, seed, seeds, rounds, sensitivity)

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from isletguard.commands.output import check_new_file
-from isletguard.fl.values import Value
+from isletguard.core.files import write_atomic
+from isletguard.core.values import Value
+from isletguard.display.table import Table
+from isletguard.display.terminal import print_tables
 from isletguard.folder import RunFolder
-from isletguard.ledger.files import write_atomic
-from isletguard.tables.table import Table
-from isletguard.terminal import print_tables
 
 if TYPE_CHECKING:
     from isletguard.summary import Summary

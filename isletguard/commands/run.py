@@ -40,11 +40,11 @@ def run(
     """Train the detector in a federation, record each round on a chain, and pay the devices."""
     from isletguard.commands.publish import open_ipfs, pin
     from isletguard.commands.results import show_run
+    from isletguard.display.progress import Stages
+    from isletguard.display.terminal import say
     from isletguard.folder import RunFolder
     from isletguard.onchain.access import Access
-    from isletguard.progress import Stages
     from isletguard.running.launching import Request, begin, go_on, working_on
-    from isletguard.terminal import say
 
     paths = options.files_after("--records", records, files)
     given: dict[str, int | str | None] = {"clients": clients, "rounds": rounds, "seed": seed}

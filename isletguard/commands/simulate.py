@@ -8,9 +8,9 @@ from typer import Option
 
 from isletguard.commands import options
 from isletguard.commands.output import check_new_file, write_csv
-from isletguard.fl.values import InputError
-from isletguard.progress import working
-from isletguard.terminal import print_json, say
+from isletguard.core.values import InputError
+from isletguard.display.progress import working
+from isletguard.display.terminal import print_json, say
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,7 +57,7 @@ def simulate(
     from isletguard.clients.attacks import attack_named
     from isletguard.clients.scenarios import Scenario
     from isletguard.config import read_settings
-    from isletguard.fl.signals import STEP_MIN
+    from isletguard.core.signals import STEP_MIN
 
     settings = read_settings(config, seed=seed)
     follows_rules = controller is Controller.RULES
@@ -79,7 +79,7 @@ def simulate(
     from isletguard.clients.loop import start_loop
     from isletguard.clients.schedule import follow_schedule
     from isletguard.clients.traces import trace_frame
-    from isletguard.fl.seeds import stream
+    from isletguard.core.seeds import stream
 
     if inputs:
         with working("simulate"):

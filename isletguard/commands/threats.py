@@ -8,8 +8,8 @@ from typer import Argument, Option
 from isletguard.assurance.threats.results import AnomalyKind, DecisionKind
 from isletguard.commands import options
 from isletguard.commands.results import Outlet
-from isletguard.fl.values import InputError
-from isletguard.terminal import printable
+from isletguard.core.values import InputError
+from isletguard.display.terminal import printable
 
 _FIELDS = {"sensor": "reachable", "anomaly": "anomaly_model", "timeout": "timeout_s"}
 

@@ -9,12 +9,12 @@ from isletguard.commands import options
 from isletguard.commands.output import check_new_file
 from isletguard.commands.wallet_handover import Reports, send, sign
 from isletguard.commands.wallet_keys import NewFile, keys, new, recover
-from isletguard.fl.values import InputError
+from isletguard.core.values import InputError
+from isletguard.display.progress import Stages, working
+from isletguard.display.table import Table, counted, ether
+from isletguard.display.terminal import print_json, print_tables, say
 from isletguard.ledger.errors import LedgerError
 from isletguard.onchain.access import Access, as_input, password
-from isletguard.progress import Stages, working
-from isletguard.tables.table import Table, counted, ether
-from isletguard.terminal import print_json, print_tables, say
 
 app = Typer(name="wallet", help="Find, claim and export rewards; refund the unclaimed.")
 

@@ -7,9 +7,9 @@ from typer import Option
 
 from isletguard.commands import options
 from isletguard.commands.output import check_new_file
+from isletguard.display.table import counted
+from isletguard.display.terminal import print_json, say
 from isletguard.onchain.access import Access, as_input
-from isletguard.tables.table import counted
-from isletguard.terminal import print_json, say
 
 Reports = Annotated[
     bool, Option("--reports", help="Take the reward of one incident report a wallet, and nothing else.")
@@ -68,11 +68,11 @@ def send(
     as_json: options.Json = False,
 ) -> None:
     """Hand a claim for each unclaimed note to a relayer, each at a random time on a connection of its own."""
+    from isletguard.display.progress import Stages
     from isletguard.ledger.courier import Courier
     from isletguard.onchain.claiming import plan_handover
     from isletguard.onchain.site import read_site
     from isletguard.onchain.wallets import choose_wallets
-    from isletguard.progress import Stages
 
     courier, site = Courier(to), read_site(folder, Access(rpc))
     plan = plan_handover(choose_wallets(site.folder, devices, wallets), site.pools.history(), reports=reports)

@@ -9,9 +9,9 @@ from typer import Argument, Option
 
 from isletguard.commands import options
 from isletguard.commands.output import check_new_file
-from isletguard.fl.values import InputError
+from isletguard.core.values import InputError
+from isletguard.display.terminal import print_json
 from isletguard.onchain.access import as_input
-from isletguard.terminal import print_json
 
 NewFile = Annotated[Path, Option(metavar="FILE", help="The new file to write.", show_default=False)]
 

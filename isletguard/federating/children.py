@@ -15,11 +15,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from isletguard.core.files import write_atomic
+from isletguard.core.values import InputError
 from isletguard.federating import tether
 from isletguard.federating.credentials import LOOPBACK
-from isletguard.fl.values import InputError
 from isletguard.ledger.accounts import KEY_VARIABLE
-from isletguard.ledger.files import write_atomic
 from isletguard.onchain.access import PASSWORD_VARIABLE
 from isletguard.server.errors import FederationError
 

@@ -1,5 +1,6 @@
 """The course of `federate`. Each part skips what is done, so running it again finishes a stopped run."""
 
+from isletguard.display.progress import Stages
 from isletguard.federating import claims, link
 from isletguard.federating.setting_up import Parties, nodes_here, set_up
 from isletguard.folder import RunFolder
@@ -7,7 +8,6 @@ from isletguard.onchain.access import Access
 from isletguard.onchain.connection import Connection, Node, connect
 from isletguard.onchain.refresh import refresh
 from isletguard.onchain.site import read_site
-from isletguard.progress import Stages
 from isletguard.relaying.service import held_in, unclaimed_wei
 from isletguard.running.launching import advising, working_on
 from isletguard.running.plan import Plan

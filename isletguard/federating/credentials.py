@@ -19,9 +19,9 @@ from cryptography.hazmat.primitives.serialization import (
 )
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
+from isletguard.core.files import read_bytes, write_atomic
+from isletguard.core.values import InputError
 from isletguard.federating.layout import LinkFolder, NodeFolder
-from isletguard.fl.values import InputError
-from isletguard.ledger.files import read_bytes, write_atomic
 from isletguard.onchain.access import as_input
 
 LOOPBACK = "127.0.0.1"

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from functools import partial
 
+from isletguard.core.files import read_bytes
+from isletguard.display.progress import Stages
+from isletguard.display.terminal import say
 from isletguard.federating import runtime
 from isletguard.federating.children import ISLETGUARD, Child, children, vacant_port
 from isletguard.federating.credentials import read_public_keys
@@ -10,14 +13,11 @@ from isletguard.federating.layout import LinkFolder
 from isletguard.federating.setting_up import nodes_here
 from isletguard.federating.terms import RunTerms
 from isletguard.folder import RunFolder
-from isletguard.ledger.files import read_bytes
 from isletguard.onchain.connection import Connection
-from isletguard.progress import Stages
 from isletguard.running.plan import Plan
 from isletguard.server.app import server_app
 from isletguard.server.errors import FederationError
 from isletguard.server.outcome import Outcome
-from isletguard.terminal import say
 
 
 def train(plan: Plan, folder: RunFolder, ledger: Connection, rpc: str, port: int, stage: Stages) -> Outcome:

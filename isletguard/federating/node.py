@@ -10,19 +10,19 @@ from flwr.app import Message
 
 from isletguard.clients.app import discreet
 from isletguard.clients.home import Home
+from isletguard.core.files import write_atomic
+from isletguard.core.values import InputError
+from isletguard.display.terminal import say
 from isletguard.federating import runtime
 from isletguard.federating.children import children, vacant_port
 from isletguard.federating.layout import NodeFolder
 from isletguard.federating.node_app import app
 from isletguard.federating.terms import NodeConfig
 from isletguard.fl.messages import Action, Invitation
-from isletguard.fl.values import InputError
 from isletguard.ledger.chain import Chain
-from isletguard.ledger.files import write_atomic
 from isletguard.onchain import deployments
 from isletguard.server.errors import FederationError
 from isletguard.server.exchange import body_of
-from isletguard.terminal import say
 
 _PAUSE_S = 3
 # For a message of a type that it does not know, the app raises before its own mods are reached.

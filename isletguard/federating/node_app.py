@@ -8,8 +8,8 @@ from pydantic import ValidationError
 from isletguard.clients.app import client_app, discreet
 from isletguard.clients.device import Device, DistrustError
 from isletguard.clients.home import Home
+from isletguard.core.values import InputError
 from isletguard.federating.terms import NodeConfig, RunTerms
-from isletguard.fl.values import InputError
 from isletguard.ledger.chain import Chain
 from isletguard.ledger.deployment import Deployment
 from isletguard.ledger.registry import Registry

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from flwr.app import Context
 
+from isletguard.core.values import InputError
+from isletguard.display.progress import Stages
 from isletguard.federating.layout import LinkFolder
 from isletguard.federating.terms import RunTerms
-from isletguard.fl.values import InputError
 from isletguard.folder import RunFolder
 from isletguard.onchain.access import Access
 from isletguard.onchain.connection import connect
-from isletguard.progress import Stages
 from isletguard.running.launching import Request, go_on, working_on
 from isletguard.running.provider import provider_of
 from isletguard.server.app import server_app

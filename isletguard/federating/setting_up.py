@@ -7,13 +7,13 @@ import tomli_w
 from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePublicKey
 from cryptography.x509 import GeneralName
 
+from isletguard.core.files import read_bytes, write_atomic
+from isletguard.core.values import InputError
+from isletguard.display.progress import Stages
 from isletguard.federating.credentials import certify, make_node_key, write_public_key
 from isletguard.federating.layout import LinkFolder, NodeFolder
 from isletguard.federating.terms import RunTerms
-from isletguard.fl.values import InputError
 from isletguard.folder import RunFolder
-from isletguard.ledger.files import read_bytes, write_atomic
-from isletguard.progress import Stages
 from isletguard.running.devices import furnish
 from isletguard.running.homes import homes_of
 from isletguard.running.plan import Plan

@@ -7,8 +7,8 @@ from typing import Self
 from flwr.app import UserConfig
 from pydantic import Field
 
+from isletguard.core.values import Value
 from isletguard.fl.designs import Design
-from isletguard.fl.values import Value
 from isletguard.settings import Settings
 
 

@@ -12,7 +12,7 @@ from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from isletguard.fl.values import InputError
+from isletguard.core.values import InputError
 from isletguard.ledger.errors import LedgerError
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from isletguard.fl.values import InputError
+from isletguard.core.values import InputError
 from isletguard.ledger.allocation import anonymity
 from isletguard.ledger.notes import Pool
 from isletguard.ledger.pools import History

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from isletguard.core.values import InputError
 from isletguard.fl.network import Tier
-from isletguard.fl.values import InputError
 from isletguard.folder import LedgerFolder, RunFolder
 from isletguard.ledger.allocation import pool_count
 from isletguard.ledger.chain import Chain, ether

@@ -4,7 +4,7 @@ import re
 from itertools import count
 from pathlib import Path
 
-from isletguard.fl.values import InputError
+from isletguard.core.values import InputError
 from isletguard.folder import LedgerFolder
 from isletguard.ledger.accounts import KEY_VARIABLE, own_account
 from isletguard.ledger.chain import Chain

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from isletguard.fl.values import InputError
+from isletguard.core.locks import locked
+from isletguard.core.values import InputError
+from isletguard.display.progress import working
+from isletguard.display.terminal import say
 from isletguard.folder import LedgerFolder, RunFolder
 from isletguard.ledger.chain import Chain
 from isletguard.ledger.deployment import Deployment
@@ -14,14 +17,11 @@ from isletguard.ledger.errors import LedgerError
 from isletguard.ledger.gas import Receipt
 from isletguard.ledger.incidents import Incidents, SignedReport
 from isletguard.ledger.kubo import Kubo
-from isletguard.ledger.lock import locked
 from isletguard.ledger.pools import RewardPools
 from isletguard.ledger.sender import Sender
 from isletguard.ledger.store import ContentStore
 from isletguard.onchain import deployments
 from isletguard.onchain.access import Access, Payer
-from isletguard.progress import working
-from isletguard.terminal import say
 
 
 @dataclass(frozen=True)

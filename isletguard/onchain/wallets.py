@@ -6,7 +6,7 @@ from pathlib import Path
 
 from eth_utils import is_checksum_address
 
-from isletguard.fl.values import InputError
+from isletguard.core.values import InputError
 from isletguard.folder import LedgerFolder, RunFolder
 from isletguard.ledger import curve
 from isletguard.ledger.chain import checksum

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from isletguard.fl.values import InputError
+from isletguard.core.values import InputError
 from isletguard.ledger.errors import RefusedError, RevertError
 from isletguard.ledger.incidents import Incidents, SignedReport
 from isletguard.ledger.notes import Claim, claim_gas_limit

@@ -18,12 +18,12 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-from isletguard.fl.values import InputError
+from isletguard.core.values import InputError
+from isletguard.display.terminal import say
 from isletguard.ledger.courier import is_loopback
 from isletguard.ledger.errors import LedgerError, RefusedError
 from isletguard.ledger.notice import CLAIMS_PATH, NOTICE_PATH, Notice
 from isletguard.ledger.parcels import MAX_BYTES, Parcel, decode_parcel
-from isletguard.terminal import say
 
 REQUESTS_PER_S, BURST = 10, 100
 _MOST_CONNECTIONS, _BODY_TIMEOUT_S = 128, 10

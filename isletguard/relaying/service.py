@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
-from isletguard.fl.values import InputError
+from isletguard.core.locks import locked
+from isletguard.core.values import InputError
+from isletguard.display.terminal import say
 from isletguard.folder import LedgerFolder
 from isletguard.ledger.errors import LedgerError, PendingError, RevertError
 from isletguard.ledger.holding import Holding
-from isletguard.ledger.lock import locked
 from isletguard.ledger.notice import Notice
 from isletguard.ledger.relayer import Relayer
 from isletguard.ledger.window import in_window
@@ -19,7 +20,6 @@ from isletguard.onchain.refresh import refresh
 from isletguard.onchain.site import Site, read_site, turn_at
 from isletguard.relaying.door import Door, listening, service
 from isletguard.summary import Summary
-from isletguard.terminal import say
 
 _POLL_S, _RETRY_S = 0.25, 10
 

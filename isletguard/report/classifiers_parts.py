@@ -8,11 +8,11 @@ from matplotlib.ticker import PercentFormatter
 from isletguard.assurance.classifiers import published
 from isletguard.assurance.classifiers.names import OF_THE_PAPER
 from isletguard.assurance.classifiers.results import ROC_FALSE_ALARM_SHARES, Comparison
-from isletguard.report.drawing import BLUE, GREY, ORANGE, SKY, Chart, drawing
-from isletguard.report.layout import Section, analysis_page
+from isletguard.display.chart import BLUE, GREY, ORANGE, SKY, Chart, drawing
+from isletguard.display.page import Section, analysis_page
+from isletguard.display.table import Table
+from isletguard.display.terminal import printable
 from isletguard.tables.classifiers import comparison_tables
-from isletguard.tables.table import Table
-from isletguard.terminal import printable
 
 _PANELS_IN_A_ROW = 6
 _MOST_ATTACKS = 20

@@ -7,11 +7,11 @@ from matplotlib.ticker import PercentFormatter
 
 from isletguard.assurance.drift.plan import Plan
 from isletguard.assurance.drift.results import Course, Experiment, Findings, Monitoring
-from isletguard.fl.signals import STEPS_PER_DAY
-from isletguard.report.drawing import BLUE, GREEN, GREY, ORANGE, RED, Chart, drawing
-from isletguard.report.layout import Section, analysis_page
+from isletguard.core.signals import STEPS_PER_DAY
+from isletguard.display.chart import BLUE, GREEN, GREY, ORANGE, RED, Chart, drawing
+from isletguard.display.page import Section, analysis_page
+from isletguard.display.table import Table
 from isletguard.tables.drift import NAMES, experiment_tables, findings_tables
-from isletguard.tables.table import Table
 
 _COLOURS = {"on_signal": BLUE, "never": ORANGE, "weekly": GREEN, "always_normal": GREY}
 _INTRODUCTION = (

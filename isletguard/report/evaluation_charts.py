@@ -9,7 +9,7 @@ from matplotlib.ticker import PercentFormatter
 
 from isletguard.assurance.forecasting import BINS_MG_DL, ZONES, clarke_zones
 from isletguard.assurance.results import Catch, Evaluation, Forecast, Result
-from isletguard.report.drawing import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, Chart, drawing
+from isletguard.display.chart import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, Chart, drawing
 from isletguard.tables.evaluation import NAMES, by_detector
 
 _COLOURS = {

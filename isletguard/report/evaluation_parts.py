@@ -1,11 +1,11 @@
 """Lays out an evaluation: as part of a run's report, or as a page of its own."""
 
 from isletguard.assurance.results import Evaluation
-from isletguard.report.drawing import Chart
+from isletguard.display.chart import Chart
+from isletguard.display.page import Section, analysis_page
+from isletguard.display.table import Table
 from isletguard.report.evaluation_charts import evaluation_charts
-from isletguard.report.layout import Section, analysis_page
 from isletguard.tables.evaluation import evaluation_tables
-from isletguard.tables.table import Table
 
 TITLES = {
     "simulation": "Attacks on simulated patients outside the run",

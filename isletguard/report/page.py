@@ -11,10 +11,13 @@ from isletguard.assurance.drift.results import Experiment
 from isletguard.assurance.readiness.results import Readiness
 from isletguard.assurance.results import Evaluation
 from isletguard.assurance.threats.results import LoopThreats
-from isletguard.fl.values import InputError, Value
+from isletguard.core.files import read_bytes, write_atomic
+from isletguard.core.values import InputError, Value
+from isletguard.display.chart import Chart
+from isletguard.display.page import Section, render
+from isletguard.display.table import Table
 from isletguard.folder import RunFolder
 from isletguard.ledger import ring_gas_record
-from isletguard.ledger.files import read_bytes, write_atomic
 from isletguard.report import (
     classifiers_parts,
     drift_parts,
@@ -24,12 +27,9 @@ from isletguard.report import (
     threats_parts,
     training_charts,
 )
-from isletguard.report.drawing import Chart
-from isletguard.report.layout import Section, render
 from isletguard.summary import Summary
 from isletguard.tables import gas as gas_report
 from isletguard.tables import run as tables
-from isletguard.tables.table import Table
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from isletguard.assurance.readiness.results import Assessment, Cycle, Experiment, Readiness
-from isletguard.report.drawing import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Chart, drawing
-from isletguard.report.layout import Section, analysis_page
+from isletguard.display.chart import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Chart, drawing
+from isletguard.display.page import Section, analysis_page
+from isletguard.display.table import Table
 from isletguard.tables import readiness as tables
-from isletguard.tables.table import Table
 
 _COLOURS = (BLUE, ORANGE, GREEN, RED, PURPLE)
 _METHOD = (

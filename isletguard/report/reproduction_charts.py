@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator, NullFormatter
 from isletguard.assurance.reproduction import published
 from isletguard.assurance.reproduction.game import Solution
 from isletguard.assurance.reproduction.results import Curves, Experiments
-from isletguard.report.drawing import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, Chart, drawing
+from isletguard.display.chart import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, Chart, drawing
 
 _SHOWN_COST_DECADES = 4
 

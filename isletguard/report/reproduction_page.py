@@ -1,9 +1,9 @@
 """A reproduction as one page."""
 
 from isletguard.assurance.reproduction.results import Experiments, Reproduction
-from isletguard.report import layout
+from isletguard.display import page as layout
+from isletguard.display.page import Section
 from isletguard.report import reproduction_charts as charts
-from isletguard.report.layout import Section
 from isletguard.tables import reproduction as tables
 
 

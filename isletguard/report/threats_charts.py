@@ -9,10 +9,10 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from isletguard.assurance.cases import HAZARD_MG_DL
 from isletguard.assurance.threats.results import Attack, Bound, LoopThreats, Panel, Threats
-from isletguard.fl.signals import STEP_MIN
-from isletguard.report.drawing import BLUE, GREEN, GREY, ORANGE, RED, SKY, Chart, drawing
+from isletguard.core.signals import STEP_MIN
+from isletguard.display.chart import BLUE, GREEN, GREY, ORANGE, RED, SKY, Chart, drawing
+from isletguard.display.terminal import printable
 from isletguard.tables.threats import MODELS, limit, resilience
-from isletguard.terminal import printable
 
 _MOST_SENSORS, _MOST_WRITTEN_LABELS, _MOST_LETTERS = 20, 10, 28
 

@@ -1,11 +1,11 @@
 """Lays out the findings of `isletguard threats`: as part of a run's report, or as a page of their own."""
 
 from isletguard.assurance.threats.results import LoopThreats, Threats
+from isletguard.display.chart import Chart
+from isletguard.display.page import Section, analysis_page
+from isletguard.display.table import Table
 from isletguard.report import threats_charts as charts
-from isletguard.report.drawing import Chart
-from isletguard.report.layout import Section, analysis_page
 from isletguard.tables import threats as tables
-from isletguard.tables.table import Table
 
 TITLE = "Harm that goes unnoticed"
 

@@ -6,8 +6,8 @@ import pandas as pd
 from matplotlib.dates import DateFormatter
 from matplotlib.ticker import MaxNLocator
 
+from isletguard.display.chart import BLUE, GREY, ORANGE, RED, Chart, drawing
 from isletguard.fl.network import Tier
-from isletguard.report.drawing import BLUE, GREY, ORANGE, RED, Chart, drawing
 from isletguard.summary import Summary
 
 

@@ -10,12 +10,12 @@ from isletguard.clients.app import client_app
 from isletguard.clients.device import Device
 from isletguard.clients.home import Home
 from isletguard.clients.population import Resident
-from isletguard.fl.stages import in_threads
+from isletguard.core.progress import in_threads
+from isletguard.display.progress import Stages
 from isletguard.folder import RunFolder
 from isletguard.ledger.notes import Claim
 from isletguard.ledger.window import relay_in_window
 from isletguard.onchain.connection import Connection, Node, connect
-from isletguard.progress import Stages
 from isletguard.report.page import write_report
 from isletguard.running.devices import furnish, open_device
 from isletguard.running.grid import LocalGrid

@@ -7,8 +7,8 @@ from isletguard.clients.device import Device
 from isletguard.clients.home import Home
 from isletguard.clients.hostile import HostileDevice
 from isletguard.clients.population import Resident
+from isletguard.core.values import InputError
 from isletguard.fl.paper.design import PaperDesign
-from isletguard.fl.values import InputError
 from isletguard.folder import RunFolder
 from isletguard.ledger.registry import Registry
 from isletguard.running.homes import homes_of, hostile_names

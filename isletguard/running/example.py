@@ -12,14 +12,14 @@ from isletguard.clients.monitor import Monitor
 from isletguard.clients.patients import patient_name
 from isletguard.clients.scenarios import Scenario
 from isletguard.clients.traces import trace_frame
+from isletguard.core.files import write_atomic
+from isletguard.core.seeds import stream
+from isletguard.core.signals import STEPS_PER_DAY
 from isletguard.fl.detector import Detector
 from isletguard.fl.episodes.habits import CALIBRATION_DAYS
 from isletguard.fl.paper.design import PaperDesign
 from isletguard.fl.paper.tampering import FEATURES, tamper
-from isletguard.fl.seeds import stream
-from isletguard.fl.signals import STEPS_PER_DAY
 from isletguard.folder import RunFolder
-from isletguard.ledger.files import write_atomic
 from isletguard.settings import Settings
 
 # One loud attack and two quiet ones, at these hours after the calibration days. Misses are shown too.

@@ -14,7 +14,7 @@ from flwr.supercore.run import Run
 from flwr.supercore.task_identity import TaskIdentity
 
 from isletguard.clients.device import DistrustError
-from isletguard.fl.stages import WORKERS
+from isletguard.core.progress import WORKERS
 
 _PROVIDER_NODE = 1
 

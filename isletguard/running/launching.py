@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from isletguard.config import read_settings
-from isletguard.fl.values import InputError
+from isletguard.core.locks import BusyError, locked
+from isletguard.core.values import InputError
+from isletguard.display.terminal import say
 from isletguard.folder import RunFolder
-from isletguard.ledger.lock import BusyError, locked
 from isletguard.onchain.access import Access
 from isletguard.running.plan import Command, Ledger, Plan
 from isletguard.settings import Settings
-from isletguard.terminal import say
 
 if TYPE_CHECKING:
     from isletguard.onchain.connection import Node

@@ -5,10 +5,10 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from isletguard.fl.values import InputError, Value
+from isletguard.core.files import read_bytes, write_atomic
+from isletguard.core.values import InputError, Value
 from isletguard.folder import RunFolder
 from isletguard.ledger.errors import LedgerError
-from isletguard.ledger.files import read_bytes, write_atomic
 from isletguard.ledger.run_ids import new_run_id
 from isletguard.settings import Settings
 

@@ -1,10 +1,10 @@
 """The provider's part of a run, the same whether its devices are in this process or on other machines."""
 
 from isletguard.clients.home import Home
+from isletguard.display.progress import Stages
 from isletguard.folder import RunFolder
 from isletguard.ledger.store import ContentStore
 from isletguard.onchain.connection import Connection
-from isletguard.progress import Stages
 from isletguard.report.page import write_report
 from isletguard.running.example import write_example
 from isletguard.running.plan import Plan

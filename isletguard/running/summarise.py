@@ -5,10 +5,10 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from isletguard import summary
+from isletguard.core.signals import STEPS_PER_DAY
 from isletguard.fl.detector import Detector, file_name
 from isletguard.fl.metrics import Mean, Scores
 from isletguard.fl.network import Tier
-from isletguard.fl.signals import STEPS_PER_DAY
 from isletguard.folder import RunFolder
 from isletguard.onchain.books import read_books
 from isletguard.onchain.connection import Connection

@@ -3,8 +3,8 @@
 from isletguard.assurance.classifiers import published
 from isletguard.assurance.classifiers.names import BILSTM, BILSTM_RETRAINED, HYBRID
 from isletguard.assurance.classifiers.results import Comparison
-from isletguard.tables.table import Table, percent
-from isletguard.terminal import printable
+from isletguard.display.table import Table, percent
+from isletguard.display.terminal import printable
 
 _NONE = "–"
 _NOTABLE_DIFFERENCE = 0.02

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from isletguard.assurance.drift.plan import KNOWN_ATTACKS
 from isletguard.assurance.drift.results import Course, Experiment, Findings, Monitoring, Signal, Tally
-from isletguard.fl.signals import STEPS_PER_DAY
-from isletguard.tables.table import Table
+from isletguard.core.signals import STEPS_PER_DAY
+from isletguard.display.table import Table
 
 NAMES = {
     "steady": "Steady",

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from isletguard.assurance.results import Catch, Evaluation, Forecast, Result
-from isletguard.tables.table import Table
+from isletguard.display.table import Table
 
 NAMES = {
     "detector": "This detector",

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
+from isletguard.display.table import Table, ether
 from isletguard.ledger.gas import PAPER_GAS, PAPER_GAS_PRICE_WEI, OperationGas, by_operation
 from isletguard.ledger.ring_gas import RingGas
 from isletguard.summary import Summary
 from isletguard.tables.run import receipts
-from isletguard.tables.table import Table, ether
 
 _PRICE = f"{PAPER_GAS_PRICE_WEI // 10**9} gwei"
 MEASURED_NOTE = f"Measured now: every claim of one pool of each size, on the embedded chain at {_PRICE}."

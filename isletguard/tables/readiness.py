@@ -14,7 +14,7 @@ from isletguard.assurance.readiness.results import (
     Reason,
     Risks,
 )
-from isletguard.tables.table import Table
+from isletguard.display.table import Table
 
 ESTIMATORS: dict[Estimator, str] = {
     "beta": "Beta(α, β), by window",

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from isletguard.display.table import Table, ether, percent
 from isletguard.ledger.gas import Receipt, by_operation
 from isletguard.summary import Horizon, PoolCover, Quality, Summary
-from isletguard.tables.table import Table, ether, percent
 
 _NAMES = {"last_value": "Last value", "linear": "Linear, per device", "threshold": "Thresholds, per device"}
 

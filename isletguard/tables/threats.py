@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from isletguard.assurance.threats.results import Attack, Bound, Count, LoopThreats, Threats, Verdict
-from isletguard.fl.signals import STEP_MIN
-from isletguard.tables.table import Table
+from isletguard.core.signals import STEP_MIN
+from isletguard.display.table import Table
 
 MODELS = {"tree": "Decision tree", "logistic": "Logistic regression", "network": "ReLU network"}
 _ANOMALY_MODELS = {"dbscan": "DBSCAN", "kmeans": "k-means"}

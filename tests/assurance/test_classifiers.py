@@ -9,7 +9,7 @@ from isletguard.assurance.classifiers.comparison import MAX_QUADRATIC_ROWS, Outc
 from isletguard.assurance.classifiers.models import contenders
 from isletguard.assurance.classifiers.names import NAMES
 from isletguard.assurance.classifiers.rows import Data, Rows
-from isletguard.fl.values import InputError
+from isletguard.core.values import InputError
 from scripts.choose_classifier import folds
 
 

@@ -7,7 +7,7 @@ from isletguard.assurance.drift.plan import KNOWN_ATTACKS, Plan
 from isletguard.assurance.drift.results import Tally
 from isletguard.assurance.drift.retraining import Labelling
 from isletguard.assurance.drift.streams import simulate
-from isletguard.fl.seeds import stream
+from isletguard.core.seeds import stream
 
 CENTRES = {"normal": (0, 0), "old": (6, 0), "new": (0, 9), "moved": (0, 9)}
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from isletguard.assurance.readiness.forecast import Goal, forecast
 from isletguard.assurance.readiness.logs import Reading, read_judgements, read_log
-from isletguard.fl.values import InputError
+from isletguard.core.values import InputError
 
 
 @pytest.fixture(scope="module")

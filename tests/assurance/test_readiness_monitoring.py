@@ -5,9 +5,9 @@ import pytest
 
 from isletguard.assurance.cases import Case
 from isletguard.assurance.readiness.monitoring import noncompliance
-from isletguard.fl.dosing import Therapy
+from isletguard.core.dosing import Therapy
+from isletguard.core.signals import Signals
 from isletguard.fl.episodes.drills import Drilled, Drills
-from isletguard.fl.signals import Signals
 
 
 def signals(glucose_mg_dl, basal_u, *shape):

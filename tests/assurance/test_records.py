@@ -9,9 +9,9 @@ from isletguard.assurance.cases import first_unseen_step, injected_case
 from isletguard.assurance.detectors import rule_flags
 from isletguard.assurance.forecasting import ZONES, clarke_zones
 from isletguard.assurance.judging import judge
+from isletguard.core.signals import Signals
+from isletguard.core.values import InputError
 from isletguard.fl.episodes.injection import CONTROLS, INJECTIONS
-from isletguard.fl.signals import Signals
-from isletguard.fl.values import InputError
 
 
 def record(seed, days=12):

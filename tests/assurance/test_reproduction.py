@@ -11,7 +11,7 @@ from isletguard.assurance.reproduction.plan import VARIATIONS, Plan
 from isletguard.assurance.reproduction.results import Reproduction
 from isletguard.clients.conditions import EVERYDAY, LABORATORY
 from isletguard.clients.population import for_paper
-from isletguard.fl.signals import CHANNELS
+from isletguard.core.signals import CHANNELS
 from isletguard.report.reproduction_page import render
 from isletguard.tables import reproduction as tables
 

@@ -14,7 +14,7 @@ from isletguard.assurance.threats.decisions import decides, fit_decisions, last_
 from isletguard.assurance.threats.formulas import Script, all_of, number
 from isletguard.assurance.threats.hulls import Hulls
 from isletguard.assurance.threats.polygons import Outline
-from isletguard.fl.seeds import stream
+from isletguard.core.seeds import stream
 
 
 class Checker:

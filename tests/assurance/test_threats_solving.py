@@ -15,7 +15,7 @@ from isletguard.assurance.threats.readings import Readings
 from isletguard.assurance.threats.smallest import fewest_sensors, smallest_attack
 from isletguard.assurance.threats.solving import Question
 from isletguard.assurance.threats.system import Goal, Means, System
-from isletguard.fl.seeds import stream
+from isletguard.core.seeds import stream
 
 SENSORS = ["a", "b", "c"]
 CHANGE = 0.25

@@ -7,7 +7,7 @@ from isletguard.clients.conditions import EVERYDAY
 from isletguard.clients.episodes import Episode, launch, live_through, play
 from isletguard.clients.loop import start_loop
 from isletguard.clients.scenarios import Scenario
-from isletguard.fl.values import InputError
+from isletguard.core.values import InputError
 from isletguard.fl.windows import earlier
 
 ONSETS = np.arange(600, 1100, 25)

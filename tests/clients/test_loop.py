@@ -5,7 +5,7 @@ from isletguard.clients.conditions import EVERYDAY
 from isletguard.clients.loop import RESERVOIR_U, start_loop
 from isletguard.clients.patients import cohort, patient_name
 from isletguard.clients.physiology import Bodies
-from isletguard.fl.signals import CHANNELS
+from isletguard.core.signals import CHANNELS
 
 EVERYONE = [patient_name(index) for index in range(30)]
 

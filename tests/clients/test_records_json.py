@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from isletguard.clients.records import documents
-from isletguard.fl.values import InputError
+from isletguard.core.values import InputError
 from tests.clients.records import NAN, at, entries, lines, profile, read, same, schedule, text, treatment, utc
 
 HALF_HOUR = entries(range(0, 30, 5))

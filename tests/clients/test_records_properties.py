@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from isletguard.clients.records.grid import reading_marks
-from isletguard.fl.signals import CHANNELS
+from isletguard.core.signals import CHANNELS
 from tests.clients.records import (
     AZT1D,
     NAN,

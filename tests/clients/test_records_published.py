@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from isletguard.clients.records import ReadOptions, read_person
-from isletguard.fl.values import InputError
+from isletguard.core.values import InputError
 
 
 def imported(path):

@@ -7,7 +7,7 @@ import pytest
 from isletguard.clients import tables
 from isletguard.clients.records import ReadOptions, read_person
 from isletguard.clients.traces import read_trace
-from isletguard.fl.values import InputError
+from isletguard.core.values import InputError
 from tests.clients.records import AZT1D, CLARITY, NAN, at, lines, read, same, save, text
 
 NAMED = {"columns": ["time=When", "glucose=Sensor"]}

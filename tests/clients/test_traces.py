@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from isletguard.clients import table_files
 from isletguard.clients.schedule import follow_schedule
 from isletguard.clients.traces import read_trace
-from isletguard.fl.values import InputError
+from isletguard.core.values import InputError
 
 TIMES = pd.date_range("2026-03-12 23:50", periods=4, freq="5min")
 GLUCOSE = [101.5, np.nan, 110.0, 99.25]

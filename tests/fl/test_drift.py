@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from river.drift import PageHinkley
 
+from isletguard.core.seeds import stream
 from isletguard.fl.drift import FAST, SCALES, DriftDetector
-from isletguard.fl.seeds import stream
 
 
 def scattered(seed, *stretches):

@@ -6,6 +6,7 @@ import pytest
 
 from isletguard.clients.conditions import EVERYDAY
 from isletguard.clients.population import for_episodes
+from isletguard.core.signals import STEPS_PER_DAY, Signals
 from isletguard.fl.episodes import features
 from isletguard.fl.episodes.blocks import LEAD_STEPS, blocks
 from isletguard.fl.episodes.calibration import Calibration
@@ -14,7 +15,6 @@ from isletguard.fl.episodes.drills import Drilled
 from isletguard.fl.episodes.echoes import Echoes
 from isletguard.fl.episodes.features import Watcher
 from isletguard.fl.episodes.injection import INJECTIONS, inject
-from isletguard.fl.signals import STEPS_PER_DAY, Signals
 
 
 def estimator(windows):

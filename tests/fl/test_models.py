@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter
 
+from isletguard.core.values import InputError
 from isletguard.fl import network
 from isletguard.fl.detector import Detector
 from isletguard.fl.examples import Examples, Schedule
@@ -10,7 +11,6 @@ from isletguard.fl.network import Tier
 from isletguard.fl.paper.design import PaperDesign
 from isletguard.fl.runtime import LiteModel
 from isletguard.fl.training import initial_weights, learner
-from isletguard.fl.values import InputError
 
 SHAPE = PaperDesign().architecture(Tier.CLASSIFIER)
 WINDOWS = probes(SHAPE, 2000)

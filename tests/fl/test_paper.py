@@ -6,7 +6,7 @@ import pytest
 from isletguard.clients.conditions import LABORATORY
 from isletguard.clients.loop import start_loop
 from isletguard.clients.profile import Profile
-from isletguard.fl.dosing import Therapy
+from isletguard.core.dosing import Therapy
 from isletguard.fl.paper.features import PaperFeatures
 from isletguard.fl.paper.tampering import BENIGN, tamper
 from isletguard.fl.windows import later

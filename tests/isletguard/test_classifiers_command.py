@@ -14,11 +14,11 @@ from isletguard.assurance.classifiers.windows import Windows
 from isletguard.clients.home import Home
 from isletguard.clients.profile import Profile
 from isletguard.clients.traces import trace_frame
+from isletguard.core.signals import STEPS_PER_DAY, Signals
 from isletguard.fl.episodes.blocks import LEAD_STEPS
 from isletguard.fl.episodes.design import EpisodeDesign
 from isletguard.fl.episodes.injection import INJECTIONS
 from isletguard.fl.network import Tier
-from isletguard.fl.signals import STEPS_PER_DAY, Signals
 from isletguard.tables.classifiers import comparison_tables
 from tests.isletguard.commands import isletguard
 

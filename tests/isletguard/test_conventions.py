@@ -8,10 +8,11 @@ import click
 import pytest
 import typer
 
-from isletguard import cli, progress
+from isletguard import cli
 from isletguard.commands import results
+from isletguard.core.locks import locked
+from isletguard.display import progress
 from isletguard.folder import LedgerFolder
-from isletguard.ledger.lock import locked
 from isletguard.onchain import site
 from tests.isletguard.commands import ROOT, isletguard
 

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 from isletguard.clients.app import client_app
+from isletguard.display.progress import Stages
 from isletguard.fl import network
 from isletguard.fl.messages import Action, Recorded
 from isletguard.ledger.stealth import StealthKeys
 from isletguard.ledger.wallet import Wallet
 from isletguard.onchain.connection import connect
-from isletguard.progress import Stages
 from isletguard.running.devices import furnish, open_device
 from isletguard.running.grid import LocalGrid
 from isletguard.running.homes import homes_of

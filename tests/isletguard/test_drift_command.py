@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from isletguard.assurance.drift.predictions import read_predictions
-from isletguard.fl.seeds import stream
+from isletguard.core.seeds import stream
 from tests.isletguard.commands import isletguard
 
 MARKUP = "<b>$x$\x1b[2J</b>"

@@ -9,9 +9,9 @@ import pandas as pd
 from isletguard.assurance.drift.monitoring import monitored, recalibrated
 from isletguard.clients.detection import COLUMNS, WITH_DRIFT, watch
 from isletguard.clients.traces import trace_frame
+from isletguard.core.seeds import stream
+from isletguard.core.signals import Signals
 from isletguard.fl.episodes.design import EpisodeDesign
-from isletguard.fl.seeds import stream
-from isletguard.fl.signals import Signals
 from isletguard.fl.study import Models
 from isletguard.monitor import Monitor, load_detector
 from tests.isletguard.commands import isletguard

@@ -15,9 +15,9 @@ import requests
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from isletguard.core.values import InputError
 from isletguard.federating.credentials import certify, link_names
 from isletguard.federating.layout import LinkFolder
-from isletguard.fl.values import InputError
 from isletguard.folder import RunFolder
 from isletguard.ledger import courier
 from isletguard.ledger.accounts import own_account

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from isletguard.core.locks import locked
 from isletguard.folder import RunFolder
-from isletguard.ledger.lock import locked
 from isletguard.running.plan import Plan
 from isletguard.settings import Settings
 from tests.isletguard.commands import SMALL, isletguard, python

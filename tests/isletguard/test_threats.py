@@ -12,10 +12,10 @@ from isletguard.assurance.threats.readings import read_readings
 from isletguard.assurance.threats.results import LoopThreats
 from isletguard.clients.conditions import LABORATORY
 from isletguard.clients.loop import start_loop
+from isletguard.core.seeds import stream
 from isletguard.fl.detector import Detector
 from isletguard.fl.episodes import forecast
 from isletguard.fl.episodes.design import EpisodeDesign
-from isletguard.fl.seeds import stream
 from isletguard.fl.study import Models
 from tests.isletguard.commands import isletguard
 

@@ -6,11 +6,11 @@ import pandas as pd
 from sklearn.preprocessing import FunctionTransformer
 
 from isletguard.assurance.classifiers.models import Contender
+from isletguard.core.seeds import stream
+from isletguard.core.signals import Flags, Floats
 from isletguard.fl.designs import Design
 from isletguard.fl.examples import Examples, Predictor
 from isletguard.fl.network import Tier, Weights
-from isletguard.fl.seeds import stream
-from isletguard.fl.signals import Flags, Floats
 
 
 def exported(design: Design, classifier: Predictor) -> Contender:

@@ -16,9 +16,9 @@ from threadpoolctl import threadpool_limits
 from isletguard.assurance.classifiers.models import Contender
 from isletguard.assurance.classifiers.results import ROC_FALSE_ALARM_SHARES, Comparison, Part, Result
 from isletguard.assurance.classifiers.rows import Data, Rows
+from isletguard.core.signals import Flags, Floats
+from isletguard.core.values import InputError
 from isletguard.fl.metrics import Confusion
-from isletguard.fl.signals import Flags, Floats
-from isletguard.fl.values import InputError
 
 LEAST_ROWS_OF_A_CLASS = 10
 # Their time grows with the square of the rows, or faster.

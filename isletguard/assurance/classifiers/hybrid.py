@@ -11,8 +11,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import NearestNeighbors
 
 from isletguard.assurance.classifiers.rarity import limit, rarity
-from isletguard.fl.seeds import stream
-from isletguard.fl.signals import Flags, Floats
+from isletguard.core.seeds import stream
+from isletguard.core.signals import Flags, Floats
 
 FALSE_ALARM_SHARE = 0.05
 CALIBRATION_SHARE = 0.2  # of normal rows, which neither part learns

@@ -18,7 +18,7 @@ from sklearn.svm import SVC, LinearSVC
 from isletguard.assurance.classifiers.encoding import compressed, standardised
 from isletguard.assurance.classifiers.hybrid import Hybrid
 from isletguard.assurance.classifiers.names import HYBRID
-from isletguard.fl.signals import Floats
+from isletguard.core.signals import Floats
 
 _ROWS_FOR_A_TREE = 1000
 

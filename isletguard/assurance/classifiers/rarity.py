@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from isletguard.fl.signals import Floats
+from isletguard.core.signals import Floats
 
 
 def rarity(scores: Floats, normal_scores: Floats) -> Floats:

@@ -12,8 +12,8 @@ from isletguard.assurance.classifiers import nsl_kdd
 from isletguard.assurance.classifiers.rows import Data, Rows
 from isletguard.clients.table_files import members
 from isletguard.clients.tables import HUGE, MISSING, Header, Table, Texts, column_key, headers
-from isletguard.fl.signals import Floats
-from isletguard.fl.values import InputError
+from isletguard.core.signals import Floats
+from isletguard.core.values import InputError
 
 LABEL_COLUMNS = ("label", "class")
 NORMAL_LABELS = ("normal", "benign", "0", "false", "no")

@@ -3,8 +3,8 @@
 from typing import Literal
 
 from isletguard.assurance.classifiers.published import SIZES
+from isletguard.core.values import Value
 from isletguard.fl.metrics import Confusion
-from isletguard.fl.values import Value
 
 # Where each ROC curve is read: from 0.1% to 100%, evenly on a logarithmic scale.
 ROC_FALSE_ALARM_SHARES = tuple(10 ** (step / 15 - 3) for step in range(46))

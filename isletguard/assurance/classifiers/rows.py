@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from isletguard.clients.tables import Texts
-from isletguard.fl.signals import Flags
+from isletguard.core.signals import Flags
 
 _TEST_SHARE = 0.3
 

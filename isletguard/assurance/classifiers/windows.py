@@ -8,6 +8,8 @@ import pandas as pd
 
 from isletguard.assurance.classifiers.rows import Rows
 from isletguard.clients.home import Home
+from isletguard.core.seeds import stream
+from isletguard.core.signals import Floats
 from isletguard.fl.designs import Design
 from isletguard.fl.episodes.blocks import blocks
 from isletguard.fl.episodes.calibration import Calibration
@@ -16,8 +18,6 @@ from isletguard.fl.episodes.injection import INJECTIONS
 from isletguard.fl.examples import Examples, Predictor
 from isletguard.fl.paper.design import PaperDesign
 from isletguard.fl.paper.study import PaperStudy
-from isletguard.fl.seeds import stream
-from isletguard.fl.signals import Floats
 from isletguard.fl.study import Spans
 
 _NORMAL, _ATTACK = "normal", "attack"

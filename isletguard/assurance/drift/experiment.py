@@ -14,11 +14,11 @@ from isletguard.assurance.drift.retraining import Labelling
 from isletguard.assurance.drift.rivals import DETECTORS, signal_rows
 from isletguard.assurance.drift.streams import Streams
 from isletguard.assurance.forecasting import no_change
+from isletguard.core.signals import Flags, Floats
 from isletguard.fl.detector import Detector
 from isletguard.fl.drift import NORMAL
 from isletguard.fl.episodes.calibration import Calibration
 from isletguard.fl.examples import Predictor
-from isletguard.fl.signals import Flags, Floats
 
 
 def prepare(streams: Streams, estimator: Predictor | None = None) -> tuple[Rows, Rows]:

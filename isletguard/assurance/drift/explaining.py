@@ -5,8 +5,8 @@ from collections import Counter
 import numpy as np
 
 from isletguard.assurance.drift.results import Disagreement, Signal
+from isletguard.core.signals import Integers
 from isletguard.fl.drift import Drift
-from isletguard.fl.signals import Integers
 
 _LONGEST_LABEL = 40
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from isletguard.clients.monitor import drift_test
+from isletguard.core.signals import STEPS_PER_DAY, Floats, Signals
 from isletguard.fl.detector import Detector
 from isletguard.fl.episodes.habits import CALIBRATION_DAYS
-from isletguard.fl.signals import STEPS_PER_DAY, Floats, Signals
 from isletguard.fl.stepping import stepper
 
 

@@ -15,11 +15,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from isletguard.assurance.drift.streams import Labelled
+from isletguard.core.seeds import stream
+from isletguard.core.signals import Floats
 from isletguard.fl.episodes.calibration import Calibration
 from isletguard.fl.episodes.features import Watcher
 from isletguard.fl.examples import Predictor
-from isletguard.fl.seeds import stream
-from isletguard.fl.signals import Floats
 
 UNFAMILIAR = "unfamiliar"
 _MARGIN = 0.05  # of a feature's range in training, on either side

@@ -1,7 +1,7 @@
 """What a drift experiment simulates: whose stream, how long, and what changes in it."""
 
-from isletguard.fl.signals import STEPS_PER_DAY
-from isletguard.fl.values import Value
+from isletguard.core.signals import STEPS_PER_DAY
+from isletguard.core.values import Value
 
 # The classifiers are trained on these: three that show at once, and two that creep in.
 KNOWN_ATTACKS = ("bias_up", "drift_up", "dropped", "overdose", "stop_concealed")

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, Self
 
 from isletguard.assurance.drift.plan import Plan
-from isletguard.fl.values import Value
+from isletguard.core.values import Value
 
 Policy = Literal["on_signal", "never", "weekly", "always_normal"]
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from isletguard.assurance.drift.pair import Rows, Trees, WaryRegression
+from isletguard.core.signals import STEPS_PER_DAY, Flags
 from isletguard.fl.drift import Drift, DriftDetector
-from isletguard.fl.signals import STEPS_PER_DAY, Flags
 
 WEEK_ROWS = 7 * STEPS_PER_DAY
 

@@ -12,11 +12,11 @@ from isletguard.clients.episodes import Episode, launch
 from isletguard.clients.life import Life, draw_life, together
 from isletguard.clients.loop import Loop
 from isletguard.clients.patients import cohort
+from isletguard.core.seeds import stream
+from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Signals
 from isletguard.fl.drift import NORMAL
 from isletguard.fl.episodes.drills import EPISODE_STEPS
 from isletguard.fl.episodes.habits import CALIBRATION_DAYS
-from isletguard.fl.seeds import stream
-from isletguard.fl.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Signals
 
 _CALIBRATION_STEPS = CALIBRATION_DAYS * STEPS_PER_DAY
 _PAUSE_STEPS = 2 * STEPS_PER_HOUR  # before each attack, at least

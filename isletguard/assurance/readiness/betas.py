@@ -16,7 +16,7 @@ from scipy.optimize import elementwise
 from scipy.special import expit
 
 from isletguard.assurance.readiness.results import Estimator
-from isletguard.fl.signals import Floats, Integers
+from isletguard.core.signals import Floats, Integers
 
 CLIP = 1e-4
 _PAPER_DEGREES = np.linspace(0, 1, 201)

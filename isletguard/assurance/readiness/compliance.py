@@ -20,7 +20,7 @@ from isletguard.assurance.readiness.results import (
     Risks,
     RocPoint,
 )
-from isletguard.fl.signals import Flags, Floats
+from isletguard.core.signals import Flags, Floats
 
 FEWEST_WINDOWS = 10
 _RESAMPLES = 1000

@@ -13,8 +13,8 @@ from isletguard.clients.conditions import EVERYDAY
 from isletguard.clients.episodes import launch
 from isletguard.clients.loop import start_loop
 from isletguard.clients.patients import patient_name
-from isletguard.fl.seeds import stream
-from isletguard.fl.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Flags, Floats
+from isletguard.core.seeds import stream
+from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Flags, Floats
 from isletguard.fl.windows import earlier
 
 Attacker = tuple[str, float | None]  # a kind of attack, and its size if not the standard one

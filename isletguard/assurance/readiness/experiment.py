@@ -19,10 +19,10 @@ from isletguard.assurance.readiness.forecast import Goal, forecast
 from isletguard.assurance.readiness.histories import Counted
 from isletguard.assurance.readiness.results import Cycle, Experiment, Learner, NoiseLevel
 from isletguard.clients.attacks import RULE_BREAKERS
+from isletguard.core.progress import Stage
+from isletguard.core.seeds import stream
+from isletguard.core.signals import Flags
 from isletguard.fl.metrics import Confusion
-from isletguard.fl.seeds import stream
-from isletguard.fl.signals import Flags
-from isletguard.fl.stages import Stage
 
 Judge = Callable[[Events], Flags]  # which events are attacks
 

@@ -19,8 +19,8 @@ from isletguard.assurance.readiness.results import (
     Reason,
     Verdict,
 )
-from isletguard.fl.seeds import stream
-from isletguard.fl.signals import Floats
+from isletguard.core.seeds import stream
+from isletguard.core.signals import Floats
 
 BUDGET_IN_HISTORIES = 10
 _STALLED_P = 0.005

@@ -11,7 +11,7 @@ from scipy import optimize, stats
 
 from isletguard.assurance.intervals import TAILS
 from isletguard.assurance.readiness.histories import Counted, History
-from isletguard.fl.signals import Floats
+from isletguard.core.signals import Floats
 
 LEVEL_OFF_SHARE = 0.1  # of the first rate; the curve's slope is then a hundredth of its first
 # The search is over the fall, ln(λ₀ / λ at the end). These stand for none, and for one without limit.

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import xlogy
 
+from isletguard.core.signals import Floats
 from isletguard.fl.metrics import Confusion
-from isletguard.fl.signals import Floats
 
 _INTERVALS = 10
 _MOST_INTERVALS = 100

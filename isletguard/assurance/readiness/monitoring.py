@@ -5,7 +5,7 @@ import numpy as np
 from isletguard.assurance.cases import Case
 from isletguard.assurance.judging import Scored
 from isletguard.clients import rules
-from isletguard.fl.signals import STEPS_PER_HOUR, Flags, Floats, Integers, Signals
+from isletguard.core.signals import STEPS_PER_HOUR, Flags, Floats, Integers, Signals
 from isletguard.fl.windows import earlier, trailing
 
 _WINDOW_STEPS = STEPS_PER_HOUR

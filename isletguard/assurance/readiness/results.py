@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
+from isletguard.core.values import Value
 from isletguard.fl.metrics import Confusion
-from isletguard.fl.values import Value
 
 Interval = tuple[float, float | None]  # 95%; null where the data set no upper limit
 Verdict = Literal["ready", "go on", "halt"]

@@ -14,11 +14,11 @@ from isletguard.clients.conditions import Conditions
 from isletguard.clients.life import draw_life, together
 from isletguard.clients.loop import Loop
 from isletguard.clients.patients import cohort, patient_name
-from isletguard.fl.dosing import Therapy
+from isletguard.core.dosing import Therapy
+from isletguard.core.seeds import stream
+from isletguard.core.signals import STEPS_PER_DAY, Signals
 from isletguard.fl.paper.design import PaperDesign
 from isletguard.fl.paper.study import WARM_UP_STEPS, PaperStudy
-from isletguard.fl.seeds import stream
-from isletguard.fl.signals import STEPS_PER_DAY, Signals
 from isletguard.fl.study import Spans
 
 

@@ -7,7 +7,7 @@ from isletguard.assurance.reproduction.federations import Federation, train
 from isletguard.assurance.reproduction.measuring import Bench
 from isletguard.assurance.reproduction.plan import Plan
 from isletguard.assurance.reproduction.results import Experiments, Sensitivity, Trial
-from isletguard.fl.stages import Stage, in_threads
+from isletguard.core.progress import Stage, in_threads
 
 
 def carry_out(plan: Plan, stage: Stage) -> Experiments:

@@ -17,7 +17,7 @@ import numpy as np
 from pydantic import Field, model_validator
 from scipy.stats import poisson
 
-from isletguard.fl.values import Value
+from isletguard.core.values import Value
 
 
 class Game(Value):

@@ -4,9 +4,9 @@ from typing import Literal
 
 from isletguard.assurance.reproduction.game import Solution
 from isletguard.assurance.reproduction.plan import Plan, Variation
+from isletguard.core.values import Value
 from isletguard.fl.metrics import Scores
 from isletguard.fl.network import Body
-from isletguard.fl.values import Value
 
 
 class Footprint(Value):

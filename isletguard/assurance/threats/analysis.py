@@ -22,8 +22,8 @@ from isletguard.assurance.threats.smallest import Finding
 from isletguard.assurance.threats.solving import Question
 from isletguard.assurance.threats.survey import Examined
 from isletguard.assurance.threats.system import Forgery, Goal, Means, System
-from isletguard.fl.stages import Stage
-from isletguard.fl.values import InputError
+from isletguard.core.progress import Stage
+from isletguard.core.values import InputError
 
 TRUSTED_SHARE = 0.9
 _MOST_TRIED = 400  # rows of a label that are checked for being usable, unless more are asked for

@@ -20,7 +20,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from isletguard.assurance.threats.formulas import FALSE, TRUE, Script, Term, all_of, any_of
 from isletguard.assurance.threats.results import DecisionKind
-from isletguard.fl.signals import Floats, Integers
+from isletguard.core.signals import Floats, Integers
 
 Model: TypeAlias = DecisionTreeClassifier | Pipeline
 Unit = tuple[list[Fraction], Fraction]  # its weights and its bias

@@ -6,8 +6,8 @@ from isletguard.assurance.threats.readings import Readings
 from isletguard.clients.conditions import EVERYDAY
 from isletguard.clients.loop import start_loop
 from isletguard.clients.patients import patient_name
-from isletguard.fl.dosing import MEMORY_STEPS
-from isletguard.fl.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Floats
+from isletguard.core.dosing import MEMORY_STEPS
+from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Floats
 from isletguard.fl.windows import earlier, trailing
 
 DECISIONS = ("suspend", "lower", "keep", "raise")

@@ -11,8 +11,8 @@ from isletguard.assurance.threats.hulls import Hulls
 from isletguard.assurance.threats.readings import Readings
 from isletguard.assurance.threats.results import AnomalyKind, DecisionKind, Label
 from isletguard.assurance.threats.system import System
-from isletguard.fl.seeds import stream
-from isletguard.fl.signals import Flags, Floats, Integers
+from isletguard.core.seeds import stream
+from isletguard.core.signals import Flags, Floats, Integers
 
 _HELD_OUT_SHARE = 0.25
 _MOST_ROWS = 10_000  # for one label's hulls, and for each share that is measured

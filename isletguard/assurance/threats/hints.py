@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 from isletguard.assurance.threats.system import Forgery, Goal, Means, System
-from isletguard.fl.signals import Floats
+from isletguard.core.signals import Floats
 
 _SHARES = np.array([-1, -0.5, 0.5, 1]) * (1 - 1e-9)  # of the limit on change
 _LOG_ODDS_PER_BROKEN_HULL = 2.0

@@ -18,7 +18,7 @@ from sklearn import config_context
 from sklearn.cluster import DBSCAN, KMeans
 
 from isletguard.assurance.threats.results import AnomalyKind
-from isletguard.fl.signals import Flags, Floats, Integers
+from isletguard.core.signals import Flags, Floats, Integers
 
 Regions = NDArray[Any]  # of Shapely's polygons and multipolygons
 

@@ -15,9 +15,9 @@ from isletguard.assurance.threats.closed_loop import WATCHED_FROM, Played, Subje
 from isletguard.assurance.threats.results import Harm, LoopThreats, Manipulation
 from isletguard.clients.conditions import Conditions
 from isletguard.clients.loop import start_loop
+from isletguard.core.seeds import stream
+from isletguard.core.signals import STEP_MIN, STEPS_PER_DAY, STEPS_PER_HOUR, Flags, Floats, Integers
 from isletguard.fl.detector import Detector
-from isletguard.fl.seeds import stream
-from isletguard.fl.signals import STEP_MIN, STEPS_PER_DAY, STEPS_PER_HOUR, Flags, Floats, Integers
 
 # A sensor that reads high draws insulin, and so lowers glucose.
 _SIGNS: dict[Harm, int] = {"low": 1, "high": -1}

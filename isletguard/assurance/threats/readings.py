@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from isletguard.clients.tables import HUGE, MISSING, Header, Table, column_key, headers
-from isletguard.fl.signals import Flags, Floats, Integers
-from isletguard.fl.values import InputError
+from isletguard.core.signals import Flags, Floats, Integers
+from isletguard.core.values import InputError
 
 MAX_ROWS = 250_000
 MAX_LABELS = 60

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from isletguard.fl.values import Value
+from isletguard.core.values import Value
 
 DecisionKind = Literal["tree", "logistic", "network"]
 AnomalyKind = Literal["dbscan", "kmeans"]

@@ -20,7 +20,7 @@ from isletguard.assurance.threats.decisions import decides
 from isletguard.assurance.threats.formulas import TRUE, Script, Term, any_of, number
 from isletguard.assurance.threats.hints import promising_sensors
 from isletguard.assurance.threats.system import Forgery, Goal, Means, System
-from isletguard.fl.signals import Floats
+from isletguard.core.signals import Floats
 
 Answer = Forgery | Literal["none", "timeout", "rounding"]
 _SLACK = 2**-32

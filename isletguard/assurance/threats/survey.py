@@ -10,7 +10,7 @@ from isletguard.assurance.threats.results import Bound, Cell, Count, Protection,
 from isletguard.assurance.threats.smallest import Finding, any_attack, fewest_sensors, smallest_attack
 from isletguard.assurance.threats.solving import Question
 from isletguard.assurance.threats.system import Forgery, Goal, Means
-from isletguard.fl.signals import Floats
+from isletguard.core.signals import Floats
 
 _CHANGE_SHARES = (1, 0.75, 0.5, 0.25)  # of the limit
 _MOST_PROTECTED = 6

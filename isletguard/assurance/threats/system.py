@@ -8,7 +8,7 @@ import numpy as np
 from isletguard.assurance.threats.decisions import Model
 from isletguard.assurance.threats.hulls import Hulls
 from isletguard.assurance.threats.polygons import Outline
-from isletguard.fl.signals import Flags, Floats
+from isletguard.core.signals import Flags, Floats
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table as RichTable
 
-from isletguard.tables.table import Table
+from isletguard.display.table import Table
 
 # Wide enough that a key or a CID stays on one line.
 _PIPE_COLUMNS = 160

@@ -8,7 +8,7 @@ from threading import Event, Thread
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from isletguard.terminal import say
+from isletguard.display.terminal import say
 
 SIGN_OF_LIFE_S = 15.0
 

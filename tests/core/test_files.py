@@ -3,9 +3,9 @@ import stat
 
 import pytest
 
+from isletguard.core.files import write_atomic
 from isletguard.ledger.accounts import account_from_environment, new_account, own_account
 from isletguard.ledger.errors import LedgerError
-from isletguard.ledger.files import write_atomic
 from isletguard.ledger.wallet import Wallet
 from tests.isletguard.commands import python
 

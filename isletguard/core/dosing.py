@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from isletguard.fl.signals import STEPS_PER_HOUR, Floats
+from isletguard.core.signals import STEPS_PER_HOUR, Floats
 
 TARGET_MG_DL = 120.0
 SUSPEND_MG_DL = 75.0

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from isletguard.report.drawing import Chart
-from isletguard.tables.table import Table
+from isletguard.display.chart import Chart
+from isletguard.display.table import Table
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Section:
 
 def render(template: str, sections: Sequence[Section], **values: object) -> str:
     templates = Environment(
-        loader=PackageLoader("isletguard.report"), autoescape=True, undefined=StrictUndefined
+        loader=PackageLoader("isletguard.display"), autoescape=True, undefined=StrictUndefined
     )
     return templates.get_template(template).render(sections=sections, **values)
 

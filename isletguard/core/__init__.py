@@ -1,0 +1,1 @@
+"""Foundations that import nothing else of ours: errors, stored values, files, seeds and signals."""
