@@ -11,7 +11,7 @@ from flwr.clientapp.typing import ClientAppCallable, Mod
 from isletguard.clients.device import Device, DistrustError, Task
 from isletguard.core.values import InputError, Value
 from isletguard.fl import network
-from isletguard.fl.detector import Detector
+from isletguard.fl.detectors.manifest import Detector
 from isletguard.fl.messages import BODY, DETECTOR, Action, Instruction, Invitation, Update
 from isletguard.ledger.errors import LedgerError
 

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 from isletguard.core.seeds import stream
 from isletguard.fl import network
-from isletguard.fl.designs import Design
-from isletguard.fl.detector import Detector
+from isletguard.fl.detectors.dataset import Models, Study
+from isletguard.fl.detectors.manifest import Detector
+from isletguard.fl.detectors.registry import Design
 from isletguard.fl.examples import Examples, Predictor
 from isletguard.fl.messages import Enrolment, Instruction, Sweep, Validation
 from isletguard.fl.metrics import Scores
 from isletguard.fl.network import Tier, Weights
-from isletguard.fl.study import Models, Study
 from isletguard.ledger import merkle
 from isletguard.ledger.registry import Record, Registry
 from isletguard.ledger.wallet import Wallet

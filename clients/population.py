@@ -7,18 +7,18 @@ from itertools import accumulate, groupby
 
 import numpy as np
 
-from isletguard.clients.conditions import Conditions
-from isletguard.clients.history import Histories, Practice
-from isletguard.clients.loop import start_loop
-from isletguard.clients.patients import cohort, patient_name
 from isletguard.clients.profile import Profile, Pump
 from isletguard.core.signals import STEPS_PER_DAY, Signals
 from isletguard.core.values import InputError
-from isletguard.fl.episodes.blocks import LEAD_STEPS
-from isletguard.fl.episodes.drills import Drills
-from isletguard.fl.episodes.habits import CALIBRATION_DAYS
-from isletguard.fl.episodes.injection import possible_onsets
-from isletguard.fl.paper.study import WARM_UP_STEPS
+from isletguard.fl.detectors.episodes.attack_episodes import Drills
+from isletguard.fl.detectors.episodes.blocks import LEAD_STEPS
+from isletguard.fl.detectors.episodes.injection import possible_onsets
+from isletguard.fl.detectors.episodes.patient_stats import CALIBRATION_DAYS
+from isletguard.fl.detectors.paper.dataset import WARM_UP_STEPS
+from isletguard.simulator.conditions import Conditions
+from isletguard.simulator.history import Histories, Practice
+from isletguard.simulator.loop import start_loop
+from isletguard.simulator.patients import cohort, patient_name
 
 # Table V of Rahmadika et al.: each device's training blocks, and a fifth of the held-out ones.
 TRAINING_BLOCKS = (3532, 3140, 2748, 2356, 1963)

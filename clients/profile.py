@@ -7,8 +7,8 @@ import numpy as np
 from isletguard.core.dosing import Therapy
 from isletguard.core.signals import STEPS_PER_DAY, Signals
 from isletguard.core.values import Value
-from isletguard.fl.episodes.drills import Drilled
-from isletguard.fl.study import Spans
+from isletguard.fl.detectors.dataset import Spans
+from isletguard.fl.detectors.episodes.attack_episodes import Drilled
 
 Timeline = TypeVar("Timeline", Signals, Drilled)
 

@@ -11,9 +11,9 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 
 from isletguard.core.signals import Floats
 from isletguard.core.values import Value
+from isletguard.fl.detectors.dataset import THRESHOLDS
 from isletguard.fl.metrics import Confusion, Mean
 from isletguard.fl.network import Tier
-from isletguard.fl.study import THRESHOLDS
 
 BODY = "body"
 DETECTOR = "detector"

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from isletguard.core.values import InputError
-from isletguard.fl.paper.design import PaperDesign
+from isletguard.fl.detectors.paper.spec import PaperDesign
 from isletguard.settings import Settings
 
 _FOR_RECORDS = {"false_alerts_per_day": 0.5, "margin": 0.6}

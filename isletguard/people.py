@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from isletguard.clients.records import ReadOptions, read_person
 from isletguard.core.signals import Signals
 from isletguard.core.values import InputError
 from isletguard.display.progress import working
 from isletguard.display.terminal import say
+from isletguard.records import ReadOptions, read_person
 
 
 def read_people(

@@ -5,16 +5,16 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from isletguard.clients.conditions import EVERYDAY, LABORATORY, Conditions
 from isletguard.clients.poisons import Poison
-from isletguard.clients.scenarios import Scenario
 from isletguard.core.values import Value
-from isletguard.fl.designs import Design
-from isletguard.fl.episodes.design import EpisodeDesign
-from isletguard.fl.paper.design import PaperDesign
+from isletguard.fl.detectors.episodes.spec import EpisodeDesign
+from isletguard.fl.detectors.paper.spec import PaperDesign
+from isletguard.fl.detectors.registry import Design
 from isletguard.ledger.errors import LedgerError
 from isletguard.ledger.notes import Terms
-from isletguard.server.policy import Policy, Strategy, fewest_devices
+from isletguard.server.strategies import Policy, Strategy, fewest_devices
+from isletguard.simulator.conditions import EVERYDAY, LABORATORY, Conditions
+from isletguard.simulator.scenarios import Scenario
 
 MAX_CLIENTS = 10_000
 _LEAST_SCALE = 0.03

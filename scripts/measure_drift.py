@@ -22,17 +22,17 @@ from isletguard.assurance.drift.plan import KNOWN_ATTACKS, PHASES, Plan
 from isletguard.assurance.drift.results import Experiment, Tally
 from isletguard.assurance.drift.rivals import DETECTORS, signal_rows
 from isletguard.assurance.drift.streams import Streams, simulate
-from isletguard.clients.attacks import KINDS
-from isletguard.clients.monitor import Monitor
-from isletguard.clients.patients import patient_name
 from isletguard.core.seeds import stream
 from isletguard.core.signals import CHANNELS, STEPS_PER_DAY, Signals
 from isletguard.core.values import InputError
 from isletguard.display.table import Table
 from isletguard.display.terminal import print_tables
-from isletguard.fl.detector import Detector
+from isletguard.fl.detectors.manifest import Detector
 from isletguard.monitor import load_detector
+from isletguard.monitor.monitor import Monitor
 from isletguard.people import read_people
+from isletguard.simulator.attacks import KINDS
+from isletguard.simulator.patients import patient_name
 from isletguard.tables.drift import NAMES
 
 STEADY_ROWS, RISEN_ROWS, SOON_ROWS = 10_000, 2_000, 300

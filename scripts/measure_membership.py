@@ -25,13 +25,13 @@ from isletguard.core.signals import STEPS_PER_DAY, Floats
 from isletguard.display.table import Table
 from isletguard.display.terminal import print_tables
 from isletguard.fl import network
-from isletguard.fl.episodes.blocks import blocks
-from isletguard.fl.episodes.calibration import Calibration
-from isletguard.fl.episodes.design import EpisodeDesign
-from isletguard.fl.episodes.drills import Drilled, Drills
-from isletguard.fl.episodes.features import Watcher
-from isletguard.fl.episodes.forecast import estimator_examples
-from isletguard.fl.episodes.study import EpisodeStudy
+from isletguard.fl.detectors.episodes.attack_episodes import Drilled, Drills
+from isletguard.fl.detectors.episodes.blocks import blocks
+from isletguard.fl.detectors.episodes.calibration import Calibration
+from isletguard.fl.detectors.episodes.dataset import EpisodeStudy
+from isletguard.fl.detectors.episodes.features import Watcher
+from isletguard.fl.detectors.episodes.forecast import estimator_examples
+from isletguard.fl.detectors.episodes.spec import EpisodeDesign
 from isletguard.fl.examples import Examples, Predictor, Schedule
 from isletguard.fl.network import Tier, Weights
 from isletguard.fl.training import learner

@@ -26,7 +26,7 @@ from isletguard.running.course import federate
 from isletguard.running.devices import furnish
 from isletguard.running.homes import device_name
 from isletguard.running.plan import Plan
-from isletguard.server.policy import Strategy
+from isletguard.server.strategies import Strategy
 from isletguard.settings import Settings
 
 ATTACKS: dict[str, dict[str, Any]] = {

@@ -34,10 +34,10 @@ def monitor_step_ms(run: Path) -> tuple[float, float]:
     """The mean and the 99th percentile, over a week after five days of baseline."""
     import numpy as np
 
-    from isletguard.clients.conditions import EVERYDAY
-    from isletguard.clients.loop import start_loop
     from isletguard.core.signals import CHANNELS, STEPS_PER_DAY
     from isletguard.monitor import Monitor, load_detector
+    from isletguard.simulator.conditions import EVERYDAY
+    from isletguard.simulator.loop import start_loop
 
     loop = start_loop(["adult#010"], EVERYDAY, 12, 0, "benchmark")
     loop.advance()

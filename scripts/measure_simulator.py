@@ -10,9 +10,9 @@ import subprocess
 import sys
 import time
 
-from isletguard.clients.conditions import EVERYDAY
-from isletguard.clients.loop import start_loop
-from isletguard.clients.patients import patient_name
+from isletguard.simulator.conditions import EVERYDAY
+from isletguard.simulator.loop import start_loop
+from isletguard.simulator.patients import patient_name
 
 PATIENTS, DAYS, THEIR_DAYS = 30, 10, 2
 THEIRS = f"""

@@ -20,19 +20,19 @@ from flwr.clientapp import ClientApp
 from flwr.serverapp import Grid, ServerApp
 from flwr.serverapp.strategy import FedAvg
 
-from isletguard.clients.conditions import LABORATORY
 from isletguard.clients.population import for_paper
 from isletguard.core.seeds import stream
 from isletguard.display.table import Table
 from isletguard.display.terminal import print_tables
+from isletguard.fl.detectors.paper.dataset import PaperStudy
+from isletguard.fl.detectors.paper.spec import PaperDesign
 from isletguard.fl.examples import Examples
 from isletguard.fl.messages import SAMPLES
 from isletguard.fl.network import Tier, Weights
-from isletguard.fl.paper.design import PaperDesign
-from isletguard.fl.paper.study import PaperStudy
 from isletguard.fl.training import build, initial_weights, learner
 from isletguard.running.grid import LocalGrid
 from isletguard.server.aggregation import from_record, to_record
+from isletguard.simulator.conditions import LABORATORY
 
 DESIGN, ROUNDS, DEVICES = PaperDesign(), 20, 5
 SHAPE, SCHEDULE = DESIGN.architecture(Tier.ESTIMATOR), DESIGN.schedule(Tier.ESTIMATOR)

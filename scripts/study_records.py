@@ -32,9 +32,9 @@ from isletguard.core.values import InputError
 from isletguard.display.progress import Stages
 from isletguard.display.table import Table
 from isletguard.display.terminal import print_tables
-from isletguard.fl.detector import Detector
-from isletguard.fl.episodes.blocks import glucose_alone
-from isletguard.fl.episodes.injection import CONTROLS, INJECTIONS
+from isletguard.fl.detectors.episodes.blocks import glucose_alone
+from isletguard.fl.detectors.episodes.injection import CONTROLS, INJECTIONS
+from isletguard.fl.detectors.manifest import Detector
 from isletguard.people import read_people
 from isletguard.report.evaluation_charts import clarke_grid
 from isletguard.running.course import run

@@ -10,7 +10,7 @@ from flwr.serverapp.strategy import FedAvg, FedMedian, FedTrimmedAvg, MultiKrum
 
 from isletguard.fl.messages import SAMPLES
 from isletguard.fl.network import Weights
-from isletguard.server.policy import Policy
+from isletguard.server.strategies import Policy
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from flwr.serverapp import Grid
 from isletguard.core.values import Value
 from isletguard.fl.messages import BODY, Action
 from isletguard.server.errors import FederationError
-from isletguard.server.policy import Policy
+from isletguard.server.strategies import Policy
 
 Answer = TypeVar("Answer")
 Body = TypeVar("Body", bound=Value)

@@ -14,8 +14,8 @@ from flwr.serverapp import Grid
 from isletguard.core.progress import Stage
 from isletguard.core.seeds import stream
 from isletguard.fl import network
-from isletguard.fl.designs import Design
-from isletguard.fl.detector import Detector
+from isletguard.fl.detectors.manifest import Detector
+from isletguard.fl.detectors.registry import Design
 from isletguard.fl.export import probes, to_litert
 from isletguard.fl.messages import (
     DETECTOR,
@@ -41,12 +41,12 @@ from isletguard.server.errors import FederationError
 from isletguard.server.evidence import EvidenceFolder, RoundEvidence
 from isletguard.server.exchange import MALFORMED, Attachments, Exchange, body_of
 from isletguard.server.outcome import Outcome, Publication, RoundOutcome
-from isletguard.server.policy import Policy
 from isletguard.server.publisher import Publisher
-from isletguard.server.reference import Reference
 from isletguard.server.roster import Roster, admit
 from isletguard.server.screening import Ground, Refusal, Screen
+from isletguard.server.strategies import Policy
 from isletguard.server.threshold import choose_threshold
+from isletguard.server.validation import Reference
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from isletguard.core.files import write_atomic
-from isletguard.fl.detector import MANIFEST, Detector
+from isletguard.fl.detectors.manifest import MANIFEST, Detector
 from isletguard.ledger.merkle import EMPTY_ROOT
 from isletguard.ledger.registry import Record, Registry
 from isletguard.ledger.sender import Sender

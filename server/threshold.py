@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from isletguard.fl.designs import Design
+from isletguard.fl.detectors.dataset import THRESHOLDS
+from isletguard.fl.detectors.registry import Design
 from isletguard.fl.messages import Sweep
-from isletguard.fl.study import THRESHOLDS
 
 MOST_SWAY = 3.0  # in logits
 _log = logging.getLogger(__name__)

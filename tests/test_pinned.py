@@ -15,14 +15,14 @@ import numpy as np
 import pytest
 from numpy._core._multiarray_umath import __cpu_features__
 
-from isletguard.clients.conditions import EVERYDAY
-from isletguard.clients.episodes import live_through
-from isletguard.clients.loop import start_loop
-from isletguard.clients.scenarios import Scenario
 from isletguard.core.seeds import stream
 from isletguard.core.signals import STEPS_PER_DAY
-from isletguard.fl.episodes.calibration import Calibration
-from isletguard.fl.episodes.features import Watcher
+from isletguard.fl.detectors.episodes.calibration import Calibration
+from isletguard.fl.detectors.episodes.features import Watcher
+from isletguard.simulator.conditions import EVERYDAY
+from isletguard.simulator.episodes import live_through
+from isletguard.simulator.loop import start_loop
+from isletguard.simulator.scenarios import Scenario
 from tests.isletguard.commands import ROOT, isletguard
 from tests.isletguard.folders import passed_audit
 

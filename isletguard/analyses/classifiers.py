@@ -34,7 +34,7 @@ def on_files(
 def on_run(folder: RunFolder, names: Sequence[str], sample: int | None, seed: int) -> Comparison:
     from isletguard.assurance.classifiers import bilstm
     from isletguard.assurance.classifiers.windows import Windows
-    from isletguard.fl.detector import Detector
+    from isletguard.fl.detectors.manifest import Detector
     from isletguard.running.homes import homes_of
     from isletguard.summary import Summary
 

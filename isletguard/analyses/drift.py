@@ -5,8 +5,8 @@ from isletguard.assurance.drift.plan import Plan
 from isletguard.assurance.drift.results import Experiment
 from isletguard.assurance.drift.streams import simulate
 from isletguard.display.progress import Stages
-from isletguard.fl.detector import Detector
-from isletguard.fl.episodes.design import EpisodeDesign
+from isletguard.fl.detectors.episodes.spec import EpisodeDesign
+from isletguard.fl.detectors.manifest import Detector
 
 
 def experiment(plan: Plan, detector: Detector | None, stage: Stages) -> Experiment:

@@ -10,17 +10,17 @@ from isletguard.assurance.cases import Case, first_unseen_step, injected_case, l
 from isletguard.assurance.evaluation import Brief, Evaluator
 from isletguard.assurance.plugin import Plugin
 from isletguard.assurance.results import Evaluation, Source
-from isletguard.clients.attacks import kind_named
 from isletguard.core.seeds import stream
 from isletguard.core.signals import Signals
 from isletguard.core.values import InputError
 from isletguard.display.progress import Stages
 from isletguard.display.terminal import say
-from isletguard.fl.detector import Detector
-from isletguard.fl.episodes.design import EpisodeDesign
-from isletguard.fl.episodes.injection import INJECTIONS
+from isletguard.fl.detectors.episodes.injection import INJECTIONS
+from isletguard.fl.detectors.episodes.spec import EpisodeDesign
+from isletguard.fl.detectors.manifest import Detector
 from isletguard.folder import RunFolder
 from isletguard.running.homes import homes_of
+from isletguard.simulator.attacks import kind_named
 from isletguard.summary import Summary
 
 if TYPE_CHECKING:

@@ -9,12 +9,12 @@ from isletguard.assurance.readiness.forecast import Goal, forecast
 from isletguard.assurance.readiness.histories import Counted
 from isletguard.assurance.readiness.logs import Reading, read_judgements, read_log
 from isletguard.assurance.readiness.results import Assessment, NoiseLevel, Readiness
-from isletguard.clients.records import ReadOptions
 from isletguard.core.seeds import stream
 from isletguard.core.values import InputError
 from isletguard.display.progress import Stages
 from isletguard.fl.network import Tier
 from isletguard.folder import RunFolder
+from isletguard.records import ReadOptions
 from isletguard.summary import Summary
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from isletguard.assurance.threats.results import LoopThreats, Threats
-from isletguard.clients.conditions import EVERYDAY, LABORATORY
 from isletguard.display.progress import Stages
 from isletguard.folder import RunFolder
+from isletguard.simulator.conditions import EVERYDAY, LABORATORY
 
 PATIENTS = 6
 _CONDITIONS = {"everyday": EVERYDAY, "laboratory": LABORATORY}
@@ -31,8 +31,8 @@ def search_run(
     folder: RunFolder, patients: int | None, conditions: str | None, settings: Mapping[str, Any]
 ) -> LoopThreats:
     from isletguard.assurance.threats.loop_search import Search, search_loop
-    from isletguard.clients.patients import patient_name
-    from isletguard.fl.detector import Detector
+    from isletguard.fl.detectors.manifest import Detector
+    from isletguard.simulator.patients import patient_name
     from isletguard.summary import Summary
 
     summary, detector = Summary.load(folder), Detector.load(folder.detector)

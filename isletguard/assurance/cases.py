@@ -6,16 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from isletguard.clients.traces import read_trace
 from isletguard.core.dosing import Therapy
 from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Flags, Floats, Integers, Signals
 from isletguard.core.values import InputError
-from isletguard.fl.episodes.drills import EPISODE_STEPS, Drilled, Drills
-from isletguard.fl.episodes.features import WARM_UP_STEPS
-from isletguard.fl.episodes.forecast import LONG_GAP_STEPS
-from isletguard.fl.episodes.habits import CALIBRATION_DAYS
-from isletguard.fl.episodes.injection import inject
+from isletguard.fl.detectors.episodes.attack_episodes import EPISODE_STEPS, Drilled, Drills
+from isletguard.fl.detectors.episodes.features import WARM_UP_STEPS
+from isletguard.fl.detectors.episodes.forecast import LONG_GAP_STEPS
+from isletguard.fl.detectors.episodes.injection import inject
+from isletguard.fl.detectors.episodes.patient_stats import CALIBRATION_DAYS
 from isletguard.fl.windows import trailing
+from isletguard.records.traces import read_trace
 
 HAZARD_MG_DL = (54.0, 250.0)
 # The body and the detector both remember an attack. These hours after one count neither way.

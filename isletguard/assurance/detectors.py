@@ -9,13 +9,13 @@ from isletguard.assurance.forecasting import no_change
 from isletguard.assurance.judging import Scored
 from isletguard.core.dosing import MEMORY_STEPS
 from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Floats, Signals
-from isletguard.fl.episodes.calibration import Calibration
-from isletguard.fl.episodes.drills import Drilled
-from isletguard.fl.episodes.features import Watcher
-from isletguard.fl.episodes.scoring import Scorer
+from isletguard.fl.detectors.episodes.attack_episodes import Drilled
+from isletguard.fl.detectors.episodes.calibration import Calibration
+from isletguard.fl.detectors.episodes.features import Watcher
+from isletguard.fl.detectors.episodes.scoring import Scorer
+from isletguard.fl.detectors.paper.features import PaperFeatures
+from isletguard.fl.detectors.paper.spec import PaperDesign
 from isletguard.fl.examples import Predictor, predict_each
-from isletguard.fl.paper.design import PaperDesign
-from isletguard.fl.paper.features import PaperFeatures
 from isletguard.fl.windows import earlier, trailing
 
 CUSUM_ALLOWANCES = (1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0)

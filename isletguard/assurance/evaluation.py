@@ -17,9 +17,9 @@ from isletguard.assurance.readiness.monitoring import noncompliance
 from isletguard.assurance.results import Evaluation, Forecast, LeftOut, Result, Source, TradeOff
 from isletguard.core.progress import WORKERS, Stage, in_threads
 from isletguard.core.seeds import stream
-from isletguard.fl.detector import Detector
+from isletguard.fl.detectors.manifest import Detector
+from isletguard.fl.detectors.paper.spec import PaperDesign
 from isletguard.fl.metrics import Mean
-from isletguard.fl.paper.design import PaperDesign
 
 if TYPE_CHECKING:
     from isletguard.assurance.rivals import Rivals, Scoring

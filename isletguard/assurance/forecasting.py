@@ -8,8 +8,8 @@ from isletguard.assurance.cases import Case
 from isletguard.assurance.results import Forecast
 from isletguard.core.signals import STEP_MIN, Floats, Integers
 from isletguard.fl.baselines import linear_forecast_mg_dl
-from isletguard.fl.episodes.calibration import AHEAD
-from isletguard.fl.episodes.forecast import HORIZONS
+from isletguard.fl.detectors.episodes.calibration import AHEAD
+from isletguard.fl.detectors.episodes.forecast import HORIZONS
 from isletguard.fl.windows import later
 
 ZONES = "ABCDE"

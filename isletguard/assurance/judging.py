@@ -11,10 +11,10 @@ import pandas as pd
 from isletguard.assurance import intervals
 from isletguard.assurance.cases import NEVER, Case
 from isletguard.assurance.results import Catch, Result, TradeOff
-from isletguard.clients.attacks import CATALOGUE
 from isletguard.core.signals import STEP_MIN, STEPS_PER_DAY, Floats
-from isletguard.fl.alerts import alert_steps, first_alerts
-from isletguard.fl.episodes.injection import CONTROLS, INJECTIONS
+from isletguard.fl.detectors.alerts import alert_steps, first_alerts
+from isletguard.fl.detectors.episodes.injection import CONTROLS, INJECTIONS
+from isletguard.simulator.attacks import CATALOGUE
 
 _TRADE_OFF_RATES = (0.05, 0.1, 0.2, 0.5, 1.0, 2.0)
 _CANDIDATES = 4000

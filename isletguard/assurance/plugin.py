@@ -16,9 +16,9 @@ import pandas as pd
 
 from isletguard.assurance.cases import Case
 from isletguard.assurance.judging import Scored
-from isletguard.clients.traces import trace_frame
 from isletguard.core.signals import STEPS_PER_DAY, Floats, Signals
 from isletguard.core.values import InputError
+from isletguard.records.traces import trace_frame
 
 Watch = Callable[[pd.DataFrame], Any]
 # An episode comes after this much of the history before it.

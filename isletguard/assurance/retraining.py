@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from isletguard.core.seeds import stream
-from isletguard.fl.designs import Design
+from isletguard.fl.detectors.dataset import Study
+from isletguard.fl.detectors.registry import Design
 from isletguard.fl.examples import Examples, Predictor
 from isletguard.fl.network import Tier, Weights
-from isletguard.fl.study import Study
 from isletguard.fl.training import initial_weights, learner
 
 

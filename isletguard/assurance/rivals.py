@@ -10,13 +10,13 @@ from isletguard.assurance.judging import Scored
 from isletguard.assurance.retraining import trained
 from isletguard.clients.population import TRAINING_BLOCKS
 from isletguard.clients.profile import Profile
-from isletguard.fl.episodes.design import EpisodeDesign
-from isletguard.fl.episodes.drills import Drilled
-from isletguard.fl.episodes.injection import INJECTIONS
-from isletguard.fl.episodes.study import EpisodeStudy
+from isletguard.fl.detectors.episodes.attack_episodes import Drilled
+from isletguard.fl.detectors.episodes.dataset import EpisodeStudy
+from isletguard.fl.detectors.episodes.injection import INJECTIONS
+from isletguard.fl.detectors.episodes.spec import EpisodeDesign
+from isletguard.fl.detectors.paper.dataset import PaperStudy
+from isletguard.fl.detectors.paper.spec import PaperDesign
 from isletguard.fl.examples import Predictor
-from isletguard.fl.paper.design import PaperDesign
-from isletguard.fl.paper.study import PaperStudy
 
 Scoring = Callable[[Case], Scored]
 

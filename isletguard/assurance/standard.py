@@ -8,16 +8,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from isletguard.assurance.cases import Case, first_hazards
-from isletguard.clients.attacks import KINDS
-from isletguard.clients.conditions import EVERYDAY
-from isletguard.clients.episodes import Episode, play
-from isletguard.clients.loop import Loop, start_loop
-from isletguard.clients.patients import patient_name
 from isletguard.core.dosing import Therapy
 from isletguard.core.seeds import stream
 from isletguard.core.signals import STEPS_PER_DAY
-from isletguard.fl.episodes.drills import EPISODE_STEPS, Drilled, Drills
-from isletguard.fl.episodes.habits import CALIBRATION_DAYS
+from isletguard.fl.detectors.episodes.attack_episodes import EPISODE_STEPS, Drilled, Drills
+from isletguard.fl.detectors.episodes.patient_stats import CALIBRATION_DAYS
+from isletguard.simulator.attacks import KINDS
+from isletguard.simulator.conditions import EVERYDAY
+from isletguard.simulator.episodes import Episode, play
+from isletguard.simulator.loop import Loop, start_loop
+from isletguard.simulator.patients import patient_name
 
 ATTACK_FREE_DAYS = 28
 EPISODES_PER_KIND = 12  # for each patient

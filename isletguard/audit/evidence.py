@@ -11,7 +11,7 @@ from isletguard.ledger.errors import LedgerError
 from isletguard.ledger.registry import Record
 from isletguard.server.aggregation import aggregate, fault
 from isletguard.server.evidence import EvidenceFolder
-from isletguard.server.policy import Policy
+from isletguard.server.strategies import Policy
 from isletguard.summary import Round, Summary
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from isletguard.audit.verdict import Failure
 from isletguard.core.values import InputError
-from isletguard.fl.detector import MANIFEST, Detector, file_name
+from isletguard.fl.detectors.manifest import MANIFEST, Detector, file_name
 from isletguard.fl.network import Tier
 from isletguard.folder import RunFolder
 from isletguard.ledger.errors import LedgerError

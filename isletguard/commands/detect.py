@@ -24,13 +24,13 @@ def detect(
     as_json: options.Json = False,
 ) -> None:
     """Run the exported detector over a trace or a person's exports, a step at a time."""
-    from isletguard.clients.detection import WITH_DRIFT, watch
-    from isletguard.clients.monitor import Monitor
-    from isletguard.clients.records import ReadOptions, read_person
     from isletguard.commands.output import check_new_file, write_csv
     from isletguard.display.progress import Stages, working
     from isletguard.display.terminal import print_json, say
     from isletguard.monitor import load_detector
+    from isletguard.monitor.batch import WITH_DRIFT, watch
+    from isletguard.monitor.monitor import Monitor
+    from isletguard.records import ReadOptions, read_person
 
     check_new_file(out)
     read_options = ReadOptions.parse(dates, unit, zone, columns)

@@ -96,7 +96,7 @@ def drift(
 
 def _in_predictions(path: Path, delta: float | None, caution: float, outlet: Outlet) -> None:
     from isletguard.assurance.drift.predictions import find_drift, read_predictions
-    from isletguard.fl.drift import SCALES
+    from isletguard.monitor.drift import SCALES
     from isletguard.report.drift_parts import page
     from isletguard.tables.drift import findings_tables
 
@@ -109,8 +109,8 @@ def _in_predictions(path: Path, delta: float | None, caution: float, outlet: Out
 
 def _plan(given: Mapping[str, object]) -> "Plan":
     from isletguard.assurance.drift.plan import KNOWN_ATTACKS, Plan
-    from isletguard.clients.attacks import KINDS
-    from isletguard.clients.patients import cohort
+    from isletguard.simulator.attacks import KINDS
+    from isletguard.simulator.patients import cohort
 
     plan = Plan.model_validate(given)
     cohort([plan.patient])
@@ -126,7 +126,7 @@ def _plan(given: Mapping[str, object]) -> "Plan":
 
 
 def _in_simulation(plan: "Plan", outlet: Outlet) -> None:
-    from isletguard.fl.detector import Detector
+    from isletguard.fl.detectors.manifest import Detector
 
     detector, stage = Detector.load(outlet.run.detector) if outlet.run else None, Stages()
     with stage("load"):

@@ -21,9 +21,9 @@ def import_(
     Reads Nightscout and Tidepool JSON, Dexcom Clarity, LibreView, simglucose, AZT1D and traces, and any
     other table whose columns are named.
     """
-    from isletguard.clients.records import ReadOptions, read_person
     from isletguard.commands.output import check_new_file
     from isletguard.display.terminal import print_json
+    from isletguard.records import ReadOptions, read_person
 
     check_new_file(out)
     with working("read"):

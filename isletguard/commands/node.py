@@ -32,8 +32,8 @@ def init(
     """Make a node's folder from one person's records, with a new wallet and key. Nothing is sent."""
     from pydantic import TypeAdapter, ValidationError
 
-    from isletguard.clients.home import Home
     from isletguard.clients.population import from_record
+    from isletguard.clients.storage import Home
     from isletguard.federating.credentials import make_node_key
     from isletguard.federating.layout import NodeFolder
     from isletguard.fl.messages import DeviceName

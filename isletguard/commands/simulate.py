@@ -54,10 +54,10 @@ def simulate(
     as_json: options.Json = False,
 ) -> None:
     """Write the trace of one simulated artificial pancreas."""
-    from isletguard.clients.attacks import attack_named
-    from isletguard.clients.scenarios import Scenario
     from isletguard.config import read_settings
     from isletguard.core.signals import STEP_MIN
+    from isletguard.simulator.attacks import attack_named
+    from isletguard.simulator.scenarios import Scenario
 
     settings = read_settings(config, seed=seed)
     follows_rules = controller is Controller.RULES
@@ -75,11 +75,11 @@ def simulate(
             scenarios.append(Scenario(kind=kind, onset_min=midnight_min + 60 * _ATTACK_HOUR))
     check_new_file(out)
 
-    from isletguard.clients.episodes import live_through
-    from isletguard.clients.loop import start_loop
-    from isletguard.clients.schedule import follow_schedule
-    from isletguard.clients.traces import trace_frame
     from isletguard.core.seeds import stream
+    from isletguard.records.traces import trace_frame
+    from isletguard.simulator.episodes import live_through
+    from isletguard.simulator.loop import start_loop
+    from isletguard.simulator.schedule import follow_schedule
 
     if inputs:
         with working("simulate"):

@@ -9,7 +9,7 @@ import tomli_w
 from flwr.app import Message
 
 from isletguard.clients.app import discreet
-from isletguard.clients.home import Home
+from isletguard.clients.storage import Home
 from isletguard.core.files import write_atomic
 from isletguard.core.values import InputError
 from isletguard.display.terminal import say

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from isletguard.clients.app import client_app, discreet
 from isletguard.clients.device import Device, DistrustError
-from isletguard.clients.home import Home
+from isletguard.clients.storage import Home
 from isletguard.core.values import InputError
 from isletguard.federating.terms import NodeConfig, RunTerms
 from isletguard.ledger.chain import Chain

@@ -8,7 +8,7 @@ from flwr.app import UserConfig
 from pydantic import Field
 
 from isletguard.core.values import Value
-from isletguard.fl.designs import Design
+from isletguard.fl.detectors.registry import Design
 from isletguard.settings import Settings
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from isletguard.fl.detector import Detector
+from isletguard.fl.detectors.manifest import Detector
 from isletguard.folder import RunFolder
 from isletguard.ledger.unixfs import cid_of
 from isletguard.summary import Summary

@@ -8,8 +8,8 @@ from functools import cache
 
 from isletguard.clients.app import client_app
 from isletguard.clients.device import Device
-from isletguard.clients.home import Home
 from isletguard.clients.population import Resident
+from isletguard.clients.storage import Home
 from isletguard.core.progress import in_threads
 from isletguard.display.progress import Stages
 from isletguard.folder import RunFolder

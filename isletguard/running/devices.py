@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 
 from isletguard.clients import population
+from isletguard.clients.byzantine import HostileDevice
 from isletguard.clients.device import Device
-from isletguard.clients.home import Home
-from isletguard.clients.hostile import HostileDevice
 from isletguard.clients.population import Resident
+from isletguard.clients.storage import Home
 from isletguard.core.values import InputError
-from isletguard.fl.paper.design import PaperDesign
+from isletguard.fl.detectors.paper.spec import PaperDesign
 from isletguard.folder import RunFolder
 from isletguard.ledger.registry import Registry
 from isletguard.running.homes import homes_of, hostile_names

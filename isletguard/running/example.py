@@ -5,22 +5,22 @@ No device's readings are shown, since the report is for anyone's eyes.
 
 import numpy as np
 
-from isletguard.clients.detection import watch
-from isletguard.clients.episodes import live_through
-from isletguard.clients.loop import start_loop
-from isletguard.clients.monitor import Monitor
-from isletguard.clients.patients import patient_name
-from isletguard.clients.scenarios import Scenario
-from isletguard.clients.traces import trace_frame
 from isletguard.core.files import write_atomic
 from isletguard.core.seeds import stream
 from isletguard.core.signals import STEPS_PER_DAY
-from isletguard.fl.detector import Detector
-from isletguard.fl.episodes.habits import CALIBRATION_DAYS
-from isletguard.fl.paper.design import PaperDesign
-from isletguard.fl.paper.tampering import FEATURES, tamper
+from isletguard.fl.detectors.episodes.patient_stats import CALIBRATION_DAYS
+from isletguard.fl.detectors.manifest import Detector
+from isletguard.fl.detectors.paper.spec import PaperDesign
+from isletguard.fl.detectors.paper.tampering import FEATURES, tamper
 from isletguard.folder import RunFolder
+from isletguard.monitor.batch import watch
+from isletguard.monitor.monitor import Monitor
+from isletguard.records.traces import trace_frame
 from isletguard.settings import Settings
+from isletguard.simulator.episodes import live_through
+from isletguard.simulator.loop import start_loop
+from isletguard.simulator.patients import patient_name
+from isletguard.simulator.scenarios import Scenario
 
 # One loud attack and two quiet ones, at these hours after the calibration days. Misses are shown too.
 _ATTACKS = {"bias_up": 6, "held": 18, "stop_concealed": 36}

@@ -1,6 +1,6 @@
 """The names and folders of a run's devices."""
 
-from isletguard.clients.home import Home
+from isletguard.clients.storage import Home
 from isletguard.folder import RunFolder
 from isletguard.settings import Settings
 

@@ -1,6 +1,6 @@
 """The provider's part of a run, the same whether its devices are in this process or on other machines."""
 
-from isletguard.clients.home import Home
+from isletguard.clients.storage import Home
 from isletguard.display.progress import Stages
 from isletguard.folder import RunFolder
 from isletguard.ledger.store import ContentStore
@@ -14,7 +14,7 @@ from isletguard.server.evidence import EvidenceFolder
 from isletguard.server.federation import Provider
 from isletguard.server.outcome import Outcome
 from isletguard.server.publisher import Publisher
-from isletguard.server.reference import Reference
+from isletguard.server.validation import Reference
 from isletguard.summary import Summary
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from isletguard import summary
 from isletguard.core.signals import STEPS_PER_DAY
-from isletguard.fl.detector import Detector, file_name
+from isletguard.fl.detectors.manifest import Detector, file_name
 from isletguard.fl.metrics import Mean, Scores
 from isletguard.fl.network import Tier
 from isletguard.folder import RunFolder

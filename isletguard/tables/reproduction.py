@@ -9,9 +9,9 @@ from isletguard.assurance.reproduction.game import Solution
 from isletguard.assurance.reproduction.plan import Variation
 from isletguard.assurance.reproduction.results import Experiments, Footprint, Reproduction
 from isletguard.display.table import Table, percent
+from isletguard.fl.detectors.paper.tampering import FEATURES
 from isletguard.fl.metrics import Confusion, Scores
 from isletguard.fl.network import Body
-from isletguard.fl.paper.tampering import FEATURES
 
 BODY_NAMES: dict[Body, str] = {"mlp": "MLP", "cnn": "CNN", "bilstm": "BiLSTM"}
 _FORECAST_BASELINES = {"linear": "Linear, per device", "last_value": "Last value"}

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from isletguard.assurance.classifiers import nsl_kdd
 from isletguard.assurance.classifiers.reading import Columns, read_data, read_training
-from isletguard.clients import table_files
 from isletguard.core.values import InputError
+from isletguard.records import table_files
 
 PLAIN = "rate,port,label\n1.5,http,normal\n2.5,ssh,scan\n,http,flood\n"
 

@@ -6,9 +6,9 @@ from isletguard.assurance import intervals, standard
 from isletguard.assurance.cases import NEVER, Case, first_hazards, labelled_case
 from isletguard.assurance.detectors import Errors
 from isletguard.assurance.judging import Scored, judge, matching_threshold
-from isletguard.clients.patients import patient_name
 from isletguard.core.signals import Signals
-from isletguard.fl.episodes.drills import Drilled, Drills
+from isletguard.fl.detectors.episodes.attack_episodes import Drilled, Drills
+from isletguard.simulator.patients import patient_name
 
 
 def scored(history, episodes):

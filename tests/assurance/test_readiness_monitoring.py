@@ -7,7 +7,7 @@ from isletguard.assurance.cases import Case
 from isletguard.assurance.readiness.monitoring import noncompliance
 from isletguard.core.dosing import Therapy
 from isletguard.core.signals import Signals
-from isletguard.fl.episodes.drills import Drilled, Drills
+from isletguard.fl.detectors.episodes.attack_episodes import Drilled, Drills
 
 
 def signals(glucose_mg_dl, basal_u, *shape):

@@ -11,7 +11,7 @@ from isletguard.assurance.forecasting import ZONES, clarke_zones
 from isletguard.assurance.judging import judge
 from isletguard.core.signals import Signals
 from isletguard.core.values import InputError
-from isletguard.fl.episodes.injection import CONTROLS, INJECTIONS
+from isletguard.fl.detectors.episodes.injection import CONTROLS, INJECTIONS
 
 
 def record(seed, days=12):

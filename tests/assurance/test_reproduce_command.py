@@ -3,10 +3,10 @@ import json
 import pytest
 
 from isletguard.analyses.reproduction import read_plan
-from isletguard.clients.conditions import LABORATORY
 from isletguard.config import read_settings
-from isletguard.fl.paper.design import PaperDesign
+from isletguard.fl.detectors.paper.spec import PaperDesign
 from isletguard.settings import Settings
+from isletguard.simulator.conditions import LABORATORY
 from tests.isletguard.commands import ROOT, isletguard
 
 

@@ -9,10 +9,10 @@ from isletguard.assurance.reproduction.experiments import carry_out
 from isletguard.assurance.reproduction.game import Game, solve
 from isletguard.assurance.reproduction.plan import VARIATIONS, Plan
 from isletguard.assurance.reproduction.results import Reproduction
-from isletguard.clients.conditions import EVERYDAY, LABORATORY
 from isletguard.clients.population import for_paper
 from isletguard.core.signals import CHANNELS
 from isletguard.report.reproduction_page import render
+from isletguard.simulator.conditions import EVERYDAY, LABORATORY
 from isletguard.tables import reproduction as tables
 
 TWO_DEVICES = TABLE_V.model_copy(update={"training": TABLE_V.training[:2]})

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from isletguard.fl.alerts import Notifier, alert_steps, first_alerts
+from isletguard.fl.detectors.alerts import Notifier, alert_steps, first_alerts
 
 # Runs of flags and of quiet, short and long.
 FLAGS = st.lists(st.tuples(st.booleans(), st.integers(1, 70)), min_size=1, max_size=12).map(

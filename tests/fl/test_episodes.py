@@ -4,17 +4,17 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from isletguard.clients.conditions import EVERYDAY
 from isletguard.clients.population import for_episodes
 from isletguard.core.signals import STEPS_PER_DAY, Signals
-from isletguard.fl.episodes import features
-from isletguard.fl.episodes.blocks import LEAD_STEPS, blocks
-from isletguard.fl.episodes.calibration import Calibration
-from isletguard.fl.episodes.design import EpisodeDesign
-from isletguard.fl.episodes.drills import Drilled
-from isletguard.fl.episodes.echoes import Echoes
-from isletguard.fl.episodes.features import Watcher
-from isletguard.fl.episodes.injection import INJECTIONS, inject
+from isletguard.fl.detectors.episodes import features
+from isletguard.fl.detectors.episodes.attack_episodes import Drilled
+from isletguard.fl.detectors.episodes.blocks import LEAD_STEPS, blocks
+from isletguard.fl.detectors.episodes.calibration import Calibration
+from isletguard.fl.detectors.episodes.features import Watcher
+from isletguard.fl.detectors.episodes.injection import INJECTIONS, inject
+from isletguard.fl.detectors.episodes.replay import Echoes
+from isletguard.fl.detectors.episodes.spec import EpisodeDesign
+from isletguard.simulator.conditions import EVERYDAY
 
 
 def estimator(windows):

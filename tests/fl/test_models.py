@@ -4,11 +4,11 @@ from ai_edge_litert.interpreter import Interpreter
 
 from isletguard.core.values import InputError
 from isletguard.fl import network
-from isletguard.fl.detector import Detector
+from isletguard.fl.detectors.manifest import Detector
+from isletguard.fl.detectors.paper.spec import PaperDesign
 from isletguard.fl.examples import Examples, Schedule
 from isletguard.fl.export import probes, to_litert
 from isletguard.fl.network import Tier
-from isletguard.fl.paper.design import PaperDesign
 from isletguard.fl.runtime import LiteModel
 from isletguard.fl.training import initial_weights, learner
 

@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from isletguard.clients.conditions import LABORATORY
-from isletguard.clients.loop import start_loop
 from isletguard.clients.profile import Profile
 from isletguard.core.dosing import Therapy
-from isletguard.fl.paper.features import PaperFeatures
-from isletguard.fl.paper.tampering import BENIGN, tamper
+from isletguard.fl.detectors.paper.features import PaperFeatures
+from isletguard.fl.detectors.paper.tampering import BENIGN, tamper
 from isletguard.fl.windows import later
+from isletguard.simulator.conditions import LABORATORY
+from isletguard.simulator.loop import start_loop
 
 
 @pytest.fixture(scope="module")

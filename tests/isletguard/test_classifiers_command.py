@@ -11,14 +11,14 @@ import pytest
 from isletguard.assurance.classifiers.names import NAMES
 from isletguard.assurance.classifiers.results import Comparison
 from isletguard.assurance.classifiers.windows import Windows
-from isletguard.clients.home import Home
 from isletguard.clients.profile import Profile
-from isletguard.clients.traces import trace_frame
+from isletguard.clients.storage import Home
 from isletguard.core.signals import STEPS_PER_DAY, Signals
-from isletguard.fl.episodes.blocks import LEAD_STEPS
-from isletguard.fl.episodes.design import EpisodeDesign
-from isletguard.fl.episodes.injection import INJECTIONS
+from isletguard.fl.detectors.episodes.blocks import LEAD_STEPS
+from isletguard.fl.detectors.episodes.injection import INJECTIONS
+from isletguard.fl.detectors.episodes.spec import EpisodeDesign
 from isletguard.fl.network import Tier
+from isletguard.records.traces import trace_frame
 from isletguard.tables.classifiers import comparison_tables
 from tests.isletguard.commands import isletguard
 

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from isletguard.assurance.drift.monitoring import monitored, recalibrated
-from isletguard.clients.detection import COLUMNS, WITH_DRIFT, watch
-from isletguard.clients.traces import trace_frame
 from isletguard.core.seeds import stream
 from isletguard.core.signals import Signals
-from isletguard.fl.episodes.design import EpisodeDesign
-from isletguard.fl.study import Models
+from isletguard.fl.detectors.dataset import Models
+from isletguard.fl.detectors.episodes.spec import EpisodeDesign
 from isletguard.monitor import Monitor, load_detector
+from isletguard.monitor.batch import COLUMNS, WITH_DRIFT, watch
+from isletguard.records.traces import trace_frame
 from tests.isletguard.commands import isletguard
 
 DAY = 288

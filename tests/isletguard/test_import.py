@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from tests.clients.records import AZT1D, at, entries, lines, save
 from tests.isletguard.commands import isletguard
+from tests.records.samples import AZT1D, at, entries, lines, save
 
 ROWS = [
     f"{at(5 * step + 3)},,{1 + step // 12 / 10},{2 if step == 40 else ''},,{100 + step * 7 % 13}"

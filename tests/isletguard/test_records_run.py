@@ -5,9 +5,9 @@ import json
 import pandas as pd
 import pytest
 
-from isletguard.clients.conditions import EVERYDAY
-from isletguard.clients.loop import start_loop
-from isletguard.clients.traces import trace_frame
+from isletguard.records.traces import trace_frame
+from isletguard.simulator.conditions import EVERYDAY
+from isletguard.simulator.loop import start_loop
 from tests.isletguard.commands import isletguard
 
 COLUMNS = ["time", "glucose_mg_dl", "basal_u", "bolus_u", "carbs_g"]

@@ -16,7 +16,7 @@ SENT = "isletguard.ledger.chain:Chain.broadcast"
 # Calls are counted anew in each process. After SENT, a transaction is out and its receipt is not back.
 EMBEDDED = [
     ("kill", SENT, 2, "after"),  # deploying
-    ("kill", "isletguard.clients.home:Home.furnish", 2, "after"),
+    ("kill", "isletguard.clients.storage:Home.furnish", 2, "after"),
     ("ctrl-c", "isletguard.clients.device:Device.train", 2, "before"),
     ("kill", SENT, 1, "after"),  # the record of round 1
     ("full-disk", "isletguard.server.evidence:EvidenceFolder.keep", 2, "before"),  # in the second tier

@@ -10,13 +10,13 @@ from isletguard.assurance.threats import loop_search
 from isletguard.assurance.threats.closed_loop import WATCHED_FROM, Subject
 from isletguard.assurance.threats.readings import read_readings
 from isletguard.assurance.threats.results import LoopThreats
-from isletguard.clients.conditions import LABORATORY
-from isletguard.clients.loop import start_loop
 from isletguard.core.seeds import stream
-from isletguard.fl.detector import Detector
-from isletguard.fl.episodes import forecast
-from isletguard.fl.episodes.design import EpisodeDesign
-from isletguard.fl.study import Models
+from isletguard.fl.detectors.dataset import Models
+from isletguard.fl.detectors.episodes import forecast
+from isletguard.fl.detectors.episodes.spec import EpisodeDesign
+from isletguard.fl.detectors.manifest import Detector
+from isletguard.simulator.conditions import LABORATORY
+from isletguard.simulator.loop import start_loop
 from tests.isletguard.commands import isletguard
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from isletguard.fl.network import digest
 from isletguard.server.aggregation import Contribution, aggregate, fault
-from isletguard.server.policy import Strategy
+from isletguard.server.strategies import Strategy
 from isletguard.settings import Settings
 
 MODEL = {"kernel": np.zeros((2, 3), np.float32)}

@@ -1,8 +1,8 @@
 import numpy as np
 
-from isletguard.fl.episodes.design import EpisodeDesign
+from isletguard.fl.detectors.dataset import THRESHOLDS
+from isletguard.fl.detectors.episodes.spec import EpisodeDesign
 from isletguard.fl.messages import Sweep
-from isletguard.fl.study import THRESHOLDS
 from isletguard.server.threshold import choose_threshold
 
 

@@ -8,7 +8,7 @@ from sklearn.preprocessing import FunctionTransformer
 from isletguard.assurance.classifiers.models import Contender
 from isletguard.core.seeds import stream
 from isletguard.core.signals import Flags, Floats
-from isletguard.fl.designs import Design
+from isletguard.fl.detectors.registry import Design
 from isletguard.fl.examples import Examples, Predictor
 from isletguard.fl.network import Tier, Weights
 

@@ -10,10 +10,10 @@ import pandas as pd
 
 from isletguard.assurance.classifiers import nsl_kdd
 from isletguard.assurance.classifiers.rows import Data, Rows
-from isletguard.clients.table_files import members
-from isletguard.clients.tables import HUGE, MISSING, Header, Table, Texts, column_key, headers
 from isletguard.core.signals import Floats
 from isletguard.core.values import InputError
+from isletguard.records.table_files import members
+from isletguard.records.tables import HUGE, MISSING, Header, Table, Texts, column_key, headers
 
 LABEL_COLUMNS = ("label", "class")
 NORMAL_LABELS = ("normal", "benign", "0", "false", "no")

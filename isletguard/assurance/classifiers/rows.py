@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from isletguard.clients.tables import Texts
 from isletguard.core.signals import Flags
+from isletguard.records.tables import Texts
 
 _TEST_SHARE = 0.3
 

@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 
 from isletguard.assurance.classifiers.rows import Rows
-from isletguard.clients.home import Home
+from isletguard.clients.storage import Home
 from isletguard.core.seeds import stream
 from isletguard.core.signals import Floats
-from isletguard.fl.designs import Design
-from isletguard.fl.episodes.blocks import blocks
-from isletguard.fl.episodes.calibration import Calibration
-from isletguard.fl.episodes.features import Watcher
-from isletguard.fl.episodes.injection import INJECTIONS
+from isletguard.fl.detectors.dataset import Spans
+from isletguard.fl.detectors.episodes.blocks import blocks
+from isletguard.fl.detectors.episodes.calibration import Calibration
+from isletguard.fl.detectors.episodes.features import Watcher
+from isletguard.fl.detectors.episodes.injection import INJECTIONS
+from isletguard.fl.detectors.paper.dataset import PaperStudy
+from isletguard.fl.detectors.paper.spec import PaperDesign
+from isletguard.fl.detectors.registry import Design
 from isletguard.fl.examples import Examples, Predictor
-from isletguard.fl.paper.design import PaperDesign
-from isletguard.fl.paper.study import PaperStudy
-from isletguard.fl.study import Spans
 
 _NORMAL, _ATTACK = "normal", "attack"
 _INJECTIONS_PER_DAY = 12

@@ -15,10 +15,10 @@ from isletguard.assurance.drift.rivals import DETECTORS, signal_rows
 from isletguard.assurance.drift.streams import Streams
 from isletguard.assurance.forecasting import no_change
 from isletguard.core.signals import Flags, Floats
-from isletguard.fl.detector import Detector
-from isletguard.fl.drift import NORMAL
-from isletguard.fl.episodes.calibration import Calibration
+from isletguard.fl.detectors.episodes.calibration import Calibration
+from isletguard.fl.detectors.manifest import Detector
 from isletguard.fl.examples import Predictor
+from isletguard.monitor.drift import NORMAL
 
 
 def prepare(streams: Streams, estimator: Predictor | None = None) -> tuple[Rows, Rows]:

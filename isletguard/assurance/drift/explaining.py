@@ -6,7 +6,7 @@ import numpy as np
 
 from isletguard.assurance.drift.results import Disagreement, Signal
 from isletguard.core.signals import Integers
-from isletguard.fl.drift import Drift
+from isletguard.monitor.drift import Drift
 
 _LONGEST_LABEL = 40
 

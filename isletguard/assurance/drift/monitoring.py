@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from isletguard.clients.monitor import drift_test
 from isletguard.core.signals import STEPS_PER_DAY, Floats, Signals
-from isletguard.fl.detector import Detector
-from isletguard.fl.episodes.habits import CALIBRATION_DAYS
-from isletguard.fl.stepping import stepper
+from isletguard.fl.detectors.episodes.patient_stats import CALIBRATION_DAYS
+from isletguard.fl.detectors.manifest import Detector
+from isletguard.fl.detectors.online import stepper
+from isletguard.monitor.monitor import drift_test
 
 
 def monitored(detector: Detector, baseline: Signals, signals: Signals) -> tuple[Floats, list[int]]:

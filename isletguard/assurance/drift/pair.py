@@ -17,8 +17,8 @@ from sklearn.preprocessing import StandardScaler
 from isletguard.assurance.drift.streams import Labelled
 from isletguard.core.seeds import stream
 from isletguard.core.signals import Floats
-from isletguard.fl.episodes.calibration import Calibration
-from isletguard.fl.episodes.features import Watcher
+from isletguard.fl.detectors.episodes.calibration import Calibration
+from isletguard.fl.detectors.episodes.features import Watcher
 from isletguard.fl.examples import Predictor
 
 UNFAMILIAR = "unfamiliar"

@@ -10,10 +10,10 @@ import numpy as np
 
 from isletguard.assurance.drift.explaining import commonest, explain
 from isletguard.assurance.drift.results import Findings, Stretch
-from isletguard.clients.tables import MISSING, Table, Texts, header_with
 from isletguard.core.signals import Integers
 from isletguard.core.values import InputError
-from isletguard.fl.drift import DriftDetector, Scale
+from isletguard.monitor.drift import DriftDetector, Scale
+from isletguard.records.tables import MISSING, Table, Texts, header_with
 
 COLUMNS = ("first", "second")
 _UNKNOWN = MISSING | {"<na>"}

@@ -9,7 +9,7 @@ import numpy as np
 
 from isletguard.assurance.drift.pair import Rows, Trees, WaryRegression
 from isletguard.core.signals import STEPS_PER_DAY, Flags
-from isletguard.fl.drift import Drift, DriftDetector
+from isletguard.monitor.drift import Drift, DriftDetector
 
 WEEK_ROWS = 7 * STEPS_PER_DAY
 

@@ -7,7 +7,7 @@ from typing import Any
 from river.drift import ADWIN, PageHinkley
 from river.drift.binary import DDM
 
-from isletguard.fl.drift import DriftDetector
+from isletguard.monitor.drift import DriftDetector
 
 
 class _Ours:

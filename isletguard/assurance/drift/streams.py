@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from isletguard.assurance.drift.plan import KNOWN_ATTACKS, Plan
-from isletguard.clients.attacks import KINDS
-from isletguard.clients.conditions import EVERYDAY
-from isletguard.clients.episodes import Episode, launch
-from isletguard.clients.life import Life, draw_life, together
-from isletguard.clients.loop import Loop
-from isletguard.clients.patients import cohort
 from isletguard.core.seeds import stream
 from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Signals
-from isletguard.fl.drift import NORMAL
-from isletguard.fl.episodes.drills import EPISODE_STEPS
-from isletguard.fl.episodes.habits import CALIBRATION_DAYS
+from isletguard.fl.detectors.episodes.attack_episodes import EPISODE_STEPS
+from isletguard.fl.detectors.episodes.patient_stats import CALIBRATION_DAYS
+from isletguard.monitor.drift import NORMAL
+from isletguard.simulator.attacks import KINDS
+from isletguard.simulator.conditions import EVERYDAY
+from isletguard.simulator.disturbances import Life, draw_life, together
+from isletguard.simulator.episodes import Episode, launch
+from isletguard.simulator.loop import Loop
+from isletguard.simulator.patients import cohort
 
 _CALIBRATION_STEPS = CALIBRATION_DAYS * STEPS_PER_DAY
 _PAUSE_STEPS = 2 * STEPS_PER_HOUR  # before each attack, at least

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from isletguard.assurance.readiness.results import NoiseLevel
-from isletguard.clients import rules
-from isletguard.clients.conditions import EVERYDAY
-from isletguard.clients.episodes import launch
-from isletguard.clients.loop import start_loop
-from isletguard.clients.patients import patient_name
 from isletguard.core.seeds import stream
 from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Flags, Floats
 from isletguard.fl.windows import earlier
+from isletguard.simulator import rules
+from isletguard.simulator.conditions import EVERYDAY
+from isletguard.simulator.episodes import launch
+from isletguard.simulator.loop import start_loop
+from isletguard.simulator.patients import patient_name
 
 Attacker = tuple[str, float | None]  # a kind of attack, and its size if not the standard one
 

@@ -18,11 +18,11 @@ from isletguard.assurance.readiness.events import NOISE, Attacker, Events, Pumps
 from isletguard.assurance.readiness.forecast import Goal, forecast
 from isletguard.assurance.readiness.histories import Counted
 from isletguard.assurance.readiness.results import Cycle, Experiment, Learner, NoiseLevel
-from isletguard.clients.attacks import RULE_BREAKERS
 from isletguard.core.progress import Stage
 from isletguard.core.seeds import stream
 from isletguard.core.signals import Flags
 from isletguard.fl.metrics import Confusion
+from isletguard.simulator.attacks import RULE_BREAKERS
 
 Judge = Callable[[Events], Flags]  # which events are attacks
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from isletguard.assurance.readiness.histories import Counted, History, Timed
-from isletguard.clients.tables import HUGE, Header, Table, column_key, headers, lone_headers, read_table
-from isletguard.clients.times import HOUR_S, DateOrder, read_times
 from isletguard.core.signals import Flags, Floats
 from isletguard.core.values import InputError
+from isletguard.records.tables import HUGE, Header, Table, column_key, headers, lone_headers, read_table
+from isletguard.records.times import HOUR_S, DateOrder, read_times
 
 FEWEST_TIMES = 3
 MOST_INTERVALS = 100_000

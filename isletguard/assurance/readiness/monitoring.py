@@ -4,9 +4,9 @@ import numpy as np
 
 from isletguard.assurance.cases import Case
 from isletguard.assurance.judging import Scored
-from isletguard.clients import rules
 from isletguard.core.signals import STEPS_PER_HOUR, Flags, Floats, Integers, Signals
 from isletguard.fl.windows import earlier, trailing
+from isletguard.simulator import rules
 
 _WINDOW_STEPS = STEPS_PER_HOUR
 _LEAD_STEPS = rules.SLOPE_STEPS + _WINDOW_STEPS

@@ -10,16 +10,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from isletguard.assurance.reproduction.plan import Blocks
-from isletguard.clients.conditions import Conditions
-from isletguard.clients.life import draw_life, together
-from isletguard.clients.loop import Loop
-from isletguard.clients.patients import cohort, patient_name
 from isletguard.core.dosing import Therapy
 from isletguard.core.seeds import stream
 from isletguard.core.signals import STEPS_PER_DAY, Signals
-from isletguard.fl.paper.design import PaperDesign
-from isletguard.fl.paper.study import WARM_UP_STEPS, PaperStudy
-from isletguard.fl.study import Spans
+from isletguard.fl.detectors.dataset import Spans
+from isletguard.fl.detectors.paper.dataset import WARM_UP_STEPS, PaperStudy
+from isletguard.fl.detectors.paper.spec import PaperDesign
+from isletguard.simulator.conditions import Conditions
+from isletguard.simulator.disturbances import draw_life, together
+from isletguard.simulator.loop import Loop
+from isletguard.simulator.patients import cohort, patient_name
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ import numpy as np
 from isletguard.assurance.reproduction.cohorts import Group
 from isletguard.assurance.reproduction.results import Curves
 from isletguard.assurance.retraining import predictor, rounds_of
+from isletguard.fl.detectors.dataset import THRESHOLDS
+from isletguard.fl.detectors.paper.features import CHANGE_MG_DL
+from isletguard.fl.detectors.paper.spec import PaperDesign
 from isletguard.fl.examples import Examples
 from isletguard.fl.metrics import Confusion, Mean
 from isletguard.fl.network import Body, Tier, Weights
-from isletguard.fl.paper.design import PaperDesign
-from isletguard.fl.paper.features import CHANGE_MG_DL
-from isletguard.fl.study import THRESHOLDS
 
 
 @dataclass(frozen=True)

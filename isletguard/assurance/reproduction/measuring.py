@@ -6,13 +6,13 @@ from statistics import median
 from isletguard.assurance.reproduction.federations import Classifier, Trained
 from isletguard.assurance.reproduction.results import Classification, Footprint, Forecast
 from isletguard.assurance.retraining import predictor
+from isletguard.fl.detectors.dataset import Models
+from isletguard.fl.detectors.paper.spec import PaperDesign
 from isletguard.fl.examples import Predictor
 from isletguard.fl.export import probes, to_litert
 from isletguard.fl.metrics import Mean, Scores
 from isletguard.fl.network import Architecture, Tier
-from isletguard.fl.paper.design import PaperDesign
 from isletguard.fl.runtime import LiteModel
-from isletguard.fl.study import Models
 
 
 class Bench:

@@ -1,8 +1,8 @@
 """Which of the paper's experiments to repeat, and under which other conditions."""
 
-from isletguard.clients.conditions import EVERYDAY, LABORATORY, Conditions
 from isletguard.core.values import Value
 from isletguard.fl.network import Body
+from isletguard.simulator.conditions import EVERYDAY, LABORATORY, Conditions
 
 
 class Variation(Value):

@@ -4,17 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from isletguard.clients.interference import Interference
-from isletguard.clients.loop import Loop
-from isletguard.clients.monitor import Monitor
 from isletguard.core.dosing import MEMORY_STEPS, Therapy
 from isletguard.core.signals import CHANNELS, STEPS_PER_DAY, Flags, Floats, Integers, Signals
-from isletguard.fl.detector import Detector
-from isletguard.fl.episodes.habits import CALIBRATION_DAYS
-from isletguard.fl.episodes.scoring import Scorer
+from isletguard.fl.detectors.episodes.patient_stats import CALIBRATION_DAYS
+from isletguard.fl.detectors.episodes.scoring import Scorer
+from isletguard.fl.detectors.manifest import Detector
+from isletguard.fl.detectors.paper.features import PaperFeatures
+from isletguard.fl.detectors.paper.spec import PaperDesign
 from isletguard.fl.examples import predict_each
-from isletguard.fl.paper.design import PaperDesign
-from isletguard.fl.paper.features import PaperFeatures
+from isletguard.monitor.monitor import Monitor
+from isletguard.simulator.loop import Loop
+from isletguard.simulator.perturbation import Interference
 
 WATCHED_FROM = CALIBRATION_DAYS * STEPS_PER_DAY
 _LEAD_STEPS = 2 * MEMORY_STEPS  # all that the controller and the paper's detector remember

@@ -3,12 +3,12 @@
 import numpy as np
 
 from isletguard.assurance.threats.readings import Readings
-from isletguard.clients.conditions import EVERYDAY
-from isletguard.clients.loop import start_loop
-from isletguard.clients.patients import patient_name
 from isletguard.core.dosing import MEMORY_STEPS
 from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Floats
 from isletguard.fl.windows import earlier, trailing
+from isletguard.simulator.conditions import EVERYDAY
+from isletguard.simulator.loop import start_loop
+from isletguard.simulator.patients import patient_name
 
 DECISIONS = ("suspend", "lower", "keep", "raise")
 _BOUNDS = (1e-6, 0.75, 1.25)  # between them, in multiples of the scheduled rate

@@ -13,11 +13,11 @@ from scipy.optimize import differential_evolution
 from isletguard.assurance.cases import HAZARD_MG_DL
 from isletguard.assurance.threats.closed_loop import WATCHED_FROM, Played, Subject
 from isletguard.assurance.threats.results import Harm, LoopThreats, Manipulation
-from isletguard.clients.conditions import Conditions
-from isletguard.clients.loop import start_loop
 from isletguard.core.seeds import stream
 from isletguard.core.signals import STEP_MIN, STEPS_PER_DAY, STEPS_PER_HOUR, Flags, Floats, Integers
-from isletguard.fl.detector import Detector
+from isletguard.fl.detectors.manifest import Detector
+from isletguard.simulator.conditions import Conditions
+from isletguard.simulator.loop import start_loop
 
 # A sensor that reads high draws insulin, and so lowers glucose.
 _SIGNS: dict[Harm, int] = {"low": 1, "high": -1}

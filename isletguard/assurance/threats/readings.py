@@ -9,9 +9,9 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from isletguard.clients.tables import HUGE, MISSING, Header, Table, column_key, headers
 from isletguard.core.signals import Flags, Floats, Integers
 from isletguard.core.values import InputError
+from isletguard.records.tables import HUGE, MISSING, Header, Table, column_key, headers
 
 MAX_ROWS = 250_000
 MAX_LABELS = 60

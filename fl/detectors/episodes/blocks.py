@@ -1,0 +1,67 @@
+"""Cuts a span into blocks, each watched after its own calibration on the days just before it."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import cycle, pairwise
+
+import numpy as np
+
+from isletguard.core.signals import STEPS_PER_DAY, Signals
+from isletguard.fl.detectors.episodes.attack_episodes import Drilled
+from isletguard.fl.detectors.episodes.injection import inject
+from isletguard.fl.detectors.episodes.patient_stats import CALIBRATION_DAYS
+
+BLOCK_STEPS = 10 * STEPS_PER_DAY
+LEAD_STEPS = CALIBRATION_DAYS * STEPS_PER_DAY
+
+
+def glucose_alone(signals: Signals) -> Signals:
+    return replace(
+        signals.map(lambda values: np.full_like(values, np.nan)), glucose_mg_dl=signals.glucose_mg_dl
+    )
+
+
+@dataclass(frozen=True)
+class Setting:
+    """How much a monitor has to go on."""
+
+    calibration_days: int = CALIBRATION_DAYS
+    sees: Callable[[Signals], Signals] = lambda signals: signals
+
+
+FULL = Setting()
+# Training meets the poorer settings too, since a monitor in the field will.
+MIXED = (FULL, FULL, Setting(0), FULL, FULL, Setting(sees=glucose_alone), FULL, Setting(1), FULL, FULL)
+
+
+@dataclass(frozen=True)
+class Block:
+    calibration: Signals
+    watched: Drilled
+    lead_steps: int  # of the watched history, which only give the rest a past
+
+    def with_injections(self, kinds: Sequence[str], per_day: float, rng: np.random.Generator) -> "Block":
+        history = self.watched.history
+        turns = math.ceil(per_day * (history.steps - self.lead_steps) / STEPS_PER_DAY / len(kinds))
+        injected = inject(history, self.lead_steps, list(kinds) * turns, rng)
+        return replace(self, watched=Drilled(history, self.watched.drills + injected))
+
+
+def blocks(span: Drilled, settings: tuple[Setting, ...] = (FULL,), passes: int = 1) -> Iterator[Block]:
+    """Each further pass cuts the same span at other places, so that it meets other calibrations."""
+    end, turns = span.history.steps, cycle(settings)
+    for shift in range(0, BLOCK_STEPS, math.ceil(BLOCK_STEPS / passes)):
+        for start, stop in pairwise(
+            [LEAD_STEPS, *range(LEAD_STEPS + BLOCK_STEPS - shift, end, BLOCK_STEPS), end]
+        ):
+            setting = next(turns)
+            lead_steps = min(setting.calibration_days, 1) * STEPS_PER_DAY
+            drills = span.drills.within(start, stop, origin=start - lead_steps)
+            history = setting.sees(span.history[start - lead_steps : stop])
+            calibration = setting.sees(span.history[start - setting.calibration_days * STEPS_PER_DAY : start])
+            yield Block(
+                calibration,
+                Drilled(history, replace(drills, signals=setting.sees(drills.signals))),
+                lead_steps,
+            )

@@ -1,0 +1,191 @@
+"""One device's examples and scores for the default detector."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+
+import numpy as np
+
+from isletguard.core.seeds import stream
+from isletguard.core.signals import STEPS_PER_DAY, Flags, Floats
+from isletguard.fl import baselines
+from isletguard.fl.detectors.alerts import alert_steps, first_alerts
+from isletguard.fl.detectors.dataset import THRESHOLDS, Models, Spans
+from isletguard.fl.detectors.episodes import forecast
+from isletguard.fl.detectors.episodes.attack_episodes import Drilled
+from isletguard.fl.detectors.episodes.blocks import LEAD_STEPS, MIXED, Block, blocks
+from isletguard.fl.detectors.episodes.features import Observation, bare
+from isletguard.fl.detectors.episodes.injection import INJECTIONS
+from isletguard.fl.detectors.episodes.patient_stats import Habits
+from isletguard.fl.detectors.episodes.sampler import Lessons
+from isletguard.fl.detectors.episodes.scoring import Scorer
+from isletguard.fl.detectors.episodes.spec import EpisodeDesign
+from isletguard.fl.examples import Examples, Predictor
+from isletguard.fl.metrics import Confusion, Mean, Scores
+from isletguard.fl.network import Tier
+from isletguard.fl.windows import later
+
+# Examples drawn in a round, for each day of training history.
+_PER_SIMULATED_DAY = {Tier.ESTIMATOR: 50, Tier.CLASSIFIER: 80}
+_PER_RECORDED_DAY = {Tier.ESTIMATOR: 200, Tier.CLASSIFIER: 120}
+# A history of a few days is drawn from more often, or a round would be two or three steps of the optimiser.
+_FEWEST_DRAWN = 1024
+_STEPS_PER_CHECK, _MOST_CHECKS = 4, 3000  # the examples for validation
+_HALF_HOUR = 6
+_LESSON_DAYS, _MOST_PASSES = 100, 4
+_INJECTIONS_PER_RECORDED_DAY, _INJECTIONS_PER_SIMULATED_DAY = 12, 2
+
+
+class EpisodeStudy:
+    def __init__(
+        self,
+        design: EpisodeDesign,
+        spans: Spans[Drilled],
+        seed: int,
+        injections: Sequence[str] = (*INJECTIONS,),
+    ) -> None:
+        self._injections = injections
+        self._design = design
+        self._spans = spans
+        self._seed = seed
+        self._estimator: Predictor | None = None
+        self._lessons: Lessons | None = None
+        self._checks: Examples | None = None
+        self._days = (spans.training.history.steps - LEAD_STEPS) / STEPS_PER_DAY
+        # A real record has no loop to attack, and is short: it is gone through several times.
+        self._is_recorded = not len(spans.training.drills)
+        self._passes = min(math.ceil(_LESSON_DAYS / self._days), _MOST_PASSES) if self._is_recorded else 1
+
+    def size(self, tier: Tier) -> int:
+        return math.ceil((_PER_RECORDED_DAY if self._is_recorded else _PER_SIMULATED_DAY)[tier] * self._days)
+
+    def training(self, estimator: Predictor | None, rng: np.random.Generator) -> Examples:
+        if estimator is None:
+            return _some(self._forecasts, max(self.size(Tier.ESTIMATOR), _FEWEST_DRAWN), rng)
+        self._follow(estimator)
+        if self._lessons is None:
+            attacked = self._attacked(blocks(self._spans.training, MIXED, self._passes), "training")
+            self._lessons = Lessons(attacked, estimator)
+        return self._lessons.draw(max(self.size(Tier.CLASSIFIER), _FEWEST_DRAWN), rng)
+
+    def validation(self, estimator: Predictor | None) -> Examples:
+        self._follow(estimator)
+        if self._checks is None:
+            span, rng = self._spans.validation, stream(self._seed, "validation")
+            count = min(math.ceil((span.history.steps - LEAD_STEPS) / _STEPS_PER_CHECK), _MOST_CHECKS)
+            if estimator is None:
+                self._checks = _some(_forecasting(span), count, rng)
+            else:
+                self._checks = Lessons(self._attacked(blocks(span), "validation"), estimator).draw(count, rng)
+        return self._checks
+
+    def sweep(self, estimator: Predictor, classifier: Predictor) -> Floats:
+        """Steps watched, then false alerts with all signals, then without command, reservoir and timing."""
+        self._follow(None)  # training is over
+        return self._count_alerts(
+            estimator,
+            classifier,
+            lambda scorer, seen: [scorer.scores(seen), scorer.scores(seen, bare(seen.windows()))],
+        )
+
+    def test(self, trained: Models, exported: Models) -> Scores:
+        # The baseline's limit on the largest error is set for the same budget, on the same validation days.
+        plain = self._count_alerts(
+            trained.estimator, trained.classifier, lambda _, seen: [seen.largest_error()]
+        )
+        limit = THRESHOLDS[self._design.choose_threshold(plain)]
+        return sum(
+            (
+                self._test(block, trained, exported, limit)
+                for block in self._attacked(blocks(self._spans.test), "test")
+            ),
+            Scores(),
+        )
+
+    @cached_property
+    def _forecasts(self) -> Examples:
+        return _forecasting(self._spans.training)
+
+    def _follow(self, estimator: Predictor | None) -> None:
+        """What was worked out for another tier, or with another estimator, is done with."""
+        if estimator is not self._estimator:
+            vars(self).pop("_forecasts", None)
+            self._estimator, self._lessons, self._checks = estimator, None, None
+
+    def _attacked(self, blocks: Iterator[Block], purpose: str) -> Iterator[Block]:
+        """A simulated device is tested on its loop alone, but learns the forgeries of records too."""
+        if purpose != "training" and not self._is_recorded:
+            return blocks
+        per_day = _INJECTIONS_PER_RECORDED_DAY if self._is_recorded else _INJECTIONS_PER_SIMULATED_DAY
+        rng = stream(self._seed, "injections", purpose)
+        return (block.with_injections(self._injections, per_day, rng) for block in blocks)
+
+    def _count_alerts(
+        self,
+        estimator: Predictor,
+        classifier: Predictor,
+        judge: Callable[[Scorer, Observation], list[Floats]],
+    ) -> Floats:
+        counts = []
+        for block in blocks(self._spans.validation):
+            scorer = Scorer(block.calibration, estimator, classifier)
+            seen, kept = scorer.watcher().observe(block.watched.history[None]), slice(block.lead_steps, None)
+            alerts = [
+                [len(alert_steps(scores[0, kept] > at)) for at in THRESHOLDS]
+                for scores in judge(scorer, seen)
+            ]
+            counts.append([[seen.ready[0, kept].sum()] * len(THRESHOLDS), *alerts])
+        return np.sum(counts, axis=0)
+
+    def _test(self, block: Block, trained: Models, exported: Models, limit: float) -> Scores:
+        history, kept = block.watched.history, slice(block.lead_steps, None)
+        linear = partial(baselines.linear_forecast_mg_dl, self._spans.training.history, history)
+        forecasts = {"last_value": (history.glucose_mg_dl,) * 2, "linear": (linear(1), linear(_HALF_HOUR))}
+        flagged = {}
+        for name, models in (("float", trained), ("exported", exported)):
+            scorer = Scorer(block.calibration, models.estimator, models.classifier)
+            observations = block.watched.observe(scorer.watcher())
+            flagged[name] = [scorer.scores(each) > models.threshold for each in observations]
+            forecasts[name] = tuple(observations[0].forecasts_mg_dl[0].T)
+        flagged["threshold"] = [each.largest_error() > limit for each in observations]
+        watched = observations[0].ready[0] & (np.arange(history.steps) >= block.lead_steps)
+
+        def squared_errors(place: int, ahead: int) -> dict[str, Mean]:
+            truth = later(history.glucose_mg_dl, ahead)
+            return {name: Mean.of((pair[place] - truth)[kept] ** 2) for name, pair in forecasts.items()}
+
+        drills = block.watched.drills
+        scores = Scores(
+            squared_errors=squared_errors(0, 1),
+            squared_errors_30_min=squared_errors(1, _HALF_HOUR),
+            by_attack={
+                kind: _steps(flagged["exported"][1][drills.kinds == kind], True)
+                for kind in dict.fromkeys(drills.kinds.tolist())
+            },
+        )
+        for name, ((quiet,), attacked) in flagged.items():
+            scores += Scores(
+                confusions={name: _steps(quiet[watched], False) + _steps(attacked, True)},
+                episodes_caught={name: Mean.of(1.0 * (first_alerts(quiet, drills.onsets, attacked) >= 0))},
+                false_alerts={name: Mean(total=watched[alert_steps(quiet)].sum(), count=int(watched.sum()))},
+            )
+        return scores
+
+
+def _forecasting(span: Drilled) -> Examples:
+    return Examples.joined(
+        [
+            forecast.estimator_examples(Habits.of(block.calibration), block.watched.history)[
+                block.lead_steps :
+            ]
+            for block in blocks(span, MIXED)
+        ]
+    )
+
+
+def _some(examples: Examples, count: int, rng: np.random.Generator) -> Examples:
+    return examples[rng.choice(len(examples), count)]
+
+
+def _steps(flagged: Flags, malicious: bool) -> Confusion:
+    return Confusion.of(np.full(flagged.size, malicious), flagged.ravel())

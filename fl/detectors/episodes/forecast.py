@@ -1,0 +1,95 @@
+"""The first tier: glucose at several horizons, from the last readings and the insulin and food on board."""
+
+from copy import copy
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from isletguard.core.signals import STEPS_PER_HOUR, Floats, Integers, Signals
+from isletguard.fl.detectors.episodes import filters
+from isletguard.fl.detectors.episodes.patient_stats import Habits, to_level, to_mg_dl
+from isletguard.fl.detectors.episodes.sliding_window import Memory
+from isletguard.fl.examples import Examples, Predictor, predict_each
+from isletguard.fl.network import squash
+from isletguard.fl.windows import later
+
+HORIZONS = (1, 3, 6, 12)
+WINDOW = 5
+FEATURES = 6 + filters.DRIVERS
+# After a gap this long, what went before says too little, and the detector warms up again.
+LONG_GAP_STEPS = 3 * STEPS_PER_HOUR
+_UNITS_MG_DL = np.array([5, 12, 20, 30], np.float32)
+_LOW_MG_DL = 68
+_DRIVERS = np.stack(filters.drivers())
+
+
+@dataclass(frozen=True)
+class Course:
+    """A stretch of a person's life as the detector sees it. Each array starts (row, time)."""
+
+    past: Floats  # (..., channel, step), for the filters
+    level: Floats  # of the latest reading
+    age: Floats  # steps since that reading
+    unbroken: Floats  # steps since the last long gap
+    drivers: Floats  # (..., driver)
+    windows: Floats  # the estimator's input
+
+    def forecasts_mg_dl(self, estimator: Predictor) -> Floats:
+        """(..., horizon), from the latest reading however old it is."""
+        change_mg_dl = _UNITS_MG_DL * predict_each(estimator, self.windows)
+        return np.maximum(to_mg_dl(self.level)[..., None] + change_mg_dl, 20)
+
+
+class Follower:
+    """Turns signals into a course, keeping what the next steps will need."""
+
+    def __init__(self, habits: Habits) -> None:
+        self._habits = habits
+        self._latest = Memory(1, (habits.level, LONG_GAP_STEPS, 0))
+        self._past = Memory(filters.STEPS - 1, (habits.level, 0, 0, 0))
+        self._inputs = Memory(WINDOW - 1, np.zeros(FEATURES))
+
+    def branch(self, starts: Integers) -> Self:
+        branch = copy(self)
+        branch._latest, branch._past, branch._inputs = (
+            memory.branch(starts) for memory in (self._latest, self._past, self._inputs)
+        )
+        return branch
+
+    def follow(self, signals: Signals) -> Course:
+        habits, glucose = self._habits, signals.glucose_mg_dl
+        level, age, unbroken = self._carry_forward(to_level(glucose))
+        level_before, age_before, _ = np.moveaxis(
+            self._latest.extend(np.stack([level, age, unbroken], axis=-1))[..., 0], -1, 0
+        )
+        insulin = known(signals.basal_u / habits.basal_u - 1) + known(signals.bolus_u / habits.basal_u)
+        carbs = known(signals.carbs_g / habits.carbs_g)
+        channels = np.stack([level, insulin, carbs, 3 * (glucose < _LOW_MG_DL)], axis=-1)
+        past = np.ascontiguousarray(self._past.extend(channels))
+        drivers = filters.apply(_DRIVERS, past)
+        change_mg_dl = np.where(age_before < 3, (glucose - to_mg_dl(level_before)) / (age_before + 1), np.nan)
+        columns = [change_mg_dl / 8, level, carbs / 40, insulin / 20, np.minimum(age, 2)]
+        columns.append(np.full_like(level, np.log(habits.change_mg_dl / 6)))
+        inputs = squash(np.concatenate([np.stack(columns, axis=-1), drivers / 2], axis=-1))
+        return Course(past, level, age, unbroken, drivers, self._inputs.extend(inputs).swapaxes(-1, -2))
+
+    def _carry_forward(self, readings: Floats) -> tuple[Floats, Floats, Floats]:
+        level, age, unbroken = np.moveaxis(self._latest.last, -1, 0)
+        steps = np.arange(readings.shape[1])
+        read_at = np.maximum.accumulate(np.where(np.isnan(readings), -1 - age, steps), axis=1)
+        latest = np.take_along_axis(readings, np.maximum(read_at, 0).astype(int), axis=1)
+        ages = np.minimum(steps - read_at, LONG_GAP_STEPS)
+        broken_at = np.maximum.accumulate(np.where(ages == LONG_GAP_STEPS, steps, -1 - unbroken), axis=1)
+        return np.where(read_at < 0, level, latest), ages, np.minimum(steps - broken_at, filters.STEPS)
+
+
+def known(values: Floats) -> Floats:
+    """Zero for what is unknown, where zero is the usual."""
+    return np.where(np.isnan(values), 0.0, values)
+
+
+def estimator_examples(habits: Habits, signals: Signals) -> Examples:
+    glucose = signals.glucose_mg_dl
+    changes_mg_dl = np.stack([later(glucose, horizon) - glucose for horizon in HORIZONS], axis=-1)
+    return Examples(Follower(habits).follow(signals[None]).windows[0], changes_mg_dl / _UNITS_MG_DL)

@@ -1,0 +1,36 @@
+"""The default detector fitted to one person: both tiers, their calibration, and their usual score."""
+
+import numpy as np
+
+from isletguard.core.signals import STEPS_PER_DAY, Floats, Signals
+from isletguard.fl.detectors.episodes.calibration import Calibration
+from isletguard.fl.detectors.episodes.features import Observation, Watcher
+from isletguard.fl.examples import Predictor, predict_each
+
+MOST_DAYS = 30  # of history, the latest
+_USUAL_QUANTILE = 0.9
+
+
+class Scorer:
+    """Some people always look a little suspicious. Scores count from what is usual for this one."""
+
+    def __init__(self, history: Signals, estimator: Predictor, classifier: Predictor) -> None:
+        history = history[-MOST_DAYS * STEPS_PER_DAY :]
+        self._estimator, self._classifier = estimator, classifier
+        self._calibration = Calibration.fit(history, estimator)
+        self._usual = 0.0
+        if history.steps:
+            scores = self.scores(self.watcher().observe(history[None]))[0]
+            scores = scores[~np.isnan(scores + history.glucose_mg_dl)]
+            if scores.size:
+                self._usual = self._calibration.habits.experience * float(
+                    np.quantile(scores, _USUAL_QUANTILE)
+                )
+
+    def watcher(self, past: Signals | None = None) -> Watcher:
+        return Watcher(self._calibration, self._estimator, past)
+
+    def scores(self, observation: Observation, windows: Floats | None = None) -> Floats:
+        """(row, time); NaN while warming up."""
+        logits = predict_each(self._classifier, observation.windows() if windows is None else windows)[..., 0]
+        return np.where(observation.ready, logits - self._usual, np.nan)

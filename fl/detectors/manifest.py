@@ -1,0 +1,64 @@
+"""The exported detector: two LiteRT files, and a manifest that binds them to their design and threshold."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+from isletguard.core.values import InputError, Value
+from isletguard.fl.detectors.dataset import Models
+from isletguard.fl.detectors.registry import Design
+from isletguard.fl.network import Tier
+from isletguard.fl.runtime import LiteModel
+
+MANIFEST = "detector.json"
+
+
+def file_name(tier: Tier) -> str:
+    return f"{tier}.tflite"
+
+
+class Manifest(Value):
+    format: Literal["isletguard-detector/1"] = "isletguard-detector/1"
+    design: Design
+    threshold: float
+    sha256: dict[Tier, bytes]
+
+
+@dataclass(frozen=True)
+class Detector:
+    manifest: Manifest
+    files: Mapping[str, bytes]
+
+    @classmethod
+    def assemble(cls, design: Design, threshold: float, models: Mapping[Tier, bytes]) -> Self:
+        hashes = {tier: hashlib.sha256(models[tier]).digest() for tier in Tier}
+        manifest = Manifest(design=design, threshold=threshold, sha256=hashes)
+        files = {file_name(tier): models[tier] for tier in Tier}
+        return cls(manifest, {MANIFEST: manifest.model_dump_json(indent=1).encode(), **files})
+
+    @classmethod
+    def parse(cls, files: Mapping[str, bytes]) -> Self:
+        manifest = Manifest.stored(files[MANIFEST], MANIFEST)
+        for tier in Tier:
+            if hashlib.sha256(files[file_name(tier)]).digest() != manifest.sha256.get(tier):
+                raise InputError(f"{file_name(tier)} is not the file that {MANIFEST} names")
+        return cls(manifest, files)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        try:
+            files = {name: (folder / name).read_bytes() for name in (MANIFEST, *map(file_name, Tier))}
+        except OSError as error:
+            raise InputError(f"cannot read the detector's file {error.filename}: {error.strerror}") from error
+        return cls.parse(files)
+
+    @property
+    def sha256(self) -> bytes:
+        """The manifest's hash, which the chain records. Through the manifest it covers both models."""
+        return hashlib.sha256(self.files[MANIFEST]).digest()
+
+    def models(self) -> Models:
+        estimator, classifier = (LiteModel(self.files[file_name(tier)]) for tier in Tier)
+        return Models(estimator, classifier, self.manifest.threshold)

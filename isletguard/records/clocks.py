@@ -1,0 +1,71 @@
+"""Puts a person's files on one clock, and sets aside times that cannot belong to them."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from isletguard.core.values import InputError
+from isletguard.records.coverage import Span
+from isletguard.records.files import Contents
+from isletguard.records.import_report import Reason, Tally
+from isletguard.records.times import DAY_S, Times, time_zone, to_utc
+from isletguard.records.traces import MAX_DAYS, check_span
+
+_APART_S = 366 * DAY_S
+_STRAY_SHARE = 0.01
+_FEW = 3
+
+
+def on_one_clock(contents: Contents, zone_name: str | None, tally: Tally) -> bool:
+    """Moves local times to UTC if there is a zone, and says whether times are now in UTC."""
+    clocks = {each.zoned for each in contents.recordings} | {each.zoned for each in contents.traces}
+    if zone_name is None or False not in clocks:
+        if len(clocks) > 1:
+            raise InputError(
+                "some files have local times and some have UTC; give --zone, like --zone Europe/Berlin"
+            )
+        return True in clocks
+    change = partial(to_utc, zone=time_zone(zone_name))
+    tally.notes.add(f"local times were taken to be in {time_zone(zone_name).key}")
+    contents.recordings = [
+        each if each.zoned else replace(each.map(lambda entries: entries.retimed(change)), zoned=True)
+        for each in contents.recordings
+    ]
+    contents.traces = [
+        each if each.zoned else replace(each, time_s=change(each.time_s), zoned=True)
+        for each in contents.traces
+    ]
+    return True
+
+
+def drop_strays(contents: Contents, zoned: bool, tally: Tally) -> None:
+    """A few rows more than a year from the rest come from a clock that was reset or mistyped."""
+    first_s, last_s = _main_span(contents, zoned)
+    for place, recording in enumerate(contents.recordings):
+        times_s = [entries.start_s for _, entries in recording.entries()]
+        strays_s = np.concatenate([each[(each < first_s) | (each > last_s)] for each in times_s])
+        if strays_s.size:
+            tally.count(Reason.STRAY_TIME, np.unique(strays_s).size)
+            contents.recordings[place] = recording.map(
+                lambda entries: entries[(entries.start_s >= first_s) & (entries.start_s <= last_s)]
+            )
+    for place, trace in enumerate(contents.traces):
+        strays = (trace.time_s < first_s) | (trace.time_s > last_s)
+        tally.count(Reason.STRAY_TIME, strays)
+        contents.traces[place] = replace(trace, time_s=np.where(strays, np.nan, trace.time_s))
+
+
+def _main_span(contents: Contents, zoned: bool) -> Span:
+    parts = [entries.start_s for each in contents.recordings for _, entries in each.entries()]
+    times_s = np.unique(np.concatenate([np.empty(0), *parts, *(each.time_s for each in contents.traces)]))
+    times_s = times_s[~np.isnan(times_s)]
+    if not times_s.size:
+        return -np.inf, np.inf
+    # A trace within the limit keeps every row, so that what follows a row cannot remove it.
+    if contents.recordings or times_s[-1] - times_s[0] >= MAX_DAYS * DAY_S:
+        groups = np.split(times_s, np.flatnonzero(np.diff(times_s) > _APART_S) + 1)
+        least = min(max(map(len, groups)), max(_FEW, _STRAY_SHARE * times_s.size) + 1)
+        times_s = np.concatenate([group for group in groups if len(group) >= least])
+    check_span("the record", Times(times_s, zoned))
+    return times_s[0], times_s[-1]

@@ -1,0 +1,56 @@
+"""The tables of the AZT1D data set (Khamesian et al. 2025, doi:10.17632/gk9m674wcx.1)."""
+
+import numpy as np
+
+from isletguard.core.signals import Floats
+from isletguard.records import cells
+from isletguard.records.import_report import Reason, Tally
+from isletguard.records.options import ReadOptions
+from isletguard.records.recording import Entries, Recording
+from isletguard.records.tables import Header
+
+# `Basal` sums up its clock hour, and first appears on the row nearest to the hour's start, which
+# can lie in the step before it. From that step to the hour's end is 65 minutes.
+_BASAL_LATE_MIN = 65
+_TANDEM_MAX_U_PER_H = 15
+
+
+def read(header: Header, options: ReadOptions, tally: Tally) -> Recording | None:
+    places = {
+        "time": header.find("^event_?date_?time$"),
+        "glucose": header.find("^(readings_)?cgm"),
+        "basal": header.find("^basal$"),
+        "bolus_u": header.find("^total_?bolus_?insulin_?delivered$"),
+        "carbs_g": header.find("^carb_?size$"),
+        "kind": header.find("^bolus_?type$"),
+    }
+    if places["time"] is None or places["glucose"] is None:
+        return None
+    table, times = cells.timed(header.read(places), options, tally)
+    time_s, end_s = times.seconds, cells.row_ends(times.seconds)
+    named = cells.unit_named(header.keys[places["glucose"]])
+    mg_dl, unit = cells.glucose(table, "glucose", named, options, tally)
+    rates, has_rate = cells.numbers(table, "basal", tally)
+    if table.matches("kind", "extended").any():
+        tally.notes.add("AZT1D gives no duration for an extended bolus; what it lists stands at its row")
+    return Recording(
+        "AZT1D",
+        times.zoned,
+        unit,
+        glucose_mg_dl=cells.readings(time_s, mg_dl),
+        basal_u_per_h=Entries.over(time_s, end_s, _possible(rates, tally))[has_rate],
+        bolus_u=cells.doses(table, "bolus_u", time_s, tally),
+        carbs_g=cells.doses(table, "carbs_g", time_s, tally),
+        activity=Entries.over(time_s, end_s) if "bolus_u" in table else Entries.none(),
+        exact_activity=True,
+        continuous=True,
+        basal_late_min=_BASAL_LATE_MIN,
+    )
+
+
+def _possible(u_per_h: Floats, tally: Tally) -> Floats:
+    """Where decimal points were lost, 0.009 has become 9 as 2.022 has become 2022."""
+    wrong, whole = (u_per_h < 0) | (u_per_h > _TANDEM_MAX_U_PER_H), u_per_h == np.round(u_per_h)
+    if (wrong & whole).any() and (intact := u_per_h[~whole & ~wrong & ~np.isnan(u_per_h)]).size:
+        wrong |= whole & (u_per_h > np.ceil(intact.max()))
+    return cells.without(u_per_h, wrong, Reason.BASAL, tally)

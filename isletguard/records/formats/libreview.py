@@ -1,0 +1,77 @@
+"""LibreView's CSV export. Its headers are in the account's language."""
+
+import re
+
+import numpy as np
+
+from isletguard.core.signals import Floats
+from isletguard.records import cells
+from isletguard.records.formats.vocabulary import CARBOHYDRATE, LONG_ACTING, RAPID_ACTING
+from isletguard.records.import_report import Reason, Tally
+from isletguard.records.options import ReadOptions
+from isletguard.records.recording import Entries, Recording
+from isletguard.records.tables import Header, Table
+
+# "Non-numeric" columns tick a dose or a meal without saying how much.
+_TICK = "(?=.*num[eé]r)"
+_AMOUNT = "(?!.*num[eé]r)"
+_PATTERNS = {
+    "bolus_u": f"^{_AMOUNT}(?=.*insul).*({RAPID_ACTING})",
+    "long_acting_u": f"^{_AMOUNT}(?=.*insul).*({LONG_ACTING})",
+    "carbs_g": f"^(?=.*(gram|_g$)).*({CARBOHYDRATE})",
+    "some_insulin": f"^{_TICK}(?=.*insul).*({RAPID_ACTING})",
+    "some_food": f"^{_TICK}(?!.*insul)(?!.*s[eé]ri)",
+    "servings": f"^{_AMOUNT}(?!.*(gram|_g$)).*({CARBOHYDRATE})",
+}
+# Where they stand in the full export, for a language that the patterns do not know.
+_USUAL_COLUMNS = 19
+_USUAL_PLACES = {
+    "some_insulin": 6,
+    "bolus_u": 7,
+    "some_food": 8,
+    "carbs_g": 9,
+    "servings": 10,
+    "long_acting_u": 12,
+}
+
+
+def read(header: Header, options: ReadOptions, tally: Tally) -> Recording | None:
+    places = _places(header)
+    if places["time"] is None or places["glucose"] is None:
+        return None
+    table, times = cells.timed(header.read(places), options, tally)
+    time_s, named = times.seconds, cells.unit_named(header.keys[places["glucose"]])
+    mg_dl, unit = cells.glucose(table, "glucose", named, options, tally)
+    scans_mg_dl, scan_unit = cells.glucose(table, "scan", named, options, tally)
+    values = (column != "" for name, column in table.cells.items() if name != "time")
+    tally.count(Reason.OTHER_KIND, ~np.any(list(values), axis=0))
+    return Recording(
+        "LibreView",
+        times.zoned,
+        unit or scan_unit,
+        glucose_mg_dl=cells.readings(time_s, mg_dl),
+        scans_mg_dl=cells.readings(time_s, scans_mg_dl),
+        bolus_u=_doses(table, "bolus_u", ["some_insulin"], time_s, tally),
+        carbs_g=_doses(table, "carbs_g", ["some_food", "servings"], time_s, tally),
+        long_acting_u=cells.doses(table, "long_acting_u", time_s, tally),
+    )
+
+
+def _places(header: Header) -> dict[str, int | None]:
+    places = {name: header.find(pattern) for name, pattern in _PATTERNS.items()}
+    if "record_type" in header.keys:
+        time, history = header.find("timestamp$|^time$"), header.find("^historic_glucose")
+        return {"time": time, "glucose": history, "scan": header.find("^scan_glucose"), **places}
+    with_unit = [place for place, key in enumerate(header.keys) if re.search(cells.UNIT_PATTERN, key)]
+    # Device, serial number, time, record type, then glucose.
+    if with_unit[:1] != [4] or not re.search("s[eé]r[iy]|sarja|серий", header.keys[1]):
+        return {"time": None, "glucose": None}
+    if len(header.keys) == _USUAL_COLUMNS and None in (places[name] for name in ("bolus_u", "carbs_g")):
+        places.update(_USUAL_PLACES)
+    return {"time": 2, "glucose": 4, "scan": 5 if 5 in with_unit else None, **places}
+
+
+def _doses(table: Table, column: str, ticks: list[str], time_s: Floats, tally: Tally) -> Entries:
+    ticked = np.any([table.matches(tick, "[^0.,]") for tick in ticks], axis=0) & ~table.matches(column, ".")
+    tally.count(Reason.NO_AMOUNT, ticked)
+    return Entries.joined([cells.doses(table, column, time_s, tally), Entries.at(time_s[ticked], np.nan)])

@@ -1,0 +1,66 @@
+"""Any other table, whose columns the user names."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from isletguard.core.signals import Floats
+from isletguard.records import cells
+from isletguard.records.import_report import Reason, Tally
+from isletguard.records.options import ROLES, VALUE_ROLES, ReadOptions
+from isletguard.records.recording import Entries, Recording
+from isletguard.records.tables import Header, Table, column_key
+from isletguard.records.times import DAY_S, HOUR_S
+
+
+def places(header: Header, options: ReadOptions) -> dict[str, int]:
+    """By role. A column that bears a role's own name needs no naming."""
+    named = {role: column_key(name) for role, name in options.columns}
+    unnamed = {role: role for role in ROLES if role not in named.values()}
+    if "glucose_mg_dl" in header.keys:
+        unnamed["glucose"] = "glucose_mg_dl"
+    return {role: header.keys.index(key) for role, key in (unnamed | named).items() if key in header.keys}
+
+
+def read(header: Header, options: ReadOptions, tally: Tally) -> Recording | None:
+    found = places(header, options)
+    if not options.columns or "time" not in found or not found.keys() & VALUE_ROLES:
+        return None
+    table = header.read(found)
+    if "date" in table and table.matches("time", r"^\d\d?[:.h]\d\d(?!\.\d+ |\.\d{4})").any():
+        dates, clocks = table.cells["date"], table.cells["time"]
+        joined = np.where((dates != "") & (clocks != ""), dates + " " + clocks, "")
+        table = replace(table, cells={**table.cells, "time": joined})
+    table, times = cells.timed(table, options, tally)
+    time_s = times.seconds
+    named = cells.unit_named(header.keys[found["glucose"]]) if "glucose" in found else None
+    mg_dl, unit = cells.glucose(table, "glucose", named, options, tally)
+    values = [table.cells[role] != "" for role in VALUE_ROLES if role in table]
+    tally.count(Reason.NO_VALUE, ~np.any(values, axis=0))
+    return Recording(
+        "table with named columns",
+        times.zoned,
+        unit,
+        glucose_mg_dl=cells.readings(time_s, mg_dl),
+        basal_u_per_h=_basal(table, time_s, tally),
+        bolus_u=cells.doses(table, "bolus_u", time_s, tally),
+        carbs_g=cells.doses(table, "carbs_g", time_s, tally),
+        long_acting_u=cells.doses(table, "long_acting_u", time_s, tally),
+    )
+
+
+def _basal(table: Table, time_s: Floats, tally: Tally) -> Entries:
+    """An amount, or a rate on every row, lasts for its row. An occasional rate holds until the next."""
+    end_s = cells.row_ends(time_s)
+    rates: Floats
+    if "basal_u_per_h" not in table:
+        amounts_u, filled = cells.numbers(table, "basal_u", tally)
+        rates = amounts_u * HOUR_S / (end_s - time_s)
+    else:
+        rates, filled = cells.numbers(table, "basal_u_per_h", tally)
+        changes_s = np.unique(time_s[filled])
+        if changes_s.size == 1 or (changes_s.size and np.median(np.diff(changes_s)) > HOUR_S / 4):
+            last_s = end_s.max() if "glucose" in table else changes_s[-1]
+            next_s = np.append(changes_s, last_s)[np.searchsorted(changes_s, time_s, "right")]
+            end_s = np.minimum(next_s, time_s + DAY_S)
+    return Entries.over(time_s, end_s, cells.possible_rates(rates, tally))[filled]

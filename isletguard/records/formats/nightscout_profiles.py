@@ -1,0 +1,138 @@
+"""Nightscout's basal schedules, and which of them holds when."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from isletguard.core.signals import Floats
+from isletguard.core.values import InputError
+from isletguard.records import cells
+from isletguard.records.import_report import Reason, Tally
+from isletguard.records.json_files import Documents, as_numbers, nested
+from isletguard.records.times import DAY_S, HOUR_S, time_zone, to_local
+
+
+@dataclass(frozen=True)
+class Schedule:
+    from_s: tuple[float, ...]  # since local midnight, in order
+    u_per_h: tuple[float, ...]
+    zone: str | None
+
+
+@dataclass(frozen=True)
+class Profile:
+    start_s: float
+    default: str
+    schedules: Mapping[str, Schedule | None]
+
+
+@dataclass(frozen=True)
+class Switch:
+    start_s: float
+    end_s: float  # infinite, unless the switch is for a while
+    name: str
+    schedule: Schedule | None  # if it carries its own
+    share: float
+    shift_s: float
+
+
+def read_profiles(documents: Documents, tally: Tally) -> tuple[Profile, ...]:
+    start_s = documents.seconds("startDate", "mills", "created_at", "date")
+    tally.count(Reason.NO_TIME, np.isnan(start_s))
+    return tuple(
+        Profile(
+            time_s, str(each.defaultProfile), {name: _schedule(part) for name, part in each.store.items()}
+        )
+        for each, time_s in zip(documents.records, start_s.tolist(), strict=True)
+        if isinstance(each.store, dict) and not np.isnan(time_s)
+    )
+
+
+def read_switches(documents: Documents, time_s: Floats, length_s: Floats) -> tuple[Switch, ...]:
+    end_s = np.where(length_s > 0, time_s + length_s, np.inf)
+    shares = np.nan_to_num(documents.numbers("percentage"), nan=100) / 100
+    # AndroidAPS wrote the shift in hours at first, and in milliseconds since.
+    shifts = np.nan_to_num(documents.numbers("timeshift"))
+    shifts_s = np.where(np.abs(shifts) <= 24, shifts * HOUR_S, shifts / 1000)
+    return tuple(
+        Switch(start, end, str(each.profile), _schedule(nested(each.profileJson)), share, shift)
+        for each, start, end, share, shift in zip(
+            documents.records, time_s, end_s, shares, shifts_s, strict=True
+        )
+    )
+
+
+def scheduled_u_per_h(
+    profiles: Sequence[Profile], switches: Sequence[Switch], time_s: Floats, zone: str | None, tally: Tally
+) -> Floats:
+    """At these ordered times, and NaN where no schedule is known. `zone` serves one that names none."""
+    profiles = sorted(profiles, key=lambda each: (each.start_s, each.default))
+    switches = sorted(switches, key=lambda each: (each.start_s, each.end_s, each.name))
+    lasting = [each for each in switches if each.end_s == np.inf]
+    changes_s = changes(profiles, switches)
+    edges = np.append(np.searchsorted(time_s, changes_s), len(time_s))
+    rates, local_s = np.full(len(time_s), np.nan), {}
+    for now_s, first, after in zip(changes_s, edges, edges[1:], strict=False):
+        switch = _latest(switches, now_s)
+        if switch and switch.end_s <= now_s:
+            switch = _latest(lasting, now_s)
+        profile = _latest(profiles, now_s)
+        if first == after or not (schedule := _in_force(profile, switch)):
+            continue
+        stored = profile.schedules.get(profile.default) if profile else None
+        if not (name := schedule.zone or (stored and stored.zone) or zone):
+            raise InputError(
+                "a Nightscout profile names no time zone; give --zone, like --zone Europe/Berlin"
+            )
+        if name not in local_s:
+            local_s[name] = to_local(time_s, time_zone(name))
+        share, shift_s = (switch.share, switch.shift_s) if switch else (1, 0)
+        # Before the day's first entry, the last one of the day before still holds.
+        entry = np.searchsorted(schedule.from_s, (local_s[name][first:after] - shift_s) % DAY_S, "right") - 1
+        rates[first:after] = cells.possible_rates(share * np.array(schedule.u_per_h), tally)[entry]
+    return rates
+
+
+def changes(profiles: Sequence[Profile], switches: Sequence[Switch]) -> Floats:
+    ends_s = [each.end_s for each in switches if each.end_s < np.inf]
+    return np.unique([*(each.start_s for each in profiles), *(each.start_s for each in switches), *ends_s])
+
+
+def _latest(ordered: Sequence[Any], now_s: float) -> Any:
+    place = bisect_right(ordered, now_s, key=lambda each: each.start_s)
+    return ordered[place - 1] if place else None
+
+
+def _in_force(profile: Profile | None, switch: Switch | None) -> Schedule | None:
+    if switch and switch.schedule:
+        return switch.schedule
+    if not profile:
+        return None
+    if switch and (switch.name in profile.schedules or switch.start_s >= profile.start_s):
+        return profile.schedules.get(switch.name)
+    only = next(iter(profile.schedules.values())) if len(profile.schedules) == 1 else None
+    return profile.schedules.get(profile.default, only)
+
+
+def _schedule(stored: Any) -> Schedule | None:
+    basal, zone = nested(stored, "basal"), nested(stored, "timezone")
+    entries = basal if isinstance(basal, list) else [{"time": "00:00", "value": basal}]
+    from_s = np.array([_time_of_day_s(entry) for entry in entries])
+    u_per_h = as_numbers([nested(entry, "value") for entry in entries])
+    if not entries or np.isnan(from_s).any() or np.isnan(u_per_h).all():
+        return None
+    order = np.argsort(from_s)
+    return Schedule(
+        tuple(from_s[order]), tuple(u_per_h[order]), zone if isinstance(zone, str) and zone else None
+    )
+
+
+def _time_of_day_s(entry: Any) -> float:
+    """Nightscout itself goes by `time`."""
+    if clock := re.fullmatch(r"(\d\d?):(\d\d)(:00)?", str(nested(entry, "time"))):
+        return int(clock[1]) * HOUR_S + int(clock[2]) * 60
+    return as_numbers([nested(entry, "timeAsSeconds")])[0]

@@ -1,0 +1,115 @@
+"""Our own traces as records: a cell that cannot be used is set aside, and the rest is kept."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+from unicodedata import normalize
+
+import numpy as np
+import pandas as pd
+
+from isletguard.core.signals import Floats, Integers
+from isletguard.records import cells
+from isletguard.records.grid import SAME_TIME_S
+from isletguard.records.import_report import Reason, Tally
+from isletguard.records.options import ReadOptions, Unit
+from isletguard.records.tables import Header, Table, Texts
+from isletguard.records.times import read_times
+from isletguard.records.traces import EVENTS, LATE, NUMBER_LIMITS, attack_names
+
+
+@dataclass(frozen=True)
+class TraceRows:
+    """In the file's order. A row without a time has NaN."""
+
+    time_s: Floats
+    zoned: bool
+    unit: Unit | None
+    columns: Mapping[str, Floats]
+    attack: Texts | None
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        names = [name for name in NUMBER_LIMITS if any(name in part.columns for part in parts)]
+        columns = {
+            name: np.concatenate([part.columns.get(name, part.time_s * np.nan) for part in parts])
+            for name in names
+        }
+        labels = [
+            np.full(len(part.time_s), "", object) if part.attack is None else part.attack for part in parts
+        ]
+        attack = np.concatenate(labels) if any(part.attack is not None for part in parts) else None
+        time_s = np.concatenate([part.time_s for part in parts])
+        return cls(time_s, parts[0].zoned, parts[0].unit, columns, attack)
+
+
+def read(header: Header, options: ReadOptions, tally: Tally) -> TraceRows | None:
+    glucose = header.find("^glucose_(mg_dl|mmol_l)$")
+    if "time" not in header.keys or glucose is None:
+        return None
+    places = {name: header.find(f"^{name}$") for name in ("time", *NUMBER_LIMITS, "attack")}
+    table = header.read(places | {"glucose_mg_dl": glucose})
+    times = read_times(table, "time", options.dates)
+    if (timeless := np.isnan(times.seconds)).any():
+        tally.count(Reason.NO_TIME, timeless)
+        table = replace(
+            table, cells={name: np.where(timeless, "", each) for name, each in table.cells.items()}
+        )
+    named = cells.unit_named(header.keys[glucose])
+    mg_dl, unit = cells.glucose(table, "glucose_mg_dl", named, options, tally)
+    columns = {"glucose_mg_dl": mg_dl}
+    for name in NUMBER_LIMITS:
+        if name in LATE.values() and name in table:
+            # Setting one of these aside would show its amount too early.
+            columns[name] = table.numbers(name, *NUMBER_LIMITS[name])
+        elif name in table and name not in columns:
+            columns[name] = cells.possible(cells.numbers(table, name, tally)[0], name, tally)
+    return TraceRows(times.seconds, times.zoned, unit, columns, _labels(table) if "attack" in table else None)
+
+
+def _labels(table: Table) -> Texts:
+    """The only text of a user's that an import writes out, so nothing in it may act as a formula."""
+    codes, names = pd.factorize(attack_names(table))
+    return np.array([re.sub(r"^\W|[^\w .+-]", "_", normalize("NFC", name)) for name in names], object)[codes]
+
+
+def lay(rows: TraceRows, steps: Integers, length: int, tally: Tally) -> dict[str, Floats]:
+    """The columns on the grid. A row whose step is negative is left out.
+
+    A step is its earliest row, so that it depends on nothing later. The amounts of a later row in the
+    same five minutes go to the next step.
+    """
+    placed = steps >= 0
+    if np.bincount(steps[placed]).max(initial=0) <= 1:
+        return {name: _spread(values[placed], steps[placed], length) for name, values in rows.columns.items()}
+    frame = pd.DataFrame({**rows.columns, "time": rows.time_s, "step": steps})[placed]
+    frame = frame.sort_values("time", kind="stable")
+    after_s = frame.time - frame.groupby("step").time.transform("min")
+    again = frame.assign(time=after_s // SAME_TIME_S).duplicated()
+    tally.count(Reason.REPEATED, again)
+    frame, later = frame[~again], after_s[~again] > 0
+    tally.count(Reason.SAME_STEP, later & frame.glucose_mg_dl.notna())
+    frame["step"] = np.minimum(frame.step + later, length - 1)
+    columns, disputed = {}, pd.Series(False, frame.index)
+    for name in rows.columns:
+        distinct = frame[["step", "time", name]].dropna().drop_duplicates()
+        if name in LATE.values():
+            values = distinct.groupby("step")[name].max()
+        elif name in EVENTS:
+            values = distinct.groupby("step")[name].sum()
+        else:
+            if name != "basal_u":
+                distinct = distinct[~later[distinct.index]]
+            clashes = distinct.duplicated(["step", "time"], keep=False)
+            disputed[distinct.index[clashes]] = True
+            values = distinct[~clashes].groupby("step")[name].sum()
+        columns[name] = _spread(values.to_numpy(), values.index.to_numpy(), length)
+    tally.count(Reason.CONFLICT, disputed)
+    return columns
+
+
+def _spread(values: Floats, steps: Integers, length: int) -> Floats:
+    grid = np.full(length, np.nan)
+    grid[steps] = values
+    return grid

@@ -1,0 +1,110 @@
+"""Lays readings and doses on the five-minute marks of the clock."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from isletguard.core.signals import Flags, Floats, Integers
+from isletguard.records.import_report import Reason, Tally
+from isletguard.records.recording import Entries
+from isletguard.records.times import HOUR_S
+from isletguard.records.traces import STEP_S
+
+# Sensors' clocks jitter. A reading this soon after an empty mark is at that mark: more so within a run.
+_JITTER_S = 30
+_JITTER_IN_A_RUN_S = 60
+# Two readings this close in time are one, and must agree but for the rounding of mmol/L.
+SAME_TIME_S = 45
+_SAME_MG_DL = 2
+_DECIMALS = 7
+
+
+def reading_marks(time_s: Floats) -> Integers:
+    """For ordered times, the number of the mark at or after each, counted from 1970."""
+    if not time_s.size:
+        return np.empty(0, int)
+    distinct_s, places = np.unique(time_s, return_inverse=True)
+    before = (distinct_s // STEP_S).astype(int)
+    past_s = distinct_s - before * STEP_S
+    since = np.diff(before, prepend=before[0] - 3)
+    in_run = np.diff(distinct_s, prepend=-np.inf) <= STEP_S + _JITTER_IN_A_RUN_S
+    near = past_s <= np.where(in_run, _JITTER_IN_A_RUN_S, _JITTER_S)
+    # If the reading before lies in the step before, this mark is free only if that one moved back too.
+    follows = near & (past_s > 0) & (since == 1)
+    decided = (past_s == 0) | (near & (since > 1))
+    moves_back = decided[np.maximum.accumulate(np.where(follows, 0, np.arange(len(before))))]
+    return (before + ~moves_back)[places]
+
+
+@dataclass(frozen=True)
+class Grid:
+    start_s: float
+    steps: int
+
+    def step_of(self, time_s: Floats) -> Integers:
+        return ((time_s - self.start_s) // STEP_S).astype(int)
+
+    def readings(self, entries: Entries, tally: Tally) -> tuple[Floats, Floats]:
+        """For each step its newest reading, and when that was taken. The entries are in order."""
+        mg_dl, taken_s = np.full((2, self.steps), np.nan)
+        steps = reading_marks(entries.start_s) - round(self.start_s / STEP_S)
+        mg_dl[steps], taken_s[steps] = entries.value, entries.start_s
+        rivals = taken_s[steps] - entries.start_s <= SAME_TIME_S
+        disputed = np.zeros(self.steps, bool)
+        disputed[steps[rivals & (np.abs(entries.value - mg_dl[steps]) > _SAME_MG_DL)]] = True
+        mg_dl[disputed] = taken_s[disputed] = np.nan
+        tally.count(Reason.CONFLICT, disputed[steps])
+        tally.count(Reason.SAME_STEP, np.sum(~disputed[steps]) - np.sum(~np.isnan(mg_dl)))
+        return mg_dl, taken_s
+
+    def touched(self, entries: Entries) -> Flags:
+        """The steps that any of the entries lies in."""
+        first = self.step_of(entries.start_s)
+        after = np.maximum(first + 1, -((self.start_s - entries.end_s) // STEP_S).astype(int))
+        opened, closed = (
+            np.bincount(at.clip(0, self.steps), minlength=self.steps + 1) for at in (first, after)
+        )
+        return np.cumsum(opened - closed)[:-1] > 0
+
+    def amounts(self, entries: Entries) -> Floats:
+        """Each amount spread evenly from its start to its end, and summed by step."""
+        entries = entries[entries.value > 0]
+        first = self.step_of(entries.start_s)
+        last = np.maximum(first, -((self.start_s - entries.end_s) // STEP_S).astype(int) - 1)
+        sums = np.bincount(first, np.where(first == last, entries.value, 0), self.steps).astype(float)
+        long, first, last = entries[first < last], first[first < last], last[first < last]
+        per_s = long.value / (long.end_s - long.start_s)
+        sums += np.bincount(first, per_s * (self.start_s + (first + 1) * STEP_S - long.start_s), self.steps)
+        sums += np.bincount(last, per_s * (long.end_s - self.start_s - last * STEP_S), self.steps)
+        whole = first + 1 < last
+        changes = np.bincount(first[whole] + 1, per_s[whole], self.steps) - np.bincount(
+            last[whole], per_s[whole], self.steps
+        )
+        return np.abs(np.round(sums + STEP_S * np.cumsum(changes), _DECIMALS))
+
+    def basal_u(self, rates: Entries, tally: Tally) -> Floats:
+        """Each rate holds to its end or to the next one. The entries are distinct and in order."""
+        together = np.diff(rates.start_s) == 0
+        clashes = together & (np.diff(rates.value) != 0)
+        disputed = np.isin(rates.start_s, rates.start_s[1:][clashes])
+        tally.count(Reason.CONFLICT, disputed & ~np.isnan(rates.value))
+        end_s = np.minimum(rates.end_s, np.append(rates.start_s[1:], np.inf))
+        amounts_u = rates.value * (end_s - rates.start_s) / HOUR_S
+        usable = ~disputed & ~np.isnan(amounts_u) & (end_s > rates.start_s)
+        spans = Entries.over(rates.start_s, end_s, amounts_u)[usable]
+        return np.where(self.touched(spans), self.amounts(spans), np.nan)
+
+    def late_min(self, entries: Entries, taken_s: Floats) -> Floats:
+        """How long each step's amounts must wait, given when each step's reading was taken.
+
+        A dose that follows a reading can be the answer to it, so it may not be seen a step before it.
+        """
+        entries = entries[entries.value > 0]
+        known = self.step_of(entries.known_s)
+        next_taken_s = np.append(taken_s, np.nan)[np.minimum(known + 1, self.steps)]
+        steps = self.step_of(entries.start_s)
+        waits = pd.Series(known + (entries.known_s >= next_taken_s) - steps).groupby(steps).max()
+        late_min = np.zeros(self.steps)
+        late_min[waits.index] = waits.to_numpy() * STEP_S / 60
+        return late_min

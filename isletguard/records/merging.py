@@ -1,0 +1,84 @@
+"""Merges the recordings of one person, one for each format, into a trace's columns."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from isletguard.core.signals import STEP_MIN, Flags, Floats
+from isletguard.records import coverage, repeats
+from isletguard.records.grid import Grid, reading_marks
+from isletguard.records.import_report import Reason, Tally
+from isletguard.records.recording import Entries, Recording
+from isletguard.records.traces import LATE, LONG_ACTING, STEP_S
+
+
+def extent(recordings: Sequence[Recording]) -> coverage.Span:
+    """The first and the last mark that a reading or a dose needs."""
+    marks: list[float] = []
+    for recording in recordings:
+        for name, entries in recording.entries():
+            if name.endswith("mg_dl") and len(entries):
+                marks += reading_marks(entries.start_s)[[0, -1]].tolist()
+            elif name != "activity" and len(entries):
+                last_s = np.maximum(entries.start_s, entries.end_s - 1e-3).max()
+                marks += [entries.start_s.min() // STEP_S, last_s // STEP_S]
+    return min(marks, default=np.inf) * STEP_S, max(marks, default=-np.inf) * STEP_S
+
+
+def merge(
+    recordings: Sequence[Recording], grid: Grid, sensed: coverage.Span, tally: Tally
+) -> dict[str, Floats]:
+    """Where two formats give glucose or basal for one step, the earlier in the sequence stands."""
+    mg_dl, taken_s = _glucose(recordings, grid, tally)
+    columns = {"glucose_mg_dl": mg_dl}
+    columns["basal_u"], columns[LATE["basal_u"]] = _basal(recordings, grid, taken_s, tally)
+    logs = {name: np.zeros(grid.steps, bool) for name in ("bolus_u", "carbs_g", LONG_ACTING)}
+    for recording in recordings:
+        insulin = grid.touched(coverage.insulin_log(recording, sensed))
+        meals = grid.touched(coverage.meal_log(recording, sensed))
+        if len(recording.bolus_u) or len(recording.activity):
+            logs["bolus_u"] |= insulin
+        logs["carbs_g"] |= meals & insulin if recording.continuous else meals
+    for name, logged in logs.items():
+        doses = Entries.none()
+        for recording in recordings:
+            doses = Entries.joined([doses, repeats.not_among(getattr(recording, name), doses, tally)])
+        if name in LATE:
+            columns[name], columns[LATE[name]] = _amounts(doses, logged, grid), grid.late_min(doses, taken_s)
+        elif len(doses):
+            columns[name] = _amounts(doses, logged, grid)
+    return columns
+
+
+def _glucose(recordings: Sequence[Recording], grid: Grid, tally: Tally) -> tuple[Floats, Floats]:
+    mg_dl, taken_s = np.full((2, grid.steps), np.nan)
+    for entries in [each.glucose_mg_dl for each in recordings] + [each.scans_mg_dl for each in recordings]:
+        values, times_s = grid.readings(entries, tally)
+        free = np.isnan(mg_dl)
+        tally.count(Reason.SAME_STEP, ~free & ~np.isnan(values))
+        mg_dl[free], taken_s[free] = values[free], times_s[free]
+    return mg_dl, taken_s
+
+
+def _basal(
+    recordings: Sequence[Recording], grid: Grid, taken_s: Floats, tally: Tally
+) -> tuple[Floats, Floats]:
+    # Once readings come before their marks, a step's basal can hold the loop's answer to the next one.
+    off_mark = np.logical_or.accumulate(taken_s < grid.start_s + STEP_S * np.arange(grid.steps))
+    basal_u, late_min = np.full(grid.steps, np.nan), STEP_MIN * np.append(off_mark[1:], off_mark[-1]) * 1.0
+    for recording in recordings:
+        rates, free = recording.basal_u_per_h, np.isnan(basal_u)
+        if len(rates):
+            tally.count(Reason.COVERED, ~free[grid.step_of(rates.start_s)])
+            basal_u[free] = grid.basal_u(rates, tally)[free]
+            late_min[free & ~np.isnan(basal_u) & (late_min < recording.basal_late_min)] = (
+                recording.basal_late_min
+            )
+    return basal_u, np.where(np.isnan(basal_u), 0, late_min)
+
+
+def _amounts(doses: Entries, logged: Flags, grid: Grid) -> Floats:
+    """A dose that was set aside leaves its step unknown, not empty."""
+    amounts, unusable = grid.amounts(doses), np.isnan(doses.value)
+    known = (logged | grid.touched(doses[~unusable])) & ~grid.touched(doses[unusable])
+    return np.where(known | (amounts > 0), amounts, np.nan)

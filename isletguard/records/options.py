@@ -1,0 +1,54 @@
+"""What a user can say about files that do not say it themselves."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Self, cast, get_args
+
+from isletguard.core.values import InputError
+from isletguard.records.tables import column_key
+from isletguard.records.times import DateOrder, time_zone
+
+Unit = Literal["mg/dL", "mmol/L"]
+
+VALUE_ROLES = ("glucose", "basal_u", "basal_u_per_h", "bolus_u", "carbs_g", "long_acting_u")
+ROLES = ("time", "date", *VALUE_ROLES)
+_UNITS: dict[str, Unit] = {"mgdl": "mg/dL", "mmoll": "mmol/L", "mmol": "mmol/L"}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    dates: DateOrder | None = None
+    unit: Unit | None = None  # of glucose
+    zone: str | None = None  # of times that name no offset
+    columns: tuple[tuple[str, str], ...] = ()  # a role, and the header of the column that has it
+
+    @classmethod
+    def parse(
+        cls,
+        dates: str | None = None,
+        unit: str | None = None,
+        zone: str | None = None,
+        columns: Sequence[str] | None = None,
+    ) -> Self:
+        """From the words of a command line."""
+        if dates is not None and dates.lower() not in get_args(DateOrder):
+            raise InputError(f"--dates {dates} is none of {', '.join(get_args(DateOrder))}")
+        unit_key = column_key(unit or "").replace("_", "")
+        if unit is not None and unit_key not in _UNITS:
+            raise InputError(f"--unit {unit} is neither mg/dL nor mmol/L")
+        named: dict[str, str] = {}
+        for column in columns or ():
+            role, _, header = column.partition("=")
+            if (role := column_key(role)) not in ROLES or not column_key(header):
+                raise InputError(f"--column {column} is not ROLE=HEADER; the roles are {', '.join(ROLES)}")
+            if role in named:
+                raise InputError(f"--column names more than one column for {role}")
+            named[role] = header
+        if {"basal_u", "basal_u_per_h"} <= named.keys():
+            raise InputError("--column takes one of basal_u and basal_u_per_h")
+        return cls(
+            cast(DateOrder, dates.lower()) if dates else None,
+            _UNITS.get(unit_key),
+            None if zone is None else time_zone(zone).key,
+            tuple(named.items()),
+        )

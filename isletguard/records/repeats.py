@@ -1,0 +1,125 @@
+"""Finds what is on record twice: at one time, in two formats, or under two time zones."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from isletguard.core.signals import Flags, Floats, Integers
+from isletguard.records.grid import SAME_TIME_S
+from isletguard.records.import_report import Reason, Tally
+from isletguard.records.recording import Entries, Recording
+from isletguard.records.times import HOUR_S
+from isletguard.records.traces import STEP_S
+
+_ZONE_SHIFTS_S = np.arange(1, 29) * HOUR_S / 2
+# A shorter or flatter run can recur by chance.
+_ECHO_READINGS = 12
+_ECHO_VALUES = 4
+_KEYS_PER_S = 10**5
+_SAME_AMOUNT = 0.051
+
+
+def once(recording: Recording, tally: Tally) -> Recording:
+    """Every kind of entry in order, and without those that repeat another to the second."""
+    kept: dict[str, Any] = {}
+    for name, entries in recording.entries():
+        entries = entries.in_order()
+        values = np.nan_to_num(entries.value, nan=-1)
+        again = (np.diff(np.floor(entries.start_s)) == 0) & (np.abs(np.diff(values)) < 1e-9)
+        if name == "bolus_u":  # the two parts of a dual bolus can be equal
+            again &= np.diff(np.round(entries.end_s - entries.start_s)) == 0
+        kept[name] = entries[np.append(~again, True)] if again.any() else entries
+        # A table's repeated row repeats all its cells, and is counted by its reading.
+        if name == "glucose_mg_dl" or not (recording.continuous or name == "activity"):
+            tally.count(Reason.REPEATED, again)
+    return replace(recording, **kept)
+
+
+def not_among(entries: Entries, others: Entries, tally: Tally) -> Entries:
+    """Without the doses that another format has too, whose clock may differ by a few minutes."""
+    again = np.zeros(len(entries), bool)
+    others = others[others.value > 0].in_order()
+    free = np.ones(len(others), bool)
+    firsts = np.searchsorted(others.start_s, entries.start_s - STEP_S, "right")
+    afters = np.searchsorted(others.start_s, entries.start_s + STEP_S)
+    for row in np.flatnonzero((afters > firsts) & (entries.value > 0)).tolist():
+        for other in range(firsts[row], afters[row]):
+            if free[other] and abs(others.value[other] - entries.value[row]) < _SAME_AMOUNT:
+                again[row], free[other] = True, False
+                break
+    tally.count(Reason.REPEATED, again)
+    return entries[~again]
+
+
+def without_echoes(recording: Recording, tally: Tally) -> Recording:
+    """Without the earlier copy of a stretch that was filed again under another time zone.
+
+    A copy counts only if it collides with other readings. A replay attack leaves one reading a step,
+    and must reach the detector.
+    """
+    for shift_s in _ZONE_SHIFTS_S:
+        readings = recording.glucose_mg_dl
+        collisions_s = readings.start_s[1:][np.diff(readings.start_s) <= SAME_TIME_S]
+        if not collisions_s.size:
+            break
+        near = _within(readings.start_s, collisions_s - 2 * shift_s, collisions_s + 2 * shift_s)
+        if not len(_echoed(readings[near], shift_s, collisions_s)):
+            continue
+        spans = _echoed(readings, shift_s, collisions_s)
+        kept: dict[str, Any] = {
+            name: _later_copy(getattr(recording, name), spans, shift_s, tally)
+            for name in ("glucose_mg_dl", "scans_mg_dl", "bolus_u", "carbs_g", "long_acting_u")
+        }
+        recording = replace(recording, **kept)
+    return recording
+
+
+def _later_copy(entries: Entries, spans: Entries, shift_s: float, tally: Tally) -> Entries:
+    inside = _within(entries.start_s, spans.start_s - STEP_S, spans.end_s + STEP_S)
+    rows = np.flatnonzero(inside & _recurs(entries, shift_s))
+    times_s = entries.start_s
+    alone = np.searchsorted(times_s, times_s[rows], "right") - np.searchsorted(times_s, times_s[rows]) == 1
+    # A value of the later copy can recur by chance, so the copies are told apart from the start onwards.
+    echoes, later_copy = np.zeros(len(entries), bool), set()
+    for row, key, is_alone in zip(rows.tolist(), _keys(entries)[rows].tolist(), alone.tolist(), strict=True):
+        echoes[row] = key not in later_copy
+        if echoes[row] or is_alone:
+            later_copy.add(key + int(shift_s) * _KEYS_PER_S)
+    tally.count(Reason.ECHO, echoes)
+    return entries[~echoes]
+
+
+def _echoed(readings: Entries, shift_s: float, collisions_s: Floats) -> Entries:
+    """The spans in which every step has a reading that comes again after the shift."""
+    recurring = readings[_recurs(readings, shift_s)]
+    steps = np.unique(readings.start_s // STEP_S)
+    places = np.searchsorted(steps, recurring.start_s // STEP_S)
+    edges = np.concatenate([[0], np.flatnonzero(np.diff(places) > 1) + 1, [len(places)]])
+    spans = []
+    for run in np.flatnonzero(np.diff(edges) >= _ECHO_READINGS):
+        echo = recurring[np.arange(edges[run], edges[run + 1])]
+        first_s, last_s = echo.start_s[[0, -1]]
+        collides = ((collisions_s >= first_s) & (collisions_s <= last_s + shift_s)).any()
+        if collides and np.unique(echo.value).size >= _ECHO_VALUES:
+            spans.append((first_s, last_s))
+    return Entries.over(*np.reshape(spans, (-1, 2)).T)
+
+
+def _recurs(entries: Entries, shift_s: float) -> Flags:
+    if not len(entries):
+        return np.zeros(0, bool)
+    keys = _keys(entries)
+    ordered, later = np.sort(keys), keys + int(shift_s) * _KEYS_PER_S
+    return ordered[np.searchsorted(ordered, later).clip(max=len(keys) - 1)] == later
+
+
+def _keys(entries: Entries) -> Integers:
+    """One number for a second and a value, which is at most 1,000."""
+    values = np.round(np.nan_to_num(entries.value) * 50).astype(int)
+    return np.round(entries.start_s).astype(int) * _KEYS_PER_S + values
+
+
+def _within(time_s: Floats, start_s: Floats, end_s: Floats) -> Flags:
+    """Whether each time lies in one of the spans, whose starts and ends are both in order."""
+    return np.searchsorted(start_s, time_s, "right") > np.searchsorted(end_s, time_s)

@@ -1,0 +1,1 @@
+"""The simulated artificial pancreas: patients, sensor, controller, pump, and attacks on them."""

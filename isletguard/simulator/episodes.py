@@ -1,0 +1,74 @@
+"""Plays attacks out: on copies of moments of an attack-free loop, or one after another on the loop itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from isletguard.core import dosing
+from isletguard.core.signals import Flags, Floats, Signals
+from isletguard.fl.detectors.episodes.attack_episodes import EPISODE_STEPS
+from isletguard.simulator.attacks import CATALOGUE, RULE_BREAKERS, Onset
+from isletguard.simulator.loop import Loop
+from isletguard.simulator.scenarios import Scenario, in_order
+
+
+@dataclass(frozen=True)
+class Episode:
+    row: int  # of the loop
+    onset: int
+    kind: str
+    size: float
+
+
+def _onset(loop: Loop, episode: Episode, steps: int, rng: np.random.Generator) -> Onset:
+    past_mg_dl = loop.subcutaneous_mg_dl[episode.row, : episode.onset]
+    basal_u, appetite = loop.therapy.basal_u[episode.row], loop.patients.appetite[episode.row]
+    return Onset(steps, episode.size, past_mg_dl, basal_u, appetite, rng)
+
+
+def play(loop: Loop, episodes: Sequence[Episode], rng: np.random.Generator) -> tuple[Signals, Floats]:
+    """What the controller sees in each episode, and the patient's blood glucose: (episode, step)."""
+    return play_together(loop, [(episode, rng) for episode in episodes])
+
+
+def play_together(
+    loop: Loop, episodes: Sequence[tuple[Episode, np.random.Generator]]
+) -> tuple[Signals, Floats]:
+    """As `play`, for several people's episodes, each with its person's generator."""
+    rows, onsets = np.array([(episode.row, episode.onset) for episode, _ in episodes]).T
+    branches = loop.branch(rows, onsets, before=dosing.MEMORY_STEPS, after=EPISODE_STEPS)
+    for place, (episode, rng) in enumerate(episodes):
+        plan = CATALOGUE[episode.kind].plan(_onset(loop, episode, EPISODE_STEPS, rng))
+        branches.interfere(place, EPISODE_STEPS, plan)
+    branches.advance()
+    return branches.seen[:, -EPISODE_STEPS:], branches.blood_mg_dl[:, -EPISODE_STEPS:]
+
+
+def launch(loop: Loop, row: int, kind: str, size: float | None, steps: int, rng: np.random.Generator) -> None:
+    """Attack one person for the coming steps, by default at the standard size."""
+    episode = Episode(row, loop.step, kind, CATALOGUE[kind].size if size is None else size)
+    loop.interfere(row, steps, CATALOGUE[kind].plan(_onset(loop, episode, steps, rng)))
+
+
+def live_through(loop: Loop, scenarios: Sequence[Scenario], rng: np.random.Generator) -> np.ndarray:
+    """Run a loop of one person to its end under attack, and give the attack's name at each step."""
+    labels = np.full(loop.seen.steps, "", object)
+    for scenario in in_order(scenarios, loop.seen.steps):
+        steps = scenario.steps
+        loop.advance(steps.start)
+        launch(loop, 0, scenario.kind, scenario.size, len(steps), rng)
+        loop.advance(steps.stop)
+        at_work = _at_work(loop.rule_broken[0, steps]) if scenario.kind in RULE_BREAKERS else True
+        labels[steps] = np.where(at_work, scenario.kind, "")
+    loop.advance()
+    return labels
+
+
+def _at_work(struck: Flags) -> Flags:
+    """Lying in wait is no attack, but a pause shorter than an episode belongs to it."""
+    at_work = struck.copy()
+    for first, second in pairwise(np.flatnonzero(struck)):
+        at_work[first + 1 : second] = second - first < EPISODE_STEPS
+    return at_work

@@ -1,0 +1,97 @@
+"""Months of simulated history for each device, with attacks played out on it for training.
+
+A history is a chain of ten-day sensor sessions. They are simulated side by side, which is much faster than
+one after the other; a new sensor's two silent hours lie over each join.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from isletguard.core.seeds import stream
+from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Signals
+from isletguard.fl.detectors.episodes.attack_episodes import EPISODE_STEPS, Drilled, Drills
+from isletguard.simulator.attacks import KINDS
+from isletguard.simulator.conditions import Conditions
+from isletguard.simulator.disturbances import draw_life, together
+from isletguard.simulator.episodes import Episode, play_together
+from isletguard.simulator.loop import Loop
+from isletguard.simulator.patients import cohort
+
+SESSION_DAYS = 10
+_SESSION_STEPS = SESSION_DAYS * STEPS_PER_DAY
+_SILENT_STEPS = 2 * STEPS_PER_HOUR
+_FIRST_ONSET = 8 * STEPS_PER_HOUR
+_SIZE_SHARES = (0.6, 1.3)
+# Below this, a step of the loop is mostly NumPy's overhead, so people with short histories share one.
+_EPISODES_TOGETHER = 1500
+
+
+@dataclass(frozen=True)
+class Practice:
+    """Episodes that lie wholly within some steps of a history."""
+
+    steps: range
+    per_day: float
+    standard: bool = False  # all kinds alike and at their standard size, as for a test
+
+    def draw(self, rng: np.random.Generator) -> Iterator[tuple[int, str, float]]:
+        """Each one's onset, kind and size."""
+        onsets = np.array(self.steps[:-EPISODE_STEPS])
+        within = onsets % _SESSION_STEPS
+        onsets = onsets[(within >= _FIRST_ONSET) & (within <= _SESSION_STEPS - EPISODE_STEPS)]
+        turns = [name for name, kind in KINDS.items() for _ in range(1 if self.standard else kind.practice)]
+        for name in turns * math.ceil(self.per_day * len(self.steps) / STEPS_PER_DAY / len(turns)):
+            share = 1.0 if self.standard else rng.uniform(*_SIZE_SHARES)
+            yield int(rng.choice(onsets)), name, KINDS[name].scaled(share)
+
+
+class Histories:
+    def __init__(
+        self, patients: Sequence[str], days: Sequence[int], conditions: Conditions, seed: int
+    ) -> None:
+        self._patients, self._days, self._seed = patients, days, seed
+        counts = [math.ceil(each / SESSION_DAYS) for each in days]
+        self._first_rows = np.cumsum([0, *counts])
+        sessions = [
+            (name, number) for name, count in zip(patients, counts, strict=True) for number in range(count)
+        ]
+        people = cohort([name for name, _ in sessions])
+        lives = together(
+            [
+                draw_life(conditions, appetite, SESSION_DAYS, stream(seed, "session", *session))
+                for session, appetite in zip(sessions, people.appetite, strict=True)
+            ]
+        )
+        lives.sensor_error_mg_dl[:, :_SILENT_STEPS] = np.nan
+        self._loop = Loop(people, lives)
+        self._loop.advance()
+
+    def drilled(self, practices: Sequence[Sequence[Practice]]) -> Iterator[Drilled]:
+        """For each person in turn, from their practices."""
+        waiting: dict[int, list[tuple[Episode, np.random.Generator]]] = {}
+        for person, own in enumerate(practices):
+            rng, first_row = stream(self._seed, "drills", self._patients[person]), self._first_rows[person]
+            waiting[person] = [
+                (Episode(first_row + onset // _SESSION_STEPS, onset % _SESSION_STEPS, kind, size), rng)
+                for practice in own
+                for onset, kind, size in practice.draw(rng)
+            ]
+            if sum(map(len, waiting.values())) >= _EPISODES_TOGETHER or person == len(practices) - 1:
+                signals, _ = play_together(self._loop, [each for own in waiting.values() for each in own])
+                for played, episodes in waiting.items():
+                    yield self._with_drills(played, [each for each, _ in episodes], signals[: len(episodes)])
+                    signals = signals[len(episodes) :]
+                waiting = {}
+
+    def _with_drills(self, person: int, episodes: Sequence[Episode], signals: Signals) -> Drilled:
+        rows = slice(*self._first_rows[person : person + 2])
+        drills = Drills(
+            np.array([(each.row - rows.start) * _SESSION_STEPS + each.onset for each in episodes]),
+            np.array([each.kind for each in episodes]),
+            np.array([KINDS[each.kind].visible_from for each in episodes]),
+            signals.map(lambda values: values.astype(np.float32)),
+        )
+        return Drilled(self._loop.seen[rows].map(np.ravel)[: self._days[person] * STEPS_PER_DAY], drills)

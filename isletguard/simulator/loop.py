@@ -1,0 +1,168 @@
+"""The closed loop of patient, sensor, controller and pump, for many people at once."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from isletguard.core import dosing
+from isletguard.core.seeds import stream
+from isletguard.core.signals import SENSOR_RANGE_MG_DL, STEP_MIN, Flags, Floats, Integers, Signals
+from isletguard.simulator import rules
+from isletguard.simulator.conditions import Conditions
+from isletguard.simulator.disturbances import Life, draw_life, together
+from isletguard.simulator.patients import Cohort, cohort
+from isletguard.simulator.perturbation import LEVERS, Interference
+from isletguard.simulator.physiology import Bodies
+
+RESERVOIR_U = 300.0
+_REFILL_BELOW_U = 40.0
+# A person who sees a low reading eats, without telling the pump, and waits before eating again.
+_RESCUE_BELOW_MG_DL = 65.0
+_RESCUE_G = 15.0
+_RESCUE_WAIT_STEPS = 4
+
+
+class Loop:
+    """One row for each person, one column for each step. `seen` fills up as the loop advances.
+
+    The controller doses by `fl.dosing`, or with `follows_rules` sets its basal rate by `clients.rules`.
+    """
+
+    def __init__(self, patients: Cohort, life: Life, follows_rules: bool = False) -> None:
+        self.patients = patients
+        self.follows_rules = follows_rules
+        self.therapy = dosing.Therapy(patients.basal_u, patients.cr)
+        self.life = life
+        shape = life.eaten_g.shape
+        self.seen = Signals.unknown(*shape)
+        self.blood_mg_dl = np.full(shape, np.nan)
+        self.subcutaneous_mg_dl = np.full(shape, np.nan)
+        self.rule_broken = np.zeros(shape, bool)  # by an attacker
+        self.low_alert = np.zeros(shape, bool)  # which only a controller that follows the rules gives
+        self.step = 0
+        self._rescue_g = np.zeros(shape)
+        self._bodies = Bodies(patients)
+        self._past_bodies = np.empty((shape[1], *self._bodies.state.shape))
+        self._levers = {name: np.full(shape, getattr(Interference(), name)) for name in LEVERS}
+
+    def interfere(self, row: int, steps: int, interference: Interference) -> None:
+        """Let an attacker act on one person for the coming steps."""
+        for name, lever in self._levers.items():
+            lever[row, self.step : self.step + steps] = getattr(interference, name)
+
+    def advance(self, until: int | None = None) -> None:
+        while self.step < (self.seen.steps if until is None else until):
+            now = Interference(**{name: lever[:, self.step] for name, lever in self._levers.items()})
+            self._past_bodies[self.step] = self._bodies.state
+            self._sense(now)
+            self._live(self._dose(now))
+            self.step += 1
+
+    def branch(self, rows: Integers, starts: Integers, before: int, after: int) -> "Loop":
+        """Copies of past moments, each with `before` steps of its history and `after` still to live.
+
+        Left alone, a branch repeats what happened here, so an attack is the only difference.
+        """
+        span = rows[:, None], starts[:, None] + np.arange(-before, after)
+        branch = Loop(self.patients[rows], self.life[span], self.follows_rules)
+        branch.seen = self.seen[span]
+        branch.blood_mg_dl, branch.subcutaneous_mg_dl = self.blood_mg_dl[span], self.subcutaneous_mg_dl[span]
+        branch.rule_broken, branch.low_alert = self.rule_broken[span], self.low_alert[span]
+        branch._rescue_g = self._rescue_g[span]
+        branch._bodies = Bodies(branch.patients, self._past_bodies[starts, :, rows].T)
+        branch.step = before
+        return branch
+
+    def _sense(self, attack: Interference) -> None:
+        step, life = self.step, self.life
+        self.blood_mg_dl[:, step] = self._bodies.blood_mg_dl
+        self.subcutaneous_mg_dl[:, step] = self._bodies.subcutaneous_mg_dl
+        taken_at = np.maximum(step - np.floor_divide(attack.delay_min, STEP_MIN).astype(int), 0)
+        taken = np.arange(len(self.patients)), taken_at
+        signal = self.subcutaneous_mg_dl[taken] * life.pressure[taken]
+        signal = signal * attack.sensor_gain + attack.sensor_offset_mg_dl
+        reading = signal + life.sensor_error_mg_dl[taken] * (0.5 + signal / 300)
+        reading = np.where(attack.dropped, np.nan, np.clip(reading, *SENSOR_RANGE_MG_DL).round())
+        delay_ms = life.sensor_delay_ms[:, step] + attack.delay_min * 60_000
+        self.seen.glucose_mg_dl[:, step] = reading
+        self.seen.sensor_delay_ms[:, step] = np.where(np.isnan(reading), np.nan, delay_ms)
+
+    def _dose(self, attack: Interference) -> Floats:
+        """Command the pump, take its report, and return the insulin that really went in."""
+        step, seen, therapy = self.step, self.seen, self.therapy
+        seen.carbs_g[:, step] = self.life.announced_g[:, step] + attack.false_carbs_g
+        commanded_u = np.round([self._command_basal_u(), dosing.bolus_u(therapy, seen.carbs_g[:, step])], 3)
+
+        least_u, most_u = (
+            therapy.basal_u * m for m in (attack.least_basal_multiple, attack.most_basal_multiple)
+        )
+        pumped_u = np.array([np.clip(commanded_u[0], least_u, most_u), commanded_u[1] + attack.false_bolus_u])
+        self.rule_broken[:, step] = False
+        if np.any(attack.breaks_rules):
+            pumped_u[0] = self._break_rules(attack, pumped_u[0])
+        pumped_u = np.round(pumped_u * attack.delivered_share, 3)
+        reported_u = np.where(attack.concealed, commanded_u, pumped_u)
+
+        level_u = seen.reservoir_u[:, step - 1] if step else np.zeros(len(self.patients))
+        refilled = level_u - reported_u.sum(axis=0) < _REFILL_BELOW_U
+        seen.basal_u[:, step], seen.bolus_u[:, step] = reported_u
+        seen.commanded_u[:, step] = commanded_u.sum(axis=0).round(3)
+        seen.refilled[:, step] = refilled
+        seen.reservoir_u[:, step] = (np.where(refilled, RESERVOIR_U, level_u) - reported_u.sum(axis=0)).round(
+            3
+        )
+        seen.command_delay_ms[:, step] = self.life.command_delay_ms[:, step]
+        seen.status_delay_ms[:, step] = self.life.status_delay_ms[:, step]
+        return pumped_u.sum(axis=0)
+
+    def _command_basal_u(self) -> Floats:
+        step, seen = self.step, self.seen
+        if self.follows_rules:
+            situation = self._situation()
+            self.low_alert[:, step] = rules.ALERTS[situation]
+            return self.therapy.basal_u * rules.BASAL_MULTIPLE[situation]
+        recent_u = np.full((len(self.patients), dosing.MEMORY_STEPS), np.nan)
+        known = min(step, dosing.MEMORY_STEPS)
+        recent_u[:, dosing.MEMORY_STEPS - known :] = seen.basal_u[:, step - known : step]
+        return dosing.basal_u(self.therapy, seen.glucose_mg_dl[:, step], recent_u)
+
+    def _break_rules(self, attack: Interference, basal_u: Floats) -> Floats:
+        situation = self._situation()
+        chance = np.where(attack.extremes_only, rules.EXTREME[situation], situation != rules.NO_READING)
+        broken: Flags = chance & (attack.breaks_rules != 0)
+        self.rule_broken[:, self.step] = broken
+        self.low_alert[:, self.step] &= ~(broken & rules.SILENCED[situation])
+        multiple = rules.attack_multiple(situation, np.greater(attack.breaks_rules, 0))
+        return np.where(broken, self.therapy.basal_u * multiple, basal_u)
+
+    def _situation(self) -> Integers:
+        """In the first hour, the trend is taken from the first reading."""
+        glucose_mg_dl, hour_ago = self.seen.glucose_mg_dl, max(self.step - rules.SLOPE_STEPS, 0)
+        return rules.situations(glucose_mg_dl[:, self.step], glucose_mg_dl[:, hour_ago])
+
+    def _live(self, insulin_u: Floats) -> None:
+        step, life = self.step, self.life
+        waiting = self._rescue_g[:, max(step - _RESCUE_WAIT_STEPS, 0) : step].any(axis=1)
+        rescued = (self.seen.glucose_mg_dl[:, step] < _RESCUE_BELOW_MG_DL) & ~waiting
+        self._rescue_g[:, step] = rescued * _RESCUE_G * self.patients.appetite
+        self._bodies.serve(life.eaten_g[:, step] + self._rescue_g[:, step])
+        inputs = insulin_u / STEP_MIN, life.sensitivity[:, step].copy(), life.exertion[:, step].copy()
+        for _ in range(STEP_MIN):
+            self._bodies.live_a_minute(*inputs)
+
+
+def start_loop(
+    names: Sequence[str],
+    conditions: Conditions,
+    days: int,
+    seed: int,
+    purpose: str,
+    follows_rules: bool = False,
+) -> Loop:
+    """A loop at its first midnight. A person's days do not depend on who else is simulated."""
+    patients = cohort(names)
+    lives = [
+        draw_life(conditions, appetite, days, stream(seed, purpose, name.lower()))
+        for name, appetite in zip(names, patients.appetite, strict=True)
+    ]
+    return Loop(patients, together(lives), follows_rules)

@@ -1,0 +1,44 @@
+"""Attacks as data: kind, onset, length and size."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from isletguard.core.signals import STEP_MIN
+from isletguard.core.values import InputError, Value
+from isletguard.fl.detectors.episodes.attack_episodes import EPISODE_STEPS
+from isletguard.simulator.attacks import attack_named
+
+
+class Scenario(Value):
+    kind: str
+    onset_min: int = Field(ge=STEP_MIN, multiple_of=STEP_MIN)  # from the first midnight
+    length_min: int = Field(default=EPISODE_STEPS * STEP_MIN, gt=0, multiple_of=STEP_MIN)
+    size: float | None = None  # in the kind's own unit; by default the standard evaluation's
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        least, most = attack_named(self.kind).sizes
+        if self.size is not None and not least <= self.size <= most:
+            raise ValueError(f"the size of {self.kind} must be from {least:g} to {most:g}, not {self.size:g}")
+        return self
+
+    @property
+    def steps(self) -> range:
+        return range(self.onset_min // STEP_MIN, (self.onset_min + self.length_min) // STEP_MIN)
+
+
+def in_order(scenarios: Sequence[Scenario], steps: int) -> list[Scenario]:
+    """The scenarios by onset, once it is sure that each fits into so many steps and none overlap."""
+    ordered = sorted(scenarios, key=lambda scenario: scenario.onset_min)
+    for first, second in pairwise(ordered):
+        if first.steps.stop > second.steps.start:
+            raise InputError(
+                f"{second.kind} at minute {second.onset_min} begins before {first.kind} has ended"
+            )
+    if ordered and ordered[-1].steps.stop > steps:
+        last = ordered[-1]
+        raise InputError(f"{last.kind} at minute {last.onset_min} ends after the last day; raise --days")
+    return ordered
