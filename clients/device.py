@@ -16,9 +16,9 @@ from isletguard.fl.examples import Examples, Predictor
 from isletguard.fl.messages import Enrolment, Instruction, Sweep, Validation
 from isletguard.fl.metrics import Scores
 from isletguard.fl.network import Tier, Weights
-from isletguard.ledger import merkle
+from isletguard.ledger.crypto import merkle
 from isletguard.ledger.registry import Record, Registry
-from isletguard.ledger.wallet import Wallet
+from isletguard.ledger.rewards.wallet import Wallet
 
 if TYPE_CHECKING:
     from isletguard.fl.training import Learner

@@ -18,7 +18,7 @@ from isletguard.fl.detectors.episodes.dataset import EpisodeStudy
 from isletguard.fl.detectors.paper.dataset import PaperStudy
 from isletguard.fl.detectors.paper.spec import PaperDesign
 from isletguard.fl.detectors.registry import Design
-from isletguard.ledger.wallet import Wallet
+from isletguard.ledger.rewards.wallet import Wallet
 from isletguard.records.traces import read_trace, trace_frame
 
 DRILLS_FORMAT = "isletguard-drills/1"

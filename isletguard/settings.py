@@ -11,7 +11,7 @@ from isletguard.fl.detectors.episodes.spec import EpisodeDesign
 from isletguard.fl.detectors.paper.spec import PaperDesign
 from isletguard.fl.detectors.registry import Design
 from isletguard.ledger.errors import LedgerError
-from isletguard.ledger.notes import Terms
+from isletguard.ledger.rewards.notes import Terms
 from isletguard.server.strategies import Policy, Strategy, fewest_devices
 from isletguard.simulator.conditions import EVERYDAY, LABORATORY, Conditions
 from isletguard.simulator.scenarios import Scenario

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from isletguard.ledger.chain import Chain
-from isletguard.ledger.deployment import Deployment
-from isletguard.ledger.gas import Receipt
-from isletguard.ledger.notes import Pool
-from isletguard.ledger.pools import RewardPools, Totals
+from isletguard.ledger.chain.connection import Chain
+from isletguard.ledger.chain.deployment import Deployment
+from isletguard.ledger.chain.gas import Receipt
 from isletguard.ledger.registry import Registry
+from isletguard.ledger.rewards.notes import Pool
+from isletguard.ledger.rewards.pools import RewardPools, Totals
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from isletguard.ledger.chain import Chain
-from isletguard.ledger.deployment import Deployment
+from isletguard.ledger.chain.connection import Chain
+from isletguard.ledger.chain.deployment import Deployment
+from isletguard.ledger.chain.gas import Receipt
+from isletguard.ledger.chain.sender import Sender
+from isletguard.ledger.crypto.merkle import EMPTY_ROOT
 from isletguard.ledger.errors import LedgerError
-from isletguard.ledger.gas import Receipt
-from isletguard.ledger.merkle import EMPTY_ROOT
 from isletguard.ledger.run_ids import check_run_id
-from isletguard.ledger.sender import Sender
 
 Tier = Literal["estimator", "classifier", "detector"]
 TIERS: tuple[Tier, ...] = get_args(Tier)

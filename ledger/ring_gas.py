@@ -5,17 +5,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from isletguard.ledger.accounts import new_account
-from isletguard.ledger.chain import Chain
-from isletguard.ledger.deployment import deploy
-from isletguard.ledger.gas import OperationGas, by_operation
-from isletguard.ledger.notes import Terms
-from isletguard.ledger.pools import RewardPools
-from isletguard.ledger.relayer import Relayer
+from isletguard.ledger.chain.accounts import new_account
+from isletguard.ledger.chain.connection import Chain
+from isletguard.ledger.chain.deployment import deploy
+from isletguard.ledger.chain.gas import OperationGas, by_operation
+from isletguard.ledger.chain.sender import Sender
+from isletguard.ledger.crypto.stealth import StealthKeys
+from isletguard.ledger.relay.relayer import Relayer
+from isletguard.ledger.rewards.notes import Terms
+from isletguard.ledger.rewards.pools import RewardPools
+from isletguard.ledger.rewards.wallet import Wallet
 from isletguard.ledger.run_ids import new_run_id
-from isletguard.ledger.sender import Sender
-from isletguard.ledger.stealth import StealthKeys
-from isletguard.ledger.wallet import Wallet
 
 RING_SIZES = (2, 4, 5, 8, 16, 32, 64)
 

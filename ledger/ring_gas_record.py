@@ -6,9 +6,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 from isletguard.core.files import read_document, write_document
-from isletguard.ledger.artifact import artifact
+from isletguard.ledger.chain.artifact import artifact
+from isletguard.ledger.chain.gas import OperationGas
 from isletguard.ledger.errors import LedgerError
-from isletguard.ledger.gas import OperationGas
 from isletguard.ledger.ring_gas import RingGas
 
 FORMAT = "isletguard-ring-gas/1"

@@ -22,19 +22,19 @@ from eth_hash.auto import keccak
 from rich.console import Console
 from rich.table import Table
 
-from isletguard.ledger import curve, ring
-from isletguard.ledger.accounts import new_account
-from isletguard.ledger.chain import Chain
-from isletguard.ledger.deployment import deploy
-from isletguard.ledger.gas import Receipt
-from isletguard.ledger.notes import Claim, PoolName, Terms, fits_pool
-from isletguard.ledger.pools import RewardPools
-from isletguard.ledger.relayer import Relayer
+from isletguard.ledger.chain.accounts import new_account
+from isletguard.ledger.chain.connection import Chain
+from isletguard.ledger.chain.deployment import deploy
+from isletguard.ledger.chain.gas import Receipt
+from isletguard.ledger.chain.sender import Sender
+from isletguard.ledger.crypto import curve, ring
+from isletguard.ledger.crypto.stealth import Announcement, MetaAddress, StealthKeys, announce
+from isletguard.ledger.relay.relayer import Relayer
+from isletguard.ledger.relay.window import relay_in_window
+from isletguard.ledger.rewards.notes import Claim, PoolName, Terms, fits_pool
+from isletguard.ledger.rewards.pools import RewardPools
+from isletguard.ledger.rewards.wallet import Note, Wallet
 from isletguard.ledger.run_ids import new_run_id
-from isletguard.ledger.sender import Sender
-from isletguard.ledger.stealth import Announcement, MetaAddress, StealthKeys, announce
-from isletguard.ledger.wallet import Note, Wallet
-from isletguard.ledger.window import relay_in_window
 
 NOTES = {"A": 5, "B": 4, "C": 3, "D": 2, "E": 2}
 LIMIT_STANDARD_ERRORS = 4

@@ -17,7 +17,7 @@ from isletguard.core.values import Value
 from isletguard.fl import network
 from isletguard.fl.messages import DeviceName, Hash, Inclusion
 from isletguard.fl.network import Tier
-from isletguard.ledger import merkle
+from isletguard.ledger.crypto import merkle
 from isletguard.ledger.errors import LedgerError
 from isletguard.server.aggregation import Contribution
 from isletguard.server.screening import Refusal

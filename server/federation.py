@@ -31,9 +31,9 @@ from isletguard.fl.messages import (
 from isletguard.fl.metrics import Scores
 from isletguard.fl.network import Tier, Weights
 from isletguard.fl.training import initial_weights
-from isletguard.ledger.merkle import EMPTY_ROOT
-from isletguard.ledger.notes import Terms
-from isletguard.ledger.pools import RewardPools
+from isletguard.ledger.crypto.merkle import EMPTY_ROOT
+from isletguard.ledger.rewards.notes import Terms
+from isletguard.ledger.rewards.pools import RewardPools
 from isletguard.server import aggregation
 from isletguard.server.aggregation import Contribution
 from isletguard.server.checkpoints import Checkpoints

@@ -4,7 +4,7 @@ from isletguard.core.values import Value
 from isletguard.fl.messages import Validation
 from isletguard.fl.metrics import Scores
 from isletguard.fl.network import Tier
-from isletguard.ledger.allocation import Anonymity
+from isletguard.ledger.rewards.allocation import Anonymity
 from isletguard.server.screening import Ground
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from isletguard.core.files import write_atomic
 from isletguard.fl.detectors.manifest import MANIFEST, Detector
-from isletguard.ledger.merkle import EMPTY_ROOT
+from isletguard.ledger.chain.sender import Sender
+from isletguard.ledger.crypto.merkle import EMPTY_ROOT
+from isletguard.ledger.ipfs.store import ContentStore
 from isletguard.ledger.registry import Record, Registry
-from isletguard.ledger.sender import Sender
-from isletguard.ledger.store import ContentStore
 from isletguard.server.outcome import Publication
 
 

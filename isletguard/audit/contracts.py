@@ -5,13 +5,13 @@ from itertools import zip_longest
 
 from isletguard.audit.models import Records
 from isletguard.audit.verdict import Failure, Gap
-from isletguard.ledger import reference
 from isletguard.ledger.activity import read_activity
-from isletguard.ledger.chain import Chain
-from isletguard.ledger.deployment import Deployment
-from isletguard.ledger.incidents import FiledReport, Incidents
-from isletguard.ledger.pools import Payout, RewardPools
-from isletguard.ledger.ring import Signature, Statement
+from isletguard.ledger.chain.connection import Chain
+from isletguard.ledger.chain.deployment import Deployment
+from isletguard.ledger.crypto import ring_reference as reference
+from isletguard.ledger.crypto.ring import Signature, Statement
+from isletguard.ledger.incidents.reports import FiledReport, Incidents
+from isletguard.ledger.rewards.pools import Payout, RewardPools
 from isletguard.onchain.books import read_books
 from isletguard.summary import Summary
 

@@ -8,8 +8,8 @@ from isletguard.audit.figures import check_figures
 from isletguard.audit.verdict import Check, Failure, Gap, Verdict
 from isletguard.core.values import InputError
 from isletguard.folder import RunFolder
-from isletguard.ledger.chain import Chain
-from isletguard.ledger.deployment import Deployment
+from isletguard.ledger.chain.connection import Chain
+from isletguard.ledger.chain.deployment import Deployment
 from isletguard.ledger.errors import LedgerError
 from isletguard.ledger.registry import Registry
 from isletguard.summary import Summary

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from isletguard.audit.verdict import Failure
 from isletguard.fl.network import Tier
-from isletguard.ledger.allocation import anonymity
-from isletguard.ledger.notes import MAX_POOL_SIZE
+from isletguard.ledger.rewards.allocation import anonymity
+from isletguard.ledger.rewards.notes import MAX_POOL_SIZE
 from isletguard.summary import PoolCover, Quality, Summary
 
 _ROUNDING = 1e-12

@@ -9,11 +9,11 @@ from isletguard.core.values import InputError
 from isletguard.fl.detectors.manifest import MANIFEST, Detector, file_name
 from isletguard.fl.network import Tier
 from isletguard.folder import RunFolder
+from isletguard.ledger.crypto.merkle import EMPTY_ROOT
 from isletguard.ledger.errors import LedgerError
-from isletguard.ledger.merkle import EMPTY_ROOT
+from isletguard.ledger.ipfs.store import ContentStore
+from isletguard.ledger.ipfs.unixfs import cid_of
 from isletguard.ledger.registry import MinedRecord
-from isletguard.ledger.store import ContentStore
-from isletguard.ledger.unixfs import cid_of
 from isletguard.summary import Summary
 
 Records = Mapping[tuple[str, int], MinedRecord]

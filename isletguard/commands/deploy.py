@@ -23,8 +23,8 @@ def deploy(
     """Deploy the contracts for runs to share. Done again, it finds them and spends nothing."""
     from isletguard.display.progress import working
     from isletguard.folder import LedgerFolder
-    from isletguard.ledger.chain import Chain
-    from isletguard.ledger.deployment import CONTRACTS, deploy_gas_limit
+    from isletguard.ledger.chain.connection import Chain
+    from isletguard.ledger.chain.deployment import CONTRACTS, deploy_gas_limit
     from isletguard.onchain import deployments
     from isletguard.onchain.access import Access
     from isletguard.onchain.connection import check_means

@@ -20,9 +20,9 @@ from isletguard.display.terminal import print_csv, print_json, print_tables, pri
 from isletguard.onchain.access import Access, as_input, wei_of
 
 if TYPE_CHECKING:
-    from isletguard.ledger.envelope import Incident
-    from isletguard.ledger.inbox import Received
-    from isletguard.ledger.incidents import FiledReport, SignedReport
+    from isletguard.ledger.incidents.encryption import Incident
+    from isletguard.ledger.incidents.inbox import Received
+    from isletguard.ledger.incidents.reports import FiledReport, SignedReport
     from isletguard.onchain.site import Site
 
 app = Typer(name="incident", help="File, list, decrypt and reward anonymous reports.")
@@ -68,9 +68,9 @@ def file(
     as_json: options.Json = False,
 ) -> None:
     """Encrypt a report to the provider, ring-sign it, and file it or write it out. One a member and day."""
-    from isletguard.ledger.envelope import PLAINTEXT_BYTES, Incident
-    from isletguard.ledger.parcels import write_parcel
-    from isletguard.ledger.unixfs import cid_of
+    from isletguard.ledger.incidents.encryption import PLAINTEXT_BYTES, Incident
+    from isletguard.ledger.ipfs.unixfs import cid_of
+    from isletguard.ledger.relay.messages import write_parcel
     from isletguard.onchain.site import changing_site, read_site
     from isletguard.onchain.wallets import member_key, wallet_files
 
@@ -192,9 +192,9 @@ def reward(
 ) -> None:
     """As the provider, answer each readable report once, with a note in a full pool."""
     from isletguard.core.locks import locked
-    from isletguard.ledger.inbox import Answers
-    from isletguard.ledger.notes import Terms
-    from isletguard.ledger.wallet import Wallet
+    from isletguard.ledger.incidents.inbox import Answers
+    from isletguard.ledger.rewards.notes import Terms
+    from isletguard.ledger.rewards.wallet import Wallet
     from isletguard.onchain.site import changing_site
 
     with as_input():
@@ -222,9 +222,9 @@ def reward(
 
 
 def _sign(site: Site, wallet_file: Path, incident: Incident, others: list[int] | None) -> SignedReport:
-    from isletguard.ledger.reporting import write_report
-    from isletguard.ledger.signed_rings import keep_to_one_ring
-    from isletguard.ledger.wallet import Wallet
+    from isletguard.ledger.incidents.signed_rings import keep_to_one_ring
+    from isletguard.ledger.incidents.signing import write_report
+    from isletguard.ledger.rewards.wallet import Wallet
 
     history = site.pools.history()
     with as_input():
@@ -237,9 +237,9 @@ def _sign(site: Site, wallet_file: Path, incident: Incident, others: list[int] |
 
 
 def _receive(site: Site, ipfs: str | None) -> list[Received]:
-    from isletguard.ledger.envelope import ReportKey
-    from isletguard.ledger.inbox import read_reports
-    from isletguard.ledger.store import ContentStore
+    from isletguard.ledger.incidents.encryption import ReportKey
+    from isletguard.ledger.incidents.inbox import read_reports
+    from isletguard.ledger.ipfs.store import ContentStore
 
     if not site.incidents.has_key():
         return []

@@ -43,7 +43,7 @@ def add(
     as_json: options.Json = False,
 ) -> None:
     """As the provider, add the named members, or all of a run's devices."""
-    from isletguard.ledger.envelope import ReportKey
+    from isletguard.ledger.incidents.encryption import ReportKey
     from isletguard.onchain.site import changing_site
 
     with changing_site(folder, Access(rpc, deployment, keystore, budget)) as site:
@@ -98,7 +98,7 @@ def _chosen(
 
 
 def _show(site: Site, as_json: bool) -> None:
-    from isletguard.ledger.members import MIN_RING
+    from isletguard.ledger.incidents.members import MIN_RING
 
     roster = site.incidents.members.roster()
     groups = {key: number for number, group in enumerate(roster.groups()) for key in group}

@@ -15,7 +15,7 @@ from isletguard.folder import RunFolder
 from isletguard.ledger.errors import LedgerError
 
 if TYPE_CHECKING:
-    from isletguard.ledger.kubo import Kubo
+    from isletguard.ledger.ipfs.kubo import Kubo
     from isletguard.onchain.publication import Selection
 
 
@@ -26,7 +26,7 @@ def publish(
     as_json: options.Json = False,
 ) -> None:
     """Pin a run's models to IPFS, or write them as a CAR file."""
-    from isletguard.ledger.store import ContentStore
+    from isletguard.ledger.ipfs.store import ContentStore
 
     folder = RunFolder.finished(run)
     if ipfs is None and car is None:
@@ -45,13 +45,13 @@ def publish(
 def open_ipfs(address: str | None) -> Kubo | None:
     if address is None:
         return None
-    from isletguard.ledger.kubo import Kubo
+    from isletguard.ledger.ipfs.kubo import Kubo
 
     return Kubo(address)
 
 
 def pin(folder: RunFolder, kubo: Kubo) -> Selection:
-    from isletguard.ledger.store import ContentStore
+    from isletguard.ledger.ipfs.store import ContentStore
 
     selection, store = _select(folder), ContentStore(folder.store)
     try:

@@ -54,13 +54,13 @@ def relay(
 ) -> None:
     """Check other people's signed claims and reports, and send them in one window, in random order."""
     from isletguard.display.progress import Stages
-    from isletguard.ledger.notes import Claim
-    from isletguard.ledger.relayer import Relayer
-    from isletguard.ledger.window import in_window
+    from isletguard.ledger.relay.batch import plan_batch, read_parcels
+    from isletguard.ledger.relay.relayer import Relayer
+    from isletguard.ledger.relay.window import in_window
+    from isletguard.ledger.rewards.notes import Claim
     from isletguard.onchain.connection import check_means
     from isletguard.onchain.refresh import refresh
     from isletguard.onchain.site import changing_site
-    from isletguard.relaying.batch import plan_batch, read_parcels
 
     if bool(files) + address + listen != 1:
         raise InputError("name the files to relay, or pass --listen or --address alone")
@@ -70,8 +70,8 @@ def relay(
     if closing is not None:
         if incomplete or ipfs:
             raise InputError("--incomplete and --ipfs are for files, and have no use with --listen")
-        from isletguard.relaying.door import Door
-        from isletguard.relaying.service import serve
+        from isletguard.ledger.relay.http_server import Door
+        from isletguard.ledger.relay.service import serve
 
         door = Door(host, port, tls_cert, tls_key)
         tally = serve(folder, access, door, _moment(closing), window_s, at_a_loss=at_a_loss)

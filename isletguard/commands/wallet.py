@@ -125,9 +125,9 @@ def claim(
     as_json: options.Json = False,
 ) -> None:
     """Claim the notes of the named wallets, or of all of a run's devices, in one window."""
-    from isletguard.ledger.relayer import Relayer
-    from isletguard.ledger.window import relay_in_window
-    from isletguard.onchain.claiming import from_own_account, plan_claims, plan_report_claims
+    from isletguard.ledger.relay.relayer import Relayer
+    from isletguard.ledger.relay.window import relay_in_window
+    from isletguard.ledger.rewards.claims import from_own_account, plan_claims, plan_report_claims
     from isletguard.onchain.refresh import refresh
     from isletguard.onchain.site import changing_site
     from isletguard.onchain.wallets import choose_wallets

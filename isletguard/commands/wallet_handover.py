@@ -29,8 +29,8 @@ def sign(
     as_json: options.Json = False,
 ) -> None:
     """Write a signed claim for each unclaimed note, for someone else to send with `relay`."""
-    from isletguard.ledger.parcels import AddressedClaim, write_parcel
-    from isletguard.onchain.claiming import plan_handover
+    from isletguard.ledger.relay.messages import AddressedClaim, write_parcel
+    from isletguard.ledger.rewards.claims import plan_handover
     from isletguard.onchain.site import read_site
     from isletguard.onchain.wallets import account_address, choose_wallets
 
@@ -69,8 +69,8 @@ def send(
 ) -> None:
     """Hand a claim for each unclaimed note to a relayer, each at a random time on a connection of its own."""
     from isletguard.display.progress import Stages
-    from isletguard.ledger.courier import Courier
-    from isletguard.onchain.claiming import plan_handover
+    from isletguard.ledger.relay.client import Courier
+    from isletguard.ledger.rewards.claims import plan_handover
     from isletguard.onchain.site import read_site
     from isletguard.onchain.wallets import choose_wallets
 

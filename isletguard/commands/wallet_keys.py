@@ -18,7 +18,7 @@ NewFile = Annotated[Path, Option(metavar="FILE", help="The new file to write.", 
 
 def new(out: NewFile, as_json: options.Json = False) -> None:
     """Make a wallet with new secrets."""
-    from isletguard.ledger.wallet import Wallet
+    from isletguard.ledger.rewards.wallet import Wallet
 
     check_new_file(out)
     Wallet.create(out)
@@ -27,8 +27,8 @@ def new(out: NewFile, as_json: options.Json = False) -> None:
 
 def recover(out: NewFile, as_json: options.Json = False) -> None:
     """Make a wallet from its spend and view secrets, asked for or on two lines of standard input."""
-    from isletguard.ledger.stealth import StealthKeys
-    from isletguard.ledger.wallet import Wallet
+    from isletguard.ledger.crypto.stealth import StealthKeys
+    from isletguard.ledger.rewards.wallet import Wallet
 
     check_new_file(out)
     with as_input():
@@ -41,7 +41,7 @@ def keys(
     as_json: options.Json = False,
 ) -> None:
     """Show a wallet's public keys: where rewards go, and what `members add` takes."""
-    from isletguard.ledger.wallet import Wallet
+    from isletguard.ledger.rewards.wallet import Wallet
 
     with as_input():
         wallet = Wallet.load(file)

@@ -19,7 +19,7 @@ from isletguard.core.files import write_atomic
 from isletguard.core.values import InputError
 from isletguard.federating import tether
 from isletguard.federating.credentials import LOOPBACK
-from isletguard.ledger.accounts import KEY_VARIABLE
+from isletguard.ledger.chain.accounts import KEY_VARIABLE
 from isletguard.onchain.access import PASSWORD_VARIABLE
 from isletguard.server.errors import FederationError
 

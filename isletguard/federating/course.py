@@ -4,11 +4,11 @@ from isletguard.display.progress import Stages
 from isletguard.federating import claims, link
 from isletguard.federating.setting_up import Parties, nodes_here, set_up
 from isletguard.folder import RunFolder
+from isletguard.ledger.relay.service import held_in, unclaimed_wei
 from isletguard.onchain.access import Access
 from isletguard.onchain.connection import Connection, Node, connect
 from isletguard.onchain.refresh import refresh
 from isletguard.onchain.site import read_site
-from isletguard.relaying.service import held_in, unclaimed_wei
 from isletguard.running.launching import advising, working_on
 from isletguard.running.plan import Plan
 from isletguard.server.checkpoints import Checkpoints

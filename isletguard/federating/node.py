@@ -19,7 +19,7 @@ from isletguard.federating.layout import NodeFolder
 from isletguard.federating.node_app import app
 from isletguard.federating.terms import NodeConfig
 from isletguard.fl.messages import Action, Invitation
-from isletguard.ledger.chain import Chain
+from isletguard.ledger.chain.connection import Chain
 from isletguard.onchain import deployments
 from isletguard.server.errors import FederationError
 from isletguard.server.exchange import body_of

@@ -10,8 +10,8 @@ from isletguard.clients.device import Device, DistrustError
 from isletguard.clients.storage import Home
 from isletguard.core.values import InputError
 from isletguard.federating.terms import NodeConfig, RunTerms
-from isletguard.ledger.chain import Chain
-from isletguard.ledger.deployment import Deployment
+from isletguard.ledger.chain.connection import Chain
+from isletguard.ledger.chain.deployment import Deployment
 from isletguard.ledger.registry import Registry
 from isletguard.running.devices import open_device
 from isletguard.settings import Settings

@@ -18,7 +18,7 @@ from isletguard.ledger.errors import LedgerError
 if TYPE_CHECKING:
     from eth_account.signers.local import LocalAccount
 
-    from isletguard.ledger.chain import Chain
+    from isletguard.ledger.chain.connection import Chain
 
 PASSWORD_VARIABLE = "ISLETGUARD_PASSWORD"
 _MAX_ETHER = 10**9
@@ -47,7 +47,11 @@ class Access:
 
     def payer(self, chain: Chain) -> Payer | None:
         """None where the product's own accounts can pay, with the ether of a development chain."""
-        from isletguard.ledger.accounts import KEY_VARIABLE, account_from_environment, account_from_keystore
+        from isletguard.ledger.chain.accounts import (
+            KEY_VARIABLE,
+            account_from_environment,
+            account_from_keystore,
+        )
 
         if chain.is_embedded:
             return None

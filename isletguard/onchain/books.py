@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from isletguard import summary
 from isletguard.ledger.activity import Activity, read_activity
-from isletguard.ledger.allocation import Anonymity
-from isletguard.ledger.chain import Chain
-from isletguard.ledger.deployment import Deployment
+from isletguard.ledger.chain.connection import Chain
+from isletguard.ledger.chain.deployment import Deployment
+from isletguard.ledger.chain.gas import Receipt, running_gas
 from isletguard.ledger.errors import LedgerError
-from isletguard.ledger.gas import Receipt, running_gas
+from isletguard.ledger.rewards.allocation import Anonymity
 from isletguard.summary import PoolCover, Summary
 
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from isletguard.core.values import InputError
 from isletguard.fl.network import Tier
 from isletguard.folder import LedgerFolder, RunFolder
-from isletguard.ledger.allocation import pool_count
-from isletguard.ledger.chain import Chain, ether
-from isletguard.ledger.deployment import CONTRACTS, deploy_gas_limit
-from isletguard.ledger.notes import claim_gas_limit
-from isletguard.ledger.pools import RewardPools, fund_gas_limit
+from isletguard.ledger.chain.connection import Chain, ether
+from isletguard.ledger.chain.deployment import CONTRACTS, deploy_gas_limit
+from isletguard.ledger.chain.sender import Sender
 from isletguard.ledger.registry import RECORD_GAS_LIMIT, Registry
-from isletguard.ledger.relayer import Relayer
-from isletguard.ledger.sender import Sender
+from isletguard.ledger.relay.relayer import Relayer
+from isletguard.ledger.rewards.allocation import pool_count
+from isletguard.ledger.rewards.notes import claim_gas_limit
+from isletguard.ledger.rewards.pools import RewardPools, fund_gas_limit
 from isletguard.onchain import deployments
 from isletguard.onchain.access import Access, Payer
 from isletguard.onchain.site import Site, home_of

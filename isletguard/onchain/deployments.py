@@ -6,11 +6,11 @@ from pathlib import Path
 
 from isletguard.core.values import InputError
 from isletguard.folder import LedgerFolder
-from isletguard.ledger.accounts import KEY_VARIABLE, own_account
-from isletguard.ledger.chain import Chain
-from isletguard.ledger.deployment import Deployment, deploy
+from isletguard.ledger.chain.accounts import KEY_VARIABLE, own_account
+from isletguard.ledger.chain.connection import Chain
+from isletguard.ledger.chain.deployment import Deployment, deploy
+from isletguard.ledger.chain.sender import Sender
 from isletguard.ledger.errors import LedgerError
-from isletguard.ledger.sender import Sender
 from isletguard.onchain.access import Payer, as_input
 
 SHELF = Path("deployments")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from isletguard.fl.detectors.manifest import Detector
 from isletguard.folder import RunFolder
-from isletguard.ledger.unixfs import cid_of
+from isletguard.ledger.ipfs.unixfs import cid_of
 from isletguard.summary import Summary
 
 MIN_DEVICES = 3

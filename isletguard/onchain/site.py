@@ -11,15 +11,15 @@ from isletguard.core.values import InputError
 from isletguard.display.progress import working
 from isletguard.display.terminal import say
 from isletguard.folder import LedgerFolder, RunFolder
-from isletguard.ledger.chain import Chain
-from isletguard.ledger.deployment import Deployment
+from isletguard.ledger.chain.connection import Chain
+from isletguard.ledger.chain.deployment import Deployment
+from isletguard.ledger.chain.gas import Receipt
+from isletguard.ledger.chain.sender import Sender
 from isletguard.ledger.errors import LedgerError
-from isletguard.ledger.gas import Receipt
-from isletguard.ledger.incidents import Incidents, SignedReport
-from isletguard.ledger.kubo import Kubo
-from isletguard.ledger.pools import RewardPools
-from isletguard.ledger.sender import Sender
-from isletguard.ledger.store import ContentStore
+from isletguard.ledger.incidents.reports import Incidents, SignedReport
+from isletguard.ledger.ipfs.kubo import Kubo
+from isletguard.ledger.ipfs.store import ContentStore
+from isletguard.ledger.rewards.pools import RewardPools
 from isletguard.onchain import deployments
 from isletguard.onchain.access import Access, Payer
 

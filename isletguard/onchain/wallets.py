@@ -8,9 +8,9 @@ from eth_utils import is_checksum_address
 
 from isletguard.core.values import InputError
 from isletguard.folder import LedgerFolder, RunFolder
-from isletguard.ledger import curve
-from isletguard.ledger.chain import checksum
-from isletguard.ledger.wallet import Wallet
+from isletguard.ledger.chain.connection import checksum
+from isletguard.ledger.crypto import curve
+from isletguard.ledger.rewards.wallet import Wallet
 from isletguard.onchain.access import as_input
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from isletguard.display.chart import BLUE, GREY, ORANGE, Chart, drawing
-from isletguard.ledger.gas import PAPER_GAS, SEMAPHORE_GAS, by_operation
+from isletguard.ledger.chain.gas import PAPER_GAS, SEMAPHORE_GAS, by_operation
 from isletguard.ledger.ring_gas import RingGas
 from isletguard.summary import Summary
 from isletguard.tables.gas import SHIPPED_NOTE

@@ -13,8 +13,8 @@ from isletguard.clients.storage import Home
 from isletguard.core.progress import in_threads
 from isletguard.display.progress import Stages
 from isletguard.folder import RunFolder
-from isletguard.ledger.notes import Claim
-from isletguard.ledger.window import relay_in_window
+from isletguard.ledger.relay.window import relay_in_window
+from isletguard.ledger.rewards.notes import Claim
 from isletguard.onchain.connection import Connection, Node, connect
 from isletguard.report.page import write_report
 from isletguard.running.devices import furnish, open_device

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from isletguard.display.table import Table, ether
-from isletguard.ledger.gas import PAPER_GAS, PAPER_GAS_PRICE_WEI, OperationGas, by_operation
+from isletguard.ledger.chain.gas import PAPER_GAS, PAPER_GAS_PRICE_WEI, OperationGas, by_operation
 from isletguard.ledger.ring_gas import RingGas
 from isletguard.summary import Summary
 from isletguard.tables.run import receipts

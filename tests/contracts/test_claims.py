@@ -3,10 +3,11 @@
 from dataclasses import replace
 from itertools import count, islice
 
-from isletguard.ledger import curve, reference, ring
-from isletguard.ledger.curve import FIELD, ORDER
-from isletguard.ledger.notes import Terms, fits_pool
-from isletguard.ledger.stealth import announce
+from isletguard.ledger.crypto import curve, ring
+from isletguard.ledger.crypto import ring_reference as reference
+from isletguard.ledger.crypto.curve import FIELD, ORDER
+from isletguard.ledger.crypto.stealth import announce
+from isletguard.ledger.rewards.notes import Terms, fits_pool
 from tests.ledger.world import World, new_address, new_wallet, refused
 
 

@@ -2,10 +2,10 @@ from itertools import count
 
 import pytest
 
-from isletguard.ledger import curve
+from isletguard.ledger.chain.sender import Call
+from isletguard.ledger.crypto import curve
 from isletguard.ledger.errors import RevertError
-from isletguard.ledger.notes import YEAR_S, Terms, draw_notes, fits_pool
-from isletguard.ledger.sender import Call
+from isletguard.ledger.rewards.notes import YEAR_S, Terms, draw_notes, fits_pool
 from tests.ledger.world import new_address, new_wallet, refused
 
 

@@ -3,11 +3,13 @@ from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
 
-from isletguard.ledger import gas, ring, ring_gas, ring_gas_record
-from isletguard.ledger.envelope import Incident
-from isletguard.ledger.notes import YEAR_S, Terms, claim_gas_limit
+from isletguard.ledger import ring_gas, ring_gas_record
+from isletguard.ledger.chain import gas
+from isletguard.ledger.crypto import ring
+from isletguard.ledger.incidents.encryption import Incident
+from isletguard.ledger.incidents.signing import write_report
 from isletguard.ledger.registry import Record
-from isletguard.ledger.reporting import write_report
+from isletguard.ledger.rewards.notes import YEAR_S, Terms, claim_gas_limit
 from tests.ledger.world import new_wallet
 
 SNAPSHOT = Path(__file__).with_name("gas_snapshot.json")

@@ -4,8 +4,8 @@ import secrets
 from dataclasses import replace
 from itertools import count
 
-from isletguard.ledger import curve, ring
-from isletguard.ledger.envelope import ReportKey
+from isletguard.ledger.crypto import curve, ring
+from isletguard.ledger.incidents.encryption import ReportKey
 from tests.ledger.world import new_wallet, refused
 
 

@@ -14,10 +14,10 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from isletguard.ledger.envelope import Incident
 from isletguard.ledger.errors import LedgerError
-from isletguard.ledger.notes import Terms
-from isletguard.ledger.reporting import write_report
+from isletguard.ledger.incidents.encryption import Incident
+from isletguard.ledger.incidents.signing import write_report
+from isletguard.ledger.rewards.notes import Terms
 from tests.ledger.world import World, new_address, new_wallet, refused
 
 SETTINGS = settings(max_examples=12, stateful_step_count=20, derandomize=True, deadline=None, database=None)

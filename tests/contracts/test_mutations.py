@@ -2,8 +2,9 @@
 
 from itertools import count
 
-from isletguard.ledger import reference, ring
-from isletguard.ledger.curve import FIELD, ORDER
+from isletguard.ledger.crypto import ring
+from isletguard.ledger.crypto import ring_reference as reference
+from isletguard.ledger.crypto.curve import FIELD, ORDER
 from isletguard.ledger.errors import RevertError
 from tests.ledger.world import new_address
 

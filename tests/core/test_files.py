@@ -4,9 +4,9 @@ import stat
 import pytest
 
 from isletguard.core.files import write_atomic
-from isletguard.ledger.accounts import account_from_environment, new_account, own_account
+from isletguard.ledger.chain.accounts import account_from_environment, new_account, own_account
 from isletguard.ledger.errors import LedgerError
-from isletguard.ledger.wallet import Wallet
+from isletguard.ledger.rewards.wallet import Wallet
 from tests.isletguard.commands import python
 
 

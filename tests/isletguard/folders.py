@@ -4,10 +4,10 @@ import json
 import shutil
 from itertools import pairwise
 
-from isletguard.ledger.chain import Chain
-from isletguard.ledger.deployment import Deployment
-from isletguard.ledger.pools import RewardPools
-from isletguard.ledger.wallet import Wallet
+from isletguard.ledger.chain.connection import Chain
+from isletguard.ledger.chain.deployment import Deployment
+from isletguard.ledger.rewards.pools import RewardPools
+from isletguard.ledger.rewards.wallet import Wallet
 from tests.isletguard.commands import isletguard
 
 

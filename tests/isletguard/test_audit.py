@@ -6,11 +6,11 @@ import pytest
 from isletguard.audit.figures import check_figures
 from isletguard.fl import network
 from isletguard.folder import RunFolder
-from isletguard.ledger import reference
-from isletguard.ledger.allocation import anonymity
-from isletguard.ledger.chain import Chain
-from isletguard.ledger.pools import RewardPools
+from isletguard.ledger.chain.connection import Chain
+from isletguard.ledger.crypto import ring_reference as reference
 from isletguard.ledger.registry import Record, Registry
+from isletguard.ledger.rewards.allocation import anonymity
+from isletguard.ledger.rewards.pools import RewardPools
 from isletguard.onchain.access import Access
 from isletguard.onchain.site import changing_site
 from isletguard.server import aggregation

@@ -2,8 +2,8 @@
 
 from isletguard.audit.contracts import check_signatures
 from isletguard.audit.verdict import Gap
-from isletguard.ledger import ring
-from isletguard.ledger.sender import Call
+from isletguard.ledger.chain.sender import Call
+from isletguard.ledger.crypto import ring
 
 
 def calldata(world, note, relayer):

@@ -11,8 +11,8 @@ from isletguard.clients.app import client_app
 from isletguard.display.progress import Stages
 from isletguard.fl import network
 from isletguard.fl.messages import Action, Recorded
-from isletguard.ledger.stealth import StealthKeys
-from isletguard.ledger.wallet import Wallet
+from isletguard.ledger.crypto.stealth import StealthKeys
+from isletguard.ledger.rewards.wallet import Wallet
 from isletguard.onchain.connection import connect
 from isletguard.running.devices import furnish, open_device
 from isletguard.running.grid import LocalGrid

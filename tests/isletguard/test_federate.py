@@ -13,7 +13,7 @@ import pytest
 
 from isletguard.federating.credentials import make_node_key
 from isletguard.federating.layout import NodeFolder
-from isletguard.ledger.chain import Chain
+from isletguard.ledger.chain.connection import Chain
 from tests.conftest import free_port
 from tests.isletguard.commands import isletguard, python
 from tests.isletguard.folders import change_json, passed_audit

@@ -3,8 +3,8 @@ import io
 
 import pytest
 
-from isletguard.ledger.chain import Chain
-from isletguard.ledger.incidents import EPOCH_S
+from isletguard.ledger.chain.connection import Chain
+from isletguard.ledger.incidents.reports import EPOCH_S
 from tests.isletguard.commands import isletguard
 from tests.isletguard.folders import change_byte, moved, passed_audit, public_part
 

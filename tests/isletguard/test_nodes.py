@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from eth_account import Account
 
-from isletguard.ledger.accounts import new_account
-from isletguard.ledger.chain import Chain
+from isletguard.ledger.chain.accounts import new_account
+from isletguard.ledger.chain.connection import Chain
 from tests.isletguard.commands import ROOT, SMALL, isletguard, python
 from tests.isletguard.folders import change_byte, failures, passed_audit, public_part, summary_of
 from tests.ledger.fake_node import HANG_UP, error, fake_node

@@ -8,17 +8,17 @@ from pathlib import Path
 
 import pytest
 
-from isletguard.ledger import ring
-from isletguard.ledger.accounts import new_account
-from isletguard.ledger.chain import Chain
-from isletguard.ledger.envelope import SEALED_BYTES
-from isletguard.ledger.incidents import EPOCH_S, SignedReport
-from isletguard.ledger.members import MAX_RING
-from isletguard.ledger.notes import MAX_POOL_SIZE, Claim, Terms
-from isletguard.ledger.parcels import MAX_BYTES, AddressedClaim, read_parcel, write_parcel
-from isletguard.ledger.relayer import Relayer
-from isletguard.ledger.wallet import Wallet
-from isletguard.relaying import batch as relaying
+from isletguard.ledger.chain.accounts import new_account
+from isletguard.ledger.chain.connection import Chain
+from isletguard.ledger.crypto import ring
+from isletguard.ledger.incidents.encryption import SEALED_BYTES
+from isletguard.ledger.incidents.members import MAX_RING
+from isletguard.ledger.incidents.reports import EPOCH_S, SignedReport
+from isletguard.ledger.relay import batch as relaying
+from isletguard.ledger.relay.messages import MAX_BYTES, AddressedClaim, read_parcel, write_parcel
+from isletguard.ledger.relay.relayer import Relayer
+from isletguard.ledger.rewards.notes import MAX_POOL_SIZE, Claim, Terms
+from isletguard.ledger.rewards.wallet import Wallet
 from tests.isletguard.commands import isletguard
 from tests.isletguard.folders import change_json, moved, passed_audit, summary_of
 from tests.ledger.fake_node import fake_node

@@ -19,20 +19,20 @@ from isletguard.core.values import InputError
 from isletguard.federating.credentials import certify, link_names
 from isletguard.federating.layout import LinkFolder
 from isletguard.folder import RunFolder
-from isletguard.ledger import courier
-from isletguard.ledger.accounts import own_account
-from isletguard.ledger.chain import NOBODY, Chain
-from isletguard.ledger.courier import Courier
+from isletguard.ledger.chain.accounts import own_account
+from isletguard.ledger.chain.connection import NOBODY, Chain
+from isletguard.ledger.crypto.ring import Signature, Step
 from isletguard.ledger.errors import LedgerError, RefusedError
-from isletguard.ledger.holding import Holding
-from isletguard.ledger.notes import Claim, Terms
-from isletguard.ledger.notice import CLAIMS_PATH, NOTICE_PATH, Notice
-from isletguard.ledger.parcels import MAX_BYTES, AddressedClaim, decode_parcel, encode_parcel
-from isletguard.ledger.relayer import Relayer
-from isletguard.ledger.ring import Signature, Step
-from isletguard.ledger.wallet import Wallet
-from isletguard.relaying import door as relay_http
-from isletguard.relaying.door import Door, listening, service
+from isletguard.ledger.relay import client as courier
+from isletguard.ledger.relay import http_server as relay_http
+from isletguard.ledger.relay.client import Courier
+from isletguard.ledger.relay.http_server import Door, listening, service
+from isletguard.ledger.relay.messages import MAX_BYTES, AddressedClaim, decode_parcel, encode_parcel
+from isletguard.ledger.relay.notice import CLAIMS_PATH, NOTICE_PATH, Notice
+from isletguard.ledger.relay.queue import Holding
+from isletguard.ledger.relay.relayer import Relayer
+from isletguard.ledger.rewards.notes import Claim, Terms
+from isletguard.ledger.rewards.wallet import Wallet
 from tests.isletguard.commands import isletguard
 from tests.ledger.fake_node import error, fake_node
 from tests.ledger.world import World, new_address

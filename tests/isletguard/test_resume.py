@@ -12,7 +12,7 @@ from isletguard.running.plan import Plan
 from isletguard.settings import Settings
 from tests.isletguard.commands import SMALL, isletguard, python
 
-SENT = "isletguard.ledger.chain:Chain.broadcast"
+SENT = "isletguard.ledger.chain.connection:Chain.broadcast"
 # Calls are counted anew in each process. After SENT, a transaction is out and its receipt is not back.
 EMBEDDED = [
     ("kill", SENT, 2, "after"),  # deploying

@@ -6,13 +6,13 @@ import stat
 import pytest
 
 from isletguard.fl.metrics import Mean, Scores
-from isletguard.ledger import reference
-from isletguard.ledger.chain import Chain
-from isletguard.ledger.deployment import Deployment
-from isletguard.ledger.pools import RewardPools
+from isletguard.ledger.chain.connection import Chain
+from isletguard.ledger.chain.deployment import Deployment
+from isletguard.ledger.crypto import ring_reference as reference
+from isletguard.ledger.ipfs.unixfs import cid_of
 from isletguard.ledger.registry import Registry
-from isletguard.ledger.unixfs import cid_of
-from isletguard.ledger.wallet import Wallet
+from isletguard.ledger.rewards.pools import RewardPools
+from isletguard.ledger.rewards.wallet import Wallet
 from isletguard.running import summarise
 from tests.isletguard.commands import ROOT, SMALL, python, small_run
 from tests.isletguard.folders import turns_of_claimants

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from eth_account import Account
 
-from isletguard.ledger.chain import Chain
-from isletguard.ledger.notes import YEAR_S
+from isletguard.ledger.chain.connection import Chain
+from isletguard.ledger.rewards.notes import YEAR_S
 from tests.isletguard.commands import isletguard, python
 from tests.isletguard.folders import (
     change_byte,

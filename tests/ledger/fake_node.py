@@ -5,7 +5,7 @@ import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-from isletguard.ledger.embedded import EmbeddedProvider
+from isletguard.ledger.chain.embedded import EmbeddedProvider
 
 HANG_UP = object()
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from isletguard.ledger.allocation import allocate, anonymity, spread
+from isletguard.ledger.rewards.allocation import allocate, anonymity, spread
 
 counts = st.dictionaries(st.text("abcdef", min_size=1, max_size=3), st.integers(0, 10**6), max_size=30)
 

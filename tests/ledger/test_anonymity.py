@@ -5,7 +5,7 @@ import secrets
 import pytest
 from scipy.stats import chisquare
 
-from isletguard.ledger import curve, ring
+from isletguard.ledger.crypto import curve, ring
 from scripts.measure_anonymity import leaks, measure, short_scalar
 
 NOTES = {"A": 3, "B": 2}

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from isletguard.ledger.chain import Chain
-from isletguard.ledger.deployment import CONTRACTS, Deployment, deploy
+from isletguard.ledger.chain.connection import Chain
+from isletguard.ledger.chain.deployment import CONTRACTS, Deployment, deploy
 from isletguard.ledger.errors import LedgerError
 from isletguard.ledger.registry import Record, Registry
 from tests.ledger.world import new_address

@@ -5,11 +5,11 @@ import sys
 
 import pytest
 
-from isletguard.ledger.chain import Chain
+from isletguard.ledger.chain.connection import Chain
+from isletguard.ledger.chain.sender import Sender
 from isletguard.ledger.errors import LedgerError
-from isletguard.ledger.pools import RewardPools
 from isletguard.ledger.registry import Record, Registry
-from isletguard.ledger.sender import Sender
+from isletguard.ledger.rewards.pools import RewardPools
 from tests.ledger.world import World, new_address, refused
 
 

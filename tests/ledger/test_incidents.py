@@ -8,15 +8,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from isletguard.ledger import reference, ring
-from isletguard.ledger.envelope import MAGIC, SEALED_BYTES, Incident, Letter, ReportKey, seal
+from isletguard.ledger.crypto import ring
+from isletguard.ledger.crypto import ring_reference as reference
 from isletguard.ledger.errors import LedgerError
-from isletguard.ledger.inbox import Answers, read_reports
-from isletguard.ledger.incidents import EPOCH_S
-from isletguard.ledger.kubo import Kubo
-from isletguard.ledger.members import MAX_RING, Roster
-from isletguard.ledger.notes import Terms
-from isletguard.ledger.reporting import write_report
+from isletguard.ledger.incidents.encryption import MAGIC, SEALED_BYTES, Incident, Letter, ReportKey, seal
+from isletguard.ledger.incidents.inbox import Answers, read_reports
+from isletguard.ledger.incidents.members import MAX_RING, Roster
+from isletguard.ledger.incidents.reports import EPOCH_S
+from isletguard.ledger.incidents.signing import write_report
+from isletguard.ledger.ipfs.kubo import Kubo
+from isletguard.ledger.rewards.notes import Terms
 from tests.ledger.world import World, new_wallet
 
 INCIDENT = Incident("overdose", "The pump gave 9 U unasked", "glucose fell to 48 mg/dL — twice")

@@ -2,7 +2,7 @@ import hashlib
 
 import pytest
 
-from isletguard.ledger import merkle
+from isletguard.ledger.crypto import merkle
 from isletguard.ledger.errors import LedgerError
 
 UPDATE = hashlib.sha256(b"update").digest()

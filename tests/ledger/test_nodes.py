@@ -4,13 +4,13 @@ import traceback
 
 import pytest
 
-from isletguard.ledger.accounts import new_account
-from isletguard.ledger.chain import Chain
-from isletguard.ledger.deployment import deploy
+from isletguard.ledger.chain.accounts import new_account
+from isletguard.ledger.chain.connection import Chain
+from isletguard.ledger.chain.deployment import deploy
+from isletguard.ledger.chain.sender import Call, Sender
 from isletguard.ledger.errors import LedgerError, PendingError, RevertError
-from isletguard.ledger.notes import Terms
 from isletguard.ledger.registry import Record, Registry
-from isletguard.ledger.sender import Call, Sender
+from isletguard.ledger.rewards.notes import Terms
 from tests.ledger.fake_node import HANG_UP, error, fake_node, serve
 from tests.ledger.world import World, new_address, new_wallet, refused, rpc
 
@@ -120,7 +120,7 @@ def test_a_revert_after_the_dry_run_is_reported(node, tmp_path, monkeypatch):
     node.faults["eth_call"] = lambda *_: {"result": "0x"}
     with monkeypatch.context() as patch, pytest.raises(RevertError, match=r"mined as 0x\w+ but reverted"):
         # Unlike the embedded chain behind it, a node mines what reverts.
-        patch.setattr("isletguard.ledger.embedded._require_success", lambda _: None)
+        patch.setattr("isletguard.ledger.chain.embedded._require_success", lambda _: None)
         world.registry.record(again, record_of(world))
     node.faults.clear()
     with refused("AlreadyRecorded"):

@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from isletguard.fl import network
-from isletguard.ledger import reference, ring
-from isletguard.ledger.incidents import Epoch
-from isletguard.ledger.notes import Pool, PoolName, fits_pool
-from isletguard.ledger.pools import History
-from isletguard.ledger.stealth import StealthKeys, announce
-from isletguard.ledger.wallet import Wallet
+from isletguard.ledger.crypto import ring
+from isletguard.ledger.crypto import ring_reference as reference
+from isletguard.ledger.crypto.stealth import StealthKeys, announce
+from isletguard.ledger.incidents.reports import Epoch
+from isletguard.ledger.rewards.notes import Pool, PoolName, fits_pool
+from isletguard.ledger.rewards.pools import History
+from isletguard.ledger.rewards.wallet import Wallet
 
 
 def example():

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from isletguard.ledger import curve, reference, ring
+from isletguard.ledger.crypto import curve, ring
+from isletguard.ledger.crypto import ring_reference as reference
 from isletguard.ledger.errors import LedgerError
 
 words = st.binary(min_size=32, max_size=32)

@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from isletguard.ledger import curve
+from isletguard.ledger.crypto import curve
+from isletguard.ledger.crypto.stealth import MetaAddress, StealthKeys, announce
 from isletguard.ledger.errors import LedgerError
-from isletguard.ledger.stealth import MetaAddress, StealthKeys, announce
 
 
 def test_stealth_keys_equal_the_vectors(shared):

@@ -4,9 +4,9 @@ import json
 import pytest
 
 from isletguard.ledger.errors import LedgerError
-from isletguard.ledger.kubo import Kubo
-from isletguard.ledger.store import ContentStore
-from isletguard.ledger.unixfs import CHUNK_BYTES, LINKS_PER_NODE, cid_of, cid_of_sha256
+from isletguard.ledger.ipfs.kubo import Kubo
+from isletguard.ledger.ipfs.store import ContentStore
+from isletguard.ledger.ipfs.unixfs import CHUNK_BYTES, LINKS_PER_NODE, cid_of, cid_of_sha256
 from tests.ledger.fake_node import serve
 
 

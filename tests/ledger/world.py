@@ -7,24 +7,24 @@ from pathlib import Path
 import pytest
 from web3 import HTTPProvider
 
-from isletguard.ledger import ring
-from isletguard.ledger.accounts import new_account
-from isletguard.ledger.artifact import Artifact
-from isletguard.ledger.chain import Chain
-from isletguard.ledger.contract import Contract
-from isletguard.ledger.deployment import deploy
-from isletguard.ledger.envelope import ReportKey
+from isletguard.ledger.chain.accounts import new_account
+from isletguard.ledger.chain.artifact import Artifact
+from isletguard.ledger.chain.connection import Chain
+from isletguard.ledger.chain.contract import Contract
+from isletguard.ledger.chain.deployment import deploy
+from isletguard.ledger.chain.sender import Call, Sender
+from isletguard.ledger.crypto import ring
+from isletguard.ledger.crypto.stealth import StealthKeys
 from isletguard.ledger.errors import RevertError
-from isletguard.ledger.incidents import EPOCH_S, Incidents
-from isletguard.ledger.notes import Terms
-from isletguard.ledger.pools import RewardPools
+from isletguard.ledger.incidents.encryption import ReportKey
+from isletguard.ledger.incidents.reports import EPOCH_S, Incidents
+from isletguard.ledger.ipfs.store import ContentStore
 from isletguard.ledger.registry import Registry
-from isletguard.ledger.relayer import Relayer
+from isletguard.ledger.relay.relayer import Relayer
+from isletguard.ledger.rewards.notes import Terms
+from isletguard.ledger.rewards.pools import RewardPools
+from isletguard.ledger.rewards.wallet import Wallet
 from isletguard.ledger.run_ids import new_run_id
-from isletguard.ledger.sender import Call, Sender
-from isletguard.ledger.stealth import StealthKeys
-from isletguard.ledger.store import ContentStore
-from isletguard.ledger.wallet import Wallet
 
 
 def new_wallet():

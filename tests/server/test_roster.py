@@ -3,7 +3,7 @@ from pydantic import ValidationError
 
 from isletguard.fl.messages import Enrolment
 from isletguard.fl.network import Tier
-from isletguard.ledger.stealth import StealthKeys
+from isletguard.ledger.crypto.stealth import StealthKeys
 from isletguard.server.errors import FederationError
 from isletguard.server.roster import admit
 

@@ -1,1 +1,0 @@
-"""A relayer's two ways of taking claims: as files, and over HTTP."""

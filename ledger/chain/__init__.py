@@ -1,0 +1,1 @@
+"""Ethereum: connections, the embedded chain, accounts, transactions and deployment."""

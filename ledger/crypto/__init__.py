@@ -1,0 +1,1 @@
+"""Ring signatures, stealth keys and Merkle commitments. Nothing here knows a chain."""

@@ -1,0 +1,1 @@
+"""Anonymous incident reports: members, encryption, signing and the provider's inbox."""

@@ -1,0 +1,110 @@
+"""The provider's side of incident reports: decrypt them, and answer each once with a note in a full pool."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from isletguard.core.files import read_document, write_document
+from isletguard.ledger.chain.gas import Receipt
+from isletguard.ledger.chain.sender import Sender
+from isletguard.ledger.crypto.stealth import MetaAddress
+from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.incidents.encryption import Letter, ReportKey
+from isletguard.ledger.incidents.reports import FiledReport, Incidents
+from isletguard.ledger.rewards.notes import Terms
+from isletguard.ledger.rewards.pools import RewardPools
+from isletguard.ledger.run_ids import new_run_id
+
+FORMAT = "isletguard-answers/1"
+
+
+@dataclass(frozen=True)
+class Received:
+    report: FiledReport
+    letter: Letter | None
+    problem: str | None
+    """Why there is no letter."""
+
+
+def read_reports(incidents: Incidents, key: ReportKey, fetch: Callable[[str], bytes]) -> list[Received]:
+    """Every filed report. `fetch` is `ContentStore.get` or `Kubo.get`. A bad one does not hide the rest."""
+    if incidents.encryption_key() != key.public:
+        raise LedgerError("This is not the key that the provider published. Use the file that was made then.")
+    received = []
+    for report in incidents.reports():
+        try:
+            received.append(Received(report, key.open(fetch(report.cid), report.epoch.scope), None))
+        except LedgerError as error:
+            received.append(Received(report, None, str(error)))
+    return received
+
+
+@dataclass(frozen=True)
+class _Batch:
+    run_id: bytes
+    payees: dict[str, MetaAddress]
+    """By CID."""
+
+
+class Answers:
+    """The provider's file of which pools pay which reports. It is written before they are funded."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def waiting(self, received: Iterable[Received]) -> dict[str, MetaAddress]:
+        """The payees, by CID, of readable reports that have no place in a pool yet."""
+        placed = {cid for batch in self._batches() for cid in batch.payees}
+        return {r.report.cid: r.letter.payee for r in received if r.letter and r.report.cid not in placed}
+
+    def pay(
+        self,
+        pools: RewardPools,
+        provider: Sender,
+        received: Iterable[Received],
+        terms: Terms,
+        filler: MetaAddress | None = None,
+    ) -> list[Receipt]:
+        """Fund as many pools as the waiting reports fill by themselves.
+
+        The rest go on waiting, unless there is a `filler` to take the last pool's other notes.
+        """
+        waiting = list(self.waiting(received).items())
+        if filler:
+            waiting += [(f"filler {place}", filler) for place in range(-len(waiting) % terms.pool_size)]
+        for end in range(terms.pool_size, len(waiting) + 1, terms.pool_size):
+            self._append(_Batch(new_run_id(), dict(waiting[end - terms.pool_size : end])))
+        funded = {pool.name.run_id for pool in pools.pools()}
+        return [
+            pools.fund(
+                provider,
+                batch.run_id,
+                0,
+                [*batch.payees.values()],
+                replace(terms, pool_size=len(batch.payees)),
+            )
+            for batch in self._batches()
+            if batch.run_id not in funded
+        ]
+
+    def _batches(self) -> list[_Batch]:
+        if not self.path.exists():
+            return []
+        with read_document(self.path, FORMAT) as fields:
+            return [
+                _Batch(
+                    bytes.fromhex(batch["run_id"]),
+                    {cid: MetaAddress.parse(payee) for cid, payee in batch["payees"]},
+                )
+                for batch in fields["batches"]
+            ]
+
+    def _append(self, new: _Batch) -> None:
+        batches = [
+            {
+                "run_id": batch.run_id.hex(),
+                "payees": [(cid, str(payee)) for cid, payee in batch.payees.items()],
+            }
+            for batch in [*self._batches(), new]
+        ]
+        write_document(self.path, FORMAT, {"batches": batches})

@@ -1,0 +1,28 @@
+"""Remembers the ring of each report that a wallet has signed, whether or not it reached the chain.
+
+All of a member's signatures in one epoch have one key image. Whoever sees two with different rings knows
+that the signer is in both, and a provider can bring that about by excluding a member while a report waits.
+"""
+
+from pathlib import Path
+
+from isletguard.core.files import read_document, write_document
+from isletguard.ledger.crypto.curve import hash_words
+from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.incidents.reports import Epoch
+
+FORMAT = "isletguard-signed-ring/1"
+
+
+def keep_to_one_ring(wallet_file: Path, epoch: Epoch, keys: tuple[int, ...]) -> None:
+    """Call before a signature leaves the machine. Refuses any ring but the epoch's first."""
+    wallet_file, ring = wallet_file.resolve(), hash_words(*keys).hex()
+    path = wallet_file.with_name(f"{wallet_file.name}.rings") / f"{epoch.scope.hex()}.json"
+    if not path.exists():
+        write_document(path, FORMAT, {"ring": ring}, replace=False)
+    with read_document(path, FORMAT) as fields:
+        if fields["ring"] != ring:
+            raise LedgerError(
+                "This wallet signed a report with another ring today (UTC), and a second signature would "
+                "show that you are in both. The next report can follow tomorrow."
+            )

@@ -1,0 +1,27 @@
+"""A member's side of an incident report: choose the ring, encrypt and sign."""
+
+import hashlib
+from collections.abc import Iterable
+
+from isletguard.ledger.crypto import ring
+from isletguard.ledger.incidents.encryption import Incident, Letter, seal
+from isletguard.ledger.incidents.reports import Incidents, SignedReport
+from isletguard.ledger.rewards.wallet import Wallet
+
+
+def write_report(
+    incidents: Incidents, wallet: Wallet, incident: Incident, others: Iterable[int] | None = None
+) -> SignedReport:
+    """A report to hand to a relayer. The ring is the member's fixed group, or itself and `others`.
+
+    Choosing others is less safe: the rings of reports that are known to share an author can be intersected.
+    """
+    roster = incidents.members.roster()
+    member = wallet.member_key
+    keys = roster.group_of(member) if others is None else tuple(sorted({member, *others}))
+    roster.check_ring(keys)
+    epoch = incidents.epoch()
+    letter = Letter(incident, wallet.report_keys(epoch).meta_address)
+    sealed = seal(letter, incidents.encryption_key(), epoch.scope)
+    statement = epoch.statement(keys, hashlib.sha256(sealed).digest())
+    return SignedReport(sealed, epoch.number, keys, ring.sign(statement, wallet.member_secret))

@@ -1,0 +1,1 @@
+"""Content addressing: IPFS CIDs, the local content store and a Kubo node."""

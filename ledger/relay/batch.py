@@ -1,0 +1,101 @@
+"""Which of the files handed to a relayer go into its window. All are checked before any gas is spent."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from isletguard.core.values import InputError
+from isletguard.ledger.errors import RefusedError, RevertError
+from isletguard.ledger.incidents.reports import Incidents, SignedReport
+from isletguard.ledger.relay.messages import AddressedClaim, Parcel, read_parcel
+from isletguard.ledger.relay.relayer import Relayer
+from isletguard.ledger.rewards.notes import Claim, claim_gas_limit
+from isletguard.ledger.rewards.pools import History
+from isletguard.onchain.access import as_input
+
+MAX_FILES = 10_000
+
+
+@dataclass(frozen=True)
+class Batch:
+    requests: tuple[tuple[Path, Claim | SignedReport], ...]
+    gas: int
+    """The sum of their limits."""
+    repeated: int
+    """Files whose claim or report is on the chain already, or in another file."""
+    held_back: int
+    remarks: tuple[str, ...]
+    whole_pools: tuple[bytes, ...]
+
+
+def read_parcels(paths: Sequence[Path]) -> list[tuple[Path, Parcel]]:
+    if len(paths) > MAX_FILES:
+        raise InputError(f"a window takes at most {MAX_FILES:,} files, not {len(paths):,}; relay by pool")
+    with as_input():
+        return [(path, read_parcel(path)) for path in paths]
+
+
+def plan_batch(
+    parcels: Sequence[tuple[Path, Parcel]], relayer: Relayer, incidents: Incidents, *, incomplete: bool
+) -> Batch:
+    """A relayer cannot tell whose a claim is, so only a whole pool is sure to have all the cover there is."""
+    history = relayer.pools.history()
+    by_image: dict[int, tuple[Path, Claim | SignedReport]] = {}
+    for path, parcel in parcels:
+        request = parcel.claim if isinstance(parcel, AddressedClaim) else parcel
+        if not _is_done(request, history):
+            _check(path, parcel, relayer, incidents)
+            by_image.setdefault(request.signature.image_x, (path, request))
+
+    counts = Counter(each.pool_id for _, each in by_image.values() if isinstance(each, Claim))
+    pools = {pool_id: history.pool_by_id[pool_id] for pool_id in counts}
+    whole = tuple(pool_id for pool_id, count in counts.items() if count == len(pools[pool_id].notes))
+    requests = tuple(
+        (path, each)
+        for path, each in by_image.values()
+        if incomplete or isinstance(each, SignedReport) or each.pool_id in whole
+    )
+    if by_image and not requests:
+        raise InputError(
+            "no pool has a claim here for each of its notes, and these may all be one wallet's; "
+            "wait for the rest, or pass --incomplete"
+        )
+    fate = "they hide only among each other" if incomplete else "held back, without --incomplete"
+    return Batch(
+        requests=requests,
+        gas=sum(
+            claim_gas_limit(len(each.signature.steps))
+            if isinstance(each, Claim)
+            else incidents.gas_limit(each)
+            for _, each in requests
+        ),
+        repeated=len(parcels) - len(by_image),
+        held_back=len(by_image) - len(requests),
+        remarks=tuple(
+            f"Pool {pool.name.label}: claims for {counts[pool_id]} of {len(pool.notes)} notes; {fate}."
+            for pool_id, pool in pools.items()
+            if pool_id not in whole
+        ),
+        whole_pools=whole,
+    )
+
+
+def _is_done(request: Claim | SignedReport, history: History) -> bool:
+    if isinstance(request, Claim):
+        return request.signature.image_x in history.payout_by_image
+    sha256 = hashlib.sha256(request.sealed).digest()
+    return any(filed.content_sha256 == sha256 for filed in history.reports)
+
+
+def _check(path: Path, parcel: Parcel, relayer: Relayer, incidents: Incidents) -> None:
+    try:
+        if isinstance(parcel, SignedReport):
+            incidents.check(parcel)
+        elif parcel.relayer != relayer.address:
+            raise RefusedError(f"The claim is for the relayer {parcel.relayer}, not {relayer.address}.")
+        else:
+            relayer.rehearse(parcel.claim)
+    except (RefusedError, RevertError) as error:
+        raise InputError(f"{path}: {error} Nothing was sent.") from error

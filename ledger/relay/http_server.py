@@ -1,0 +1,136 @@
+"""The HTTP side of a relayer. It bounds what strangers can ask of it, and keeps nothing about who asked."""
+
+import asyncio
+import socket
+import ssl
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from http import HTTPStatus
+from pathlib import Path
+from threading import Thread
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route
+
+from isletguard.core.values import InputError
+from isletguard.display.terminal import say
+from isletguard.ledger.errors import LedgerError, RefusedError
+from isletguard.ledger.relay.client import is_loopback
+from isletguard.ledger.relay.messages import MAX_BYTES, Parcel, decode_parcel
+from isletguard.ledger.relay.notice import CLAIMS_PATH, NOTICE_PATH, Notice
+
+REQUESTS_PER_S, BURST = 10, 100
+_MOST_CONNECTIONS, _BODY_TIMEOUT_S = 128, 10
+
+
+@dataclass(frozen=True)
+class Door:
+    """Where a relayer listens."""
+
+    host: str
+    port: int
+    certificate: Path | None = None
+    key: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.certificate is None:
+            if self.key or not is_loopback(self.host):
+                raise InputError(
+                    f"{'--tls-key' if self.key else 'a --host beyond loopback'} needs --tls-cert"
+                )
+            return
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(self.certificate, self.key, password="")
+        except OSError:
+            raise InputError("--tls-cert and --tls-key must be a certificate and its key, in PEM") from None
+
+
+class _Allowance:
+    """A token bucket for all senders together, since one for each would be a list of senders."""
+
+    def __init__(self) -> None:
+        self._left, self._since = float(BURST), time.monotonic()
+
+    def spend(self) -> bool:
+        now = time.monotonic()
+        self._left, self._since = min(self._left + REQUESTS_PER_S * (now - self._since), BURST), now
+        allowed = self._left >= 1
+        self._left -= allowed
+        return allowed
+
+
+def service(notice: Notice, take: Callable[[Parcel], None]) -> Starlette:
+    allowance = _Allowance()
+
+    async def tell(_: Request) -> Response:
+        if not allowance.spend():
+            return _answer(HTTPStatus.TOO_MANY_REQUESTS)
+        return Response(notice.model_dump_json(), media_type="application/json")
+
+    async def receive(request: Request) -> Response:
+        if not allowance.spend():
+            return _answer(HTTPStatus.TOO_MANY_REQUESTS)
+        body = b""
+        try:
+            async with asyncio.timeout(_BODY_TIMEOUT_S):
+                async for part in request.stream():
+                    if len(body := body + part) > MAX_BYTES:
+                        return _answer(HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+        except (TimeoutError, ClientDisconnect):
+            return _answer(HTTPStatus.REQUEST_TIMEOUT)
+        try:
+            await run_in_threadpool(take, decode_parcel(body))
+        except RefusedError as refusal:
+            return _answer(HTTPStatus.UNPROCESSABLE_ENTITY, str(refusal))
+        except LedgerError as error:
+            # It names the relayer's node or disk, which is not for strangers.
+            say(str(error))
+            return _answer(HTTPStatus.SERVICE_UNAVAILABLE)
+        return _answer(HTTPStatus.ACCEPTED)
+
+    return Starlette(routes=[Route(NOTICE_PATH, tell), Route(CLAIMS_PATH, receive, methods=["POST"])])
+
+
+def _answer(status: HTTPStatus, reason: str = "") -> Response:
+    return PlainTextResponse(reason or status.phrase, status, {"Connection": "close"})
+
+
+@contextmanager
+def listening(door: Door, app: Starlette) -> Iterator[str]:
+    """Serve for the length of the block, at the URL that it yields."""
+    is_v6 = ":" in door.host
+    try:
+        bound = socket.create_server(
+            (door.host, door.port), family=socket.AF_INET6 if is_v6 else socket.AF_INET
+        )
+    except OSError as error:
+        raise InputError(f"cannot listen on port {door.port} of {door.host}: {error.strerror}") from error
+    config = uvicorn.Config(
+        app,
+        ssl_certfile=door.certificate,
+        ssl_keyfile=door.key,
+        limit_concurrency=_MOST_CONNECTIONS,
+        timeout_graceful_shutdown=_BODY_TIMEOUT_S,
+        access_log=False,
+        log_config=None,
+        log_level="error",
+        server_header=False,
+        lifespan="off",
+        ws="none",
+    )
+    server, host = uvicorn.Server(config), f"[{door.host}]" if is_v6 else door.host
+    url = f"http{'s' * bool(door.certificate)}://{host}:{bound.getsockname()[1]}"
+    thread = Thread(target=server.run, args=([bound],), daemon=True)
+    thread.start()
+    try:
+        yield url
+    finally:
+        server.should_exit = True
+        thread.join()
+        bound.close()

@@ -1,0 +1,109 @@
+"""Signed claims and reports as JSON, which an owner hands to a relayer. Nothing in one names its owner."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from isletguard.core.files import read_document, write_document
+from isletguard.ledger.chain.connection import checksum
+from isletguard.ledger.crypto.ring import Signature, Step
+from isletguard.ledger.errors import RefusedError
+from isletguard.ledger.incidents.reports import SignedReport
+from isletguard.ledger.rewards.notes import Claim
+
+FORMAT = "isletguard-parcel/1"
+MAX_BYTES = 32 * 1024
+"""The largest, a report in a ring of 32, takes about 18 KiB."""
+
+
+@dataclass(frozen=True)
+class AddressedClaim:
+    claim: Claim
+    relayer: str
+    """The one account that can send it."""
+
+
+Parcel = AddressedClaim | SignedReport
+
+
+def write_parcel(path: Path, parcel: Parcel) -> None:
+    """For its owner's eyes alone, since having the file shows who signed. Never overwrites."""
+    write_document(path, FORMAT, _fields(parcel), replace=False)
+
+
+def read_parcel(path: Path) -> Parcel:
+    """A stranger's file. Only its form is checked here."""
+    with read_document(path, FORMAT, most_bytes=MAX_BYTES) as fields:
+        return _parcel(fields)
+
+
+def encode_parcel(parcel: Parcel) -> bytes:
+    return json.dumps({"format": FORMAT, **_fields(parcel)}).encode()
+
+
+def decode_parcel(content: bytes) -> Parcel:
+    """A stranger's request. Only its form is checked here."""
+    try:
+        fields = json.loads(content)
+        if fields["format"] != FORMAT:
+            raise ValueError
+        return _parcel(fields)
+    except (KeyError, TypeError, ValueError, OverflowError, RecursionError):
+        raise RefusedError(f"The request is not JSON of format {FORMAT!r}.") from None
+
+
+def _fields(parcel: Parcel) -> dict[str, Any]:
+    fields: dict[str, Any]
+    if isinstance(parcel, AddressedClaim):
+        claim, signature = parcel.claim, parcel.claim.signature
+        fields = {
+            "kind": "claim",
+            "pool_id": claim.pool_id.hex(),
+            "recipient": claim.recipient,
+            "relayer": parcel.relayer,
+        }
+    else:
+        signature = parcel.signature
+        fields = {
+            "kind": "report",
+            "content": parcel.sealed.hex(),
+            "epoch": parcel.epoch,
+            "keys": list(map(_word, parcel.keys)),
+        }
+    fields["signature"] = {
+        "image_x": _word(signature.image_x),
+        "image_y": _word(signature.image_y),
+        "challenge": _word(signature.challenge),
+        "steps": [list(map(_word, step)) for step in signature.steps],
+    }
+    return fields
+
+
+def _parcel(fields: Mapping[str, Any]) -> Parcel:
+    signed = fields["signature"]
+    signature = Signature(
+        _number(signed["image_x"]),
+        _number(signed["image_y"]),
+        _number(signed["challenge"]),
+        tuple(Step(*map(_number, step)) for step in signed["steps"]),
+    )
+    if fields["kind"] == "claim":
+        pool_id = _number(fields["pool_id"]).to_bytes(32)
+        claim = Claim(pool_id, checksum(fields["recipient"]), signature)
+        return AddressedClaim(claim, checksum(fields["relayer"]))
+    if fields["kind"] != "report" or type(fields["epoch"]) is not int:
+        raise ValueError
+    keys = tuple(map(_number, fields["keys"]))
+    return SignedReport(bytes.fromhex(fields["content"]), fields["epoch"], keys, signature)
+
+
+def _word(number: int) -> str:
+    return f"{number:064x}"
+
+
+def _number(word: str) -> int:
+    if len(digits := bytes.fromhex(word)) != 32:
+        raise ValueError
+    return int.from_bytes(digits)

@@ -1,0 +1,99 @@
+"""The claims that a relayer has acknowledged. They wait on its disk until their pool's window opens."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Lock
+
+from isletguard.ledger.errors import RefusedError, RevertError
+from isletguard.ledger.relay.messages import AddressedClaim, Parcel, read_parcel, write_parcel
+from isletguard.ledger.relay.relayer import Relayer
+from isletguard.ledger.rewards.notes import Claim
+from isletguard.ledger.rewards.pools import History
+
+
+@dataclass(frozen=True)
+class Due:
+    claims: tuple[Claim, ...]
+    """With any that a window which was cut short has sent."""
+    whole_pools: tuple[bytes, ...]
+    """Those with a claim here for each of their notes."""
+
+
+class Holding:
+    """One thread may take claims while another sends them. A note has one claim here at most."""
+
+    def __init__(self, folder: Path, relayer: Relayer) -> None:
+        self._folder, self._relayer, self._turn = folder, relayer, Lock()
+        claims = (self._own(read_parcel(path), f"{path}: ") for path in folder.glob("*.json"))
+        self._claims = {claim.signature.image_x: claim for claim in claims}
+        self._barred: set[int] = set()
+        self._is_closed = False
+
+    def __len__(self) -> int:
+        return len(self._claims)
+
+    def take(self, parcel: Parcel) -> None:
+        """Check a claim and keep it durably, or raise RefusedError. Taking it again changes nothing."""
+        claim = self._own(parcel)
+        image_x = claim.signature.image_x
+        with self._turn:
+            if self._is_closed:
+                raise RefusedError("The closing time has passed.")
+            if image_x in self._barred:
+                raise RefusedError("A claim of this note has failed on the chain; use another relayer.")
+            try:
+                self._relayer.rehearse(claim)
+            except RevertError as revert:
+                if revert.name == "AlreadyClaimed":
+                    return
+                raise RefusedError(str(revert)) from revert
+            if image_x not in self._claims:
+                write_parcel(self._path(claim), parcel)
+                self._claims[image_x] = claim
+            elif self._claims[image_x].recipient != claim.recipient:
+                raise RefusedError("A claim of this note for another recipient is here already.")
+
+    def close(self) -> None:
+        """Take no more. From now on, all that is here is due."""
+        with self._turn:
+            self._is_closed = True
+
+    def due(self, history: History) -> Due:
+        """The claims on each pool for which no other can come."""
+        by_pool: dict[bytes, dict[int, Claim]] = defaultdict(dict)
+        with self._turn:
+            for image_x, claim in self._claims.items():
+                by_pool[claim.pool_id][image_x] = claim
+        claims, whole = list[Claim](), []
+        for pool_id, held in by_pool.items():
+            # A pool that was funded after `history` was read has its turn next time.
+            if pool := history.pool_by_id.get(pool_id):
+                paid = {payout.image_x for payout in history.payouts if payout.pool_id == pool_id}
+                if self._is_closed or len(held.keys() | paid) == len(pool.notes):
+                    claims += held.values()
+                if len(held) == len(pool.notes):
+                    whole.append(pool_id)
+        return Due(tuple(claims), tuple(whole))
+
+    def release(self, claims: Collection[Claim]) -> None:
+        with self._turn:
+            for claim in claims:
+                self._path(claim).unlink(missing_ok=True)
+                self._claims.pop(claim.signature.image_x, None)
+
+    def bar(self, claim: Claim) -> None:
+        """A recipient that passes the dry run and then reverts could burn the relayer's gas without end."""
+        self._barred.add(claim.signature.image_x)
+        self.release([claim])
+
+    def _own(self, parcel: Parcel, source: str = "") -> Claim:
+        if not isinstance(parcel, AddressedClaim):
+            raise RefusedError(f"{source}Only claims are taken here. Hand a report in as a file.")
+        if parcel.relayer != (address := self._relayer.address):
+            raise RefusedError(f"{source}The claim is for the relayer {parcel.relayer}, not {address}.")
+        return parcel.claim
+
+    def _path(self, claim: Claim) -> Path:
+        return self._folder / f"{claim.signature.image_x:064x}.json"

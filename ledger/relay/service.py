@@ -1,0 +1,126 @@
+"""A relayer that wallets reach by HTTP: it holds their claims, and sends each pool's in one window."""
+
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from pathlib import Path
+
+from isletguard.core.locks import locked
+from isletguard.core.values import InputError
+from isletguard.display.terminal import say
+from isletguard.folder import LedgerFolder
+from isletguard.ledger.errors import LedgerError, PendingError, RevertError
+from isletguard.ledger.relay.http_server import Door, listening, service
+from isletguard.ledger.relay.notice import Notice
+from isletguard.ledger.relay.queue import Holding
+from isletguard.ledger.relay.relayer import Relayer
+from isletguard.ledger.relay.window import in_window
+from isletguard.onchain.access import Access, as_input
+from isletguard.onchain.refresh import refresh
+from isletguard.onchain.site import Site, read_site, turn_at
+from isletguard.summary import Summary
+
+_POLL_S, _RETRY_S = 0.25, 10
+
+
+@dataclass
+class Tally:
+    sent: list[str] = field(default_factory=list)
+    failed: int = 0
+
+
+def held_in(folder: LedgerFolder) -> Path:
+    return folder.relayer / "held"
+
+
+def unclaimed_wei(site: Site) -> int:
+    """Of the site's run, or else of its whole deployment."""
+    run_id = bytes.fromhex(Summary.load(site.run).run_id) if site.run else None
+    return site.pools.totals(run_id).unclaimed_wei
+
+
+def serve(
+    root: Path | None, access: Access, door: Door, closing: datetime, window_s: float, *, at_a_loss: bool
+) -> Tally:
+    """Until the closing time, or until a window leaves nothing to claim."""
+    if access.rpc is None:
+        raise InputError("--listen needs the node that the wallets use too; name it with --rpc")
+    site = read_site(root, access)
+    site = replace(site, payer=access.payer(site.chain))
+    with ExitStack() as running:
+        with as_input():
+            site.folder.make_private(site.folder.relayer)
+            running.enter_context(locked(site.folder.relayer / ".service.lock", patience_s=0))
+            relayer = Relayer(site.pools, site.relayer(), at_a_loss=at_a_loss)
+            holding = Holding(held_in(site.folder), relayer)
+        when = closing.isoformat(timespec="seconds")
+        if closing.timestamp() > time.time():
+            notice = Notice(
+                chain_id=site.chain.chain_id,
+                contract=site.pools.contract.address,
+                relayer=relayer.address,
+                closing=closing,
+            )
+            url = running.enter_context(listening(door, service(notice, holding.take)))
+            say(f"Taking claims for {relayer.address} until {when} at {url}")
+        elif not holding:
+            raise InputError(f"--closing is {when}, which has passed")
+        return _Windows(site, relayer, holding, window_s).until(closing)
+
+
+@dataclass
+class _Windows:
+    site: Site
+    relayer: Relayer
+    holding: Holding
+    window_s: float
+    tally: Tally = field(default_factory=Tally)
+
+    def until(self, closing: datetime) -> Tally:
+        looked_at, retry_at = 0, float("inf")
+        while time.time() < closing.timestamp():
+            if (held := len(self.holding)) != looked_at or time.monotonic() > retry_at:
+                looked_at, retry_at = held, float("inf")
+                try:
+                    if self._send_due():
+                        looked_at = 0
+                        if not unclaimed_wei(self.site):
+                            return self.tally
+                except LedgerError as error:
+                    say(str(error))
+                    retry_at = time.monotonic() + _RETRY_S
+            time.sleep(_POLL_S)
+        self.holding.close()
+        self._send_due()
+        return self.tally
+
+    def _send_due(self) -> bool:
+        """Whether a window opened. Its claims stay on the disk until the last is sent and in the summary."""
+        history = self.site.pools.history()
+        due = self.holding.due(history)
+        if not due.claims:
+            return False
+        unsent = [claim for claim in due.claims if claim.signature.image_x not in history.payout_by_image]
+        say(f"Sending {len(unsent)} claims.")
+        for pool_id in {claim.pool_id for claim in due.claims}.difference(due.whole_pools):
+            say(f"Pool {history.pool_by_id[pool_id].name.label} is not whole, which gives less cover.")
+        troubles = []
+        for claim in in_window(self.site.chain, unsent, self.window_s):
+            try:
+                self.tally.sent.append(self.relayer.relay(claim).hash)
+            except PendingError:
+                raise
+            except RevertError as error:
+                say(str(error))
+                self.holding.bar(claim)
+                self.tally.failed += 1
+            except LedgerError as error:
+                # Stopping here would take the cover from those already sent.
+                troubles.append(error)
+        with turn_at(self.site.folder):
+            refresh(self.site, due.whole_pools)
+        if troubles:
+            raise LedgerError(f"{troubles[0]} {len(troubles)} claims are not sent yet, and are kept.")
+        self.holding.release(due.claims)
+        return True

@@ -1,0 +1,37 @@
+"""The claim window: everyone's claims go out together, so that order and time say nothing of owners."""
+
+import secrets
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from isletguard.ledger.chain.connection import Chain
+from isletguard.ledger.chain.gas import Receipt
+from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.relay.relayer import Relayer
+from isletguard.ledger.rewards.notes import Claim
+
+Request = TypeVar("Request")
+
+
+def schedule(requests: Iterable[Request], window_s: float) -> list[tuple[float, Request]]:
+    """Each request with its delay from the window's start, in the order to send. The system draws both."""
+    if not 0 <= window_s < float("inf"):
+        raise LedgerError(f"A claim window must last zero or more seconds, not {window_s}.")
+    generator = secrets.SystemRandom()
+    shuffled = list(requests)
+    generator.shuffle(shuffled)
+    return list(zip(sorted(generator.uniform(0, window_s) for _ in shuffled), shuffled, strict=True))
+
+
+def in_window(chain: Chain, requests: Iterable[Request], window_s: float) -> Iterator[Request]:
+    """Yield each request when its time has come. On the embedded chain no real time passes."""
+    elapsed_s = 0.0
+    for delay_s, request in schedule(requests, window_s):
+        chain.wait(delay_s - elapsed_s)
+        elapsed_s = delay_s
+        yield request
+
+
+def relay_in_window(relayer: Relayer, claims: Iterable[Claim], window_s: float) -> Iterator[Receipt]:
+    """Send the claims of all wallets, yielding each receipt."""
+    return map(relayer.relay, in_window(relayer.sender.chain, claims, window_s))

@@ -1,0 +1,1 @@
+"""Untraceable rewards: pools of notes, their allocation, wallets and claims."""

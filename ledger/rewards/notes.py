@@ -1,0 +1,112 @@
+"""Pools of notes and claims on them, as values: what is funded, and what a claim signs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from isletguard.ledger.chain.gas import PAPER_GAS_PRICE_WEI
+from isletguard.ledger.crypto import curve, ring
+from isletguard.ledger.crypto.curve import hash_words, tag
+from isletguard.ledger.crypto.ring import Signature, Statement
+from isletguard.ledger.crypto.stealth import Announcement, MetaAddress, announce
+from isletguard.ledger.errors import LedgerError
+
+MIN_POOL_SIZE, MAX_POOL_SIZE = 2, 64
+DEFAULT_NOTE_WEI = 5 * 10**16
+YEAR_S = 365 * 24 * 3600
+
+
+def claim_gas_limit(ring_size: int) -> int:
+    """Enough for a pool's last and dearest claim, paid to a new account."""
+    return 100_000 + 14_000 * ring_size
+
+
+@dataclass(frozen=True)
+class Terms:
+    pool_size: int = 16
+    note_wei: int = DEFAULT_NOTE_WEI
+    relayer_gas_price_wei: int = PAPER_GAS_PRICE_WEI
+    """The price up to which the fee covers a claim's gas."""
+    lifetime_s: int = YEAR_S
+    """How long after funding the provider may take back what is unclaimed."""
+
+    def __post_init__(self) -> None:
+        if not MIN_POOL_SIZE <= self.pool_size <= MAX_POOL_SIZE:
+            raise LedgerError(f"A pool holds {MIN_POOL_SIZE} to {MAX_POOL_SIZE} notes, not {self.pool_size}.")
+        if not 0 <= self.fee_wei < self.note_wei < 2**96:
+            raise LedgerError(
+                f"A note must be worth more than the relayer's fee of {self.fee_wei} wei and less than "
+                f"2^96 wei, not {self.note_wei}."
+            )
+        if not 0 < self.lifetime_s < 2**32:
+            raise LedgerError(f"A pool's lifetime must be from 1 to 2^32 − 1 seconds, not {self.lifetime_s}.")
+
+    @property
+    def fee_wei(self) -> int:
+        return claim_gas_limit(self.pool_size) * self.relayer_gas_price_wei
+
+
+@dataclass(frozen=True)
+class PoolName:
+    chain_id: int
+    contract: str
+    run_id: bytes
+    index: int
+
+    @property
+    def label(self) -> str:
+        return f"{self.run_id[:4].hex()}/{self.index}"
+
+    @cached_property
+    def id(self) -> bytes:
+        return hash_words(self.run_id.ljust(32, b"\0"), self.index)
+
+    @cached_property
+    def scope(self) -> bytes:
+        return hash_words(tag("pool"), self.chain_id, int(self.contract, 16), self.id)
+
+
+@dataclass(frozen=True)
+class Pool:
+    name: PoolName
+    note_wei: int
+    fee_wei: int
+    deadline: int
+    """Unix time."""
+    notes: tuple[Announcement, ...]
+
+    @property
+    def keys(self) -> tuple[int, ...]:
+        return tuple(note.key for note in self.notes)
+
+    def statement(self, recipient: str, relayer: str) -> Statement:
+        """What a claim signs."""
+        scope, parties = self.name.scope, (int(recipient, 16), int(relayer, 16))
+        message = hash_words(tag("claim"), scope, hash_words(*self.keys), *parties, self.fee_wei)
+        return Statement(message, scope, self.keys)
+
+
+@dataclass(frozen=True)
+class Claim:
+    """All that a relayer learns, and all of it becomes public."""
+
+    pool_id: bytes
+    recipient: str
+    signature: Signature
+
+
+def draw_notes(name: PoolName, payees: Sequence[MetaAddress]) -> tuple[Announcement, ...]:
+    """A note for each entry, in the order of keys. The ephemeral secrets are forgotten."""
+    return tuple(sorted((_draw_note(name.scope, payee) for payee in payees), key=lambda note: note.key))
+
+
+def fits_pool(scope: bytes, key: int) -> bool:
+    """The contract takes a key only if its first base candidate is a point, as half of them are."""
+    return curve.is_point(key) and curve.is_point(ring.base_candidate(scope, key, 0))
+
+
+def _draw_note(scope: bytes, payee: MetaAddress) -> Announcement:
+    while True:
+        note = announce(payee, curve.random_scalar())
+        if fits_pool(scope, note.key):
+            return note

@@ -1,0 +1,202 @@
+"""The reward contract: funding and refunds, and its whole history read back from the chain."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, dataclass
+from functools import cached_property
+
+from isletguard.ledger.chain.connection import Chain, checksum
+from isletguard.ledger.chain.deployment import Deployment
+from isletguard.ledger.chain.gas import Receipt
+from isletguard.ledger.chain.sender import Sender
+from isletguard.ledger.crypto.ring import Signature, signature_from_abi
+from isletguard.ledger.crypto.stealth import Announcement, MetaAddress
+from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.incidents.reports import FiledReport, Incidents
+from isletguard.ledger.rewards import allocation
+from isletguard.ledger.rewards.allocation import Anonymity
+from isletguard.ledger.rewards.notes import Pool, PoolName, Terms, draw_notes
+from isletguard.ledger.run_ids import RUN_ID_BYTES, check_run_id
+
+_REFUND_GAS_LIMIT = 130_000
+
+
+def fund_gas_limit(pool_size: int) -> int:
+    return 120_000 + 17_000 * pool_size
+
+
+@dataclass(frozen=True)
+class Payout:
+    """A claim that the contract paid."""
+
+    pool_id: bytes
+    image_x: int
+    recipient: str
+    relayer: str
+    transaction: str
+    block: int
+
+
+@dataclass(frozen=True)
+class Totals:
+    funded_wei: int
+    paid_wei: int
+    fees_wei: int
+    refunded_wei: int
+    unclaimed_wei: int
+    """From the contract's storage, while the others are from its events."""
+
+    @property
+    def balances(self) -> bool:
+        return self.funded_wei == self.paid_wei + self.fees_wei + self.refunded_wei + self.unclaimed_wei
+
+
+@dataclass(frozen=True)
+class History:
+    """All the contract's events. Wallets search this, since a narrower query would tell the node who asks."""
+
+    pools: tuple[Pool, ...]
+    payouts: tuple[Payout, ...]
+    refunded_wei: Mapping[bytes, int]
+    """By pool id."""
+    reports: tuple[FiledReport, ...]
+    """Incident reports, whose rewards go to keys of their epoch."""
+
+    @cached_property
+    def payout_by_image(self) -> Mapping[int, Payout]:
+        return {payout.image_x: payout for payout in self.payouts}
+
+    @cached_property
+    def pool_by_id(self) -> Mapping[bytes, Pool]:
+        return {pool.name.id: pool for pool in self.pools}
+
+
+@dataclass(frozen=True)
+class Funding:
+    """The provider's account of a run's rewards."""
+
+    notes: Mapping[str, int]
+    """By device."""
+    anonymity: tuple[Anonymity, ...]
+    """By pool."""
+    receipts: tuple[Receipt, ...]
+
+
+class RewardPools:
+    def __init__(self, chain: Chain, deployment: Deployment) -> None:
+        self.chain = chain
+        self.contract = deployment.contract(chain, "RewardPools")
+        self._incidents = Incidents(chain, deployment)
+
+    def name(self, run_id: bytes, index: int) -> PoolName:
+        check_run_id(run_id)
+        return PoolName(self.chain.chain_id, self.contract.address, run_id, index)
+
+    def reward(
+        self,
+        provider: Sender,
+        run_id: bytes,
+        samples: Mapping[str, int],
+        payees: Mapping[str, MetaAddress],
+        terms: Terms,
+    ) -> Funding:
+        """Pay a run's devices for their accepted samples. Repeating it pays nothing more."""
+        notes = allocation.allocate(samples, terms.pool_size)
+        if unknown := sorted(notes.keys() - payees.keys()):
+            raise LedgerError(f"No stealth meta-address is enrolled for {', '.join(unknown)}.")
+        owners = {str(payees[name]): payees[name] for name in notes}
+        counts: Counter[str] = Counter()
+        for name, count in notes.items():
+            counts[str(payees[name])] += count
+        pools = allocation.spread(counts, terms.pool_size)
+        receipts = tuple(
+            self.fund(provider, run_id, index, [owners[owner] for owner in pool], terms)
+            for index, pool in enumerate(pools)
+        )
+        return Funding(notes, tuple(map(allocation.anonymity, pools)), receipts)
+
+    def fund(
+        self, provider: Sender, run_id: bytes, index: int, payees: Sequence[MetaAddress], terms: Terms
+    ) -> Receipt:
+        """One pool, with a note for each entry of `payees`. Repeating it returns the first receipt."""
+        name = self.name(run_id, index)
+        intent = " ".join([name.id.hex(), *map(str, astuple(terms)), *sorted(map(str, payees))])
+        return self.fund_notes(provider, name, draw_notes(name, payees), terms, intent.encode())
+
+    def fund_notes(
+        self,
+        provider: Sender,
+        name: PoolName,
+        notes: Sequence[Announcement],
+        terms: Terms,
+        intent: bytes | None = None,
+    ) -> Receipt:
+        """One pool of notes that the caller drew, in the order of their keys."""
+        if len(notes) != terms.pool_size:
+            raise LedgerError(f"A pool of {terms.pool_size} cannot be funded with {len(notes)} notes.")
+        keys = [note.key for note in notes]
+        announcements = b"".join(note.ephemeral + bytes([note.view_tag]) for note in notes)
+        return self.contract.send(
+            provider,
+            "fund_pool",
+            "fund",
+            (name.run_id, name.index, terms.note_wei, terms.fee_wei, terms.lifetime_s, keys, announcements),
+            gas=fund_gas_limit(len(notes)),
+            value_wei=len(notes) * terms.note_wei,
+            intent=intent,
+        )
+
+    def refund(self, provider: Sender, run_id: bytes, index: int) -> Receipt:
+        """After the deadline, take back what is unclaimed and close the pool."""
+        pool_id = self.name(run_id, index).id
+        self.chain.catch_up()
+        return self.contract.send(provider, "refund", "refund", (pool_id,), gas=_REFUND_GAS_LIMIT)
+
+    def pools(self) -> tuple[Pool, ...]:
+        pools = []
+        for log, (index, note_wei, fee_wei, deadline, keys, packed) in self.contract.events("PoolFunded"):
+            parts = [packed[at : at + 34] for at in range(0, len(packed), 34)]
+            notes = tuple(
+                Announcement(key, part[:33], part[33]) for key, part in zip(keys, parts, strict=True)
+            )
+            pools.append(
+                Pool(self.name(log.topics[1][:RUN_ID_BYTES], index), note_wei, fee_wei, deadline, notes)
+            )
+        return tuple(pools)
+
+    def history(self) -> History:
+        # Pools are read last, so that every claim and refund has its pool on a chain that moves on.
+        refunds = {pool_id: amount_wei for _, (pool_id, amount_wei) in self.contract.events("PoolRefunded")}
+        payouts = tuple(
+            Payout(pool_id, image_x, checksum(recipient), checksum(relayer), log.transaction, log.block)
+            for log, (pool_id, image_x, recipient, relayer) in self.contract.events("NoteClaimed")
+        )
+        return History(self.pools(), payouts, refunds, self._incidents.reports())
+
+    def signature_of(self, payout: Payout) -> Signature | None:
+        """From the claim's transaction. None if that does not show it: nodes omit the calls of contracts."""
+        arguments = self.contract.arguments_of(payout.transaction, "claim")
+        if arguments is None:
+            return None
+        # A recipient can make a second claim inside the first, whose calldata is then all that there is.
+        signature = signature_from_abi(arguments[3])
+        return signature if (arguments[0], signature.image_x) == (payout.pool_id, payout.image_x) else None
+
+    def totals(self, run_id: bytes | None = None) -> Totals:
+        """Of one run, or of the whole contract, whose `balance_wei` must then cover the unclaimed."""
+        history = self.history()
+        pools = {pool.name.id: pool for pool in history.pools if run_id in (None, pool.name.run_id)}
+        paying = [pools[payout.pool_id] for payout in history.payouts if payout.pool_id in pools]
+        return Totals(
+            funded_wei=sum(pool.note_wei * len(pool.notes) for pool in pools.values()),
+            paid_wei=sum(pool.note_wei - pool.fee_wei for pool in paying),
+            fees_wei=sum(pool.fee_wei for pool in paying),
+            refunded_wei=sum(history.refunded_wei.get(pool_id, 0) for pool_id in pools),
+            unclaimed_wei=sum(map(self.unclaimed_wei, pools)),
+        )
+
+    def unclaimed_wei(self, pool_id: bytes) -> int:
+        return self.contract.read("unclaimedWei", pool_id)[0]
+
+    def balance_wei(self) -> int:
+        return self.chain.balance_wei(self.contract.address)

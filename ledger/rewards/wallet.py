@@ -1,0 +1,136 @@
+"""A device's wallet. Its two secrets and the chain give every note and payout: it keeps nothing else."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Self
+
+from isletguard.core.files import read_document, write_document
+from isletguard.ledger.chain.accounts import write_keystore
+from isletguard.ledger.chain.connection import checksum
+from isletguard.ledger.crypto import curve, ring
+from isletguard.ledger.crypto.stealth import MetaAddress, StealthKeys
+from isletguard.ledger.incidents.reports import Epoch, FiledReport
+from isletguard.ledger.rewards.notes import Claim, Pool
+from isletguard.ledger.rewards.pools import History, Payout
+
+FORMAT = "isletguard-wallet/1"
+
+
+@dataclass(frozen=True)
+class Note:
+    pool: Pool = field(repr=False)
+    key: int
+    state: Literal["unclaimed", "claimed", "refunded"]
+    secret: int = field(repr=False)
+    payout_secret: int = field(repr=False)
+    payout: Payout | None = field(repr=False)
+    for_report: bool
+    """Whether it answers an incident report, and so must never be tied to the wallet's other notes."""
+
+    @property
+    def value_wei(self) -> int:
+        """What the owner gets, after the relayer's fee."""
+        return self.pool.note_wei - self.pool.fee_wei
+
+    @property
+    def payout_address(self) -> str:
+        return checksum(curve.address_of(curve.times_generator(self.payout_secret)))
+
+    def claim(self, relayer: str) -> Claim:
+        recipient = self.payout_address
+        return Claim(
+            self.pool.name.id, recipient, ring.sign(self.pool.statement(recipient, relayer), self.secret)
+        )
+
+    def export_keystore(self, path: Path, password: str) -> None:
+        """The key of the payout address, for any Ethereum wallet."""
+        write_keystore(path, self.payout_secret, password)
+
+
+@dataclass(frozen=True)
+class Balance:
+    """Notes by their state, at what they pay their owner."""
+
+    unclaimed_wei: int
+    claimed_wei: int
+    refunded_wei: int
+
+
+@dataclass(frozen=True)
+class Wallet:
+    keys: StealthKeys
+
+    @classmethod
+    def create(cls, path: Path, keys: StealthKeys | None = None) -> Self:
+        """A new owner-only wallet file, with new secrets or recovered ones. Never overwrites."""
+        keys = keys or StealthKeys.generate()
+        write_document(
+            path, FORMAT, {"spend": f"{keys.spend:064x}", "view": f"{keys.view:064x}"}, replace=False
+        )
+        return cls(keys)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        with read_document(path, FORMAT) as fields:
+            return cls(StealthKeys(int(fields["spend"], 16), int(fields["view"], 16)))
+
+    @classmethod
+    def load_or_create(cls, path: Path) -> Self:
+        return cls.load(path) if path.exists() else cls.create(path)
+
+    @property
+    def meta_address(self) -> MetaAddress:
+        return self.keys.meta_address
+
+    @property
+    def member_secret(self) -> int:
+        return curve.derive_scalar("member", self.keys.spend)
+
+    @property
+    def member_key(self) -> int:
+        """Public: what the provider adds to the member registry."""
+        return curve.x_only(self.member_secret)[0]
+
+    def report_keys(self, epoch: Epoch) -> StealthKeys:
+        """Where a report's reward goes. Nobody else can tie them to this wallet, or to another epoch's."""
+        spend, view = (
+            curve.derive_scalar(f"report-{use}", self.keys.spend, epoch.scope) for use in ("spend", "view")
+        )
+        return StealthKeys(spend, view)
+
+    def scan(self, history: History, run_id: bytes | None = None) -> list[Note]:
+        """This wallet's notes, of one run or of all. Rewards for its incident reports are among them."""
+        # Not only the epochs with this wallet's key image: another member may have filed its content first.
+        owners = [self.keys, *map(self.report_keys, {report.epoch for report in history.reports})]
+        return [
+            self._note(history, pool, announcement.key, secret, keys != self.keys)
+            for pool in history.pools
+            if run_id in (None, pool.name.run_id)
+            for announcement in pool.notes
+            for keys in owners
+            if (secret := keys.secret_of(announcement))
+        ]
+
+    def reports(self, history: History) -> list[FiledReport]:
+        """The incident reports that this wallet filed."""
+        epochs = {report.epoch for report in history.reports}
+        images = {ring.key_image(epoch.scope, self.member_secret).point()[0] for epoch in epochs}
+        return [report for report in history.reports if report.image_x in images]
+
+    def claims(self, history: History, relayer: str, run_id: bytes | None = None) -> list[Claim]:
+        """A claim for each unclaimed note, which only the account `relayer` can send."""
+        return [note.claim(relayer) for note in self.scan(history, run_id) if note.state == "unclaimed"]
+
+    def balance(self, history: History) -> Balance:
+        notes = self.scan(history)
+        states = ("unclaimed", "claimed", "refunded")
+        return Balance(*(sum(note.value_wei for note in notes if note.state == state) for state in states))
+
+    def _note(self, history: History, pool: Pool, key: int, secret: int, for_report: bool) -> Note:
+        scope = pool.name.scope
+        payout_secret = curve.derive_scalar("payout", self.keys.spend, scope, key)
+        payout = history.payout_by_image.get(ring.key_image(scope, secret).point()[0])
+        if payout:
+            return Note(pool, key, "claimed", secret, payout_secret, payout, for_report)
+        closed = pool.name.id in history.refunded_wei
+        return Note(pool, key, "refunded" if closed else "unclaimed", secret, payout_secret, None, for_report)
