@@ -9,23 +9,23 @@ from typing import Annotated, NoReturn
 import click
 import typer
 
+from isletguard.analyses.classifiers.command import classifiers
+from isletguard.analyses.drift.command import drift
+from isletguard.analyses.evaluate.command import evaluate
+from isletguard.analyses.readiness.command import readiness
+from isletguard.analyses.reproduce.command import reproduce
+from isletguard.analyses.threats.command import threats
 from isletguard.commands import incident, members, node, wallet
 from isletguard.commands.audit import audit
-from isletguard.commands.classifiers import classifiers
 from isletguard.commands.deploy import deploy
 from isletguard.commands.detect import detect
-from isletguard.commands.drift import drift
-from isletguard.commands.evaluate import evaluate
 from isletguard.commands.federate import federate
 from isletguard.commands.gas import gas
 from isletguard.commands.import_ import import_
 from isletguard.commands.publish import publish
-from isletguard.commands.readiness import readiness
 from isletguard.commands.relay import relay
-from isletguard.commands.reproduce import reproduce
 from isletguard.commands.run import run
 from isletguard.commands.simulate import simulate
-from isletguard.commands.threats import threats
 from isletguard.core.values import InputError
 from isletguard.display.terminal import printable
 from isletguard.ledger.errors import AddressError, LedgerError

@@ -20,7 +20,7 @@ TOLERANCE = 0.005
 def load() -> list[RingGas]:
     with read_document(PATH, FORMAT) as fields:
         if fields["code_sha256"] != _code_sha256():
-            raise LedgerError(f"{PATH.name} is of other contracts. Run scripts/measure_ring_gas.py.")
+            raise LedgerError(f"{PATH.name} is of other contracts. Run benchmarks/measure_ring_gas.py.")
         return [
             RingGas(ring["ring_size"], ring["fund_gas"], OperationGas(**ring["claims"]))
             for ring in fields["rings"]

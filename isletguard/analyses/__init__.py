@@ -1,1 +1,1 @@
-"""Wires a run, or a user's files, to the analyses in `assurance`."""
+"""The analyses, one folder each, with its computation, results, tables, charts and command."""

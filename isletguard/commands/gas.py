@@ -24,8 +24,8 @@ def gas(
     from isletguard.display.progress import Stages
     from isletguard.folder import RunFolder
     from isletguard.ledger import ring_gas, ring_gas_record
+    from isletguard.report import gas_tables as gas_report
     from isletguard.summary import Summary
-    from isletguard.tables import gas as gas_report
 
     check_one_format(as_json, as_csv)
     operations = gas_report.run_rows(Summary.load(RunFolder.finished(run))) if run else []

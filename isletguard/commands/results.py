@@ -30,7 +30,7 @@ def show(result: Value, tables: Sequence[Table], as_json: bool, **pages: Path | 
 
 
 def show_run(summary: Summary, folder: RunFolder, as_json: bool) -> None:
-    from isletguard.tables.run import headline_tables
+    from isletguard.report.run_tables import headline_tables
 
     show(summary, headline_tables(summary), as_json, report=folder.report)
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from isletguard.display.chart import BLUE, GREY, ORANGE, Chart, drawing
 from isletguard.ledger.chain.gas import PAPER_GAS, SEMAPHORE_GAS, by_operation
 from isletguard.ledger.ring_gas import RingGas
+from isletguard.report.gas_tables import SHIPPED_NOTE
+from isletguard.report.run_tables import receipts
 from isletguard.summary import Summary
-from isletguard.tables.gas import SHIPPED_NOTE
-from isletguard.tables.run import receipts
 
 
 def gas_by_operation(summary: Summary) -> Chart:

@@ -6,11 +6,16 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from isletguard.assurance.classifiers.results import Comparison
-from isletguard.assurance.drift.results import Experiment
-from isletguard.assurance.readiness.results import Readiness
-from isletguard.assurance.results import Evaluation
-from isletguard.assurance.threats.results import LoopThreats
+from isletguard.analyses.classifiers import view as classifiers_parts
+from isletguard.analyses.classifiers.results import Comparison
+from isletguard.analyses.drift import view as drift_parts
+from isletguard.analyses.drift.results import Experiment
+from isletguard.analyses.evaluate import view as evaluation_parts
+from isletguard.analyses.evaluate.results import Evaluation
+from isletguard.analyses.readiness import view as readiness_parts
+from isletguard.analyses.readiness.results import Readiness
+from isletguard.analyses.threats import view as threats_parts
+from isletguard.analyses.threats.results import LoopThreats
 from isletguard.core.files import read_bytes, write_atomic
 from isletguard.core.values import InputError, Value
 from isletguard.display.chart import Chart
@@ -18,18 +23,10 @@ from isletguard.display.page import Section, render
 from isletguard.display.table import Table
 from isletguard.folder import RunFolder
 from isletguard.ledger import ring_gas_record
-from isletguard.report import (
-    classifiers_parts,
-    drift_parts,
-    evaluation_parts,
-    ledger_charts,
-    readiness_parts,
-    threats_parts,
-    training_charts,
-)
+from isletguard.report import gas_tables as gas_report
+from isletguard.report import ledger_charts, training_charts
+from isletguard.report import run_tables as tables
 from isletguard.summary import Summary
-from isletguard.tables import gas as gas_report
-from isletguard.tables import run as tables
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,10 @@ import shutil
 import numpy as np
 import pytest
 
-from isletguard.assurance.classifiers.names import NAMES
-from isletguard.assurance.classifiers.results import Comparison
-from isletguard.assurance.classifiers.windows import Windows
+from isletguard.analyses.classifiers.names import NAMES
+from isletguard.analyses.classifiers.results import Comparison
+from isletguard.analyses.classifiers.tables import comparison_tables
+from isletguard.analyses.classifiers.windows import Windows
 from isletguard.clients.profile import Profile
 from isletguard.clients.storage import Home
 from isletguard.core.signals import STEPS_PER_DAY, Signals
@@ -19,7 +20,6 @@ from isletguard.fl.detectors.episodes.injection import INJECTIONS
 from isletguard.fl.detectors.episodes.spec import EpisodeDesign
 from isletguard.fl.network import Tier
 from isletguard.records.traces import trace_frame
-from isletguard.tables.classifiers import comparison_tables
 from tests.isletguard.commands import isletguard
 
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from isletguard.assurance.drift.predictions import read_predictions
+from isletguard.analyses.drift.predictions import read_predictions
 from isletguard.core.seeds import stream
 from tests.isletguard.commands import isletguard
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 
-from isletguard.assurance.drift.monitoring import monitored, recalibrated
+from isletguard.analyses.drift.monitoring import monitored, recalibrated
 from isletguard.core.seeds import stream
 from isletguard.core.signals import Signals
 from isletguard.fl.detectors.dataset import Models

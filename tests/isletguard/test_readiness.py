@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from isletguard.assurance.readiness import compliance, experiment
-from isletguard.assurance.readiness.events import NOISE
-from isletguard.assurance.readiness.results import Readiness
+from isletguard.analyses.readiness import compliance, experiment
+from isletguard.analyses.readiness.events import NOISE
+from isletguard.analyses.readiness.results import Readiness
 from tests.isletguard.commands import isletguard
 
 SMALL = {"patients": 3, "cycles": 2, "records_per_cycle": 120, "test_events": 360}

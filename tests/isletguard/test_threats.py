@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_wine
 
-from isletguard.assurance.threats import loop_search
-from isletguard.assurance.threats.closed_loop import WATCHED_FROM, Subject
-from isletguard.assurance.threats.readings import read_readings
-from isletguard.assurance.threats.results import LoopThreats
+from isletguard.analyses.threats import loop_search
+from isletguard.analyses.threats.closed_loop import WATCHED_FROM, Subject
+from isletguard.analyses.threats.readings import read_readings
+from isletguard.analyses.threats.results import LoopThreats
 from isletguard.core.seeds import stream
 from isletguard.fl.detectors.dataset import Models
 from isletguard.fl.detectors.episodes import forecast

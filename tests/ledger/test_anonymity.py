@@ -1,12 +1,12 @@
-"""A short form of scripts/measure_anonymity.py, and a finer look at signatures alone."""
+"""A short form of benchmarks/measure_anonymity.py, and a finer look at signatures alone."""
 
 import secrets
 
 import pytest
 from scipy.stats import chisquare
 
+from benchmarks.measure_anonymity import leaks, measure, short_scalar
 from isletguard.ledger.crypto import curve, ring
-from scripts.measure_anonymity import leaks, measure, short_scalar
 
 NOTES = {"A": 3, "B": 2}
 

@@ -1,0 +1,80 @@
+"""What one hostile device of five costs, and earns, under each defence.
+
+    python benchmarks/measure_poisoning.py [--config FILE] [--seed S] [--default-only]
+
+Each cell is a whole federation of the same five devices, whose test data score its exported classifier.
+"""
+
+import argparse
+import logging
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any, get_args
+
+import isletguard  # noqa: F401  (sets TensorFlow's switches)
+
+# isort: split
+from isletguard.clients.poisons import Poison
+from isletguard.config import read_settings
+from isletguard.display.progress import Stages
+from isletguard.display.table import Table
+from isletguard.display.terminal import print_tables, say
+from isletguard.folder import RunFolder
+from isletguard.onchain.connection import connect
+from isletguard.running.course import federate
+from isletguard.running.devices import furnish
+from isletguard.running.homes import device_name
+from isletguard.running.plan import Plan
+from isletguard.server.strategies import Strategy
+from isletguard.settings import Settings
+
+ATTACKS: dict[str, dict[str, Any]] = {
+    "none": {},
+    **{poison: {"poisoned": 1, "poison": poison} for poison in get_args(Poison)},
+    "times-minus-2 from round 6": {"poisoned": 1, "poisoned_from_round": 6},
+}
+DEFENCES: dict[str, dict[str, Any]] = {
+    "default": {},
+    **{f"{strategy} alone": {"strategy": strategy, "screening": False} for strategy in get_args(Strategy)},
+}
+
+
+def measure(settings: Settings, furnished: RunFolder) -> str:
+    with tempfile.TemporaryDirectory() as root:
+        plan = Plan(settings=settings)
+        folder = plan.begin(Path(root))
+        shutil.copytree(furnished.devices, folder.devices)
+        shutil.copytree(furnished.reference, folder.reference)
+        outcome = federate(plan, folder, connect(folder), Stages())
+    first = device_name(0)
+    others_refused = sum(name != first for each in outcome.rounds for name in each.refused)
+    cell = f"{100 * outcome.scores.confusions['exported'].f1:.1f} / {outcome.notes.get(first, 0)}"
+    if settings.screening:
+        cell += f" / {sum(first in each.refused for each in outcome.rounds)} / {others_refused}"
+    return cell
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--config", type=Path)
+    parser.add_argument("--seed", type=int)
+    parser.add_argument("--default-only", action="store_true")
+    given = parser.parse_args()
+    logging.disable(logging.WARNING)
+    base = read_settings(given.config, seed=given.seed)
+    defences = dict(list(DEFENCES.items())[: 1 if given.default_only else None])
+    rows = []
+    with tempfile.TemporaryDirectory() as root:
+        furnished = RunFolder(Path(root))
+        furnish(Plan(settings=base), furnished, (), lambda: None)
+        for name, attack in ATTACKS.items():
+            cells = [measure(base.model_copy(update=attack | each), furnished) for each in defences.values()]
+            rows.append([name, *cells])
+            say(" | ".join(rows[-1]))
+    note = "F1 in % / the first device's notes; with screening also / its refusals / the others' refusals."
+    print_tables([Table("One hostile device", ["Attack", *defences], rows, note)])
+
+
+if __name__ == "__main__":
+    main()

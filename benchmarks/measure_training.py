@@ -1,0 +1,108 @@
+"""Federated training's speed, beside Flower clients that call Keras's `fit`.
+
+    python benchmarks/measure_training.py
+
+All three train the paper's estimator for 20 rounds of FedAvg on the in-process grid, with the same five
+devices' examples, epochs and batch size. Building and compiling are timed; imports and simulation are not.
+"""
+
+import time
+from collections.abc import Callable
+from functools import cache
+
+import isletguard  # noqa: F401  (sets TensorFlow's switches)
+
+# isort: split
+import keras
+import numpy as np
+from flwr.app import Context, Message, MetricRecord, RecordDict
+from flwr.clientapp import ClientApp
+from flwr.serverapp import Grid, ServerApp
+from flwr.serverapp.strategy import FedAvg
+
+from isletguard.clients.population import for_paper
+from isletguard.core.seeds import stream
+from isletguard.display.table import Table
+from isletguard.display.terminal import print_tables
+from isletguard.fl.detectors.paper.dataset import PaperStudy
+from isletguard.fl.detectors.paper.spec import PaperDesign
+from isletguard.fl.examples import Examples
+from isletguard.fl.messages import SAMPLES
+from isletguard.fl.network import Tier, Weights
+from isletguard.fl.training import build, initial_weights, learner
+from isletguard.running.grid import LocalGrid
+from isletguard.server.aggregation import from_record, to_record
+from isletguard.simulator.conditions import LABORATORY
+
+DESIGN, ROUNDS, DEVICES = PaperDesign(), 20, 5
+SHAPE, SCHEDULE = DESIGN.architecture(Tier.ESTIMATOR), DESIGN.schedule(Tier.ESTIMATOR)
+Train = Callable[[int, Weights, Examples], Weights]
+
+
+def ours(device: int, weights: Weights, examples: Examples) -> Weights:
+    return learner(SHAPE).train(weights, examples, SCHEDULE, 0, stream(0, device))
+
+
+def compiled(_device: int) -> keras.Model:
+    model = build(SHAPE)
+    model.compile(keras.optimizers.AdamW(SCHEDULE.learning_rate, SCHEDULE.weight_decay), "mse")
+    return model
+
+
+def fitting(model_of: Callable[[int], keras.Model]) -> Train:
+    def train(device: int, weights: Weights, examples: Examples) -> Weights:
+        model = model_of(device)
+        model.set_weights([weights[variable.path] for variable in model.weights])
+        model.fit(examples.windows, examples.targets, SCHEDULE.batch_size, int(SCHEDULE.epochs), verbose=0)
+        return {variable.path: variable.numpy() for variable in model.weights}
+
+    return train
+
+
+def federate(train: Train, data: list[Examples]) -> Weights:
+    client, server, results = ClientApp(), ServerApp(), []
+
+    @client.train()
+    def answer(message: Message, context: Context) -> Message:
+        device = int(context.node_config["device"])
+        weights = train(device, from_record(message.content.array_records["arrays"]), data[device])
+        metrics = MetricRecord({SAMPLES: len(data[device])})
+        return Message(RecordDict({"arrays": to_record(weights), "metrics": metrics}), reply_to=message)
+
+    @server.main()
+    def lead(grid: Grid, _: Context) -> None:
+        start = to_record(initial_weights(SHAPE, stream(0, "initial")))
+        results.append(FedAvg(fraction_evaluate=0).start(grid, start, ROUNDS).arrays)
+
+    LocalGrid(client, [{"device": device} for device in range(DEVICES)]).serve(server)
+    return from_record(results[0])
+
+
+def main() -> None:
+    data = []
+    for each in for_paper(dict.fromkeys(range(DEVICES), 1.0), LABORATORY, 0):
+        study = PaperStudy(DESIGN, each.profile.cut(each.signals), each.profile.therapy, 0)
+        examples = study.training(None, stream(0))
+        data.append(examples[np.isfinite(examples.targets[:, 0])])
+    ways = {
+        "IsletGuard": ours,
+        "Built once, fit": fitting(cache(compiled)),
+        "Rebuilt each round": fitting(compiled),
+    }
+    rows, seconds, pooled = [], [], Examples.joined(data)
+    for name, train in ways.items():
+        started, used = time.perf_counter(), time.process_time()
+        weights = federate(train, data)
+        seconds.append(time.perf_counter() - started)
+        cpu_s = time.process_time() - used
+        loss = np.mean((learner(SHAPE).predict(weights, pooled.windows) - pooled.targets) ** 2)
+        rows.append(
+            [name, f"{seconds[-1]:.1f}", f"{cpu_s:.1f}", f"{seconds[-1] / seconds[0]:.1f}", f"{loss:.4f}"]
+        )
+    print_tables(
+        [Table("Training", ["Client", "Seconds", "CPU seconds", "Times ours", "Training loss"], rows)]
+    )
+
+
+if __name__ == "__main__":
+    main()

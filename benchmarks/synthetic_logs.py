@@ -1,0 +1,18 @@
+"""Logs drawn from the logarithmic Poisson model, on which its fit can be checked."""
+
+import numpy as np
+
+from isletguard.analyses.readiness.histories import Counted, Timed
+
+
+def draw_times(lambda0: float, theta: float, end: float, rng: np.random.Generator, burst: int = 1) -> Timed:
+    """A θ of 0 gives a constant rate. Misclassifications come `burst` at a time, at the same mean rate."""
+    expected = np.log1p(lambda0 * theta * end) / theta if theta else lambda0 * end
+    so_far = np.sort(rng.uniform(0, expected, rng.poisson(expected / burst)))
+    times = np.expm1(theta * so_far) / (lambda0 * theta) if theta else so_far / lambda0
+    return Timed(np.repeat(times, burst), end)
+
+
+def counted(log: Timed, intervals: int) -> Counted:
+    counts, edges = np.histogram(log.times, intervals, (0, log.end))
+    return Counted(edges, counts.astype(float), np.diff(edges))

@@ -1,0 +1,58 @@
+"""A run's second tier as contenders: the exported one, and one that learns only what the others are given."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+from sklearn.preprocessing import FunctionTransformer
+
+from isletguard.analyses.classifiers.models import Contender
+from isletguard.core.seeds import stream
+from isletguard.core.signals import Flags, Floats
+from isletguard.fl.detectors.registry import Design
+from isletguard.fl.examples import Examples, Predictor
+from isletguard.fl.network import Tier, Weights
+
+
+def exported(design: Design, classifier: Predictor) -> Contender:
+    def logits(model: Predictor, rows: Floats) -> Floats:
+        return model(_windows(design, rows))[:, 0]
+
+    return Contender(classifier, logits, _unchanged, learns=False)
+
+
+def retrained(design: Design, rounds: int, seed: int) -> Contender:
+    # Loaded here, so that it is no part of the training time.
+    import isletguard.fl.training  # noqa: F401
+
+    return Contender(_Retrained(design, rounds, seed), encoding=_unchanged)
+
+
+@dataclass
+class _Retrained:
+    """With the run's own schedule, as if one device held all the rows."""
+
+    design: Design
+    rounds: int
+    seed: int
+    _weights: Weights = field(init=False)
+
+    def fit(self, rows: Floats, malicious: Flags) -> None:
+        from isletguard.fl.training import initial_weights, learner
+
+        shape, schedule = self.design.architecture(Tier.CLASSIFIER), self.design.schedule(Tier.CLASSIFIER)
+        examples = Examples(_windows(self.design, rows), malicious[:, None].astype(rows.dtype))
+        rng = stream(self.seed, "retrained")
+        self._learner, self._weights = learner(shape), initial_weights(shape, rng)
+        for done in range(self.rounds):
+            self._weights = self._learner.train(self._weights, examples, schedule, done / self.rounds, rng)
+
+    def decision_function(self, rows: Floats) -> Floats:
+        return self._learner.predict(self._weights, _windows(self.design, rows))[:, 0]
+
+
+def _windows(design: Design, rows: Floats) -> Floats:
+    return rows.reshape(len(rows), -1, design.architecture(Tier.CLASSIFIER).features)
+
+
+def _unchanged(training: pd.DataFrame) -> FunctionTransformer:
+    return FunctionTransformer(pd.DataFrame.to_numpy)

@@ -1,0 +1,126 @@
+"""A comparison of classifiers as tables of text."""
+
+from isletguard.analyses.classifiers import published
+from isletguard.analyses.classifiers.names import BILSTM, BILSTM_RETRAINED, HYBRID
+from isletguard.analyses.classifiers.results import Comparison
+from isletguard.display.table import Table, percent
+from isletguard.display.terminal import printable
+
+_NONE = "–"
+_NOTABLE_DIFFERENCE = 0.02
+_LABELS_SHOWN = 10
+
+
+def comparison_tables(comparison: Comparison) -> list[Table]:
+    tables = [_quality(comparison), _counts(comparison)]
+    if comparison.source == "files" and comparison.unseen_attacks:
+        tables.append(_unseen(comparison))
+    return [*tables, _beside_the_paper(comparison)] if comparison.repeats_the_paper else tables
+
+
+def _share(value: float | None) -> str:
+    return _NONE if value is None else percent(value)
+
+
+def _decimal(value: float | None) -> str:
+    return _NONE if value is None else f"{value:.3f}"
+
+
+def _quality(comparison: Comparison) -> Table:
+    rows = [
+        (name, *map(_share, (each.accuracy, each.precision, each.attack_recall, each.f1)), _decimal(each.auc))
+        for name, each in comparison.results.items()
+    ]
+    rows.append(("the commoner class", percent(comparison.majority_accuracy), *[_NONE] * 4))
+    training, test = comparison.training, comparison.test
+    notes = [
+        f"An attack is the positive class. Trained on {training.rows:,} rows ({training.attacked:,} attacks) "
+        f"of {comparison.features:,} features, and tested on {test.rows:,} ({test.attacked:,} attacks)."
+    ]
+    if comparison.source == "files":
+        labels = [label[:40] for label in {**training.attacks, **test.attacks}]
+        more = f" and {len(labels) - _LABELS_SHOWN} more" * (len(labels) > _LABELS_SHOWN)
+        notes.append(f"Taken for attacks: {printable(', '.join(labels[:_LABELS_SHOWN]))}{more}.")
+    if comparison.left_out:
+        notes.append(f"Columns left out: {printable(', '.join(comparison.left_out))}.")
+    if repeated := comparison.test_rows_in_training:
+        notes.append(f"Test rows with the very features of a training row: {repeated:,}.")
+    if comparison.source == "run":
+        notes.append(
+            f"A row is one window. {BILSTM} is the run's own classifier, which learnt from many more; it "
+            "decides at even odds here, not at its threshold for alerts."
+        )
+    if BILSTM_RETRAINED in comparison.results:
+        notes.append(f"{BILSTM_RETRAINED} learnt from the same rows as the others.")
+    header = ("Classifier", "Accuracy", "Precision", "Attack recall", "F1", "AUC")
+    return Table("Classifiers on the test rows", header, rows, " ".join(notes))
+
+
+def _counts(comparison: Comparison) -> Table:
+    rows = [
+        (
+            name,
+            *(f"{count:,}" for _, count in each.confusion),
+            *map(_decimal, (each.training_cpu_s, each.test_cpu_s)),
+        )
+        for name, each in comparison.results.items()
+    ]
+    note = "Times are CPU seconds on one thread, without preprocessing."
+    if stopped := [name for name, each in comparison.results.items() if not each.converged]:
+        note += f" Stopped at their limit of iterations, before converging: {', '.join(stopped)}."
+    header = ("Classifier", "Caught", "Missed", "False alarms", "Passed", "Train, s", "Test, s")
+    return Table("Confusion counts and time", header, rows, note)
+
+
+def _unseen(comparison: Comparison) -> Table:
+    counts, unseen = comparison.test.attacks, comparison.unseen_attacks
+    seen = [label for label in counts if label not in unseen]
+    rows = [
+        (
+            name,
+            *map(
+                _share,
+                (comparison.recall(name, seen), comparison.recall(name, unseen), each.false_alarm_share),
+            ),
+        )
+        for name, each in comparison.results.items()
+    ]
+    note = (
+        f"The training rows lack {len(unseen)} of the {len(counts)} attack types tested, which have "
+        f"{sum(counts[label] for label in unseen):,} rows."
+    )
+    header = ("Classifier", "Recall, known types", "Recall, new types", "False alarms")
+    return Table("Attack types that training never showed", header, rows, note)
+
+
+def _beside_the_paper(comparison: Comparison) -> Table:
+    best = max(published.CONFUSIONS, key=lambda name: published.CONFUSIONS[name].accuracy)
+    rows, apart = [], []
+    for name, ours in comparison.results.items():
+        listed = best if name == HYBRID else name
+        theirs = published.CONFUSIONS[listed]
+        difference = ours.accuracy - theirs.accuracy
+        if abs(difference) > _NOTABLE_DIFFERENCE and name != HYBRID:
+            apart.append(name)
+        rows.append(
+            (
+                name,
+                *map(percent, (ours.accuracy, theirs.accuracy)),
+                f"{100 * difference:+z.2f}",
+                *map(_share, (ours.attack_recall, theirs.recall)),
+                _decimal(ours.auc),
+                f"{published.AUCS[listed]:.2f}",
+            )
+        )
+    notes = [
+        "The paper's accuracy and recall of attacks are worked out from its counts. Its AUC for the four "
+        "regressions is that of their verdicts, not of their scores."
+    ]
+    if HYBRID in comparison.results:
+        notes.append(f"The {HYBRID} is ours, and stands beside the paper's best, {best}.")
+    if apart:
+        notes.append(f"Over 2 points apart: {', '.join(apart)}.")
+    if "elastic-net" in apart:
+        notes.append("The paper's elastic net gives its counts at a tenth of the penalty that it states.")
+    header = ("Classifier", "Accuracy", "Paper", "Points", "Recall", "Paper", "AUC", "Paper")
+    return Table("Beside Ahmad and Shah's Table 5.2", header, rows, " ".join(notes))

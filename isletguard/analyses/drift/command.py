@@ -1,0 +1,137 @@
+"""isletguard drift"""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from isletguard.commands import options
+from isletguard.commands.results import Outlet
+from isletguard.core.values import InputError
+from isletguard.display.progress import Stages, working
+from isletguard.display.terminal import say
+
+if TYPE_CHECKING:
+    from isletguard.analyses.drift.plan import Plan
+
+
+def drift(
+    run: Annotated[
+        Path | None, Argument(metavar="[RUN]", help="A run folder, whose detector is then tried too.")
+    ] = None,
+    predictions: Annotated[
+        Path | None, Option(metavar="CSV", help="Two classifiers' labels, in columns first and second.")
+    ] = None,
+    delta: Annotated[
+        float | None,
+        Option(
+            metavar="SHARE",
+            min=0.005,
+            max=0.2,
+            help="Predictions: the rise in disagreement to tolerate.",
+            show_default="0.05 to 0.06",
+        ),
+    ] = None,
+    caution: Annotated[
+        float | None,
+        Option(
+            metavar="FACTOR",
+            min=0.1,
+            max=100,
+            help="Predictions: multiplies the threshold.",
+            show_default="1",
+        ),
+    ] = None,
+    patient: Annotated[
+        str | None, Option(metavar="NAME", help="The simulated person.", show_default="adult#007")
+    ] = None,
+    new_attack: Annotated[
+        str | None, Option(metavar="KIND", help="The attack that appears, or none.", show_default="spikes")
+    ] = None,
+    sensitivity: Annotated[
+        float | None,
+        Option(
+            metavar="FACTOR",
+            min=0.2,
+            max=3,
+            help="Insulin's effect after the change; 1 for none.",
+            show_default="0.5",
+        ),
+    ] = None,
+    phase_days: Annotated[
+        int | None,
+        Option(metavar="D", min=3, max=60, help="Days in each of the three phases.", show_default="15"),
+    ] = None,
+    seed: options.Seed = None,
+    out: options.OutPage = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find model drift without true labels: in a simulated stream, or in your own predictions.
+
+    With RUN, the stream also tries that run's detector, and the result goes into its report.
+    """
+    stream = {
+        "patient": patient,
+        "new_attack": new_attack,
+        "sensitivity": sensitivity,
+        "phase_days": phase_days,
+    }
+    given = {name: value for name, value in stream.items() if value is not None}
+    if predictions and (run or given):
+        other = "RUN" if run else "--" + next(iter(given)).replace("_", "-")
+        raise InputError(f"--predictions brings its own stream; drop {other}")
+    if not predictions and (delta or caution):
+        raise InputError("--delta and --caution go with --predictions")
+    for name, value in (("delta", delta), ("caution", caution), ("sensitivity", sensitivity)):
+        if value is not None and math.isnan(value):
+            raise InputError(f"--{name} must be a number")
+    outlet = Outlet.of(run, out, as_json)
+    if predictions:
+        _in_predictions(predictions, delta, caution or 1, outlet)
+    else:
+        _in_simulation(_plan(given | {"seed": seed or 0}), outlet)
+
+
+def _in_predictions(path: Path, delta: float | None, caution: float, outlet: Outlet) -> None:
+    from isletguard.analyses.drift.predictions import find_drift, read_predictions
+    from isletguard.analyses.drift.tables import findings_tables
+    from isletguard.analyses.drift.view import page
+    from isletguard.monitor.drift import SCALES
+
+    with working("drift"):
+        found = find_drift(read_predictions(path), [scale.adjusted(delta, caution) for scale in SCALES])
+    outlet.deliver("drift", found, findings_tables, page)
+    for warning in found.warnings if outlet.as_json else ():
+        say(warning)
+
+
+def _plan(given: Mapping[str, object]) -> "Plan":
+    from isletguard.analyses.drift.plan import KNOWN_ATTACKS, Plan
+    from isletguard.simulator.attacks import KINDS
+    from isletguard.simulator.patients import cohort
+
+    plan = Plan.model_validate(given)
+    cohort([plan.patient])
+    kind = str(plan.new_attack).lower().replace("-", "_")
+    new = [each for each in (*KINDS, "none") if each not in KNOWN_ATTACKS]
+    if kind not in new:
+        raise InputError(
+            f"{plan.new_attack!r} is no attack that the classifiers have yet to meet; use {', '.join(new)}"
+        )
+    return plan.model_copy(
+        update={"patient": plan.patient.lower(), "new_attack": None if kind == "none" else kind}
+    )
+
+
+def _in_simulation(plan: "Plan", outlet: Outlet) -> None:
+    from isletguard.fl.detectors.manifest import Detector
+
+    detector, stage = Detector.load(outlet.run.detector) if outlet.run else None, Stages()
+    with stage("load"):
+        from isletguard.analyses.drift.pipeline import experiment
+        from isletguard.analyses.drift.tables import experiment_tables
+        from isletguard.analyses.drift.view import page
+
+    outlet.deliver("drift", experiment(plan, detector, stage), experiment_tables, page)

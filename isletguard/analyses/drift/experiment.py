@@ -1,0 +1,84 @@
+"""The drift experiment: what the signal finds in an APS stream, and what retraining on it gains."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from isletguard.analyses.drift import retraining
+from isletguard.analyses.drift.baselines import DETECTORS, signal_rows
+from isletguard.analyses.drift.explaining import explain
+from isletguard.analyses.drift.monitoring import monitored, recalibrated
+from isletguard.analyses.drift.pair import Rows
+from isletguard.analyses.drift.plan import PHASES, Plan
+from isletguard.analyses.drift.results import Course, Experiment, Monitoring, Outcome, Tally
+from isletguard.analyses.drift.retraining import Labelling
+from isletguard.analyses.drift.streams import Streams
+from isletguard.analyses.evaluate.forecasting import no_change
+from isletguard.core.signals import Flags, Floats
+from isletguard.fl.detectors.episodes.calibration import Calibration
+from isletguard.fl.detectors.manifest import Detector
+from isletguard.fl.examples import Predictor
+from isletguard.monitor.drift import NORMAL
+
+
+def prepare(streams: Streams, estimator: Predictor | None = None) -> tuple[Rows, Rows]:
+    """The rows to train on and to watch. Without an estimator, the calibration's linear forecasts serve."""
+    estimator = estimator or no_change
+    calibration = Calibration.fit(streams.baseline, estimator)
+    return Rows.of(streams.training, calibration, estimator), Rows.of(streams.watched, calibration, estimator)
+
+
+def compare_detectors(plan: Plan, disagreements: Sequence[bool]) -> dict[str, Tally]:
+    return {
+        name: Tally.of(signal_rows(new(), disagreements), plan.changes) for name, new in DETECTORS.items()
+    }
+
+
+def carry_out(
+    plan: Plan, streams: Streams, estimator: Predictor | None = None, monitor: Monitoring | None = None
+) -> Experiment:
+    training, watched = prepare(streams, estimator)
+    untouched = Labelling.of(training, watched, plan.seed)
+    signalled, drifts, labelled = retraining.on_signal(training, watched, untouched, plan.seed)
+    scheduled, starts = retraining.weekly(training, watched, untouched, plan.seed)
+
+    def outcome(said: np.ndarray | str, retrainings: int = 0, labelled_rows: int = 0) -> Outcome:
+        accuracy = _course(plan, watched.labels == said)
+        return Outcome(accuracy=accuracy, retrainings=retrainings, labelled_rows=labelled_rows)
+
+    return Experiment(
+        plan=plan,
+        forecaster="run" if estimator else "linear",
+        drifts=[drift.row for drift in drifts],
+        signals=[explain(drift, signalled.first, signalled.second, np.arange(plan.rows)) for drift in drifts],
+        disagreement={
+            "on_signal": _course(plan, signalled.disagreements),
+            "never": _course(plan, untouched.disagreements),
+        },
+        policies={
+            "on_signal": outcome(signalled.first, len(drifts), labelled),
+            "never": outcome(untouched.first),
+            "weekly": outcome(scheduled, len(starts), max(starts, default=0)),
+            "always_normal": outcome(NORMAL),
+        },
+        detectors=compare_detectors(plan, untouched.disagreements.tolist()),
+        monitor=monitor,
+    )
+
+
+def try_monitor(plan: Plan, streams: Streams, detector: Detector) -> Monitoring:
+    signals = streams.watched.signals
+    disagreed, drifts = monitored(detector, streams.baseline, signals)
+    return Monitoring(
+        drifts=drifts,
+        tally=Tally.of(drifts, plan.changes),
+        disagreement=_course(plan, disagreed),
+        recalibrated=_course(plan, recalibrated(detector, signals, disagreed, drifts)),
+    )
+
+
+def _course(plan: Plan, rows: Flags | Floats) -> Course:
+    by_phase, by_day = (
+        np.nanmean(rows.reshape(parts, -1), axis=1).tolist() for parts in (len(PHASES), plan.days)
+    )
+    return Course(by_phase=dict(zip(PHASES, by_phase, strict=True)), by_day=by_day)

@@ -1,0 +1,32 @@
+"""Says what lies behind a signal, from the contingency table of Mahdi et al. (their Table 2)."""
+
+from collections import Counter
+
+import numpy as np
+
+from isletguard.analyses.drift.results import Disagreement, Signal
+from isletguard.core.signals import Integers
+from isletguard.monitor.drift import Drift
+
+_LONGEST_LABEL = 40
+
+
+def commonest(first: np.ndarray, second: np.ndarray, most: int) -> list[Disagreement]:
+    differ = first != second
+    cells = Counter(zip(first[differ].tolist(), second[differ].tolist(), strict=True))
+    return [
+        Disagreement(first=one[:_LONGEST_LABEL], second=other[:_LONGEST_LABEL], rows=rows)
+        for (one, other), rows in cells.most_common(most)
+    ]
+
+
+def explain(drift: Drift, first: np.ndarray, second: np.ndarray, rows: Integers) -> Signal:
+    """The labels are those that the detector was given, and `rows` their places in the stream."""
+    since = slice(drift.onset_row, drift.row + 1)
+    return Signal(
+        row=int(rows[drift.row]),
+        onset_row=int(rows[drift.onset_row]),
+        usual=drift.usual,
+        recent=drift.recent,
+        commonest=commonest(first[since], second[since], 1)[0],
+    )

@@ -1,0 +1,90 @@
+"""Reads two classifiers' labels from a user's table, and finds drift in them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from unicodedata import normalize
+
+import numpy as np
+
+from isletguard.analyses.drift.explaining import commonest, explain
+from isletguard.analyses.drift.results import Findings, Stretch
+from isletguard.core.signals import Integers
+from isletguard.core.values import InputError
+from isletguard.monitor.drift import DriftDetector, Scale
+from isletguard.records.tables import MISSING, Table, Texts, header_with
+
+COLUMNS = ("first", "second")
+_UNKNOWN = MISSING | {"<na>"}
+_DECIMAL = re.compile(r"[-+]?\d+([.,]\d+|([.,]\d+)?e[-+]?\d+)")
+_MOST_FRACTIONS = 20  # different ones among a column's labels
+_ENOUGH_ROWS = 1000
+_MOST_STRETCHES, _LEAST_STRETCH_ROWS = 200, 100
+_MOST_CELLS = 10
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """The rows that have both labels."""
+
+    first: Texts
+    second: Texts
+    rows: Integers
+    lines: Integers  # of every row, with or without labels
+
+
+def read_predictions(path: Path) -> Predictions:
+    header = header_with(path, COLUMNS)
+    places = {column: header.keys.index(column) for column in COLUMNS}
+    table = header.read({**places, "other": header.other_than(*places.values())})
+    first, second = (_labels(table, column) for column in COLUMNS)
+    rows = np.flatnonzero((first != "") & (second != ""))
+    if not rows.size:
+        raise InputError(f"{path} has no row with a label in both first and second")
+    return Predictions(first[rows], second[rows], rows, table.lines)
+
+
+def _labels(table: Table, column: str) -> Texts:
+    labels = table.converted(column, _label)
+    if sum(bool(_DECIMAL.fullmatch(label)) for label in set(labels)) > _MOST_FRACTIONS:
+        raise InputError(f"{table.path}: {column} holds scores, not labels; give each row's predicted class")
+    return labels
+
+
+def _label(cell: str) -> str:
+    """One spelling for each class: a column with a gap in it is often saved as 1.0 where the other has 1."""
+    word = normalize("NFKC", cell.strip().lower()).lstrip("'").replace("−", "-")
+    if _DECIMAL.fullmatch(word):
+        return repr(float(word.replace(",", ".")) + 0.0).removesuffix(".0")
+    return "" if word in _UNKNOWN else {"true": "1", "false": "0"}.get(word, word)
+
+
+def find_drift(predictions: Predictions, scales: Sequence[Scale]) -> Findings:
+    first, second, rows = predictions.first, predictions.second, predictions.rows
+    signals = [explain(drift, first, second, rows) for drift in DriftDetector(scales).follow(first, second)]
+    differ, skipped = first != second, len(predictions.lines) - len(rows)
+    stretches = np.array_split(
+        np.arange(len(rows)), np.clip(len(rows) // _LEAST_STRETCH_ROWS, 1, _MOST_STRETCHES)
+    )
+    warnings = {
+        f"Rows skipped for an empty or unknown label: {skipped:,}. If empty is a class, name it.": skipped,
+        f"Only {len(rows):,} rows: the test needs about {_ENOUGH_ROWS:,} to learn what is usual, so no "
+        "signal does not mean no drift.": len(rows) < _ENOUGH_ROWS,
+        "The two columns have no label in common, so they always disagree and no drift can show. "
+        "Give the classes the same names in both.": set(first).isdisjoint(second),
+        "The two columns never differ. Copies of one classifier cannot show drift.": not differ.any(),
+    }
+    return Findings(
+        rows=len(predictions.lines),
+        skipped_rows=skipped,
+        disagreement=differ.mean(),
+        drifts=[each.row for each in signals],
+        lines=[int(predictions.lines[each.row]) for each in signals],
+        signals=signals,
+        commonest=commonest(first, second, _MOST_CELLS),
+        course=[
+            Stretch(last_row=int(rows[each[-1]]), disagreement=differ[each].mean()) for each in stretches
+        ],
+        warnings=[warning for warning, applies in warnings.items() if applies],
+    )

@@ -1,0 +1,96 @@
+"""What `isletguard drift` finds. Rows count from zero, and shares run from 0 to 1."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, Self
+
+from isletguard.analyses.drift.plan import Plan
+from isletguard.core.values import Value
+
+Policy = Literal["on_signal", "never", "weekly", "always_normal"]
+
+
+class Disagreement(Value):
+    """A cell off the diagonal of the paper's contingency table."""
+
+    first: str
+    second: str
+    rows: int
+
+
+class Signal(Value):
+    row: int
+    onset_row: int
+    usual: float  # disagreement before the onset
+    recent: float  # from the onset to the signal
+    commonest: Disagreement  # in those rows
+
+
+class Tally(Value):
+    """A change is found by the first signal in its phase. Every signal before the first change is false."""
+
+    signals: int
+    false_signals: int
+    delay_rows: dict[str, int | None]  # by change; None if it was missed
+
+    @classmethod
+    def of(cls, rows: Sequence[int], changes: Mapping[str, range]) -> Self:
+        false = [row for row in rows if all(row < span.start for span in changes.values())]
+        delays = {
+            name: next((row - span.start for row in rows if row in span), None)
+            for name, span in changes.items()
+        }
+        return cls(signals=len(rows), false_signals=len(false), delay_rows=delays)
+
+
+class Course(Value):
+    """A share of the stream's rows."""
+
+    by_phase: dict[str, float]
+    by_day: list[float]
+
+
+class Outcome(Value):
+    accuracy: Course  # of the first classifier, at naming the kind of attack
+    retrainings: int
+    labelled_rows: int  # of the stream, whose true labels the retraining needed
+
+
+class Monitoring(Value):
+    """A run's monitor on the same person without attacks, where only the physiology changes."""
+
+    drifts: list[int]
+    tally: Tally
+    disagreement: Course
+    recalibrated: Course  # the same, with a new baseline after each signal
+
+
+class Experiment(Value):
+    format: Literal["isletguard-drift/1"] = "isletguard-drift/1"
+    plan: Plan
+    forecaster: Literal["linear", "run"]  # whose errors the classifiers read
+    drifts: list[int]  # with retraining on each
+    signals: list[Signal]
+    disagreement: dict[Policy, Course]
+    policies: dict[Policy, Outcome]
+    detectors: dict[str, Tally]  # on the classifiers that are never retrained
+    monitor: Monitoring | None
+
+
+class Stretch(Value):
+    last_row: int
+    disagreement: float
+
+
+class Findings(Value):
+    """In a user's two columns of predictions."""
+
+    format: Literal["isletguard-drift-predictions/1"] = "isletguard-drift-predictions/1"
+    rows: int
+    skipped_rows: int  # with a label unknown
+    disagreement: float
+    drifts: list[int]
+    lines: list[int]  # of the file, for the same signals
+    signals: list[Signal]
+    commonest: list[Disagreement]
+    course: list[Stretch]
+    warnings: list[str]

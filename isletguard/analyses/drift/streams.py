@@ -1,0 +1,88 @@
+"""Simulated APS streams, labelled by kind of attack, in which a new attack and a new physiology appear."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from isletguard.analyses.drift.plan import KNOWN_ATTACKS, Plan
+from isletguard.core.seeds import stream
+from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Signals
+from isletguard.fl.detectors.episodes.attack_episodes import EPISODE_STEPS
+from isletguard.fl.detectors.episodes.patient_stats import CALIBRATION_DAYS
+from isletguard.monitor.drift import NORMAL
+from isletguard.simulator.attacks import KINDS
+from isletguard.simulator.conditions import EVERYDAY
+from isletguard.simulator.disturbances import Life, draw_life, together
+from isletguard.simulator.episodes import Episode, launch
+from isletguard.simulator.loop import Loop
+from isletguard.simulator.patients import cohort
+
+_CALIBRATION_STEPS = CALIBRATION_DAYS * STEPS_PER_DAY
+_PAUSE_STEPS = 2 * STEPS_PER_HOUR  # before each attack, at least
+
+
+@dataclass(frozen=True)
+class Labelled:
+    signals: Signals
+    labels: np.ndarray  # the attack under way at each step, or NORMAL
+
+
+@dataclass(frozen=True)
+class Streams:
+    """Two recordings of one person. The earlier, cut into baseline and training, has no drift."""
+
+    baseline: Signals
+    training: Labelled
+    watched: Labelled
+
+
+def simulate(plans: Sequence[Plan], after_a_day: Callable[[], None] = lambda: None) -> list[Streams]:
+    """Plans of one length are simulated together, and none depends on the others."""
+    recordings = [(plan, watched) for plan in plans for watched in (False, True)]
+    lives = [_life(*recording) for recording in recordings]
+    loop = Loop(cohort([plan.patient for plan, _ in recordings]), together(lives))
+    labels = np.full(loop.seen.glucose_mg_dl.shape, NORMAL, object)
+    episodes = [each for row, recording in enumerate(recordings) for each in _episodes(row, *recording)]
+    episodes.sort(key=lambda each: each.onset)
+    for day in range(plans[0].days):
+        for episode in (each for each in episodes if each.onset // STEPS_PER_DAY == day):
+            row, onset = episode.row, episode.onset
+            loop.advance(onset)
+            rng = stream(recordings[row][0].seed, "drift attack", onset)
+            launch(loop, row, episode.kind, episode.size, EPISODE_STEPS, rng)
+            labels[row, onset : onset + EPISODE_STEPS] = episode.kind
+        loop.advance((day + 1) * STEPS_PER_DAY)
+        after_a_day()
+    return [
+        Streams(
+            loop.seen[row, :_CALIBRATION_STEPS],
+            Labelled(loop.seen[row, _CALIBRATION_STEPS:], labels[row, _CALIBRATION_STEPS:]),
+            Labelled(loop.seen[row + 1], labels[row + 1]),
+        )
+        for row in range(0, len(recordings), 2)
+    ]
+
+
+def _life(plan: Plan, watched: bool) -> Life:
+    appetite = cohort([plan.patient]).appetite.item()
+    life = draw_life(EVERYDAY, appetite, plan.days, stream(plan.seed, "drift life", plan.patient, watched))
+    if watched:
+        life.sensitivity[plan.physiology_row :] *= plan.sensitivity
+    return life
+
+
+def _episodes(row: int, plan: Plan, watched: bool) -> list[Episode]:
+    """One at a random time in each equal part of a day. Once the new attack has come, it is every other."""
+    if not plan.attacks_per_day:
+        return []
+    rng, part = stream(plan.seed, "drift episodes", watched), STEPS_PER_DAY // plan.attacks_per_day
+    starts = np.arange(0 if watched else _CALIBRATION_STEPS, plan.rows, part)
+    onsets = starts + rng.integers(_PAUSE_STEPS, part - EPISODE_STEPS, len(starts))
+    kinds = np.concatenate([rng.permutation(KNOWN_ATTACKS) for _ in starts])[: len(starts)].tolist()
+    if watched and plan.new_attack:
+        for place in np.flatnonzero(starts >= plan.attack_row)[::2]:
+            kinds[place] = plan.new_attack
+    return [
+        Episode(row, int(onset), kind, KINDS[kind].size) for onset, kind in zip(onsets, kinds, strict=True)
+    ]

@@ -1,0 +1,132 @@
+"""What `isletguard drift` finds as tables of text, which the terminal and the pages both show."""
+
+from collections.abc import Mapping
+
+from isletguard.analyses.drift.plan import KNOWN_ATTACKS
+from isletguard.analyses.drift.results import Course, Experiment, Findings, Monitoring, Signal, Tally
+from isletguard.core.signals import STEPS_PER_DAY
+from isletguard.display.table import Table
+
+NAMES = {
+    "steady": "Steady",
+    "new_attack": "New attack",
+    "new_physiology": "New physiology",
+    "on_signal": "Retrained on the signal",
+    "never": "Never retrained",
+    "weekly": "Retrained every week",
+    "always_normal": "Always says normal",
+    "isletguard": "IsletGuard",
+    "page_hinkley": "Plain Page-Hinkley",
+    "adwin": "ADWIN",
+    "ddm": "DDM",
+}
+_SIGNAL = ("Row", "Onset row", "Disagreement before", "Since the onset", "Mostly: first", "second")
+_MOST_SIGNALS = 100
+_ENOUGH_DAYS = 10
+
+
+def experiment_tables(found: Experiment) -> list[Table]:
+    tables = [_stream(found), _signals(found), _accuracy(found), _detectors(found.detectors)]
+    return [*tables, _monitor(found.monitor)] if found.monitor else tables
+
+
+def _stream(found: Experiment) -> Table:
+    plan = found.plan
+    changes = (
+        ", ".join(KNOWN_ATTACKS),
+        f"every other attack is {plan.new_attack}" if plan.new_attack else "no change",
+        f"insulin works {plan.sensitivity:g} times as well" if plan.sensitivity != 1 else "no change",
+    )
+    shares = found.disagreement["never"].by_phase
+    rows = [
+        (NAMES[phase], f"{place * plan.phase_days}", f"{place * plan.attack_row:,}", change, f"{share:.1%}")
+        for place, ((phase, share), change) in enumerate(zip(shares.items(), changes, strict=True))
+    ]
+    forecasts = "the run's first tier" if found.forecaster == "run" else "linear forecasts"
+    note = (
+        f"Simulated {plan.patient}, seed {plan.seed}, {plan.attacks_per_day} four-hour attacks a day, a row "
+        f"every five minutes. Two classifiers, never retrained here, read the errors of {forecasts}."
+    )
+    return Table("The stream", ("Phase", "From day", "From row", "What happens", "Disagreement"), rows, note)
+
+
+def _signal(signal: Signal) -> tuple[str, ...]:
+    shares, cell = (f"{signal.usual:.1%}", f"{signal.recent:.1%}"), signal.commonest
+    return f"{signal.row:,}", f"{signal.onset_row:,}", *shares, cell.first, cell.second
+
+
+def _signals(found: Experiment) -> Table:
+    rows = [(_days(each.row + 1), *_signal(each)) for each in found.signals]
+    note = "The test sees no true label." if rows else "None: the test found no lasting rise in disagreement."
+    if found.plan.phase_days < _ENOUGH_DAYS:
+        note += f" Phases under {_ENOUGH_DAYS} days leave it little time to learn what is usual."
+    return Table("Drift signals, with retraining on each", ("Day", *_SIGNAL), rows, note)
+
+
+def _shares(course: Course) -> list[str]:
+    return [f"{share:.1%}" for share in course.by_phase.values()]
+
+
+def _days(rows: int) -> str:
+    return f"{rows / STEPS_PER_DAY:.1f}"
+
+
+def _accuracy(found: Experiment) -> Table:
+    rows = [
+        (NAMES[policy], *_shares(each.accuracy), str(each.retrainings), _days(each.labelled_rows))
+        for policy, each in found.policies.items()
+    ]
+    phases = map(NAMES.__getitem__, found.policies["never"].accuracy.by_phase)
+    note = "Retraining needs true labels: on a signal those since its onset, and every week all so far."
+    header = ("First classifier", *phases, "Retrainings", "Days labelled")
+    return Table("Accuracy at naming the kind of attack", header, rows, note)
+
+
+def _delay(rows: int | None) -> str:
+    return "missed" if rows is None else f"{_days(rows + 1)} days"
+
+
+def _detectors(tallies: Mapping[str, Tally]) -> Table:
+    rows = [
+        (NAMES[name], str(each.signals), str(each.false_signals), *map(_delay, each.delay_rows.values()))
+        for name, each in tallies.items()
+    ]
+    delays = (f"{NAMES[change]}: delay" for change in tallies["isletguard"].delay_rows)
+    note = (
+        "A false signal is one before the first change. The delay is that of a phase's first signal, "
+        "which means little where many are false."
+    )
+    return Table("Drift detectors, without retraining", ("Detector", "Signals", "False", *delays), rows, note)
+
+
+def _monitor(monitor: Monitoring) -> Table:
+    courses = {"First baseline": monitor.disagreement, "New baseline on each signal": monitor.recalibrated}
+    rows = [(name, *_shares(course)) for name, course in courses.items()]
+    days = ", ".join(_days(row + 1) for row in monitor.drifts)
+    note = "The same person without attacks. Drift signals on the first baseline: " + (
+        f"day {days}; {monitor.tally.false_signals} false." if days else "none."
+    )
+    header = ("Monitor", "Steady", "Still steady", NAMES["new_physiology"])
+    return Table("The run's monitor: disagreement of its classifier and its plain rule", header, rows, note)
+
+
+def findings_tables(found: Findings) -> list[Table]:
+    whole = (
+        f"{found.rows:,}",
+        f"{found.skipped_rows:,}",
+        f"{found.disagreement:.1%}",
+        f"{len(found.drifts):,}",
+    )
+    header = ("Rows", "Skipped", "Disagreement", "Drift signals")
+    tables = [Table("Predictions", header, [whole], " ".join(found.warnings))]
+    if found.signals:
+        shown = zip(found.lines[:_MOST_SIGNALS], found.signals, strict=False)
+        note = "Rows count from 0, below the header; lines are the file's."
+        if len(found.signals) > _MOST_SIGNALS:
+            note += f" These are the first {_MOST_SIGNALS}; --json gives all."
+        rows = [(f"{line:,}", *_signal(signal)) for line, signal in shown]
+        tables.append(Table("Drift signals", ("Line", *_SIGNAL), rows, note))
+    if found.commonest:
+        cells = [(each.first, each.second, f"{each.rows:,}") for each in found.commonest]
+        tables.append(Table("Commonest disagreements", ("First", "Second", "Rows"), cells))
+    return tables

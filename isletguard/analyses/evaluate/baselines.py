@@ -1,0 +1,70 @@
+"""The detectors that must be trained for a comparison, on the run's own devices and for as many rounds."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from isletguard.analyses.evaluate.cases import Case
+from isletguard.analyses.evaluate.judging import Scored
+from isletguard.analyses.evaluate.scoring import episode_scores, paper_scores
+from isletguard.analyses.retraining import trained
+from isletguard.clients.population import TRAINING_BLOCKS
+from isletguard.clients.profile import Profile
+from isletguard.fl.detectors.episodes.attack_episodes import Drilled
+from isletguard.fl.detectors.episodes.dataset import EpisodeStudy
+from isletguard.fl.detectors.episodes.injection import INJECTIONS
+from isletguard.fl.detectors.episodes.spec import EpisodeDesign
+from isletguard.fl.detectors.paper.dataset import PaperStudy
+from isletguard.fl.detectors.paper.spec import PaperDesign
+from isletguard.fl.examples import Predictor
+
+Scoring = Callable[[Case], Scored]
+
+
+@dataclass(frozen=True)
+class Rivals:
+    design: EpisodeDesign
+    devices: Sequence[tuple[Profile, Drilled]]
+    rounds: int
+    seed: int
+
+    def paper(self) -> Scoring:
+        """The paper's design, taught by eq. 22 on as many steps as the paper's largest device had."""
+        design, studies = PaperDesign(), []
+        for profile, drilled in self.devices:
+            spans = profile.cut(drilled.history)
+            spans = replace(spans, training=spans.training[: max(TRAINING_BLOCKS)])
+            studies.append(PaperStudy(design, spans, profile.therapy, self.seed))
+        return partial(paper_scores, design, *trained(design, studies, self.rounds, self.seed))
+
+    def alone(self, device: int) -> Scoring:
+        return self._train(self.devices[device : device + 1])
+
+    def pooled(self) -> Scoring:
+        return self._train(self.devices, pooled=True)
+
+    def without(self, kind: str, estimator: Predictor) -> Scoring:
+        """A federation that met this attack neither on its loops nor written into their records.
+
+        The first tier meets no attack, so it is the run's.
+        """
+        devices = [
+            (profile, Drilled(each.history, each.drills[each.drills.kinds != kind]))
+            for profile, each in self.devices
+        ]
+        injections = [name for name, each in INJECTIONS.items() if not kind.startswith(each.family)]
+        return self._train(devices, estimator=estimator, injections=injections)
+
+    def _train(
+        self,
+        devices: Sequence[tuple[Profile, Drilled]],
+        estimator: Predictor | None = None,
+        pooled: bool = False,
+        injections: Sequence[str] = (*INJECTIONS,),
+    ) -> Scoring:
+        studies = [
+            EpisodeStudy(self.design, profile.cut(drilled), self.seed, injections)
+            for profile, drilled in devices
+        ]
+        models = trained(self.design, studies, self.rounds, self.seed, estimator=estimator, pooled=pooled)
+        return partial(episode_scores, *models)

@@ -1,0 +1,73 @@
+"""isletguard evaluate"""
+
+from typing import Annotated
+
+from typer import Option
+
+from isletguard.commands import options, reading
+from isletguard.core.values import InputError
+
+
+def evaluate(
+    run: options.Run,
+    files: options.MoreFiles = None,
+    seed: options.Seed = None,
+    traces: Annotated[bool, Option("--traces", help="Judge the labelled traces FILE... instead.")] = False,
+    records: Annotated[
+        bool, Option("--records", help="Inject attacks into real people's records FILE... instead.")
+    ] = False,
+    detector: Annotated[
+        str | None, Option(metavar="MODULE:CALLABLE", help="Judge your own detector too.")
+    ] = None,
+    leave_out: Annotated[
+        str | None, Option(metavar="KIND", help="The attack to retrain without.", show_default="held")
+    ] = None,
+    retrain: Annotated[
+        bool, Option(help="Include the baselines that need training, which take minutes.")
+    ] = True,
+    days: Annotated[
+        int | None,
+        Option(metavar="D", min=1, max=365, help="Attack-free days for each patient.", show_default="28"),
+    ] = None,
+    episodes: Annotated[
+        int | None,
+        Option(
+            metavar="N",
+            min=1,
+            max=100,
+            help="Of each kind, for each patient.",
+            show_default="12; 40 for records",
+        ),
+    ] = None,
+    dates: reading.Dates = None,
+    unit: reading.Unit = None,
+    zone: reading.Zone = None,
+    columns: reading.Columns = None,
+    out: options.OutPage = None,
+    as_json: options.Json = False,
+) -> None:
+    """Attack patients outside the run in the closed loop, and judge the detector beside its baselines."""
+    from isletguard.commands.results import Outlet
+    from isletguard.folder import RunFolder
+
+    if traces and records:
+        raise InputError("give --traces or --records, not both")
+    paths = options.files_after("--records" if records else "--traces", traces or records, files)
+    if (paths and days) or (traces and episodes):
+        raise InputError(
+            "files bring their own days, and traces their own episodes; drop --days or --episodes"
+        )
+    outlet = Outlet.of(run, out, as_json)
+
+    from isletguard.analyses.evaluate import pipeline as job
+    from isletguard.analyses.evaluate.tables import evaluation_tables
+    from isletguard.analyses.evaluate.view import page
+    from isletguard.display.progress import Stages
+    from isletguard.people import read_people
+
+    people = read_people(paths, dates, unit, zone, columns) if records else {}
+    request = job.Request(
+        seed or 0, paths if traces else (), people, detector, leave_out, retrain, days, episodes
+    )
+    evaluation = job.evaluate(RunFolder(run), request, Stages())
+    outlet.deliver(evaluation.source, evaluation, evaluation_tables, page)

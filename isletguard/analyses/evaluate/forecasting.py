@@ -1,0 +1,58 @@
+"""How good the forecasts are: RMSE beside the plain ones, and the zones of Clarke's error grid."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from isletguard.analyses.evaluate.cases import Case
+from isletguard.analyses.evaluate.results import Forecast
+from isletguard.core.signals import STEP_MIN, Floats, Integers
+from isletguard.fl.baselines import linear_forecast_mg_dl
+from isletguard.fl.detectors.episodes.calibration import AHEAD
+from isletguard.fl.detectors.episodes.forecast import HORIZONS
+from isletguard.fl.windows import later
+
+ZONES = "ABCDE"
+BINS_MG_DL = np.arange(0, 401, 10)
+
+
+def no_change(windows: Floats) -> Floats:
+    """Stands in for a first tier where none was trained."""
+    return np.zeros((len(windows), len(HORIZONS)))
+
+
+def clarke_zones(reference: Floats, estimate: Floats) -> Integers:
+    """Places in ZONES: accurate, harmless, overcorrecting, missing a danger, treating the opposite."""
+    accurate = (np.abs(estimate - reference) <= 0.2 * reference) | ((reference < 70) & (estimate < 70))
+    opposite = ((reference <= 70) & (estimate >= 180)) | ((reference >= 180) & (estimate <= 70))
+    missed = ((reference < 70) | (reference > 240)) & (estimate >= 70) & (estimate <= 180)
+    too_high = (reference >= 70) & (reference <= 290) & (estimate >= reference + 110)
+    too_low = (reference >= 130) & (reference <= 180) & (estimate <= 1.4 * reference - 182)
+    return np.select([accurate, opposite, missed, too_high | too_low], [0, 4, 3, 2], 1)
+
+
+def judge_forecasts(forecasts: Sequence[tuple[Case, Floats]]) -> dict[int, Forecast]:
+    """By minutes ahead, over the attack-free steps of all cases. Every model is held to the same steps."""
+    judged = {}
+    for place, ahead in enumerate(AHEAD):
+        columns = np.hstack([_side_by_side(case, ours[:, place], ahead) for case, ours in forecasts])
+        if columns.size:
+            truth, ours, linear, last_value = columns
+            rmse = [float(np.sqrt(np.mean((each - truth) ** 2))) for each in (ours, linear, last_value)]
+            shares = np.bincount(clarke_zones(truth, ours), minlength=len(ZONES)) / len(truth)
+            counts, *_ = np.histogramdd(np.minimum(columns[:2].T, BINS_MG_DL[-1]), [BINS_MG_DL] * 2)
+            judged[ahead * STEP_MIN] = Forecast(
+                rmse_mg_dl=rmse[0],
+                baselines={"linear": rmse[1], "last_value": rmse[2]},
+                clarke_zones=dict(zip(ZONES, shares, strict=True)),
+                histogram=counts.astype(int).tolist(),
+            )
+    return judged
+
+
+def _side_by_side(case: Case, ours: Floats, ahead: int) -> Floats:
+    history = case.watched.history
+    truth = later(np.where(case.attack_free, history.glucose_mg_dl, np.nan), ahead)
+    linear = linear_forecast_mg_dl(history[: case.calibration_steps], history, ahead)
+    columns = np.stack([truth, ours, linear, history.glucose_mg_dl])
+    return columns[:, case.attack_free & ~np.isnan(columns).any(axis=0)]

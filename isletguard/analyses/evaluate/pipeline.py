@@ -1,0 +1,104 @@
+"""Wires a run's detector and devices to an evaluation."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from isletguard.analyses.evaluate import standard_cases as standard
+from isletguard.analyses.evaluate.cases import Case, first_unseen_step, injected_case, labelled_case
+from isletguard.analyses.evaluate.evaluator import Brief, Evaluator
+from isletguard.analyses.evaluate.plugin import Plugin
+from isletguard.analyses.evaluate.results import Evaluation, Source
+from isletguard.core.seeds import stream
+from isletguard.core.signals import Signals
+from isletguard.core.values import InputError
+from isletguard.display.progress import Stages
+from isletguard.display.terminal import say
+from isletguard.fl.detectors.episodes.injection import INJECTIONS
+from isletguard.fl.detectors.episodes.spec import EpisodeDesign
+from isletguard.fl.detectors.manifest import Detector
+from isletguard.folder import RunFolder
+from isletguard.running.homes import homes_of
+from isletguard.simulator.attacks import kind_named
+from isletguard.summary import Summary
+
+if TYPE_CHECKING:
+    from isletguard.analyses.evaluate.baselines import Rivals
+
+
+@dataclass(frozen=True)
+class Request:
+    seed: int
+    traces: Sequence[Path]
+    records: Mapping[str, Signals]  # by where they were read from
+    plugin: str | None
+    left_out: str | None
+    retrain: bool
+    days: int | None
+    episodes: int | None
+
+    @property
+    def source(self) -> Source:
+        return "traces" if self.traces else "records" if self.records else "simulation"
+
+
+def evaluate(folder: RunFolder, request: Request, stage: Stages) -> Evaluation:
+    summary, detector = Summary.load(folder), Detector.load(folder.detector)
+    left_out = request.left_out
+    if request.source == summary.data == "simulation" and request.retrain:
+        left_out = left_out or standard.LEFT_OUT
+    if left_out:
+        kind_named(left_out)
+        if summary.data == "records" or not request.retrain:
+            raise InputError("--leave-out retrains a simulated run without one attack on its loop")
+    plugin = Plugin.load(request.plugin) if request.plugin else None
+    with stage("cases"):
+        cases, half_size = _cases(request, folder, summary)
+    rivals = _rivals(folder, summary, stage) if request.retrain else None
+    brief = Brief(detector, request.source, cases, half_size, rivals, left_out, plugin, request.seed)
+    return Evaluator(brief, stage).evaluate()
+
+
+def _cases(request: Request, folder: RunFolder, summary: Summary) -> tuple[list[Case], list[Case] | None]:
+    if request.traces:
+        return [labelled_case(path) for path in request.traces], None
+    if request.records:
+        kinds = list(INJECTIONS) * (request.episodes or standard.INJECTIONS_PER_KIND)
+        rng, seen = stream(request.seed, "injections"), _learnt_from(folder, summary)
+        return [
+            injected_case(signals, name, kinds, rng, first_unseen_step(signals, seen))
+            for name, signals in request.records.items()
+        ], None
+    return standard.standard_cases(
+        standard.outside_patients(summary.config.clients if summary.data == "simulation" else 0),
+        request.days or standard.ATTACK_FREE_DAYS,
+        request.episodes or standard.EPISODES_PER_KIND,
+        request.seed,
+    )
+
+
+def _learnt_from(folder: RunFolder, summary: Summary) -> list[Signals]:
+    """The real readings that trained the detector or set its threshold, which must not judge it."""
+    if summary.data != "records":
+        return []
+    homes = [home for home in homes_of(summary.config, folder) if home.is_furnished]
+    if len(homes) != summary.config.clients:
+        say(f"Without all of {folder.devices}, days that the run trained on cannot be told and left out.")
+    return [home.signals()[: home.profile().test_from_step] for home in homes]
+
+
+def _rivals(folder: RunFolder, summary: Summary, stage: Stages) -> "Rivals | None":
+    settings = summary.config
+    if not isinstance(settings.detector, EpisodeDesign):
+        return None
+    homes = homes_of(settings, folder)
+    if not all(home.is_furnished for home in homes):
+        raise InputError(
+            f"the baselines that train need all of {folder.devices}; add --no-retrain to go without"
+        )
+    with stage("load"):
+        from isletguard.analyses.evaluate.baselines import Rivals
+
+        devices = [(home.profile(), home.drilled()) for home in homes]
+    return Rivals(settings.detector, devices, settings.rounds, settings.seed)

@@ -1,0 +1,108 @@
+"""Our two designs and the plain baselines, each as a way of scoring a case."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from isletguard.analyses.evaluate.cases import Case
+from isletguard.analyses.evaluate.forecasting import no_change
+from isletguard.analyses.evaluate.judging import Scored
+from isletguard.core.dosing import MEMORY_STEPS
+from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Floats, Signals
+from isletguard.fl.detectors.episodes.attack_episodes import Drilled
+from isletguard.fl.detectors.episodes.calibration import Calibration
+from isletguard.fl.detectors.episodes.features import Watcher
+from isletguard.fl.detectors.episodes.scoring import Scorer
+from isletguard.fl.detectors.paper.features import PaperFeatures
+from isletguard.fl.detectors.paper.spec import PaperDesign
+from isletguard.fl.examples import Predictor, predict_each
+from isletguard.fl.windows import earlier, trailing
+
+CUSUM_ALLOWANCES = (1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0)
+_JUMP_MG_DL = 38
+
+
+def episode_scores(estimator: Predictor, classifier: Predictor, case: Case) -> Scored:
+    scorer = Scorer(case.watched.history[: case.calibration_steps], estimator, classifier)
+    quiet, attacked = case.watched.observe(scorer.watcher())
+    return Scored(case, scorer.scores(quiet)[0], scorer.scores(attacked))
+
+
+def paper_scores(design: PaperDesign, estimator: Predictor, classifier: Predictor, case: Case) -> Scored:
+    features = PaperFeatures(design.window, case.watched.history[: case.calibration_steps], case.therapy)
+
+    def scores(signals: Signals, start: int) -> Floats:
+        windows = features.classifier_windows(
+            features.errors(signals, features.forecast_mg_dl(signals, estimator))
+        )
+        return predict_each(classifier, windows[..., start:, :, :])[..., 0]
+
+    lead = MEMORY_STEPS + design.window
+    return Scored(case, scores(case.watched.history, 0), scores(case.watched.with_lead(lead), lead))
+
+
+def without_device_signals(case: Case) -> Case:
+    """The case as a real record would show it: glucose, insulin and food, and nothing else."""
+
+    def recorded(signals: Signals) -> Signals:
+        kept = {name: getattr(signals, name) for name in ("glucose_mg_dl", "basal_u", "bolus_u", "carbs_g")}
+        return replace(Signals.unknown(*signals.glucose_mg_dl.shape), **kept)
+
+    drills = case.watched.drills
+    return replace(
+        case,
+        watched=Drilled(recorded(case.watched.history), replace(drills, signals=recorded(drills.signals))),
+    )
+
+
+def rule_flags(case: Case) -> Scored:
+    """Three plain rules: a jump of 38 mg/dL, a flat hour, or an hour of the same changes as yesterday."""
+
+    def flags(glucose_mg_dl: Floats) -> Floats:
+        change = (glucose_mg_dl - earlier(glucose_mg_dl)).round()
+        flat = (trailing(change, STEPS_PER_HOUR) == 0).all(axis=-1)
+        repeated = (trailing(change - earlier(change, STEPS_PER_DAY), STEPS_PER_HOUR) == 0).all(axis=-1)
+        return 1.0 * ((np.abs(change) >= _JUMP_MG_DL) | flat | repeated)
+
+    lead = STEPS_PER_DAY + STEPS_PER_HOUR + 1
+    attacked = flags(case.watched.with_lead(lead).glucose_mg_dl)[:, lead:]
+    return Scored(case, flags(case.watched.history.glucose_mg_dl), attacked)
+
+
+def random_scores(rng: np.random.Generator, case: Case) -> Scored:
+    episodes = case.watched.drills.signals.glucose_mg_dl
+    return Scored(case, rng.random(case.watched.history.steps), rng.random(episodes.shape))
+
+
+@dataclass(frozen=True)
+class Errors:
+    """The calibrated errors that the default classifier reads, for plain rules to judge instead."""
+
+    case: Case
+    history: Floats  # (step, error)
+    episodes: Floats  # (episode, step, error)
+    forecasts_mg_dl: Floats  # (step, for 5 and 30 minutes on)
+
+    @classmethod
+    def of(cls, estimator: Predictor | None, case: Case) -> "Errors":
+        """Without an estimator, the forecasts are the calibration's linear ones alone."""
+        estimator = estimator or no_change
+        calibration = Calibration.fit(case.watched.history[: case.calibration_steps], estimator)
+        quiet, attacked = case.watched.observe(Watcher(calibration, estimator))
+        return cls(case, quiet.errors[0], attacked.errors, quiet.forecasts_mg_dl[0])
+
+    def largest(self) -> Scored:
+        return Scored(self.case, np.abs(self.history).max(axis=-1), np.abs(self.episodes).max(axis=-1))
+
+    def cusum(self, allowance: float) -> Scored:
+        """Page's two-sided sums of what each error exceeds the allowance by; the largest is the score."""
+
+        def sums(errors: Floats, before: Floats) -> Floats:
+            totals = before + np.cumsum(
+                np.concatenate([errors, -errors], axis=-1) - allowance, axis=-2, dtype=float
+            )
+            return totals - np.minimum(np.minimum.accumulate(totals, axis=-2), 0)
+
+        history = sums(self.history, np.zeros(1))
+        episodes = sums(self.episodes, history[self.case.watched.drills.onsets - 1, None])
+        return Scored(self.case, history.max(axis=-1), episodes.max(axis=-1))

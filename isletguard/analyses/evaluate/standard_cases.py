@@ -1,0 +1,66 @@
+"""The standard evaluation's cohort, days and episodes. These are fixed: a detector is tuned elsewhere.
+
+Tuning uses varied patients and seeds from 1000 on.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from isletguard.analyses.evaluate.cases import Case, first_hazards
+from isletguard.core.dosing import Therapy
+from isletguard.core.seeds import stream
+from isletguard.core.signals import STEPS_PER_DAY
+from isletguard.fl.detectors.episodes.attack_episodes import EPISODE_STEPS, Drilled, Drills
+from isletguard.fl.detectors.episodes.patient_stats import CALIBRATION_DAYS
+from isletguard.simulator.attacks import KINDS
+from isletguard.simulator.conditions import EVERYDAY
+from isletguard.simulator.episodes import Episode, play
+from isletguard.simulator.loop import Loop, start_loop
+from isletguard.simulator.patients import patient_name
+
+ATTACK_FREE_DAYS = 28
+EPISODES_PER_KIND = 12  # for each patient
+INJECTIONS_PER_KIND = 40  # for each real record
+LEFT_OUT = "held"
+_PUBLISHED, _FEWEST_PATIENTS = 30, 10
+
+
+def outside_patients(clients: int) -> list[str]:
+    """The published patients whom a run of this size left out, filled up to ten with unused variations."""
+    return [patient_name(index) for index in range(clients, max(_PUBLISHED, clients + _FEWEST_PATIENTS))]
+
+
+def standard_cases(
+    patients: Sequence[str], days: int, episodes: int, seed: int
+) -> tuple[list[Case], list[Case]]:
+    """The cases at the attacks' standard sizes, and the same episodes at half of them."""
+    loop = start_loop(patients, EVERYDAY, CALIBRATION_DAYS + days, seed, "evaluation")
+    loop.advance()
+    full, half = (
+        [
+            _case(loop, row, episodes, share, stream(seed, "episodes", name))
+            for row, name in enumerate(patients)
+        ]
+        for share in (1.0, 0.5)
+    )
+    return full, half
+
+
+def _case(loop: Loop, row: int, per_kind: int, share: float, rng: np.random.Generator) -> Case:
+    start, steps = CALIBRATION_DAYS * STEPS_PER_DAY, loop.seen.steps
+    kinds = np.repeat(list(KINDS), per_kind)
+    onsets = rng.integers(start, steps - EPISODE_STEPS, len(kinds))
+    episodes = [
+        Episode(row, onset, kind, KINDS[kind].scaled(share))
+        for onset, kind in zip(onsets, kinds, strict=True)
+    ]
+    signals, blood_mg_dl = play(loop, episodes, rng)
+    return Case(
+        watched=Drilled(loop.seen[row], Drills(onsets, kinds, np.zeros_like(onsets), signals)),
+        calibration_steps=start,
+        attack_free=np.arange(steps) >= start,
+        lengths=np.full(len(kinds), EPISODE_STEPS),
+        hazards=first_hazards(blood_mg_dl),
+        therapy=Therapy(loop.therapy.basal_u[row], loop.therapy.carbs_g_per_u[row]),
+    )

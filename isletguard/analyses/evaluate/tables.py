@@ -1,0 +1,98 @@
+"""An evaluation's results as tables of text."""
+
+from collections.abc import Mapping
+
+from isletguard.analyses.evaluate.results import Catch, Evaluation, Forecast, Result
+from isletguard.display.table import Table
+
+NAMES = {
+    "detector": "This detector",
+    "yours": "Yours",
+    "paper": "Paper's design",
+    "thresholds": "Thresholds",
+    "three_rules": "Three plain rules",
+    "behaviour_rules": "Behaviour rules",
+    "cusum": "CUSUM",
+    "alone": "Each device alone",
+    "pooled": "Pooled training",
+    "random": "Random alarm",
+}
+_CATCH = ("Caught, %", "Before hazard, %", "Delay, min")
+
+
+def _figure(catch: Catch, name: str, scale: float = 1, decimals: int = 0) -> str:
+    if (value := getattr(catch, name)) is None:
+        return "–"
+    value, low, high = (f"{scale * each:.{decimals}f}" for each in (value, *catch.intervals[name]))
+    return f"{value} ({low}–{high})"
+
+
+def _catch(catch: Catch) -> list[str]:
+    shares = [_figure(catch, name, 100) for name in ("episode_recall", "before_hazard")]
+    return [*shares, _figure(catch, "median_delay_min")]
+
+
+def _result(name: str, result: Result) -> list[str]:
+    return [name, *_catch(result), _figure(result, "false_alerts_per_day", decimals=2)]
+
+
+def by_detector(evaluation: Evaluation) -> dict[str, Result]:
+    """Ours and its baselines, under the names and in the order in which they are shown."""
+    results: dict[str, Result] = {"detector": evaluation, **evaluation.baselines}
+    return {shown: results[name] for name, shown in NAMES.items() if name in results}
+
+
+def evaluation_tables(evaluation: Evaluation) -> list[Table]:
+    header = ("Detector", *_CATCH, "False alerts a day")
+    setting = (
+        f"People: {evaluation.people}. Episodes: {evaluation.episodes:,}, of which "
+        f"{evaluation.hazardous_episodes:,} hazardous. Attack-free days: {evaluation.attack_free_days:,.0f}, "
+        f"with {evaluation.time_in_range:.0%} of readings in range and a last-value error of "
+        f"{evaluation.last_value_rmse_mg_dl:.1f} mg/dL. Caught is a mean over kinds, delay the median of "
+        "those caught; 95% intervals are in brackets. Baselines with a threshold are set to raise no more "
+        "false alerts than this detector."
+    )
+    if evaluation.source == "records":
+        setting += " Injected attacks do not move a recorded patient, so no hazard follows from them."
+    by_kind = [[name, f"{each.episodes:,}", *_catch(each)] for name, each in evaluation.attacks.items()]
+    by_kind += [
+        [f"All {name}", f"{each.episodes:,}", *_catch(each)] for name, each in evaluation.groups.items()
+    ]
+    tables = [
+        Table("Episodes", header, [_result(*each) for each in by_detector(evaluation).items()], setting),
+        Table("By kind of attack", ("Attack", "Episodes", *_CATCH), by_kind),
+    ]
+    harder = {
+        "Attacks at half size": evaluation.half_size,
+        "No command, reservoir or timing": evaluation.without_device_signals,
+    }
+    rows, note = [_result(name, result) for name, result in harder.items() if result], ""
+    if left_out := evaluation.left_out:
+        rows.append(_result(f"Trained without {left_out.kind}", left_out.result))
+        if left_out.kind in evaluation.attacks:
+            unmet, met = (
+                _figure(each.attacks[left_out.kind], "episode_recall", 100)
+                for each in (left_out.result, evaluation)
+            )
+            note = f"Caught of {left_out.kind} itself: {unmet}% when left out of training, {met}% otherwise."
+    if rows:
+        tables.append(Table("Harder settings", ("Setting", *header[1:]), rows, note))
+    return [*tables, forecast_table(evaluation.forecasts)] if evaluation.forecasts else tables
+
+
+def forecast_table(forecasts: Mapping[int, Forecast], title: str = "Forecasts: RMSE in mg/dL") -> Table:
+    rows = [
+        [
+            f"{minutes} min",
+            *(
+                f"{rmse:.2f}"
+                for rmse in (each.rmse_mg_dl, each.baselines["linear"], each.baselines["last_value"])
+            ),
+            " / ".join(f"{100 * share:.1f}" for share in each.clarke_zones.values()),
+        ]
+        for minutes, each in forecasts.items()
+    ]
+    header = ("Ahead", "This detector", "Linear", "Last value", "Clarke zones A to E, %")
+    return Table(
+        title, header, rows, "Linear is a ridge regression on five steps, fitted on the calibration days."
+    )

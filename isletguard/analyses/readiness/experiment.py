@@ -1,0 +1,160 @@
+"""Four classifiers learn to tell good pumps from bad ones, in ten cycles (Al-Hamadi et al., section 7.1)."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from isletguard.analyses.readiness.compliance import Criterion, Device, assess
+from isletguard.analyses.readiness.events import NOISE, Attacker, Events, Pumps, days_for
+from isletguard.analyses.readiness.forecast import Goal, forecast
+from isletguard.analyses.readiness.histories import Counted
+from isletguard.analyses.readiness.results import Cycle, Experiment, Learner, NoiseLevel
+from isletguard.core.progress import Stage
+from isletguard.core.seeds import stream
+from isletguard.core.signals import Flags
+from isletguard.fl.metrics import Confusion
+from isletguard.simulator.attacks import RULE_BREAKERS
+
+Judge = Callable[[Events], Flags]  # which events are attacks
+
+# The paper gives no settings, so these are scikit-learn's defaults.
+CLASSIFIERS: dict[str, Callable[[int], Any]] = {
+    "RF": lambda seed: RandomForestClassifier(random_state=seed),
+    "KNN": lambda _: make_pipeline(StandardScaler(), KNeighborsClassifier()),
+    "ANN": lambda seed: make_pipeline(StandardScaler(), MLPClassifier(random_state=seed)),
+    "GB": lambda seed: GradientBoostingClassifier(random_state=seed),
+}
+LEADING = "RF"
+_ATTACKERS: dict[str, Attacker] = {name: (name, kind.size) for name, kind in RULE_BREAKERS.items()}
+_RANDOM: dict[str, Attacker] = {str(chance): ("random", chance) for chance in (0.1, 0.2, 0.3, 0.4, 0.5)}
+_RECKLESS = _ATTACKERS["reckless"]
+_EVERY_ATTACKER = list(dict.fromkeys([*_ATTACKERS.values(), *_RANDOM.values()]))
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The default sizes are the paper's. Its 71,184 records are those of eight patients."""
+
+    seed: int
+    criterion: Criterion
+    goal: Goal
+    noise: NoiseLevel = "none"
+    patients: int = 8
+    cycles: int = 10
+    records_per_cycle: int = 200
+    test_events: int = 14_000  # of each pump
+
+
+class Bench:
+    """Training records come from the first days, and test events from the days after them."""
+
+    def __init__(self, plan: Plan, stage: Stage) -> None:
+        self._plan = plan
+        self._training_days = range(1 + days_for(plan.cycles * plan.records_per_cycle // plan.patients))
+        first = self._training_days.stop
+        self._test_days = range(first, first + days_for(plan.test_events // plan.patients))
+        self._pumps = Pumps([None, *_EVERY_ATTACKER], plan.patients, self._test_days.stop, plan.seed)
+        with stage("simulate", self._test_days.stop) as advance:
+            for _ in range(self._test_days.stop):
+                self._pumps.live_a_day()
+                advance()
+
+    def events(self, attacker: Attacker | None, noise: NoiseLevel, training: bool = False) -> Events:
+        plan = self._plan
+        if training:
+            events = self._pumps.events(attacker, self._training_days)
+        else:
+            events = self._pumps.events(attacker, self._test_days, plan.test_events // plan.patients)
+        return events.noisy(NOISE[noise], stream(plan.seed, "noise", str(attacker), training))
+
+    def train(self, name: str, cycle: int, noise: NoiseLevel) -> Judge:
+        """Each cycle adds as many records of the good pump as of the reckless one to those before."""
+        features, attacked, count = [], [], cycle * self._plan.records_per_cycle // 2
+        for attacker in (None, _RECKLESS):
+            events = self.events(attacker, noise, training=True)
+            order = stream(self._plan.seed, "records", str(attacker)).permutation(events.attacked.size)
+            drawn = events[np.unravel_index(order[:count], events.attacked.shape)]
+            features.append(drawn.features)
+            attacked.append(drawn.attacked)
+        model = CLASSIFIERS[name](int(stream(self._plan.seed, name).integers(2**32)))
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            model.fit(np.concatenate(features), np.concatenate(attacked))
+        return lambda events: model.predict(events.features.reshape(events.attacked.size, -1)).reshape(
+            events.attacked.shape
+        )
+
+    def test(self, judge: Judge, cycle: int, noise: NoiseLevel, *attackers: Attacker) -> list[Cycle]:
+        """The good pump beside each of these bad ones."""
+        good, good_confusion = self._watch(judge, None, noise)
+        cycles = []
+        for attacker in attackers:
+            bad, confusion = self._watch(judge, attacker, noise)
+            confusion += good_confusion
+            cycles.append(
+                Cycle(
+                    cycle=cycle,
+                    training_records=cycle * self._plan.records_per_cycle,
+                    rate=1 - confusion.accuracy,
+                    confusion=confusion,
+                    compliance=assess(good, bad),
+                )
+            )
+        return cycles
+
+    def _watch(self, judge: Judge, attacker: Attacker | None, noise: NoiseLevel) -> tuple[Device, Confusion]:
+        events, rng = self.events(attacker, noise), stream(self._plan.seed, "watch", str(attacker))
+        compliant = NOISE[noise].misread(~judge(events), rng)
+        confusion = Confusion.of(events.attacked.ravel(), ~compliant.ravel())
+        return Device(compliant, self._plan.criterion, rng), confusion
+
+
+def carry_out(plan: Plan, stage: Stage) -> Experiment:
+    bench, last = Bench(plan, stage), plan.cycles
+    trials: dict[tuple[str, Attacker], list[Cycle]] = {}
+    learners = {}
+    for name in CLASSIFIERS:
+        with stage(name, last) as advance:
+            for cycle in range(1, last + 1):
+                judge, attackers = bench.train(name, cycle, plan.noise), _faced(name, cycle == last)
+                results = bench.test(judge, cycle, plan.noise, *attackers)
+                for attacker, result in zip(attackers, results, strict=True):
+                    trials.setdefault((name, attacker), []).append(result)
+                advance()
+        cycles = trials[name, _RECKLESS]
+        learners[name] = Learner(cycles=cycles, forecast=forecast(_history(cycles), plan.goal))
+    noise_levels = {}
+    with stage("noise", len(NOISE)) as advance:
+        for level in NOISE:
+            (noise_levels[level],) = bench.test(bench.train(LEADING, last, level), last, level, _RECKLESS)
+            advance()
+    return Experiment(
+        seed=plan.seed,
+        noise=plan.noise,
+        patients=plan.patients,
+        test_events=bench.events(None, plan.noise).attacked.size,
+        classifiers=learners,
+        rules=bench.test(lambda events: events.indicated, 0, plan.noise, _RECKLESS)[0],
+        attackers={name: trials[LEADING, attacker] for name, attacker in _ATTACKERS.items()},
+        attack_probabilities={name: trials[LEADING, attacker][-1] for name, attacker in _RANDOM.items()},
+        noise_levels=noise_levels,
+    )
+
+
+def _faced(classifier: str, is_last_cycle: bool) -> list[Attacker]:
+    if classifier != LEADING:
+        return [_RECKLESS]
+    return _EVERY_ATTACKER if is_last_cycle else list(_ATTACKERS.values())
+
+
+def _history(cycles: list[Cycle]) -> Counted:
+    """A classifier learns nothing while it is tested, so time is counted in training records."""
+    return Counted.of_tests([each.training_records for each in cycles], [each.confusion for each in cycles])

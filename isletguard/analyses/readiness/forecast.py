@@ -1,0 +1,189 @@
+"""From a history to a forecast and a verdict, beside the baselines of Al-Hamadi et al., section 7.2."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from isletguard.analyses.intervals import TAILS
+from isletguard.analyses.readiness.growth import Fit, fit, floor_p_value
+from isletguard.analyses.readiness.histories import Counted, History
+from isletguard.analyses.readiness.results import (
+    Backtest,
+    CurvePoint,
+    Decision,
+    Forecast,
+    Interval,
+    Observed,
+    Prediction,
+    Reason,
+    Verdict,
+)
+from isletguard.core.seeds import stream
+from isletguard.core.signals import Floats
+
+BUDGET_IN_HISTORIES = 10
+_STALLED_P = 0.005
+_FEWEST_FOR_A_FLOOR = 8
+_FEWEST_TO_BACKTEST = 2
+_CURVE_POINTS = 60
+_VERDICTS: dict[Reason, Verdict] = {
+    "target_met": "ready",
+    "target_within_budget": "go on",
+    "target_unconfirmed": "go on",
+    "still_learning": "go on",
+    "target_beyond_budget": "halt",
+    "levelled_off": "halt",
+    "stalled": "halt",
+    "no_improvement": "halt",
+}
+
+
+@dataclass(frozen=True)
+class Goal:
+    target: float | None = None
+    budget: float | None = None  # the time by which the target must be met
+    least_gain: float = 0.0  # early stopping's δ
+
+
+def forecast(history: History, goal: Goal) -> Forecast:
+    fitted, counted, target = fit(history), history.by_interval(), goal.target
+    best, plausible = fitted.best, fitted.plausible
+    budget = goal.budget or BUDGET_IN_HISTORIES * history.end
+    backtest, stalled = _backtest(history)
+    learning = fitted.improving and not stalled
+    intervals = {"lambda0": _interval(plausible.lambda0), "rate": _interval(plausible.rate(history.end))}
+    if not fitted.lambda0_is_bounded:
+        intervals["lambda0"] = intervals["lambda0"][0], None
+    if fitted.improving:
+        intervals["theta"] = _interval(plausible.theta)
+    target_time = level_off_time = None
+    if learning:
+        level_off_time, intervals["level_off_time"] = (
+            float(best.level_off_time),
+            _interval(plausible.level_off_time),
+        )
+        if target:
+            target_time, intervals["target_time"] = (
+                float(best.time_of(target)),
+                _interval(plausible.time_of(target)),
+            )
+
+    reason: Reason
+    if target and _meets(target, fitted, counted):
+        reason = "target_met"
+    elif target and not learning and _may_meet(target, fitted, counted):
+        reason = "target_unconfirmed"
+    elif not learning:
+        reason = "stalled" if fitted.improving else "no_improvement"
+    elif target_time is None:
+        reason = "levelled_off" if best.level_off_time <= history.end else "still_learning"
+    elif target_time <= history.end:
+        reason = "target_unconfirmed"
+    else:
+        reason = "target_within_budget" if target_time <= budget else "target_beyond_budget"
+
+    horizon = min(max(2 * history.end, 1.2 * (target_time or 0)), budget) if learning else 0
+    return Forecast(
+        lambda0=float(best.lambda0),
+        theta=float(best.theta) if fitted.improving else 0.0,
+        verdict=_VERDICTS[reason],
+        reason=reason,
+        improving=fitted.improving,
+        p_value=fitted.p_value,
+        misclassifications=history.total,
+        end=history.end,
+        rate=float(best.rate(history.end)),
+        target=target,
+        target_time=target_time,
+        level_off_time=level_off_time,
+        budget=budget,
+        intervals=intervals,
+        dispersion=fitted.dispersion,
+        baselines={
+            "mean_threshold": _mean_threshold(counted, target),
+            "early_stopping": _early_stopping(counted, goal.least_gain),
+        },
+        backtest=backtest,
+        observed=[
+            Observed(start=start, end=end, count=int(count), rate=rate)
+            for start, end, count, rate in zip(
+                counted.edges, counted.edges[1:], counted.counts, counted.rates, strict=False
+            )
+        ],
+        curve=_curve(fitted, counted.edges[1] / 4, max(horizon, history.end)),
+    )
+
+
+def _interval(values: Floats) -> Interval:
+    low, high = np.quantile(values, TAILS).tolist()
+    return low, high
+
+
+def _last_rate_interval(counted: Counted, dispersion: float) -> Floats:
+    count, scale = counted.counts[-1] / dispersion, dispersion / counted.exposures[-1]
+    return np.nan_to_num(stats.gamma.ppf(TAILS, [count, count + 1], scale=scale))
+
+
+def _meets(target: float, fitted: Fit, counted: Counted) -> bool:
+    """The model alone never declares a detector ready: the last interval must bear it out."""
+    modelled = np.quantile(fitted.plausible.rate(counted.end), TAILS[1])
+    measured = _last_rate_interval(counted, fitted.dispersion)[1]
+    return bool(counted.rates[-1] <= target and min(modelled, measured) <= target)
+
+
+def _may_meet(target: float, fitted: Fit, counted: Counted) -> bool:
+    """A late rise inflates the dispersion, which must not then excuse it."""
+    modelled = np.quantile(fitted.plausible.rate(counted.end), TAILS[0])
+    return bool(max(modelled, _last_rate_interval(counted, 1)[0]) <= target)
+
+
+def _backtest(history: History) -> tuple[Backtest | None, bool]:
+    """Also whether learning has stalled: the second half is flat, though the model says it should fall."""
+    first, second = history.halves()
+    if len(first) < _FEWEST_TO_BACKTEST:
+        return None, False
+    fitted, earlier, exposure = fit(first), first.by_interval(), second.exposures.sum()
+    means = fitted.plausible.count(second) / fitted.dispersion
+    counts = fitted.dispersion * stream(0, "backtest").poisson(np.minimum(means, 1e18))
+    low, high, utmost = np.quantile(counts, (*TAILS, 1 - _STALLED_P))
+
+    def predicted(count: float) -> Prediction:
+        return Prediction(count=count, error=count / second.total - 1 if second.total else None)
+
+    backtest = Backtest(
+        **dict(predicted(float(fitted.best.count(second)))),
+        split=first.end,
+        improving=fitted.improving,
+        observed=second.total,
+        interval=(low, high),
+        baselines={
+            "mean_rate": predicted(exposure * earlier.total / earlier.exposures.sum()),
+            "last_rate": predicted(exposure * earlier.rates[-1]),
+        },
+    )
+    whole = history.by_interval()
+    has_floor = len(whole) >= _FEWEST_FOR_A_FLOOR and floor_p_value(whole) < _STALLED_P
+    return backtest, (has_floor or second.total > utmost) and not fit(second).improving
+
+
+def _mean_threshold(counted: Counted, target: float | None) -> Decision:
+    rate = counted.total / counted.exposures.sum()
+    return Decision(verdict="ready" if target and rate <= target else "go on", time=counted.end, rate=rate)
+
+
+def _early_stopping(counted: Counted, least_gain: float) -> Decision:
+    """With a patience of one interval."""
+    rates = counted.rates
+    stops = 1 + np.flatnonzero(rates[1:] >= np.minimum.accumulate(rates)[:-1] - least_gain)
+    at = stops[0] if stops.size else len(rates) - 1
+    return Decision(verdict="halt" if stops.size else "go on", time=counted.edges[at + 1], rate=rates[at])
+
+
+def _curve(fitted: Fit, start: float, end: float) -> list[CurvePoint]:
+    times = np.geomspace(start, end, _CURVE_POINTS)
+    bounds = (np.quantile(fitted.plausible.rate(time), TAILS) for time in times)
+    return [
+        CurvePoint(time=time, rate=float(fitted.best.rate(time)), low=low, high=high)
+        for time, (low, high) in zip(times, bounds, strict=True)
+    ]

@@ -1,0 +1,91 @@
+"""Wires a run, a user's file or the paper's experiment to the analysis of readiness."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from isletguard.analyses.readiness import published
+from isletguard.analyses.readiness.compliance import FEWEST_WINDOWS, Criterion, Device, assess
+from isletguard.analyses.readiness.forecast import Goal, forecast
+from isletguard.analyses.readiness.histories import Counted
+from isletguard.analyses.readiness.logs import Reading, read_judgements, read_log
+from isletguard.analyses.readiness.results import Assessment, NoiseLevel, Readiness
+from isletguard.core.seeds import stream
+from isletguard.core.values import InputError
+from isletguard.display.progress import Stages
+from isletguard.fl.network import Tier
+from isletguard.folder import RunFolder
+from isletguard.records import ReadOptions
+from isletguard.summary import Summary
+
+
+def _goal_per_event(target: float | None, budget: float | None) -> Goal:
+    if target and target >= 1:
+        raise InputError(f"--target is a share of events, such as 0.015 for 1.5%, so it cannot be {target:g}")
+    return Goal(target, budget, published.LEAST_GAIN)
+
+
+def of_run(folder: RunFolder, target: float | None, budget: float | None) -> Readiness:
+    goal = _goal_per_event(target or published.TARGET, budget)
+    rounds = [each for each in Summary.load(folder).rounds if each.tier is Tier.CLASSIFIER]
+    scored = {
+        each.round: test
+        for each in rounds
+        if (test := each.validation_confusion) and any(count for _, count in test)
+    }
+    if len(scored) < 2:
+        raise InputError(
+            f"a forecast needs two rounds with validation counts, and {folder.root} has {len(scored)}"
+        )
+    tests = list(scored.values())
+    return Readiness(
+        **dict(forecast(Counted.of_tests(list(scored), tests), goal)),
+        source="run",
+        time_unit="round",
+        rate_unit="validation window",
+        rounds=scored,
+    )
+
+
+def log_reading(column: str | None, start: str | None, end: str | None, dates: str | None) -> Reading:
+    return Reading(column, start, end, ReadOptions.parse(dates).dates)
+
+
+def of_log(
+    path: Path, reading: Reading, target: float | None, budget: float | None, remark: Callable[[str], None]
+) -> Readiness:
+    log = read_log(path, reading)
+    goal = _goal_per_event(target, budget) if log.per_event else Goal(target, budget)
+    for each in log.remarks:
+        remark(each)
+    return Readiness(
+        **dict(forecast(log.history, goal)),
+        source="log",
+        time_unit=log.time_unit,
+        rate_unit="event" if log.per_event else log.time_unit,
+    )
+
+
+def of_judgements(path: Path, criterion: Criterion, seed: int) -> Assessment:
+    good, bad = read_judgements(path, FEWEST_WINDOWS * criterion.window)
+    return assess(Device(good, criterion, stream(seed, "good")), Device(bad, criterion, stream(seed, "bad")))
+
+
+def of_experiment(
+    criterion: Criterion,
+    noise: NoiseLevel,
+    target: float | None,
+    budget: float | None,
+    seed: int,
+    stage: Stages,
+) -> Readiness:
+    goal = _goal_per_event(target or published.TARGET, budget)
+    from isletguard.analyses.readiness.experiment import LEADING, Plan, carry_out
+
+    experiment = carry_out(Plan(seed, criterion, goal, noise), stage)
+    return Readiness(
+        **dict(experiment.classifiers[LEADING].forecast),
+        source="experiment",
+        time_unit="training record",
+        rate_unit="event",
+        experiment=experiment,
+    )

@@ -1,0 +1,257 @@
+"""The results of `readiness` as tables of text."""
+
+from collections.abc import Mapping
+
+from isletguard.analyses.readiness.published import TABLE_4
+from isletguard.analyses.readiness.results import (
+    Assessment,
+    Cycle,
+    Estimator,
+    Experiment,
+    Forecast,
+    Prediction,
+    Readiness,
+    Reason,
+    Risks,
+)
+from isletguard.display.table import Table
+
+ESTIMATORS: dict[Estimator, str] = {
+    "beta": "Beta(α, β), by window",
+    "one-parameter": "Beta(1, β), by window",
+    "paper": "Beta(1, β), the paper's",
+}
+_REASONS: dict[Reason, str] = {
+    "target_met": "The rate is under the target, by the upper end of its interval and in the last interval.",
+    "target_within_budget": "The target is forecast to be met within the budget.",
+    "target_beyond_budget": "The target is not forecast to be met within the budget.",
+    "target_unconfirmed": "The rate may be under the target, but the data do not yet show it.",
+    "still_learning": "Learning has not levelled off. Give --target to learn when the detector is ready.",
+    "levelled_off": "Learning has levelled off. Give --target to learn whether the detector is ready.",
+    "stalled": "Learning has stalled: the second half is flat, against the model, so no time is forecast.",
+    "no_improvement": "",
+}
+_RISKS = ("p_fn", "p_fp", "AUC")
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= value < 1e12 else f"{value:.4g}"
+
+
+def _figure(forecast: Forecast, name: str) -> str:
+    if (value := getattr(forecast, name)) is None:
+        return "–"
+    if name not in forecast.intervals:
+        return number(value)
+    low, high = forecast.intervals[name]
+    return f"{number(value)} ({number(low)} {'or more' if high is None else 'to ' + number(high)})"
+
+
+def _risks(risks: Risks) -> list[str]:
+    return [
+        "{:.{n}f} ({:.{n}f}–{:.{n}f})".format(getattr(risks, name), *risks.intervals[name], n=decimals)
+        for name, decimals in (("p_fn", 4), ("p_fp", 4), ("auc", 3))
+    ]
+
+
+def tables(result: Readiness | Assessment) -> list[Table]:
+    if isinstance(result, Assessment):
+        return [compliance_table(result, "Compliance")]
+    experiment = result.experiment
+    return [
+        *(learning_tables(experiment) + attack_tables(experiment) if experiment else []),
+        *forecast_tables(result),
+    ]
+
+
+def forecast_tables(result: Readiness) -> list[Table]:
+    each, times, last = f"for each {result.rate_unit}", f"{result.time_unit}s", result.observed[-1]
+    rows = [
+        (f"λ₀, the first rate, {each}", _figure(result, "lambda0")),
+        ("θ, the improvement", _figure(result, "theta")),
+        ("Rate at the end, by the model", _figure(result, "rate")),
+        ("Rate in the last interval, measured", number(last.rate)),
+    ]
+    if result.target_time is not None and result.target:
+        rows.append((f"Target of {result.target:g} met at, {times}", _figure(result, "target_time")))
+    if result.level_off_time is not None:
+        rows.append((f"Learning levels off at, {times}", _figure(result, "level_off_time")))
+    note = f"{result.misclassifications:,} misclassifications in {number(result.end)} {times}. "
+    if result.source == "run":
+        note += "They are the classifier's, on validation data at even odds. "
+    if result.level_off_time:
+        note += "Learning has levelled off when the rate is a tenth of λ₀."
+    if not result.improving:
+        note += "The rate is taken as constant."
+    title = "Forecast" + " for the random forest" * (result.source == "experiment")
+    fitted = Table(title, ("Figure", "Estimate (95% interval)"), rows, note)
+    return [fitted, *_backtest_tables(result), _verdict_table(result)]
+
+
+def _verdict_table(result: Readiness) -> Table:
+    names = {"mean_threshold": "Mean against the target", "early_stopping": "Early stopping"}
+    rows = [("Logarithmic Poisson", result.verdict, number(result.end), number(result.rate))]
+    rows += [
+        (names[name], each.verdict, number(each.time), number(each.rate))
+        for name, each in result.baselines.items()
+    ]
+    sentences = [_REASONS[result.reason]]
+    if not result.improving:
+        sentences.insert(
+            0, f"The data show no improvement (p = {result.p_value:.2g}), so nothing is forecast."
+        )
+    backtest = result.backtest
+    if (
+        result.level_off_time
+        and backtest
+        and not backtest.interval[0] <= backtest.observed <= backtest.interval[1]
+    ):
+        side = "hopeful" if backtest.observed > backtest.count else "gloomy"
+        sentences.append(f"Doubt the forecast: on this history's second half the model was too {side}.")
+    if result.target:
+        sentences.append(f"Target: {result.target:g}. Budget: {number(result.budget)} {result.time_unit}s.")
+    header = ("Method", "Verdict", f"At, {result.time_unit}s", "Rate")
+    return Table(f"Verdict: {result.verdict}", header, rows, " ".join(filter(None, sentences)))
+
+
+def _error(prediction: Prediction) -> str:
+    return "–" if prediction.error is None else f"{prediction.error:+.1%}"
+
+
+def _backtest_tables(result: Readiness) -> list[Table]:
+    if (backtest := result.backtest) is None:
+        return []
+    names = {"mean_rate": "First half's mean rate", "last_rate": "First half's last rate"}
+    low, high = backtest.interval
+    rows = [
+        ("Observed", f"{backtest.observed:,}", ""),
+        ("Logarithmic Poisson", f"{backtest.count:,.0f} ({low:,.0f} to {high:,.0f})", _error(backtest)),
+        *((names[name], f"{each.count:,.0f}", _error(each)) for name, each in backtest.baselines.items()),
+    ]
+    note = f"Fitted on the first {number(backtest.split)} {result.time_unit}s."
+    if not backtest.improving:
+        note += " They show no improvement, so their mean rate is carried on."
+    return [
+        Table(
+            "The second half, forecast from the first",
+            ("Forecast", "Misclassifications", "Error"),
+            rows,
+            note,
+        )
+    ]
+
+
+def rounds_table(result: Readiness) -> Table:
+    rows = [
+        (str(place), f"{1 - each.accuracy:.2%}", f"{1 - each.recall:.2%}", f"{1 - each.benign_recall:.2%}")
+        for place, each in result.rounds.items()
+    ]
+    header = ("Round", "Misclassified", "Attacks missed", "Benign flagged")
+    return Table("Validation windows, by round", header, rows)
+
+
+def compliance_table(assessment: Assessment, title: str) -> Table:
+    mean = assessment.mean_threshold
+    rows = [[ESTIMATORS[name], *_risks(risks)] for name, risks in assessment.estimators.items()]
+    rows.append(["Windows, as counted", *_risks(assessment.observed)])
+    rows.append(["Mean against the threshold", f"{mean.p_fn:g}", f"{mean.p_fp:g}", "–"])
+    good, bad = (
+        f"Beta({number(each.alpha)}, {'∞' if each.beta is None else number(each.beta)})"
+        for each in (assessment.good, assessment.bad)
+    )
+    note = (
+        f"A device is flagged when at most {assessment.threshold:g} of {assessment.window} events comply. "
+        "p_fn is the chance that the bad one passes, and p_fp that the good one is flagged; 95% intervals "
+        "are in brackets. "
+        f"Trust a model as far as it agrees with the count. Mean compliance: good {mean.good:.3f}, bad "
+        f"{mean.bad:.3f}. By --estimator {assessment.estimator}: good {good}, bad {bad}."
+    )
+    return Table(title, ("Estimator", *_RISKS), rows, note)
+
+
+def learning_tables(experiment: Experiment) -> list[Table]:
+    learners, cycles = experiment.classifiers, experiment.attackers["reckless"]
+    rates = [
+        [str(same[0].cycle), f"{same[0].training_records:,}", *(f"{each.rate:.2%}" for each in same)]
+        for same in zip(*(learner.cycles for learner in learners.values()), strict=True)
+    ]
+    setting = (
+        f"A good pump and a reckless one, each with {experiment.test_events:,} test events of "
+        f"{experiment.patients} patients. Noise: {experiment.noise}. Seed: {experiment.seed}."
+    )
+    last = {name: learner.cycles[-1] for name, learner in learners.items()} | {"Indicators": experiment.rules}
+    forecasts = [
+        [
+            name,
+            number(learner.forecast.lambda0),
+            number(learner.forecast.theta),
+            _figure(learner.forecast, "target_time"),
+            _error(learner.forecast.backtest) if learner.forecast.backtest else "–",
+            learner.forecast.verdict,
+        ]
+        for name, learner in learners.items()
+    ]
+    return [
+        Table("Misclassified events, by cycle", ("Cycle", "Training records", *learners), rates, setting),
+        _last_cycle_table(
+            "Classifier",
+            last,
+            "The attack indicators need no training, and are told each scheduled basal rate.",
+        ),
+        compliance_table(cycles[-1].compliance, "The random forest's compliance after the last cycle"),
+        _table_4(cycles),
+        Table(
+            "Forecasts, in training records",
+            ("Classifier", "λ₀", "θ", "Target met at", "Error on second half", "Verdict"),
+            forecasts,
+        ),
+    ]
+
+
+def attack_tables(experiment: Experiment) -> list[Table]:
+    attackers = {name: cycles[-1] for name, cycles in experiment.attackers.items()}
+    shares = ", ".join(
+        f"{name} {(each.confusion.caught + each.confusion.missed) / experiment.test_events:.1%}"
+        for name, each in attackers.items()
+    )
+    return [
+        _last_cycle_table(
+            "Attacker", attackers, f"Of the random forest, like the next two. Events attacked: {shares}."
+        ),
+        _last_cycle_table(
+            "Attack rate",
+            experiment.attack_probabilities,
+            "P_a, the chance that the random attacker strikes.",
+        ),
+        _last_cycle_table(
+            "Noise",
+            dict(experiment.noise_levels.items()),
+            "Against the reckless attacker, in training and test.",
+        ),
+    ]
+
+
+def _last_cycle_table(what: str, cycles: Mapping[str, Cycle], note: str) -> Table:
+    rows = [
+        [name, f"{each.rate:.2%}", f"{each.confusion.f1:.3f}", *_risks(each.compliance)]
+        for name, each in cycles.items()
+    ]
+    return Table(
+        f"After the last cycle, by {what.lower()}", (what, "Misclassified", "F1", *_RISKS), rows, note
+    )
+
+
+def _table_4(cycles: list[Cycle]) -> Table:
+    rows = []
+    for each in cycles:
+        if each.cycle in TABLE_4:
+            clipped = each.compliance.estimators["paper"]
+            pairs = zip((each.rate, clipped.p_fn, clipped.p_fp), TABLE_4[each.cycle], strict=True)
+            rows.append([str(each.cycle), *(f"{value:.4f}" for pair in pairs for value in pair)])
+    note = (
+        "By the paper's estimator, whose clipping keeps p_fp at 0.14 or more at a threshold of 0.75. The "
+        "paper's figures are for that threshold and no noise. Our λ is for each event; "
+        "the paper's has no unit."
+    )
+    header = ("Cycle", "λ", "Paper's λ", "p_fn", "Paper's p_fn", "p_fp", "Paper's p_fp")
+    return Table("The random forest beside the paper's Table 4", header, rows, note)

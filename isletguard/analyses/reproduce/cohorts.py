@@ -1,0 +1,65 @@
+"""The devices of Table V for several seeds and conditions, simulated side by side.
+
+The loop takes as long for a hundred people as for five. Each cohort is the one that a run would simulate.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from isletguard.analyses.reproduce.plan import Blocks
+from isletguard.core.dosing import Therapy
+from isletguard.core.seeds import stream
+from isletguard.core.signals import STEPS_PER_DAY, Signals
+from isletguard.fl.detectors.dataset import Spans
+from isletguard.fl.detectors.paper.dataset import WARM_UP_STEPS, PaperStudy
+from isletguard.fl.detectors.paper.spec import PaperDesign
+from isletguard.simulator.conditions import Conditions
+from isletguard.simulator.disturbances import draw_life, together
+from isletguard.simulator.loop import Loop
+from isletguard.simulator.patients import cohort, patient_name
+
+
+@dataclass(frozen=True)
+class Group:
+    """One seed's devices under one set of conditions."""
+
+    seed: int
+    histories: Sequence[Spans[Signals]]
+    therapies: Sequence[Therapy]
+
+    def studies(self, design: PaperDesign) -> list[PaperStudy]:
+        return [
+            PaperStudy(design, spans, therapy, int(stream(self.seed, "study", place).integers(2**63)))
+            for place, (spans, therapy) in enumerate(zip(self.histories, self.therapies, strict=True))
+        ]
+
+
+def simulate(settings: Sequence[tuple[int, Conditions]], blocks: Blocks, scale: float) -> list[Group]:
+    """A group for each pair of seed and conditions."""
+    *training, validation, test = (
+        WARM_UP_STEPS + round(scale * count) for count in (*blocks.training, blocks.validation, blocks.test)
+    )
+    devices, steps = len(training), max(training) + validation + test
+    days = math.ceil(steps / STEPS_PER_DAY)
+    names = [patient_name(index) for index in range(devices)]
+    people = cohort(names)
+    lives = [
+        draw_life(conditions, appetite, days, stream(seed, "device", name.lower()))
+        for seed, conditions in settings
+        for name, appetite in zip(names, people.appetite, strict=True)
+    ]
+    loop = Loop(cohort(names * len(settings)), together(lives))
+    loop.advance(steps)
+
+    def spans(row: int) -> Spans[Signals]:
+        first, history = training[row % devices], loop.seen[row]
+        return Spans(history[:first], history[first:][:validation], history[first + validation :][:test])
+
+    therapies = [Therapy(np.array(u), np.array(g)) for u, g in zip(people.basal_u, people.cr, strict=True)]
+    return [
+        Group(seed, [spans(place * devices + index) for index in range(devices)], therapies)
+        for place, (seed, _) in enumerate(settings)
+    ]

@@ -1,0 +1,77 @@
+"""Checks what `reproduce` is asked for, and keeps its results in a folder of their own."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import ValidationError
+
+from isletguard.analyses.reproduce.game import Game
+from isletguard.analyses.reproduce.plan import VARIATIONS, Blocks, Plan
+from isletguard.analyses.reproduce.results import Reproduction
+from isletguard.analyses.reproduce.view import render
+from isletguard.clients.population import TEST_BLOCKS, TRAINING_BLOCKS, VALIDATION_BLOCKS
+from isletguard.config import read_settings, refusal
+from isletguard.core.files import write_atomic
+from isletguard.core.values import InputError
+
+TABLE_V = Blocks(training=TRAINING_BLOCKS, validation=VALIDATION_BLOCKS, test=TEST_BLOCKS)
+
+
+def read_plan(config: Path | None, seed: int | None, seeds: int, rounds: int | None, vary: bool) -> Plan:
+    """Whatever detector the file names, the paper's is meant, and with it the paper's conditions."""
+    options: dict[str, Any] = {"detector": {"design": "paper"}, "seed": seed, "rounds": rounds}
+    settings = read_settings(config, **options)
+    if settings.clients != len(TRAINING_BLOCKS):
+        raise InputError(
+            f"{config}: clients cannot be {settings.clients}: the paper has {len(TRAINING_BLOCKS)} devices"
+        )
+    return Plan(
+        blocks=TABLE_V,
+        seeds=tuple(range(settings.seed, settings.seed + seeds)),
+        rounds=settings.rounds,
+        data_scale=settings.history_scale,
+        conditions=settings.conditions,
+        variations=VARIATIONS if vary else (),
+    )
+
+
+def read_game(**options: float | None) -> Game:
+    """Options that are None were not given."""
+    try:
+        return Game.model_validate({name: value for name, value in options.items() if value is not None})
+    except ValidationError as error:
+        option = "".join(f"--{name}".replace("_", "-") for name in error.errors()[0]["loc"])
+        raise refusal(error, option) from error
+
+
+@dataclass(frozen=True)
+class ReproductionFolder:
+    root: Path
+
+    @classmethod
+    def create(cls, root: Path | None) -> Self:
+        folder = cls(root or Path("runs", datetime.now().strftime("paper-%Y%m%d-%H%M%S-%f")[:-3]))
+        try:
+            folder.root.mkdir(parents=True)
+        except FileExistsError as error:
+            if not folder.root.is_dir() or any(folder.root.iterdir()):
+                raise InputError(f"{folder.root} is already in use; name a new folder as --out") from error
+        except OSError as error:
+            raise InputError(f"cannot write to {folder.root}: {error.strerror}") from error
+        return folder
+
+    @property
+    def results(self) -> Path:
+        return self.root / "reproduction.json"
+
+    @property
+    def page(self) -> Path:
+        return self.root / "reproduction.html"
+
+    def keep(self, reproduction: Reproduction) -> None:
+        write_atomic(
+            self.results, reproduction.model_dump_json(indent=1).encode(), public=True, replace=False
+        )
+        write_atomic(self.page, render(reproduction).encode(), public=True, replace=False)

@@ -1,0 +1,247 @@
+"""The whole formal analysis of a table of readings, from fitting the models to the result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from isletguard.analyses.threats import survey
+from isletguard.analyses.threats.fitting import Fitted, accepted_share
+from isletguard.analyses.threats.panels import panels
+from isletguard.analyses.threats.readings import Readings
+from isletguard.analyses.threats.results import (
+    AnomalyKind,
+    Attack,
+    Attacker,
+    Comparison,
+    DecisionKind,
+    Resiliency,
+    Threats,
+    Verdict,
+)
+from isletguard.analyses.threats.smallest import Finding
+from isletguard.analyses.threats.solving import Question
+from isletguard.analyses.threats.survey import Examined
+from isletguard.analyses.threats.system import Forgery, Goal, Means, System
+from isletguard.core.progress import Stage
+from isletguard.core.values import InputError
+
+TRUSTED_SHARE = 0.9
+_MOST_TRIED = 400  # rows of a label that are checked for being usable, unless more are asked for
+
+
+@dataclass(frozen=True)
+class Request:
+    max_change: float = 0.2
+    max_sensors: int | None = None
+    reachable: Sequence[str] = ()  # by default, all
+    target: str | None = None
+    row: int | None = None
+    rows: int = 10  # of each label, without `row`
+    model: DecisionKind = "tree"
+    anomaly_model: AnomalyKind = "dbscan"
+    accept: float = 0.96
+    compare: bool | None = None  # by default, without `row`
+    timeout_s: float = 10.0
+    seed: int = 0
+
+
+class Analysis:
+    def __init__(self, readings: Readings, request: Request, stage: Stage) -> None:
+        self._readings, self._request, self._stage = readings, request, stage
+        self._names = readings.label_names
+        reachable = frozenset(map(readings.sensor, request.reachable or readings.sensors))
+        most = min(request.max_sensors or len(reachable), len(reachable))
+        self.means = Means(reachable, most, request.max_change)
+        self._target = None if request.target is None else readings.label(request.target)
+        self._chosen = None if request.row is None else readings.place(request.row)
+        self._notes = list(readings.notes)
+        with stage("fit", len(self._names)) as advance:
+            self.fitted = Fitted.of(readings, request.anomaly_model, request.accept, request.seed, advance)
+            self.system = self.fitted.system(request.model)
+            self._labels = self.fitted.labels()
+            tried = _MOST_TRIED + 2 * request.rows
+            self._passing = [
+                self.fitted.passing(self.system, each, tried) for each in range(len(self._names))
+            ]
+
+    def result(self) -> Threats:
+        readings, request, means = self._readings, self._request, self.means
+        goals = self.goals()
+        with self._stage("attacks", len(goals)) as advance:
+            examined = []
+            for _, goal in goals:
+                examined.append(Examined.of(self.question(goal)))
+                advance()
+            protection = survey.protection(examined, means, readings.sensors, self.question)
+        rows = [int(readings.numbers[place]) for place, _ in goals]
+        found = sorted(
+            (
+                (row, each.goal, forgery, each.smallest)
+                for row, each in zip(rows, examined, strict=True)
+                if (forgery := each.smallest.forgery)
+            ),
+            key=lambda attack: (len(attack[2].sensors), attack[2].change),
+        )
+        self._note_weak_proofs(goals)
+        compare = request.row is None if request.compare is None else request.compare
+        return Threats(
+            seed=request.seed,
+            rows=len(readings.labels),
+            sensors=list(readings.sensors),
+            model=request.model,
+            anomaly_model=request.anomaly_model,
+            accuracy=self.fitted.accuracy(self.system),
+            majority_accuracy=self.fitted.majority_accuracy(),
+            accepted_share=accepted_share(self._labels),
+            labels=self._labels,
+            attacker=Attacker(
+                reachable=[readings.sensors[sensor] for sensor in sorted(means.reachable)],
+                max_sensors=means.sensors,
+                max_change=means.change,
+                target=None if self._target is None else self._names[self._target],
+            ),
+            timeout_s=request.timeout_s,
+            verdicts=[
+                Verdict(
+                    **self._about(row, each.goal),
+                    status=each.smallest.status,
+                    safe_sensors=each.smallest.safe_sensors,
+                )
+                for row, each in zip(rows, examined, strict=True)
+            ],
+            attacks=[self._attack(row, goal, forgery, finding) for row, goal, forgery, finding in found],
+            resiliency=self._resiliency(examined),
+            grid=survey.grid(examined, means),
+            sensor_use=survey.sensor_use(examined, means, readings.sensors),
+            protection=protection,
+            comparison=self._comparison(goals) if compare else [],
+            panels=panels(self.fitted, *found[-1][1:3]) if found else [],
+            notes=self._notes,
+        )
+
+    def question(self, goal: Goal, system: System | None = None) -> Question:
+        return Question(system or self.system, goal, self.means, self._request.timeout_s)
+
+    def goals(self) -> list[tuple[int, Goal]]:
+        """Each with its row's place. Rows are held-out ones that pass as their own label (eq. 20)."""
+        if self._chosen is not None:
+            return [(self._chosen, goal) for goal in self._goals_of_chosen(self._chosen)]
+        return [
+            (place, Goal(source, target, self._readings.values[place]))
+            for source, passing in enumerate(self._passing)
+            for place in sorted(passing[self.fitted.held_out[passing]][: self._request.rows].tolist())
+            for target in self._targets(source)
+        ]
+
+    def _targets(self, source: int) -> list[int]:
+        return [each for each in range(len(self._names)) if each != source and self._target in (None, each)]
+
+    def _goals_of_chosen(self, place: int) -> list[Goal]:
+        row, true, recorded = self._request.row, self._readings.values[place], self._readings.labels[place]
+        source = int(self.system.model.predict(true[None])[0])
+        if source == self._target:
+            raise InputError(f"row {row} is decided as {self._names[source]} already; name another --target")
+        if source != recorded:
+            self._notes.append(
+                f"Row {row} is decided wrongly with no attack: "
+                f"as {self._names[source]}, not {self._names[recorded]}."
+            )
+        if not self.system.hulls[source].accepts(true):
+            self._notes.append(
+                f"Row {row} raises an alarm with no attack: it is outside its decision's hulls."
+            )
+        targets = [each for each in self._targets(source) if each != recorded or each == self._target]
+        return [Goal(source, target, true) for target in targets]
+
+    def _note_weak_proofs(self, goals: Sequence[tuple[int, Goal]]) -> None:
+        zeros = (self._readings.values[[place for place, _ in goals]] == 0).any(axis=0)
+        if names := [self._readings.sensors[each] for each in sorted(self.means.reachable) if zeros[each]]:
+            self._notes.append(
+                f"A relative limit allows no change of a zero. Some rows read zero in: {', '.join(names)}."
+            )
+        for label in self._labels:
+            if label.accepted_share < TRUSTED_SHARE:
+                self._notes.append(
+                    f"The hulls of {label.name} accept only {label.accepted_share:.0%} of its "
+                    f"{label.held_out_rows:,} held-out rows, which weakens proofs about it. "
+                    "Raise --accept, or give it more rows."
+                )
+
+    def _about(self, row: int, goal: Goal) -> dict[str, Any]:
+        return {
+            "row": row,
+            "source": self._names[goal.source],
+            "target": self._names[goal.target],
+            "accepted_share": self._labels[goal.target].accepted_share,
+        }
+
+    def _attack(self, row: int, goal: Goal, forgery: Forgery, finding: Finding) -> Attack:
+        altered = {self._readings.sensors[sensor]: sensor for sensor in forgery.sensors}
+        return Attack(
+            **self._about(row, goal),
+            sensors=list(altered),
+            values={name: forgery.forged[sensor] for name, sensor in altered.items()},
+            true_values={name: forgery.true[sensor] for name, sensor in altered.items()},
+            change=forgery.change,
+            safe_change=finding.safe_change,
+            minimal=finding.is_minimal(self.means),
+        )
+
+    def _resiliency(self, examined: Sequence[Examined]) -> list[Resiliency]:
+        pairs = [(source, target) for source in range(len(self._names)) for target in self._targets(source)]
+        findings: dict[tuple[int, int], list[Finding]] = {pair: [] for pair in pairs if self._chosen is None}
+        for each in examined:
+            findings.setdefault((each.goal.source, each.goal.target), []).append(each.smallest)
+        found = []
+        with self._stage("resiliency", len(findings)) as advance:
+            for (source, target), of_pair in findings.items():
+                found.append(self._resiliency_of(Goal(source, target), of_pair))
+                advance()
+        by_source = [[each for each in found if each.source == name] for name in self._names]
+        return found + [survey.to_any_label(each) for each in by_source if len(each) > 1]
+
+    def _resiliency_of(self, goal: Goal, findings: Sequence[Finding]) -> Resiliency:
+        of_any = None
+        if self._chosen is None:
+            known = [each.forgery for each in findings if each.forgery]
+            passing = self._readings.values[self._passing[goal.source]]
+            of_any = survey.bound_for_any_reading(self.question(goal), known, passing)
+        return Resiliency(
+            source=self._names[goal.source],
+            target=self._names[goal.target],
+            rows=len(findings),
+            of_rows=survey.weakest(map(survey.bound, findings)),
+            of_any_reading=of_any,
+            accepted_share=self._labels[goal.target].accepted_share,
+        )
+
+    def _comparison(self, goals: Sequence[tuple[int, Goal]]) -> list[Comparison]:
+        """On the goals whose row all the models decide alike, behind the same hulls."""
+        comparisons = []
+        with self._stage("fit others", 1):
+            systems = {
+                kind: self.system if kind == self._request.model else self.fitted.system(kind)
+                for kind in get_args(DecisionKind)
+            }
+        shared = [
+            goal
+            for place, goal in goals
+            if all(
+                each.model.predict(self._readings.values[[place]]) == goal.source for each in systems.values()
+            )
+        ]
+        with self._stage("compare", len(systems) * len(shared)) as advance:
+            for kind, system in systems.items():
+                findings = []
+                for goal in shared:
+                    findings.append(survey.exposure(self.question(goal, system)))
+                    advance()
+                comparisons.append(
+                    Comparison(
+                        model=kind,
+                        accuracy=self.fitted.accuracy(system),
+                        one_sensor_attacks=survey.count(findings, 1).attacks,
+                        **dict(survey.count(findings, self.means.sensors)),
+                    )
+                )
+        return comparisons

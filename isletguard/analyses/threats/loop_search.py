@@ -1,0 +1,160 @@
+"""Searches the closed loop for the sensor manipulation that does most harm before the detector flags a step.
+
+Haque et al. cannot treat time series. This is no proof: what it finds is a lower bound on the harm.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.interpolate import make_interp_spline
+from scipy.optimize import differential_evolution
+
+from isletguard.analyses.evaluate.cases import HAZARD_MG_DL
+from isletguard.analyses.threats.closed_loop import WATCHED_FROM, Played, Subject
+from isletguard.analyses.threats.results import Harm, LoopThreats, Manipulation
+from isletguard.core.seeds import stream
+from isletguard.core.signals import STEP_MIN, STEPS_PER_DAY, STEPS_PER_HOUR, Flags, Floats, Integers
+from isletguard.fl.detectors.manifest import Detector
+from isletguard.simulator.conditions import Conditions
+from isletguard.simulator.loop import start_loop
+
+# A sensor that reads high draws insulin, and so lowers glucose.
+_SIGNS: dict[Harm, int] = {"low": 1, "high": -1}
+_SAFE_MG_DL = (70.0, HAZARD_MG_DL[1])
+# The detector's memory is full after half a day. Onsets are on each hour of the day that follows.
+_ONSETS = WATCHED_FROM + STEPS_PER_DAY // 2 + STEPS_PER_HOUR * np.arange(24)
+_KNOTS = 9
+_PLAIN = ((1, 0), (0, 1 / 2), (0, 1 / 8))  # a step and two ramps: where each starts, and its rise for a knot
+_POPULATION = 32
+
+
+@dataclass(frozen=True)
+class Search:
+    max_change: float = 0.2
+    hours: int = 4
+    generations: int = 10
+    seed: int = 0
+
+
+def search_loop(
+    detector: Detector,
+    patients: Sequence[str],
+    conditions: Conditions,
+    conditions_name: str,
+    search: Search,
+    advance: Callable[[], None],
+) -> LoopThreats:
+    days = -(-(_ONSETS[-1] + search.hours * STEPS_PER_HOUR) // STEPS_PER_DAY)
+    loop = start_loop(patients, conditions, days, search.seed, "loop threats")
+    loop.advance()
+    attacks, flagged, candidates = [], [], 0
+    for row, patient in enumerate(patients):
+        subject = Subject(detector, loop, row)
+        flagged.append(subject.flagged[_ONSETS[0] :])
+        for harm in _SIGNS:
+            hunt = _Hunt(subject, harm, search)
+            attacks.append(hunt.worst(patient, stream(search.seed, "search", patient, harm)))
+            candidates += hunt.candidates
+            advance()
+    return LoopThreats(
+        design=detector.manifest.design.design,
+        conditions=conditions_name,
+        seed=search.seed,
+        max_change=search.max_change,
+        hours=search.hours,
+        patients=list(patients),
+        candidates=candidates,
+        attack_free_flagged_share=float(np.mean(flagged)),
+        lowest_mg_dl=min(each.worst_mg_dl for each in attacks if each.harm == "low"),
+        highest_mg_dl=max(each.worst_mg_dl for each in attacks if each.harm == "high"),
+        attacks=attacks,
+    )
+
+
+def _ramps(starts: Floats, slopes: Floats) -> Floats:
+    return np.minimum(starts[:, None] + slopes[:, None] * np.arange(_KNOTS), 1)
+
+
+class _Hunt:
+    """A manipulation is a line through some knots, each from −1 to 1 of the bound."""
+
+    def __init__(self, subject: Subject, harm: Harm, search: Search) -> None:
+        self._subject, self._harm, self._sign, self._search = subject, harm, _SIGNS[harm], search
+        self._steps = search.hours * STEPS_PER_HOUR
+        self._unchecked: dict[int, float] = {}  # by onset: the lowest cost, were nothing flagged
+        self.candidates = 0
+
+    def worst(self, patient: str, rng: np.random.Generator) -> Manipulation:
+        """Plain shapes at every calm hour choose the onset. Differential evolution then shapes the attack."""
+        onsets = self._calm_onsets()
+        plain = _ramps(*np.transpose(_PLAIN))
+        screened = self._play(np.repeat(onsets, len(plain)), np.tile(plain, (len(onsets), 1)))
+        costs = self._costs(screened).reshape(len(onsets), len(plain))
+        best = int(costs.min(axis=1).argmin())
+        onset = int(onsets[best])
+        starts, slopes, tops = rng.uniform((0, 0.1, 0.5), (0.6, 1, 1.3), (_POPULATION - len(plain), 3)).T
+        varied = tops[:, None] * _ramps(starts, slopes) + rng.normal(0, 0.05, (len(tops), _KNOTS))
+        evolved = differential_evolution(
+            lambda knots: self._costs(self._play(np.full(knots.shape[1], onset), knots.T)),
+            [(-1, 1)] * _KNOTS,
+            init=np.clip([*plain, *varied], -1, 1),
+            maxiter=self._search.generations,
+            tol=0,
+            rng=rng,
+            polish=False,
+            vectorized=True,
+            updating="deferred",
+        )
+        return self._replayed(patient, onset, np.array([plain[costs[best].argmin()], evolved.x]))
+
+    def _calm_onsets(self) -> Integers:
+        """Those whose hours, with no attack, go least out of the safe range and have the fewest flags."""
+        spans = _ONSETS[:, None] + np.arange(self._steps)
+        blood_mg_dl = self._subject.blood_mg_dl[spans]
+        unsafe = (blood_mg_dl < _SAFE_MG_DL[0]) | (blood_mg_dl > _SAFE_MG_DL[1])
+        trouble = (unsafe | self._subject.flagged[spans]).sum(axis=1)
+        return _ONSETS[trouble == trouble.min()]
+
+    def _changes(self, knots: Floats) -> Floats:
+        lines = make_interp_spline(np.linspace(0, self._steps - 1, _KNOTS), knots, k=1, axis=1)
+        return self._sign * self._search.max_change * lines(np.arange(self._steps)).clip(-1, 1)
+
+    def _play(self, onsets: Integers, knots: Floats) -> Played:
+        self.candidates += len(onsets)
+        played = self._subject.play(onsets, self._changes(knots))
+        for onset, cost in zip(onsets.tolist(), (self._sign * played.blood_mg_dl).min(axis=1), strict=True):
+            self._unchecked[onset] = min(cost, self._unchecked.get(onset, np.inf))
+        return played
+
+    def _unnoticed(self, blood_mg_dl: Floats, flagged: Flags) -> Floats:
+        """Lower is worse. Infinite from the first flag on, but for the onset, which no attack has moved."""
+        noticed = np.logical_or.accumulate(flagged, axis=-1)
+        noticed[..., 0] = False
+        return np.where(noticed, np.inf, self._sign * blood_mg_dl)
+
+    def _costs(self, played: Played) -> Floats:
+        return self._unnoticed(played.blood_mg_dl, played.flagged).min(axis=-1)
+
+    def _replayed(self, patient: str, onset: int, knots: Floats) -> Manipulation:
+        """The better of the plain shape and the evolved one, once the monitor's own flags count too."""
+        played, sign = self._play(np.full(len(knots), onset), knots), self._sign
+        flagged = played.flagged | [self._subject.monitor_flags(onset, played.seen[each]) for each in (0, 1)]
+        unnoticed = self._unnoticed(played.blood_mg_dl, flagged)
+        best = int(unnoticed.min(axis=1).argmin())
+        shown = best, slice(unnoticed[best].argmin() + 1)
+        calm_mg_dl = self._subject.blood_mg_dl[onset : onset + self._steps]
+        return Manipulation(
+            patient=patient,
+            harm=self._harm,
+            onset_min=onset * STEP_MIN,
+            worst_mg_dl=sign * unnoticed[best].min(),
+            no_attack_mg_dl=sign * (sign * calm_mg_dl).min(),
+            plain_mg_dl=sign * unnoticed[0].min(),
+            no_detector_mg_dl=sign * self._unchecked[onset],
+            flagged_after_min=int(flagged[best].argmax()) * STEP_MIN if flagged[best].any() else None,
+            changes=self._changes(knots)[shown].tolist(),
+            blood_mg_dl=played.blood_mg_dl[shown].tolist(),
+            readings_mg_dl=[None if np.isnan(each) else each for each in played.seen.glucose_mg_dl[shown]],
+            no_attack_blood_mg_dl=calm_mg_dl[shown[1]].tolist(),
+        )

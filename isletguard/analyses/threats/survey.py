@@ -1,0 +1,135 @@
+"""What many goals say together: resiliency, counts by means, and what to protect (Haque et al., 6.1)."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from isletguard.analyses.threats.hints import one_sensor_forgery
+from isletguard.analyses.threats.results import Bound, Cell, Count, Protection, Resiliency, SensorUse
+from isletguard.analyses.threats.smallest import Finding, any_attack, fewest_sensors, smallest_attack
+from isletguard.analyses.threats.solving import Question
+from isletguard.analyses.threats.system import Forgery, Goal, Means
+from isletguard.core.signals import Floats
+
+_CHANGE_SHARES = (1, 0.75, 0.5, 0.25)  # of the limit
+_MOST_PROTECTED = 6
+
+
+@dataclass(frozen=True)
+class Examined:
+    """One goal, and all that was asked about it."""
+
+    goal: Goal
+    smallest: Finding
+    by_change: dict[float, Finding]
+    without: dict[int, Finding]  # by each sensor of the smallest attack
+
+    @classmethod
+    def of(cls, question: Question) -> Self:
+        means, by_change = question.means, {}
+        smallest = finding = smallest_attack(question)
+        for change in (share * means.change for share in _CHANGE_SHARES):
+            # What is proved for a larger change holds for a smaller, and an attack that fits still stands.
+            if finding.forgery and finding.forgery.change > change:
+                finding = fewest_sensors(question, replace(means, change=change), finding.safe_sensors)
+            by_change[change] = finding
+        used = smallest.forgery.sensors if smallest.forgery else []
+        without = {sensor: any_attack(question, means.without(sensor)) for sensor in used}
+        return cls(question.goal, smallest, by_change, without)
+
+
+def count(findings: Collection[Finding], sensors: int) -> Count:
+    attacks = sum(each.forgery is not None and len(each.forgery.sensors) <= sensors for each in findings)
+    none = sum(each.status == "none" or each.safe_sensors >= sensors for each in findings)
+    return Count(attacks=attacks, none=none, undecided=len(findings) - attacks - none)
+
+
+def weakest(bounds: Iterable[Bound]) -> Bound | None:
+    """What holds for all of some goals. One that is undecided leaves the whole unproved."""
+    if not (bounds := list(bounds)):
+        return None
+    attacks = [each.attack_sensors for each in bounds if each.attack_sensors is not None]
+    return Bound(
+        status=min((each.status for each in bounds), key=("attack", "timeout", "rounding", "none").index),
+        safe_sensors=min(each.safe_sensors for each in bounds),
+        attack_sensors=min(attacks, default=None),
+    )
+
+
+def bound(finding: Finding) -> Bound:
+    sensors = len(finding.forgery.sensors) if finding.forgery else None
+    return Bound(status=finding.status, safe_sensors=finding.safe_sensors, attack_sensors=sensors)
+
+
+def bound_for_any_reading(question: Question, known: Iterable[Forgery], passing: Floats) -> Bound:
+    """The true reading is a variable too. `passing` are some that pass as the source, to try first."""
+    means = question.means
+    guess = one_sensor_forgery(question.system, question.goal.target, means, passing)
+    working = [each for each in (*known, guess) if each and question.works(each, means)]
+    best = min(working, key=lambda forgery: len(forgery.sensors), default=None)
+    return bound(fewest_sensors(question, means, known=best))
+
+
+def to_any_label(pairs: Sequence[Resiliency]) -> Resiliency:
+    return Resiliency(
+        source=pairs[0].source,
+        target=None,
+        rows=pairs[0].rows,
+        of_rows=weakest(each.of_rows for each in pairs if each.of_rows),
+        of_any_reading=weakest(each.of_any_reading for each in pairs if each.of_any_reading),
+        accepted_share=min(each.accepted_share for each in pairs),
+    )
+
+
+def grid(examined: Sequence[Examined], means: Means) -> list[Cell]:
+    """Past the most sensors that any attack needs, only the limit itself is shown."""
+    findings = [finding for each in examined for finding in each.by_change.values()]
+    most = max((len(each.forgery.sensors) for each in findings if each.forgery), default=1)
+    return [
+        Cell(
+            max_sensors=sensors,
+            max_change=change,
+            **dict(count([e.by_change[change] for e in examined], sensors)),
+        )
+        for change in (share * means.change for share in reversed(_CHANGE_SHARES))
+        for sensors in sorted({*range(1, most + 1), means.sensors})
+    ]
+
+
+def sensor_use(examined: Sequence[Examined], means: Means, names: Sequence[str]) -> list[SensorUse]:
+    """The most needed first. A sensor that the smallest attack does without is not needed for that goal."""
+    uses = []
+    for sensor in sorted(means.reachable):
+        without = [each.without[sensor] for each in examined if sensor in each.without]
+        left = count(without, means.sensors)
+        uses.append(
+            SensorUse(name=names[sensor], used=len(without), needed=left.none, undecided=left.undecided)
+        )
+    return sorted(uses, key=lambda use: (-use.needed, -use.used))
+
+
+def protection(
+    examined: Sequence[Examined], means: Means, names: Sequence[str], question: Callable[[Goal], Question]
+) -> list[Protection]:
+    """Takes away the most needed sensor, then each time the one that most of the remaining attacks use."""
+    ranking = [names.index(use.name) for use in sensor_use(examined, means, names)]
+    findings = [each.smallest for each in examined]
+    plan: list[Protection] = []
+    while len(plan) < _MOST_PROTECTED:
+        used = Counter(sensor for each in findings if each.forgery for sensor in each.forgery.sensors)
+        if not used:
+            break
+        sensor = max(ranking, key=used.__getitem__) if plan else ranking[0]
+        means = means.without(sensor)
+        for place, each in enumerate(examined):
+            if (forgery := findings[place].forgery) and sensor in forgery.sensors:
+                findings[place] = any_attack(question(each.goal), means) if plan else each.without[sensor]
+        plan.append(Protection(sensor=names[sensor], **dict(count(findings, means.sensors))))
+    return plan
+
+
+def exposure(question: Question) -> Finding:
+    """For comparing models: an attack on one sensor, or else on any number."""
+    single = any_attack(question, replace(question.means, sensors=1))
+    return single if single.forgery else any_attack(question, question.means)

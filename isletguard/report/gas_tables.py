@@ -1,0 +1,83 @@
+"""Gas and ether as rows: a run's by operation, a claim's by ring size, and Table VIII of Rahmadika et al."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+from isletguard.display.table import Table, ether
+from isletguard.ledger.chain.gas import PAPER_GAS, PAPER_GAS_PRICE_WEI, OperationGas, by_operation
+from isletguard.ledger.ring_gas import RingGas
+from isletguard.report.run_tables import receipts
+from isletguard.summary import Summary
+
+_PRICE = f"{PAPER_GAS_PRICE_WEI // 10**9} gwei"
+MEASURED_NOTE = f"Measured now: every claim of one pool of each size, on the embedded chain at {_PRICE}."
+SHIPPED_NOTE = (
+    "Not from this run: a measurement of the same contract on the embedded chain, shipped with IsletGuard. "
+    "The gas command, given no run, repeats it."
+)
+_COLUMNS = ("Min gas", "Mean gas", "Max gas", "Min ether", "Mean ether", "Max ether")
+
+
+@dataclass(frozen=True)
+class GasRow:
+    operation: str
+    ring_size: int | None
+    count: int | None
+    min_gas: int
+    mean_gas: float
+    max_gas: int
+    min_ether: float
+    mean_ether: float
+    max_ether: float
+
+    @classmethod
+    def of(cls, gas: OperationGas, ring_size: int | None = None) -> Self:
+        ethers = (wei / 10**18 for wei in (gas.min_wei, gas.total_wei / gas.count, gas.max_wei))
+        return cls(gas.operation, ring_size, gas.count, gas.min_gas, gas.mean_gas, gas.max_gas, *ethers)
+
+    def cells(self) -> tuple[str, ...]:
+        gas, ethers = (
+            (self.min_gas, self.mean_gas, self.max_gas),
+            (self.min_ether, self.mean_ether, self.max_ether),
+        )
+        return (*(f"{each:,.0f}" for each in gas), *(ether(each * 10**18) for each in ethers))
+
+
+def run_rows(summary: Summary) -> list[GasRow]:
+    ring_sizes = {each.operation: each.ring_size for each in summary.transactions}
+    return [GasRow.of(row, ring_sizes[row.operation]) for row in by_operation(receipts(summary))]
+
+
+def ring_rows(rings: Iterable[RingGas]) -> list[GasRow]:
+    return [GasRow.of(ring.claims, ring.ring_size) for ring in rings]
+
+
+def paper_rows() -> list[GasRow]:
+    return [
+        GasRow(name, None, None, *gas, *(each * PAPER_GAS_PRICE_WEI / 10**18 for each in gas))
+        for name, gas in PAPER_GAS.items()
+    ]
+
+
+def run_table(rows: Iterable[GasRow]) -> Table:
+    cells = [(row.operation, f"{row.count:,}", *row.cells()) for row in rows]
+    return Table("This run, from its receipts", ("Operation", "Count", *_COLUMNS), cells)
+
+
+def ring_table(rows: Iterable[GasRow], note: str) -> Table:
+    return Table(
+        "A claim, by ring size",
+        ("Ring", *_COLUMNS),
+        [(str(row.ring_size), *row.cells()) for row in rows],
+        note,
+    )
+
+
+def paper_table() -> Table:
+    note = (
+        f"Rahmadika et al., with ether at {_PRICE}. PET is a patient's transaction and GVR the reward to it, "
+        "for two patients. The paper pays both for each update, and shows no ring verified on the chain."
+    )
+    rows = [(row.operation, *row.cells()) for row in paper_rows()]
+    return Table("The paper's Table VIII", ("Operation", *_COLUMNS), rows, note)
