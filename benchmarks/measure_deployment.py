@@ -19,9 +19,9 @@ import tomli_w
 
 from isletguard.display.table import Table
 from isletguard.display.terminal import print_tables
-from isletguard.federating.children import Child, vacant_port
-from isletguard.federating.layout import LinkFolder, NodeFolder
-from isletguard.folder import RunFolder
+from isletguard.distributed.folders import LinkFolder, NodeFolder
+from isletguard.distributed.supervisor import Child, vacant_port
+from isletguard.run.folder import RunFolder
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 ROUNDS = ("estimator-001", "estimator-002", "classifier-001", "classifier-002")

@@ -23,6 +23,7 @@ from isletguard.analyses.drift.results import Experiment, Tally
 from isletguard.analyses.drift.streams import Streams, simulate
 from isletguard.analyses.drift.tables import NAMES
 from isletguard.analyses.evaluate.cases import RECORD_BASELINE_STEPS
+from isletguard.commands.people import read_people
 from isletguard.core.seeds import stream
 from isletguard.core.signals import CHANNELS, STEPS_PER_DAY, Signals
 from isletguard.core.values import InputError
@@ -31,7 +32,6 @@ from isletguard.display.terminal import print_tables
 from isletguard.fl.detectors.manifest import Detector
 from isletguard.monitor import load_detector
 from isletguard.monitor.monitor import Monitor
-from isletguard.people import read_people
 from isletguard.simulator.attacks import KINDS
 from isletguard.simulator.patients import patient_name
 

@@ -35,10 +35,10 @@ from isletguard.fl.detectors.episodes.spec import EpisodeDesign
 from isletguard.fl.examples import Examples, Predictor, Schedule
 from isletguard.fl.network import Tier, Weights
 from isletguard.fl.training import learner
-from isletguard.folder import RunFolder
-from isletguard.running.homes import homes_of
+from isletguard.run.folder import RunFolder
+from isletguard.run.homes import homes_of
+from isletguard.run.summary import Summary
 from isletguard.server.evidence import EvidenceFolder
-from isletguard.summary import Summary
 
 DESIGN = EpisodeDesign()
 DAYS, OUTSIDER_DAYS = 40, 10

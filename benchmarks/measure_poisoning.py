@@ -16,18 +16,18 @@ import isletguard  # noqa: F401  (sets TensorFlow's switches)
 
 # isort: split
 from isletguard.clients.poisons import Poison
-from isletguard.config import read_settings
 from isletguard.display.progress import Stages
 from isletguard.display.table import Table
 from isletguard.display.terminal import print_tables, say
-from isletguard.folder import RunFolder
 from isletguard.onchain.connection import connect
-from isletguard.running.course import federate
-from isletguard.running.devices import furnish
-from isletguard.running.homes import device_name
-from isletguard.running.plan import Plan
+from isletguard.pipeline.local import federate
+from isletguard.run.config import read_settings
+from isletguard.run.devices import furnish
+from isletguard.run.folder import RunFolder
+from isletguard.run.homes import device_name
+from isletguard.run.plan import Plan
+from isletguard.run.settings import Settings
 from isletguard.server.strategies import Strategy
-from isletguard.settings import Settings
 
 ATTACKS: dict[str, dict[str, Any]] = {
     "none": {},

@@ -54,11 +54,11 @@ def main() -> None:
     if "--out" not in sys.argv:
         sys.exit(__doc__)
     from isletguard.cli import app
-    from isletguard.folder import RunFolder
     from isletguard.ledger.registry import Registry
+    from isletguard.run.folder import RunFolder
+    from isletguard.run.summary import Summary
     from isletguard.server.evidence import EvidenceFolder
     from isletguard.server.publisher import Publisher
-    from isletguard.summary import Summary
 
     # The ledger's work within the rounds: evidence, storing and recording models, and devices' checks.
     in_rounds = Stopwatch()

@@ -30,7 +30,7 @@ from isletguard.fl.examples import Examples
 from isletguard.fl.messages import SAMPLES
 from isletguard.fl.network import Tier, Weights
 from isletguard.fl.training import build, initial_weights, learner
-from isletguard.running.grid import LocalGrid
+from isletguard.flower.local_grid import LocalGrid
 from isletguard.server.aggregation import from_record, to_record
 from isletguard.simulator.conditions import LABORATORY
 

@@ -27,7 +27,7 @@ from isletguard.analyses.evaluate.scoring import Errors, episode_scores, rule_fl
 from isletguard.analyses.evaluate.standard_cases import INJECTIONS_PER_KIND
 from isletguard.analyses.evaluate.tables import forecast_table
 from isletguard.clients.population import Resident, from_record
-from isletguard.config import read_settings
+from isletguard.commands.people import read_people
 from isletguard.core.seeds import stream
 from isletguard.core.signals import Signals
 from isletguard.core.values import InputError
@@ -37,9 +37,9 @@ from isletguard.display.terminal import print_tables
 from isletguard.fl.detectors.episodes.blocks import glucose_alone
 from isletguard.fl.detectors.episodes.injection import CONTROLS, INJECTIONS
 from isletguard.fl.detectors.manifest import Detector
-from isletguard.people import read_people
-from isletguard.running.course import run
-from isletguard.running.plan import Plan
+from isletguard.pipeline.local import run
+from isletguard.run.config import read_settings
+from isletguard.run.plan import Plan
 
 
 @dataclass(frozen=True)

@@ -174,7 +174,7 @@ def no_key_of_the_developer(monkeypatch):
 @pytest.fixture(scope="session")
 def unclaimed_run(tmp_path_factory):
     """A short run on the embedded chain whose notes are unclaimed. Copy it before changing it."""
-    from tests.isletguard.commands import small_run
+    from tests.commands.invoke import small_run
 
     folder = tmp_path_factory.mktemp("unclaimed") / "run"
     small_run(folder, "--rounds", 1, "--no-claim")

@@ -23,8 +23,8 @@ from isletguard.simulator.conditions import EVERYDAY
 from isletguard.simulator.episodes import live_through
 from isletguard.simulator.loop import start_loop
 from isletguard.simulator.scenarios import Scenario
-from tests.isletguard.commands import ROOT, isletguard
-from tests.isletguard.folders import passed_audit
+from tests.commands.folders import passed_audit
+from tests.commands.invoke import ROOT, isletguard
 
 PINNED = ROOT / "tests/stored/pinned.json"
 DESIGNS = {"episodes": "data_scale = 0.03", "paper": "data_scale = 0.1\ndetector.design = 'paper'"}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 from isletguard.audit.models import Records
-from isletguard.audit.verdict import Failure, Gap
+from isletguard.audit.results import Failure, Gap
 from isletguard.ledger.activity import read_activity
 from isletguard.ledger.chain.connection import Chain
 from isletguard.ledger.chain.deployment import Deployment
@@ -12,8 +12,8 @@ from isletguard.ledger.crypto import ring_reference as reference
 from isletguard.ledger.crypto.ring import Signature, Statement
 from isletguard.ledger.incidents.reports import FiledReport, Incidents
 from isletguard.ledger.rewards.pools import Payout, RewardPools
-from isletguard.onchain.books import read_books
-from isletguard.summary import Summary
+from isletguard.onchain.ledger_summary import read_books
+from isletguard.run.summary import Summary
 
 
 def check_code(chain: Chain, deployment: Deployment) -> Iterator[Failure]:

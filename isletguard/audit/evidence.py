@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 
 from isletguard.audit.models import Records
-from isletguard.audit.verdict import Failure
+from isletguard.audit.results import Failure
 from isletguard.fl import network
 from isletguard.fl.network import Tier
-from isletguard.folder import RunFolder
 from isletguard.ledger.errors import LedgerError
 from isletguard.ledger.registry import Record
+from isletguard.run.folder import RunFolder
+from isletguard.run.summary import Round, Summary
 from isletguard.server.aggregation import aggregate, fault
 from isletguard.server.evidence import EvidenceFolder
 from isletguard.server.strategies import Policy
-from isletguard.summary import Round, Summary
 
 
 def check_evidence(folder: RunFolder, summary: Summary, records: Records) -> Iterator[Failure]:

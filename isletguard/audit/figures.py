@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from isletguard.audit.verdict import Failure
+from isletguard.audit.results import Failure
 from isletguard.fl.network import Tier
 from isletguard.ledger.rewards.allocation import anonymity
 from isletguard.ledger.rewards.notes import MAX_POOL_SIZE
-from isletguard.summary import PoolCover, Quality, Summary
+from isletguard.run.summary import PoolCover, Quality, Summary
 
 _ROUNDING = 1e-12
 

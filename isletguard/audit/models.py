@@ -4,17 +4,17 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from isletguard.audit.verdict import Failure
+from isletguard.audit.results import Failure
 from isletguard.core.values import InputError
 from isletguard.fl.detectors.manifest import MANIFEST, Detector, file_name
 from isletguard.fl.network import Tier
-from isletguard.folder import RunFolder
 from isletguard.ledger.crypto.merkle import EMPTY_ROOT
 from isletguard.ledger.errors import LedgerError
 from isletguard.ledger.ipfs.store import ContentStore
 from isletguard.ledger.ipfs.unixfs import cid_of
 from isletguard.ledger.registry import MinedRecord
-from isletguard.summary import Summary
+from isletguard.run.folder import RunFolder
+from isletguard.run.summary import Summary
 
 Records = Mapping[tuple[str, int], MinedRecord]
 """By tier and round."""

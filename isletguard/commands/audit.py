@@ -11,8 +11,8 @@ from isletguard.display.terminal import print_json, printable
 
 def audit(run: options.Run, rpc: options.Rpc = None, as_json: options.Json = False) -> None:
     """Check a run against the chain, trusting nothing in its folder."""
-    from isletguard.audit.course import audit_run
-    from isletguard.folder import RunFolder
+    from isletguard.audit.checks import audit_run
+    from isletguard.run.folder import RunFolder
 
     with working("audit"):
         verdict = audit_run(RunFolder.finished(run), rpc)

@@ -22,13 +22,13 @@ def deploy(
 ) -> None:
     """Deploy the contracts for runs to share. Done again, it finds them and spends nothing."""
     from isletguard.display.progress import working
-    from isletguard.folder import LedgerFolder
     from isletguard.ledger.chain.connection import Chain
     from isletguard.ledger.chain.deployment import CONTRACTS, deploy_gas_limit
     from isletguard.onchain import deployments
     from isletguard.onchain.access import Access
     from isletguard.onchain.connection import check_means
-    from isletguard.onchain.site import turn_at
+    from isletguard.onchain.session import turn_at
+    from isletguard.run.folder import LedgerFolder
 
     chain = Chain.connect(rpc)
     payer = Access(rpc, None, keystore, budget).payer(chain)

@@ -53,14 +53,14 @@ def federate(
     """Run the federation on Flower's SuperLink and SuperNodes, with TLS and node authentication."""
     from isletguard.commands.results import show_run
     from isletguard.display.progress import Stages
-    from isletguard.federating.children import vacant_port
-    from isletguard.federating.course import federate, is_trained, prepare, vouch_for_windows
-    from isletguard.federating.credentials import link_names, read_public_keys
-    from isletguard.federating.layout import LinkFolder
-    from isletguard.federating.setting_up import Parties, count_here, nodes_here
-    from isletguard.folder import RunFolder
+    from isletguard.distributed.credentials import link_names, read_public_keys
+    from isletguard.distributed.folders import LinkFolder
+    from isletguard.distributed.pipeline import federate, is_trained, prepare, vouch_for_windows
+    from isletguard.distributed.setup import Parties, count_here, nodes_here
+    from isletguard.distributed.supervisor import vacant_port
     from isletguard.onchain.access import Access
-    from isletguard.running.launching import Request, begin, go_on, working_on
+    from isletguard.pipeline.launching import Request, begin, go_on, working_on
+    from isletguard.run.folder import RunFolder
 
     paths = options.files_after("--sites", sites, files)
     parties = Parties(link_names(link_name or ()), read_public_keys(paths))

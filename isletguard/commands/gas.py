@@ -22,10 +22,10 @@ def gas(
 ) -> None:
     """Gas and ether by operation, beside the paper's. Without a run, measure claims by ring size."""
     from isletguard.display.progress import Stages
-    from isletguard.folder import RunFolder
     from isletguard.ledger import ring_gas, ring_gas_record
     from isletguard.report import gas_tables as gas_report
-    from isletguard.summary import Summary
+    from isletguard.run.folder import RunFolder
+    from isletguard.run.summary import Summary
 
     check_one_format(as_json, as_csv)
     operations = gas_report.run_rows(Summary.load(RunFolder.finished(run))) if run else []

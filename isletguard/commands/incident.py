@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from isletguard.ledger.incidents.encryption import Incident
     from isletguard.ledger.incidents.inbox import Received
     from isletguard.ledger.incidents.reports import FiledReport, SignedReport
-    from isletguard.onchain.site import Site
+    from isletguard.onchain.session import Site
 
 app = Typer(name="incident", help="File, list, decrypt and reward anonymous reports.")
 
@@ -71,7 +71,7 @@ def file(
     from isletguard.ledger.incidents.encryption import PLAINTEXT_BYTES, Incident
     from isletguard.ledger.ipfs.unixfs import cid_of
     from isletguard.ledger.relay.messages import write_parcel
-    from isletguard.onchain.site import changing_site, read_site
+    from isletguard.onchain.session import changing_site, read_site
     from isletguard.onchain.wallets import member_key, wallet_files
 
     if len(devices or ()) + len(wallets or ()) != 1:
@@ -123,7 +123,7 @@ def list_reports(
     folder: options.Folder = None, rpc: options.Rpc = None, as_json: options.Json = False
 ) -> None:
     """List the filed reports, as anyone can see them."""
-    from isletguard.onchain.site import read_site
+    from isletguard.onchain.session import read_site
 
     reports = read_site(folder, Access(rpc)).incidents.reports()
     if as_json:
@@ -152,7 +152,7 @@ def decrypt(
     as_csv: options.Csv = False,
 ) -> None:
     """As the provider, read the reports."""
-    from isletguard.onchain.site import read_site
+    from isletguard.onchain.session import read_site
 
     check_one_format(as_json, as_csv)
     reports = [
@@ -195,7 +195,7 @@ def reward(
     from isletguard.ledger.incidents.inbox import Answers
     from isletguard.ledger.rewards.notes import Terms
     from isletguard.ledger.rewards.wallet import Wallet
-    from isletguard.onchain.site import changing_site
+    from isletguard.onchain.session import changing_site
 
     with as_input():
         terms = Terms(pool_size, wei_of(note_ether, "--note-ether"))

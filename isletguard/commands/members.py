@@ -14,7 +14,7 @@ from isletguard.display.terminal import print_json, print_tables
 from isletguard.onchain.access import Access
 
 if TYPE_CHECKING:
-    from isletguard.onchain.site import Site
+    from isletguard.onchain.session import Site
 
 app = Typer(name="members", help="Add and exclude those who may file incident reports.")
 Keys = Annotated[list[str] | None, Option("--key", metavar="0x...", help="A member key from `wallet keys`.")]
@@ -25,7 +25,7 @@ def list_members(
     folder: options.Folder = None, rpc: options.Rpc = None, as_json: options.Json = False
 ) -> None:
     """List the members, and the group that each signs with."""
-    from isletguard.onchain.site import read_site
+    from isletguard.onchain.session import read_site
 
     _show(read_site(folder, Access(rpc)), as_json)
 
@@ -44,7 +44,7 @@ def add(
 ) -> None:
     """As the provider, add the named members, or all of a run's devices."""
     from isletguard.ledger.incidents.encryption import ReportKey
-    from isletguard.onchain.site import changing_site
+    from isletguard.onchain.session import changing_site
 
     with changing_site(folder, Access(rpc, deployment, keystore, budget)) as site:
         chosen, provider = _chosen(site, keys, devices, wallets), site.provider()
@@ -70,7 +70,7 @@ def exclude(
     as_json: options.Json = False,
 ) -> None:
     """As the provider, exclude the named members for good. They keep their notes."""
-    from isletguard.onchain.site import changing_site
+    from isletguard.onchain.session import changing_site
 
     if not (keys or devices or wallets):
         raise InputError("name whom to exclude with --key, --device or --wallet")

@@ -34,10 +34,10 @@ def init(
 
     from isletguard.clients.population import from_record
     from isletguard.clients.storage import Home
-    from isletguard.federating.credentials import make_node_key
-    from isletguard.federating.layout import NodeFolder
+    from isletguard.commands.people import read_people
+    from isletguard.distributed.credentials import make_node_key
+    from isletguard.distributed.folders import NodeFolder
     from isletguard.fl.messages import DeviceName
-    from isletguard.people import read_people
 
     check_new_file(home)
     try:
@@ -69,8 +69,8 @@ def start(
     as_json: options.Json = False,
 ) -> None:
     """Answer the provider until stopped, with the installed code and never with code that it sends."""
-    from isletguard.federating.layout import NodeFolder
-    from isletguard.federating.node import take_part
+    from isletguard.distributed.folders import NodeFolder
+    from isletguard.distributed.supernode import take_part
 
     address = re.fullmatch(r"(?:[A-Za-z0-9][A-Za-z0-9.-]*|\[[0-9A-Fa-f:]+\]):([0-9]{1,5})", link)
     if not (address and 0 < int(address[1]) < 2**16):

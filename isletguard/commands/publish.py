@@ -11,8 +11,8 @@ from isletguard.commands import options
 from isletguard.commands.output import check_new_file
 from isletguard.core.values import InputError
 from isletguard.display.terminal import print_json, say
-from isletguard.folder import RunFolder
 from isletguard.ledger.errors import LedgerError
+from isletguard.run.folder import RunFolder
 
 if TYPE_CHECKING:
     from isletguard.ledger.ipfs.kubo import Kubo

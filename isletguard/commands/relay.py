@@ -59,8 +59,8 @@ def relay(
     from isletguard.ledger.relay.window import in_window
     from isletguard.ledger.rewards.notes import Claim
     from isletguard.onchain.connection import check_means
-    from isletguard.onchain.refresh import refresh
-    from isletguard.onchain.site import changing_site
+    from isletguard.onchain.session import changing_site
+    from isletguard.report.refresh import refresh
 
     if bool(files) + address + listen != 1:
         raise InputError("name the files to relay, or pass --listen or --address alone")

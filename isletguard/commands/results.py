@@ -12,10 +12,10 @@ from isletguard.core.files import write_atomic
 from isletguard.core.values import Value
 from isletguard.display.table import Table
 from isletguard.display.terminal import print_tables
-from isletguard.folder import RunFolder
+from isletguard.run.folder import RunFolder
 
 if TYPE_CHECKING:
-    from isletguard.summary import Summary
+    from isletguard.run.summary import Summary
 
 Result = TypeVar("Result", bound=Value)
 

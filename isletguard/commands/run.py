@@ -42,9 +42,9 @@ def run(
     from isletguard.commands.results import show_run
     from isletguard.display.progress import Stages
     from isletguard.display.terminal import say
-    from isletguard.folder import RunFolder
     from isletguard.onchain.access import Access
-    from isletguard.running.launching import Request, begin, go_on, working_on
+    from isletguard.pipeline.launching import Request, begin, go_on, working_on
+    from isletguard.run.folder import RunFolder
 
     paths = options.files_after("--records", records, files)
     given: dict[str, int | str | None] = {"clients": clients, "rounds": rounds, "seed": seed}
@@ -56,14 +56,14 @@ def run(
     residents = []
     if paths:
         from isletguard.clients.population import from_record
-        from isletguard.people import read_people
+        from isletguard.commands.people import read_people
 
         people = read_people(paths, dates, unit, zone, columns)
         residents = [from_record(signals, name) for name, signals in people.items()]
     folder, stage = RunFolder(out) if resume and out else plan.begin(out), Stages()
     with working_on(folder, access):
         with stage("load"):
-            from isletguard.running import course as job
+            from isletguard.pipeline import local as job
         summary = job.run(plan, folder, stage, node, residents)
     if kubo:
         pin(folder, kubo)

@@ -54,8 +54,8 @@ def simulate(
     as_json: options.Json = False,
 ) -> None:
     """Write the trace of one simulated artificial pancreas."""
-    from isletguard.config import read_settings
     from isletguard.core.signals import STEP_MIN
+    from isletguard.run.config import read_settings
     from isletguard.simulator.attacks import attack_named
     from isletguard.simulator.scenarios import Scenario
 

@@ -28,7 +28,7 @@ def scan(
     as_json: options.Json = False,
 ) -> None:
     """List the notes of the named wallets, or of all of a run's devices."""
-    from isletguard.onchain.site import read_site
+    from isletguard.onchain.session import read_site
     from isletguard.onchain.wallets import choose_wallets
 
     site = read_site(folder, Access(rpc))
@@ -82,7 +82,7 @@ def balance(
     """Show what each wallet can claim, has claimed, has lost to a refund, and holds now."""
     from dataclasses import asdict
 
-    from isletguard.onchain.site import read_site
+    from isletguard.onchain.session import read_site
     from isletguard.onchain.wallets import choose_wallets
 
     site = read_site(folder, Access(rpc))
@@ -128,9 +128,9 @@ def claim(
     from isletguard.ledger.relay.relayer import Relayer
     from isletguard.ledger.relay.window import relay_in_window
     from isletguard.ledger.rewards.claims import from_own_account, plan_claims, plan_report_claims
-    from isletguard.onchain.refresh import refresh
-    from isletguard.onchain.site import changing_site
+    from isletguard.onchain.session import changing_site
     from isletguard.onchain.wallets import choose_wallets
+    from isletguard.report.refresh import refresh
 
     with changing_site(folder, Access(rpc, None, keystore, budget)) as site:
         # On a node, even the folder's own account would tie a report's reward to all else that it has sent.
@@ -186,7 +186,7 @@ def export(
     as_json: options.Json = False,
 ) -> None:
     """Write a payout's key as a standard keystore. Its password is asked for, or is ISLETGUARD_PASSWORD."""
-    from isletguard.onchain.site import read_site
+    from isletguard.onchain.session import read_site
     from isletguard.onchain.wallets import choose_wallets
 
     check_new_file(out)
@@ -219,9 +219,9 @@ def refund(
     as_json: options.Json = False,
 ) -> None:
     """As the provider, take back the unclaimed notes of pools whose deadline has passed."""
-    from isletguard.onchain.refresh import refresh
-    from isletguard.onchain.site import changing_site
-    from isletguard.summary import Summary
+    from isletguard.onchain.session import changing_site
+    from isletguard.report.refresh import refresh
+    from isletguard.run.summary import Summary
 
     with changing_site(folder, Access(rpc, deployment, keystore, budget)) as site:
         provider, now = site.provider(), site.chain.now()

@@ -31,7 +31,7 @@ def sign(
     """Write a signed claim for each unclaimed note, for someone else to send with `relay`."""
     from isletguard.ledger.relay.messages import AddressedClaim, write_parcel
     from isletguard.ledger.rewards.claims import plan_handover
-    from isletguard.onchain.site import read_site
+    from isletguard.onchain.session import read_site
     from isletguard.onchain.wallets import account_address, choose_wallets
 
     check_new_file(out)
@@ -71,7 +71,7 @@ def send(
     from isletguard.display.progress import Stages
     from isletguard.ledger.relay.client import Courier
     from isletguard.ledger.rewards.claims import plan_handover
-    from isletguard.onchain.site import read_site
+    from isletguard.onchain.session import read_site
     from isletguard.onchain.wallets import choose_wallets
 
     courier, site = Courier(to), read_site(folder, Access(rpc))

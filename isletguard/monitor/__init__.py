@@ -5,9 +5,9 @@ from pathlib import Path
 
 from isletguard.core.values import InputError
 from isletguard.fl.detectors.manifest import MANIFEST, Detector
-from isletguard.folder import RunFolder
 from isletguard.monitor.monitor import Monitor, Verdict
 from isletguard.records import Person, ReadOptions, read_person
+from isletguard.run.folder import RunFolder
 
 __all__ = ["InputError", "Monitor", "Person", "ReadOptions", "Verdict", "open_monitor", "read_person"]
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from isletguard.core.values import InputError
 from isletguard.fl.network import Tier
-from isletguard.folder import LedgerFolder, RunFolder
 from isletguard.ledger.chain.connection import Chain, ether
 from isletguard.ledger.chain.deployment import CONTRACTS, deploy_gas_limit
 from isletguard.ledger.chain.sender import Sender
@@ -16,9 +15,10 @@ from isletguard.ledger.rewards.notes import claim_gas_limit
 from isletguard.ledger.rewards.pools import RewardPools, fund_gas_limit
 from isletguard.onchain import deployments
 from isletguard.onchain.access import Access, Payer
-from isletguard.onchain.site import Site, home_of
-from isletguard.running.plan import Plan
-from isletguard.settings import Settings
+from isletguard.onchain.session import Site, home_of
+from isletguard.run.folder import LedgerFolder, RunFolder
+from isletguard.run.plan import Plan
+from isletguard.run.settings import Settings
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from itertools import count
 from pathlib import Path
 
 from isletguard.core.values import InputError
-from isletguard.folder import LedgerFolder
 from isletguard.ledger.chain.accounts import KEY_VARIABLE, own_account
 from isletguard.ledger.chain.connection import Chain
 from isletguard.ledger.chain.deployment import Deployment, deploy
 from isletguard.ledger.chain.sender import Sender
 from isletguard.ledger.errors import LedgerError
 from isletguard.onchain.access import Payer, as_input
+from isletguard.run.folder import LedgerFolder
 
 SHELF = Path("deployments")
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from isletguard.fl.detectors.manifest import Detector
-from isletguard.folder import RunFolder
 from isletguard.ledger.ipfs.unixfs import cid_of
-from isletguard.summary import Summary
+from isletguard.run.folder import RunFolder
+from isletguard.run.summary import Summary
 
 MIN_DEVICES = 3
 """The mean of one update is that update, and of two it shows each device the other's."""

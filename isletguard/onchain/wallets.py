@@ -7,11 +7,11 @@ from pathlib import Path
 from eth_utils import is_checksum_address
 
 from isletguard.core.values import InputError
-from isletguard.folder import LedgerFolder, RunFolder
 from isletguard.ledger.chain.connection import checksum
 from isletguard.ledger.crypto import curve
 from isletguard.ledger.rewards.wallet import Wallet
 from isletguard.onchain.access import as_input
+from isletguard.run.folder import LedgerFolder, RunFolder
 
 
 def wallet_files(

@@ -8,7 +8,7 @@ from isletguard.display.table import Table, ether
 from isletguard.ledger.chain.gas import PAPER_GAS, PAPER_GAS_PRICE_WEI, OperationGas, by_operation
 from isletguard.ledger.ring_gas import RingGas
 from isletguard.report.run_tables import receipts
-from isletguard.summary import Summary
+from isletguard.run.summary import Summary
 
 _PRICE = f"{PAPER_GAS_PRICE_WEI // 10**9} gwei"
 MEASURED_NOTE = f"Measured now: every claim of one pool of each size, on the embedded chain at {_PRICE}."

@@ -7,7 +7,7 @@ from isletguard.ledger.chain.gas import PAPER_GAS, SEMAPHORE_GAS, by_operation
 from isletguard.ledger.ring_gas import RingGas
 from isletguard.report.gas_tables import SHIPPED_NOTE
 from isletguard.report.run_tables import receipts
-from isletguard.summary import Summary
+from isletguard.run.summary import Summary
 
 
 def gas_by_operation(summary: Summary) -> Chart:

@@ -21,12 +21,12 @@ from isletguard.core.values import InputError, Value
 from isletguard.display.chart import Chart
 from isletguard.display.page import Section, render
 from isletguard.display.table import Table
-from isletguard.folder import RunFolder
 from isletguard.ledger import ring_gas_record
 from isletguard.report import gas_tables as gas_report
 from isletguard.report import ledger_charts, training_charts
 from isletguard.report import run_tables as tables
-from isletguard.summary import Summary
+from isletguard.run.folder import RunFolder
+from isletguard.run.summary import Summary
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from isletguard.display.table import Table, ether, percent
 from isletguard.ledger.chain.gas import Receipt, by_operation
-from isletguard.summary import Horizon, PoolCover, Quality, Summary
+from isletguard.run.summary import Horizon, PoolCover, Quality, Summary
 
 _NAMES = {"last_value": "Last value", "linear": "Linear, per device", "threshold": "Thresholds, per device"}
 

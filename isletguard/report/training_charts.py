@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from isletguard.display.chart import BLUE, GREY, ORANGE, RED, Chart, drawing
 from isletguard.fl.network import Tier
-from isletguard.summary import Summary
+from isletguard.run.summary import Summary
 
 
 def learning_curves(summary: Summary) -> Chart:

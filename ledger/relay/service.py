@@ -9,7 +9,6 @@ from pathlib import Path
 from isletguard.core.locks import locked
 from isletguard.core.values import InputError
 from isletguard.display.terminal import say
-from isletguard.folder import LedgerFolder
 from isletguard.ledger.errors import LedgerError, PendingError, RevertError
 from isletguard.ledger.relay.http_server import Door, listening, service
 from isletguard.ledger.relay.notice import Notice
@@ -17,9 +16,10 @@ from isletguard.ledger.relay.queue import Holding
 from isletguard.ledger.relay.relayer import Relayer
 from isletguard.ledger.relay.window import in_window
 from isletguard.onchain.access import Access, as_input
-from isletguard.onchain.refresh import refresh
-from isletguard.onchain.site import Site, read_site, turn_at
-from isletguard.summary import Summary
+from isletguard.onchain.session import Site, read_site, turn_at
+from isletguard.report.refresh import refresh
+from isletguard.run.folder import LedgerFolder
+from isletguard.run.summary import Summary
 
 _POLL_S, _RETRY_S = 0.25, 10
 

@@ -3,11 +3,11 @@ import json
 import pytest
 
 from isletguard.analyses.reproduce.pipeline import read_plan
-from isletguard.config import read_settings
 from isletguard.fl.detectors.paper.spec import PaperDesign
-from isletguard.settings import Settings
+from isletguard.run.config import read_settings
+from isletguard.run.settings import Settings
 from isletguard.simulator.conditions import LABORATORY
-from tests.isletguard.commands import ROOT, isletguard
+from tests.commands.invoke import ROOT, isletguard
 
 
 def test_the_game_alone_is_printed_stored_and_never_overwritten(tmp_path):

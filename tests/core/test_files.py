@@ -7,7 +7,7 @@ from isletguard.core.files import write_atomic
 from isletguard.ledger.chain.accounts import account_from_environment, new_account, own_account
 from isletguard.ledger.errors import LedgerError
 from isletguard.ledger.rewards.wallet import Wallet
-from tests.isletguard.commands import python
+from tests.commands.invoke import python
 
 
 @pytest.mark.skipif(os.name != "posix", reason="file modes are POSIX's")

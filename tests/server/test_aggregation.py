@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from isletguard.fl.network import digest
+from isletguard.run.settings import Settings
 from isletguard.server.aggregation import Contribution, aggregate, fault
 from isletguard.server.strategies import Strategy
-from isletguard.settings import Settings
 
 MODEL = {"kernel": np.zeros((2, 3), np.float32)}
 

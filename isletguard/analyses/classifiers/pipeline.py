@@ -15,7 +15,7 @@ from isletguard.analyses.classifiers.rows import Data, Rows
 from isletguard.core.seeds import stream
 from isletguard.core.values import InputError
 from isletguard.display.progress import Stages
-from isletguard.folder import RunFolder
+from isletguard.run.folder import RunFolder
 
 TRAINING_WINDOWS, TEST_WINDOWS = 5_000, 10_000
 
@@ -35,8 +35,8 @@ def on_run(folder: RunFolder, names: Sequence[str], sample: int | None, seed: in
     from isletguard.analyses.classifiers import bilstm
     from isletguard.analyses.classifiers.windows import Windows
     from isletguard.fl.detectors.manifest import Detector
-    from isletguard.running.homes import homes_of
-    from isletguard.summary import Summary
+    from isletguard.run.homes import homes_of
+    from isletguard.run.summary import Summary
 
     count = sample or TRAINING_WINDOWS
     if count > MAX_QUADRATIC_ROWS:

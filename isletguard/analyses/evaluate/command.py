@@ -48,7 +48,7 @@ def evaluate(
 ) -> None:
     """Attack patients outside the run in the closed loop, and judge the detector beside its baselines."""
     from isletguard.commands.results import Outlet
-    from isletguard.folder import RunFolder
+    from isletguard.run.folder import RunFolder
 
     if traces and records:
         raise InputError("give --traces or --records, not both")
@@ -62,8 +62,8 @@ def evaluate(
     from isletguard.analyses.evaluate import pipeline as job
     from isletguard.analyses.evaluate.tables import evaluation_tables
     from isletguard.analyses.evaluate.view import page
+    from isletguard.commands.people import read_people
     from isletguard.display.progress import Stages
-    from isletguard.people import read_people
 
     people = read_people(paths, dates, unit, zone, columns) if records else {}
     request = job.Request(

@@ -18,10 +18,10 @@ from isletguard.display.terminal import say
 from isletguard.fl.detectors.episodes.injection import INJECTIONS
 from isletguard.fl.detectors.episodes.spec import EpisodeDesign
 from isletguard.fl.detectors.manifest import Detector
-from isletguard.folder import RunFolder
-from isletguard.running.homes import homes_of
+from isletguard.run.folder import RunFolder
+from isletguard.run.homes import homes_of
+from isletguard.run.summary import Summary
 from isletguard.simulator.attacks import kind_named
-from isletguard.summary import Summary
 
 if TYPE_CHECKING:
     from isletguard.analyses.evaluate.baselines import Rivals

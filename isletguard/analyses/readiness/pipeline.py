@@ -13,9 +13,9 @@ from isletguard.core.seeds import stream
 from isletguard.core.values import InputError
 from isletguard.display.progress import Stages
 from isletguard.fl.network import Tier
-from isletguard.folder import RunFolder
 from isletguard.records import ReadOptions
-from isletguard.summary import Summary
+from isletguard.run.folder import RunFolder
+from isletguard.run.summary import Summary
 
 
 def _goal_per_event(target: float | None, budget: float | None) -> Goal:

@@ -6,7 +6,7 @@ from typing import Any
 
 from isletguard.analyses.threats.results import LoopThreats, Threats
 from isletguard.display.progress import Stages
-from isletguard.folder import RunFolder
+from isletguard.run.folder import RunFolder
 from isletguard.simulator.conditions import EVERYDAY, LABORATORY
 
 PATIENTS = 6
@@ -32,8 +32,8 @@ def search_run(
 ) -> LoopThreats:
     from isletguard.analyses.threats.loop_search import Search, search_loop
     from isletguard.fl.detectors.manifest import Detector
+    from isletguard.run.summary import Summary
     from isletguard.simulator.patients import patient_name
-    from isletguard.summary import Summary
 
     summary, detector = Summary.load(folder), Detector.load(folder.detector)
     trained_on = summary.config.clients if summary.data == "simulation" else 0

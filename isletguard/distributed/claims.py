@@ -1,0 +1,43 @@
+"""The end of a federation on one machine: wallets hand their claims to a relayer in another process."""
+
+import math
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+
+from isletguard.distributed.credentials import LOOPBACK
+from isletguard.distributed.folders import NodeFolder
+from isletguard.distributed.supervisor import ISLETGUARD, children, vacant_port
+from isletguard.run.folder import RunFolder
+from isletguard.server.errors import FederationError
+
+# Beyond the devices' delays, for their processes to start.
+_PATIENCE = timedelta(minutes=5)
+
+
+def claim(folder: RunFolder, nodes: Sequence[NodeFolder], rpc: str, window_s: float) -> None:
+    """The relayer brings the summary up to date, so the run's lock must be free."""
+    port, closing = vacant_port(), datetime.now(UTC) + timedelta(seconds=2 * window_s) + _PATIENCE
+    common = ["--rpc", rpc, "--window", math.ceil(window_s)]
+    with children() as started:
+        listen = ["--listen", "--port", port, "--closing", closing.isoformat(), "--folder", folder.root]
+        relayer = started.start(
+            "the relayer", ISLETGUARD, ["relay", *listen, *common], started.scratch / "log"
+        )
+        senders = [
+            started.start(
+                f"the wallet of {node.root.name}",
+                ISLETGUARD,
+                [
+                    *("wallet", "send", node.root.resolve(), "--wallet", node.wallet),
+                    *("--to", f"http://{LOOPBACK}:{port}", *common),
+                ],
+                started.scratch / node.root.name,
+            )
+            for node in nodes
+            if node.wallet.exists() and relayer.listens(port)
+        ]
+        for sender in senders:
+            if sender.process.wait() and not relayer.has_ended:
+                raise FederationError(sender.obituary())
+        if relayer.process.wait():
+            raise FederationError(relayer.obituary())

@@ -1,0 +1,40 @@
+"""What the two sides are told when they start. Flower sends the run config to each node, and no more."""
+
+import json
+from pathlib import Path
+from typing import Self
+
+from flwr.app import UserConfig
+from pydantic import Field
+
+from isletguard.core.values import Value
+from isletguard.fl.detectors.registry import Design
+from isletguard.run.settings import Settings
+
+
+class RunTerms(Value):
+    """All that a node takes from the provider."""
+
+    design: Design
+    seed: int = Field(ge=0, lt=2**63)
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        return cls(design=settings.detector, seed=settings.seed)
+
+    @classmethod
+    def read(cls, run_config: UserConfig) -> Self:
+        return cls.model_validate(
+            {"design": json.loads(str(run_config["design"])), "seed": run_config["seed"]}
+        )
+
+    def run_config(self) -> UserConfig:
+        return {"design": self.design.model_dump_json(), "seed": self.seed}
+
+
+class NodeConfig(Value):
+    """What a site tells its own SuperNode, which never passes it on."""
+
+    home: Path
+    deployment: Path
+    rpc: str = Field(repr=False)

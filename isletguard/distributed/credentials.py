@@ -1,0 +1,101 @@
+"""The SuperLink's TLS certificate, and the keys by which it knows its nodes."""
+
+import ipaddress
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import (
+    Encoding,
+    NoEncryption,
+    PrivateFormat,
+    PublicFormat,
+    load_ssh_public_key,
+)
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+
+from isletguard.core.files import read_bytes, write_atomic
+from isletguard.core.values import InputError
+from isletguard.distributed.folders import LinkFolder, NodeFolder
+from isletguard.onchain.access import as_input
+
+LOOPBACK = "127.0.0.1"
+_LIFETIME, _CLOCK_SLACK = timedelta(days=365), timedelta(days=1)
+_MOST_KEY_BYTES = 4096
+
+
+def link_names(hosts: Sequence[str]) -> list[x509.GeneralName]:
+    """Loopback, and each host by which nodes reach the SuperLink."""
+    return [_name(host) for host in (LOOPBACK, "localhost", *hosts)]
+
+
+def _name(host: str) -> x509.GeneralName:
+    try:
+        return x509.IPAddress(ipaddress.ip_address(host))
+    except ValueError:
+        if not re.fullmatch(r"(?=.{1,253}$)[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*", host):
+            raise InputError(f"--link-name must be a host's name or IP address, not {host!r}") from None
+        return x509.DNSName(host)
+
+
+def certify(link: LinkFolder, names: Sequence[x509.GeneralName]) -> None:
+    """A new authority signs one certificate. Its key is then forgotten, so it can sign no other."""
+    signer, key = ec.generate_private_key(ec.SECP384R1()), ec.generate_private_key(ec.SECP384R1())
+    issuer, now = _subject("IsletGuard run authority"), datetime.now(UTC)
+
+    def draft(subject: x509.Name, holder: ec.EllipticCurvePrivateKey) -> x509.CertificateBuilder:
+        span, public = (now - _CLOCK_SLACK, now + _LIFETIME), holder.public_key()
+        return (
+            x509.CertificateBuilder(issuer, subject, public, x509.random_serial_number(), *span)
+            .add_extension(x509.BasicConstraints(ca=holder is signer, path_length=None), critical=True)
+            .add_extension(x509.SubjectKeyIdentifier.from_public_key(public), critical=False)
+            .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()), False)
+        )
+
+    only_signs_certificates = x509.KeyUsage(False, False, False, False, False, True, False, False, False)
+    authority = draft(issuer, signer).add_extension(only_signs_certificates, critical=True)
+    server = (
+        draft(_subject("IsletGuard SuperLink"), key)
+        .add_extension(x509.SubjectAlternativeName(names), critical=False)
+        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
+    )
+    write_atomic(link.key, key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+    for path, each in ((link.certificate, server), (link.authority, authority)):
+        write_atomic(path, each.sign(signer, hashes.SHA384()).public_bytes(Encoding.PEM), public=True)
+
+
+def _subject(name: str) -> x509.Name:
+    return x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, name)])
+
+
+def make_node_key(node: NodeFolder) -> ec.EllipticCurvePublicKey:
+    key = ec.generate_private_key(ec.SECP384R1())
+    write_atomic(node.key, key.private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption()))
+    write_public_key(node.public_key, key.public_key())
+    return key.public_key()
+
+
+def write_public_key(path: Path, key: ec.EllipticCurvePublicKey) -> None:
+    write_atomic(path, key.public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH) + b"\n", public=True)
+
+
+def read_public_keys(paths: Sequence[Path]) -> list[ec.EllipticCurvePublicKey]:
+    keys: list[ec.EllipticCurvePublicKey] = []
+    for path in paths:
+        with as_input():
+            text = read_bytes(path, _MOST_KEY_BYTES)
+        try:
+            key = load_ssh_public_key(text.decode("utf-8-sig").strip().encode())
+        except (ValueError, UnsupportedAlgorithm):
+            key = None
+        if not isinstance(key, ec.EllipticCurvePublicKey):
+            raise InputError(f"{path} is not a node's public key, such as the node.pub from `node init`")
+        if key in keys:
+            raise InputError(f"{path} has the same key as {paths[keys.index(key)]}; name each site once")
+        keys.append(key)
+    return keys

@@ -1,0 +1,69 @@
+"""Where the files of the SuperLink and of a node lie."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from isletguard.run.folder import LedgerFolder, RunFolder
+
+_AUTHORITY = "link-ca.pem"
+
+
+@dataclass(frozen=True)
+class LinkFolder:
+    run: RunFolder
+
+    @property
+    def root(self) -> Path:
+        return self.run.provider / "link"
+
+    @property
+    def authority(self) -> Path:
+        """The certificate by which nodes know the SuperLink."""
+        return self.run.public / _AUTHORITY
+
+    @property
+    def certificate(self) -> Path:
+        return self.root / "link.pem"
+
+    @property
+    def key(self) -> Path:
+        return self.root / "link.key"
+
+    @property
+    def nodes(self) -> Path:
+        """The public key of each node that may connect."""
+        return self.root / "nodes"
+
+    @property
+    def run_config(self) -> Path:
+        """Written last, so the set-up is complete if it is there."""
+        return self.root / "run-config.toml"
+
+    @property
+    def log(self) -> Path:
+        return self.root / "link.log"
+
+
+@dataclass(frozen=True)
+class NodeFolder(LedgerFolder):
+    """A device's home, with all else that its node needs."""
+
+    @property
+    def authority(self) -> Path:
+        return self.public / _AUTHORITY
+
+    @property
+    def key(self) -> Path:
+        return self.root / "node.key"
+
+    @property
+    def public_key(self) -> Path:
+        return self.root / "node.pub"
+
+    @property
+    def wallet(self) -> Path:
+        return self.root / "wallet.json"
+
+    @property
+    def log(self) -> Path:
+        return self.root / "node.log"

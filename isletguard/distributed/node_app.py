@@ -1,0 +1,40 @@
+"""The ClientApp of a SuperNode. The device, its chain and its contracts come from the node's own config."""
+
+from functools import lru_cache
+
+from flwr.app import Context
+from pydantic import ValidationError
+
+from isletguard.clients.app import client_app, discreet
+from isletguard.clients.device import Device, DistrustError
+from isletguard.clients.storage import Home
+from isletguard.core.values import InputError
+from isletguard.distributed.configs import NodeConfig, RunTerms
+from isletguard.ledger.chain.connection import Chain
+from isletguard.ledger.chain.deployment import Deployment
+from isletguard.ledger.registry import Registry
+from isletguard.run.devices import open_device
+from isletguard.run.settings import Settings
+
+
+def _device_of(context: Context) -> Device:
+    try:
+        config = NodeConfig.model_validate(context.node_config)
+    except ValidationError:
+        # Pydantic's own message quotes the values, of which one may hold a token.
+        raise InputError("the node config must give home, deployment and rpc, and nothing else") from None
+    try:
+        terms = RunTerms.read(context.run_config)
+    except (KeyError, ValueError):
+        raise DistrustError("the run config holds no design and seed that its version knows") from None
+    return _open(config, terms)
+
+
+@lru_cache(maxsize=1)
+def _open(config: NodeConfig, terms: RunTerms) -> Device:
+    registry = Registry(Chain.connect(config.rpc), Deployment.load(config.deployment))
+    settings = Settings(detector=terms.design, seed=terms.seed)
+    return open_device(settings, Home(config.home.resolve()), registry)
+
+
+app = client_app(_device_of, [discreet])

@@ -1,0 +1,78 @@
+"""The provider's part: a SuperLink, a node for each device on this machine, and the ServerApp."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from isletguard.core.files import read_bytes
+from isletguard.display.progress import Stages
+from isletguard.display.terminal import say
+from isletguard.distributed.configs import RunTerms
+from isletguard.distributed.credentials import read_public_keys
+from isletguard.distributed.folders import LinkFolder
+from isletguard.distributed.setup import nodes_here
+from isletguard.distributed.supervisor import ISLETGUARD, Child, children, vacant_port
+from isletguard.flower import internals as runtime
+from isletguard.onchain.connection import Connection
+from isletguard.run.folder import RunFolder
+from isletguard.run.plan import Plan
+from isletguard.server.app import server_app
+from isletguard.server.errors import FederationError
+from isletguard.server.outcome import Outcome
+
+
+def train(plan: Plan, folder: RunFolder, ledger: Connection, rpc: str, port: int, stage: Stages) -> Outcome:
+    link, here = LinkFolder(folder), nodes_here(plan, folder)
+    keys = read_public_keys(sorted(link.nodes.glob("*.pub")))
+    outcomes: list[Outcome] = []
+    with children() as started:
+        service = runtime.Service(vacant_port(port), started.new_secret(), read_bytes(link.authority))
+        options = [
+            *("--ssl-certfile", link.certificate, "--ssl-keyfile", link.key),
+            *("--ssl-ca-certfile", link.authority),
+            *("--enable-supernode-auth", "--disable-runtime-dependency-installation"),
+            *service.options,
+        ]
+        superlink = started.start("the SuperLink", runtime.SUPERLINK, options, link.log)
+        try:
+            with stage("link"):
+                if not superlink.listens(service.port):
+                    raise FederationError(superlink.obituary())
+                registered = runtime.register(service, keys)
+            elsewhere = plan.settings.clients - len(here)
+            say(f"SuperLink at {service.address}, for {len(here)} nodes here and {elsewhere} elsewhere.")
+            nodes = [
+                started.start(
+                    f"the node of {node.root.name}",
+                    ISLETGUARD,
+                    ["node", "start", "--link", service.address, "--rpc", rpc, node.root.resolve()],
+                    node.log,
+                )
+                for node in here
+            ]
+            with stage("load"):
+                from isletguard.pipeline.provider import provider_of
+
+                provider = provider_of(plan, folder, ledger, stage)
+            runtime.serve(
+                service,
+                server_app(lambda _: provider, outcomes.append),
+                RunTerms.of(plan.settings).run_config(),
+                registered,
+                partial(_watch, nodes, plan.settings.clients - plan.settings.policy.quorum, set()),
+            )
+        except runtime.LOST as error:
+            raise FederationError(
+                superlink.obituary() if superlink.has_ended else f"the SuperLink broke off the run: {error}"
+            ) from error
+    return outcomes[0]
+
+
+def _watch(nodes: Sequence[Child], dispensable: int, told: set[str]) -> None:
+    """Flower takes a minute to miss a node, and never learns why it ended."""
+    ended = [node for node in nodes if node.has_ended]
+    if len(ended) > dispensable:
+        raise FederationError(f"too few nodes are left for a quorum; {ended[-1].obituary()}")
+    for node in ended:
+        if node.name not in told:
+            told.add(node.name)
+            say(node.obituary())

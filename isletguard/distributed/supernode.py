@@ -1,0 +1,79 @@
+"""A site's part: a SuperNode keeps the connection, and the installed ClientApp answers through it."""
+
+import time
+from collections.abc import Generator, Iterator
+from contextlib import suppress
+from functools import partial
+
+import tomli_w
+from flwr.app import Message
+
+from isletguard.clients.app import discreet
+from isletguard.clients.storage import Home
+from isletguard.core.files import write_atomic
+from isletguard.core.values import InputError
+from isletguard.display.terminal import say
+from isletguard.distributed.configs import NodeConfig
+from isletguard.distributed.folders import NodeFolder
+from isletguard.distributed.node_app import app
+from isletguard.distributed.supervisor import children, vacant_port
+from isletguard.fl.messages import Action, Invitation
+from isletguard.flower import internals as runtime
+from isletguard.ledger.chain.connection import Chain
+from isletguard.onchain import deployments
+from isletguard.server.errors import FederationError
+from isletguard.server.exchange import body_of
+
+_PAUSE_S = 3
+# For a message of a type that it does not know, the app raises before its own mods are reached.
+_answer = partial(discreet, answer=app)
+
+
+def take_part(node: NodeFolder, link: str, rpc: str, retries: int) -> Iterator[str]:
+    """Until stopped, a line for each answer. A SuperLink that starts again has forgotten its nodes."""
+    if not (Home(node.root).is_furnished and node.key.is_file()):
+        raise InputError(f"{node.root} is not a node's folder; make one with `node init`")
+    for needed in (node.deployment, node.authority):
+        if not needed.is_file():
+            raise InputError(f"{needed} is missing; copy it from the public/ of the provider's run")
+    deployment = deployments.load_on(Chain.connect(rpc), node)
+    say(f"Training only on models that {deployment.provider} records on chain {deployment.chain_id}.")
+    config = NodeConfig(home=node.root.resolve(), deployment=node.deployment.resolve(), rpc=rpc)
+    say(f"Waiting for the SuperLink at {link}, for as long as it takes.")
+    failures = 0
+    while True:
+        answered, reason = yield from _connect(node, link, config)
+        failures = 0 if answered else failures + 1
+        if failures > retries:
+            raise FederationError(f"this node could not join the SuperLink at {link}: {reason}")
+        say(f"Connecting again: {reason}")
+        time.sleep(_PAUSE_S)
+
+
+def _connect(node: NodeFolder, link: str, config: NodeConfig) -> Generator[str, None, tuple[bool, str]]:
+    """Returns whether any message came, and why the SuperNode ended."""
+    with children() as started:
+        service, answered = runtime.Service(vacant_port(), started.new_secret()), False
+        config_file = started.scratch / "node.toml"
+        write_atomic(config_file, tomli_w.dumps(config.model_dump(mode="json")).encode())
+        options = [
+            *("--superlink", link, "--root-certificates", node.authority),
+            *("--auth-supernode-private-key", node.key, "--node-config", config_file),
+            *service.options,
+        ]
+        supernode = started.start("the SuperNode", runtime.SUPERNODE, options, started.scratch / "log")
+        if supernode.listens(service.port):
+            with suppress(*runtime.LOST):
+                for message, reply in runtime.answer_messages(service, _answer):
+                    answered = True
+                    if not reply.has_error():
+                        yield _news(message)
+        started.end()
+        return answered, supernode.last_words()
+
+
+def _news(message: Message) -> str:
+    """Sites that compare the run's id know that none is being trained apart."""
+    if (kind := message.metadata.message_type) == Action.ENROL:
+        return f"Enrolled in run {body_of(message.content, Invitation).run_id.hex()}"
+    return f"Answered {kind}"

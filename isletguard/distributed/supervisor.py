@@ -1,0 +1,121 @@
+"""The processes that a command starts. None outlives it, however it ends."""
+
+import json
+import os
+import re
+import secrets
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from isletguard.core.files import write_atomic
+from isletguard.core.values import InputError
+from isletguard.distributed import child_main as tether
+from isletguard.distributed.credentials import LOOPBACK
+from isletguard.ledger.chain.accounts import KEY_VARIABLE
+from isletguard.onchain.access import PASSWORD_VARIABLE
+from isletguard.server.errors import FederationError
+
+ISLETGUARD = "isletguard.cli:main"
+_START_S, _POLL_S = 180, 0.1
+
+
+@dataclass(frozen=True)
+class Child:
+    name: str
+    process: subprocess.Popen[bytes]
+    log: Path
+
+    @property
+    def has_ended(self) -> bool:
+        return self.process.poll() is not None
+
+    def last_words(self) -> str:
+        """Without Flower's colours, its server's notes, and the advice with which it ends each error."""
+        text = self.log.read_text(errors="replace")
+        for noise in (r"\x1b\[\d+m", r"\n.*\n\nFor more information.*", r"(?m)^(INFO|For more).*"):
+            text = re.sub(noise, "", text)
+        return text.strip().rpartition("\n")[2].removeprefix("isletguard: ") or "it gave no reason"
+
+    def obituary(self) -> str:
+        return f"{self.name} has ended: {self.last_words()}"
+
+    def listens(self, port: int) -> bool:
+        """Wait until it does, or has ended."""
+        deadline = time.monotonic() + _START_S
+        while not self.has_ended:
+            with socket.socket() as probe:
+                if probe.connect_ex((LOOPBACK, port)) == 0:
+                    return True
+            if time.monotonic() > deadline:
+                raise FederationError(f"{self.name} did not start within {_START_S} s")
+            time.sleep(_POLL_S)
+        return False
+
+
+class Children:
+    def __init__(self, scratch: Path) -> None:
+        self.scratch = scratch
+        self._started: list[Child] = []
+
+    def start(self, name: str, entry: str, arguments: Sequence[object], log: Path) -> Child:
+        """`entry` is a command's MODULE:FUNCTION. It gets no key of the user's, and no Flower settings."""
+        environment = {k: v for k, v in os.environ.items() if k not in (KEY_VARIABLE, PASSWORD_VARIABLE)}
+        write_atomic(log, b"")
+        with log.open("ab") as output:
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-m", tether.__name__, entry],
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+                bufsize=0,
+                env=environment | {"FLWR_HOME": str(self.scratch)},
+                # Ctrl-C reaches the parent alone, which ends its children in order.
+                start_new_session=True,
+            )
+        self._started.append(child := Child(name, process, log))
+        assert process.stdin
+        process.stdin.write(json.dumps(list(map(str, arguments))).encode() + b"\n")
+        return child
+
+    def new_secret(self) -> Path:
+        write_atomic(path := self.scratch / "secret", secrets.token_bytes(32))
+        return path
+
+    def end(self) -> None:
+        for child in self._started:
+            assert child.process.stdin
+            child.process.stdin.close()
+        deadline = time.monotonic() + 2 * tether.GRACE_S
+        for child in self._started:
+            with suppress(subprocess.TimeoutExpired):
+                child.process.wait(max(deadline - time.monotonic(), 0))
+            child.process.kill()
+            child.process.wait()
+
+
+@contextmanager
+def children() -> Iterator[Children]:
+    """Inside the block, SIGTERM acts as Ctrl-C does."""
+    with ExitStack() as stack:
+        before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        stack.callback(signal.signal, signal.SIGTERM, before)
+        started = Children(Path(stack.enter_context(TemporaryDirectory(prefix="isletguard-"))))
+        stack.callback(started.end)
+        yield started
+
+
+def vacant_port(port: int = 0) -> int:
+    """On loopback: this one, or else any."""
+    try:
+        with socket.create_server((LOOPBACK, port)) as probe:
+            return probe.getsockname()[1]
+    except OSError as error:
+        raise InputError(f"cannot listen on port {port}: {os.strerror(error.errno or 0)}") from error

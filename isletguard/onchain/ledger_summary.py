@@ -1,0 +1,94 @@
+"""The parts of a summary that come from the chain: for a new run, after later claims, and in an audit."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from isletguard.ledger.activity import Activity, read_activity
+from isletguard.ledger.chain.connection import Chain
+from isletguard.ledger.chain.deployment import Deployment
+from isletguard.ledger.chain.gas import Receipt, running_gas
+from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.rewards.allocation import Anonymity
+from isletguard.run import summary
+from isletguard.run.summary import PoolCover, Summary
+
+
+@dataclass(frozen=True)
+class Books:
+    ledger: summary.Ledger
+    transactions: tuple[summary.Transaction, ...]
+    activity: Activity
+
+    def gas_per_update(self, updates: int) -> float:
+        return running_gas(self.activity.receipts) / max(updates, 1)
+
+    def rewards(
+        self, owners: Sequence[Anonymity | PoolCover], one_window: Sequence[bool]
+    ) -> summary.RewardTotals:
+        """Both arguments are by pool, and hold what the chain cannot tell."""
+        if len(owners) != len(self.activity.pools):
+            raise LedgerError(f"The run lists {len(owners)} pools, and the chain {len(self.activity.pools)}.")
+        totals = self.activity.totals
+        return summary.RewardTotals(
+            funded_wei=str(totals.funded_wei),
+            paid_wei=str(totals.paid_wei),
+            fees_wei=str(totals.fees_wei),
+            refunded_wei=str(totals.refunded_wei),
+            unclaimed_wei=str(totals.unclaimed_wei),
+            pools=tuple(
+                PoolCover(
+                    notes=len(state.pool.notes),
+                    devices=cover.devices,
+                    largest_share=cover.largest_share,
+                    effective_devices=cover.effective_devices,
+                    one_window=together and state.claimed == len(state.pool.notes),
+                    claimed=state.claimed,
+                    refunded=state.refunded_wei > 0,
+                    deadline=state.pool.deadline,
+                )
+                for state, cover, together in zip(self.activity.pools, owners, one_window, strict=True)
+            ),
+        )
+
+    def entered_in(self, old: Summary, claimed_whole: Collection[bytes] = ()) -> Summary:
+        """`old` with these books. `claimed_whole` holds the ids of pools just claimed in one window."""
+        one_window = [
+            cover.one_window or state.pool.name.id in claimed_whole
+            for cover, state in zip(old.rewards.pools, self.activity.pools, strict=False)
+        ]
+        fields = {
+            "ledger": self.ledger,
+            "transactions": self.transactions,
+            "gas_per_update": self.gas_per_update(sum(each.accepted for each in old.rounds)),
+            "rewards": self.rewards(old.rewards.pools, one_window),
+        }
+        return old.model_copy(update=fields)
+
+
+def read_books(
+    chain: Chain, deployment: Deployment, run_id: bytes, deployed_by_run: bool, until_block: int | None = None
+) -> Books:
+    activity = read_activity(chain, deployment, run_id, until_block)
+    if not activity.receipts:
+        raise LedgerError(f"{chain.name} has no transaction of run {run_id.hex()}.")
+    receipts = [*(deployment.receipts(chain) if deployed_by_run else ()), *activity.receipts]
+    ledger = summary.Ledger(
+        chain_id=chain.chain_id,
+        embedded=chain.is_embedded,
+        provider=deployment.provider,
+        contracts=deployment.contracts,
+        deployed_by_run=deployed_by_run,
+        block=receipts[-1].block,
+    )
+    return Books(ledger, tuple(map(_transaction, receipts)), activity)
+
+
+def _transaction(receipt: Receipt) -> summary.Transaction:
+    return summary.Transaction(
+        operation=receipt.operation,
+        hash=receipt.hash,
+        gas_used=receipt.gas_used,
+        gas_price_wei=str(receipt.gas_price_wei),
+        block=receipt.block,
+        ring_size=receipt.ring_size,
+    )

@@ -1,0 +1,122 @@
+"""Opens a run's or a deployment's folder on its chain, for the commands that come after a run."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from isletguard.core.locks import locked
+from isletguard.core.values import InputError
+from isletguard.display.progress import working
+from isletguard.display.terminal import say
+from isletguard.ledger.chain.connection import Chain
+from isletguard.ledger.chain.deployment import Deployment
+from isletguard.ledger.chain.gas import Receipt
+from isletguard.ledger.chain.sender import Sender
+from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.incidents.reports import Incidents, SignedReport
+from isletguard.ledger.ipfs.kubo import Kubo
+from isletguard.ledger.ipfs.store import ContentStore
+from isletguard.ledger.rewards.pools import RewardPools
+from isletguard.onchain import deployments
+from isletguard.onchain.access import Access, Payer
+from isletguard.run.folder import LedgerFolder, RunFolder
+
+
+@dataclass(frozen=True)
+class Site:
+    chain: Chain
+    deployment: Deployment
+    folder: LedgerFolder
+    home: LedgerFolder
+    """Where the provider's keys are: `folder`, unless that is a run on a shared deployment."""
+    payer: Payer | None = None
+
+    @cached_property
+    def pools(self) -> RewardPools:
+        return RewardPools(self.chain, self.deployment)
+
+    @cached_property
+    def incidents(self) -> Incidents:
+        return Incidents(self.chain, self.deployment)
+
+    @property
+    def run(self) -> RunFolder | None:
+        folder = RunFolder(self.folder.root)
+        return folder if folder.summary.is_file() else None
+
+    def provider(self) -> Sender:
+        deployments.check_provider(self.home, self.deployment, self.payer)
+        return deployments.provider_sender(self.chain, self.payer, self.home, self.folder)
+
+    def relayer(self) -> Sender:
+        own = self.folder.relayer
+        return deployments.sender(
+            self.chain, self.payer, own / "account.json", own / "journal", self.home.account_lock
+        )
+
+    def file_report(self, relayer: Sender, report: SignedReport, kubo: Kubo | None) -> Receipt:
+        def keep(sealed: bytes) -> None:
+            ContentStore(self.home.sealed_reports).put(sealed)
+            if kubo:
+                kubo.pin(sealed)
+
+        return self.incidents.relay(relayer, report, keep)
+
+
+def read_site(root: Path | None, access: Access) -> Site:
+    """Needs no key, and writes nothing."""
+    folder, node = _locate(root, access)
+    with working("read chain"):
+        return _open(folder, node or Chain.embedded(folder.chain, read_only=True), access, None)
+
+
+@contextmanager
+def changing_site(root: Path | None, access: Access) -> Iterator[Site]:
+    """Other commands that would change the folder wait until the block ends."""
+    folder, node = _locate(root, access)
+    payer = access.payer(node) if node else None
+    with turn_at(folder):
+        with working("read chain"):
+            site = _open(folder, node or Chain.embedded(folder.chain), access, payer)
+        yield site
+
+
+def turn_at(folder: LedgerFolder) -> AbstractContextManager[None]:
+    return locked(folder.lock, waiting=lambda: say(f"Waiting for another process that uses {folder.root}."))
+
+
+def _locate(root: Path | None, access: Access) -> tuple[LedgerFolder, Chain | None]:
+    node = None if access.rpc is None else Chain.connect(access.rpc)
+    if named := root or access.deployment:
+        folder = LedgerFolder(named)
+        chain_id = deployments.load(folder).chain_id
+        if node is None and not folder.chain.exists():
+            raise InputError(f"{named} holds no embedded chain; name a node of chain {chain_id} with --rpc")
+        return folder, node
+    if node is None:
+        raise InputError("name a run's folder, or a node with --rpc")
+    if found := deployments.find(node):
+        return found, node
+    if loss := deployments.loss(node):
+        raise LedgerError(f"{loss} Use the node that has them, or deploy again.")
+    raise InputError(f"./{deployments.SHELF} has no deployment on this node; name a folder, or deploy first")
+
+
+def _open(folder: LedgerFolder, chain: Chain, access: Access, payer: Payer | None) -> Site:
+    if chain.damage:
+        raise LedgerError(f"{chain.damage} Restore the file from a copy.")
+    deployment = deployments.load_on(chain, folder)
+    return Site(chain, deployment, folder, home_of(folder, chain, deployment, access), payer)
+
+
+def home_of(folder: LedgerFolder, chain: Chain, deployment: Deployment, access: Access) -> LedgerFolder:
+    """Where the keys of the folder's deployment are."""
+    if not access.deployment:
+        shelved = (each for each in deployments.shelved(chain) if deployments.load(each) == deployment)
+        return next(shelved, folder)
+    home = LedgerFolder(access.deployment)
+    if deployments.load(home) != deployment:
+        raise InputError(f"{folder.root} does not use the deployment in {home.root}")
+    return home

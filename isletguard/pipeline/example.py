@@ -1,0 +1,49 @@
+"""The report's glucose trace: the exported detector at work on a simulated person outside the run.
+
+No device's readings are shown, since the report is for anyone's eyes.
+"""
+
+import numpy as np
+
+from isletguard.core.files import write_atomic
+from isletguard.core.seeds import stream
+from isletguard.core.signals import STEPS_PER_DAY
+from isletguard.fl.detectors.episodes.patient_stats import CALIBRATION_DAYS
+from isletguard.fl.detectors.manifest import Detector
+from isletguard.fl.detectors.paper.spec import PaperDesign
+from isletguard.fl.detectors.paper.tampering import FEATURES, tamper
+from isletguard.monitor.batch import watch
+from isletguard.monitor.monitor import Monitor
+from isletguard.records.traces import trace_frame
+from isletguard.run.folder import RunFolder
+from isletguard.run.settings import Settings
+from isletguard.simulator.episodes import live_through
+from isletguard.simulator.loop import start_loop
+from isletguard.simulator.patients import patient_name
+from isletguard.simulator.scenarios import Scenario
+
+# One loud attack and two quiet ones, at these hours after the calibration days. Misses are shown too.
+_ATTACKS = {"bias_up": 6, "held": 18, "stop_concealed": 36}
+_DAYS = 2
+
+
+def write_example(settings: Settings, folder: RunFolder) -> None:
+    person, rng = patient_name(settings.clients), stream(settings.seed, "attacks")
+    loop = start_loop([person], settings.conditions, CALIBRATION_DAYS + _DAYS, settings.seed, "example")
+    start = CALIBRATION_DAYS * STEPS_PER_DAY
+    if isinstance(settings.detector, PaperDesign):
+        loop.advance()
+        signals, changed = tamper(loop.seen[0], rng)
+        attack, shown = np.array([*FEATURES, ""])[changed], slice(start, start + STEPS_PER_DAY // 2)
+    else:
+        hours = ((kind, 24 * CALIBRATION_DAYS + hour) for kind, hour in _ATTACKS.items())
+        attack = live_through(loop, [Scenario(kind=kind, onset_min=60 * hour) for kind, hour in hours], rng)
+        signals, shown = loop.seen[0], slice(start, None)
+    monitor = Monitor(Detector.load(folder.detector), loop.seen[0, :start])
+    verdicts = watch(monitor, signals[shown], np.arange(signals[shown].steps), lambda: None)
+    truth = {"true_glucose_mg_dl": loop.blood_mg_dl[0, shown].round(1), "attack": attack[shown]}
+    write_atomic(
+        folder.example,
+        trace_frame(signals[shown], truth).join(verdicts).to_csv(index=False).encode(),
+        public=True,
+    )

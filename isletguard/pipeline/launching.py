@@ -1,0 +1,105 @@
+"""From a command's options to a run's plan and node: of a new run, or of one that was stopped."""
+
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from isletguard.core.locks import BusyError, locked
+from isletguard.core.values import InputError
+from isletguard.display.terminal import say
+from isletguard.onchain.access import Access
+from isletguard.run.config import read_settings
+from isletguard.run.folder import RunFolder
+from isletguard.run.plan import Command, Ledger, Plan
+from isletguard.run.settings import Settings
+
+if TYPE_CHECKING:
+    from isletguard.onchain.connection import Node
+
+
+@dataclass(frozen=True)
+class Request:
+    out: Path | None
+    config: Path | None
+    options: Mapping[str, int | str | None]  # by the setting's name; None where not given
+    records: int
+    claim: bool
+    access: Access
+    command: Command = "run"
+
+    def settings(self) -> Settings:
+        return read_settings(self.config, self.records, **self.options)
+
+
+def begin(request: Request) -> tuple[Plan, "Node | None"]:
+    settings, node = request.settings(), None
+    ledger: Ledger = "embedded"
+    if request.access.rpc is not None:
+        from isletguard.onchain.connection import reach
+
+        node = reach(request.access, settings, request.claim, say)
+        ledger = "shared" if node.shared else "own"
+    plan = Plan(
+        settings=settings,
+        data="records" if request.records else "simulation",
+        ledger=ledger,
+        claim=request.claim,
+        command=request.command,
+    )
+    return plan, node
+
+
+def go_on(request: Request) -> tuple[Plan, "Node | None"]:
+    """The plan holds. Options may be repeated, but not changed."""
+    if request.out is None:
+        raise InputError("--resume needs the stopped run's folder as --out")
+    folder = RunFolder(request.out)
+    plan = Plan.load(folder)
+    if plan.command != request.command:
+        raise InputError(
+            f"{folder.root} was begun by `{plan.command}`; go on with `isletguard {plan.command} --resume`"
+        )
+    asked: dict[str, object] = {name: each for name, each in request.options.items() if each is not None}
+    if request.config:
+        settings = request.settings()
+        asked |= {name: each for name, each in settings if each != getattr(Settings(), name)}
+    if request.records:
+        asked["clients"] = request.records
+    for name, value in asked.items():
+        if value != getattr(plan.settings, name):
+            raise InputError(f"{folder.root} was begun with another {name}; --resume cannot change it")
+    if request.records and plan.data != "records":
+        option = "--records" if plan.command == "run" else "--sites"
+        raise InputError(f"{folder.root} was begun on simulated patients; drop {option}")
+    plan = plan.model_copy(update={"claim": plan.claim and request.claim})
+
+    from isletguard.onchain.connection import return_to
+
+    return plan, return_to(request.access, plan, folder)
+
+
+@contextmanager
+def working_on(folder: RunFolder, access: Access, command: Command = "run") -> Iterator[None]:
+    """Keep other processes out, and if the work stops, say how to finish it."""
+    with ExitStack() as held:
+        try:
+            held.enter_context(locked(folder.lock, patience_s=0))
+        except BusyError:
+            raise InputError(f"another process is working on {folder.root}") from None
+        with advising(folder, access, command):
+            yield
+
+
+@contextmanager
+def advising(folder: RunFolder, access: Access, command: Command) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except BaseException:
+        where = shlex.quote(str(folder.root)) + " --rpc URL" * (access.rpc is not None)
+        say(f"To go on from here: isletguard {command} --resume --out {where}")
+        raise

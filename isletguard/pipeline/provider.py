@@ -1,0 +1,48 @@
+"""The provider's part of a run, the same whether its devices are in this process or on other machines."""
+
+from isletguard.clients.storage import Home
+from isletguard.display.progress import Stages
+from isletguard.ledger.ipfs.store import ContentStore
+from isletguard.onchain.connection import Connection
+from isletguard.pipeline.example import write_example
+from isletguard.pipeline.summarise import summarise
+from isletguard.report.page import write_report
+from isletguard.run.folder import RunFolder
+from isletguard.run.plan import Plan
+from isletguard.run.summary import Summary
+from isletguard.server.checkpoints import Checkpoints
+from isletguard.server.evidence import EvidenceFolder
+from isletguard.server.federation import Provider
+from isletguard.server.outcome import Outcome
+from isletguard.server.publisher import Publisher
+from isletguard.server.validation import Reference
+
+
+def provider_of(plan: Plan, folder: RunFolder, ledger: Connection, stage: Stages) -> Provider:
+    settings, run_id = plan.settings, bytes.fromhex(plan.run_id)
+    return Provider(
+        design=settings.detector,
+        rounds=settings.rounds,
+        seed=settings.seed,
+        terms=settings.rewards.terms(),
+        policy=settings.policy,
+        reference=Reference(
+            settings.detector, Home(folder.reference).study(settings.detector, settings.seed)
+        ),
+        publisher=Publisher(
+            run_id, ledger.provider, ledger.registry, ContentStore(folder.store), folder.detector
+        ),
+        evidence=EvidenceFolder(folder.evidence),
+        checkpoints=Checkpoints(folder.checkpoints),
+        pools=ledger.pools,
+        stage=stage,
+    )
+
+
+def conclude(plan: Plan, folder: RunFolder, outcome: Outcome, ledger: Connection, stage: Stages) -> Summary:
+    with stage("example"):
+        write_example(plan.settings, folder)
+    summary = summarise(plan, folder, outcome, ledger, stage.seconds)
+    summary.save(folder)
+    write_report(folder)
+    return summary

@@ -1,0 +1,127 @@
+"""Gathers a finished run's results into its summary."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from isletguard.core.signals import STEPS_PER_DAY
+from isletguard.fl.detectors.manifest import Detector, file_name
+from isletguard.fl.metrics import Mean, Scores
+from isletguard.fl.network import Tier
+from isletguard.onchain.connection import Connection
+from isletguard.onchain.ledger_summary import read_books
+from isletguard.run import summary
+from isletguard.run.folder import RunFolder
+from isletguard.run.homes import hostile_names
+from isletguard.run.plan import Plan
+from isletguard.server.outcome import Outcome, Publication
+
+_OUR_MODELS = ("exported", "float")
+
+
+def summarise(
+    plan: Plan,
+    folder: RunFolder,
+    outcome: Outcome,
+    ledger: Connection,
+    seconds: Mapping[str, float],
+) -> summary.Summary:
+    def model(tier: Tier, round_: int, publication: Publication) -> dict[str, Any]:
+        return {
+            "tier": tier,
+            "round": round_,
+            "model_file": folder.relative(folder.store / publication.cid),
+            "model_sha256": publication.sha256.hex(),
+            "model_cid": publication.cid,
+            "tx": publication.transaction,
+        }
+
+    settings, run_id = plan.settings, bytes.fromhex(plan.run_id)
+    detector, hostile = Detector.load(folder.detector), hostile_names(settings)
+    honest = {name for each in outcome.rounds for name in (*each.accepted, *each.refused)} - hostile
+    books = read_books(ledger.site.chain, ledger.site.deployment, run_id, ledger.deployed_by_run)
+    return summary.Summary(
+        run_id=run_id.hex(),
+        config=settings,
+        data=plan.data,
+        seconds=dict(seconds),
+        initial_models=tuple(
+            summary.Model(**model(tier, 0, first)) for tier, first in outcome.initial_models.items()
+        ),
+        rounds=tuple(
+            summary.Round(
+                **model(each.tier, each.round, each.model),
+                accepted=len(each.accepted),
+                refused=len(each.refused),
+                absent=settings.clients - len(each.accepted) - len(each.refused),
+                validation_loss=each.validation.loss.value,
+                validation_f1=each.validation.confusion.f1 if each.tier is Tier.CLASSIFIER else None,
+                validation_confusion=each.validation.confusion if each.tier is Tier.CLASSIFIER else None,
+            )
+            for each in outcome.rounds
+        ),
+        detector=summary.ExportedDetector(
+            folder=folder.relative(folder.detector),
+            sha256=outcome.detector.sha256.hex(),
+            cid=outcome.detector.cid,
+            tx=outcome.detector.transaction,
+            threshold=detector.manifest.threshold,
+            bytes={tier: len(detector.files[file_name(tier)]) for tier in Tier},
+        ),
+        estimator=_estimator(outcome.scores),
+        classifier=_classifier(outcome.scores),
+        episodes=_episodes(outcome.scores),
+        conduct={"honest": _conduct(outcome, honest), "hostile": _conduct(outcome, hostile)},
+        ledger=books.ledger,
+        transactions=books.transactions,
+        gas_per_update=books.gas_per_update(sum(len(each.accepted) for each in outcome.rounds)),
+        rewards=books.rewards(outcome.anonymity, [plan.claim] * len(outcome.anonymity)),
+    )
+
+
+def _conduct(outcome: Outcome, names: Collection[str]) -> summary.Conduct:
+    grounds = (ground for each in outcome.rounds for name, ground in each.refused.items() if name in names)
+    return summary.Conduct(
+        devices=len(names),
+        accepted=sum(name in names for each in outcome.rounds for name in each.accepted),
+        refused=Counter(map(str, grounds)),
+        notes=sum(outcome.notes.get(name, 0) for name in names),
+    )
+
+
+def _horizon(squared_errors: Mapping[str, Mean]) -> summary.Horizon:
+    rmse = {name: mean.root for name, mean in squared_errors.items()}
+    baselines = {name: value for name, value in rmse.items() if name not in _OUR_MODELS}
+    return summary.Horizon(rmse_mg_dl=rmse["exported"], float_rmse_mg_dl=rmse["float"], baselines=baselines)
+
+
+def _estimator(scores: Scores) -> summary.Estimator:
+    later = _horizon(scores.squared_errors_30_min) if scores.squared_errors_30_min else None
+    return summary.Estimator(**dict(_horizon(scores.squared_errors)), at_30_min=later)
+
+
+def _episodes(scores: Scores) -> summary.Episodes | None:
+    alerts = {
+        name: summary.Alerts(
+            episode_recall=caught.value, false_alerts_per_day=scores.false_alerts[name].value * STEPS_PER_DAY
+        )
+        for name, caught in scores.episodes_caught.items()
+    }
+    if not alerts:
+        return None
+    return summary.Episodes(
+        **dict(alerts["exported"]),
+        count=scores.episodes_caught["exported"].count,
+        days=scores.false_alerts["exported"].count / STEPS_PER_DAY,
+        baselines={name: each for name, each in alerts.items() if name not in _OUR_MODELS},
+    )
+
+
+def _classifier(scores: Scores) -> summary.Classifier:
+    quality = {name: summary.Quality.of(confusion) for name, confusion in scores.confusions.items()}
+    return summary.Classifier.of(
+        scores.confusions["exported"],
+        recall_by_attack={name: confusion.recall for name, confusion in scores.by_attack.items()},
+        before_export=quality["float"],
+        baselines={name: value for name, value in quality.items() if name not in _OUR_MODELS},
+    )

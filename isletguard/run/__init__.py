@@ -1,0 +1,1 @@
+"""What a run is: its settings, plan, folder, devices and summary."""

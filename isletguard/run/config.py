@@ -1,0 +1,93 @@
+"""Reads settings: the defaults, then a TOML file, then the command line's options."""
+
+import tomllib
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from isletguard.core.values import InputError
+from isletguard.fl.detectors.paper.spec import PaperDesign
+from isletguard.run.settings import Settings
+
+_FOR_RECORDS = {"false_alerts_per_day": 0.5, "margin": 0.6}
+_MAX_BYTES = 2**20
+
+
+def read_settings(config: Path | None, records: int = 0, **options: int | str | None) -> Settings:
+    """Options that are None were not given. `records` is the number of real people who take part."""
+    fields = _read_toml(config) if config else {}
+    given = {name: value for name, value in options.items() if value is not None}
+    if records:
+        if given.setdefault("clients", records) != records:
+            raise InputError(
+                f"--clients is {given['clients']}, but --records names {records}: one for each client"
+            )
+        if isinstance(detector := fields.get("detector", {}), dict):
+            if detector.get("design") == "paper":
+                raise InputError("the paper's design checks reservoir and timing, which real records lack")
+            fields["detector"] = _FOR_RECORDS | detector
+    try:
+        settings = Settings.model_validate(fields | given)
+    except ValidationError as error:
+        key = ".".join(map(str, error.errors()[0]["loc"])).replace(".episodes.", ".").replace(".paper.", ".")
+        where = f"--{key}" if key in given else f"{config}: {key}"
+        raise refusal(error, where if key else "", _hint(key)) from error
+    # Pydantic would take true for 1.
+    kept = dict(_flat(settings.model_dump()))
+    for key, value in _flat(fields | given):
+        if isinstance(value, bool) and not isinstance(kept[key], bool):
+            raise InputError(f"{config}: {key} cannot be {str(value).lower()}: it should be a number")
+    return settings
+
+
+def refusal(error: ValidationError, where: str, hint: str = "") -> InputError:
+    """The first problem. `where` names its option or key, if it has one; `hint` follows an unknown key."""
+    problem = error.errors()[0]
+    match problem["type"]:
+        case "extra_forbidden":
+            return InputError(f"{where} is not a setting{hint}")
+        case "missing":
+            return InputError(f"{where} is missing")
+        case "value_error":
+            return InputError(f"{where}: " * bool(where) + str(problem["ctx"]["error"]))
+        case "union_tag_invalid":
+            tag, known = (problem["ctx"][name] for name in ("tag", "expected_tags"))
+            return InputError(f"{where}.design cannot be {tag!r}: it should be one of {known}")
+        case "model_type" | "model_attributes_type":
+            return InputError(f"{where} cannot be {problem['input']!r}: it is a table of settings")
+    return InputError(f"{where} cannot be {problem['input']!r}: {problem['msg'].lower()}")
+
+
+def _hint(key: str) -> str:
+    by_design = {"paper": Settings(detector=PaperDesign()), "episodes": Settings()}
+    designs = {name: design for design, each in by_design.items() for name, _ in _flat(each.model_dump())}
+    if key in designs:
+        return f" of this design; it needs detector.design = '{designs[key]}'"
+    leaves = {name.rpartition(".")[2]: name for name in designs}
+    close = get_close_matches(key.rpartition(".")[2].lower(), leaves, 1, 0.75)
+    return f"; did you mean {leaves[close[0]]}?" if close else ""
+
+
+def _flat(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+    """Each plain value under its dotted key."""
+    if isinstance(value, Mapping | list | tuple):
+        for name, each in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from _flat(each, f"{key}.{name}".removeprefix("."))
+    else:
+        yield key, value
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(_MAX_BYTES + 1)
+        if len(text) > _MAX_BYTES:
+            raise InputError(f"{path} is larger than the limit of 1 MiB")
+        return tomllib.loads(text)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not TOML in UTF-8: {error}") from error

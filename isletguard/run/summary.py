@@ -1,0 +1,160 @@
+"""The format of summary.json. It names no device, and holds no single device's count or score."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field
+
+from isletguard.core.files import write_atomic
+from isletguard.core.values import InputError, Value
+from isletguard.fl.metrics import Confusion
+from isletguard.fl.network import Tier
+from isletguard.run.folder import RunFolder
+from isletguard.run.settings import Settings
+
+
+class Model(Value):
+    tier: Tier
+    round: int
+    model_file: str
+    model_sha256: str
+    model_cid: str
+    tx: str
+
+
+class Round(Model):
+    accepted: int
+    refused: int
+    absent: int = 0
+    validation_loss: float
+    validation_f1: float | None
+    validation_confusion: Confusion | None = None
+
+
+class ExportedDetector(Value):
+    folder: str
+    sha256: str
+    cid: str
+    tx: str
+    threshold: float
+    bytes: dict[Tier, int]
+
+
+class Horizon(Value):
+    rmse_mg_dl: float
+    float_rmse_mg_dl: float
+    baselines: dict[str, float]
+
+
+class Estimator(Horizon):
+    at_30_min: Horizon | None
+
+
+class Alerts(Value):
+    episode_recall: float
+    false_alerts_per_day: float
+
+
+class Episodes(Alerts):
+    count: int
+    days: float
+    baselines: dict[str, Alerts]
+
+
+class Quality(Value):
+    accuracy: float
+    precision: float
+    recall: float
+    f1: float
+    benign_recall: float
+    confusion: Confusion
+
+    @classmethod
+    def of(cls, confusion: Confusion, **more: object) -> Self:
+        names = ("accuracy", "precision", "recall", "f1", "benign_recall")
+        return cls.model_validate(
+            {name: getattr(confusion, name) for name in names} | {"confusion": confusion} | more
+        )
+
+
+class Classifier(Quality):
+    recall_by_attack: dict[str, float]
+    before_export: Quality
+    baselines: dict[str, Quality]
+
+
+class Transaction(Value):
+    operation: str
+    hash: str
+    gas_used: int
+    gas_price_wei: str
+    block: int
+    ring_size: int | None
+
+
+class PoolCover(Value):
+    notes: int
+    devices: int
+    largest_share: float
+    effective_devices: float
+    one_window: bool
+    """Whether all its notes were claimed in one window, without which the shares promise nothing."""
+    claimed: int
+    refunded: bool
+    deadline: int
+
+
+class RewardTotals(Value):
+    funded_wei: str
+    paid_wei: str
+    fees_wei: str
+    refunded_wei: str
+    unclaimed_wei: str
+    pools: tuple[PoolCover, ...]
+
+
+class Conduct(Value):
+    """Of some devices together."""
+
+    devices: int
+    accepted: int
+    refused: dict[str, int]  # by ground
+    notes: int
+
+
+class Ledger(Value):
+    chain_id: int
+    embedded: bool
+    provider: str
+    contracts: dict[str, str]
+    deployed_by_run: bool
+    block: int
+    """Of the last transaction listed. Transactions and rewards are as of this block."""
+
+
+class Summary(Value):
+    format: Literal["isletguard-summary/1"] = "isletguard-summary/1"
+    run_id: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
+    config: Settings
+    data: Literal["simulation", "records"]
+    seconds: dict[str, float]
+    initial_models: tuple[Model, ...]
+    rounds: tuple[Round, ...]
+    detector: ExportedDetector
+    estimator: Estimator
+    classifier: Classifier
+    episodes: Episodes | None
+    conduct: dict[Literal["honest", "hostile"], Conduct] = Field(default_factory=dict)
+    ledger: Ledger
+    transactions: tuple[Transaction, ...]
+    gas_per_update: float
+    rewards: RewardTotals
+
+    def save(self, folder: RunFolder) -> None:
+        write_atomic(folder.summary, self.model_dump_json(indent=1).encode(), public=True)
+
+    @classmethod
+    def load(cls, folder: RunFolder) -> Self:
+        try:
+            return cls.stored(folder.summary.read_bytes(), folder.summary)
+        except OSError as error:
+            raise InputError(f"cannot read {folder.summary}: {error.strerror}") from error

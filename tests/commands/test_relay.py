@@ -1,0 +1,216 @@
+"""Owners in folders of their own hand signed files to a relayer, on a node."""
+
+import json
+import os
+import shutil
+import stat
+from pathlib import Path
+
+import pytest
+
+from isletguard.ledger.chain.accounts import new_account
+from isletguard.ledger.chain.connection import Chain
+from isletguard.ledger.crypto import ring
+from isletguard.ledger.incidents.encryption import SEALED_BYTES
+from isletguard.ledger.incidents.members import MAX_RING
+from isletguard.ledger.incidents.reports import EPOCH_S, SignedReport
+from isletguard.ledger.relay import batch as relaying
+from isletguard.ledger.relay.messages import MAX_BYTES, AddressedClaim, read_parcel, write_parcel
+from isletguard.ledger.relay.relayer import Relayer
+from isletguard.ledger.rewards.notes import MAX_POOL_SIZE, Claim, Terms
+from isletguard.ledger.rewards.wallet import Wallet
+from tests.commands.folders import change_json, moved, passed_audit, summary_of
+from tests.commands.invoke import isletguard
+from tests.ledger.fake_node import fake_node
+from tests.ledger.world import World
+
+OWNERS = ("a", "b", "c", "d")
+
+
+class Consortium:
+    """Four members with two notes each in one pool, and a relayer's folder."""
+
+    def __init__(self, node):
+        self.node, self.rpc = node, ("--rpc", node.url)
+        world = self.world = World(Path("world"), chain=Chain.connect(node.url))
+        node.provider.skip(EPOCH_S - world.chain.now() % EPOCH_S)
+        self.wallets = {name: Wallet.create(Path(name, "wallet.json")) for name in OWNERS}
+        for name in (*OWNERS, "relayer"):
+            world.deployment.save(Path(name, "public/deployment.json"))
+        world.skip = node.provider.skip
+        world.enrol(0)
+        for wallet in self.wallets.values():
+            world.incidents.members.add(world.provider, wallet.member_key)
+        payees = [wallet.meta_address for wallet in self.wallets.values()] * 2
+        world.pools.fund(world.provider, world.run_id, 0, payees, Terms(pool_size=8))
+        self.relayer = self.relay("--address").json()["address"]
+
+    def own(self, name):
+        return (name, "--wallet", f"{name}/wallet.json", *self.rpc, "--json")
+
+    def sign(self, *names, relayer=None):
+        command = ("wallet", "sign", "--relayer", relayer or self.relayer)
+        signed = (isletguard(*command, *self.own(name), "--out", f"{name}/claims") for name in names)
+        return [path for each in signed for path in each.json()["files"]]
+
+    def report(self, name, *arguments):
+        return isletguard("incident", "file", *self.own(name), "--kind=k", "--description=d", *arguments)
+
+    def relay(self, *arguments):
+        return isletguard("relay", "--folder", "relayer", *self.rpc, "--window", 0, "--json", *arguments)
+
+    def senders(self):
+        history = self.world.pools.history()
+        events = (*history.payouts, *history.reports)
+        return [self.world.chain.transaction(each.transaction).sender for each in events]
+
+
+@pytest.fixture
+def us(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with fake_node() as node:
+        yield Consortium(node)
+
+
+def use_own_key(us, monkeypatch):
+    account = new_account()
+    us.world.chain.give(account.address, 10**18)
+    monkeypatch.setenv("ISLETGUARD_PRIVATE_KEY", account.key.hex())
+    us.node.turn_public()
+    return account.address
+
+
+def test_a_stranger_relays_all_files_once_from_one_account_within_a_budget(us, monkeypatch):
+    relayer = use_own_key(us, monkeypatch)
+    files = [*us.sign(*OWNERS, relayer=relayer), us.report("a", "--out", "report.json").json()["file"]]
+    assert {stat.S_IMODE(Path(path).stat().st_mode) for path in files} == {0o600}
+    # On a public chain the price offered is above the 20 gwei that the fee covers.
+    assert "more than the fee" in us.relay(*files, "--budget", "1").refusal()
+    files.append("--at-a-loss")
+    assert "more than the --budget" in us.relay(*files, "--budget", "0.00001").refusal()
+    assert us.senders() == []
+
+    relayed = us.relay(*files, files[0], "--budget", "1").json()
+    assert (relayed["sent"], relayed["repeated"], us.senders()) == (9, 1, [relayer] * 9)
+    assert len(list(Path("relayer/public/reports").iterdir())) == 1
+    again = us.relay(*files, "--budget", "1").json()
+    assert (again["sent"], again["repeated"]) == (0, 9)
+
+
+@pytest.mark.slow
+def test_the_order_of_the_files_is_not_the_order_of_the_chain(unclaimed_run, tmp_path):
+    run = moved(unclaimed_run, tmp_path)
+    relayer = isletguard("relay", "--folder", run, "--address").out.strip()
+    signed = isletguard("wallet", "sign", run, "--relayer", relayer, "--out", tmp_path / "claims", "--json")
+    files = signed.json()["files"]
+    hashes = isletguard("relay", "--folder", run, *files, "--json").json()["transactions"]
+    notes = isletguard("wallet", "scan", run, "--json").json()["notes"]
+    recipients = {note["tx"]: note["payout_address"] for note in notes}
+    sent, given = [recipients[each] for each in hashes], [Path(path).stem for path in files]
+    assert sorted(sent) == sorted(given) and sent != given
+    assert summary_of(run)["rewards"]["pools"][0]["one_window"]
+    passed_audit(run)
+
+
+def test_part_of_a_pool_is_held_back_without_consent(us):
+    files = us.sign("a")
+    assert "--incomplete" in us.relay(*files).refusal()
+    us.report("b", "--out", "report.json")
+    relayed = us.relay(*files, "report.json").json()
+    assert (relayed["sent"], relayed["held_back"], us.world.pools.history().payouts) == (1, 2, ())
+    consented = us.relay(*files, "--incomplete")
+    assert consented.json()["sent"] == 2 and "2 of 8 notes" in consented.err
+
+
+def test_a_bad_file_is_named_before_any_gas_is_spent(us, monkeypatch):
+    good, (elsewhere, _) = us.sign("a", "b", "c"), us.sign("d", relayer=new_account().address)
+    us.report("a", "--out", "report.json")
+    for source, change, cause in [
+        (elsewhere, {}, "is for the relayer"),
+        (elsewhere, {"relayer": us.relayer}, "signature is not valid"),
+        (good[0], {"recipient": us.relayer}, "signature is not valid"),
+        (good[0], {"pool_id": "00" * 32}, "not funded"),
+        (good[0], {"pool_id": "00" * 33}, "damaged"),
+        (good[0], {"recipient": None}, "damaged"),
+        (good[0], {"signature": []}, "damaged"),
+        (good[0], {"kind": "gift"}, "damaged"),
+        (good[0], {"format": "isletguard-parcel/2"}, "has format"),
+        (good[0], {"padding": " " * MAX_BYTES}, "larger than the limit"),
+        ("report.json", {"epoch": 1}, "Write it again"),
+        ("report.json", {"epoch": "1"}, "damaged"),
+        ("report.json", {"keys": []}, "A ring needs"),
+        ("report.json", {"content": "00"}, "not a sealed report"),
+    ]:
+        change_json(Path(shutil.copy(source, "bad.json")), lambda fields, new=change: fields.update(new))
+        told = us.relay(*good, "bad.json", "--incomplete").refusal()
+        assert "bad.json" in told and cause in told
+    os.mkfifo("pipe")
+    assert "not a regular file" in us.relay("pipe").refusal()
+    assert "name the files" in us.relay().refusal()
+    monkeypatch.setattr(relaying, "MAX_FILES", 5)
+    assert "at most 5 files" in us.relay(*good).refusal()
+    assert us.world.chain.nonce(us.relayer) == 0
+
+
+def test_a_claim_that_fails_in_the_window_stops_no_other(us, monkeypatch):
+    files, payee = us.sign("a"), us.world.deploy_payee()
+    note = us.wallets["b"].scan(us.world.pools.history())[0]
+    signature = ring.sign(note.pool.statement(payee.address, us.relayer), note.secret)
+    claim = Claim(note.pool.name.id, payee.address, signature)
+    write_parcel(Path("turns.json"), AddressedClaim(claim, us.relayer))
+    rehearse = Relayer.rehearse
+
+    def rehearse_then_refuse(relayer, request):
+        rehearse(relayer, request)
+        if request == claim:
+            payee.send(us.world.new_sender(), "refuse", "refuse", (), gas=100_000)
+
+    monkeypatch.setattr(Relayer, "rehearse", rehearse_then_refuse)
+    result = us.relay("turns.json", *files, "--incomplete")
+    relayed = json.loads(result.out)
+    assert (result.status, relayed["sent"], relayed["failed"]) == (1, 2, ["turns.json"])
+    assert "does not accept ether" in us.relay("turns.json", "--incomplete").refusal()
+
+
+@pytest.mark.parametrize("own_key", [False, True])
+def test_ones_own_account_needs_consent_and_is_never_called_anonymous(us, monkeypatch, own_key):
+    paying = ("--budget", "1") if own_key and use_own_key(us, monkeypatch) else ()
+    claim = ("wallet", "claim", *us.own("a"), "--wallet", "b/wallet.json", "--window", 0, *paying)
+    claim += () if own_key else ("--reports",)
+    assert "--out FILE" in us.report("a", *paying).refusal()
+    assert "wallet sign" in isletguard(*claim).refusal()
+    assert us.senders() == []
+
+    assert us.report("a", *paying, "--without-anonymity").json()["anonymous"] is False
+    claimed = isletguard(*claim, "--without-anonymity")
+    assert claimed.json()["anonymous"] is False
+    assert "no anonymity" in claimed.err and "best guess" not in claimed.err
+
+
+def test_a_wallet_signs_with_one_ring_in_an_epoch(us):
+    assert us.report("a", "--out", "first.json").status == us.report("a", "--out", "same.json").status == 0
+    us.world.incidents.members.exclude(us.world.provider, us.wallets["d"].member_key)
+    assert "not a current member" in us.relay("first.json").refusal()
+    assert "another ring today" in us.report("a", "--out", "second.json").refusal()
+    assert not Path("second.json").exists()
+    us.world.next_epoch()
+    assert us.report("a", "--out", "second.json").json()["ring_size"] == 3
+
+
+def test_options_that_cannot_work_are_refused(us):
+    assert "sends nothing" in us.report("a", "--out", "report.json", "--budget", "1").refusal()
+    for relayer in ("0x12", "0x" + "aB" * 20):
+        signed = isletguard("wallet", "sign", *us.own("a"), "--relayer", relayer, "--out", "claims")
+        assert "must be an Ethereum address" in signed.refusal()
+
+
+def test_the_largest_parcels_are_within_the_limit(tmp_path):
+    def signature(size):
+        return ring.Signature(1, 2, 3, (ring.Step(4, 5, 6),) * size)
+
+    address = new_account().address
+    claim = AddressedClaim(Claim(bytes(32), address, signature(MAX_POOL_SIZE)), address)
+    report = SignedReport(bytes(SEALED_BYTES), 20_000, tuple(range(MAX_RING)), signature(MAX_RING))
+    for name, parcel in (("claim", claim), ("report", report)):
+        write_parcel(tmp_path / name, parcel)
+        assert read_parcel(tmp_path / name) == parcel

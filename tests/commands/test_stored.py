@@ -1,0 +1,66 @@
+"""What each release stored opens whole.
+
+An archive holds a short run with one wallet claimed, members, a report and each analysis; a trace; and what
+that release's `detect` and `wallet scan` made of them. Its keys were only ever on its own embedded chain.
+"""
+
+import json
+import shutil
+import tarfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from tests.commands.folders import passed_audit, summary_of
+from tests.commands.invoke import ROOT, isletguard
+
+
+@pytest.fixture(params=["0.1.0", "0.2.0"])
+def run(request, tmp_path, monkeypatch):
+    with tarfile.open(ROOT / f"tests/stored/{request.param}.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    return Path("run")
+
+
+def test_its_wallets_reports_and_analyses_open(run):
+    notes = json.loads(Path("notes.json").read_text())
+    assert isletguard("wallet", "scan", run, "--json").json() == notes
+    (report,) = isletguard("incident", "decrypt", run, "--json").json()["reports"]
+    assert report["description"] == "It stopped at night."
+    claimed = isletguard("wallet", "claim", run, "--json").json()["claimed"]
+    assert claimed == sum(each["state"] == "unclaimed" for each in notes["notes"]) > 0
+    passed_audit(run)
+    page = (run / "report.html").read_text()
+    for title in (
+        "Labelled traces",
+        "The worst unnoticed attacks found",
+        "Readiness",
+        "Drift",
+        "Other classifiers",
+    ):
+        assert f">{title}</h2>" in page
+
+
+def test_its_detector_reads_its_trace_as_before(run):
+    assert isletguard("detect", run, "trace.csv", "--out", "now.csv").status == 0
+    now, then = pd.read_csv("now.csv"), pd.read_csv("verdicts.csv")
+    assert now.time.equals(then.time)
+    # Another processor may round an int8 step the other way.
+    assert (now.status == then.status).mean() > 0.98
+    assert (now.forecast_5_mg_dl - then.forecast_5_mg_dl).abs().max() < 1
+
+
+def comparable(summary):
+    """Python 3.12 sums floats more exactly than 3.11, which shows in a pool's last digit."""
+    return json.loads(json.dumps(summary | {"seconds": {}}), parse_float=lambda text: round(float(text), 12))
+
+
+def test_it_goes_on_from_its_checkpoints(run):
+    before = summary_of(run)
+    for name in ("summary.json", "provider/checkpoints/outcome.json"):
+        (run / name).unlink()
+    shutil.rmtree(run / "evaluations")
+    after = isletguard("run", "--resume", "--out", run, "--json").json()
+    assert comparable(after) == comparable(before)
