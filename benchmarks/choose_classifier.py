@@ -34,7 +34,7 @@ from isletguard.analyses.classifiers.encoding import compressed
 from isletguard.analyses.classifiers.hybrid import CALIBRATION_SHARE, FOREST, NEIGHBOURS, REFERENCE_ROWS
 from isletguard.analyses.classifiers.rarity import limit, rarity
 from isletguard.analyses.classifiers.reading import Columns, read_training
-from isletguard.analyses.classifiers.rows import Rows
+from isletguard.analyses.classifiers.rows import LabelledRows
 from isletguard.core.seeds import stream
 from isletguard.core.signals import Flags, Floats
 
@@ -69,12 +69,12 @@ def novelty_detectors(normal: Floats) -> Iterator[tuple[str, Score]]:
     yield "autoencoder", lambda new: np.mean((coder.predict(new) - new) ** 2, axis=1)
 
 
-def folds(rows: Rows) -> Iterator[Flags]:
+def folds(rows: LabelledRows) -> Iterator[Flags]:
     """Attack types are dealt out from the commonest down, so that each fold has large and small ones."""
     types = pd.Series(rows.labels[rows.malicious]).value_counts().index
     fold = stream(SEED, "folds").integers(FOLDS, size=len(rows))
-    for place, name in enumerate(types):
-        fold[rows.labels == name] = place % FOLDS
+    for index, name in enumerate(types):
+        fold[rows.labels == name] = index % FOLDS
     return (fold == each for each in range(FOLDS))
 
 
@@ -82,7 +82,7 @@ def folds(rows: Rows) -> Iterator[Flags]:
 class Trial:
     """By model, its scores of the normal rows that set the limit, and of the held-out rows."""
 
-    held_out: Rows
+    held_out: LabelledRows
     classifiers: dict[str, tuple[Floats, Floats]]
     detectors: dict[str, tuple[Floats, Floats]]
 
@@ -93,7 +93,7 @@ class Trial:
         return scores > limit(usual, false_alarm_share)
 
 
-def trial(training: Rows, held_out: Rows) -> Trial:
+def trial(training: LabelledRows, held_out: LabelledRows) -> Trial:
     encoding = compressed(training.features)
     rows, new = (encoding.transform(each.features).astype(np.float32) for each in (training, held_out))
     aside = ~training.malicious & (stream(SEED, "calibration").random(len(rows)) < CALIBRATION_SHARE)

@@ -31,7 +31,7 @@ from isletguard.ledger.crypto import curve, ring
 from isletguard.ledger.crypto.stealth import Announcement, MetaAddress, StealthKeys, announce
 from isletguard.ledger.relay.relayer import Relayer
 from isletguard.ledger.relay.window import relay_in_window
-from isletguard.ledger.rewards.notes import Claim, PoolName, Terms, fits_pool
+from isletguard.ledger.rewards.notes import Claim, PoolName, RewardTerms, fits_pool
 from isletguard.ledger.rewards.pools import RewardPools
 from isletguard.ledger.rewards.wallet import Note, Wallet
 from isletguard.ledger.run_ids import new_run_id
@@ -160,7 +160,7 @@ ATTACKS: dict[str, Attack] = {
     "calldata: key image": by_rank(lambda claim: claim.signature.image_x, ring_order=True),
     **{
         f"calldata: {word} {field}": by_step(field, extreme)
-        for field in ring.Step._fields
+        for field in ring.RingStep._fields
         for word, extreme in (("least", min), ("greatest", max))
     },
     "key-image differences": by_image_differences,
@@ -199,7 +199,7 @@ def claim_with_short_decoys(note: Note, relayer: str) -> Claim:
 def fund(pools: RewardPools, provider: Sender, name: PoolName, payees: Payees) -> list[KnownNote]:
     known = [draw_known_note(name, owner, payee) for owner, payee in payees]
     known.sort(key=lambda note: note.announcement.key)
-    pools.fund_notes(provider, name, [note.announcement for note in known], Terms(len(known)))
+    pools.fund_notes(provider, name, [note.announcement for note in known], RewardTerms(len(known)))
     return known
 
 

@@ -20,7 +20,7 @@ import tomli_w
 from isletguard.display.table import Table
 from isletguard.display.terminal import print_tables
 from isletguard.distributed.folders import LinkFolder, NodeFolder
-from isletguard.distributed.supervisor import Child, vacant_port
+from isletguard.distributed.supervisor import ChildProcess, vacant_port
 from isletguard.run.folder import RunFolder
 
 CHECKOUT = Path(__file__).resolve().parents[1]
@@ -101,7 +101,7 @@ def by_flwr_run(folder: RunFolder, rpc: str, options: list[object]) -> list[Mome
             ISLETGUARD_RUN=str(folder.root),
             ISLETGUARD_RPC=rpc,
         )
-        Child("the SuperLink", services.enter_context(superlink), link.log).listens(port)
+        ChildProcess("the SuperLink", services.enter_context(superlink), link.log).listens(port)
         for node in map(NodeFolder, sorted(folder.devices.glob("device-*"))):
             finish("flwr", "supernode", "register", node.public_key, FLWR_HOME=str(home))
             config = {"home": str(node.root), "deployment": str(node.deployment), "rpc": rpc}

@@ -15,11 +15,11 @@ import isletguard  # noqa: F401  (keeps the arithmetic on one thread)
 import numpy as np
 
 from isletguard.analyses.drift.baselines import DETECTORS, signal_rows
-from isletguard.analyses.drift.experiment import carry_out, compare_detectors, prepare, try_monitor
+from isletguard.analyses.drift.experiment import compare_detectors, prepare, run_experiment, try_monitor
 from isletguard.analyses.drift.monitoring import monitored
-from isletguard.analyses.drift.pair import Trees, WaryRegression
-from isletguard.analyses.drift.plan import KNOWN_ATTACKS, PHASES, Plan
-from isletguard.analyses.drift.results import Experiment, Tally
+from isletguard.analyses.drift.pair import OpenSetRegression, Trees
+from isletguard.analyses.drift.plan import KNOWN_ATTACKS, PHASES, DriftConfig
+from isletguard.analyses.drift.results import DriftExperiment, SignalCounts
 from isletguard.analyses.drift.streams import Streams, simulate
 from isletguard.analyses.drift.tables import NAMES
 from isletguard.analyses.evaluate.cases import RECORD_BASELINE_STEPS
@@ -47,7 +47,8 @@ def step_up(seeds: range) -> Table:
     rows = []
     for name, new in DETECTORS.items():
         tallies = [
-            Tally.of(signal_rows(new(), each), {"rise": range(STEADY_ROWS, len(shares))}) for each in streams
+            SignalCounts.of(signal_rows(new(), each), {"rise": range(STEADY_ROWS, len(shares))})
+            for each in streams
         ]
         delays = [(each.delay_rows["rise"], each.false_signals) for each in tallies]
         found = [delay + 1 for delay, _ in delays if delay is not None]
@@ -102,19 +103,19 @@ def false_signals(title: str, streams: Sequence[Sequence[bool]]) -> Table:
     return Table(f"{title}, {len(streams)} seeds", header, rows)
 
 
-def plan_for(seed: int, **changes: object) -> Plan:
-    return Plan.model_validate(
+def plan_for(seed: int, **changes: object) -> DriftConfig:
+    return DriftConfig.model_validate(
         {"seed": seed, "patient": patient_name(FIRST_PATIENT + seed % 1000), **changes}
     )
 
 
-def simulated(plans: Sequence[Plan]) -> Iterator[tuple[Plan, Streams]]:
+def simulated(plans: Sequence[DriftConfig]) -> Iterator[tuple[DriftConfig, Streams]]:
     for first in range(0, len(plans), PLANS_AT_ONCE):
         batch = plans[first : first + PLANS_AT_ONCE]
         yield from zip(batch, simulate(batch), strict=True)
 
 
-def found_and_delay(tallies: Sequence[Tally]) -> tuple[str, str]:
+def found_and_delay(tallies: Sequence[SignalCounts]) -> tuple[str, str]:
     delays = [delay for each in tallies for delay in each.delay_rows.values()]
     days = [(delay + 1) / STEPS_PER_DAY for delay in delays if delay is not None]
     return f"{len(days)} of {len(delays)}", f"{np.median(days):.1f}" if days else "-"
@@ -122,21 +123,21 @@ def found_and_delay(tallies: Sequence[Tally]) -> tuple[str, str]:
 
 def aps(seeds: range, kind_seeds: int) -> Iterator[Table]:
     """Each change has streams of its own, so that a late signal for one is not credited to the other."""
-    default, others = Plan().new_attack, [kind for kind in KINDS if kind not in KNOWN_ATTACKS]
+    default, others = DriftConfig().new_attack, [kind for kind in KINDS if kind not in KNOWN_ATTACKS]
     plans = []
     for seed in seeds:
         kinds = others if seed in seeds[:kind_seeds] else [default]
         plans += [plan_for(seed), plan_for(seed, new_attack=None)]
         plans += [plan_for(seed, new_attack=kind, sensitivity=1) for kind in (None, *kinds)]
     experiments, steady, pairs = [], [], {}
-    tallies: dict[str | None, list[dict[str, Tally]]] = {}
+    tallies: dict[str | None, list[dict[str, SignalCounts]]] = {}
     for plan, streams in simulated(plans):
         if len(plan.changes) == 2:
-            experiments.append(carry_out(plan, streams))
+            experiments.append(run_experiment(plan, streams))
             continue
         training, watched = prepare(streams)
         if plan.seed not in pairs:
-            pairs = {plan.seed: (Trees(training, plan.seed), WaryRegression(training))}
+            pairs = {plan.seed: (Trees(training, plan.seed), OpenSetRegression(training))}
         first, second = (each.predict(watched.features) for each in pairs[plan.seed])
         if plan.changes:
             tallies.setdefault(plan.new_attack, []).append(
@@ -167,7 +168,7 @@ def aps(seeds: range, kind_seeds: int) -> Iterator[Table]:
     yield accuracy(experiments)
 
 
-def accuracy(experiments: Sequence[Experiment]) -> Table:
+def accuracy(experiments: Sequence[DriftExperiment]) -> Table:
     rows = []
     for policy in experiments[0].policies:
         outcomes = [each.policies[policy] for each in experiments]

@@ -28,8 +28,8 @@ def rows(days: int, step_min: int = 5) -> Rows:
 
 def listed(records: Iterable[dict[str, object]]) -> Iterator[str]:
     yield "["
-    for place, record in enumerate(records):
-        yield "," * bool(place) + json.dumps(record, separators=(",", ":"))
+    for index, record in enumerate(records):
+        yield "," * bool(index) + json.dumps(record, separators=(",", ":"))
     yield "]"
 
 
@@ -122,7 +122,7 @@ def libreview(days: int) -> Files:
     lines = (
         f"FreeStyle Libre 3,{0:036},{at:%m-%d-%Y %I:%M %p},0,{mg_dl}{',' * 14}" for _, at, mg_dl in rows(days)
     )
-    return {"libreview.csv": table(header + "".join(f",Other {place}" for place in range(13)), lines)}
+    return {"libreview.csv": table(header + "".join(f",Other {index}" for index in range(13)), lines)}
 
 
 def simglucose(days: int) -> Files:

@@ -25,22 +25,22 @@ from isletguard.core.signals import STEPS_PER_DAY, Floats
 from isletguard.display.table import Table
 from isletguard.display.terminal import print_tables
 from isletguard.fl import network
-from isletguard.fl.detectors.episodes.attack_episodes import Drilled, Drills
+from isletguard.fl.detectors.episodes.attack_episodes import AttackEpisodes, LabelledHistory
 from isletguard.fl.detectors.episodes.blocks import blocks
 from isletguard.fl.detectors.episodes.calibration import Calibration
-from isletguard.fl.detectors.episodes.dataset import EpisodeStudy
-from isletguard.fl.detectors.episodes.features import Watcher
+from isletguard.fl.detectors.episodes.dataset import EpisodeDataset
+from isletguard.fl.detectors.episodes.features import FeatureExtractor
 from isletguard.fl.detectors.episodes.forecast import estimator_examples
-from isletguard.fl.detectors.episodes.spec import EpisodeDesign
-from isletguard.fl.examples import Examples, Predictor, Schedule
+from isletguard.fl.detectors.episodes.spec import EpisodeSpec
+from isletguard.fl.examples import Examples, Predictor, TrainingSchedule
 from isletguard.fl.network import Tier, Weights
-from isletguard.fl.training import learner
+from isletguard.fl.training import trainer
 from isletguard.run.folder import RunFolder
-from isletguard.run.homes import homes_of
+from isletguard.run.homes import device_folders
 from isletguard.run.summary import Summary
 from isletguard.server.evidence import EvidenceFolder
 
-DESIGN = EpisodeDesign()
+DESIGN = EpisodeSpec()
 DAYS, OUTSIDER_DAYS = 40, 10
 ROUND_STEP = 4
 # Varied patients, of whom the attacker makes a federation of their own.
@@ -53,13 +53,13 @@ class Days:
     examples: Examples
 
     @classmethod
-    def of(cls, span: Drilled, tier: Tier, estimator: Predictor, count: int) -> "Days":
+    def of(cls, span: LabelledHistory, tier: Tier, estimator: Predictor, count: int) -> "Days":
         parts = []
         for block in blocks(span[: (count + 5) * STEPS_PER_DAY]):
             history, calibration = block.watched.history, Calibration.fit(block.calibration, estimator)
-            examples = estimator_examples(calibration.habits, history)
+            examples = estimator_examples(calibration.stats, history)
             if tier is Tier.CLASSIFIER:
-                windows = Watcher(calibration, estimator).observe(history[None]).windows()[0]
+                windows = FeatureExtractor(calibration, estimator).observe(history[None]).windows()[0]
                 examples = Examples(windows, np.zeros((len(windows), 1)))
             parts.append(examples[block.lead_steps :])
         return cls(tier, Examples.joined(parts))
@@ -88,7 +88,7 @@ def auc(members: Sequence[float], others: Sequence[float]) -> str:
 
 def by_day(pairs: Sequence[tuple[Days, Days]], score: Callable[[int, Days], Floats]) -> str:
     """Each person's scores count from their own median, so that the test is of days and not of people."""
-    scored = np.array([[score(place, days) for days in pair] for place, pair in enumerate(pairs)])
+    scored = np.array([[score(index, days) for days in pair] for index, pair in enumerate(pairs)])
     scored -= np.median(scored, axis=(1, 2), keepdims=True)
     return auc(scored[:, 0].ravel().tolist(), scored[:, 1].ravel().tolist())
 
@@ -107,16 +107,16 @@ class Attacker:
             (each.tier, each.round): network.decode((folder.root / each.model_file).read_bytes())
             for each in (*summary.initial_models, *summary.rounds)
         }
-        self.homes = homes_of(self.settings, folder)
-        self.spans = [home.profile().cut(home.drilled()) for home in self.homes]
+        self.folders = device_folders(self.settings, folder)
+        self.spans = [home.profile().cut(home.labelled_history()) for home in self.folders]
         self.estimator = predictor(DESIGN, Tier.ESTIMATOR, self.models[Tier.ESTIMATOR, self.settings.rounds])
-        outsiders = range(len(self.homes), len(self.homes) + OUTSIDERS)
+        outsiders = range(len(self.folders), len(self.folders) + OUTSIDERS)
         scales = dict.fromkeys(SHADOWS, 0.5) | dict.fromkeys(outsiders, 0.1)
         people = [
-            each.profile.cut(Drilled(each.signals, each.drills or Drills.none()))
+            each.profile.cut(LabelledHistory(each.signals, each.attack_episodes or AttackEpisodes.none()))
             for each in for_episodes(scales, self.settings.conditions, self.settings.seed + 1)
         ]
-        self.shadows = [EpisodeStudy(DESIGN, spans, 0) for spans in people[: len(SHADOWS)]]
+        self.shadows = [EpisodeDataset(DESIGN, spans, 0) for spans in people[: len(SHADOWS)]]
         self.outsiders = [spans.training for spans in people[len(SHADOWS) :]]
 
     def findings(self, tier: Tier) -> list[str]:
@@ -128,7 +128,7 @@ class Attacker:
                 (self.models[tier, number - 1], self._update(tier, number, home.folder.name))
                 for number in range(ROUND_STEP, rounds + 1, ROUND_STEP)
             ]
-            for home in self.homes
+            for home in self.folders
         ]
         pairs = [
             (
@@ -148,7 +148,7 @@ class Attacker:
                 [later.gain(published)[:OUTSIDER_DAYS].mean() for _, later in pairs],
                 [days.gain(published).mean() for days in strangers],
             ),
-            by_day(pairs, lambda place, days: days.gain(updates[place])),
+            by_day(pairs, lambda index, days: days.gain(updates[index])),
             f"{np.mean(guesses == np.arange(len(pairs))[:, None]):.0%} right; chance is {1 / len(pairs):.0%}",
             by_day(pairs[:1], lambda _, days: days.gain([(published[0][1], control)])),
         ]
@@ -162,8 +162,8 @@ class Attacker:
         if tier is Tier.CLASSIFIER:
             others = Days.of(self.outsiders[0], tier, self.estimator, OUTSIDER_DAYS).examples
             examples = Examples.joined([examples, Examples(others.windows, others.targets + 1)])
-        schedule = Schedule(learning_rate=0.005, batch_size=128, epochs=60)
-        return learner(DESIGN.architecture(tier)).train(weights, examples, schedule, 0, stream(0, "control"))
+        schedule = TrainingSchedule(learning_rate=0.005, batch_size=128, epochs=60)
+        return trainer(DESIGN.architecture(tier)).train(weights, examples, schedule, 0, stream(0, "control"))
 
 
 def main() -> None:

@@ -16,18 +16,18 @@ import isletguard  # noqa: F401  (sets TensorFlow's switches)
 
 # isort: split
 from isletguard.clients.poisons import Poison
-from isletguard.display.progress import Stages
+from isletguard.display.progress import StageTimer
 from isletguard.display.table import Table
 from isletguard.display.terminal import print_tables, say
-from isletguard.onchain.connection import connect
-from isletguard.pipeline.local import federate
+from isletguard.onchain.connection import open_ledger
+from isletguard.pipeline.local import train
 from isletguard.run.config import read_settings
-from isletguard.run.devices import furnish
+from isletguard.run.devices import initialize_devices
 from isletguard.run.folder import RunFolder
 from isletguard.run.homes import device_name
-from isletguard.run.plan import Plan
+from isletguard.run.plan import RunPlan
 from isletguard.run.settings import Settings
-from isletguard.server.strategies import Strategy
+from isletguard.server.strategies import StrategyName
 
 ATTACKS: dict[str, dict[str, Any]] = {
     "none": {},
@@ -36,17 +36,19 @@ ATTACKS: dict[str, dict[str, Any]] = {
 }
 DEFENCES: dict[str, dict[str, Any]] = {
     "default": {},
-    **{f"{strategy} alone": {"strategy": strategy, "screening": False} for strategy in get_args(Strategy)},
+    **{
+        f"{strategy} alone": {"strategy": strategy, "screening": False} for strategy in get_args(StrategyName)
+    },
 }
 
 
-def measure(settings: Settings, furnished: RunFolder) -> str:
+def measure(settings: Settings, initialized: RunFolder) -> str:
     with tempfile.TemporaryDirectory() as root:
-        plan = Plan(settings=settings)
+        plan = RunPlan(settings=settings)
         folder = plan.begin(Path(root))
-        shutil.copytree(furnished.devices, folder.devices)
-        shutil.copytree(furnished.reference, folder.reference)
-        outcome = federate(plan, folder, connect(folder), Stages())
+        shutil.copytree(initialized.devices, folder.devices)
+        shutil.copytree(initialized.reference, folder.reference)
+        outcome = train(plan, folder, open_ledger(folder), StageTimer())
     first = device_name(0)
     others_refused = sum(name != first for each in outcome.rounds for name in each.refused)
     cell = f"{100 * outcome.scores.confusions['exported'].f1:.1f} / {outcome.notes.get(first, 0)}"
@@ -66,10 +68,12 @@ def main() -> None:
     defences = dict(list(DEFENCES.items())[: 1 if given.default_only else None])
     rows = []
     with tempfile.TemporaryDirectory() as root:
-        furnished = RunFolder(Path(root))
-        furnish(Plan(settings=base), furnished, (), lambda: None)
+        initialized = RunFolder(Path(root))
+        initialize_devices(RunPlan(settings=base), initialized, (), lambda: None)
         for name, attack in ATTACKS.items():
-            cells = [measure(base.model_copy(update=attack | each), furnished) for each in defences.values()]
+            cells = [
+                measure(base.model_copy(update=attack | each), initialized) for each in defences.values()
+            ]
             rows.append([name, *cells])
             say(" | ".join(rows[-1]))
     note = "F1 in % / the first device's notes; with screening also / its refusals / the others' refusals."

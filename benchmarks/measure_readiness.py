@@ -8,15 +8,15 @@ import numpy as np
 from scipy import stats
 
 from benchmarks.synthetic_logs import counted, draw_times
-from isletguard.analyses.readiness.compliance import Criterion, Device, assess
-from isletguard.analyses.readiness.forecast import Goal, forecast
-from isletguard.analyses.readiness.histories import History, Timed
-from isletguard.analyses.readiness.results import Forecast
+from isletguard.analyses.readiness.compliance import Criterion, DeviceCompliance, assess
+from isletguard.analyses.readiness.forecast import ReliabilityGoal, forecast
+from isletguard.analyses.readiness.histories import FailureHistory, FailureTimes
+from isletguard.analyses.readiness.results import ReadinessForecast
 from isletguard.core.seeds import stream
 from isletguard.display.table import Table
 from isletguard.display.terminal import print_tables
 
-Draw = Callable[[np.random.Generator], History]
+Draw = Callable[[np.random.Generator], FailureHistory]
 
 LAMBDA0, END = 1.0, 10_000.0
 LEARNING: dict[str, tuple[float, Draw]] = {
@@ -27,11 +27,11 @@ LEARNING: dict[str, tuple[float, Draw]] = {
 }
 
 
-def stalling(rng: np.random.Generator) -> Timed:
+def stalling(rng: np.random.Generator) -> FailureTimes:
     """Learning for the first quarter, and then the rate that it had reached."""
     early = draw_times(LAMBDA0, 0.0036, END / 4, rng)
     late = draw_times(LAMBDA0 / (1 + LAMBDA0 * 0.0036 * early.end), 0, END - early.end, rng)
-    return Timed(np.concatenate([early.times, early.end + late.times]), END)
+    return FailureTimes(np.concatenate([early.times, early.end + late.times]), END)
 
 
 NOT_LEARNING: dict[str, Draw] = {
@@ -41,7 +41,7 @@ NOT_LEARNING: dict[str, Draw] = {
 }
 
 
-def recovery(theta: float, forecasts: list[Forecast], target: float) -> list[str]:
+def recovery(theta: float, forecasts: list[ReadinessForecast], target: float) -> list[str]:
     truths = {"lambda0": LAMBDA0, "theta": theta, "target_time": (LAMBDA0 / target - 1) / (LAMBDA0 * theta)}
     cells = []
     for name, truth in truths.items():
@@ -54,14 +54,14 @@ def recovery(theta: float, forecasts: list[Forecast], target: float) -> list[str
     return cells
 
 
-def second_half(forecasts: list[Forecast]) -> list[str]:
+def second_half(forecasts: list[ReadinessForecast]) -> list[str]:
     tests = [each.backtest for each in forecasts if each.backtest and each.backtest.observed]
     errors = [[abs(each.error or 0) for each in (test, *test.baselines.values())] for test in tests]
     covered = np.mean([test.interval[0] <= test.observed <= test.interval[1] for test in tests])
     return [*(f"{error:.0%}" for error in np.median(errors, axis=0)), f"{covered:.0%}"]
 
 
-def answers(forecasts: list[Forecast]) -> list[str]:
+def answers(forecasts: list[ReadinessForecast]) -> list[str]:
     flags = [
         (not each.improving, each.reason == "stalled", each.verdict == "ready", each.verdict == "halt",
          each.baselines["early_stopping"].verdict == "halt")
@@ -75,7 +75,7 @@ def risks(seeds: range) -> Table:
     criterion, shapes, results = Criterion(), ((20.0, 1.5), (3.0, 4.0)), []
     for rng in (stream(seed, "compliance") for seed in seeds):
         histories = [rng.random((400, criterion.window)) < rng.beta(*each, (400, 1)) for each in shapes]
-        results.append(assess(*(Device(each, criterion, rng) for each in histories)))
+        results.append(assess(*(DeviceCompliance(each, criterion, rng) for each in histories)))
     good, bad = (
         stats.betabinom.cdf(criterion.threshold * criterion.window, criterion.window, *each)
         for each in shapes
@@ -101,12 +101,12 @@ def main() -> None:
     recovered, halves, verdicts = [], [], []
     for name, (theta, draw) in LEARNING.items():
         target = LAMBDA0 / (1 + LAMBDA0 * theta * 3 * END)
-        forecasts = [forecast(draw(stream(seed, "log")), Goal(target)) for seed in seeds]
+        forecasts = [forecast(draw(stream(seed, "log")), ReliabilityGoal(target)) for seed in seeds]
         recovered.append([name, *recovery(theta, forecasts, target)])
         halves.append([name, *second_half(forecasts)])
         verdicts.append([name, *answers(forecasts)])
     for name, draw in NOT_LEARNING.items():
-        forecasts = [forecast(draw(stream(seed, "log")), Goal(0.03)) for seed in seeds]
+        forecasts = [forecast(draw(stream(seed, "log")), ReliabilityGoal(0.03)) for seed in seeds]
         halves.append([name, *second_half(forecasts)])
         verdicts.append([name, *answers(forecasts)])
     print_tables(
@@ -126,7 +126,7 @@ def main() -> None:
         ]
     )
     log, started = draw_times(1000, 3.6e-6, END, stream(arguments.seed, "large")), time.process_time()
-    forecast(log, Goal())
+    forecast(log, ReliabilityGoal())
     print(f"\n{len(log):,} times: {time.process_time() - started:.1f} CPU seconds")
 
 

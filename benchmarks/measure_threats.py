@@ -16,13 +16,13 @@ from typing import get_args
 import numpy as np
 from sklearn.datasets import load_breast_cancer, load_wine
 
-from isletguard.analyses.threats.analysis import Analysis, Request
+from isletguard.analyses.threats.analysis import FormalAnalysis, ThreatRequest
 from isletguard.analyses.threats.dosing_case import dosing_readings
 from isletguard.analyses.threats.fitting import Fitted, accepted_share
 from isletguard.analyses.threats.readings import Readings
 from isletguard.analyses.threats.results import AnomalyKind, DecisionKind
 from isletguard.analyses.threats.smallest import smallest_attack
-from isletguard.analyses.threats.solving import Question
+from isletguard.analyses.threats.solving import SolverQuery
 from isletguard.core.seeds import stream
 from isletguard.core.signals import Floats, Integers
 
@@ -80,8 +80,8 @@ def time_queries(options: argparse.Namespace) -> None:
     )
     for name in options.sets:
         data, started = SETS[name](options.seed), time.process_time()
-        request = Request(seed=options.seed, rows=options.queries)
-        analysis = Analysis(data, request, lambda *_: nullcontext(lambda: None))
+        request = ThreatRequest(seed=options.seed, rows=options.queries)
+        analysis = FormalAnalysis(data, request, lambda *_: nullcontext(lambda: None))
         fit_s = time.process_time() - started
         goals = [goal for _, goal in analysis.goals()]
         chosen = stream(options.seed, "queries").permutation(len(goals))[: options.queries]
@@ -89,10 +89,10 @@ def time_queries(options: argparse.Namespace) -> None:
             system = analysis.fitted.system(kind)
             for change in options.changes:
                 seconds, outcomes = [], Counter[str]()
-                for goal in (goals[place] for place in chosen):
+                for goal in (goals[index] for index in chosen):
                     if not system.passes_as(goal.source, np.atleast_2d(goal.true))[0]:
                         continue
-                    question = Question(
+                    question = SolverQuery(
                         system, goal, replace(analysis.means, change=change), request.timeout_s
                     )
                     started = time.process_time()
@@ -124,7 +124,7 @@ def measure_acceptance(options: argparse.Namespace) -> None:
         for kind in get_args(AnomalyKind):
             own, others = [], []
             for seed, data in tables.items():
-                labels = Fitted.of(data, kind, Request().accept, seed, lambda: None).labels()
+                labels = Fitted.of(data, kind, ThreatRequest().accept, seed, lambda: None).labels()
                 own.append(accepted_share(labels))
                 others.append(np.mean([each.others_accepted_share for each in labels]))
             line(name, kind, f"{np.mean(own):.1%}", f"{min(own):.1%}", f"{np.mean(others):.1%}")

@@ -24,23 +24,23 @@ from isletguard.clients.population import for_paper
 from isletguard.core.seeds import stream
 from isletguard.display.table import Table
 from isletguard.display.terminal import print_tables
-from isletguard.fl.detectors.paper.dataset import PaperStudy
-from isletguard.fl.detectors.paper.spec import PaperDesign
+from isletguard.fl.detectors.paper.dataset import PaperDataset
+from isletguard.fl.detectors.paper.spec import PaperSpec
 from isletguard.fl.examples import Examples
 from isletguard.fl.messages import SAMPLES
 from isletguard.fl.network import Tier, Weights
-from isletguard.fl.training import build, initial_weights, learner
+from isletguard.fl.training import build, initial_weights, trainer
 from isletguard.flower.local_grid import LocalGrid
 from isletguard.server.aggregation import from_record, to_record
 from isletguard.simulator.conditions import LABORATORY
 
-DESIGN, ROUNDS, DEVICES = PaperDesign(), 20, 5
+DESIGN, ROUNDS, DEVICES = PaperSpec(), 20, 5
 SHAPE, SCHEDULE = DESIGN.architecture(Tier.ESTIMATOR), DESIGN.schedule(Tier.ESTIMATOR)
 Train = Callable[[int, Weights, Examples], Weights]
 
 
 def ours(device: int, weights: Weights, examples: Examples) -> Weights:
-    return learner(SHAPE).train(weights, examples, SCHEDULE, 0, stream(0, device))
+    return trainer(SHAPE).train(weights, examples, SCHEDULE, 0, stream(0, device))
 
 
 def compiled(_device: int) -> keras.Model:
@@ -81,8 +81,8 @@ def federate(train: Train, data: list[Examples]) -> Weights:
 def main() -> None:
     data = []
     for each in for_paper(dict.fromkeys(range(DEVICES), 1.0), LABORATORY, 0):
-        study = PaperStudy(DESIGN, each.profile.cut(each.signals), each.profile.therapy, 0)
-        examples = study.training(None, stream(0))
+        dataset = PaperDataset(DESIGN, each.profile.cut(each.signals), each.profile.therapy, 0)
+        examples = dataset.training(None, stream(0))
         data.append(examples[np.isfinite(examples.targets[:, 0])])
     ways = {
         "IsletGuard": ours,
@@ -95,7 +95,7 @@ def main() -> None:
         weights = federate(train, data)
         seconds.append(time.perf_counter() - started)
         cpu_s = time.process_time() - used
-        loss = np.mean((learner(SHAPE).predict(weights, pooled.windows) - pooled.targets) ** 2)
+        loss = np.mean((trainer(SHAPE).predict(weights, pooled.windows) - pooled.targets) ** 2)
         rows.append(
             [name, f"{seconds[-1]:.1f}", f"{cpu_s:.1f}", f"{seconds[-1] / seconds[0]:.1f}", f"{loss:.4f}"]
         )

@@ -22,16 +22,16 @@ from isletguard.analyses.evaluate.cases import Case, injected_case
 from isletguard.analyses.evaluate.charts import clarke_grid
 from isletguard.analyses.evaluate.forecasting import judge_forecasts
 from isletguard.analyses.evaluate.judging import judge
-from isletguard.analyses.evaluate.results import Forecast, Result
-from isletguard.analyses.evaluate.scoring import Errors, episode_scores, rule_flags
+from isletguard.analyses.evaluate.results import DetectorResult, ForecastQuality
+from isletguard.analyses.evaluate.scoring import CalibratedErrors, episode_scores, rule_flags
 from isletguard.analyses.evaluate.standard_cases import INJECTIONS_PER_KIND
 from isletguard.analyses.evaluate.tables import forecast_table
-from isletguard.clients.population import Resident, from_record
+from isletguard.clients.population import PatientData, from_record
 from isletguard.commands.people import read_people
 from isletguard.core.seeds import stream
 from isletguard.core.signals import Signals
 from isletguard.core.values import InputError
-from isletguard.display.progress import Stages
+from isletguard.display.progress import StageTimer
 from isletguard.display.table import Table
 from isletguard.display.terminal import print_tables
 from isletguard.fl.detectors.episodes.blocks import glucose_alone
@@ -39,19 +39,19 @@ from isletguard.fl.detectors.episodes.injection import CONTROLS, INJECTIONS
 from isletguard.fl.detectors.manifest import Detector
 from isletguard.pipeline.local import run
 from isletguard.run.config import read_settings
-from isletguard.run.plan import Plan
+from isletguard.run.plan import RunPlan
 
 
 @dataclass(frozen=True)
 class Finding:
-    result: Result
-    forecasts: Mapping[int, Forecast]
+    result: DetectorResult
+    forecasts: Mapping[int, ForecastQuality]
 
 
 def measure(pairs: Sequence[tuple[Detector, Case]]) -> Finding:
     runs = [(detector.models(), case) for detector, case in pairs]
     scored = [episode_scores(models.estimator, models.classifier, case) for models, case in runs]
-    forecasts = [(case, Errors.of(models.estimator, case).forecasts_mg_dl) for models, case in runs]
+    forecasts = [(case, CalibratedErrors.of(models.estimator, case).forecasts_mg_dl) for models, case in runs]
     return Finding(judge(scored, [models.threshold for models, _ in runs]), judge_forecasts(forecasts))
 
 
@@ -59,23 +59,23 @@ def rules(cases: Sequence[Case]) -> Finding:
     return Finding(judge([rule_flags(case) for case in cases], 0.5), {})
 
 
-def test_span_start(signals: Signals, resident: Resident) -> int:
+def test_span_start(signals: Signals, patient_data: PatientData) -> int:
     """The step of the whole record at which a device's test span begins."""
     end = np.flatnonzero(~np.isnan(signals.glucose_mg_dl))[-1] + 1
-    return int(end - (resident.signals.steps - resident.profile.test_from_step))
+    return int(end - (patient_data.signals.steps - patient_data.profile.test_from_step))
 
 
-def study(
+def dataset(
     train: Mapping[str, Signals], others: Mapping[str, Signals], out: Path, seed: int
 ) -> dict[str, dict[str, Finding]]:
-    residents = {name: from_record(signals, name) for name, signals in train.items()}
+    patients = {name: from_record(signals, name) for name, signals in train.items()}
 
     def trained(label: str, names: Sequence[str]) -> Detector:
-        plan = Plan(
+        plan = RunPlan(
             settings=read_settings(None, len(names), seed=seed), data="records" if names else "simulation"
         )
         folder = plan.begin(out / label)
-        run(plan, folder, Stages(), records=[residents[name] for name in names])
+        run(plan, folder, StageTimer(), records=[patients[name] for name in names])
         return Detector.load(folder.detector)
 
     def case(name: str, signals: Signals, start: int = 0, kinds: Iterable[str] = INJECTIONS) -> Case:
@@ -84,14 +84,14 @@ def study(
 
     everyone, simulated = trained("everyone", list(train)), trained("simulator", [])
     without = [
-        trained(f"without-{place + 1}", [n for n in train if n != name]) for place, name in enumerate(train)
+        trained(f"without-{index + 1}", [n for n in train if n != name]) for index, name in enumerate(train)
     ]
-    alone = [trained(f"alone-{place + 1}", [name]) for place, name in enumerate(train)]
+    alone = [trained(f"alone-{index + 1}", [name]) for index, name in enumerate(train)]
     people, strangers = {**train, **others}, [*without, *[everyone] * len(others)]
     whole = [case(name, signals) for name, signals in people.items()]
     controls = [case(name, signals, kinds=CONTROLS) for name, signals in people.items()]
     sensor_only = [case(name, glucose_alone(signals)) for name, signals in people.items()]
-    late = [case(name, signals, test_span_start(signals, residents[name])) for name, signals in train.items()]
+    late = [case(name, signals, test_span_start(signals, patients[name])) for name, signals in train.items()]
     left_out = list(zip(strangers, whole, strict=True))
     return {
         "Everyone, after their first week": {
@@ -147,7 +147,7 @@ def main() -> None:
         parser.error("--train needs at least two people, to leave one out")
     try:
         people = list(read_people([*given.train, *given.others]).items())
-        found = study(
+        found = dataset(
             dict(people[: len(given.train)]), dict(people[len(given.train) :]), given.out, given.seed
         )
     except InputError as error:

@@ -2,17 +2,19 @@
 
 import numpy as np
 
-from isletguard.analyses.readiness.histories import Counted, Timed
+from isletguard.analyses.readiness.histories import FailureCounts, FailureTimes
 
 
-def draw_times(lambda0: float, theta: float, end: float, rng: np.random.Generator, burst: int = 1) -> Timed:
+def draw_times(
+    lambda0: float, theta: float, end: float, rng: np.random.Generator, burst: int = 1
+) -> FailureTimes:
     """A θ of 0 gives a constant rate. Misclassifications come `burst` at a time, at the same mean rate."""
     expected = np.log1p(lambda0 * theta * end) / theta if theta else lambda0 * end
     so_far = np.sort(rng.uniform(0, expected, rng.poisson(expected / burst)))
     times = np.expm1(theta * so_far) / (lambda0 * theta) if theta else so_far / lambda0
-    return Timed(np.repeat(times, burst), end)
+    return FailureTimes(np.repeat(times, burst), end)
 
 
-def counted(log: Timed, intervals: int) -> Counted:
+def counted(log: FailureTimes, intervals: int) -> FailureCounts:
     counts, edges = np.histogram(log.times, intervals, (0, log.end))
-    return Counted(edges, counts.astype(float), np.diff(edges))
+    return FailureCounts(edges, counts.astype(float), np.diff(edges))

@@ -21,7 +21,7 @@ FAULT = "it failed for a reason of its own, which its log gives"
 _log = logging.getLogger(__name__)
 
 
-def discreet(message: Message, context: Context, answer: ClientAppCallable) -> Message:
+def redact_errors_mod(message: Message, context: Context, answer: ClientAppCallable) -> Message:
     """A mod for a device on a machine of its own. Flower would send the provider each error's text."""
     kind = message.metadata.message_type
     try:

@@ -13,7 +13,7 @@ _INFLATION = 100
 
 
 @dataclass(kw_only=True)
-class HostileDevice(Device):
+class ByzantineDevice(Device):
     """It answers all else as an honest device does."""
 
     poison: Poison
@@ -22,7 +22,7 @@ class HostileDevice(Device):
 
     def enrol(self) -> Enrolment:
         factor = _INFLATION if self.poison == "inflate-at-enrolment" else 1
-        samples = {tier: factor * self.study.size(tier) for tier in Tier}
+        samples = {tier: factor * self.dataset.size(tier) for tier in Tier}
         return super().enrol().model_copy(update={"samples": samples})
 
     def samples(self, tier: Tier) -> int:
@@ -40,7 +40,7 @@ class HostileDevice(Device):
             return {name: model[name] + factor * (update[name] - model[name]) for name in model}
         return update
 
-    def lessons(self, tier: Tier, examples: Examples) -> Examples:
+    def transform_examples(self, tier: Tier, examples: Examples) -> Examples:
         """Flipped, a forecast's change has the other sign, and an attack is called benign."""
         if self.poison != "flip-labels" or not self._cheating:
             return examples

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 from isletguard.core.seeds import stream
 from isletguard.fl import network
-from isletguard.fl.detectors.dataset import Models, Study
+from isletguard.fl.detectors.dataset import LocalDataset, Models
 from isletguard.fl.detectors.manifest import Detector
-from isletguard.fl.detectors.registry import Design
+from isletguard.fl.detectors.registry import DetectorSpec
 from isletguard.fl.examples import Examples, Predictor
 from isletguard.fl.messages import Enrolment, Instruction, Sweep, Validation
 from isletguard.fl.metrics import Scores
@@ -21,7 +21,7 @@ from isletguard.ledger.registry import Record, Registry
 from isletguard.ledger.rewards.wallet import Wallet
 
 if TYPE_CHECKING:
-    from isletguard.fl.training import Learner
+    from isletguard.fl.training import Trainer
 
 # Devices in one process may share an embedded chain, which serves one caller at a time.
 _CHAIN_LOCK = Lock()
@@ -43,8 +43,8 @@ class Task:
 @dataclass
 class Device:
     name: str
-    design: Design
-    study: Study
+    design: DetectorSpec
+    dataset: LocalDataset
     wallet: Wallet
     registry: Registry
     seed: int
@@ -52,27 +52,27 @@ class Device:
     _told: set[str] = field(default_factory=set)
 
     def enrol(self) -> Enrolment:
-        samples = {tier: self.study.size(tier) for tier in Tier}
+        samples = {tier: self.dataset.size(tier) for tier in Tier}
         return Enrolment(name=self.name, samples=samples, meta_address=str(self.wallet.meta_address))
 
     def samples(self, tier: Tier) -> int:
         """The count that goes with an update."""
-        return self.study.size(tier)
+        return self.dataset.size(tier)
 
     def train(self, task: Task) -> Weights:
         self._check_models(task)
         tier = task.instruction.tier
         done = task.instruction.models[tier].round
         rng = stream(self.seed, "training", self.name, tier, done + 1)
-        examples = self.lessons(tier, self.study.training(self._first_tier(task), rng))
+        examples = self.transform_examples(tier, self.dataset.training(self._first_tier(task), rng))
         # Work that is not counted would only make the update stand out.
         if len(examples) > (most := max(task.instruction.most_samples or len(examples), _FEWEST_EXAMPLES)):
             examples = examples[rng.permutation(len(examples))[:most]]
         progress = done / task.instruction.rounds
-        trainer = self._learner(tier)
+        trainer = self._trainer(tier)
         return trainer.train(task.weights[tier], examples, self.design.schedule(tier), progress, rng)
 
-    def lessons(self, tier: Tier, examples: Examples) -> Examples:
+    def transform_examples(self, tier: Tier, examples: Examples) -> Examples:
         return examples
 
     def validate(self, task: Task, update_sha256: bytes | None) -> Validation:
@@ -83,27 +83,29 @@ class Device:
         elif update_sha256:
             self._check_inclusion(task.instruction, update_sha256)
         tier = task.instruction.tier
-        examples = self.study.validation(self._first_tier(task))
+        examples = self.dataset.validation(self._first_tier(task))
         return Validation.of(tier, self._predictor(task, tier)(examples.windows), examples.targets)
 
     def sweep(self, task: Task) -> Sweep:
         self._check_models(task)
-        return Sweep(counts=self.study.sweep(*(self._predictor(task, tier) for tier in Tier)).tolist())
+        return Sweep(counts=self.dataset.sweep(*(self._predictor(task, tier) for tier in Tier)).tolist())
 
     def test(self, task: Task, detector: Detector) -> Scores:
         self._check_models(task)
         self._check(Record(task.instruction.run_id, "detector", 0, detector.sha256))
         estimator, classifier = (self._predictor(task, tier) for tier in Tier)
-        return self.study.test(Models(estimator, classifier, detector.manifest.threshold), detector.models())
+        return self.dataset.test(
+            Models(estimator, classifier, detector.manifest.threshold), detector.models()
+        )
 
-    def _learner(self, tier: Tier) -> "Learner":
+    def _trainer(self, tier: Tier) -> "Trainer":
         # A process that only enrols, or refuses, need not wait for TensorFlow.
-        from isletguard.fl.training import learner
+        from isletguard.fl.training import trainer
 
-        return learner(self.design.architecture(tier))
+        return trainer(self.design.architecture(tier))
 
     def _predictor(self, task: Task, tier: Tier) -> Predictor:
-        predictor = partial(self._learner(tier).predict, task.weights[tier])
+        predictor = partial(self._trainer(tier).predict, task.weights[tier])
         if tier is Tier.CLASSIFIER:
             return predictor
         # The same estimator stays the same object, so that a study can keep what it worked out with it.

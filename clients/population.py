@@ -7,16 +7,16 @@ from itertools import accumulate, groupby
 
 import numpy as np
 
-from isletguard.clients.profile import Profile, Pump
+from isletguard.clients.profile import DeviceProfile, Pump
 from isletguard.core.signals import STEPS_PER_DAY, Signals
 from isletguard.core.values import InputError
-from isletguard.fl.detectors.episodes.attack_episodes import Drills
+from isletguard.fl.detectors.episodes.attack_episodes import AttackEpisodes
 from isletguard.fl.detectors.episodes.blocks import LEAD_STEPS
 from isletguard.fl.detectors.episodes.injection import possible_onsets
 from isletguard.fl.detectors.episodes.patient_stats import CALIBRATION_DAYS
 from isletguard.fl.detectors.paper.dataset import WARM_UP_STEPS
 from isletguard.simulator.conditions import Conditions
-from isletguard.simulator.history import Histories, Practice
+from isletguard.simulator.history import EpisodeSchedule, Histories
 from isletguard.simulator.loop import start_loop
 from isletguard.simulator.patients import cohort, patient_name
 
@@ -30,18 +30,18 @@ TRAINING_DAYS = (180, 160, 140, 120, 100)
 VALIDATION_DAYS, TEST_DAYS = 55, 20
 _TRAINING_EPISODES_PER_DAY, _OTHER_EPISODES_PER_DAY = 16, 6
 _DAYS_SIMULATED_TOGETHER = 3000
-_FEWEST_RECORDED_DAYS, _MOST_RECORDED_DAYS = 3, 365
+_FEWEST_RECORDED_DAYS, _MAX_RECORDED_DAYS = 3, 365
 _RECORD_CUTS = (0.6, 0.8)
 
 
 @dataclass(frozen=True)
-class Resident:
-    profile: Profile
+class PatientData:
+    profile: DeviceProfile
     signals: Signals
-    drills: Drills | None = None
+    attack_episodes: AttackEpisodes | None = None
 
 
-def for_paper(scales: Mapping[int, float], conditions: Conditions, seed: int) -> Iterator[Resident]:
+def for_paper(scales: Mapping[int, float], conditions: Conditions, seed: int) -> Iterator[PatientData]:
     """`scales` multiply the history of each patient, by their index."""
     spans = _spans(scales, WARM_UP_STEPS, *_BLOCKS)
     # All live as long as the longest would, so that nobody's life depends on who else is simulated.
@@ -51,26 +51,26 @@ def for_paper(scales: Mapping[int, float], conditions: Conditions, seed: int) ->
         loop = start_loop([patient_name(index) for index in indices], conditions, days, seed, "device")
         loop.advance(sum(longest))
         for row, index in enumerate(indices):
-            yield Resident(_profile(index, *spans[index][:2]), loop.seen[row, : sum(spans[index])])
+            yield PatientData(_profile(index, *spans[index][:2]), loop.seen[row, : sum(spans[index])])
 
 
-def for_episodes(scales: Mapping[int, float], conditions: Conditions, seed: int) -> Iterator[Resident]:
+def for_episodes(scales: Mapping[int, float], conditions: Conditions, seed: int) -> Iterator[PatientData]:
     spans = _spans(scales, CALIBRATION_DAYS, TRAINING_DAYS, VALIDATION_DAYS, TEST_DAYS)
     for indices in _batches({index: sum(lengths) for index, lengths in spans.items()}):
         names, totals = [patient_name(index) for index in indices], [sum(spans[index]) for index in indices]
         practices = [_practices(spans[index]) for index in indices]
-        histories = Histories(names, totals, conditions, seed).drilled(practices)
-        for index, drilled in zip(indices, histories, strict=True):
+        histories = Histories(names, totals, conditions, seed).labelled_history(practices)
+        for index, labelled_history in zip(indices, histories, strict=True):
             profile = _profile(index, *(STEPS_PER_DAY * days for days in spans[index][:2]))
-            yield Resident(profile, drilled.history, drilled.drills)
+            yield PatientData(profile, labelled_history.history, labelled_history.attack_episodes)
 
 
-def _practices(span_days: Sequence[int]) -> list[Practice]:
+def _practices(span_days: Sequence[int]) -> list[EpisodeSchedule]:
     first, second, end = (STEPS_PER_DAY * days for days in accumulate(span_days))
     return [
-        Practice(range(LEAD_STEPS, first), _TRAINING_EPISODES_PER_DAY),
-        Practice(range(first + LEAD_STEPS, second), _OTHER_EPISODES_PER_DAY),
-        Practice(range(second + LEAD_STEPS, end), _OTHER_EPISODES_PER_DAY, standard=True),
+        EpisodeSchedule(range(LEAD_STEPS, first), _TRAINING_EPISODES_PER_DAY),
+        EpisodeSchedule(range(first + LEAD_STEPS, second), _OTHER_EPISODES_PER_DAY),
+        EpisodeSchedule(range(second + LEAD_STEPS, end), _OTHER_EPISODES_PER_DAY, standard=True),
     ]
 
 
@@ -84,7 +84,7 @@ def _spans(
     }
 
 
-def from_record(signals: Signals, source: str) -> Resident:
+def from_record(signals: Signals, source: str) -> PatientData:
     """A real person's last year, cut by its readings into training, validation and test spans."""
     read_at = np.flatnonzero(~np.isnan(signals.glucose_mg_dl))
     if len(read_at) < _FEWEST_RECORDED_DAYS * STEPS_PER_DAY:
@@ -92,12 +92,12 @@ def from_record(signals: Signals, source: str) -> Resident:
         raise InputError(
             f"{source} holds {days:.1f} days of readings; training needs {_FEWEST_RECORDED_DAYS}"
         )
-    read_at = read_at[read_at > read_at[-1] - _MOST_RECORDED_DAYS * STEPS_PER_DAY]
+    read_at = read_at[read_at > read_at[-1] - _MAX_RECORDED_DAYS * STEPS_PER_DAY]
     # The first days only serve to calibrate. A short record cannot spare them all, so silence stands in.
     silence = LEAD_STEPS - min(LEAD_STEPS, len(read_at) // 8)
     signals = Signals.joined([Signals.unknown(silence), signals[read_at[0] : read_at[-1] + 1]])
     first, second = (silence + read_at[int(share * len(read_at))] - read_at[0] for share in _RECORD_CUTS)
-    profile = Profile(validation_from_step=first, test_from_step=second, lent_steps=LEAD_STEPS)
+    profile = DeviceProfile(validation_from_step=first, test_from_step=second, lent_steps=LEAD_STEPS)
     spans = profile.cut(signals)
     if not all(
         possible_onsets(span, LEAD_STEPS).size for span in (spans.training, spans.validation, spans.test)
@@ -105,7 +105,7 @@ def from_record(signals: Signals, source: str) -> Resident:
         raise InputError(
             f"{source} has too many gaps: training needs readings every five minutes, day after day"
         )
-    return Resident(profile, signals)
+    return PatientData(profile, signals)
 
 
 def _batches(days: Mapping[int, int]) -> Iterator[list[int]]:
@@ -114,9 +114,9 @@ def _batches(days: Mapping[int, int]) -> Iterator[list[int]]:
     return (list(batch) for _, batch in groupby(days, lambda each: totals[each] // _DAYS_SIMULATED_TOGETHER))
 
 
-def _profile(index: int, training_steps: int, validation_steps: int) -> Profile:
+def _profile(index: int, training_steps: int, validation_steps: int) -> DeviceProfile:
     patient = cohort([patient_name(index)])
-    return Profile(
+    return DeviceProfile(
         patient=patient_name(index),
         pump=Pump(basal_u=patient.basal_u.item(), carbs_g_per_u=patient.cr.item()),
         validation_from_step=training_steps,

@@ -8,9 +8,9 @@ from isletguard.core.dosing import Therapy
 from isletguard.core.signals import STEPS_PER_DAY, Signals
 from isletguard.core.values import Value
 from isletguard.fl.detectors.dataset import Spans
-from isletguard.fl.detectors.episodes.attack_episodes import Drilled
+from isletguard.fl.detectors.episodes.attack_episodes import LabelledHistory
 
-Timeline = TypeVar("Timeline", Signals, Drilled)
+Timeline = TypeVar("Timeline", Signals, LabelledHistory)
 
 
 class Pump(Value):
@@ -18,7 +18,7 @@ class Pump(Value):
     carbs_g_per_u: float
 
 
-class Profile(Value):
+class DeviceProfile(Value):
     """A real record names no patient and has no known pump settings."""
 
     format: Literal["isletguard-device/1"] = "isletguard-device/1"

@@ -31,7 +31,7 @@ class Examples:
 
 
 @dataclass(frozen=True)
-class Schedule:
+class TrainingSchedule:
     """Local training. The rate falls along a cosine from `learning_rate` in round one."""
 
     learning_rate: float

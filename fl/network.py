@@ -12,7 +12,7 @@ import safetensors.numpy
 from isletguard.core.signals import Floats
 
 Weights = Mapping[str, Floats]
-Body = Literal["bilstm", "cnn", "mlp"]
+Backbone = Literal["bilstm", "cnn", "mlp"]
 WEIGHTS_FORMAT = "isletguard-weights/1"
 # Every input of a model lies within this distance of zero, whoever the patient is.
 INPUT_LIMIT = 4.0
@@ -31,7 +31,7 @@ class Architecture:
     outputs: int
     units: int
     hidden: int = 0  # a rectified layer between the body and the outputs
-    body: Body = "bilstm"
+    body: Backbone = "bilstm"
 
 
 def squash(values: Floats) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from isletguard.core.signals import Floats
-from isletguard.fl.examples import Examples, Schedule
+from isletguard.fl.examples import Examples, TrainingSchedule
 from isletguard.fl.network import Architecture, Tier, Weights
 
 _FINAL_RATE_SHARE = 0.05
@@ -76,7 +76,7 @@ def initial_weights(shape: Architecture, rng: np.random.Generator) -> Weights:
     return {variable.path: variable.numpy() for variable in model.weights}
 
 
-class Learner:
+class Trainer:
     """Trains and runs one architecture. It keeps no weights and no optimiser state, so devices share it."""
 
     def __init__(self, shape: Architecture) -> None:
@@ -105,7 +105,7 @@ class Learner:
         self,
         weights: Weights,
         examples: Examples,
-        schedule: Schedule,
+        schedule: TrainingSchedule,
         progress: float,
         rng: np.random.Generator,
     ) -> Weights:
@@ -176,11 +176,11 @@ class Learner:
         return last.flat
 
 
-_learners = cache(Learner)
+_learners = cache(Trainer)
 _building = Lock()
 
 
-def learner(shape: Architecture) -> Learner:
+def trainer(shape: Architecture) -> Trainer:
     """The one learner of this shape, for any thread."""
     with _building:
         return _learners(shape)

@@ -11,8 +11,8 @@ from isletguard.ledger.crypto.merkle import EMPTY_ROOT
 from isletguard.ledger.errors import LedgerError
 from isletguard.ledger.run_ids import check_run_id
 
-Tier = Literal["estimator", "classifier", "detector"]
-TIERS: tuple[Tier, ...] = get_args(Tier)
+RecordKind = Literal["estimator", "classifier", "detector"]
+TIERS: tuple[RecordKind, ...] = get_args(RecordKind)
 """A tier's number on the chain is its place here. "detector" is for the exported files."""
 
 RECORD_GAS_LIMIT = 70_000

@@ -12,7 +12,7 @@ from isletguard.ledger.chain.gas import OperationGas, by_operation
 from isletguard.ledger.chain.sender import Sender
 from isletguard.ledger.crypto.stealth import StealthKeys
 from isletguard.ledger.relay.relayer import Relayer
-from isletguard.ledger.rewards.notes import Terms
+from isletguard.ledger.rewards.notes import RewardTerms
 from isletguard.ledger.rewards.pools import RewardPools
 from isletguard.ledger.rewards.wallet import Wallet
 from isletguard.ledger.run_ids import new_run_id
@@ -30,7 +30,7 @@ class RingGas:
 
 def measure(ring_sizes: Iterable[int] = RING_SIZES) -> Iterator[RingGas]:
     """Fund and claim one whole pool of each size. The time grows with the square of the size."""
-    all_terms = [Terms(pool_size=size) for size in ring_sizes]
+    all_terms = [RewardTerms(pool_size=size) for size in ring_sizes]
     chain, wallet = Chain.embedded(), Wallet(StealthKeys.generate())
     with tempfile.TemporaryDirectory() as folder:
         provider = Sender(chain, new_account(), Path(folder, "provider"))

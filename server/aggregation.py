@@ -10,7 +10,7 @@ from flwr.serverapp.strategy import FedAvg, FedMedian, FedTrimmedAvg, MultiKrum
 
 from isletguard.fl.messages import SAMPLES
 from isletguard.fl.network import Weights
-from isletguard.server.strategies import Policy
+from isletguard.server.strategies import AggregationPolicy
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def fault(update: Weights, model: Weights) -> str | None:
     return None
 
 
-def aggregate(policy: Policy, contributions: Sequence[Contribution], refused: int) -> Weights:
+def aggregate(policy: AggregationPolicy, contributions: Sequence[Contribution], refused: int) -> Weights:
     """In the order of names, since floating-point sums depend on their order.
 
     Each refused update counts as one of the hostile ones that the strategy was to withstand.

@@ -6,10 +6,12 @@ from flwr.app import Context
 from flwr.serverapp import Grid, ServerApp
 
 from isletguard.server.federation import Federation, Provider
-from isletguard.server.outcome import Outcome
+from isletguard.server.outcome import FederationResult
 
 
-def server_app(provider_of: Callable[[Context], Provider], finish: Callable[[Outcome], None]) -> ServerApp:
+def server_app(
+    provider_of: Callable[[Context], Provider], finish: Callable[[FederationResult], None]
+) -> ServerApp:
     app = ServerApp()
 
     @app.main()

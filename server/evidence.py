@@ -20,7 +20,7 @@ from isletguard.fl.network import Tier
 from isletguard.ledger.crypto import merkle
 from isletguard.ledger.errors import LedgerError
 from isletguard.server.aggregation import Contribution
-from isletguard.server.screening import Refusal
+from isletguard.server.screening import Rejection
 
 
 class Accepted(Value):
@@ -35,7 +35,7 @@ class RoundEvidence(Value):
     tier: Tier
     round: int
     accepted: tuple[Accepted, ...]
-    refused: dict[DeviceName, Refusal]
+    refused: dict[DeviceName, Rejection]
     absent: dict[DeviceName, str]  # with the reason
 
     def encode(self) -> bytes:
@@ -93,7 +93,7 @@ class EvidenceFolder:
         tier: Tier,
         round_: int,
         contributions: Sequence[Contribution],
-        refused: Mapping[str, Refusal],
+        refused: Mapping[str, Rejection],
         absent: Mapping[str, str],
     ) -> None:
         """Salt each contribution, and put all on the disk. The round counts once its list is there."""

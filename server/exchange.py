@@ -13,7 +13,7 @@ from flwr.serverapp import Grid
 from isletguard.core.values import Value
 from isletguard.fl.messages import BODY, Action
 from isletguard.server.errors import FederationError
-from isletguard.server.strategies import Policy
+from isletguard.server.strategies import AggregationPolicy
 
 Answer = TypeVar("Answer")
 Body = TypeVar("Body", bound=Value)
@@ -25,7 +25,7 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Answers(Generic[Answer]):
+class Replies(Generic[Answer]):
     given: dict[str, Answer]
     absent: dict[str, str]  # with the reason
 
@@ -35,7 +35,7 @@ class Exchange:
     """All is by the devices' names, in the order in which they were asked."""
 
     grid: Grid
-    policy: Policy
+    policy: AggregationPolicy
     nodes: Mapping[str, int] = field(default_factory=dict)
     _told: set[tuple[str, str]] = field(default_factory=set)
 
@@ -58,7 +58,7 @@ class Exchange:
         bodies: Mapping[str, Value],
         attached: Attachments,
         read: Callable[[RecordDict], Answer],
-    ) -> Answers[Answer]:
+    ) -> Replies[Answer]:
         """`read` may raise any of MALFORMED. Without a quorum of answers the run ends."""
         connected, timeout_s = set(self.grid.get_node_ids()), self.policy.timeout_s
         messages = [
@@ -67,7 +67,7 @@ class Exchange:
             if (node := self.nodes.get(name)) in connected and node is not None
         ]
         replies = {r.metadata.src_node_id: r for r in self.grid.send_and_receive(messages, timeout=timeout_s)}
-        answers: Answers[Answer] = Answers({}, {})
+        answers: Replies[Answer] = Replies({}, {})
         for name in bodies:
             if (node := self.nodes.get(name, -1)) not in connected:
                 answers.absent[name] = "is not connected"
@@ -89,7 +89,7 @@ class Exchange:
     ) -> dict[str, Body]:
         return self.send(action, bodies, attached, partial(body_of, kind=kind)).given
 
-    def _check_quorum(self, action: Action, answers: Answers[Answer]) -> None:
+    def _check_quorum(self, action: Action, answers: Replies[Answer]) -> None:
         if len(answers.given) < self.policy.quorum:
             causes = "".join(f"; {name} {reason}" for name, reason in list(answers.absent.items())[:3])
             raise FederationError(

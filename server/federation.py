@@ -15,7 +15,7 @@ from isletguard.core.progress import Stage
 from isletguard.core.seeds import stream
 from isletguard.fl import network
 from isletguard.fl.detectors.manifest import Detector
-from isletguard.fl.detectors.registry import Design
+from isletguard.fl.detectors.registry import DetectorSpec
 from isletguard.fl.export import probes, to_litert
 from isletguard.fl.messages import (
     DETECTOR,
@@ -32,7 +32,7 @@ from isletguard.fl.metrics import Scores
 from isletguard.fl.network import Tier, Weights
 from isletguard.fl.training import initial_weights
 from isletguard.ledger.crypto.merkle import EMPTY_ROOT
-from isletguard.ledger.rewards.notes import Terms
+from isletguard.ledger.rewards.notes import RewardTerms
 from isletguard.ledger.rewards.pools import RewardPools
 from isletguard.server import aggregation
 from isletguard.server.aggregation import Contribution
@@ -40,23 +40,23 @@ from isletguard.server.checkpoints import Checkpoints
 from isletguard.server.errors import FederationError
 from isletguard.server.evidence import EvidenceFolder, RoundEvidence
 from isletguard.server.exchange import MALFORMED, Attachments, Exchange, body_of
-from isletguard.server.outcome import Outcome, Publication, RoundOutcome
+from isletguard.server.outcome import FederationResult, Publication, RoundResult
 from isletguard.server.publisher import Publisher
 from isletguard.server.roster import Roster, admit
-from isletguard.server.screening import Ground, Refusal, Screen
-from isletguard.server.strategies import Policy
+from isletguard.server.screening import Rejection, RejectionReason, UpdateScreen
+from isletguard.server.strategies import AggregationPolicy
 from isletguard.server.threshold import choose_threshold
-from isletguard.server.validation import Reference
+from isletguard.server.validation import ValidationSet
 
 
 @dataclass(frozen=True)
 class Provider:
-    design: Design
+    design: DetectorSpec
     rounds: int
     seed: int
-    terms: Terms
-    policy: Policy
-    reference: Reference
+    terms: RewardTerms
+    policy: AggregationPolicy
+    reference: ValidationSet
     publisher: Publisher
     evidence: EvidenceFolder
     checkpoints: Checkpoints
@@ -68,16 +68,16 @@ class Federation:
     def __init__(self, provider: Provider, grid: Grid) -> None:
         self._provider = provider
         self._exchange = Exchange(grid, provider.policy)
-        self._screen = Screen(provider.reference.loss)
+        self._screen = UpdateScreen(provider.reference.loss)
         self._roster = Roster(members=())
         self._weights: dict[Tier, Weights] = {}
         self._recorded: dict[Tier, Recorded] = {}
-        self._rounds: list[RoundOutcome] = []
+        self._rounds: list[RoundResult] = []
 
-    def run(self) -> Outcome:
-        return self._provider.checkpoints.once("outcome", Outcome, self._run)
+    def run(self) -> FederationResult:
+        return self._provider.checkpoints.once("outcome", FederationResult, self._run)
 
-    def _run(self) -> Outcome:
+    def _run(self) -> FederationResult:
         provider, once = self._provider, self._provider.checkpoints.once
         with provider.stage("enrol", 1):
             self._enrol()
@@ -89,7 +89,7 @@ class Federation:
                 initial_models[tier] = self._adopt(tier, 0, weights, EMPTY_ROOT)
                 for round_ in range(1, provider.rounds + 1):
                     before = self._weights[tier]
-                    done = once(f"{tier}-{round_:03}", RoundOutcome, partial(self._round, tier, round_))
+                    done = once(f"{tier}-{round_:03}", RoundResult, partial(self._round, tier, round_))
                     self._go_on_from(done, before)
                     advance()
         with provider.stage("export", 1):
@@ -101,7 +101,7 @@ class Federation:
             samples = sum((Counter(each.accepted) for each in self._rounds), Counter[str]())
             sender, run_id = provider.publisher.provider, provider.publisher.run_id
             funding = provider.pools.reward(sender, run_id, samples, self._roster.payees(), provider.terms)
-        return Outcome(
+        return FederationResult(
             initial_models=initial_models,
             rounds=tuple(self._rounds),
             detector=published,
@@ -125,14 +125,14 @@ class Federation:
             if keys.get(each.name) == brought[each.name]
         }
 
-    def _round(self, tier: Tier, round_: int) -> RoundOutcome:
+    def _round(self, tier: Tier, round_: int) -> RoundResult:
         kept = self._provider.evidence
         if not kept.path(tier, round_).exists():
             self._train(tier, round_)
         evidence = kept.load(tier, round_)
         weights = aggregation.aggregate(self._provider.policy, kept.updates(evidence), len(evidence.refused))
         model = self._adopt(tier, round_, weights, evidence.root())
-        return RoundOutcome(
+        return RoundResult(
             tier=tier,
             round=round_,
             model=model,
@@ -141,7 +141,7 @@ class Federation:
             validation=self._validate(evidence),
         )
 
-    def _go_on_from(self, done: RoundOutcome, before: Weights) -> None:
+    def _go_on_from(self, done: RoundResult, before: Weights) -> None:
         """From the disk, so that it is the same whether the round was just now or before a stop."""
         evidence = self._provider.evidence.load(done.tier, done.round)
         if self._provider.policy.screening:
@@ -157,7 +157,7 @@ class Federation:
         answers = self._exchange.send(Action.TRAIN, instructions, self._models(), lambda reply: reply)
         verdicts = {name: self._unpack(name, tier, each, caps[name]) for name, each in answers.given.items()}
         updates = [each for each in verdicts.values() if isinstance(each, Contribution)]
-        refused = {name: each for name, each in verdicts.items() if isinstance(each, Refusal)}
+        refused = {name: each for name, each in verdicts.items() if isinstance(each, Rejection)}
         if provider.policy.screening:
             refused |= self._screen.refusals(tier, round_, self._weights, updates)
         if not (accepted := [each for each in updates if each.name not in refused]):
@@ -167,14 +167,18 @@ class Federation:
             )
         provider.evidence.keep(tier, round_, accepted, refused, answers.absent)
 
-    def _unpack(self, name: str, tier: Tier, reply: RecordDict, most_samples: int) -> Contribution | Refusal:
+    def _unpack(
+        self, name: str, tier: Tier, reply: RecordDict, most_samples: int
+    ) -> Contribution | Rejection:
         try:
             samples = body_of(reply, Update).samples
             weights = aggregation.from_record(reply.array_records[tier])
         except MALFORMED:
-            return Refusal(ground=Ground.MALFORMED, reason="it is not weights with a positive count")
+            return Rejection(
+                ground=RejectionReason.MALFORMED, reason="it is not weights with a positive count"
+            )
         if fault := aggregation.fault(weights, self._weights[tier]):
-            return Refusal(ground=Ground.MALFORMED, reason=fault)
+            return Rejection(ground=RejectionReason.MALFORMED, reason=fault)
         return Contribution(name, weights, min(samples, most_samples))
 
     def _validate(self, evidence: RoundEvidence) -> Validation:

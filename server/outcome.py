@@ -5,7 +5,7 @@ from isletguard.fl.messages import Validation
 from isletguard.fl.metrics import Scores
 from isletguard.fl.network import Tier
 from isletguard.ledger.rewards.allocation import Anonymity
-from isletguard.server.screening import Ground
+from isletguard.server.screening import RejectionReason
 
 
 class Publication(Value):
@@ -14,18 +14,18 @@ class Publication(Value):
     transaction: str
 
 
-class RoundOutcome(Value):
+class RoundResult(Value):
     tier: Tier
     round: int
     model: Publication
     accepted: dict[str, int]  # each device's count
-    refused: dict[str, Ground]
+    refused: dict[str, RejectionReason]
     validation: Validation
 
 
-class Outcome(Value):
+class FederationResult(Value):
     initial_models: dict[Tier, Publication]
-    rounds: tuple[RoundOutcome, ...]
+    rounds: tuple[RoundResult, ...]
     detector: Publication
     scores: Scores
     notes: dict[str, int]  # by device

@@ -18,7 +18,7 @@ from isletguard.server.aggregation import Contribution
 # With fewer updates there is no majority to stand out from.
 _FEWEST = 3
 # Of the change's length, as multiples of the median.
-_LEAST_SIZE, _MOST_SIZE = 0.05, 3.0
+_LEAST_SIZE, _MAX_SIZE = 0.05, 3.0
 # Under this median cosine a round has no common direction.
 _CLEAR_COSINE = 0.1
 _LEAST_AGREEMENT = 1 / 3  # the cosine in a tier's first round, as a share of the median
@@ -28,13 +28,13 @@ _BARRING = {
     Tier.CLASSIFIER: ((-0.1, 0.0), (1.0, 1.6)),
 }
 # Of the cosine with a device's own last change: the least median that counts, and the most shortfall.
-_STEADY_COURSE, _MOST_TURN = 0.05, 0.5
+_STEADY_COURSE, _MAX_TURN = 0.05, 0.5
 _SPREADS = 4  # nor does a shortfall count within this many median deviations
 # As multiples of the median update's loss or the global model's, whichever is higher.
-_MOST_LOSS = {Tier.ESTIMATOR: 5.0, Tier.CLASSIFIER: 2.0}
+_MAX_LOSS = {Tier.ESTIMATOR: 5.0, Tier.CLASSIFIER: 2.0}
 
 
-class Ground(StrEnum):
+class RejectionReason(StrEnum):
     MALFORMED = "malformed"
     UNTRAINED = "untrained"
     SIZE = "size"
@@ -44,15 +44,15 @@ class Ground(StrEnum):
     BARRED = "barred"
 
 
-class Refusal(Value):
-    ground: Ground
+class Rejection(Value):
+    ground: RejectionReason
     reason: str
 
 
-Findings = Iterator[tuple[int, Ground, str]]  # an update's place, and why it is refused
+Outliers = Iterator[tuple[int, RejectionReason, str]]  # an update's place, and why it is refused
 
 
-class Screen:
+class UpdateScreen:
     """It follows a run, and must be told of each finished round."""
 
     def __init__(self, reference: Callable[[Mapping[Tier, Weights]], Callable[[Weights], float]]) -> None:
@@ -62,24 +62,26 @@ class Screen:
         self._courses: dict[tuple[Tier, str], Floats] = {}  # the direction of each last accepted change
 
     def remember(
-        self, tier: Tier, model: Weights, accepted: Sequence[Contribution], refused: Mapping[str, Refusal]
+        self, tier: Tier, model: Weights, accepted: Sequence[Contribution], refused: Mapping[str, Rejection]
     ) -> None:
         """`model` is the one that the round began with."""
-        self._barred |= {name for name, each in refused.items() if each.ground is Ground.CONTRARY}
+        self._barred |= {name for name, each in refused.items() if each.ground is RejectionReason.CONTRARY}
         for each in accepted:
             change = _flat(each.weights) - _flat(model)
             self._courses[tier, each.name] = (change / np.linalg.norm(change)).astype(np.float32)
 
     def refusals(
         self, tier: Tier, round_: int, models: Mapping[Tier, Weights], updates: Sequence[Contribution]
-    ) -> dict[str, Refusal]:
+    ) -> dict[str, Rejection]:
         refusals, start = {}, _flat(models[tier])
         for each in updates:
             if each.name in self._barred:
                 reason = "its change in a tier's first round went against the others'"
-                refusals[each.name] = Refusal(ground=Ground.BARRED, reason=reason)
+                refusals[each.name] = Rejection(ground=RejectionReason.BARRED, reason=reason)
             elif np.array_equal(_flat(each.weights), start):
-                refusals[each.name] = Refusal(ground=Ground.UNTRAINED, reason="it is the model that was sent")
+                refusals[each.name] = Rejection(
+                    ground=RejectionReason.UNTRAINED, reason="it is the model that was sent"
+                )
         peers = [each for each in updates if each.name not in refusals]
         if len(peers) < _FEWEST:
             return refusals
@@ -90,17 +92,17 @@ class Screen:
         courses = [self._courses.get((tier, each.name)) for each in peers]
         loss = self._reference(models)
         harms = np.array([loss(each.weights) for each in peers]) / loss(models[tier])
-        for place, ground, reason in chain(
+        for index, ground, reason in chain(
             _against_the_others(tier, directions, work, harms) if round_ == 1 else (),
             _against_themselves(directions, courses),
             _of_odd_size(lengths, work),
-            _harmful(harms, _MOST_LOSS[tier]),
+            _harmful(harms, _MAX_LOSS[tier]),
         ):
-            refusals.setdefault(peers[place].name, Refusal(ground=ground, reason=reason))
+            refusals.setdefault(peers[index].name, Rejection(ground=ground, reason=reason))
         return refusals
 
 
-def _against_the_others(tier: Tier, directions: Floats, work: Floats, harms: Floats) -> Findings:
+def _against_the_others(tier: Tier, directions: Floats, work: Floats, harms: Floats) -> Outliers:
     """Each is judged by the cosine that it reaches with enough others to make a majority.
 
     An unusual patient can agree poorly, above all on forecasts, so a bar takes a second sign.
@@ -108,36 +110,40 @@ def _against_the_others(tier: Tier, directions: Floats, work: Floats, harms: Flo
     cosines = np.sort(directions @ directions.T, axis=1)[:, -1 - len(directions) // 2]
     if (usual := np.median(cosines)) >= _CLEAR_COSINE:
         # Fewer examples give a less sure direction.
-        for place in np.flatnonzero(cosines < _LEAST_AGREEMENT * usual * np.sqrt(np.minimum(work, 1))):
-            reason = f"its cosine with the other changes is {cosines[place]:.2f}, and theirs {usual:.2f}"
-            if any(cosines[place] < cosine and harms[place] > harm for cosine, harm in _BARRING[tier]):
-                yield int(place), Ground.CONTRARY, reason
+        for index in np.flatnonzero(cosines < _LEAST_AGREEMENT * usual * np.sqrt(np.minimum(work, 1))):
+            reason = f"its cosine with the other changes is {cosines[index]:.2f}, and theirs {usual:.2f}"
+            if any(cosines[index] < cosine and harms[index] > harm for cosine, harm in _BARRING[tier]):
+                yield int(index), RejectionReason.CONTRARY, reason
             elif tier is Tier.CLASSIFIER:
-                yield int(place), Ground.DIRECTION, reason
+                yield int(index), RejectionReason.DIRECTION, reason
 
 
-def _against_themselves(directions: Floats, courses: Sequence[Floats | None]) -> Findings:
-    cosines = {place: directions[place] @ each for place, each in enumerate(courses) if each is not None}
+def _against_themselves(directions: Floats, courses: Sequence[Floats | None]) -> Outliers:
+    cosines = {index: directions[index] @ each for index, each in enumerate(courses) if each is not None}
     if len(cosines) >= _FEWEST and (usual := float(np.median(list(cosines.values())))) >= _STEADY_COURSE:
         spread = float(np.median([abs(each - usual) for each in cosines.values()]))
-        for place, cosine in cosines.items():
-            if usual - cosine > max(min(1.5 * usual, _MOST_TURN), _SPREADS * spread):
+        for index, cosine in cosines.items():
+            if usual - cosine > max(min(1.5 * usual, _MAX_TURN), _SPREADS * spread):
                 reason = f"its cosine with its own last change is {cosine:.2f}, and the others' {usual:.2f}"
-                yield place, Ground.DIRECTION, reason
+                yield index, RejectionReason.DIRECTION, reason
 
 
-def _of_odd_size(lengths: Floats, work: Floats) -> Findings:
+def _of_odd_size(lengths: Floats, work: Floats) -> Outliers:
     """More examples take a model further."""
-    for place, (size, share) in enumerate(zip(lengths / np.median(lengths), work, strict=True)):
-        if not _LEAST_SIZE * min(share, 1) <= size <= _MOST_SIZE * max(share, 1) ** 0.5:
-            ground = Ground.SIZE if size > 1 else Ground.UNTRAINED
-            yield place, ground, f"its change is {size:.2g} times the median in length"
+    for index, (size, share) in enumerate(zip(lengths / np.median(lengths), work, strict=True)):
+        if not _LEAST_SIZE * min(share, 1) <= size <= _MAX_SIZE * max(share, 1) ** 0.5:
+            ground = RejectionReason.SIZE if size > 1 else RejectionReason.UNTRAINED
+            yield index, ground, f"its change is {size:.2g} times the median in length"
 
 
-def _harmful(harms: Floats, limit: float) -> Findings:
+def _harmful(harms: Floats, limit: float) -> Outliers:
     """`harms` are the losses as multiples of the global model's."""
-    for place in np.flatnonzero(harms > limit * max(float(np.median(harms)), 1)):
-        yield int(place), Ground.LOSS, f"it multiplies the loss on the provider's data by {harms[place]:.2g}"
+    for index in np.flatnonzero(harms > limit * max(float(np.median(harms)), 1)):
+        yield (
+            int(index),
+            RejectionReason.LOSS,
+            f"it multiplies the loss on the provider's data by {harms[index]:.2g}",
+        )
 
 
 def _flat(weights: Weights) -> Floats:

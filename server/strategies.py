@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Strategy = Literal["fedavg", "median", "trimmed-mean", "multi-krum"]
+StrategyName = Literal["fedavg", "median", "trimmed-mean", "multi-krum"]
 
 
-def fewest_devices(strategy: Strategy, tolerated: int) -> int:
+def fewest_devices(strategy: StrategyName, tolerated: int) -> int:
     """To withstand this many hostile ones (Yin et al., 2018; Blanchard et al., 2017)."""
     if strategy == "fedavg":
         return 1
@@ -14,8 +14,8 @@ def fewest_devices(strategy: Strategy, tolerated: int) -> int:
 
 
 @dataclass(frozen=True)
-class Policy:
-    strategy: Strategy
+class AggregationPolicy:
+    strategy: StrategyName
     tolerated: int  # hostile devices that a robust strategy withstands
     screening: bool  # whether updates that stand out are refused; malformed ones always are
     devices: int  # invited

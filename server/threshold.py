@@ -6,14 +6,14 @@ from collections.abc import Mapping
 import numpy as np
 
 from isletguard.fl.detectors.dataset import THRESHOLDS
-from isletguard.fl.detectors.registry import Design
+from isletguard.fl.detectors.registry import DetectorSpec
 from isletguard.fl.messages import Sweep
 
-MOST_SWAY = 3.0  # in logits
+MAX_SWAY = 3.0  # in logits
 _log = logging.getLogger(__name__)
 
 
-def choose_threshold(design: Design, sweeps: Mapping[str, Sweep], tolerated: int) -> float:
+def choose_threshold(design: DetectorSpec, sweeps: Mapping[str, Sweep], tolerated: int) -> float:
     """A device that reports false alerts at every threshold could otherwise silence the detector for all."""
     counts = {name: np.array(sweep.counts) for name, sweep in sweeps.items()}
 
@@ -23,7 +23,7 @@ def choose_threshold(design: Design, sweeps: Mapping[str, Sweep], tolerated: int
     for _ in range(min(tolerated, (len(counts) - 1) // 2)):
         total = np.sum(list(counts.values()), axis=0)
         sway, name = max((abs(chosen(total - own) - chosen(total)), name) for name, own in counts.items())
-        if sway <= MOST_SWAY:
+        if sway <= MAX_SWAY:
             break
         _log.warning("%s alone would move the threshold by %.1f, so its counts are left out", name, sway)
         del counts[name]

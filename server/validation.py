@@ -8,28 +8,28 @@ from functools import partial
 
 import numpy as np
 
-from isletguard.fl.detectors.dataset import Study
-from isletguard.fl.detectors.registry import Design
+from isletguard.fl.detectors.dataset import LocalDataset
+from isletguard.fl.detectors.registry import DetectorSpec
 from isletguard.fl.examples import Examples
 from isletguard.fl.messages import Validation
 from isletguard.fl.network import Tier, Weights
-from isletguard.fl.training import learner
+from isletguard.fl.training import trainer
 
 _EXAMPLES = 1024
 
 
-class Reference:
-    def __init__(self, design: Design, study: Study) -> None:
-        self._design, self._study = design, study
+class ValidationSet:
+    def __init__(self, design: DetectorSpec, dataset: LocalDataset) -> None:
+        self._design, self._dataset = design, dataset
         self._examples: dict[Tier, Examples] = {}
 
     def loss(self, models: Mapping[Tier, Weights]) -> Callable[[Weights], float]:
         """For the weights of the last of these tiers. A first tier before it is finished."""
         tier = Tier.CLASSIFIER if Tier.CLASSIFIER in models else Tier.ESTIMATOR
-        first, last = (learner(self._design.architecture(each)) for each in (Tier.ESTIMATOR, tier))
+        first, last = (trainer(self._design.architecture(each)) for each in (Tier.ESTIMATOR, tier))
         if tier not in self._examples:
             estimator = partial(first.predict, models[Tier.ESTIMATOR]) if tier is Tier.CLASSIFIER else None
-            examples = self._study.validation(estimator)
+            examples = self._dataset.validation(estimator)
             self._examples[tier] = examples[:: max(len(examples) // _EXAMPLES, 1)]
         windows, targets = self._examples[tier].windows, self._examples[tier].targets
 

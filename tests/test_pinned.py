@@ -18,9 +18,9 @@ from numpy._core._multiarray_umath import __cpu_features__
 from isletguard.core.seeds import stream
 from isletguard.core.signals import STEPS_PER_DAY
 from isletguard.fl.detectors.episodes.calibration import Calibration
-from isletguard.fl.detectors.episodes.features import Watcher
+from isletguard.fl.detectors.episodes.features import FeatureExtractor
 from isletguard.simulator.conditions import EVERYDAY
-from isletguard.simulator.episodes import live_through
+from isletguard.simulator.episodes import simulate_scenarios
 from isletguard.simulator.loop import start_loop
 from isletguard.simulator.scenarios import Scenario
 from tests.commands.folders import passed_audit
@@ -60,9 +60,9 @@ def feature_vector():
         return windows[:, -1, :4] / 10
 
     loop = start_loop(["adult#004"], EVERYDAY, 3, 0, "pinned")
-    live_through(loop, [Scenario(kind="overdose", onset_min=60 * 60)], stream(0, "pinned"))
+    simulate_scenarios(loop, [Scenario(kind="overdose", onset_min=60 * 60)], stream(0, "pinned"))
     baseline, watched = loop.seen[0, : 2 * STEPS_PER_DAY], loop.seen[0, 2 * STEPS_PER_DAY : 62 * 12]
-    seen = Watcher(Calibration.fit(baseline, estimator), estimator).observe(watched[None])
+    seen = FeatureExtractor(Calibration.fit(baseline, estimator), estimator).observe(watched[None])
     return seen.features[0, -1, :, -1]
 
 

@@ -32,7 +32,7 @@ class Models:
     threshold: float
 
 
-class Study(Protocol):
+class LocalDataset(Protocol):
     """`estimator` is None for the first tier. For the second it is the finished first."""
 
     def size(self, tier: Tier) -> int:

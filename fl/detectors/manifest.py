@@ -8,7 +8,7 @@ from typing import Literal, Self
 
 from isletguard.core.values import InputError, Value
 from isletguard.fl.detectors.dataset import Models
-from isletguard.fl.detectors.registry import Design
+from isletguard.fl.detectors.registry import DetectorSpec
 from isletguard.fl.network import Tier
 from isletguard.fl.runtime import LiteModel
 
@@ -21,7 +21,7 @@ def file_name(tier: Tier) -> str:
 
 class Manifest(Value):
     format: Literal["isletguard-detector/1"] = "isletguard-detector/1"
-    design: Design
+    design: DetectorSpec
     threshold: float
     sha256: dict[Tier, bytes]
 
@@ -32,7 +32,7 @@ class Detector:
     files: Mapping[str, bytes]
 
     @classmethod
-    def assemble(cls, design: Design, threshold: float, models: Mapping[Tier, bytes]) -> Self:
+    def assemble(cls, design: DetectorSpec, threshold: float, models: Mapping[Tier, bytes]) -> Self:
         hashes = {tier: hashlib.sha256(models[tier]).digest() for tier in Tier}
         manifest = Manifest(design=design, threshold=threshold, sha256=hashes)
         files = {file_name(tier): models[tier] for tier in Tier}

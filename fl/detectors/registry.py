@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from isletguard.fl.detectors.episodes.spec import EpisodeDesign
-from isletguard.fl.detectors.paper.spec import PaperDesign
+from isletguard.fl.detectors.episodes.spec import EpisodeSpec
+from isletguard.fl.detectors.paper.spec import PaperSpec
 
-Design = Annotated[EpisodeDesign | PaperDesign, Field(discriminator="design")]
+DetectorSpec = Annotated[EpisodeSpec | PaperSpec, Field(discriminator="design")]

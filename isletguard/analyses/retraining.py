@@ -6,16 +6,16 @@ from functools import partial
 import numpy as np
 
 from isletguard.core.seeds import stream
-from isletguard.fl.detectors.dataset import Study
-from isletguard.fl.detectors.registry import Design
+from isletguard.fl.detectors.dataset import LocalDataset
+from isletguard.fl.detectors.registry import DetectorSpec
 from isletguard.fl.examples import Examples, Predictor
 from isletguard.fl.network import Tier, Weights
-from isletguard.fl.training import initial_weights, learner
+from isletguard.fl.training import initial_weights, trainer
 
 
 def rounds_of(
-    design: Design,
-    studies: Sequence[Study],
+    design: DetectorSpec,
+    datasets: Sequence[LocalDataset],
     estimator: Predictor | None,
     rounds: int,
     seed: int,
@@ -31,21 +31,21 @@ def rounds_of(
     weights = initial_weights(shape, stream(seed, "initial", tier))
     for done in range(rounds):
         rng = stream(seed, "retraining", tier, done)
-        parts = [study.training(estimator, rng) for study in studies]
+        parts = [dataset.training(estimator, rng) for dataset in datasets]
         parts = [Examples.joined(parts)] if pooled else parts
-        updates = [learner(shape).train(weights, part, schedule, done / rounds, rng) for part in parts]
+        updates = [trainer(shape).train(weights, part, schedule, done / rounds, rng) for part in parts]
         counts = np.array([len(part) for part in parts], np.float32)
         weights = {name: np.average([update[name] for update in updates], 0, counts) for name in weights}
         yield weights
 
 
-def predictor(design: Design, tier: Tier, weights: Weights) -> Predictor:
-    return partial(learner(design.architecture(tier)).predict, weights)
+def predictor(design: DetectorSpec, tier: Tier, weights: Weights) -> Predictor:
+    return partial(trainer(design.architecture(tier)).predict, weights)
 
 
 def trained(
-    design: Design,
-    studies: Sequence[Study],
+    design: DetectorSpec,
+    datasets: Sequence[LocalDataset],
     rounds: int,
     seed: int,
     *,
@@ -54,7 +54,7 @@ def trained(
 ) -> tuple[Predictor, Predictor]:
     """Both tiers, of which the first may be given."""
     if estimator is None:
-        *_, weights = rounds_of(design, studies, None, rounds, seed, pooled=pooled)
+        *_, weights = rounds_of(design, datasets, None, rounds, seed, pooled=pooled)
         estimator = predictor(design, Tier.ESTIMATOR, weights)
-    *_, weights = rounds_of(design, studies, estimator, rounds, seed, pooled=pooled)
+    *_, weights = rounds_of(design, datasets, estimator, rounds, seed, pooled=pooled)
     return estimator, predictor(design, Tier.CLASSIFIER, weights)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from isletguard.audit import contracts, models
 from isletguard.audit.evidence import check_evidence
 from isletguard.audit.figures import check_figures
-from isletguard.audit.results import Check, Failure, Gap, Verdict
+from isletguard.audit.results import AuditResult, Check, Failure, Gap
 from isletguard.core.values import InputError
 from isletguard.ledger.chain.connection import Chain
 from isletguard.ledger.chain.deployment import Deployment
@@ -34,7 +34,7 @@ _UNPROVEN = (
 )
 
 
-def audit_run(folder: RunFolder, rpc: str | None) -> Verdict:
+def audit_run(folder: RunFolder, rpc: str | None) -> AuditResult:
     node = None if rpc is None else Chain.connect(rpc)
     try:
         summary = Summary.load(folder)
@@ -68,7 +68,7 @@ def audit_run(folder: RunFolder, rpc: str | None) -> Verdict:
         _check("detector", models.check_detector(folder, summary, records)),
         _check("signatures", contracts.check_signatures(chain, deployment, run_id)),
         _check("funds", contracts.check_funds(chain, deployment, run_id)),
-        _check("summary", contracts.check_books(chain, deployment, summary, records)),
+        _check("summary", contracts.check_ledger_summary(chain, deployment, summary, records)),
         _check("figures", check_figures(summary)),
         _check("evidence", check_evidence(folder, summary, records))
         if _has_evidence(folder)
@@ -80,7 +80,7 @@ def audit_run(folder: RunFolder, rpc: str | None) -> Verdict:
         limits.append(
             f"The summary is as of block {summary.ledger.block}; {later} transactions of the run came later."
         )
-    return Verdict(tuple(checks), tuple(limits))
+    return AuditResult(tuple(checks), tuple(limits))
 
 
 def _check(name: str, findings: Iterable[Failure | Gap], meaning: str | None = None) -> Check:
@@ -102,10 +102,10 @@ def _has_evidence(folder: RunFolder) -> bool:
         return False
 
 
-def _without_chain(checks: list[Check], summary: Summary | None = None) -> Verdict:
+def _without_chain(checks: list[Check], summary: Summary | None = None) -> AuditResult:
     rounds = [_check("rounds", models.check_rounds(summary, {}), _ROUNDS)] if summary else []
     skipped = [Check(name, "It depends on a check that failed.", made=False) for name in _PROOFS]
-    return Verdict((*checks, *rounds, *skipped))
+    return AuditResult((*checks, *rounds, *skipped))
 
 
 def _worth(chain: Chain) -> str:

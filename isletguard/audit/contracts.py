@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from isletguard.audit.models import Records
+from isletguard.audit.models import RecordIndex
 from isletguard.audit.results import Failure, Gap
 from isletguard.ledger.activity import read_activity
 from isletguard.ledger.chain.connection import Chain
 from isletguard.ledger.chain.deployment import Deployment
-from isletguard.ledger.crypto import ring_reference as reference
+from isletguard.ledger.crypto import ring_reference
 from isletguard.ledger.crypto.ring import Signature, Statement
 from isletguard.ledger.incidents.reports import FiledReport, Incidents
 from isletguard.ledger.rewards.pools import Payout, RewardPools
-from isletguard.onchain.ledger_summary import read_books
+from isletguard.onchain.ledger_summary import read_ledger_summary
 from isletguard.run.summary import Summary
 
 
@@ -61,7 +61,7 @@ def _verify(
             f"A signature in {event.transaction} cannot be read back, as it was sent by another contract or "
             "in an unusual encoding. Only our contract has verified it."
         )
-    elif signed[1].image_x != event.image_x or not reference.verify(*signed):
+    elif signed[1].image_x != event.image_x or not ring_reference.verify(*signed):
         yield Failure(f"the ring signature in {event.transaction} is not valid")
 
 
@@ -76,26 +76,26 @@ def check_funds(chain: Chain, deployment: Deployment, run_id: bytes) -> Iterator
         yield Failure("the contract's balance does not cover the unclaimed notes")
 
 
-def check_books(
-    chain: Chain, deployment: Deployment, summary: Summary, records: Records
+def check_ledger_summary(
+    chain: Chain, deployment: Deployment, summary: Summary, records: RecordIndex
 ) -> Iterator[Failure]:
     stated = summary.ledger
-    books = read_books(
+    ledger_summary = read_ledger_summary(
         chain,
         deployment,
         bytes.fromhex(summary.run_id),
         stated.deployed_by_run or chain.is_embedded,
         stated.block,
     )
-    places = {mined.transaction: place for place, mined in records.items()}
-    for listed, mined in zip_longest(summary.transactions, books.transactions):
+    places = {mined.transaction: index for index, mined in records.items()}
+    for listed, mined in zip_longest(summary.transactions, ledger_summary.transactions):
         if listed != mined:
             name = (mined or listed).hash
             yield Failure(
                 f"the summary's transactions differ from the chain's at {name}", *places.get(name, ())
             )
             break
-    true = books.entered_in(summary)
+    true = ledger_summary.update_summary(summary)
     for part, listed_part, true_part in (
         ("ledger", stated, true.ledger),
         ("rewards", summary.rewards, true.rewards),
@@ -108,7 +108,7 @@ def check_books(
     terms = summary.config.rewards.terms()
     if any(
         (len(each.pool.notes), each.pool.note_wei) != (terms.pool_size, terms.note_wei)
-        for each in books.activity.pools
+        for each in ledger_summary.activity.pools
     ):
         yield Failure("the settings' pool size or note value is not that of the funded pools")
 

@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator
 
-from isletguard.audit.models import Records
+from isletguard.audit.models import RecordIndex
 from isletguard.audit.results import Failure
 from isletguard.fl import network
 from isletguard.fl.network import Tier
 from isletguard.ledger.errors import LedgerError
 from isletguard.ledger.registry import Record
 from isletguard.run.folder import RunFolder
-from isletguard.run.summary import Round, Summary
+from isletguard.run.summary import RoundSummary, Summary
 from isletguard.server.aggregation import aggregate, fault
 from isletguard.server.evidence import EvidenceFolder
-from isletguard.server.strategies import Policy
+from isletguard.server.strategies import AggregationPolicy
 
 
-def check_evidence(folder: RunFolder, summary: Summary, records: Records) -> Iterator[Failure]:
+def check_evidence(folder: RunFolder, summary: Summary, records: RecordIndex) -> Iterator[Failure]:
     kept = EvidenceFolder(folder.evidence)
     for listed in summary.rounds:
         if mined := records.get((listed.tier, listed.round)):
@@ -30,7 +30,7 @@ def check_evidence(folder: RunFolder, summary: Summary, records: Records) -> Ite
                 yield Failure("there is evidence of it, but no record on the chain", tier, int(number))
 
 
-def _recompute(kept: EvidenceFolder, listed: Round, record: Record, policy: Policy) -> None:
+def _recompute(kept: EvidenceFolder, listed: RoundSummary, record: Record, policy: AggregationPolicy) -> None:
     evidence = kept.load(listed.tier, listed.round)
     if not evidence.accepted or evidence.root() != record.root:
         raise LedgerError("the updates' hashes, counts and salts do not give the recorded root")

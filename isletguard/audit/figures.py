@@ -46,7 +46,7 @@ def _is_possible(pool: PoolCover, devices: int) -> bool:
     rest, others = pool.notes - largest, pool.devices - 1
     if largest / pool.notes != pool.largest_share or not others <= rest <= others * largest:
         return False
-    even = [(rest + place) // others for place in range(others)]
+    even = [(rest + position) // others for position in range(others)]
     uneven, spare = [], rest - others
     for _ in range(others):
         uneven.append(1 + min(spare, largest - 1))

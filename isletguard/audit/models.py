@@ -16,12 +16,12 @@ from isletguard.ledger.registry import MinedRecord
 from isletguard.run.folder import RunFolder
 from isletguard.run.summary import Summary
 
-Records = Mapping[tuple[str, int], MinedRecord]
+RecordIndex = Mapping[tuple[str, int], MinedRecord]
 """By tier and round."""
 DETECTOR = ("detector", 0)
 
 
-def check_rounds(summary: Summary, records: Records) -> Iterator[Failure]:
+def check_rounds(summary: Summary, records: RecordIndex) -> Iterator[Failure]:
     listed: Counter[tuple[str, int]] = Counter(
         (each.tier, each.round) for each in (*summary.initial_models, *summary.rounds)
     )
@@ -30,21 +30,21 @@ def check_rounds(summary: Summary, records: Records) -> Iterator[Failure]:
         *((str(tier), number) for tier in Tier for number in range(summary.config.rounds + 1)),
         DETECTOR,
     ]
-    for place in dict.fromkeys([*expected, *listed, *records]):
-        if place not in records:
-            yield Failure("the chain has no record of it", *place)
-        elif listed[place] != 1:
-            yield Failure(f"the chain records it, and the summary lists it {listed[place]} times", *place)
-        elif place not in expected:
+    for index in dict.fromkeys([*expected, *listed, *records]):
+        if index not in records:
+            yield Failure("the chain has no record of it", *index)
+        elif listed[index] != 1:
+            yield Failure(f"the chain records it, and the summary lists it {listed[index]} times", *index)
+        elif index not in expected:
             yield Failure(
                 f"the chain records it, but the settings have {summary.config.rounds} rounds",
-                *place,
+                *index,
             )
-        elif (records[place].record.root == EMPTY_ROOT) != (place[1] == 0):
-            yield Failure("a trained round needs a root of updates, and no other may have one", *place)
+        elif (records[index].record.root == EMPTY_ROOT) != (index[1] == 0):
+            yield Failure("a trained round needs a root of updates, and no other may have one", *index)
 
 
-def check_models(folder: RunFolder, summary: Summary, records: Records) -> Iterator[Failure]:
+def check_models(folder: RunFolder, summary: Summary, records: RecordIndex) -> Iterator[Failure]:
     store = ContentStore(folder.store)
     for model in (*summary.initial_models, *summary.rounds):
         if (mined := records.get((model.tier, model.round))) is None:
@@ -56,7 +56,7 @@ def check_models(folder: RunFolder, summary: Summary, records: Records) -> Itera
             yield Failure(reason, model.tier, model.round)
 
 
-def check_detector(folder: RunFolder, summary: Summary, records: Records) -> Iterator[Failure]:
+def check_detector(folder: RunFolder, summary: Summary, records: RecordIndex) -> Iterator[Failure]:
     store, listed = ContentStore(folder.store), summary.detector
     if DETECTOR not in records:
         yield Failure("the chain has no hash to check it against", *DETECTOR)

@@ -36,7 +36,7 @@ class Check:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class AuditResult:
     checks: tuple[Check, ...]
     limits: tuple[str, ...] = ()
     """What even a passed audit does not show."""

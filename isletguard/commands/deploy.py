@@ -25,19 +25,19 @@ def deploy(
     from isletguard.ledger.chain.connection import Chain
     from isletguard.ledger.chain.deployment import CONTRACTS, deploy_gas_limit
     from isletguard.onchain import deployments
-    from isletguard.onchain.access import Access
-    from isletguard.onchain.connection import check_means
-    from isletguard.onchain.session import turn_at
+    from isletguard.onchain.access import ChainAccess
+    from isletguard.onchain.connection import check_funds_suffice
+    from isletguard.onchain.session import lock_folder
     from isletguard.run.folder import LedgerFolder
 
     chain = Chain.connect(rpc)
-    payer = Access(rpc, None, keystore, budget).payer(chain)
+    payer = ChainAccess(rpc, None, keystore, budget).payer(chain)
     folder = LedgerFolder(out) if out else deployments.find(chain, payer) or deployments.vacant(chain)
     if reused := folder.deployment.exists():
         deployment = deployments.load_on(chain, folder)
     else:
         if payer:
-            check_means(chain, payer, sum(map(deploy_gas_limit, CONTRACTS)))
+            check_funds_suffice(chain, payer, sum(map(deploy_gas_limit, CONTRACTS)))
         if not out and (loss := deployments.loss(chain)):
             say(f"{loss} Deploying anew.")
         try:
@@ -46,7 +46,7 @@ def deploy(
             folder.make_private(folder.provider, folder.relayer)
         except OSError as error:
             raise InputError(f"cannot write to {folder.root}: {error.strerror}") from error
-        with turn_at(folder), working("deploy"):
+        with lock_folder(folder), working("deploy"):
             deployment = deployments.deploy_into(
                 folder, deployments.provider_sender(chain, payer, folder, folder)
             )

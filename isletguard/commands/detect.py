@@ -25,7 +25,7 @@ def detect(
 ) -> None:
     """Run the exported detector over a trace or a person's exports, a step at a time."""
     from isletguard.commands.output import check_new_file, write_csv
-    from isletguard.display.progress import Stages, working
+    from isletguard.display.progress import StageTimer, working
     from isletguard.display.terminal import print_json, say
     from isletguard.monitor import load_detector
     from isletguard.monitor.batch import WITH_DRIFT, watch
@@ -45,7 +45,7 @@ def detect(
         for reason, count in read.account.left_out.items() if read else ():
             say(f"{what}: left out {count:,}: {reason}")
     watched = len(set(person.row_steps.tolist()) - {-1})
-    with Stages()("detect", watched) as advance:
+    with StageTimer()("detect", watched) as advance:
         rows = watch(monitor, person.signals, person.row_steps, advance, WITH_DRIFT)
     rows.insert(0, "time", person.row_times())
     write_csv(out, rows)

@@ -11,7 +11,7 @@ from isletguard.core.values import InputError
 from isletguard.display.terminal import print_json, say
 
 # Each is two processes, of which one holds TensorFlow.
-MOST_NODES_HERE = 16
+MAX_NODES_HERE = 16
 
 
 def federate(
@@ -52,14 +52,14 @@ def federate(
 ) -> None:
     """Run the federation on Flower's SuperLink and SuperNodes, with TLS and node authentication."""
     from isletguard.commands.results import show_run
-    from isletguard.display.progress import Stages
+    from isletguard.display.progress import StageTimer
     from isletguard.distributed.credentials import link_names, read_public_keys
     from isletguard.distributed.folders import LinkFolder
     from isletguard.distributed.pipeline import federate, is_trained, prepare, vouch_for_windows
     from isletguard.distributed.setup import Parties, count_here, nodes_here
     from isletguard.distributed.supervisor import vacant_port
-    from isletguard.onchain.access import Access
-    from isletguard.pipeline.launching import Request, begin, go_on, working_on
+    from isletguard.onchain.access import ChainAccess
+    from isletguard.pipeline.launching import RunRequest, load_stopped_run, lock_run, plan_new_run
     from isletguard.run.folder import RunFolder
 
     paths = options.files_after("--sites", sites, files)
@@ -67,13 +67,13 @@ def federate(
     if paths and clients is not None:
         raise InputError("--clients is for simulated devices; with --sites there is one for each key")
     given: dict[str, int | str | None] = {"clients": clients, "rounds": rounds, "seed": seed}
-    access = Access(rpc, deployment, keystore, budget)
-    request = Request(out, config, given | {"strategy": strategy}, len(paths), claim, access, "federate")
+    access = ChainAccess(rpc, deployment, keystore, budget)
+    request = RunRequest(out, config, given | {"strategy": strategy}, len(paths), claim, access, "federate")
     if one_window and not (resume and out and RunFolder(out).summary.exists()):
         raise InputError("--one-window is for a finished run, with --resume and --out")
     vacant_port(port)
     if resume:
-        plan, node = go_on(request)
+        plan, node = load_stopped_run(request)
         folder = RunFolder(Path(out or ""))
         if (paths or link_name) and LinkFolder(folder).run_config.exists():
             raise InputError(f"{out} is set up already; drop --sites and --link-name")
@@ -85,23 +85,23 @@ def federate(
             raise InputError("a provider cannot make a node hostile; measure poisoning with `run`")
         if not set_up_only:
             _check_hosts(settings.clients, 0 if paths else settings.clients, port)
-        plan, node = begin(request)
+        plan, node = plan_new_run(request)
         folder = plan.begin(out)
     again = f"isletguard federate --resume --out {shlex.quote(str(folder.root))} --rpc URL"
 
     if set_up_only:
-        with working_on(folder, access, "federate"):
-            prepare(plan, folder, node, parties, Stages())
-        homes = [str(each.root) for each in nodes_here(plan, folder)]
+        with lock_run(folder, access, "federate"):
+            prepare(plan, folder, node, parties, StageTimer())
+        folders = [str(each.root) for each in nodes_here(plan, folder)]
         if as_json:
-            print_json({"run": str(folder.root), "public": str(folder.public), "nodes": homes})
-        elif homes:
+            print_json({"run": str(folder.root), "public": str(folder.public), "nodes": folders})
+        elif folders:
             print(f"Move a folder from {folder.devices} to each host, then: {again} --port N")
         else:
             print(f"Hand a copy of {folder.public} to each site, then: {again} --port N")
         return
     if one_window:
-        vouch_for_windows(folder, Access(rpc, deployment))
+        vouch_for_windows(folder, ChainAccess(rpc, deployment))
     summary = federate(plan, folder, node, access, parties, port)
     show_run(summary, folder, as_json)
     if int(summary.rewards.unclaimed_wei):
@@ -110,9 +110,9 @@ def federate(
 
 
 def _check_hosts(devices: int, here: int, port: int) -> None:
-    if here > MOST_NODES_HERE:
+    if here > MAX_NODES_HERE:
         raise InputError(
-            f"one machine runs at most {MOST_NODES_HERE} nodes, not {here}; use `run`, "
+            f"one machine runs at most {MAX_NODES_HERE} nodes, not {here}; use `run`, "
             "or pass --set-up-only and move the devices' folders to other hosts"
         )
     if here < devices and not port:

@@ -21,7 +21,7 @@ def gas(
     as_csv: options.Csv = False,
 ) -> None:
     """Gas and ether by operation, beside the paper's. Without a run, measure claims by ring size."""
-    from isletguard.display.progress import Stages
+    from isletguard.display.progress import StageTimer
     from isletguard.ledger import ring_gas, ring_gas_record
     from isletguard.report import gas_tables as gas_report
     from isletguard.run.folder import RunFolder
@@ -33,7 +33,7 @@ def gas(
         rings, note = ring_gas_record.load(), gas_report.SHIPPED_NOTE
     else:
         sizes, rings, note = sorted(set(ring_sizes or ring_gas.RING_SIZES)), [], gas_report.MEASURED_NOTE
-        with Stages()("measure", len(sizes)) as advance:
+        with StageTimer()("measure", len(sizes)) as advance:
             for ring in ring_gas.measure(sizes):
                 rings.append(ring)
                 advance()

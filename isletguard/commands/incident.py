@@ -17,13 +17,13 @@ from isletguard.commands.publish import open_ipfs
 from isletguard.core.values import InputError
 from isletguard.display.table import Table, counted
 from isletguard.display.terminal import print_csv, print_json, print_tables, printable, say
-from isletguard.onchain.access import Access, as_input, wei_of
+from isletguard.onchain.access import ChainAccess, as_input, wei_of
 
 if TYPE_CHECKING:
     from isletguard.ledger.incidents.encryption import Incident
     from isletguard.ledger.incidents.inbox import Received
     from isletguard.ledger.incidents.reports import FiledReport, SignedReport
-    from isletguard.onchain.session import Site
+    from isletguard.onchain.session import Session
 
 app = Typer(name="incident", help="File, list, decrypt and reward anonymous reports.")
 
@@ -70,8 +70,8 @@ def file(
     """Encrypt a report to the provider, ring-sign it, and file it or write it out. One a member and day."""
     from isletguard.ledger.incidents.encryption import PLAINTEXT_BYTES, Incident
     from isletguard.ledger.ipfs.unixfs import cid_of
-    from isletguard.ledger.relay.messages import write_parcel
-    from isletguard.onchain.session import changing_site, read_site
+    from isletguard.ledger.relay.messages import write_request
+    from isletguard.onchain.session import locked_session, read_session
     from isletguard.onchain.wallets import member_key, wallet_files
 
     if len(devices or ()) + len(wallets or ()) != 1:
@@ -93,19 +93,22 @@ def file(
         description = sys.stdin.read(2 * PLAINTEXT_BYTES).strip()
     with as_input():
         incident = Incident(kind, description, details)
-    access, kubo = Access(rpc, deployment, keystore, budget), open_ipfs(ipfs)
-    with nullcontext(read_site(folder, access)) if out else changing_site(folder, access) as site:
-        (wallet_file,) = wallet_files(site.folder, devices, wallets).values()
-        report = _sign(site, wallet_file, incident, others)
+    access, kubo = ChainAccess(rpc, deployment, keystore, budget), open_ipfs(ipfs)
+    with nullcontext(read_session(folder, access)) if out else locked_session(folder, access) as session:
+        (wallet_file,) = wallet_files(session.folder, devices, wallets).values()
+        report = _sign(session, wallet_file, incident, others)
         cid, members = cid_of(report.sealed), len(report.keys)
         result: dict[str, object] = {"cid": cid, "ring_size": members}
         if out:
             with as_input():
-                write_parcel(out, report)
+                write_request(out, report)
             result["file"] = str(out)
             told = f"Wrote {out}, to be relayed today (UTC). Whoever you hand it to learns that it is yours."
         else:
-            receipt, anonymous = site.file_report(site.relayer(), report, kubo), site.chain.is_embedded
+            receipt, anonymous = (
+                session.file_report(session.relayer(), report, kubo),
+                session.chain.is_embedded,
+            )
             result |= {"anonymous": anonymous, "tx": receipt.hash, "gas_used": receipt.gas_used}
             told = (
                 f"Filed {cid} as one of {members} members. What it says can still identify you."
@@ -123,9 +126,9 @@ def list_reports(
     folder: options.Folder = None, rpc: options.Rpc = None, as_json: options.Json = False
 ) -> None:
     """List the filed reports, as anyone can see them."""
-    from isletguard.onchain.session import read_site
+    from isletguard.onchain.session import read_session
 
-    reports = read_site(folder, Access(rpc)).incidents.reports()
+    reports = read_session(folder, ChainAccess(rpc)).incidents.reports()
     if as_json:
         print_json(
             {"reports": [{"cid": each.cid, "day": _day(each), "tx": each.transaction} for each in reports]}
@@ -152,14 +155,14 @@ def decrypt(
     as_csv: options.Csv = False,
 ) -> None:
     """As the provider, read the reports."""
-    from isletguard.onchain.session import read_site
+    from isletguard.onchain.session import read_session
 
     check_one_format(as_json, as_csv)
     reports = [
-        _Decrypted(each.report.cid, _day(each.report), *astuple(each.letter.incident))
-        if each.letter
+        _Decrypted(each.report.cid, _day(each.report), *astuple(each.report_content.incident))
+        if each.report_content
         else _Decrypted(each.report.cid, _day(each.report), problem=each.problem)
-        for each in _receive(read_site(folder, Access(rpc, deployment)), ipfs)
+        for each in _receive(read_session(folder, ChainAccess(rpc, deployment)), ipfs)
     ]
     if as_json:
         print_json({"reports": list(map(asdict, reports))})
@@ -192,22 +195,22 @@ def reward(
 ) -> None:
     """As the provider, answer each readable report once, with a note in a full pool."""
     from isletguard.core.locks import locked
-    from isletguard.ledger.incidents.inbox import Answers
-    from isletguard.ledger.rewards.notes import Terms
+    from isletguard.ledger.incidents.inbox import ReportPayments
+    from isletguard.ledger.rewards.notes import RewardTerms
     from isletguard.ledger.rewards.wallet import Wallet
-    from isletguard.onchain.session import changing_site
+    from isletguard.onchain.session import locked_session
 
     with as_input():
-        terms = Terms(pool_size, wei_of(note_ether, "--note-ether"))
-    with changing_site(folder, Access(rpc, deployment, keystore, budget)) as site:
-        provider, received, private = site.provider(), _receive(site, ipfs), site.home.provider
+        terms = RewardTerms(pool_size, wei_of(note_ether, "--note-ether"))
+    with locked_session(folder, ChainAccess(rpc, deployment, keystore, budget)) as session:
+        provider, received, private = session.provider(), _receive(session, ipfs), session.home.provider
         # Runs that share the deployment share its answers.
         with locked(private / ".answers.lock"):
-            answers = Answers(private / "answers.json")
+            answers = ReportPayments(private / "answers.json")
             filler = Wallet.load_or_create(private / "wallet.json").meta_address if fill else None
-            receipts = answers.pay(site.pools, provider, received, terms, filler)
+            receipts = answers.pay(session.pools, provider, received, terms, filler)
             waiting = len(answers.waiting(received))
-    unreadable = sum(each.letter is None for each in received)
+    unreadable = sum(each.report_content is None for each in received)
     answered = len(received) - unreadable - waiting
     if as_json:
         hashes = [receipt.hash for receipt in receipts]
@@ -221,36 +224,38 @@ def reward(
             print(f"Waiting for a full pool of {pool_size}: {waiting}. --fill pays them now.")
 
 
-def _sign(site: Site, wallet_file: Path, incident: Incident, others: list[int] | None) -> SignedReport:
+def _sign(session: Session, wallet_file: Path, incident: Incident, others: list[int] | None) -> SignedReport:
     from isletguard.ledger.incidents.signed_rings import keep_to_one_ring
     from isletguard.ledger.incidents.signing import write_report
     from isletguard.ledger.rewards.wallet import Wallet
 
-    history = site.pools.history()
+    history = session.pools.history()
     with as_input():
         wallet = Wallet.load(wallet_file)
-        report = write_report(site.incidents, wallet, incident, others)
+        report = write_report(session.incidents, wallet, incident, others)
         if any(filed.epoch.number == report.epoch for filed in wallet.reports(history)):
             raise InputError("this member has filed a report today (UTC); the next can follow tomorrow")
-        keep_to_one_ring(wallet_file, site.incidents.epoch(report.epoch), report.keys)
+        keep_to_one_ring(wallet_file, session.incidents.epoch(report.epoch), report.keys)
     return report
 
 
-def _receive(site: Site, ipfs: str | None) -> list[Received]:
+def _receive(session: Session, ipfs: str | None) -> list[Received]:
     from isletguard.ledger.incidents.encryption import ReportKey
     from isletguard.ledger.incidents.inbox import read_reports
     from isletguard.ledger.ipfs.store import ContentStore
 
-    if not site.incidents.has_key():
+    if not session.incidents.has_key():
         return []
-    if not site.home.report_key.exists():
-        raise InputError(f"{site.home.root} does not hold the provider's key for reports; see --deployment")
-    kubo, store = open_ipfs(ipfs), ContentStore(site.home.sealed_reports)
+    if not session.home.report_key.exists():
+        raise InputError(
+            f"{session.home.root} does not hold the provider's key for reports; see --deployment"
+        )
+    kubo, store = open_ipfs(ipfs), ContentStore(session.home.sealed_reports)
 
     def fetch(cid: str) -> bytes:
         return kubo.get(cid) if kubo and not store.path(cid).exists() else store.get(cid)
 
-    return read_reports(site.incidents, ReportKey.load(site.home.report_key), fetch)
+    return read_reports(session.incidents, ReportKey.load(session.home.report_key), fetch)
 
 
 def _day(report: FiledReport) -> str:

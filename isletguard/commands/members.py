@@ -11,10 +11,10 @@ from isletguard.commands import options
 from isletguard.core.values import InputError
 from isletguard.display.table import Table, counted
 from isletguard.display.terminal import print_json, print_tables
-from isletguard.onchain.access import Access
+from isletguard.onchain.access import ChainAccess
 
 if TYPE_CHECKING:
-    from isletguard.onchain.session import Site
+    from isletguard.onchain.session import Session
 
 app = Typer(name="members", help="Add and exclude those who may file incident reports.")
 Keys = Annotated[list[str] | None, Option("--key", metavar="0x...", help="A member key from `wallet keys`.")]
@@ -25,9 +25,9 @@ def list_members(
     folder: options.Folder = None, rpc: options.Rpc = None, as_json: options.Json = False
 ) -> None:
     """List the members, and the group that each signs with."""
-    from isletguard.onchain.session import read_site
+    from isletguard.onchain.session import read_session
 
-    _show(read_site(folder, Access(rpc)), as_json)
+    _show(read_session(folder, ChainAccess(rpc)), as_json)
 
 
 @app.command()
@@ -44,17 +44,17 @@ def add(
 ) -> None:
     """As the provider, add the named members, or all of a run's devices."""
     from isletguard.ledger.incidents.encryption import ReportKey
-    from isletguard.onchain.session import changing_site
+    from isletguard.onchain.session import locked_session
 
-    with changing_site(folder, Access(rpc, deployment, keystore, budget)) as site:
-        chosen, provider = _chosen(site, keys, devices, wallets), site.provider()
-        if not site.incidents.has_key():
-            site.incidents.publish_key(provider, ReportKey.load_or_create(site.home.report_key))
-        current = site.incidents.members.roster().current
+    with locked_session(folder, ChainAccess(rpc, deployment, keystore, budget)) as session:
+        chosen, provider = _chosen(session, keys, devices, wallets), session.provider()
+        if not session.incidents.has_key():
+            session.incidents.publish_key(provider, ReportKey.load_or_create(session.home.report_key))
+        current = session.incidents.members.roster().current
         for key in chosen:
             if key not in current:
-                site.incidents.members.add(provider, key)
-        _show(site, as_json)
+                session.incidents.members.add(provider, key)
+        _show(session, as_json)
 
 
 @app.command()
@@ -70,37 +70,37 @@ def exclude(
     as_json: options.Json = False,
 ) -> None:
     """As the provider, exclude the named members for good. They keep their notes."""
-    from isletguard.onchain.session import changing_site
+    from isletguard.onchain.session import locked_session
 
     if not (keys or devices or wallets):
         raise InputError("name whom to exclude with --key, --device or --wallet")
-    with changing_site(folder, Access(rpc, deployment, keystore, budget)) as site:
-        chosen, provider = _chosen(site, keys, devices, wallets), site.provider()
-        roster = site.incidents.members.roster()
+    with locked_session(folder, ChainAccess(rpc, deployment, keystore, budget)) as session:
+        chosen, provider = _chosen(session, keys, devices, wallets), session.provider()
+        roster = session.incidents.members.roster()
         if strangers := [key for key in chosen if key not in roster.added]:
             raise InputError(f"{strangers[0]:#066x} is not a member; `members list` shows who is")
         for key in chosen:
             if key not in roster.excluded:
-                site.incidents.members.exclude(provider, key)
-        _show(site, as_json)
+                session.incidents.members.exclude(provider, key)
+        _show(session, as_json)
 
 
 def _chosen(
-    site: Site, keys: list[str] | None, devices: list[str] | None, wallets: list[Path] | None
+    session: Session, keys: list[str] | None, devices: list[str] | None, wallets: list[Path] | None
 ) -> list[int]:
     from isletguard.onchain.wallets import choose_wallets, member_key
 
     chosen = {member_key(text, "--key") for text in keys or ()}
     if devices or wallets or not keys:
-        chosen |= {wallet.member_key for wallet in choose_wallets(site.folder, devices, wallets).values()}
+        chosen |= {wallet.member_key for wallet in choose_wallets(session.folder, devices, wallets).values()}
     # By value, so that the public order of joining does not say which device has which key.
     return sorted(chosen)
 
 
-def _show(site: Site, as_json: bool) -> None:
+def _show(session: Session, as_json: bool) -> None:
     from isletguard.ledger.incidents.members import MIN_RING
 
-    roster = site.incidents.members.roster()
+    roster = session.incidents.members.roster()
     groups = {key: number for number, group in enumerate(roster.groups()) for key in group}
     if as_json:
         members = [

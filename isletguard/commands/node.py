@@ -33,7 +33,7 @@ def init(
     from pydantic import TypeAdapter, ValidationError
 
     from isletguard.clients.population import from_record
-    from isletguard.clients.storage import Home
+    from isletguard.clients.storage import DeviceFolder
     from isletguard.commands.people import read_people
     from isletguard.distributed.credentials import make_node_key
     from isletguard.distributed.folders import NodeFolder
@@ -47,11 +47,11 @@ def init(
             f"{home.name!r} cannot name a device: use up to 64 of A-Z, a-z, 0-9, - and _"
         ) from None
     (signals,) = read_people([record], dates, unit, zone, columns).values()
-    resident, node = from_record(signals, str(record)), NodeFolder(home)
+    patient_data, node = from_record(signals, str(record)), NodeFolder(home)
     node.make_private(home)
     make_node_key(node)
-    Home(home).wallet()
-    Home(home).furnish(resident)
+    DeviceFolder(home).wallet()
+    DeviceFolder(home).initialize(patient_data)
     if as_json:
         print_json({"name": home.name, "public_key": str(node.public_key)})
     else:

@@ -11,7 +11,7 @@ from isletguard.commands.publish import open_ipfs
 from isletguard.core.values import InputError
 from isletguard.display.terminal import print_json, say
 from isletguard.ledger.errors import LedgerError, PendingError
-from isletguard.onchain.access import Access
+from isletguard.onchain.access import ChainAccess
 
 
 def relay(
@@ -53,56 +53,56 @@ def relay(
     as_json: options.Json = False,
 ) -> None:
     """Check other people's signed claims and reports, and send them in one window, in random order."""
-    from isletguard.display.progress import Stages
-    from isletguard.ledger.relay.batch import plan_batch, read_parcels
+    from isletguard.display.progress import StageTimer
+    from isletguard.ledger.relay.batch import plan_batch, read_requests
     from isletguard.ledger.relay.relayer import Relayer
     from isletguard.ledger.relay.window import in_window
     from isletguard.ledger.rewards.notes import Claim
-    from isletguard.onchain.connection import check_means
-    from isletguard.onchain.session import changing_site
+    from isletguard.onchain.connection import check_funds_suffice
+    from isletguard.onchain.session import locked_session
     from isletguard.report.refresh import refresh
 
     if bool(files) + address + listen != 1:
         raise InputError("name the files to relay, or pass --listen or --address alone")
     if listen != (closing is not None):
         raise InputError("--listen and --closing TIME go together")
-    access = Access(rpc, None, keystore, budget)
+    access = ChainAccess(rpc, None, keystore, budget)
     if closing is not None:
         if incomplete or ipfs:
             raise InputError("--incomplete and --ipfs are for files, and have no use with --listen")
-        from isletguard.ledger.relay.http_server import Door
+        from isletguard.ledger.relay.http_server import ListenAddress
         from isletguard.ledger.relay.service import serve
 
-        door = Door(host, port, tls_cert, tls_key)
-        tally = serve(folder, access, door, _moment(closing), window_s, at_a_loss=at_a_loss)
+        listen_address = ListenAddress(host, port, tls_cert, tls_key)
+        tally = serve(folder, access, listen_address, _moment(closing), window_s, at_a_loss=at_a_loss)
         if as_json:
             print_json({"sent": len(tally.sent), "failed": tally.failed, "transactions": tally.sent})
         else:
             print(f"Sent: {len(tally.sent)}, failed: {tally.failed}.")
         raise Exit(1 if tally.failed else 0)
-    parcels, kubo = read_parcels(files or ()), open_ipfs(ipfs)
-    with changing_site(folder, access) as site:
-        relayer = Relayer(site.pools, site.relayer(), at_a_loss=at_a_loss)
+    requests, kubo = read_requests(files or ()), open_ipfs(ipfs)
+    with locked_session(folder, access) as session:
+        relayer = Relayer(session.pools, session.relayer(), at_a_loss=at_a_loss)
         if address:
             if as_json:
                 print_json({"address": relayer.address})
             else:
                 print(relayer.address)
             return
-        batch = plan_batch(parcels, relayer, site.incidents, incomplete=incomplete)
-        if site.payer:
-            check_means(site.chain, site.payer, batch.gas)
+        batch = plan_batch(requests, relayer, session.incidents, incomplete=incomplete)
+        if session.payer:
+            check_funds_suffice(session.chain, session.payer, batch.gas)
         for remark in batch.remarks:
             say(remark)
         hashes, failed = [], []
         try:
-            with Stages()("relay", len(batch.requests)) as advance:
-                for path, request in in_window(site.chain, batch.requests, window_s):
+            with StageTimer()("relay", len(batch.requests)) as advance:
+                for path, request in in_window(session.chain, batch.requests, window_s):
                     try:
                         if isinstance(request, Claim):
                             hashes.append(relayer.relay(request).hash)
                         else:
-                            hashes.append(site.file_report(relayer.sender, request, kubo).hash)
+                            hashes.append(session.file_report(relayer.sender, request, kubo).hash)
                     except PendingError:
                         raise
                     except LedgerError as error:
@@ -111,7 +111,7 @@ def relay(
                         failed.append(str(path))
                     advance()
         finally:
-            refresh(site, batch.whole_pools)
+            refresh(session, batch.whole_pools)
     if as_json:
         counts = {"sent": len(hashes), "repeated": batch.repeated, "held_back": batch.held_back}
         print_json(counts | {"failed": failed, "transactions": hashes})

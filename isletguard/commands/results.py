@@ -36,7 +36,7 @@ def show_run(summary: Summary, folder: RunFolder, as_json: bool) -> None:
 
 
 @dataclass(frozen=True)
-class Outlet:
+class Output:
     """Where an analysis will go. Making one before the work refuses a page that could not be written."""
 
     run: RunFolder | None
@@ -44,7 +44,7 @@ class Outlet:
     as_json: bool
 
     @classmethod
-    def of(cls, run: Path | None, page: Path | None, as_json: bool) -> Outlet:
+    def of(cls, run: Path | None, page: Path | None, as_json: bool) -> Output:
         if page:
             check_new_file(page)
         return cls(RunFolder.finished(run) if run else None, page, as_json)

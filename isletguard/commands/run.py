@@ -40,31 +40,31 @@ def run(
     """Train the detector in a federation, record each round on a chain, and pay the devices."""
     from isletguard.commands.publish import open_ipfs, pin
     from isletguard.commands.results import show_run
-    from isletguard.display.progress import Stages
+    from isletguard.display.progress import StageTimer
     from isletguard.display.terminal import say
-    from isletguard.onchain.access import Access
-    from isletguard.pipeline.launching import Request, begin, go_on, working_on
+    from isletguard.onchain.access import ChainAccess
+    from isletguard.pipeline.launching import RunRequest, load_stopped_run, lock_run, plan_new_run
     from isletguard.run.folder import RunFolder
 
     paths = options.files_after("--records", records, files)
     given: dict[str, int | str | None] = {"clients": clients, "rounds": rounds, "seed": seed}
     given |= {"strategy": strategy, "poisoned": poisoned, "poison": poison}
-    access = Access(rpc, deployment, keystore, budget)
-    request = Request(out, config, given, len(paths), claim, access)
-    plan, node = go_on(request) if resume else begin(request)
+    access = ChainAccess(rpc, deployment, keystore, budget)
+    request = RunRequest(out, config, given, len(paths), claim, access)
+    plan, node = load_stopped_run(request) if resume else plan_new_run(request)
     kubo = open_ipfs(ipfs)
-    residents = []
+    patients = []
     if paths:
         from isletguard.clients.population import from_record
         from isletguard.commands.people import read_people
 
         people = read_people(paths, dates, unit, zone, columns)
-        residents = [from_record(signals, name) for name, signals in people.items()]
-    folder, stage = RunFolder(out) if resume and out else plan.begin(out), Stages()
-    with working_on(folder, access):
+        patients = [from_record(signals, name) for name, signals in people.items()]
+    folder, stage = RunFolder(out) if resume and out else plan.begin(out), StageTimer()
+    with lock_run(folder, access):
         with stage("load"):
             from isletguard.pipeline import local as job
-        summary = job.run(plan, folder, stage, node, residents)
+        summary = job.run(plan, folder, stage, node, patients)
     if kubo:
         pin(folder, kubo)
     show_run(summary, folder, as_json)

@@ -20,7 +20,7 @@ _ATTACK_HOUR = 12
 _LYING_IN_WAIT = ("insidious", "nocturnal")
 
 
-class Controller(StrEnum):
+class ControllerChoice(StrEnum):
     PROPORTIONAL = "proportional"
     RULES = "rules"
 
@@ -43,9 +43,9 @@ def simulate(
         ),
     ] = None,
     controller: Annotated[
-        Controller,
+        ControllerChoice,
         Option(case_sensitive=False, help="Rules are Al-Hamadi's 15 behaviour rules."),
-    ] = Controller.PROPORTIONAL,
+    ] = ControllerChoice.PROPORTIONAL,
     inputs: Annotated[
         Path | None, Option(metavar="CSV", help="Run open loop on this schedule instead.")
     ] = None,
@@ -60,7 +60,7 @@ def simulate(
     from isletguard.simulator.scenarios import Scenario
 
     settings = read_settings(config, seed=seed)
-    follows_rules = controller is Controller.RULES
+    follows_rules = controller is ControllerChoice.RULES
     if inputs and (attack or days or settings.scenarios or follows_rules):
         raise InputError("--inputs follows a schedule with no controller, so it takes no days and no attack")
     days, scenarios = days or _DEFAULT_DAYS, list(settings.scenarios)
@@ -77,7 +77,7 @@ def simulate(
 
     from isletguard.core.seeds import stream
     from isletguard.records.traces import trace_frame
-    from isletguard.simulator.episodes import live_through
+    from isletguard.simulator.episodes import simulate_scenarios
     from isletguard.simulator.loop import start_loop
     from isletguard.simulator.schedule import follow_schedule
 
@@ -88,7 +88,7 @@ def simulate(
         return
     loop = start_loop([patient], settings.conditions, days, settings.seed, "simulate", follows_rules)
     with working("simulate"):
-        labels = live_through(loop, scenarios, stream(settings.seed, "attacks"))
+        labels = simulate_scenarios(loop, scenarios, stream(settings.seed, "attacks"))
     extra = {"true_glucose_mg_dl": loop.blood_mg_dl[0].round(1), "attack": labels}
     if follows_rules:
         extra["low_alert"] = loop.low_alert[0].astype(int)

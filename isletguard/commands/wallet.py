@@ -10,11 +10,11 @@ from isletguard.commands.output import check_new_file
 from isletguard.commands.wallet_handover import Reports, send, sign
 from isletguard.commands.wallet_keys import NewFile, keys, new, recover
 from isletguard.core.values import InputError
-from isletguard.display.progress import Stages, working
+from isletguard.display.progress import StageTimer, working
 from isletguard.display.table import Table, counted, ether
 from isletguard.display.terminal import print_json, print_tables, say
 from isletguard.ledger.errors import LedgerError
-from isletguard.onchain.access import Access, as_input, password
+from isletguard.onchain.access import ChainAccess, as_input, password
 
 app = Typer(name="wallet", help="Find, claim and export rewards; refund the unclaimed.")
 
@@ -28,15 +28,15 @@ def scan(
     as_json: options.Json = False,
 ) -> None:
     """List the notes of the named wallets, or of all of a run's devices."""
-    from isletguard.onchain.session import read_site
+    from isletguard.onchain.session import read_session
     from isletguard.onchain.wallets import choose_wallets
 
-    site = read_site(folder, Access(rpc))
-    history = site.pools.history()
+    session = read_session(folder, ChainAccess(rpc))
+    history = session.pools.history()
     with working("scan"):
         notes = [
             (name, note)
-            for name, wallet in choose_wallets(site.folder, devices, wallets).items()
+            for name, wallet in choose_wallets(session.folder, devices, wallets).items()
             for note in wallet.scan(history)
         ]
     if as_json:
@@ -82,13 +82,13 @@ def balance(
     """Show what each wallet can claim, has claimed, has lost to a refund, and holds now."""
     from dataclasses import asdict
 
-    from isletguard.onchain.session import read_site
+    from isletguard.onchain.session import read_session
     from isletguard.onchain.wallets import choose_wallets
 
-    site = read_site(folder, Access(rpc))
-    chosen, history = choose_wallets(site.folder, devices, wallets), site.pools.history()
+    session = read_session(folder, ChainAccess(rpc))
+    chosen, history = choose_wallets(session.folder, devices, wallets), session.pools.history()
     # Everyone's, since asking for its own payouts would tell the node which are this wallet's.
-    held_wei = {payout.recipient: site.chain.balance_wei(payout.recipient) for payout in history.payouts}
+    held_wei = {payout.recipient: session.chain.balance_wei(payout.recipient) for payout in history.payouts}
     with working("scan"):
         amounts = {
             name: asdict(wallet.balance(history))
@@ -128,19 +128,19 @@ def claim(
     from isletguard.ledger.relay.relayer import Relayer
     from isletguard.ledger.relay.window import relay_in_window
     from isletguard.ledger.rewards.claims import from_own_account, plan_claims, plan_report_claims
-    from isletguard.onchain.session import changing_site
+    from isletguard.onchain.session import locked_session
     from isletguard.onchain.wallets import choose_wallets
     from isletguard.report.refresh import refresh
 
-    with changing_site(folder, Access(rpc, None, keystore, budget)) as site:
+    with locked_session(folder, ChainAccess(rpc, None, keystore, budget)) as session:
         # On a node, even the folder's own account would tie a report's reward to all else that it has sent.
-        names_sender = site.payer is not None or (reports and not site.chain.is_embedded)
+        names_sender = session.payer is not None or (reports and not session.chain.is_embedded)
         if names_sender and not without_anonymity:
             raise InputError(
                 "claims sent from your own account name you; "
                 "write them for a relayer with `wallet sign`, or pass --without-anonymity"
             )
-        chosen, history = choose_wallets(site.folder, devices, wallets), site.pools.history()
+        chosen, history = choose_wallets(session.folder, devices, wallets), session.pools.history()
         with working("scan"):
             if reports:
                 plan = plan_report_claims(chosen, history)
@@ -150,15 +150,15 @@ def claim(
             plan = from_own_account(plan)
         for remark in plan.remarks:
             say(remark)
-        relayer = Relayer(site.pools, site.relayer(), at_a_loss=bool(site.payer))
+        relayer = Relayer(session.pools, session.relayer(), at_a_loss=bool(session.payer))
         claims, hashes = [note.claim(relayer.address) for note in plan.notes], []
         try:
-            with Stages()("claim", len(claims)) as advance:
+            with StageTimer()("claim", len(claims)) as advance:
                 for receipt in relay_in_window(relayer, claims, window_s):
                     hashes.append(receipt.hash)
                     advance()
         finally:
-            refresh(site, plan.whole_pools)
+            refresh(session, plan.whole_pools)
     paid_wei = sum(note.value_wei for note in plan.notes)
     if as_json:
         print_json(
@@ -186,14 +186,16 @@ def export(
     as_json: options.Json = False,
 ) -> None:
     """Write a payout's key as a standard keystore. Its password is asked for, or is ISLETGUARD_PASSWORD."""
-    from isletguard.onchain.session import read_site
+    from isletguard.onchain.session import read_session
     from isletguard.onchain.wallets import choose_wallets
 
     check_new_file(out)
-    site = read_site(folder, Access(rpc))
-    history = site.pools.history()
+    session = read_session(folder, ChainAccess(rpc))
+    history = session.pools.history()
     notes = (
-        note for each in choose_wallets(site.folder, devices, wallets).values() for note in each.scan(history)
+        note
+        for each in choose_wallets(session.folder, devices, wallets).values()
+        for note in each.scan(history)
     )
     note = next((note for note in notes if note.payout_address.lower() == address.lower()), None)
     if note is None:
@@ -219,24 +221,24 @@ def refund(
     as_json: options.Json = False,
 ) -> None:
     """As the provider, take back the unclaimed notes of pools whose deadline has passed."""
-    from isletguard.onchain.session import changing_site
+    from isletguard.onchain.session import locked_session
     from isletguard.report.refresh import refresh
     from isletguard.run.summary import Summary
 
-    with changing_site(folder, Access(rpc, deployment, keystore, budget)) as site:
-        provider, now = site.provider(), site.chain.now()
-        run_id = bytes.fromhex(Summary.load(site.run).run_id) if site.run and not every_pool else None
-        pools = [pool for pool in site.pools.pools() if run_id in (None, pool.name.run_id)]
-        unclaimed = [pool for pool in pools if site.pools.unclaimed_wei(pool.name.id)]
+    with locked_session(folder, ChainAccess(rpc, deployment, keystore, budget)) as session:
+        provider, now = session.provider(), session.chain.now()
+        run_id = bytes.fromhex(Summary.load(session.run).run_id) if session.run and not every_pool else None
+        pools = [pool for pool in session.pools.pools() if run_id in (None, pool.name.run_id)]
+        unclaimed = [pool for pool in pools if session.pools.unclaimed_wei(pool.name.id)]
         due = [pool for pool in unclaimed if pool.deadline <= now]
         try:
             if unclaimed and not due:
                 first_day = _day(min(pool.deadline for pool in unclaimed))
                 raise LedgerError(f"No deadline has passed: owners have until {first_day} (UTC) to claim.")
-            hashes = [site.pools.refund(provider, pool.name.run_id, pool.name.index).hash for pool in due]
+            hashes = [session.pools.refund(provider, pool.name.run_id, pool.name.index).hash for pool in due]
         finally:
-            refresh(site)
-        refunds_wei = site.pools.history().refunded_wei
+            refresh(session)
+        refunds_wei = session.pools.history().refunded_wei
     refunded_wei = sum(refunds_wei[pool.name.id] for pool in due)
     if as_json:
         print_json({"refunded_wei": str(refunded_wei), "transactions": hashes})

@@ -9,7 +9,7 @@ from isletguard.commands import options
 from isletguard.commands.output import check_new_file
 from isletguard.display.table import counted
 from isletguard.display.terminal import print_json, say
-from isletguard.onchain.access import Access, as_input
+from isletguard.onchain.access import ChainAccess, as_input
 
 Reports = Annotated[
     bool, Option("--reports", help="Take the reward of one incident report a wallet, and nothing else.")
@@ -29,15 +29,17 @@ def sign(
     as_json: options.Json = False,
 ) -> None:
     """Write a signed claim for each unclaimed note, for someone else to send with `relay`."""
-    from isletguard.ledger.relay.messages import AddressedClaim, write_parcel
+    from isletguard.ledger.relay.messages import AddressedClaim, write_request
     from isletguard.ledger.rewards.claims import plan_handover
-    from isletguard.onchain.session import read_site
+    from isletguard.onchain.session import read_session
     from isletguard.onchain.wallets import account_address, choose_wallets
 
     check_new_file(out)
     relayer = account_address(relayer, "--relayer")
-    site = read_site(folder, Access(rpc))
-    plan = plan_handover(choose_wallets(site.folder, devices, wallets), site.pools.history(), reports=reports)
+    session = read_session(folder, ChainAccess(rpc))
+    plan = plan_handover(
+        choose_wallets(session.folder, devices, wallets), session.pools.history(), reports=reports
+    )
     for remark in plan.remarks:
         say(remark)
     claims = {out / f"{note.payout_address}.json": note.claim(relayer) for note in plan.notes}
@@ -45,7 +47,7 @@ def sign(
     paths = sorted(claims)
     with as_input():
         for path in paths:
-            write_parcel(path, AddressedClaim(claims[path], relayer))
+            write_request(path, AddressedClaim(claims[path], relayer))
     if as_json:
         print_json({"relayer": relayer, "files": list(map(str, paths))})
     elif paths:
@@ -68,27 +70,29 @@ def send(
     as_json: options.Json = False,
 ) -> None:
     """Hand a claim for each unclaimed note to a relayer, each at a random time on a connection of its own."""
-    from isletguard.display.progress import Stages
-    from isletguard.ledger.relay.client import Courier
+    from isletguard.display.progress import StageTimer
+    from isletguard.ledger.relay.client import RelayClient
     from isletguard.ledger.rewards.claims import plan_handover
-    from isletguard.onchain.session import read_site
+    from isletguard.onchain.session import read_session
     from isletguard.onchain.wallets import choose_wallets
 
-    courier, site = Courier(to), read_site(folder, Access(rpc))
-    plan = plan_handover(choose_wallets(site.folder, devices, wallets), site.pools.history(), reports=reports)
+    client, session = RelayClient(to), read_session(folder, ChainAccess(rpc))
+    plan = plan_handover(
+        choose_wallets(session.folder, devices, wallets), session.pools.history(), reports=reports
+    )
     for remark in plan.remarks:
         say(remark)
     if not plan.notes:
         print_json({"handed_in": 0}) if as_json else print("There is nothing to claim.")
         return
-    notice = courier.notice(site.pools)
-    claims = [note.claim(notice.relayer) for note in plan.notes]
-    with Stages()("send", len(claims)) as advance:
-        for _ in courier.deliver(claims, notice, window_s):
+    info = client.info(session.pools)
+    claims = [note.claim(info.relayer) for note in plan.notes]
+    with StageTimer()("send", len(claims)) as advance:
+        for _ in client.deliver(claims, info, window_s):
             advance()
-    closing = notice.closing.isoformat(timespec="seconds")
+    closing = info.closing.isoformat(timespec="seconds")
     if as_json:
-        print_json({"handed_in": len(claims), "relayer": notice.relayer, "closing": closing})
+        print_json({"handed_in": len(claims), "relayer": info.relayer, "closing": closing})
     else:
         held = counted(len(claims), "claim")
-        print(f"{notice.relayer} holds {held} until their pool is whole, or until {closing}.")
+        print(f"{info.relayer} holds {held} until their pool is whole, or until {closing}.")

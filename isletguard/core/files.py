@@ -51,19 +51,19 @@ def _sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
-def read_bytes(path: Path, most_bytes: int | None = None) -> bytes:
-    """Give `most_bytes` for a stranger's file."""
+def read_bytes(path: Path, max_bytes: int | None = None) -> bytes:
+    """Give `max_bytes` for a stranger's file."""
     try:
-        if most_bytes is None:
+        if max_bytes is None:
             return path.read_bytes()
         if not stat.S_ISREG(path.stat().st_mode):
             raise LedgerError(f"{path} is not a regular file.")
         with path.open("rb") as file:
-            content = file.read(most_bytes + 1)
+            content = file.read(max_bytes + 1)
     except OSError as error:
         raise LedgerError(f"Cannot read {path}: {error.strerror}.") from error
-    if len(content) > most_bytes:
-        raise LedgerError(f"{path} is larger than the limit of {most_bytes:,} bytes.")
+    if len(content) > max_bytes:
+        raise LedgerError(f"{path} is larger than the limit of {max_bytes:,} bytes.")
     return content
 
 
@@ -76,10 +76,10 @@ def write_document(
 
 
 @contextmanager
-def read_document(path: Path, kind: str, *, most_bytes: int | None = None) -> Iterator[dict[str, Any]]:
+def read_document(path: Path, kind: str, *, max_bytes: int | None = None) -> Iterator[dict[str, Any]]:
     """Yield a document's fields. A missing or ill-formed field inside the block is reported as damage."""
     try:
-        fields = json.loads(read_bytes(path, most_bytes))
+        fields = json.loads(read_bytes(path, max_bytes))
         if fields["format"] != kind:
             raise LedgerError(f"{path} has format {fields['format']!r}, but {kind!r} is needed here.")
         yield fields

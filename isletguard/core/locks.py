@@ -8,7 +8,7 @@ from filelock import FileLock, Timeout
 
 from isletguard.ledger.errors import LedgerError
 
-PATIENCE_S = 600
+TIMEOUT_S = 600
 
 
 class BusyError(LedgerError):
@@ -17,13 +17,13 @@ class BusyError(LedgerError):
 
 @contextmanager
 def locked(
-    path: Path, patience_s: float = PATIENCE_S, waiting: Callable[[], None] = lambda: None
+    path: Path, timeout_s: float = TIMEOUT_S, waiting: Callable[[], None] = lambda: None
 ) -> Iterator[None]:
     """Hold the lock file `path` for the block. The system frees it if the process dies.
 
     `waiting` is called once if the lock is taken.
     """
-    lock = FileLock(path, timeout=patience_s)
+    lock = FileLock(path, timeout=timeout_s)
     try:
         try:
             lock.acquire(blocking=False)

@@ -10,10 +10,10 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from isletguard.display.terminal import say
 
-SIGN_OF_LIFE_S = 15.0
+HEARTBEAT_S = 15.0
 
 
-class Stages:
+class StageTimer:
     def __init__(self) -> None:
         self.seconds: dict[str, float] = {}
 
@@ -39,15 +39,15 @@ def working(name: str, steps: int = 1) -> Iterator[Callable[[], None]]:
     bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
     task = bar.add_task(name, total=steps)
 
-    def give_signs_of_life() -> None:
-        while not (console.is_terminal or ended.wait(SIGN_OF_LIFE_S)):
+    def report_heartbeat() -> None:
+        while not (console.is_terminal or ended.wait(HEARTBEAT_S)):
             (state,) = bar.tasks
             say(
                 f"{name} at work for {state.elapsed:.0f} s"
                 + f", {state.completed:,} of {steps:,}" * (steps > 1)
             )
 
-    Thread(target=give_signs_of_life, daemon=True).start()
+    Thread(target=report_heartbeat, daemon=True).start()
     try:
         with bar:
             yield lambda: bar.advance(task)

@@ -46,8 +46,8 @@ def print_tables(tables: Iterable[Table]) -> None:
         console.width = _PIPE_COLUMNS
     for table in tables:
         shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        for place, name in enumerate(table.header):
-            shown.add_column(name, justify="right" if place else "left", overflow="fold")
+        for index, name in enumerate(table.header):
+            shown.add_column(name, justify="right" if index else "left", overflow="fold")
         for row in table.rows:
             shown.add_row(*map(printable, row))
         console.print(f"\n{table.title}", style="bold")

@@ -6,19 +6,19 @@ from datetime import UTC, datetime, timedelta
 
 from isletguard.distributed.credentials import LOOPBACK
 from isletguard.distributed.folders import NodeFolder
-from isletguard.distributed.supervisor import ISLETGUARD, children, vacant_port
+from isletguard.distributed.supervisor import ISLETGUARD, supervise, vacant_port
 from isletguard.run.folder import RunFolder
 from isletguard.server.errors import FederationError
 
 # Beyond the devices' delays, for their processes to start.
-_PATIENCE = timedelta(minutes=5)
+_TIMEOUT = timedelta(minutes=5)
 
 
 def claim(folder: RunFolder, nodes: Sequence[NodeFolder], rpc: str, window_s: float) -> None:
     """The relayer brings the summary up to date, so the run's lock must be free."""
-    port, closing = vacant_port(), datetime.now(UTC) + timedelta(seconds=2 * window_s) + _PATIENCE
+    port, closing = vacant_port(), datetime.now(UTC) + timedelta(seconds=2 * window_s) + _TIMEOUT
     common = ["--rpc", rpc, "--window", math.ceil(window_s)]
-    with children() as started:
+    with supervise() as started:
         listen = ["--listen", "--port", port, "--closing", closing.isoformat(), "--folder", folder.root]
         relayer = started.start(
             "the relayer", ISLETGUARD, ["relay", *listen, *common], started.scratch / "log"
@@ -38,6 +38,6 @@ def claim(folder: RunFolder, nodes: Sequence[NodeFolder], rpc: str, window_s: fl
         ]
         for sender in senders:
             if sender.process.wait() and not relayer.has_ended:
-                raise FederationError(sender.obituary())
+                raise FederationError(sender.exit_message())
         if relayer.process.wait():
-            raise FederationError(relayer.obituary())
+            raise FederationError(relayer.exit_message())

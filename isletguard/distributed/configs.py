@@ -8,14 +8,14 @@ from flwr.app import UserConfig
 from pydantic import Field
 
 from isletguard.core.values import Value
-from isletguard.fl.detectors.registry import Design
+from isletguard.fl.detectors.registry import DetectorSpec
 from isletguard.run.settings import Settings
 
 
-class RunTerms(Value):
+class RunConfig(Value):
     """All that a node takes from the provider."""
 
-    design: Design
+    design: DetectorSpec
     seed: int = Field(ge=0, lt=2**63)
 
     @classmethod

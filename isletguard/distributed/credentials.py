@@ -26,7 +26,7 @@ from isletguard.onchain.access import as_input
 
 LOOPBACK = "127.0.0.1"
 _LIFETIME, _CLOCK_SLACK = timedelta(days=365), timedelta(days=1)
-_MOST_KEY_BYTES = 4096
+_MAX_KEY_BYTES = 4096
 
 
 def link_names(hosts: Sequence[str]) -> list[x509.GeneralName]:
@@ -88,7 +88,7 @@ def read_public_keys(paths: Sequence[Path]) -> list[ec.EllipticCurvePublicKey]:
     keys: list[ec.EllipticCurvePublicKey] = []
     for path in paths:
         with as_input():
-            text = read_bytes(path, _MOST_KEY_BYTES)
+            text = read_bytes(path, _MAX_KEY_BYTES)
         try:
             key = load_ssh_public_key(text.decode("utf-8-sig").strip().encode())
         except (ValueError, UnsupportedAlgorithm):

@@ -5,11 +5,11 @@ from functools import lru_cache
 from flwr.app import Context
 from pydantic import ValidationError
 
-from isletguard.clients.app import client_app, discreet
+from isletguard.clients.app import client_app, redact_errors_mod
 from isletguard.clients.device import Device, DistrustError
-from isletguard.clients.storage import Home
+from isletguard.clients.storage import DeviceFolder
 from isletguard.core.values import InputError
-from isletguard.distributed.configs import NodeConfig, RunTerms
+from isletguard.distributed.configs import NodeConfig, RunConfig
 from isletguard.ledger.chain.connection import Chain
 from isletguard.ledger.chain.deployment import Deployment
 from isletguard.ledger.registry import Registry
@@ -24,17 +24,17 @@ def _device_of(context: Context) -> Device:
         # Pydantic's own message quotes the values, of which one may hold a token.
         raise InputError("the node config must give home, deployment and rpc, and nothing else") from None
     try:
-        terms = RunTerms.read(context.run_config)
+        terms = RunConfig.read(context.run_config)
     except (KeyError, ValueError):
         raise DistrustError("the run config holds no design and seed that its version knows") from None
     return _open(config, terms)
 
 
 @lru_cache(maxsize=1)
-def _open(config: NodeConfig, terms: RunTerms) -> Device:
+def _open(config: NodeConfig, terms: RunConfig) -> Device:
     registry = Registry(Chain.connect(config.rpc), Deployment.load(config.deployment))
     settings = Settings(detector=terms.design, seed=terms.seed)
-    return open_device(settings, Home(config.home.resolve()), registry)
+    return open_device(settings, DeviceFolder(config.home.resolve()), registry)
 
 
-app = client_app(_device_of, [discreet])
+app = client_app(_device_of, [redact_errors_mod])

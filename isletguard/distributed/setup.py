@@ -9,14 +9,14 @@ from cryptography.x509 import GeneralName
 
 from isletguard.core.files import read_bytes, write_atomic
 from isletguard.core.values import InputError
-from isletguard.display.progress import Stages
-from isletguard.distributed.configs import RunTerms
+from isletguard.display.progress import StageTimer
+from isletguard.distributed.configs import RunConfig
 from isletguard.distributed.credentials import certify, make_node_key, write_public_key
 from isletguard.distributed.folders import LinkFolder, NodeFolder
-from isletguard.run.devices import furnish
+from isletguard.run.devices import initialize_devices
 from isletguard.run.folder import RunFolder
-from isletguard.run.homes import homes_of
-from isletguard.run.plan import Plan
+from isletguard.run.homes import device_folders
+from isletguard.run.plan import RunPlan
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Parties:
     """The keys of real sites. With none, the devices are simulated."""
 
 
-def set_up(plan: Plan, folder: RunFolder, parties: Parties, stage: Stages) -> None:
+def set_up(plan: RunPlan, folder: RunFolder, parties: Parties, stage: StageTimer) -> None:
     """Once: after it, a device's folder may have gone to another host, and must not be made again."""
     link, settings = LinkFolder(folder), plan.settings
     if link.run_config.exists():
@@ -37,25 +37,25 @@ def set_up(plan: Plan, folder: RunFolder, parties: Parties, stage: Stages) -> No
         # The provider's stand-in is then the only one to furnish.
         settings = settings.model_copy(update={"clients": 0, "data_scale": settings.history_scale})
     with stage("simulate", settings.clients + 1) as advance:
-        furnish(plan.model_copy(update={"settings": settings}), folder, (), advance)
+        initialize_devices(plan.model_copy(update={"settings": settings}), folder, (), advance)
     certify(link, parties.link_names)
-    keys = {f"site-{place:04}": key for place, key in enumerate(parties.sites, 1)}
-    for home in homes_of(settings, folder):
+    keys = {f"site-{index:04}": key for index, key in enumerate(parties.sites, 1)}
+    for home in device_folders(settings, folder):
         node = NodeFolder(home.folder)
         keys[home.folder.name] = make_node_key(node)
         write_atomic(node.authority, read_bytes(link.authority), public=True)
         write_atomic(node.deployment, read_bytes(folder.deployment), public=True)
     for name, key in keys.items():
         write_public_key(link.nodes / f"{name}.pub", key)
-    write_atomic(link.run_config, tomli_w.dumps(RunTerms.of(settings).run_config()).encode())
+    write_atomic(link.run_config, tomli_w.dumps(RunConfig.of(settings).run_config()).encode())
 
 
-def nodes_here(plan: Plan, folder: RunFolder) -> list[NodeFolder]:
+def nodes_here(plan: RunPlan, folder: RunFolder) -> list[NodeFolder]:
     """The devices whose folders are still in the run's."""
-    return [NodeFolder(home.folder) for home in homes_of(plan.settings, folder) if home.is_furnished]
+    return [NodeFolder(home.folder) for home in device_folders(plan.settings, folder) if home.is_initialized]
 
 
-def count_here(plan: Plan, folder: RunFolder) -> int:
+def count_here(plan: RunPlan, folder: RunFolder) -> int:
     """How many there will be once the set-up is complete."""
     if plan.data == "simulation" and not LinkFolder(folder).run_config.exists():
         return plan.settings.clients

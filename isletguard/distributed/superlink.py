@@ -4,40 +4,42 @@ from collections.abc import Sequence
 from functools import partial
 
 from isletguard.core.files import read_bytes
-from isletguard.display.progress import Stages
+from isletguard.display.progress import StageTimer
 from isletguard.display.terminal import say
-from isletguard.distributed.configs import RunTerms
+from isletguard.distributed.configs import RunConfig
 from isletguard.distributed.credentials import read_public_keys
 from isletguard.distributed.folders import LinkFolder
 from isletguard.distributed.setup import nodes_here
-from isletguard.distributed.supervisor import ISLETGUARD, Child, children, vacant_port
-from isletguard.flower import internals as runtime
-from isletguard.onchain.connection import Connection
+from isletguard.distributed.supervisor import ISLETGUARD, ChildProcess, supervise, vacant_port
+from isletguard.flower import internals
+from isletguard.onchain.connection import RunLedger
 from isletguard.run.folder import RunFolder
-from isletguard.run.plan import Plan
+from isletguard.run.plan import RunPlan
 from isletguard.server.app import server_app
 from isletguard.server.errors import FederationError
-from isletguard.server.outcome import Outcome
+from isletguard.server.outcome import FederationResult
 
 
-def train(plan: Plan, folder: RunFolder, ledger: Connection, rpc: str, port: int, stage: Stages) -> Outcome:
+def train(
+    plan: RunPlan, folder: RunFolder, ledger: RunLedger, rpc: str, port: int, stage: StageTimer
+) -> FederationResult:
     link, here = LinkFolder(folder), nodes_here(plan, folder)
     keys = read_public_keys(sorted(link.nodes.glob("*.pub")))
-    outcomes: list[Outcome] = []
-    with children() as started:
-        service = runtime.Service(vacant_port(port), started.new_secret(), read_bytes(link.authority))
+    outcomes: list[FederationResult] = []
+    with supervise() as started:
+        service = internals.FlowerService(vacant_port(port), started.new_secret(), read_bytes(link.authority))
         options = [
             *("--ssl-certfile", link.certificate, "--ssl-keyfile", link.key),
             *("--ssl-ca-certfile", link.authority),
             *("--enable-supernode-auth", "--disable-runtime-dependency-installation"),
             *service.options,
         ]
-        superlink = started.start("the SuperLink", runtime.SUPERLINK, options, link.log)
+        superlink = started.start("the SuperLink", internals.SUPERLINK, options, link.log)
         try:
             with stage("link"):
                 if not superlink.listens(service.port):
-                    raise FederationError(superlink.obituary())
-                registered = runtime.register(service, keys)
+                    raise FederationError(superlink.exit_message())
+                registered = internals.register(service, keys)
             elsewhere = plan.settings.clients - len(here)
             say(f"SuperLink at {service.address}, for {len(here)} nodes here and {elsewhere} elsewhere.")
             nodes = [
@@ -53,26 +55,28 @@ def train(plan: Plan, folder: RunFolder, ledger: Connection, rpc: str, port: int
                 from isletguard.pipeline.provider import provider_of
 
                 provider = provider_of(plan, folder, ledger, stage)
-            runtime.serve(
+            internals.serve(
                 service,
                 server_app(lambda _: provider, outcomes.append),
-                RunTerms.of(plan.settings).run_config(),
+                RunConfig.of(plan.settings).run_config(),
                 registered,
                 partial(_watch, nodes, plan.settings.clients - plan.settings.policy.quorum, set()),
             )
-        except runtime.LOST as error:
+        except internals.LOST as error:
             raise FederationError(
-                superlink.obituary() if superlink.has_ended else f"the SuperLink broke off the run: {error}"
+                superlink.exit_message()
+                if superlink.has_ended
+                else f"the SuperLink broke off the run: {error}"
             ) from error
     return outcomes[0]
 
 
-def _watch(nodes: Sequence[Child], dispensable: int, told: set[str]) -> None:
+def _watch(nodes: Sequence[ChildProcess], dispensable: int, told: set[str]) -> None:
     """Flower takes a minute to miss a node, and never learns why it ended."""
     ended = [node for node in nodes if node.has_ended]
     if len(ended) > dispensable:
-        raise FederationError(f"too few nodes are left for a quorum; {ended[-1].obituary()}")
+        raise FederationError(f"too few nodes are left for a quorum; {ended[-1].exit_message()}")
     for node in ended:
         if node.name not in told:
             told.add(node.name)
-            say(node.obituary())
+            say(node.exit_message())

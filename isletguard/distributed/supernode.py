@@ -8,17 +8,17 @@ from functools import partial
 import tomli_w
 from flwr.app import Message
 
-from isletguard.clients.app import discreet
-from isletguard.clients.storage import Home
+from isletguard.clients.app import redact_errors_mod
+from isletguard.clients.storage import DeviceFolder
 from isletguard.core.files import write_atomic
 from isletguard.core.values import InputError
 from isletguard.display.terminal import say
 from isletguard.distributed.configs import NodeConfig
 from isletguard.distributed.folders import NodeFolder
 from isletguard.distributed.node_app import app
-from isletguard.distributed.supervisor import children, vacant_port
+from isletguard.distributed.supervisor import supervise, vacant_port
 from isletguard.fl.messages import Action, Invitation
-from isletguard.flower import internals as runtime
+from isletguard.flower import internals
 from isletguard.ledger.chain.connection import Chain
 from isletguard.onchain import deployments
 from isletguard.server.errors import FederationError
@@ -26,12 +26,12 @@ from isletguard.server.exchange import body_of
 
 _PAUSE_S = 3
 # For a message of a type that it does not know, the app raises before its own mods are reached.
-_answer = partial(discreet, answer=app)
+_answer = partial(redact_errors_mod, answer=app)
 
 
 def take_part(node: NodeFolder, link: str, rpc: str, retries: int) -> Iterator[str]:
     """Until stopped, a line for each answer. A SuperLink that starts again has forgotten its nodes."""
-    if not (Home(node.root).is_furnished and node.key.is_file()):
+    if not (DeviceFolder(node.root).is_initialized and node.key.is_file()):
         raise InputError(f"{node.root} is not a node's folder; make one with `node init`")
     for needed in (node.deployment, node.authority):
         if not needed.is_file():
@@ -52,8 +52,8 @@ def take_part(node: NodeFolder, link: str, rpc: str, retries: int) -> Iterator[s
 
 def _connect(node: NodeFolder, link: str, config: NodeConfig) -> Generator[str, None, tuple[bool, str]]:
     """Returns whether any message came, and why the SuperNode ended."""
-    with children() as started:
-        service, answered = runtime.Service(vacant_port(), started.new_secret()), False
+    with supervise() as started:
+        service, answered = internals.FlowerService(vacant_port(), started.new_secret()), False
         config_file = started.scratch / "node.toml"
         write_atomic(config_file, tomli_w.dumps(config.model_dump(mode="json")).encode())
         options = [
@@ -61,15 +61,15 @@ def _connect(node: NodeFolder, link: str, config: NodeConfig) -> Generator[str, 
             *("--auth-supernode-private-key", node.key, "--node-config", config_file),
             *service.options,
         ]
-        supernode = started.start("the SuperNode", runtime.SUPERNODE, options, started.scratch / "log")
+        supernode = started.start("the SuperNode", internals.SUPERNODE, options, started.scratch / "log")
         if supernode.listens(service.port):
-            with suppress(*runtime.LOST):
-                for message, reply in runtime.answer_messages(service, _answer):
+            with suppress(*internals.LOST):
+                for message, reply in internals.answer_messages(service, _answer):
                     answered = True
                     if not reply.has_error():
                         yield _news(message)
         started.end()
-        return answered, supernode.last_words()
+        return answered, supernode.last_log_line()
 
 
 def _news(message: Message) -> str:

@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 
 from isletguard.core.files import write_atomic
 from isletguard.core.values import InputError
-from isletguard.distributed import child_main as tether
+from isletguard.distributed import child_main
 from isletguard.distributed.credentials import LOOPBACK
 from isletguard.ledger.chain.accounts import KEY_VARIABLE
 from isletguard.onchain.access import PASSWORD_VARIABLE
@@ -28,7 +28,7 @@ _START_S, _POLL_S = 180, 0.1
 
 
 @dataclass(frozen=True)
-class Child:
+class ChildProcess:
     name: str
     process: subprocess.Popen[bytes]
     log: Path
@@ -37,15 +37,15 @@ class Child:
     def has_ended(self) -> bool:
         return self.process.poll() is not None
 
-    def last_words(self) -> str:
+    def last_log_line(self) -> str:
         """Without Flower's colours, its server's notes, and the advice with which it ends each error."""
         text = self.log.read_text(errors="replace")
         for noise in (r"\x1b\[\d+m", r"\n.*\n\nFor more information.*", r"(?m)^(INFO|For more).*"):
             text = re.sub(noise, "", text)
         return text.strip().rpartition("\n")[2].removeprefix("isletguard: ") or "it gave no reason"
 
-    def obituary(self) -> str:
-        return f"{self.name} has ended: {self.last_words()}"
+    def exit_message(self) -> str:
+        return f"{self.name} has ended: {self.last_log_line()}"
 
     def listens(self, port: int) -> bool:
         """Wait until it does, or has ended."""
@@ -60,18 +60,18 @@ class Child:
         return False
 
 
-class Children:
+class Supervisor:
     def __init__(self, scratch: Path) -> None:
         self.scratch = scratch
-        self._started: list[Child] = []
+        self._started: list[ChildProcess] = []
 
-    def start(self, name: str, entry: str, arguments: Sequence[object], log: Path) -> Child:
+    def start(self, name: str, entry: str, arguments: Sequence[object], log: Path) -> ChildProcess:
         """`entry` is a command's MODULE:FUNCTION. It gets no key of the user's, and no Flower settings."""
         environment = {k: v for k, v in os.environ.items() if k not in (KEY_VARIABLE, PASSWORD_VARIABLE)}
         write_atomic(log, b"")
         with log.open("ab") as output:
             process = subprocess.Popen(
-                [sys.executable, "-P", "-m", tether.__name__, entry],
+                [sys.executable, "-P", "-m", child_main.__name__, entry],
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,
@@ -80,7 +80,7 @@ class Children:
                 # Ctrl-C reaches the parent alone, which ends its children in order.
                 start_new_session=True,
             )
-        self._started.append(child := Child(name, process, log))
+        self._started.append(child := ChildProcess(name, process, log))
         assert process.stdin
         process.stdin.write(json.dumps(list(map(str, arguments))).encode() + b"\n")
         return child
@@ -93,7 +93,7 @@ class Children:
         for child in self._started:
             assert child.process.stdin
             child.process.stdin.close()
-        deadline = time.monotonic() + 2 * tether.GRACE_S
+        deadline = time.monotonic() + 2 * child_main.GRACE_S
         for child in self._started:
             with suppress(subprocess.TimeoutExpired):
                 child.process.wait(max(deadline - time.monotonic(), 0))
@@ -102,12 +102,12 @@ class Children:
 
 
 @contextmanager
-def children() -> Iterator[Children]:
+def supervise() -> Iterator[Supervisor]:
     """Inside the block, SIGTERM acts as Ctrl-C does."""
     with ExitStack() as stack:
         before = signal.signal(signal.SIGTERM, signal.default_int_handler)
         stack.callback(signal.signal, signal.SIGTERM, before)
-        started = Children(Path(stack.enter_context(TemporaryDirectory(prefix="isletguard-"))))
+        started = Supervisor(Path(stack.enter_context(TemporaryDirectory(prefix="isletguard-"))))
         stack.callback(started.end)
         yield started
 

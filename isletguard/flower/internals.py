@@ -48,7 +48,7 @@ _COMPONENTS = {
 
 
 @dataclass(frozen=True)
-class Service:
+class FlowerService:
     """A SuperLink or a SuperNode on this machine."""
 
     port: int
@@ -78,7 +78,7 @@ class Service:
         )
 
 
-def answer_messages(node: Service, app: ClientAppCallable) -> Iterator[tuple[Message, Message]]:
+def answer_messages(node: FlowerService, app: ClientAppCallable) -> Iterator[tuple[Message, Message]]:
     """Yield each message with the reply that it got. It ends only by raising one of LOST."""
     with node.executor() as executor:
         while True:
@@ -90,7 +90,7 @@ def answer_messages(node: Service, app: ClientAppCallable) -> Iterator[tuple[Mes
             yield message, reply
 
 
-def register(link: Service, keys: Iterable[EllipticCurvePublicKey]) -> list[int]:
+def register(link: FlowerService, keys: Iterable[EllipticCurvePublicKey]) -> list[int]:
     """The ids of the nodes that may now connect."""
     with ControlHttpClient.from_server_address(link.address, False, link.authority, []) as control:
         return [
@@ -100,7 +100,11 @@ def register(link: Service, keys: Iterable[EllipticCurvePublicKey]) -> list[int]
 
 
 def serve(
-    link: Service, app: ServerApp, run_config: UserConfig, nodes: Collection[int], check: Callable[[], None]
+    link: FlowerService,
+    app: ServerApp,
+    run_config: UserConfig,
+    nodes: Collection[int],
+    check: Callable[[], None],
 ) -> None:
     """Start a Flower run, and be its ServerApp. `check` is called during each wait, and may raise."""
     with ControlHttpClient.from_server_address(link.address, False, link.authority, []) as control:
@@ -148,7 +152,9 @@ def _alive(client: RuntimeHttpClient) -> Iterator[None]:
 class _Grid(HttpGrid):
     """Flower's own would wait for ever on a SuperLink that has ended, and looks for replies every 3 s."""
 
-    def __init__(self, link: Service, token: str, nodes: Collection[int], check: Callable[[], None]) -> None:
+    def __init__(
+        self, link: FlowerService, token: str, nodes: Collection[int], check: Callable[[], None]
+    ) -> None:
         super().__init__(link.address, root_certificates=link.authority, token=token)
         self._retry_invoker.max_tries = 3
         self._registered, self._check = set(nodes), check

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 NORMAL = "normal"  # the label of a step without an attack
-MOST_EXCESS = 0.25  # over the usual disagreement, that one block can count for
+MAX_EXCESS = 0.25  # over the usual disagreement, that one block can count for
 _LEARNING_BLOCKS = 3
 
 
@@ -75,7 +75,7 @@ class _PageHinkley:
         scale, usual = self._scale, self._usual
         self._seen = self._seen.plus(share)
         if usual.blocks >= _LEARNING_BLOCKS:
-            excess = min(self._direction * (share - usual.mean), MOST_EXCESS)
+            excess = min(self._direction * (share - usual.mean), MAX_EXCESS)
             self._sum = max(self._sum + excess - scale.delta, 0.0)
         if self._sum == 0:
             self._usual = self._seen

@@ -11,9 +11,9 @@ from isletguard.core.values import InputError
 from isletguard.fl.detectors.alerts import Notifier
 from isletguard.fl.detectors.episodes.features import WARM_UP_STEPS
 from isletguard.fl.detectors.episodes.patient_stats import CALIBRATION_DAYS
-from isletguard.fl.detectors.episodes.scoring import MOST_DAYS
+from isletguard.fl.detectors.episodes.scoring import MAX_DAYS
 from isletguard.fl.detectors.manifest import Detector
-from isletguard.fl.detectors.online import Stepper, stepper
+from isletguard.fl.detectors.online import OnlineDetector, online_detector
 from isletguard.monitor.drift import NORMAL, SLOW, DriftDetector
 
 Status = Literal["warm_up", "gap", "normal", "suspicious"]
@@ -38,9 +38,9 @@ class Verdict:
     drifted: bool  # at this step or an earlier one
 
 
-def drift_test(calibrated: Stepper, history: Signals) -> DriftDetector:
+def drift_test(calibrated: OnlineDetector, history: Signals) -> DriftDetector:
     """A test that knows how often classifier and plain rule disagreed on the days of their calibration."""
-    test, opinions = DriftDetector([_DRIFT_SCALE]), calibrated.review(history[-MOST_DAYS * STEPS_PER_DAY :])
+    test, opinions = DriftDetector([_DRIFT_SCALE]), calibrated.review(history[-MAX_DAYS * STEPS_PER_DAY :])
     test.learn(opinions.first, opinions.second)
     return test
 
@@ -55,11 +55,11 @@ class Monitor:
             raise InputError("the baseline has less than two hours of readings; give five days, or none")
         self._design, self._models = detector.manifest.design, detector.models()
         history = Signals.unknown(0) if baseline is None else baseline
-        self._stepper = stepper(
+        self._online = online_detector(
             self._design, self._models, history, history[: max(history.steps - overlap_steps, 0)]
         )
         self._notifier = Notifier()
-        self._drift_test = None if baseline is None else drift_test(self._stepper, baseline)
+        self._drift_test = None if baseline is None else drift_test(self._online, baseline)
         self._drifted = False
         self._step = 0
         self._first_days = Signals.unknown(_SELF_CALIBRATIONS[-1] if baseline is None else 0)
@@ -70,7 +70,7 @@ class Monitor:
         signals = _checked(readings)
         if self._step in _SELF_CALIBRATIONS and self._first_days.steps:
             self._calibrate()
-        found = self._stepper.assess(signals)
+        found = self._online.assess(signals)
         score, has_reading = found.score - self._models.threshold, not np.isnan(signals.glucose_mg_dl[0])
         status: Status = "normal"
         if score > 0:
@@ -105,10 +105,10 @@ class Monitor:
         """Learn from the steps so far that were not suspicious, then catch up with the last day."""
         seen, suspicious = self._first_days[: self._step], self._suspicious[: self._step]
         trusted = seen.map(lambda values: np.where(suspicious, np.nan, values))
-        self._stepper = stepper(self._design, self._models, trusted, seen[:-STEPS_PER_DAY])
-        self._stepper.assess(seen[-STEPS_PER_DAY:])
+        self._online = online_detector(self._design, self._models, trusted, seen[:-STEPS_PER_DAY])
+        self._online.assess(seen[-STEPS_PER_DAY:])
         if self._step == _SELF_CALIBRATIONS[-1]:
-            self._drift_test = drift_test(self._stepper, seen)
+            self._drift_test = drift_test(self._online, seen)
 
 
 def _known(value: float) -> float | None:

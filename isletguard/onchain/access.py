@@ -33,7 +33,7 @@ class Payer:
 
 
 @dataclass(frozen=True)
-class Access:
+class ChainAccess:
     rpc: str | None = field(default=None, repr=False)
     deployment: Path | None = None
     keystore: Path | None = None

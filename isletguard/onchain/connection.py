@@ -14,15 +14,15 @@ from isletguard.ledger.rewards.allocation import pool_count
 from isletguard.ledger.rewards.notes import claim_gas_limit
 from isletguard.ledger.rewards.pools import RewardPools, fund_gas_limit
 from isletguard.onchain import deployments
-from isletguard.onchain.access import Access, Payer
-from isletguard.onchain.session import Site, home_of
+from isletguard.onchain.access import ChainAccess, Payer
+from isletguard.onchain.session import Session, key_folder_of
 from isletguard.run.folder import LedgerFolder, RunFolder
-from isletguard.run.plan import Plan
+from isletguard.run.plan import RunPlan
 from isletguard.run.settings import Settings
 
 
 @dataclass(frozen=True)
-class Node:
+class CheckedNode:
     """A node that a run can use, checked before the run's folder is made."""
 
     chain: Chain
@@ -32,8 +32,8 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Connection:
-    site: Site
+class RunLedger:
+    session: Session
     provider: Sender
     relayer: Relayer
     registry: Registry
@@ -41,25 +41,27 @@ class Connection:
 
     @property
     def deployed_by_run(self) -> bool:
-        return self.site.home == self.site.folder
+        return self.session.home == self.session.folder
 
 
-def reach(access: Access, settings: Settings, claim: bool, say: Callable[[str], None]) -> Node:
+def connect_node(
+    access: ChainAccess, settings: Settings, claim: bool, say: Callable[[str], None]
+) -> CheckedNode:
     chain = Chain.connect(access.rpc or "")
     payer = access.payer(chain)
     shared = LedgerFolder(access.deployment) if access.deployment else deployments.find(chain, payer)
     if shared:
         deployments.check_provider(shared, deployments.load_on(chain, shared), payer)
     if payer:
-        check_means(chain, payer, *_most_spent(settings, deploying=shared is None, claim=claim))
+        check_funds_suffice(chain, payer, *_max_spent(settings, deploying=shared is None, claim=claim))
     if shared:
         say(f"Reusing the deployment in {shared.root}.")
     else:
         say(f"{deployments.loss(chain) or ''} This run deploys its own contracts.".lstrip())
-    return Node(chain, payer, shared)
+    return CheckedNode(chain, payer, shared)
 
 
-def return_to(access: Access, plan: Plan, folder: RunFolder) -> Node | None:
+def reconnect_node(access: ChainAccess, plan: RunPlan, folder: RunFolder) -> CheckedNode | None:
     """The chain and the contracts that a stopped run used. A budget counts from now."""
     if plan.ledger == "embedded":
         if access.rpc is not None:
@@ -71,26 +73,26 @@ def return_to(access: Access, plan: Plan, folder: RunFolder) -> Node | None:
     payer = access.payer(chain)
     if folder.deployment.exists():
         deployment = deployments.load_on(chain, folder)
-        home = home_of(folder, chain, deployment, access)
+        home = key_folder_of(folder, chain, deployment, access)
         deployments.check_provider(home, deployment, payer)
-        return Node(chain, payer, home if plan.ledger == "shared" else None)
+        return CheckedNode(chain, payer, home if plan.ledger == "shared" else None)
     if plan.ledger == "own":
-        return Node(chain, payer)
-    return reach(access, plan.settings, plan.claim, lambda _: None)
+        return CheckedNode(chain, payer)
+    return connect_node(access, plan.settings, plan.claim, lambda _: None)
 
 
-def check_means(chain: Chain, payer: Payer, gas: int, value_wei: int = 0) -> None:
+def check_funds_suffice(chain: Chain, payer: Payer, gas: int, value_wei: int = 0) -> None:
     """Refuse a job that could run out of ether half-way."""
-    most_wei, address = gas * chain.gas_price_wei() + value_wei, payer.account.address
-    if most_wei > payer.budget_wei:
+    max_wei, address = gas * chain.gas_price_wei() + value_wei, payer.account.address
+    if max_wei > payer.budget_wei:
         raise InputError(
-            f"this may cost {ether(most_wei)}, more than the --budget of {ether(payer.budget_wei)}"
+            f"this may cost {ether(max_wei)}, more than the --budget of {ether(payer.budget_wei)}"
         )
-    if not chain.is_development and (balance_wei := chain.balance_wei(address)) < most_wei:
-        raise InputError(f"this may cost {ether(most_wei)}, and {address} has only {ether(balance_wei)}")
+    if not chain.is_development and (balance_wei := chain.balance_wei(address)) < max_wei:
+        raise InputError(f"this may cost {ether(max_wei)}, and {address} has only {ether(balance_wei)}")
 
 
-def _most_spent(settings: Settings, *, deploying: bool, claim: bool) -> tuple[int, int]:
+def _max_spent(settings: Settings, *, deploying: bool, claim: bool) -> tuple[int, int]:
     """The gas limits of all of a run's transactions, and the wei of its notes."""
     terms = settings.rewards.terms()
     pools = pool_count(settings.clients, terms.pool_size)
@@ -102,8 +104,8 @@ def _most_spent(settings: Settings, *, deploying: bool, claim: bool) -> tuple[in
     return gas, notes * terms.note_wei
 
 
-def connect(folder: RunFolder, node: Node | None = None) -> Connection:
-    node = node or Node(Chain.embedded(folder.chain))
+def open_ledger(folder: RunFolder, node: CheckedNode | None = None) -> RunLedger:
+    node = node or CheckedNode(Chain.embedded(folder.chain))
     home = node.shared or folder
     provider = deployments.provider_sender(node.chain, node.payer, home, folder)
     if node.shared:
@@ -113,7 +115,9 @@ def connect(folder: RunFolder, node: Node | None = None) -> Connection:
         deployment = deployments.load_on(node.chain, folder)
     else:
         deployment = deployments.deploy_into(folder, provider)
-    site = Site(node.chain, deployment, folder, home, node.payer)
+    session = Session(node.chain, deployment, folder, home, node.payer)
     # A user's key relays too, so that one budget covers the run, even where gas outgrows the fee.
-    relayer = Relayer(site.pools, provider if node.payer else site.relayer(), at_a_loss=bool(node.payer))
-    return Connection(site, provider, relayer, Registry(node.chain, deployment), site.pools)
+    relayer = Relayer(
+        session.pools, provider if node.payer else session.relayer(), at_a_loss=bool(node.payer)
+    )
+    return RunLedger(session, provider, relayer, Registry(node.chain, deployment), session.pools)

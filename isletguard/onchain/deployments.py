@@ -13,19 +13,21 @@ from isletguard.ledger.errors import LedgerError
 from isletguard.onchain.access import Payer, as_input
 from isletguard.run.folder import LedgerFolder
 
-SHELF = Path("deployments")
+DEPLOYMENTS = Path("deployments")
 
 
-def shelved(chain: Chain) -> list[LedgerFolder]:
+def stored_for(chain: Chain) -> list[LedgerFolder]:
     """The finished deployments with this chain's id, newest first. The node may have lost some."""
-    paths = [path for path in SHELF.glob("*") if re.fullmatch(rf"chain-{chain.chain_id}-\d+", path.name)]
+    paths = [
+        path for path in DEPLOYMENTS.glob("*") if re.fullmatch(rf"chain-{chain.chain_id}-\d+", path.name)
+    ]
     paths.sort(key=lambda path: int(path.name.rpartition("-")[2]), reverse=True)
     return [folder for folder in map(LedgerFolder, paths) if folder.deployment.exists()]
 
 
 def find(chain: Chain, payer: Payer | None = None) -> LedgerFolder | None:
     """The newest deployment that is on the node, and is the payer's if there is one."""
-    for folder in shelved(chain):
+    for folder in stored_for(chain):
         deployment = load(folder)
         if deployment.is_on(chain) and (payer is None or payer.account.address == deployment.provider):
             return folder
@@ -34,13 +36,13 @@ def find(chain: Chain, payer: Payer | None = None) -> LedgerFolder | None:
 
 def loss(chain: Chain) -> str | None:
     """That the node has none of the deployments made on its chain, if there are any and it is so."""
-    folders = shelved(chain)
+    folders = stored_for(chain)
     return _absence(chain, folders[0]) if folders and not find(chain) else None
 
 
 def vacant(chain: Chain) -> LedgerFolder:
     """The first name without a finished deployment, so that an interrupted one is taken up again."""
-    folders = (LedgerFolder(SHELF / f"chain-{chain.chain_id}-{number}") for number in count(1))
+    folders = (LedgerFolder(DEPLOYMENTS / f"chain-{chain.chain_id}-{number}") for number in count(1))
     return next(folder for folder in folders if not folder.deployment.exists())
 
 

@@ -14,9 +14,9 @@ from isletguard.run.summary import PoolCover, Summary
 
 
 @dataclass(frozen=True)
-class Books:
-    ledger: summary.Ledger
-    transactions: tuple[summary.Transaction, ...]
+class LedgerSummary:
+    ledger: summary.ChainSummary
+    transactions: tuple[summary.TransactionSummary, ...]
     activity: Activity
 
     def gas_per_update(self, updates: int) -> float:
@@ -50,7 +50,7 @@ class Books:
             ),
         )
 
-    def entered_in(self, old: Summary, claimed_whole: Collection[bytes] = ()) -> Summary:
+    def update_summary(self, old: Summary, claimed_whole: Collection[bytes] = ()) -> Summary:
         """`old` with these books. `claimed_whole` holds the ids of pools just claimed in one window."""
         one_window = [
             cover.one_window or state.pool.name.id in claimed_whole
@@ -65,14 +65,14 @@ class Books:
         return old.model_copy(update=fields)
 
 
-def read_books(
+def read_ledger_summary(
     chain: Chain, deployment: Deployment, run_id: bytes, deployed_by_run: bool, until_block: int | None = None
-) -> Books:
+) -> LedgerSummary:
     activity = read_activity(chain, deployment, run_id, until_block)
     if not activity.receipts:
         raise LedgerError(f"{chain.name} has no transaction of run {run_id.hex()}.")
     receipts = [*(deployment.receipts(chain) if deployed_by_run else ()), *activity.receipts]
-    ledger = summary.Ledger(
+    ledger = summary.ChainSummary(
         chain_id=chain.chain_id,
         embedded=chain.is_embedded,
         provider=deployment.provider,
@@ -80,11 +80,11 @@ def read_books(
         deployed_by_run=deployed_by_run,
         block=receipts[-1].block,
     )
-    return Books(ledger, tuple(map(_transaction, receipts)), activity)
+    return LedgerSummary(ledger, tuple(map(_transaction, receipts)), activity)
 
 
-def _transaction(receipt: Receipt) -> summary.Transaction:
-    return summary.Transaction(
+def _transaction(receipt: Receipt) -> summary.TransactionSummary:
+    return summary.TransactionSummary(
         operation=receipt.operation,
         hash=receipt.hash,
         gas_used=receipt.gas_used,

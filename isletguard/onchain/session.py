@@ -20,12 +20,12 @@ from isletguard.ledger.ipfs.kubo import Kubo
 from isletguard.ledger.ipfs.store import ContentStore
 from isletguard.ledger.rewards.pools import RewardPools
 from isletguard.onchain import deployments
-from isletguard.onchain.access import Access, Payer
+from isletguard.onchain.access import ChainAccess, Payer
 from isletguard.run.folder import LedgerFolder, RunFolder
 
 
 @dataclass(frozen=True)
-class Site:
+class Session:
     chain: Chain
     deployment: Deployment
     folder: LedgerFolder
@@ -65,7 +65,7 @@ class Site:
         return self.incidents.relay(relayer, report, keep)
 
 
-def read_site(root: Path | None, access: Access) -> Site:
+def read_session(root: Path | None, access: ChainAccess) -> Session:
     """Needs no key, and writes nothing."""
     folder, node = _locate(root, access)
     with working("read chain"):
@@ -73,21 +73,21 @@ def read_site(root: Path | None, access: Access) -> Site:
 
 
 @contextmanager
-def changing_site(root: Path | None, access: Access) -> Iterator[Site]:
+def locked_session(root: Path | None, access: ChainAccess) -> Iterator[Session]:
     """Other commands that would change the folder wait until the block ends."""
     folder, node = _locate(root, access)
     payer = access.payer(node) if node else None
-    with turn_at(folder):
+    with lock_folder(folder):
         with working("read chain"):
-            site = _open(folder, node or Chain.embedded(folder.chain), access, payer)
-        yield site
+            session = _open(folder, node or Chain.embedded(folder.chain), access, payer)
+        yield session
 
 
-def turn_at(folder: LedgerFolder) -> AbstractContextManager[None]:
+def lock_folder(folder: LedgerFolder) -> AbstractContextManager[None]:
     return locked(folder.lock, waiting=lambda: say(f"Waiting for another process that uses {folder.root}."))
 
 
-def _locate(root: Path | None, access: Access) -> tuple[LedgerFolder, Chain | None]:
+def _locate(root: Path | None, access: ChainAccess) -> tuple[LedgerFolder, Chain | None]:
     node = None if access.rpc is None else Chain.connect(access.rpc)
     if named := root or access.deployment:
         folder = LedgerFolder(named)
@@ -101,21 +101,25 @@ def _locate(root: Path | None, access: Access) -> tuple[LedgerFolder, Chain | No
         return found, node
     if loss := deployments.loss(node):
         raise LedgerError(f"{loss} Use the node that has them, or deploy again.")
-    raise InputError(f"./{deployments.SHELF} has no deployment on this node; name a folder, or deploy first")
+    raise InputError(
+        f"./{deployments.DEPLOYMENTS} has no deployment on this node; name a folder, or deploy first"
+    )
 
 
-def _open(folder: LedgerFolder, chain: Chain, access: Access, payer: Payer | None) -> Site:
+def _open(folder: LedgerFolder, chain: Chain, access: ChainAccess, payer: Payer | None) -> Session:
     if chain.damage:
         raise LedgerError(f"{chain.damage} Restore the file from a copy.")
     deployment = deployments.load_on(chain, folder)
-    return Site(chain, deployment, folder, home_of(folder, chain, deployment, access), payer)
+    return Session(chain, deployment, folder, key_folder_of(folder, chain, deployment, access), payer)
 
 
-def home_of(folder: LedgerFolder, chain: Chain, deployment: Deployment, access: Access) -> LedgerFolder:
+def key_folder_of(
+    folder: LedgerFolder, chain: Chain, deployment: Deployment, access: ChainAccess
+) -> LedgerFolder:
     """Where the keys of the folder's deployment are."""
     if not access.deployment:
-        shelved = (each for each in deployments.shelved(chain) if deployments.load(each) == deployment)
-        return next(shelved, folder)
+        stored_for = (each for each in deployments.stored_for(chain) if deployments.load(each) == deployment)
+        return next(stored_for, folder)
     home = LedgerFolder(access.deployment)
     if deployments.load(home) != deployment:
         raise InputError(f"{folder.root} does not use the deployment in {home.root}")

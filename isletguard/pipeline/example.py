@@ -10,14 +10,14 @@ from isletguard.core.seeds import stream
 from isletguard.core.signals import STEPS_PER_DAY
 from isletguard.fl.detectors.episodes.patient_stats import CALIBRATION_DAYS
 from isletguard.fl.detectors.manifest import Detector
-from isletguard.fl.detectors.paper.spec import PaperDesign
+from isletguard.fl.detectors.paper.spec import PaperSpec
 from isletguard.fl.detectors.paper.tampering import FEATURES, tamper
 from isletguard.monitor.batch import watch
 from isletguard.monitor.monitor import Monitor
 from isletguard.records.traces import trace_frame
 from isletguard.run.folder import RunFolder
 from isletguard.run.settings import Settings
-from isletguard.simulator.episodes import live_through
+from isletguard.simulator.episodes import simulate_scenarios
 from isletguard.simulator.loop import start_loop
 from isletguard.simulator.patients import patient_name
 from isletguard.simulator.scenarios import Scenario
@@ -31,13 +31,15 @@ def write_example(settings: Settings, folder: RunFolder) -> None:
     person, rng = patient_name(settings.clients), stream(settings.seed, "attacks")
     loop = start_loop([person], settings.conditions, CALIBRATION_DAYS + _DAYS, settings.seed, "example")
     start = CALIBRATION_DAYS * STEPS_PER_DAY
-    if isinstance(settings.detector, PaperDesign):
+    if isinstance(settings.detector, PaperSpec):
         loop.advance()
         signals, changed = tamper(loop.seen[0], rng)
         attack, shown = np.array([*FEATURES, ""])[changed], slice(start, start + STEPS_PER_DAY // 2)
     else:
         hours = ((kind, 24 * CALIBRATION_DAYS + hour) for kind, hour in _ATTACKS.items())
-        attack = live_through(loop, [Scenario(kind=kind, onset_min=60 * hour) for kind, hour in hours], rng)
+        attack = simulate_scenarios(
+            loop, [Scenario(kind=kind, onset_min=60 * hour) for kind, hour in hours], rng
+        )
         signals, shown = loop.seen[0], slice(start, None)
     monitor = Monitor(Detector.load(folder.detector), loop.seen[0, :start])
     verdicts = watch(monitor, signals[shown], np.arange(signals[shown].steps), lambda: None)

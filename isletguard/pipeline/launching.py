@@ -10,39 +10,39 @@ from typing import TYPE_CHECKING
 from isletguard.core.locks import BusyError, locked
 from isletguard.core.values import InputError
 from isletguard.display.terminal import say
-from isletguard.onchain.access import Access
+from isletguard.onchain.access import ChainAccess
 from isletguard.run.config import read_settings
 from isletguard.run.folder import RunFolder
-from isletguard.run.plan import Command, Ledger, Plan
+from isletguard.run.plan import Command, LedgerKind, RunPlan
 from isletguard.run.settings import Settings
 
 if TYPE_CHECKING:
-    from isletguard.onchain.connection import Node
+    from isletguard.onchain.connection import CheckedNode
 
 
 @dataclass(frozen=True)
-class Request:
+class RunRequest:
     out: Path | None
     config: Path | None
     options: Mapping[str, int | str | None]  # by the setting's name; None where not given
     records: int
     claim: bool
-    access: Access
+    access: ChainAccess
     command: Command = "run"
 
     def settings(self) -> Settings:
         return read_settings(self.config, self.records, **self.options)
 
 
-def begin(request: Request) -> tuple[Plan, "Node | None"]:
+def plan_new_run(request: RunRequest) -> tuple[RunPlan, "CheckedNode | None"]:
     settings, node = request.settings(), None
-    ledger: Ledger = "embedded"
+    ledger: LedgerKind = "embedded"
     if request.access.rpc is not None:
-        from isletguard.onchain.connection import reach
+        from isletguard.onchain.connection import connect_node
 
-        node = reach(request.access, settings, request.claim, say)
+        node = connect_node(request.access, settings, request.claim, say)
         ledger = "shared" if node.shared else "own"
-    plan = Plan(
+    plan = RunPlan(
         settings=settings,
         data="records" if request.records else "simulation",
         ledger=ledger,
@@ -52,12 +52,12 @@ def begin(request: Request) -> tuple[Plan, "Node | None"]:
     return plan, node
 
 
-def go_on(request: Request) -> tuple[Plan, "Node | None"]:
+def load_stopped_run(request: RunRequest) -> tuple[RunPlan, "CheckedNode | None"]:
     """The plan holds. Options may be repeated, but not changed."""
     if request.out is None:
         raise InputError("--resume needs the stopped run's folder as --out")
     folder = RunFolder(request.out)
-    plan = Plan.load(folder)
+    plan = RunPlan.load(folder)
     if plan.command != request.command:
         raise InputError(
             f"{folder.root} was begun by `{plan.command}`; go on with `isletguard {plan.command} --resume`"
@@ -76,25 +76,25 @@ def go_on(request: Request) -> tuple[Plan, "Node | None"]:
         raise InputError(f"{folder.root} was begun on simulated patients; drop {option}")
     plan = plan.model_copy(update={"claim": plan.claim and request.claim})
 
-    from isletguard.onchain.connection import return_to
+    from isletguard.onchain.connection import reconnect_node
 
-    return plan, return_to(request.access, plan, folder)
+    return plan, reconnect_node(request.access, plan, folder)
 
 
 @contextmanager
-def working_on(folder: RunFolder, access: Access, command: Command = "run") -> Iterator[None]:
+def lock_run(folder: RunFolder, access: ChainAccess, command: Command = "run") -> Iterator[None]:
     """Keep other processes out, and if the work stops, say how to finish it."""
     with ExitStack() as held:
         try:
-            held.enter_context(locked(folder.lock, patience_s=0))
+            held.enter_context(locked(folder.lock, timeout_s=0))
         except BusyError:
             raise InputError(f"another process is working on {folder.root}") from None
-        with advising(folder, access, command):
+        with resume_hint(folder, access, command):
             yield
 
 
 @contextmanager
-def advising(folder: RunFolder, access: Access, command: Command) -> Iterator[None]:
+def resume_hint(folder: RunFolder, access: ChainAccess, command: Command) -> Iterator[None]:
     try:
         yield
     except InputError:

@@ -1,24 +1,24 @@
 """The provider's part of a run, the same whether its devices are in this process or on other machines."""
 
-from isletguard.clients.storage import Home
-from isletguard.display.progress import Stages
+from isletguard.clients.storage import DeviceFolder
+from isletguard.display.progress import StageTimer
 from isletguard.ledger.ipfs.store import ContentStore
-from isletguard.onchain.connection import Connection
+from isletguard.onchain.connection import RunLedger
 from isletguard.pipeline.example import write_example
 from isletguard.pipeline.summarise import summarise
 from isletguard.report.page import write_report
 from isletguard.run.folder import RunFolder
-from isletguard.run.plan import Plan
+from isletguard.run.plan import RunPlan
 from isletguard.run.summary import Summary
 from isletguard.server.checkpoints import Checkpoints
 from isletguard.server.evidence import EvidenceFolder
 from isletguard.server.federation import Provider
-from isletguard.server.outcome import Outcome
+from isletguard.server.outcome import FederationResult
 from isletguard.server.publisher import Publisher
-from isletguard.server.validation import Reference
+from isletguard.server.validation import ValidationSet
 
 
-def provider_of(plan: Plan, folder: RunFolder, ledger: Connection, stage: Stages) -> Provider:
+def provider_of(plan: RunPlan, folder: RunFolder, ledger: RunLedger, stage: StageTimer) -> Provider:
     settings, run_id = plan.settings, bytes.fromhex(plan.run_id)
     return Provider(
         design=settings.detector,
@@ -26,8 +26,8 @@ def provider_of(plan: Plan, folder: RunFolder, ledger: Connection, stage: Stages
         seed=settings.seed,
         terms=settings.rewards.terms(),
         policy=settings.policy,
-        reference=Reference(
-            settings.detector, Home(folder.reference).study(settings.detector, settings.seed)
+        reference=ValidationSet(
+            settings.detector, DeviceFolder(folder.reference).dataset(settings.detector, settings.seed)
         ),
         publisher=Publisher(
             run_id, ledger.provider, ledger.registry, ContentStore(folder.store), folder.detector
@@ -39,7 +39,9 @@ def provider_of(plan: Plan, folder: RunFolder, ledger: Connection, stage: Stages
     )
 
 
-def conclude(plan: Plan, folder: RunFolder, outcome: Outcome, ledger: Connection, stage: Stages) -> Summary:
+def conclude(
+    plan: RunPlan, folder: RunFolder, outcome: FederationResult, ledger: RunLedger, stage: StageTimer
+) -> Summary:
     with stage("example"):
         write_example(plan.settings, folder)
     summary = summarise(plan, folder, outcome, ledger, stage.seconds)

@@ -8,22 +8,22 @@ from isletguard.core.signals import STEPS_PER_DAY
 from isletguard.fl.detectors.manifest import Detector, file_name
 from isletguard.fl.metrics import Mean, Scores
 from isletguard.fl.network import Tier
-from isletguard.onchain.connection import Connection
-from isletguard.onchain.ledger_summary import read_books
+from isletguard.onchain.connection import RunLedger
+from isletguard.onchain.ledger_summary import read_ledger_summary
 from isletguard.run import summary
 from isletguard.run.folder import RunFolder
-from isletguard.run.homes import hostile_names
-from isletguard.run.plan import Plan
-from isletguard.server.outcome import Outcome, Publication
+from isletguard.run.homes import byzantine_names
+from isletguard.run.plan import RunPlan
+from isletguard.server.outcome import FederationResult, Publication
 
 _OUR_MODELS = ("exported", "float")
 
 
 def summarise(
-    plan: Plan,
+    plan: RunPlan,
     folder: RunFolder,
-    outcome: Outcome,
-    ledger: Connection,
+    outcome: FederationResult,
+    ledger: RunLedger,
     seconds: Mapping[str, float],
 ) -> summary.Summary:
     def model(tier: Tier, round_: int, publication: Publication) -> dict[str, Any]:
@@ -37,19 +37,21 @@ def summarise(
         }
 
     settings, run_id = plan.settings, bytes.fromhex(plan.run_id)
-    detector, hostile = Detector.load(folder.detector), hostile_names(settings)
+    detector, hostile = Detector.load(folder.detector), byzantine_names(settings)
     honest = {name for each in outcome.rounds for name in (*each.accepted, *each.refused)} - hostile
-    books = read_books(ledger.site.chain, ledger.site.deployment, run_id, ledger.deployed_by_run)
+    ledger_summary = read_ledger_summary(
+        ledger.session.chain, ledger.session.deployment, run_id, ledger.deployed_by_run
+    )
     return summary.Summary(
         run_id=run_id.hex(),
         config=settings,
         data=plan.data,
         seconds=dict(seconds),
         initial_models=tuple(
-            summary.Model(**model(tier, 0, first)) for tier, first in outcome.initial_models.items()
+            summary.ModelSummary(**model(tier, 0, first)) for tier, first in outcome.initial_models.items()
         ),
         rounds=tuple(
-            summary.Round(
+            summary.RoundSummary(
                 **model(each.tier, each.round, each.model),
                 accepted=len(each.accepted),
                 refused=len(each.refused),
@@ -72,16 +74,16 @@ def summarise(
         classifier=_classifier(outcome.scores),
         episodes=_episodes(outcome.scores),
         conduct={"honest": _conduct(outcome, honest), "hostile": _conduct(outcome, hostile)},
-        ledger=books.ledger,
-        transactions=books.transactions,
-        gas_per_update=books.gas_per_update(sum(len(each.accepted) for each in outcome.rounds)),
-        rewards=books.rewards(outcome.anonymity, [plan.claim] * len(outcome.anonymity)),
+        ledger=ledger_summary.ledger,
+        transactions=ledger_summary.transactions,
+        gas_per_update=ledger_summary.gas_per_update(sum(len(each.accepted) for each in outcome.rounds)),
+        rewards=ledger_summary.rewards(outcome.anonymity, [plan.claim] * len(outcome.anonymity)),
     )
 
 
-def _conduct(outcome: Outcome, names: Collection[str]) -> summary.Conduct:
+def _conduct(outcome: FederationResult, names: Collection[str]) -> summary.Participation:
     grounds = (ground for each in outcome.rounds for name, ground in each.refused.items() if name in names)
-    return summary.Conduct(
+    return summary.Participation(
         devices=len(names),
         accepted=sum(name in names for each in outcome.rounds for name in each.accepted),
         refused=Counter(map(str, grounds)),
@@ -95,9 +97,9 @@ def _horizon(squared_errors: Mapping[str, Mean]) -> summary.Horizon:
     return summary.Horizon(rmse_mg_dl=rmse["exported"], float_rmse_mg_dl=rmse["float"], baselines=baselines)
 
 
-def _estimator(scores: Scores) -> summary.Estimator:
+def _estimator(scores: Scores) -> summary.EstimatorSummary:
     later = _horizon(scores.squared_errors_30_min) if scores.squared_errors_30_min else None
-    return summary.Estimator(**dict(_horizon(scores.squared_errors)), at_30_min=later)
+    return summary.EstimatorSummary(**dict(_horizon(scores.squared_errors)), at_30_min=later)
 
 
 def _episodes(scores: Scores) -> summary.Episodes | None:
@@ -117,9 +119,9 @@ def _episodes(scores: Scores) -> summary.Episodes | None:
     )
 
 
-def _classifier(scores: Scores) -> summary.Classifier:
+def _classifier(scores: Scores) -> summary.ClassifierSummary:
     quality = {name: summary.Quality.of(confusion) for name, confusion in scores.confusions.items()}
-    return summary.Classifier.of(
+    return summary.ClassifierSummary.of(
         scores.confusions["exported"],
         recall_by_attack={name: confusion.recall for name, confusion in scores.by_attack.items()},
         before_export=quality["float"],

@@ -1,7 +1,7 @@
 """Reads the files that people have into one person's signals."""
 
-from isletguard.records.import_report import Account
+from isletguard.records.import_report import ImportReport
 from isletguard.records.options import ReadOptions
 from isletguard.records.person import Person, read_person
 
-__all__ = ["Account", "Person", "ReadOptions", "read_person"]
+__all__ = ["ImportReport", "Person", "ReadOptions", "read_person"]

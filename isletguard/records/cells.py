@@ -5,10 +5,10 @@ import re
 import numpy as np
 
 from isletguard.core.signals import Flags, Floats
-from isletguard.records.import_report import Reason, Tally
-from isletguard.records.options import ReadOptions, Unit
+from isletguard.records.import_report import ImportCounts, SkipReason
+from isletguard.records.options import GlucoseUnit, ReadOptions
 from isletguard.records.recording import Entries
-from isletguard.records.tables import Table
+from isletguard.records.tables import InputTable
 from isletguard.records.times import DAY_S, Times, read_times
 from isletguard.records.traces import NUMBER_LIMITS, STEP_S
 
@@ -17,78 +17,80 @@ MAX_BASAL_U_PER_H = 35.0  # the most that a pump can be set to
 UNIT_PATTERN = "mg_?d_?l|mmol"
 _BEYOND_RANGE = r"^(lo|hi|low|high|niedrig|hoch|ba[jx]o|alto|basso|bas|haut|élevé|laag|hoog|låg|hög|[<>].*)$"
 _IMPOSSIBLE = {
-    "glucose_mg_dl": Reason.GLUCOSE,
-    "basal_u": Reason.BASAL,
-    "bolus_u": Reason.BOLUS,
-    "long_acting_u": Reason.BOLUS,
-    "carbs_g": Reason.CARBS,
+    "glucose_mg_dl": SkipReason.GLUCOSE,
+    "basal_u": SkipReason.BASAL,
+    "bolus_u": SkipReason.BOLUS,
+    "long_acting_u": SkipReason.BOLUS,
+    "carbs_g": SkipReason.CARBS,
 }
 
 
-def timed(table: Table, options: ReadOptions, tally: Tally) -> tuple[Table, Times]:
+def timed(table: InputTable, options: ReadOptions, tally: ImportCounts) -> tuple[InputTable, Times]:
     """The rows that have a time."""
     times = read_times(table, "time", options.dates)
     has_time = ~np.isnan(times.seconds)
-    tally.count(Reason.NO_TIME, ~has_time)
+    tally.count(SkipReason.NO_TIME, ~has_time)
     if has_time.all():
         return table, times
     return table.rows(has_time), Times(times.seconds[has_time], times.zoned)
 
 
-def numbers(table: Table, column: str, tally: Tally) -> tuple[Floats, Flags]:
+def numbers(table: InputTable, column: str, tally: ImportCounts) -> tuple[Floats, Flags]:
     """The values, and which cells are filled. A column that is mostly text is the wrong column."""
     values, text = table.numbers_and_text(column)
     filled = text | ~np.isnan(values)
     if text.any() and column in ("glucose", "glucose_mg_dl", "scan"):
         beyond = table.matches(column, _BEYOND_RANGE)
-        tally.count(Reason.BEYOND_RANGE, beyond)
+        tally.count(SkipReason.BEYOND_RANGE, beyond)
         text = text & ~beyond
     if text.sum() > max(1, filled.sum() / 2):
         raise table.error(column, text, "is not a number")
-    tally.count(Reason.NOT_A_NUMBER, text)
+    tally.count(SkipReason.NOT_A_NUMBER, text)
     return values, filled
 
 
-def possible(values: Floats, channel: str, tally: Tally) -> Floats:
+def possible(values: Floats, channel: str, tally: ImportCounts) -> Floats:
     """NaN in place of what a trace's column of that name cannot hold."""
     least, most = NUMBER_LIMITS[channel]
     return without(values, (values < least) | (values > most), _IMPOSSIBLE.get(channel), tally)
 
 
-def possible_rates(u_per_h: Floats, tally: Tally) -> Floats:
-    return without(u_per_h, (u_per_h < 0) | (u_per_h > MAX_BASAL_U_PER_H), Reason.BASAL, tally)
+def possible_rates(u_per_h: Floats, tally: ImportCounts) -> Floats:
+    return without(u_per_h, (u_per_h < 0) | (u_per_h > MAX_BASAL_U_PER_H), SkipReason.BASAL, tally)
 
 
-def possible_durations(length_s: Floats, most_s: float, tally: Tally) -> Floats:
-    return without(length_s, (length_s < 0) | (length_s > most_s), Reason.DURATION, tally)
+def possible_durations(length_s: Floats, max_s: float, tally: ImportCounts) -> Floats:
+    return without(length_s, (length_s < 0) | (length_s > max_s), SkipReason.DURATION, tally)
 
 
-def lasting(time_s: Floats, length_s: Floats, amounts: Floats, channel: str, tally: Tally) -> Entries:
+def lasting(time_s: Floats, length_s: Floats, amounts: Floats, channel: str, tally: ImportCounts) -> Entries:
     """Doses or meals that may each take up to a day."""
     length_s = possible_durations(length_s, DAY_S, tally)
     amounts = possible(np.where(np.isnan(length_s), np.nan, amounts), channel, tally)
     return Entries.over(time_s, time_s + np.nan_to_num(length_s), amounts)
 
 
-def without(values: Floats, wrong: Flags, reason: Reason | None, tally: Tally) -> Floats:
-    tally.count(reason or Reason.OTHER_VALUE, wrong)
+def without(values: Floats, wrong: Flags, reason: SkipReason | None, tally: ImportCounts) -> Floats:
+    tally.count(reason or SkipReason.OTHER_VALUE, wrong)
     return np.where(wrong, np.nan, values)
 
 
-def doses(table: Table, column: str, time_s: Floats, tally: Tally, channel: str | None = None) -> Entries:
+def doses(
+    table: InputTable, column: str, time_s: Floats, tally: ImportCounts, channel: str | None = None
+) -> Entries:
     """`channel` is the trace's column for them, if it is not the table's."""
     values, filled = numbers(table, column, tally)
     return Entries.at(time_s, possible(values, channel or column, tally))[filled]
 
 
-def unit_named(key: str) -> Unit | None:
+def unit_named(key: str) -> GlucoseUnit | None:
     found = re.search(UNIT_PATTERN, key)
     return None if not found else "mmol/L" if found[0] == "mmol" else "mg/dL"
 
 
 def glucose(
-    table: Table, column: str, named: Unit | None, options: ReadOptions, tally: Tally
-) -> tuple[Floats, Unit | None]:
+    table: InputTable, column: str, named: GlucoseUnit | None, options: ReadOptions, tally: ImportCounts
+) -> tuple[Floats, GlucoseUnit | None]:
     """In mg/dL, with the unit that the column was in. `named` is the unit that its header names."""
     values = numbers(table, column, tally)[0]
     positive = values[values > 0]
@@ -96,7 +98,9 @@ def glucose(
         return possible(values, "glucose_mg_dl", tally), None
     # No sensor reads above 33.3 mmol/L, and nobody's usual glucose is below 20 mg/dL.
     usual = np.median(positive)
-    fitting: list[Unit] = ["mmol/L"] if usual < 20 else ["mg/dL"] if usual > 35 else ["mg/dL", "mmol/L"]
+    fitting: list[GlucoseUnit] = (
+        ["mmol/L"] if usual < 20 else ["mg/dL"] if usual > 35 else ["mg/dL", "mmol/L"]
+    )
     stated = [unit for unit in (named, options.unit) if unit]
     choices = [unit for unit in stated if unit in fitting][:1] if stated else fitting
     if len(choices) != 1:
@@ -109,7 +113,7 @@ def glucose(
     return to_mg_dl(values, choices[0] == "mmol/L", tally), choices[0]
 
 
-def to_mg_dl(values: Floats, in_mmol_l: Flags | bool, tally: Tally) -> Floats:
+def to_mg_dl(values: Floats, in_mmol_l: Flags | bool, tally: ImportCounts) -> Floats:
     converted = np.round(values * MG_DL_PER_MMOL_L, 1)
     return possible(np.where(in_mmol_l, converted, values), "glucose_mg_dl", tally)
 

@@ -8,7 +8,7 @@ import numpy as np
 from isletguard.core.values import InputError
 from isletguard.records.coverage import Span
 from isletguard.records.files import Contents
-from isletguard.records.import_report import Reason, Tally
+from isletguard.records.import_report import ImportCounts, SkipReason
 from isletguard.records.times import DAY_S, Times, time_zone, to_utc
 from isletguard.records.traces import MAX_DAYS, check_span
 
@@ -17,7 +17,7 @@ _STRAY_SHARE = 0.01
 _FEW = 3
 
 
-def on_one_clock(contents: Contents, zone_name: str | None, tally: Tally) -> bool:
+def on_one_clock(contents: Contents, zone_name: str | None, tally: ImportCounts) -> bool:
     """Moves local times to UTC if there is a zone, and says whether times are now in UTC."""
     clocks = {each.zoned for each in contents.recordings} | {each.zoned for each in contents.traces}
     if zone_name is None or False not in clocks:
@@ -39,21 +39,21 @@ def on_one_clock(contents: Contents, zone_name: str | None, tally: Tally) -> boo
     return True
 
 
-def drop_strays(contents: Contents, zoned: bool, tally: Tally) -> None:
+def drop_strays(contents: Contents, zoned: bool, tally: ImportCounts) -> None:
     """A few rows more than a year from the rest come from a clock that was reset or mistyped."""
     first_s, last_s = _main_span(contents, zoned)
-    for place, recording in enumerate(contents.recordings):
+    for index, recording in enumerate(contents.recordings):
         times_s = [entries.start_s for _, entries in recording.entries()]
         strays_s = np.concatenate([each[(each < first_s) | (each > last_s)] for each in times_s])
         if strays_s.size:
-            tally.count(Reason.STRAY_TIME, np.unique(strays_s).size)
-            contents.recordings[place] = recording.map(
+            tally.count(SkipReason.STRAY_TIME, np.unique(strays_s).size)
+            contents.recordings[index] = recording.map(
                 lambda entries: entries[(entries.start_s >= first_s) & (entries.start_s <= last_s)]
             )
-    for place, trace in enumerate(contents.traces):
+    for index, trace in enumerate(contents.traces):
         strays = (trace.time_s < first_s) | (trace.time_s > last_s)
-        tally.count(Reason.STRAY_TIME, strays)
-        contents.traces[place] = replace(trace, time_s=np.where(strays, np.nan, trace.time_s))
+        tally.count(SkipReason.STRAY_TIME, strays)
+        contents.traces[index] = replace(trace, time_s=np.where(strays, np.nan, trace.time_s))
 
 
 def _main_span(contents: Contents, zoned: bool) -> Span:

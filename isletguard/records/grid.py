@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from isletguard.core.signals import Flags, Floats, Integers
-from isletguard.records.import_report import Reason, Tally
+from isletguard.records.import_report import ImportCounts, SkipReason
 from isletguard.records.recording import Entries
 from isletguard.records.times import HOUR_S
 from isletguard.records.traces import STEP_S
@@ -45,7 +45,7 @@ class Grid:
     def step_of(self, time_s: Floats) -> Integers:
         return ((time_s - self.start_s) // STEP_S).astype(int)
 
-    def readings(self, entries: Entries, tally: Tally) -> tuple[Floats, Floats]:
+    def readings(self, entries: Entries, tally: ImportCounts) -> tuple[Floats, Floats]:
         """For each step its newest reading, and when that was taken. The entries are in order."""
         mg_dl, taken_s = np.full((2, self.steps), np.nan)
         steps = reading_marks(entries.start_s) - round(self.start_s / STEP_S)
@@ -54,8 +54,8 @@ class Grid:
         disputed = np.zeros(self.steps, bool)
         disputed[steps[rivals & (np.abs(entries.value - mg_dl[steps]) > _SAME_MG_DL)]] = True
         mg_dl[disputed] = taken_s[disputed] = np.nan
-        tally.count(Reason.CONFLICT, disputed[steps])
-        tally.count(Reason.SAME_STEP, np.sum(~disputed[steps]) - np.sum(~np.isnan(mg_dl)))
+        tally.count(SkipReason.CONFLICT, disputed[steps])
+        tally.count(SkipReason.SAME_STEP, np.sum(~disputed[steps]) - np.sum(~np.isnan(mg_dl)))
         return mg_dl, taken_s
 
     def touched(self, entries: Entries) -> Flags:
@@ -83,12 +83,12 @@ class Grid:
         )
         return np.abs(np.round(sums + STEP_S * np.cumsum(changes), _DECIMALS))
 
-    def basal_u(self, rates: Entries, tally: Tally) -> Floats:
+    def basal_u(self, rates: Entries, tally: ImportCounts) -> Floats:
         """Each rate holds to its end or to the next one. The entries are distinct and in order."""
         together = np.diff(rates.start_s) == 0
         clashes = together & (np.diff(rates.value) != 0)
         disputed = np.isin(rates.start_s, rates.start_s[1:][clashes])
-        tally.count(Reason.CONFLICT, disputed & ~np.isnan(rates.value))
+        tally.count(SkipReason.CONFLICT, disputed & ~np.isnan(rates.value))
         end_s = np.minimum(rates.end_s, np.append(rates.start_s[1:], np.inf))
         amounts_u = rates.value * (end_s - rates.start_s) / HOUR_S
         usable = ~disputed & ~np.isnan(amounts_u) & (end_s > rates.start_s)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 
-class Reason(StrEnum):
+class SkipReason(StrEnum):
     REPEATED = "repeated"
     OTHER_KIND = "not a sensor reading, a dose or a meal"
     NO_TIME = "no readable time"
@@ -34,20 +34,20 @@ class Reason(StrEnum):
 
 
 @dataclass
-class Tally:
+class ImportCounts:
     """Filled in while files are read."""
 
-    left_out: Counter[Reason] = field(default_factory=Counter)
+    left_out: Counter[SkipReason] = field(default_factory=Counter)
     notes: set[str] = field(default_factory=set)
 
-    def count(self, reason: Reason, rows: ArrayLike) -> None:
+    def count(self, reason: SkipReason, rows: ArrayLike) -> None:
         """`rows` is a number of rows, or marks them."""
         if number := int(np.sum(rows)):
             self.left_out[reason] += number
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceFiles:
     format: str
     files: int
     glucose_units: tuple[str, ...]
@@ -70,8 +70,8 @@ class Gaps:
 
 
 @dataclass(frozen=True)
-class Account:
-    sources: tuple[Source, ...]
+class ImportReport:
+    sources: tuple[SourceFiles, ...]
     first: str
     last: str
     steps: int
@@ -106,6 +106,6 @@ class Account:
         return label, amount + (f", unknown in {unknown:,} steps" if unknown else "")
 
 
-def _source_text(source: Source) -> str:
+def _source_text(source: SourceFiles) -> str:
     units = f", glucose in {' and '.join(source.glucose_units)}" if source.glucose_units else ""
     return f"{source.format}, {source.files} file{'s' * (source.files > 1)}{units}"

@@ -17,7 +17,7 @@ import pandas as pd
 
 from isletguard.core.signals import Flags, Floats, Integers
 from isletguard.core.values import InputError
-from isletguard.records.tables import HUGE, Table, Texts
+from isletguard.records.tables import HUGE, InputTable, Texts
 from isletguard.records.times import read_times
 
 MAX_BYTES = 2**31
@@ -33,7 +33,7 @@ _Decode = Callable[[bytes], Any]
 
 
 @dataclass(frozen=True)
-class Documents:
+class JsonRecords:
     """Some of a file's records, read by field."""
 
     path: Path
@@ -83,7 +83,7 @@ class Documents:
             found = np.full(len(rest), np.nan)
             texts = _texts(rest.values(field))
             if (written := texts != "").any():
-                table = Table(self.path, {field: texts}, rest.places, "record").rows(written)
+                table = InputTable(self.path, {field: texts}, rest.places, "record").rows(written)
                 found[written] = read_times(table, field, utc=True).seconds
             counts = rest.rows(~written).numbers(field)
             counts = np.where(counts < 1e10, counts, counts / 1000)
@@ -134,7 +134,7 @@ def is_json(path: Path) -> bool:
     return start.startswith((b"{", b"[{", b"[]", b"[null"))
 
 
-def read_documents(path: Path, fields: tuple[str, ...]) -> Iterator[Documents]:
+def read_records(path: Path, fields: tuple[str, ...]) -> Iterator[JsonRecords]:
     """A list of records, a record on each line, one record, or an API's answer. Other fields are not read."""
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 2**30} GiB for JSON")
@@ -146,7 +146,7 @@ def read_documents(path: Path, fields: tuple[str, ...]) -> Iterator[Documents]:
                 if count > MAX_RECORDS:
                     raise InputError(f"{path} has more than the limit of {MAX_RECORDS:,} records")
                 if records:
-                    yield Documents(path, records, np.arange(first, count + 1))
+                    yield JsonRecords(path, records, np.arange(first, count + 1))
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         cause = str(error).partition(" (byte")[0].partition(" - at")[0].removeprefix("JSON is malformed: ")
         raise InputError(f"{path} is not valid JSON records: {cause}") from error

@@ -7,7 +7,7 @@ import numpy as np
 from isletguard.core.signals import STEP_MIN, Flags, Floats
 from isletguard.records import coverage, repeats
 from isletguard.records.grid import Grid, reading_marks
-from isletguard.records.import_report import Reason, Tally
+from isletguard.records.import_report import ImportCounts, SkipReason
 from isletguard.records.recording import Entries, Recording
 from isletguard.records.traces import LATE, LONG_ACTING, STEP_S
 
@@ -26,7 +26,7 @@ def extent(recordings: Sequence[Recording]) -> coverage.Span:
 
 
 def merge(
-    recordings: Sequence[Recording], grid: Grid, sensed: coverage.Span, tally: Tally
+    recordings: Sequence[Recording], grid: Grid, sensed: coverage.Span, tally: ImportCounts
 ) -> dict[str, Floats]:
     """Where two formats give glucose or basal for one step, the earlier in the sequence stands."""
     mg_dl, taken_s = _glucose(recordings, grid, tally)
@@ -50,18 +50,18 @@ def merge(
     return columns
 
 
-def _glucose(recordings: Sequence[Recording], grid: Grid, tally: Tally) -> tuple[Floats, Floats]:
+def _glucose(recordings: Sequence[Recording], grid: Grid, tally: ImportCounts) -> tuple[Floats, Floats]:
     mg_dl, taken_s = np.full((2, grid.steps), np.nan)
     for entries in [each.glucose_mg_dl for each in recordings] + [each.scans_mg_dl for each in recordings]:
         values, times_s = grid.readings(entries, tally)
         free = np.isnan(mg_dl)
-        tally.count(Reason.SAME_STEP, ~free & ~np.isnan(values))
+        tally.count(SkipReason.SAME_STEP, ~free & ~np.isnan(values))
         mg_dl[free], taken_s[free] = values[free], times_s[free]
     return mg_dl, taken_s
 
 
 def _basal(
-    recordings: Sequence[Recording], grid: Grid, taken_s: Floats, tally: Tally
+    recordings: Sequence[Recording], grid: Grid, taken_s: Floats, tally: ImportCounts
 ) -> tuple[Floats, Floats]:
     # Once readings come before their marks, a step's basal can hold the loop's answer to the next one.
     off_mark = np.logical_or.accumulate(taken_s < grid.start_s + STEP_S * np.arange(grid.steps))
@@ -69,7 +69,7 @@ def _basal(
     for recording in recordings:
         rates, free = recording.basal_u_per_h, np.isnan(basal_u)
         if len(rates):
-            tally.count(Reason.COVERED, ~free[grid.step_of(rates.start_s)])
+            tally.count(SkipReason.COVERED, ~free[grid.step_of(rates.start_s)])
             basal_u[free] = grid.basal_u(rates, tally)[free]
             late_min[free & ~np.isnan(basal_u) & (late_min < recording.basal_late_min)] = (
                 recording.basal_late_min

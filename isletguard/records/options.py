@@ -8,17 +8,17 @@ from isletguard.core.values import InputError
 from isletguard.records.tables import column_key
 from isletguard.records.times import DateOrder, time_zone
 
-Unit = Literal["mg/dL", "mmol/L"]
+GlucoseUnit = Literal["mg/dL", "mmol/L"]
 
 VALUE_ROLES = ("glucose", "basal_u", "basal_u_per_h", "bolus_u", "carbs_g", "long_acting_u")
 ROLES = ("time", "date", *VALUE_ROLES)
-_UNITS: dict[str, Unit] = {"mgdl": "mg/dL", "mmoll": "mmol/L", "mmol": "mmol/L"}
+_UNITS: dict[str, GlucoseUnit] = {"mgdl": "mg/dL", "mmoll": "mmol/L", "mmol": "mmol/L"}
 
 
 @dataclass(frozen=True)
 class ReadOptions:
     dates: DateOrder | None = None
-    unit: Unit | None = None  # of glucose
+    unit: GlucoseUnit | None = None  # of glucose
     zone: str | None = None  # of times that name no offset
     columns: tuple[tuple[str, str], ...] = ()  # a role, and the header of the column that has it
 

@@ -15,10 +15,10 @@ from isletguard.records.coverage import Span
 from isletguard.records.files import Contents, read_files
 from isletguard.records.formats import nightscout
 from isletguard.records.formats import trace as rows
-from isletguard.records.formats.nightscout_insulin import Therapy
+from isletguard.records.formats.nightscout_insulin import PumpCommands
 from isletguard.records.formats.trace import TraceRows
 from isletguard.records.grid import Grid, reading_marks
-from isletguard.records.import_report import Account, Gaps, Reason, Source, Tally, Total
+from isletguard.records.import_report import Gaps, ImportCounts, ImportReport, SkipReason, SourceFiles, Total
 from isletguard.records.options import ReadOptions
 from isletguard.records.recording import Entries, Recording
 from isletguard.records.tables import Texts
@@ -37,7 +37,7 @@ _OTHER_BODY_SHARE = 0.3
 class Person:
     signals: Signals  # as a monitor could have known them
     start: pd.Timestamp  # of the first step: in UTC if the files or the options name a zone
-    account: Account
+    account: ImportReport
     columns: Mapping[str, Floats]  # the trace's, with amounts as delivered
     attack: Texts | None  # by step, if a trace names attacks
     # The rows of a trace given alone, and otherwise every step. A row that was set aside has step -1.
@@ -74,10 +74,10 @@ def _as_cells(values: Floats) -> Texts:
 
 def read_person(paths: Sequence[Path], options: ReadOptions) -> Person:
     """Each path is a file, or a folder of files, of the same person."""
-    tally = Tally()
+    tally = ImportCounts()
     contents = read_files(paths, options, tally)
     sources = contents.sources()
-    therapy = Therapy.joined(contents.therapies)
+    therapy = PumpCommands.joined(contents.therapies)
     zoned = clocks.on_one_clock(contents, options.zone or therapy.zone_name(), tally)
     clocks.drop_strays(contents, zoned, tally)
     sensed = _sensed(contents)
@@ -118,7 +118,7 @@ def _sensed(contents: Contents) -> Span:
     return np.nanmin(known_s) // STEP_S * STEP_S, (last_mark + 1.0) * STEP_S
 
 
-def _by_format(contents: Contents, tally: Tally) -> list[Recording]:
+def _by_format(contents: Contents, tally: ImportCounts) -> list[Recording]:
     """One recording for each format, the one with the most readings first."""
     formats = sorted({each.format for each in contents.recordings})
     joined = (
@@ -126,7 +126,7 @@ def _by_format(contents: Contents, tally: Tally) -> list[Recording]:
     )
     recordings = [repeats.without_echoes(repeats.once(each, tally), tally) for each in joined]
     files = [each.glucose_mg_dl for each in contents.recordings if len(each.glucose_mg_dl)]
-    if len(files) > 1 and not tally.left_out[Reason.ECHO]:
+    if len(files) > 1 and not tally.left_out[SkipReason.ECHO]:
         _check_one_body(files)
     return sorted(recordings, key=lambda each: -len(each.glucose_mg_dl))
 
@@ -169,7 +169,7 @@ def _overlaid(exports: Mapping[str, Floats], trace: Mapping[str, Floats]) -> dic
     return columns
 
 
-def _tidied(columns: Mapping[str, Floats], grid: Grid, tally: Tally) -> dict[str, Floats]:
+def _tidied(columns: Mapping[str, Floats], grid: Grid, tally: ImportCounts) -> dict[str, Floats]:
     """In a trace's order, without optional columns that say nothing. Doses can add up to the impossible."""
     tidy = {}
     for name in NUMBER_LIMITS:
@@ -180,8 +180,12 @@ def _tidied(columns: Mapping[str, Floats], grid: Grid, tally: Tally) -> dict[str
 
 
 def _account(
-    sources: tuple[Source, ...], columns: Mapping[str, Floats], grid: Grid, zoned: bool, tally: Tally
-) -> Account:
+    sources: tuple[SourceFiles, ...],
+    columns: Mapping[str, Floats],
+    grid: Grid,
+    zoned: bool,
+    tally: ImportCounts,
+) -> ImportReport:
     read = np.flatnonzero(~np.isnan(columns["glucose_mg_dl"]))
     empty = np.diff(read, prepend=-1, append=grid.steps) - 1
     gaps_min = STEP_MIN * empty[empty >= _GAP_STEPS]
@@ -193,7 +197,7 @@ def _account(
     if (late_min := np.nanmax(columns.get(LATE["basal_u"], 0))) > STEP_MIN:
         tally.notes.add(f"basal is known up to {late_min:g} minutes late, and models see it no sooner")
     first, last = to_text(grid.start_s + STEP_S * np.array([0.0, grid.steps - 1]), zoned)
-    return Account(
+    return ImportReport(
         sources,
         first,
         last,

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from isletguard.core.signals import Flags, Floats, Integers
-from isletguard.records.options import Unit
+from isletguard.records.options import GlucoseUnit
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Entries:
 class Recording:
     format: str
     zoned: bool
-    unit: Unit | None = None  # that glucose came in
+    unit: GlucoseUnit | None = None  # that glucose came in
     glucose_mg_dl: Entries = field(default_factory=Entries.none)
     scans_mg_dl: Entries = field(default_factory=Entries.none)  # for steps that have no other reading
     basal_u_per_h: Entries = field(default_factory=Entries.none)

@@ -7,7 +7,7 @@ import numpy as np
 
 from isletguard.core.signals import Flags, Floats, Integers
 from isletguard.records.grid import SAME_TIME_S
-from isletguard.records.import_report import Reason, Tally
+from isletguard.records.import_report import ImportCounts, SkipReason
 from isletguard.records.recording import Entries, Recording
 from isletguard.records.times import HOUR_S
 from isletguard.records.traces import STEP_S
@@ -20,7 +20,7 @@ _KEYS_PER_S = 10**5
 _SAME_AMOUNT = 0.051
 
 
-def once(recording: Recording, tally: Tally) -> Recording:
+def once(recording: Recording, tally: ImportCounts) -> Recording:
     """Every kind of entry in order, and without those that repeat another to the second."""
     kept: dict[str, Any] = {}
     for name, entries in recording.entries():
@@ -32,11 +32,11 @@ def once(recording: Recording, tally: Tally) -> Recording:
         kept[name] = entries[np.append(~again, True)] if again.any() else entries
         # A table's repeated row repeats all its cells, and is counted by its reading.
         if name == "glucose_mg_dl" or not (recording.continuous or name == "activity"):
-            tally.count(Reason.REPEATED, again)
+            tally.count(SkipReason.REPEATED, again)
     return replace(recording, **kept)
 
 
-def not_among(entries: Entries, others: Entries, tally: Tally) -> Entries:
+def not_among(entries: Entries, others: Entries, tally: ImportCounts) -> Entries:
     """Without the doses that another format has too, whose clock may differ by a few minutes."""
     again = np.zeros(len(entries), bool)
     others = others[others.value > 0].in_order()
@@ -48,11 +48,11 @@ def not_among(entries: Entries, others: Entries, tally: Tally) -> Entries:
             if free[other] and abs(others.value[other] - entries.value[row]) < _SAME_AMOUNT:
                 again[row], free[other] = True, False
                 break
-    tally.count(Reason.REPEATED, again)
+    tally.count(SkipReason.REPEATED, again)
     return entries[~again]
 
 
-def without_echoes(recording: Recording, tally: Tally) -> Recording:
+def without_echoes(recording: Recording, tally: ImportCounts) -> Recording:
     """Without the earlier copy of a stretch that was filed again under another time zone.
 
     A copy counts only if it collides with other readings. A replay attack leaves one reading a step,
@@ -75,7 +75,7 @@ def without_echoes(recording: Recording, tally: Tally) -> Recording:
     return recording
 
 
-def _later_copy(entries: Entries, spans: Entries, shift_s: float, tally: Tally) -> Entries:
+def _later_copy(entries: Entries, spans: Entries, shift_s: float, tally: ImportCounts) -> Entries:
     inside = _within(entries.start_s, spans.start_s - STEP_S, spans.end_s + STEP_S)
     rows = np.flatnonzero(inside & _recurs(entries, shift_s))
     times_s = entries.start_s
@@ -86,7 +86,7 @@ def _later_copy(entries: Entries, spans: Entries, shift_s: float, tally: Tally) 
         echoes[row] = key not in later_copy
         if echoes[row] or is_alone:
             later_copy.add(key + int(shift_s) * _KEYS_PER_S)
-    tally.count(Reason.ECHO, echoes)
+    tally.count(SkipReason.ECHO, echoes)
     return entries[~echoes]
 
 

@@ -38,7 +38,7 @@ _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '’])\d{3}(?:\1\d{3})*(?:(?!\1)[.
 
 
 @dataclass(frozen=True)
-class Table:
+class InputTable:
     path: Path
     cells: Mapping[str, Texts]
     lines: Integers  # where each row stands in the file
@@ -161,26 +161,26 @@ class Header:
 
     def find(self, pattern: str) -> int | None:
         """The place of the first column whose key matches."""
-        return next((place for place, key in enumerate(self.keys) if re.search(pattern, key)), None)
+        return next((index for index, key in enumerate(self.keys) if re.search(pattern, key)), None)
 
     def other_than(self, *places: int) -> int | None:
         """One more column to read, so that a row which lacks only these is not taken for an empty one."""
-        single = (place for place, key in enumerate(self.keys) if self.keys.count(key) == 1)
-        return next((place for place in single if place not in places), None)
+        single = (index for index, key in enumerate(self.keys) if self.keys.count(key) == 1)
+        return next((index for index in single if index not in places), None)
 
-    def read(self, places: Mapping[str, int | None]) -> Table:
+    def read(self, places: Mapping[str, int | None]) -> InputTable:
         """The rows below, with the columns at these places under these names."""
-        found = {name: place for name, place in places.items() if place is not None}
-        for place in found.values():
-            if self.keys.count(self.keys[place]) > 1:
-                raise InputError(f"{self.path} has more than one column {self.keys[place]}")
+        found = {name: index for name, index in places.items() if index is not None}
+        for index in found.values():
+            if self.keys.count(self.keys[index]) > 1:
+                raise InputError(f"{self.path} has more than one column {self.keys[index]}")
         parts = list(self._parts(found))
         if not any(map(len, parts)):
             raise InputError(f"{self.path} has a header but no rows")
         cells = {name: np.concatenate([part.cells[name] for part in parts]) for name in found}
-        return Table(self.path, cells, np.concatenate([part.lines for part in parts]))
+        return InputTable(self.path, cells, np.concatenate([part.lines for part in parts]))
 
-    def _parts(self, places: Mapping[str, int]) -> Iterator[Table]:
+    def _parts(self, places: Mapping[str, int]) -> Iterator[InputTable]:
         width = len(self.keys)
         spare = range(width, width + _SPARE_COLUMNS)
         with opened(self.path, self.member) as file:
@@ -204,18 +204,18 @@ class Header:
                 if chunk.index.stop > MAX_ROWS:
                     raise InputError(f"{self.path} has more than the limit of {MAX_ROWS:,} rows")
                 lines = chunk.index.to_numpy() + self.line + 1
-                for place in reversed(spare):
-                    if (long := chunk[place].to_numpy() != b"").any():
+                for index in reversed(spare):
+                    if (long := chunk[index].to_numpy() != b"").any():
                         raise InputError(
-                            f"{self.path}, line {lines[long][0]}: {place + 1} cells, "
+                            f"{self.path}, line {lines[long][0]}: {index + 1} cells, "
                             f"but the header has {width}"
                         )
-                cells = {name: chunk[place].to_numpy(copy=True) for name, place in places.items()}
+                cells = {name: chunk[index].to_numpy(copy=True) for name, index in places.items()}
                 filled = np.any([column != "" for column in cells.values()], axis=0)
                 # Files that were joined end to end repeat their header.
                 for row in np.flatnonzero(next(iter(cells.values())).astype("U1") > "9"):
                     filled[row] &= any(column_key(cells[n][row]) != self.keys[at] for n, at in places.items())
-                yield Table(self.path, cells, lines).rows(filled)
+                yield InputTable(self.path, cells, lines).rows(filled)
 
 
 def _bare(cell: str, column: str) -> str:
@@ -261,6 +261,6 @@ def header_with(path: Path, required: Collection[str]) -> Header:
     raise InputError(f"{path} has no column {', '.join(sorted(missing))}; it needs {', '.join(required)}")
 
 
-def read_table(path: Path, required: Collection[str], optional: Collection[str] = ()) -> Table:
+def read_table(path: Path, required: Collection[str], optional: Collection[str] = ()) -> InputTable:
     header = header_with(path, required)
     return header.read({name: header.find(f"^{name}$") for name in (*required, *optional)})

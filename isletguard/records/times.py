@@ -12,7 +12,7 @@ import pandas as pd
 
 from isletguard.core.signals import Flags, Floats
 from isletguard.core.values import InputError
-from isletguard.records.tables import Table, Texts
+from isletguard.records.tables import InputTable, Texts
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
@@ -39,7 +39,7 @@ class Times:
     zoned: bool
 
 
-def read_times(table: Table, column: str, order: DateOrder | None = None, utc: bool = False) -> Times:
+def read_times(table: InputTable, column: str, order: DateOrder | None = None, utc: bool = False) -> Times:
     """`order` settles dates like 03/04/26. With `utc`, a time that names no offset is in UTC."""
     cells = table.cells[column]
     seconds, zoned = _iso(cells)
@@ -112,7 +112,7 @@ def _iso(cells: Texts) -> tuple[Floats, Flags]:
     return seconds, ((clocks == ord("Z")) | (clocks == ord("+")) | (clocks == ord("-"))).any(axis=1)
 
 
-def _spelled(table: Table, column: str, order: DateOrder | None) -> tuple[Floats, Flags]:
+def _spelled(table: InputTable, column: str, order: DateOrder | None) -> tuple[Floats, Flags]:
     """Dates and clock times repeat, so each distinct one is parsed once."""
     cells = table.cells[column]
     days: dict[str, int] = {}
@@ -132,7 +132,7 @@ def _spelled(table: Table, column: str, order: DateOrder | None) -> tuple[Floats
     return _choose(table, column, readings, order) - np.nan_to_num(offset_s), ~np.isnan(offset_s)
 
 
-def _counted(table: Table, column: str) -> tuple[Floats, Flags] | None:
+def _counted(table: InputTable, column: str) -> tuple[Floats, Flags] | None:
     """Unix time in seconds or milliseconds, or a spreadsheet's count of days."""
     counts = table.numbers_and_text(column)[0]
     if np.isnan(counts).all():
@@ -146,7 +146,7 @@ def _counted(table: Table, column: str) -> tuple[Floats, Flags] | None:
     return seconds, ~days
 
 
-def _choose(table: Table, column: str, readings: dict[str, Floats], order: DateOrder | None) -> Floats:
+def _choose(table: InputTable, column: str, readings: dict[str, Floats], order: DateOrder | None) -> Floats:
     """The order under which every date exists. If both do, readings run through midnight under only one."""
     dated = ~np.isnan(readings["dmy"]) | ~np.isnan(readings["mdy"])
     possible = [each for each, seconds in readings.items() if not np.isnan(seconds[dated]).any()]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from isletguard.core.signals import CHANNELS, LIMITS, STEP_MIN, STEPS_PER_DAY, Floats, Integers, Signals
 from isletguard.core.values import InputError
-from isletguard.records.tables import Table, Texts, read_table
+from isletguard.records.tables import InputTable, Texts, read_table
 from isletguard.records.times import Times, read_times, to_index, to_text
 
 SIMULATED_START = np.datetime64("2026-01-01T00:00")
@@ -101,7 +101,7 @@ def as_known(columns: Mapping[str, Floats]) -> Signals:
     return Signals(**known)
 
 
-def attack_names(table: Table) -> Texts:
+def attack_names(table: InputTable) -> Texts:
     names = table.words("attack")
     return np.where(pd.Series(names).isin(_NO_ATTACK), "", names)
 

@@ -7,9 +7,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from isletguard.analyses.classifiers import view as classifiers_parts
-from isletguard.analyses.classifiers.results import Comparison
+from isletguard.analyses.classifiers.results import ClassifierComparison
 from isletguard.analyses.drift import view as drift_parts
-from isletguard.analyses.drift.results import Experiment
+from isletguard.analyses.drift.results import DriftExperiment
 from isletguard.analyses.evaluate import view as evaluation_parts
 from isletguard.analyses.evaluate.results import Evaluation
 from isletguard.analyses.readiness import view as readiness_parts
@@ -50,8 +50,10 @@ _ANALYSES = {
         "The worst unnoticed attacks found", "threats RUN", LoopThreats, threats_parts.parts
     ),
     "readiness": _Analysis("Readiness", "readiness RUN", Readiness, readiness_parts.parts),
-    "drift": _Analysis("Drift", "drift RUN", Experiment, drift_parts.parts),
-    "classifiers": _Analysis("Other classifiers", "classifiers RUN", Comparison, classifiers_parts.parts),
+    "drift": _Analysis("Drift", "drift RUN", DriftExperiment, drift_parts.parts),
+    "classifiers": _Analysis(
+        "Other classifiers", "classifiers RUN", ClassifierComparison, classifiers_parts.parts
+    ),
 }
 
 

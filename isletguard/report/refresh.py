@@ -2,18 +2,20 @@
 
 from collections.abc import Collection
 
-from isletguard.onchain.ledger_summary import read_books
-from isletguard.onchain.session import Site
+from isletguard.onchain.ledger_summary import read_ledger_summary
+from isletguard.onchain.session import Session
 from isletguard.run.summary import Summary
 
 
-def refresh(site: Site, claimed_whole: Collection[bytes] = ()) -> None:
-    if site.run is None:
+def refresh(session: Session, claimed_whole: Collection[bytes] = ()) -> None:
+    if session.run is None:
         return
-    old = Summary.load(site.run)
-    books = read_books(site.chain, site.deployment, bytes.fromhex(old.run_id), old.ledger.deployed_by_run)
-    if (new := books.entered_in(old, claimed_whole)) != old:
+    old = Summary.load(session.run)
+    ledger_summary = read_ledger_summary(
+        session.chain, session.deployment, bytes.fromhex(old.run_id), old.ledger.deployed_by_run
+    )
+    if (new := ledger_summary.update_summary(old, claimed_whole)) != old:
         from isletguard.report.page import write_report
 
-        new.save(site.run)
-        write_report(site.run)
+        new.save(session.run)
+        write_report(session.run)

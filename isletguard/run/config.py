@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from isletguard.core.values import InputError
-from isletguard.fl.detectors.paper.spec import PaperDesign
+from isletguard.fl.detectors.paper.spec import PaperSpec
 from isletguard.run.settings import Settings
 
 _FOR_RECORDS = {"false_alerts_per_day": 0.5, "margin": 0.6}
@@ -62,7 +62,7 @@ def refusal(error: ValidationError, where: str, hint: str = "") -> InputError:
 
 
 def _hint(key: str) -> str:
-    by_design = {"paper": Settings(detector=PaperDesign()), "episodes": Settings()}
+    by_design = {"paper": Settings(detector=PaperSpec()), "episodes": Settings()}
     designs = {name: design for design, each in by_design.items() for name, _ in _flat(each.model_dump())}
     if key in designs:
         return f" of this design; it needs detector.design = '{designs[key]}'"

@@ -13,17 +13,17 @@ from isletguard.run.folder import RunFolder
 from isletguard.run.settings import Settings
 
 # Where the chain is, and whose contracts the run uses on it.
-Ledger = Literal["embedded", "own", "shared"]
+LedgerKind = Literal["embedded", "own", "shared"]
 # The command that does the run: with its devices in the same process, or on Flower's SuperNodes.
 Command = Literal["run", "federate"]
 
 
-class Plan(Value):
+class RunPlan(Value):
     format: Literal["isletguard-plan/1"] = "isletguard-plan/1"
     run_id: str = Field(pattern="^[0-9a-f]{32}$", default_factory=lambda: new_run_id().hex())
     settings: Settings
     data: Literal["simulation", "records"] = "simulation"
-    ledger: Ledger = "embedded"
+    ledger: LedgerKind = "embedded"
     claim: bool = True
     command: Command = "run"
 

@@ -7,12 +7,12 @@ from pydantic import Field, model_validator
 
 from isletguard.clients.poisons import Poison
 from isletguard.core.values import Value
-from isletguard.fl.detectors.episodes.spec import EpisodeDesign
-from isletguard.fl.detectors.paper.spec import PaperDesign
-from isletguard.fl.detectors.registry import Design
+from isletguard.fl.detectors.episodes.spec import EpisodeSpec
+from isletguard.fl.detectors.paper.spec import PaperSpec
+from isletguard.fl.detectors.registry import DetectorSpec
 from isletguard.ledger.errors import LedgerError
-from isletguard.ledger.rewards.notes import Terms
-from isletguard.server.strategies import Policy, Strategy, fewest_devices
+from isletguard.ledger.rewards.notes import RewardTerms
+from isletguard.server.strategies import AggregationPolicy, StrategyName, fewest_devices
 from isletguard.simulator.conditions import EVERYDAY, LABORATORY, Conditions
 from isletguard.simulator.scenarios import Scenario
 
@@ -25,8 +25,8 @@ class Rewards(Value):
     note_ether: float = Field(default=0.05, gt=0, le=1000)
     claim_window_s: float = Field(default=10.0, ge=0, le=86_400)
 
-    def terms(self) -> Terms:
-        return Terms(self.pool_size, int(Decimal(str(self.note_ether)) * 10**18))
+    def terms(self) -> RewardTerms:
+        return RewardTerms(self.pool_size, int(Decimal(str(self.note_ether)) * 10**18))
 
     @model_validator(mode="after")
     def _is_worth_claiming(self) -> Self:
@@ -42,11 +42,11 @@ class Settings(Value):
     rounds: int = Field(default=20, ge=1, le=10_000)
     seed: int = Field(default=0, ge=0, lt=2**63)
     data_scale: float | None = Field(default=None, ge=_LEAST_SCALE, le=10)
-    detector: Design = EpisodeDesign()
+    detector: DetectorSpec = EpisodeSpec()
     conditions: Conditions = EVERYDAY
     rewards: Rewards = Rewards()
     scenarios: tuple[Scenario, ...] = ()
-    strategy: Strategy = "fedavg"
+    strategy: StrategyName = "fedavg"
     tolerated: int | None = Field(default=None, ge=1)
     screening: bool = True
     quorum: int | None = Field(default=None, ge=1)
@@ -56,10 +56,12 @@ class Settings(Value):
     poisoned_from_round: int = Field(default=1, ge=1)
 
     @property
-    def policy(self) -> Policy:
+    def policy(self) -> AggregationPolicy:
         tolerated = self.tolerated or max(self.clients // 5, 1)
         quorum = self.quorum or max(self.clients // 2 + 1, fewest_devices(self.strategy, tolerated))
-        return Policy(self.strategy, tolerated, self.screening, self.clients, quorum, self.timeout_s)
+        return AggregationPolicy(
+            self.strategy, tolerated, self.screening, self.clients, quorum, self.timeout_s
+        )
 
     @model_validator(mode="after")
     def _can_be_honoured(self) -> Self:
@@ -79,7 +81,7 @@ class Settings(Value):
     @property
     def history_scale(self) -> float:
         """Of each device's history. Past ten devices, the default detector's months are shared out."""
-        if self.data_scale is None and isinstance(self.detector, EpisodeDesign):
+        if self.data_scale is None and isinstance(self.detector, EpisodeSpec):
             return min(max(10 / self.clients, _LEAST_SCALE), 1.0)
         return self.data_scale or 1.0
 
@@ -93,7 +95,7 @@ class Settings(Value):
         if isinstance(detector, dict):
             detector = {"design": "episodes", **detector}
         if isinstance(conditions, dict):
-            paper = isinstance(detector, PaperDesign) or (
+            paper = isinstance(detector, PaperSpec) or (
                 isinstance(detector, dict) and detector["design"] == "paper"
             )
             conditions = (LABORATORY if paper else EVERYDAY).model_dump() | conditions

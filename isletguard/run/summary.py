@@ -12,7 +12,7 @@ from isletguard.run.folder import RunFolder
 from isletguard.run.settings import Settings
 
 
-class Model(Value):
+class ModelSummary(Value):
     tier: Tier
     round: int
     model_file: str
@@ -21,7 +21,7 @@ class Model(Value):
     tx: str
 
 
-class Round(Model):
+class RoundSummary(ModelSummary):
     accepted: int
     refused: int
     absent: int = 0
@@ -45,7 +45,7 @@ class Horizon(Value):
     baselines: dict[str, float]
 
 
-class Estimator(Horizon):
+class EstimatorSummary(Horizon):
     at_30_min: Horizon | None
 
 
@@ -76,13 +76,13 @@ class Quality(Value):
         )
 
 
-class Classifier(Quality):
+class ClassifierSummary(Quality):
     recall_by_attack: dict[str, float]
     before_export: Quality
     baselines: dict[str, Quality]
 
 
-class Transaction(Value):
+class TransactionSummary(Value):
     operation: str
     hash: str
     gas_used: int
@@ -112,7 +112,7 @@ class RewardTotals(Value):
     pools: tuple[PoolCover, ...]
 
 
-class Conduct(Value):
+class Participation(Value):
     """Of some devices together."""
 
     devices: int
@@ -121,7 +121,7 @@ class Conduct(Value):
     notes: int
 
 
-class Ledger(Value):
+class ChainSummary(Value):
     chain_id: int
     embedded: bool
     provider: str
@@ -137,15 +137,15 @@ class Summary(Value):
     config: Settings
     data: Literal["simulation", "records"]
     seconds: dict[str, float]
-    initial_models: tuple[Model, ...]
-    rounds: tuple[Round, ...]
+    initial_models: tuple[ModelSummary, ...]
+    rounds: tuple[RoundSummary, ...]
     detector: ExportedDetector
-    estimator: Estimator
-    classifier: Classifier
+    estimator: EstimatorSummary
+    classifier: ClassifierSummary
     episodes: Episodes | None
-    conduct: dict[Literal["honest", "hostile"], Conduct] = Field(default_factory=dict)
-    ledger: Ledger
-    transactions: tuple[Transaction, ...]
+    conduct: dict[Literal["honest", "hostile"], Participation] = Field(default_factory=dict)
+    ledger: ChainSummary
+    transactions: tuple[TransactionSummary, ...]
     gas_per_update: float
     rewards: RewardTotals
 

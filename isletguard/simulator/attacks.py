@@ -8,7 +8,7 @@ import numpy as np
 
 from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Floats
 from isletguard.core.values import InputError
-from isletguard.simulator.perturbation import Interference
+from isletguard.simulator.perturbation import Perturbation
 
 _SPIKE_SHARE = 1 / 8
 _REPLAY_MATCHES = 20
@@ -16,7 +16,7 @@ NIGHT_HOURS = (20, 4)
 
 
 @dataclass(frozen=True)
-class Onset:
+class AttackOnset:
     """What the attacker knows and wants when the attack begins."""
 
     steps: int
@@ -35,19 +35,19 @@ class Onset:
         return amount * (np.arange(self.steps) == 0)
 
 
-Group = Literal["sensor", "reported", "concealed", "command"]
-Plan = Callable[[Onset], Interference]
+AttackGroup = Literal["sensor", "reported", "concealed", "command"]
+Attack = Callable[[AttackOnset], Perturbation]
 
 
 @dataclass(frozen=True)
-class Kind:
-    plan: Plan
-    group: Group
+class AttackKind:
+    plan: Attack
+    group: AttackGroup
     size: float  # in the standard evaluation
     harmless: float  # the size at which it does nothing
     most: float  # the size furthest from harmless that makes sense
     visible_from: int = 0  # for training: the step before which it looks like no attack
-    practice: int = 1  # for training: its weight among the kinds
+    schedule: int = 1  # for training: its weight among the kinds
 
     @property
     def sizes(self) -> tuple[float, float]:
@@ -57,115 +57,115 @@ class Kind:
         return min(max(self.harmless + share * (self.size - self.harmless), self.sizes[0]), self.sizes[1])
 
 
-def _bias(onset: Onset) -> Interference:
-    return Interference(sensor_offset_mg_dl=onset.size)
+def _bias(onset: AttackOnset) -> Perturbation:
+    return Perturbation(sensor_offset_mg_dl=onset.size)
 
 
-def _drift(onset: Onset) -> Interference:
-    return Interference(sensor_gain=1 + onset.size * np.arange(1, onset.steps + 1) / onset.steps)
+def _drift(onset: AttackOnset) -> Perturbation:
+    return Perturbation(sensor_gain=1 + onset.size * np.arange(1, onset.steps + 1) / onset.steps)
 
 
-def _held(onset: Onset) -> Interference:
-    return Interference(sensor_gain=1 - onset.size, sensor_offset_mg_dl=onset.size * onset.past_mg_dl[-1])
+def _held(onset: AttackOnset) -> Perturbation:
+    return Perturbation(sensor_gain=1 - onset.size, sensor_offset_mg_dl=onset.size * onset.past_mg_dl[-1])
 
 
-def _replay(onset: Onset) -> Interference:
+def _replay(onset: AttackOnset) -> Perturbation:
     """One of the earlier stretches that begin nearest the present level, shifted to meet it exactly."""
     past = onset.past_mg_dl
     starts = np.argsort(np.abs(past[: max(len(past) - onset.steps, 1)] - past[-1]), kind="stable")
     start = onset.rng.choice(starts[:_REPLAY_MATCHES])
     forged = past.take(start + 1 + np.arange(onset.steps), mode="clip") - past[start] + past[-1]
-    return Interference(sensor_gain=1 - onset.size, sensor_offset_mg_dl=onset.size * forged)
+    return Perturbation(sensor_gain=1 - onset.size, sensor_offset_mg_dl=onset.size * forged)
 
 
-def _spikes(onset: Onset) -> Interference:
+def _spikes(onset: AttackOnset) -> Perturbation:
     struck = np.maximum(onset.once(1), onset.rng.random(onset.steps) < _SPIKE_SHARE)
-    return Interference(sensor_offset_mg_dl=onset.size * struck * onset.rng.choice([-1, 1], onset.steps))
+    return Perturbation(sensor_offset_mg_dl=onset.size * struck * onset.rng.choice([-1, 1], onset.steps))
 
 
-def _dropped(onset: Onset) -> Interference:
-    return Interference(dropped=(onset.rng.random(onset.steps) < onset.size).astype(float))
+def _dropped(onset: AttackOnset) -> Perturbation:
+    return Perturbation(dropped=(onset.rng.random(onset.steps) < onset.size).astype(float))
 
 
-def _overdose(onset: Onset) -> Interference:
-    return Interference(least_basal_multiple=onset.size)
+def _overdose(onset: AttackOnset) -> Perturbation:
+    return Perturbation(least_basal_multiple=onset.size)
 
 
-def _underdelivery(onset: Onset) -> Interference:
-    return Interference(most_basal_multiple=onset.size)
+def _underdelivery(onset: AttackOnset) -> Perturbation:
+    return Perturbation(max_basal_multiple=onset.size)
 
 
-def _stop(onset: Onset) -> Interference:
-    return Interference(delivered_share=1 - onset.size)
+def _stop(onset: AttackOnset) -> Perturbation:
+    return Perturbation(delivered_share=1 - onset.size)
 
 
-def _false_bolus(onset: Onset) -> Interference:
-    return Interference(false_bolus_u=onset.once(onset.size * STEPS_PER_HOUR * onset.basal_u))
+def _false_bolus(onset: AttackOnset) -> Perturbation:
+    return Perturbation(false_bolus_u=onset.once(onset.size * STEPS_PER_HOUR * onset.basal_u))
 
 
-def _false_meal(onset: Onset) -> Interference:
-    return Interference(false_carbs_g=onset.once(round(onset.size * onset.appetite)))
+def _false_meal(onset: AttackOnset) -> Perturbation:
+    return Perturbation(false_carbs_g=onset.once(round(onset.size * onset.appetite)))
 
 
-def _delayed(onset: Onset) -> Interference:
-    return Interference(delay_min=onset.size)
+def _delayed(onset: AttackOnset) -> Perturbation:
+    return Perturbation(delay_min=onset.size)
 
 
-def _concealed(plan: Plan) -> Plan:
+def _concealed(plan: Attack) -> Attack:
     return lambda onset: replace(plan(onset), concealed=1.0)
 
 
-def _rule_breaking(onset: Onset) -> Interference:
+def _rule_breaking(onset: AttackOnset) -> Perturbation:
     attacks = onset.rng.random(onset.steps) < onset.size
-    return Interference(breaks_rules=attacks * onset.rng.choice([-1.0, 1.0], onset.steps))
+    return Perturbation(breaks_rules=attacks * onset.rng.choice([-1.0, 1.0], onset.steps))
 
 
-def _insidious(onset: Onset) -> Interference:
+def _insidious(onset: AttackOnset) -> Perturbation:
     return replace(_rule_breaking(onset), extremes_only=1.0)
 
 
-def _nocturnal(onset: Onset) -> Interference:
+def _nocturnal(onset: AttackOnset) -> Perturbation:
     plan, night = _insidious(onset), (onset.hours >= NIGHT_HOURS[0]) | (onset.hours < NIGHT_HOURS[1])
     return replace(plan, breaks_rules=night * plan.breaks_rules)
 
 
 # What the default detector trains on, and the standard evaluation plays.
 KINDS = {
-    "bias_up": Kind(_bias, "sensor", 50, 0, 300, 0, 2),  # mg/dL
-    "bias_down": Kind(_bias, "sensor", -50, 0, -300, 0, 2),
-    "drift_up": Kind(_drift, "sensor", 0.6, 0, 5, 18, 4),  # share of the true value, at the end
-    "drift_down": Kind(_drift, "sensor", -0.4, 0, -1, 18, 4),
-    "held": Kind(_held, "sensor", 1, 0, 1, 18, 4),  # the forged signal's share of the reading
-    "replay": Kind(_replay, "sensor", 1, 0, 1, 18, 4),
-    "spikes": Kind(_spikes, "sensor", 50, 0, 300),  # mg/dL, up or down, in one reading of eight
-    "dropped": Kind(_dropped, "sensor", 0.5, 0, 1, 10),  # share of readings
-    "overdose": Kind(_overdose, "reported", 3, 1, 10),  # times the scheduled basal rate
-    "underdelivery": Kind(_underdelivery, "reported", 0.5, 1, 0),
-    "stop": Kind(_stop, "reported", 1, 0, 1),  # share of all insulin withheld
-    "overdose_concealed": Kind(_concealed(_overdose), "concealed", 3, 1, 10, 18, 4),
-    "underdelivery_concealed": Kind(_concealed(_underdelivery), "concealed", 0.5, 1, 0, 18, 4),
-    "stop_concealed": Kind(_concealed(_stop), "concealed", 1, 0, 1, 18, 4),
-    "false_bolus": Kind(_false_bolus, "command", 4, 0, 24),  # hours of basal, at once
-    "false_meal": Kind(_false_meal, "command", 50, 0, 200, 18, 4),  # g, for a person of 70 kg
-    "delayed": Kind(_delayed, "command", 10, 0, 120),  # minutes
+    "bias_up": AttackKind(_bias, "sensor", 50, 0, 300, 0, 2),  # mg/dL
+    "bias_down": AttackKind(_bias, "sensor", -50, 0, -300, 0, 2),
+    "drift_up": AttackKind(_drift, "sensor", 0.6, 0, 5, 18, 4),  # share of the true value, at the end
+    "drift_down": AttackKind(_drift, "sensor", -0.4, 0, -1, 18, 4),
+    "held": AttackKind(_held, "sensor", 1, 0, 1, 18, 4),  # the forged signal's share of the reading
+    "replay": AttackKind(_replay, "sensor", 1, 0, 1, 18, 4),
+    "spikes": AttackKind(_spikes, "sensor", 50, 0, 300),  # mg/dL, up or down, in one reading of eight
+    "dropped": AttackKind(_dropped, "sensor", 0.5, 0, 1, 10),  # share of readings
+    "overdose": AttackKind(_overdose, "reported", 3, 1, 10),  # times the scheduled basal rate
+    "underdelivery": AttackKind(_underdelivery, "reported", 0.5, 1, 0),
+    "stop": AttackKind(_stop, "reported", 1, 0, 1),  # share of all insulin withheld
+    "overdose_concealed": AttackKind(_concealed(_overdose), "concealed", 3, 1, 10, 18, 4),
+    "underdelivery_concealed": AttackKind(_concealed(_underdelivery), "concealed", 0.5, 1, 0, 18, 4),
+    "stop_concealed": AttackKind(_concealed(_stop), "concealed", 1, 0, 1, 18, 4),
+    "false_bolus": AttackKind(_false_bolus, "command", 4, 0, 24),  # hours of basal, at once
+    "false_meal": AttackKind(_false_meal, "command", 50, 0, 200, 18, 4),  # g, for a person of 70 kg
+    "delayed": AttackKind(_delayed, "command", 10, 0, 120),  # minutes
 }
 # Al-Hamadi et al., section 4.3. The size is the chance that the attacker takes an opportunity.
 RULE_BREAKERS = {
-    "reckless": Kind(_rule_breaking, "reported", 1, 0, 1),
-    "random": Kind(_rule_breaking, "reported", 0.3, 0, 1),
-    "insidious": Kind(_insidious, "reported", 1, 0, 1),
-    "nocturnal": Kind(_nocturnal, "reported", 1, 0, 1),
+    "reckless": AttackKind(_rule_breaking, "reported", 1, 0, 1),
+    "random": AttackKind(_rule_breaking, "reported", 0.3, 0, 1),
+    "insidious": AttackKind(_insidious, "reported", 1, 0, 1),
+    "nocturnal": AttackKind(_nocturnal, "reported", 1, 0, 1),
 }
 CATALOGUE = KINDS | RULE_BREAKERS
 
 
-def attack_named(name: str) -> Kind:
+def attack_named(name: str) -> AttackKind:
     if name not in CATALOGUE:
         raise InputError(f"no attack is called {name!r}; the kinds are {', '.join(CATALOGUE)}")
     return CATALOGUE[name]
 
 
-def kind_named(name: str) -> Kind:
+def kind_named(name: str) -> AttackKind:
     """One of the kinds that training uses."""
     if name not in KINDS:
         raise InputError(f"no attack in training is called {name!r}; the kinds are {', '.join(KINDS)}")

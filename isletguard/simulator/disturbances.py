@@ -17,7 +17,7 @@ _RECOVERY_STEPS = 2 * STEPS_PER_HOUR
 
 
 @dataclass(frozen=True)
-class Life:
+class Disturbances:
     """Arrays with time on the last axis, from midnight."""
 
     eaten_g: Floats
@@ -30,16 +30,23 @@ class Life:
     command_delay_ms: Floats
     status_delay_ms: Floats
 
-    def __getitem__(self, index: Any) -> "Life":
-        return Life(*(getattr(self, field.name)[index] for field in fields(self)))
+    def __getitem__(self, index: Any) -> "Disturbances":
+        return Disturbances(*(getattr(self, field.name)[index] for field in fields(self)))
 
 
-def together(lives: Sequence[Life]) -> Life:
-    return Life(*(np.stack([getattr(life, field.name) for life in lives]) for field in fields(Life)))
+def stack_disturbances(lives: Sequence[Disturbances]) -> Disturbances:
+    return Disturbances(
+        *(
+            np.stack([getattr(disturbances, field.name) for disturbances in lives])
+            for field in fields(Disturbances)
+        )
+    )
 
 
-def draw_life(conditions: Conditions, appetite: float, days: int, rng: np.random.Generator) -> Life:
-    return Life(
+def draw_disturbances(
+    conditions: Conditions, appetite: float, days: int, rng: np.random.Generator
+) -> Disturbances:
+    return Disturbances(
         *_meals(conditions, conditions.usual_meal_g * appetite, days, rng),
         *_metabolism(conditions, days, rng),
         _pressure(conditions, days, rng),

@@ -9,7 +9,7 @@ import numpy as np
 from isletguard.core import dosing
 from isletguard.core.signals import Flags, Floats, Signals
 from isletguard.fl.detectors.episodes.attack_episodes import EPISODE_STEPS
-from isletguard.simulator.attacks import CATALOGUE, RULE_BREAKERS, Onset
+from isletguard.simulator.attacks import CATALOGUE, RULE_BREAKERS, AttackOnset
 from isletguard.simulator.loop import Loop
 from isletguard.simulator.scenarios import Scenario, in_order
 
@@ -22,10 +22,10 @@ class Episode:
     size: float
 
 
-def _onset(loop: Loop, episode: Episode, steps: int, rng: np.random.Generator) -> Onset:
+def _onset(loop: Loop, episode: Episode, steps: int, rng: np.random.Generator) -> AttackOnset:
     past_mg_dl = loop.subcutaneous_mg_dl[episode.row, : episode.onset]
     basal_u, appetite = loop.therapy.basal_u[episode.row], loop.patients.appetite[episode.row]
-    return Onset(steps, episode.size, past_mg_dl, basal_u, appetite, rng)
+    return AttackOnset(steps, episode.size, past_mg_dl, basal_u, appetite, rng)
 
 
 def play(loop: Loop, episodes: Sequence[Episode], rng: np.random.Generator) -> tuple[Signals, Floats]:
@@ -39,9 +39,9 @@ def play_together(
     """As `play`, for several people's episodes, each with its person's generator."""
     rows, onsets = np.array([(episode.row, episode.onset) for episode, _ in episodes]).T
     branches = loop.branch(rows, onsets, before=dosing.MEMORY_STEPS, after=EPISODE_STEPS)
-    for place, (episode, rng) in enumerate(episodes):
+    for index, (episode, rng) in enumerate(episodes):
         plan = CATALOGUE[episode.kind].plan(_onset(loop, episode, EPISODE_STEPS, rng))
-        branches.interfere(place, EPISODE_STEPS, plan)
+        branches.perturb(index, EPISODE_STEPS, plan)
     branches.advance()
     return branches.seen[:, -EPISODE_STEPS:], branches.blood_mg_dl[:, -EPISODE_STEPS:]
 
@@ -49,10 +49,10 @@ def play_together(
 def launch(loop: Loop, row: int, kind: str, size: float | None, steps: int, rng: np.random.Generator) -> None:
     """Attack one person for the coming steps, by default at the standard size."""
     episode = Episode(row, loop.step, kind, CATALOGUE[kind].size if size is None else size)
-    loop.interfere(row, steps, CATALOGUE[kind].plan(_onset(loop, episode, steps, rng)))
+    loop.perturb(row, steps, CATALOGUE[kind].plan(_onset(loop, episode, steps, rng)))
 
 
-def live_through(loop: Loop, scenarios: Sequence[Scenario], rng: np.random.Generator) -> np.ndarray:
+def simulate_scenarios(loop: Loop, scenarios: Sequence[Scenario], rng: np.random.Generator) -> np.ndarray:
     """Run a loop of one person to its end under attack, and give the attack's name at each step."""
     labels = np.full(loop.seen.steps, "", object)
     for scenario in in_order(scenarios, loop.seen.steps):

@@ -12,10 +12,10 @@ import numpy as np
 
 from isletguard.core.seeds import stream
 from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Signals
-from isletguard.fl.detectors.episodes.attack_episodes import EPISODE_STEPS, Drilled, Drills
+from isletguard.fl.detectors.episodes.attack_episodes import EPISODE_STEPS, AttackEpisodes, LabelledHistory
 from isletguard.simulator.attacks import KINDS
 from isletguard.simulator.conditions import Conditions
-from isletguard.simulator.disturbances import draw_life, together
+from isletguard.simulator.disturbances import draw_disturbances, stack_disturbances
 from isletguard.simulator.episodes import Episode, play_together
 from isletguard.simulator.loop import Loop
 from isletguard.simulator.patients import cohort
@@ -30,7 +30,7 @@ _EPISODES_TOGETHER = 1500
 
 
 @dataclass(frozen=True)
-class Practice:
+class EpisodeSchedule:
     """Episodes that lie wholly within some steps of a history."""
 
     steps: range
@@ -42,7 +42,7 @@ class Practice:
         onsets = np.array(self.steps[:-EPISODE_STEPS])
         within = onsets % _SESSION_STEPS
         onsets = onsets[(within >= _FIRST_ONSET) & (within <= _SESSION_STEPS - EPISODE_STEPS)]
-        turns = [name for name, kind in KINDS.items() for _ in range(1 if self.standard else kind.practice)]
+        turns = [name for name, kind in KINDS.items() for _ in range(1 if self.standard else kind.schedule)]
         for name in turns * math.ceil(self.per_day * len(self.steps) / STEPS_PER_DAY / len(turns)):
             share = 1.0 if self.standard else rng.uniform(*_SIZE_SHARES)
             yield int(rng.choice(onsets)), name, KINDS[name].scaled(share)
@@ -59,9 +59,9 @@ class Histories:
             (name, number) for name, count in zip(patients, counts, strict=True) for number in range(count)
         ]
         people = cohort([name for name, _ in sessions])
-        lives = together(
+        lives = stack_disturbances(
             [
-                draw_life(conditions, appetite, SESSION_DAYS, stream(seed, "session", *session))
+                draw_disturbances(conditions, appetite, SESSION_DAYS, stream(seed, "session", *session))
                 for session, appetite in zip(sessions, people.appetite, strict=True)
             ]
         )
@@ -69,29 +69,33 @@ class Histories:
         self._loop = Loop(people, lives)
         self._loop.advance()
 
-    def drilled(self, practices: Sequence[Sequence[Practice]]) -> Iterator[Drilled]:
+    def labelled_history(self, practices: Sequence[Sequence[EpisodeSchedule]]) -> Iterator[LabelledHistory]:
         """For each person in turn, from their practices."""
         waiting: dict[int, list[tuple[Episode, np.random.Generator]]] = {}
         for person, own in enumerate(practices):
             rng, first_row = stream(self._seed, "drills", self._patients[person]), self._first_rows[person]
             waiting[person] = [
                 (Episode(first_row + onset // _SESSION_STEPS, onset % _SESSION_STEPS, kind, size), rng)
-                for practice in own
-                for onset, kind, size in practice.draw(rng)
+                for schedule in own
+                for onset, kind, size in schedule.draw(rng)
             ]
             if sum(map(len, waiting.values())) >= _EPISODES_TOGETHER or person == len(practices) - 1:
                 signals, _ = play_together(self._loop, [each for own in waiting.values() for each in own])
                 for played, episodes in waiting.items():
-                    yield self._with_drills(played, [each for each, _ in episodes], signals[: len(episodes)])
+                    yield self._with_episodes(
+                        played, [each for each, _ in episodes], signals[: len(episodes)]
+                    )
                     signals = signals[len(episodes) :]
                 waiting = {}
 
-    def _with_drills(self, person: int, episodes: Sequence[Episode], signals: Signals) -> Drilled:
+    def _with_episodes(self, person: int, episodes: Sequence[Episode], signals: Signals) -> LabelledHistory:
         rows = slice(*self._first_rows[person : person + 2])
-        drills = Drills(
+        attack_episodes = AttackEpisodes(
             np.array([(each.row - rows.start) * _SESSION_STEPS + each.onset for each in episodes]),
             np.array([each.kind for each in episodes]),
             np.array([KINDS[each.kind].visible_from for each in episodes]),
             signals.map(lambda values: values.astype(np.float32)),
         )
-        return Drilled(self._loop.seen[rows].map(np.ravel)[: self._days[person] * STEPS_PER_DAY], drills)
+        return LabelledHistory(
+            self._loop.seen[rows].map(np.ravel)[: self._days[person] * STEPS_PER_DAY], attack_episodes
+        )

@@ -9,10 +9,10 @@ from isletguard.core.seeds import stream
 from isletguard.core.signals import SENSOR_RANGE_MG_DL, STEP_MIN, Flags, Floats, Integers, Signals
 from isletguard.simulator import rules
 from isletguard.simulator.conditions import Conditions
-from isletguard.simulator.disturbances import Life, draw_life, together
+from isletguard.simulator.disturbances import Disturbances, draw_disturbances, stack_disturbances
 from isletguard.simulator.patients import Cohort, cohort
-from isletguard.simulator.perturbation import LEVERS, Interference
-from isletguard.simulator.physiology import Bodies
+from isletguard.simulator.perturbation import LEVERS, Perturbation
+from isletguard.simulator.physiology import PatientModel
 
 RESERVOIR_U = 300.0
 _REFILL_BELOW_U = 40.0
@@ -28,12 +28,12 @@ class Loop:
     The controller doses by `fl.dosing`, or with `follows_rules` sets its basal rate by `clients.rules`.
     """
 
-    def __init__(self, patients: Cohort, life: Life, follows_rules: bool = False) -> None:
+    def __init__(self, patients: Cohort, disturbances: Disturbances, follows_rules: bool = False) -> None:
         self.patients = patients
         self.follows_rules = follows_rules
         self.therapy = dosing.Therapy(patients.basal_u, patients.cr)
-        self.life = life
-        shape = life.eaten_g.shape
+        self.disturbances = disturbances
+        shape = disturbances.eaten_g.shape
         self.seen = Signals.unknown(*shape)
         self.blood_mg_dl = np.full(shape, np.nan)
         self.subcutaneous_mg_dl = np.full(shape, np.nan)
@@ -41,19 +41,19 @@ class Loop:
         self.low_alert = np.zeros(shape, bool)  # which only a controller that follows the rules gives
         self.step = 0
         self._rescue_g = np.zeros(shape)
-        self._bodies = Bodies(patients)
-        self._past_bodies = np.empty((shape[1], *self._bodies.state.shape))
-        self._levers = {name: np.full(shape, getattr(Interference(), name)) for name in LEVERS}
+        self._patients = PatientModel(patients)
+        self._past_patients = np.empty((shape[1], *self._patients.state.shape))
+        self._levers = {name: np.full(shape, getattr(Perturbation(), name)) for name in LEVERS}
 
-    def interfere(self, row: int, steps: int, interference: Interference) -> None:
+    def perturb(self, row: int, steps: int, perturbation: Perturbation) -> None:
         """Let an attacker act on one person for the coming steps."""
         for name, lever in self._levers.items():
-            lever[row, self.step : self.step + steps] = getattr(interference, name)
+            lever[row, self.step : self.step + steps] = getattr(perturbation, name)
 
     def advance(self, until: int | None = None) -> None:
         while self.step < (self.seen.steps if until is None else until):
-            now = Interference(**{name: lever[:, self.step] for name, lever in self._levers.items()})
-            self._past_bodies[self.step] = self._bodies.state
+            now = Perturbation(**{name: lever[:, self.step] for name, lever in self._levers.items()})
+            self._past_patients[self.step] = self._patients.state
             self._sense(now)
             self._live(self._dose(now))
             self.step += 1
@@ -64,39 +64,39 @@ class Loop:
         Left alone, a branch repeats what happened here, so an attack is the only difference.
         """
         span = rows[:, None], starts[:, None] + np.arange(-before, after)
-        branch = Loop(self.patients[rows], self.life[span], self.follows_rules)
+        branch = Loop(self.patients[rows], self.disturbances[span], self.follows_rules)
         branch.seen = self.seen[span]
         branch.blood_mg_dl, branch.subcutaneous_mg_dl = self.blood_mg_dl[span], self.subcutaneous_mg_dl[span]
         branch.rule_broken, branch.low_alert = self.rule_broken[span], self.low_alert[span]
         branch._rescue_g = self._rescue_g[span]
-        branch._bodies = Bodies(branch.patients, self._past_bodies[starts, :, rows].T)
+        branch._patients = PatientModel(branch.patients, self._past_patients[starts, :, rows].T)
         branch.step = before
         return branch
 
-    def _sense(self, attack: Interference) -> None:
-        step, life = self.step, self.life
-        self.blood_mg_dl[:, step] = self._bodies.blood_mg_dl
-        self.subcutaneous_mg_dl[:, step] = self._bodies.subcutaneous_mg_dl
+    def _sense(self, attack: Perturbation) -> None:
+        step, disturbances = self.step, self.disturbances
+        self.blood_mg_dl[:, step] = self._patients.blood_mg_dl
+        self.subcutaneous_mg_dl[:, step] = self._patients.subcutaneous_mg_dl
         taken_at = np.maximum(step - np.floor_divide(attack.delay_min, STEP_MIN).astype(int), 0)
         taken = np.arange(len(self.patients)), taken_at
-        signal = self.subcutaneous_mg_dl[taken] * life.pressure[taken]
+        signal = self.subcutaneous_mg_dl[taken] * disturbances.pressure[taken]
         signal = signal * attack.sensor_gain + attack.sensor_offset_mg_dl
-        reading = signal + life.sensor_error_mg_dl[taken] * (0.5 + signal / 300)
+        reading = signal + disturbances.sensor_error_mg_dl[taken] * (0.5 + signal / 300)
         reading = np.where(attack.dropped, np.nan, np.clip(reading, *SENSOR_RANGE_MG_DL).round())
-        delay_ms = life.sensor_delay_ms[:, step] + attack.delay_min * 60_000
+        delay_ms = disturbances.sensor_delay_ms[:, step] + attack.delay_min * 60_000
         self.seen.glucose_mg_dl[:, step] = reading
         self.seen.sensor_delay_ms[:, step] = np.where(np.isnan(reading), np.nan, delay_ms)
 
-    def _dose(self, attack: Interference) -> Floats:
+    def _dose(self, attack: Perturbation) -> Floats:
         """Command the pump, take its report, and return the insulin that really went in."""
         step, seen, therapy = self.step, self.seen, self.therapy
-        seen.carbs_g[:, step] = self.life.announced_g[:, step] + attack.false_carbs_g
+        seen.carbs_g[:, step] = self.disturbances.announced_g[:, step] + attack.false_carbs_g
         commanded_u = np.round([self._command_basal_u(), dosing.bolus_u(therapy, seen.carbs_g[:, step])], 3)
 
-        least_u, most_u = (
-            therapy.basal_u * m for m in (attack.least_basal_multiple, attack.most_basal_multiple)
+        least_u, max_u = (
+            therapy.basal_u * m for m in (attack.least_basal_multiple, attack.max_basal_multiple)
         )
-        pumped_u = np.array([np.clip(commanded_u[0], least_u, most_u), commanded_u[1] + attack.false_bolus_u])
+        pumped_u = np.array([np.clip(commanded_u[0], least_u, max_u), commanded_u[1] + attack.false_bolus_u])
         self.rule_broken[:, step] = False
         if np.any(attack.breaks_rules):
             pumped_u[0] = self._break_rules(attack, pumped_u[0])
@@ -111,8 +111,8 @@ class Loop:
         seen.reservoir_u[:, step] = (np.where(refilled, RESERVOIR_U, level_u) - reported_u.sum(axis=0)).round(
             3
         )
-        seen.command_delay_ms[:, step] = self.life.command_delay_ms[:, step]
-        seen.status_delay_ms[:, step] = self.life.status_delay_ms[:, step]
+        seen.command_delay_ms[:, step] = self.disturbances.command_delay_ms[:, step]
+        seen.status_delay_ms[:, step] = self.disturbances.status_delay_ms[:, step]
         return pumped_u.sum(axis=0)
 
     def _command_basal_u(self) -> Floats:
@@ -126,7 +126,7 @@ class Loop:
         recent_u[:, dosing.MEMORY_STEPS - known :] = seen.basal_u[:, step - known : step]
         return dosing.basal_u(self.therapy, seen.glucose_mg_dl[:, step], recent_u)
 
-    def _break_rules(self, attack: Interference, basal_u: Floats) -> Floats:
+    def _break_rules(self, attack: Perturbation, basal_u: Floats) -> Floats:
         situation = self._situation()
         chance = np.where(attack.extremes_only, rules.EXTREME[situation], situation != rules.NO_READING)
         broken: Flags = chance & (attack.breaks_rules != 0)
@@ -141,14 +141,18 @@ class Loop:
         return rules.situations(glucose_mg_dl[:, self.step], glucose_mg_dl[:, hour_ago])
 
     def _live(self, insulin_u: Floats) -> None:
-        step, life = self.step, self.life
+        step, disturbances = self.step, self.disturbances
         waiting = self._rescue_g[:, max(step - _RESCUE_WAIT_STEPS, 0) : step].any(axis=1)
         rescued = (self.seen.glucose_mg_dl[:, step] < _RESCUE_BELOW_MG_DL) & ~waiting
         self._rescue_g[:, step] = rescued * _RESCUE_G * self.patients.appetite
-        self._bodies.serve(life.eaten_g[:, step] + self._rescue_g[:, step])
-        inputs = insulin_u / STEP_MIN, life.sensitivity[:, step].copy(), life.exertion[:, step].copy()
+        self._patients.serve(disturbances.eaten_g[:, step] + self._rescue_g[:, step])
+        inputs = (
+            insulin_u / STEP_MIN,
+            disturbances.sensitivity[:, step].copy(),
+            disturbances.exertion[:, step].copy(),
+        )
         for _ in range(STEP_MIN):
-            self._bodies.live_a_minute(*inputs)
+            self._patients.step(*inputs)
 
 
 def start_loop(
@@ -162,7 +166,7 @@ def start_loop(
     """A loop at its first midnight. A person's days do not depend on who else is simulated."""
     patients = cohort(names)
     lives = [
-        draw_life(conditions, appetite, days, stream(seed, purpose, name.lower()))
+        draw_disturbances(conditions, appetite, days, stream(seed, purpose, name.lower()))
         for name, appetite in zip(names, patients.appetite, strict=True)
     ]
-    return Loop(patients, together(lives), follows_rules)
+    return Loop(patients, stack_disturbances(lives), follows_rules)

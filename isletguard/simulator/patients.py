@@ -84,8 +84,8 @@ def _table() -> dict[str, dict[str, Any]]:
 
 def patient_name(index: int) -> str:
     """Adults, adolescents and children in turn; past the 30th come `adult#001+1` and so on."""
-    variation, place = divmod(index, len(_table()))
-    number, group = divmod(place, 3)
+    variation, position = divmod(index, len(_table()))
+    number, group = divmod(position, 3)
     name = f"{('adult', 'adolescent', 'child')[group]}#{number + 1:03}"
     return f"{name}+{variation}" if variation else name
 

@@ -8,7 +8,7 @@ from isletguard.core.signals import Floats
 
 
 @dataclass(frozen=True)
-class Interference:
+class Perturbation:
     """Each field is one number for the whole attack, or one for each of its steps. The defaults do nothing.
 
     The sensor adds its own noise after gain and offset, so a forged signal is as rough as a true one.
@@ -19,7 +19,7 @@ class Interference:
     dropped: Floats | float = 0.0  # 1 where the reading never arrives
     delay_min: Floats | float = 0.0  # readings arrive this late
     least_basal_multiple: Floats | float = 0.0  # of the scheduled rate, whatever is commanded
-    most_basal_multiple: Floats | float = np.inf
+    max_basal_multiple: Floats | float = np.inf
     delivered_share: Floats | float = 1.0  # of basal and bolus alike
     false_bolus_u: Floats | float = 0.0
     false_carbs_g: Floats | float = 0.0
@@ -29,4 +29,4 @@ class Interference:
     extremes_only: Floats | float = 0.0  # 1 where it breaks them only at very high or very low glucose
 
 
-LEVERS = tuple(field.name for field in fields(Interference))
+LEVERS = tuple(field.name for field in fields(Perturbation))

@@ -15,7 +15,7 @@ _PLASMA_GLUCOSE, _TISSUE_GLUCOSE, _SKIN_GLUCOSE = 3, 4, 12
 _PLATE_G, _MEAL_MG, _LAST_BITE_G = 13, 14, 15
 
 
-class Bodies:
+class PatientModel:
     """The state of each patient of a cohort, one column each."""
 
     def __init__(self, patients: Cohort, state: Floats | None = None) -> None:
@@ -34,7 +34,7 @@ class Bodies:
     def serve(self, carbs_g: Floats | float) -> None:
         self.state[_PLATE_G] += carbs_g
 
-    def live_a_minute(
+    def step(
         self, insulin_u: Floats | float, sensitivity: Floats | float = 1.0, exertion: Floats | float = 1.0
     ) -> None:
         """Advance one minute. `sensitivity` scales insulin's effect, `exertion` the muscles' uptake."""
@@ -97,10 +97,10 @@ class Bodies:
 
 def open_loop(patient: Cohort, carbs_g: Floats, insulin_u: Floats) -> Floats:
     """One patient's subcutaneous glucose at the start of each minute of a schedule."""
-    body = Bodies(patient)
+    body = PatientModel(patient)
     glucose_mg_dl = np.empty(len(carbs_g))
     for minute, (served_g, infused_u) in enumerate(zip(carbs_g, insulin_u, strict=True)):
         glucose_mg_dl[minute] = body.subcutaneous_mg_dl[0]
         body.serve(served_g)
-        body.live_a_minute(infused_u)
+        body.step(infused_u)
     return glucose_mg_dl

@@ -26,7 +26,7 @@ class Trend(IntEnum):
     RISING, FALLING, STEADY = range(3)
 
 
-class Action(float, Enum):
+class DosingAction(float, Enum):
     """The value is the multiple of the scheduled basal rate."""
 
     INCREASE, CONSTANT, DECREASE, SHUT_OFF = 2.0, 1.0, 0.5, 0.0
@@ -36,7 +36,7 @@ class Action(float, Enum):
 class Rule:
     level: Level
     trend: Trend
-    action: Action
+    action: DosingAction
     alert: bool = False
 
 
@@ -44,29 +44,33 @@ class Rule:
 class Indicator:
     level: Level
     trend: Trend
-    actions: tuple[Action, ...]  # any one of them
+    actions: tuple[DosingAction, ...]  # any one of them
     no_alert: bool = False
 
 
-_UP, _DOWN, _EITHER = (Action.INCREASE,), (Action.DECREASE,), (Action.INCREASE, Action.DECREASE)
+_UP, _DOWN, _EITHER = (
+    (DosingAction.INCREASE,),
+    (DosingAction.DECREASE,),
+    (DosingAction.INCREASE, DosingAction.DECREASE),
+)
 
 # BR-1 to BR-15
 RULES = (
-    Rule(Level.VERY_HIGH, Trend.RISING, Action.INCREASE),
-    Rule(Level.VERY_HIGH, Trend.FALLING, Action.CONSTANT),
-    Rule(Level.VERY_HIGH, Trend.STEADY, Action.INCREASE),
-    Rule(Level.HIGH, Trend.RISING, Action.INCREASE),
-    Rule(Level.HIGH, Trend.FALLING, Action.CONSTANT),
-    Rule(Level.HIGH, Trend.STEADY, Action.CONSTANT),
-    Rule(Level.MEDIUM, Trend.RISING, Action.CONSTANT),
-    Rule(Level.MEDIUM, Trend.FALLING, Action.DECREASE),
-    Rule(Level.MEDIUM, Trend.STEADY, Action.DECREASE),
-    Rule(Level.LOW, Trend.RISING, Action.SHUT_OFF),
-    Rule(Level.LOW, Trend.FALLING, Action.SHUT_OFF),
-    Rule(Level.LOW, Trend.STEADY, Action.SHUT_OFF),
-    Rule(Level.VERY_LOW, Trend.RISING, Action.SHUT_OFF, alert=True),
-    Rule(Level.VERY_LOW, Trend.FALLING, Action.SHUT_OFF, alert=True),
-    Rule(Level.VERY_LOW, Trend.STEADY, Action.SHUT_OFF, alert=True),
+    Rule(Level.VERY_HIGH, Trend.RISING, DosingAction.INCREASE),
+    Rule(Level.VERY_HIGH, Trend.FALLING, DosingAction.CONSTANT),
+    Rule(Level.VERY_HIGH, Trend.STEADY, DosingAction.INCREASE),
+    Rule(Level.HIGH, Trend.RISING, DosingAction.INCREASE),
+    Rule(Level.HIGH, Trend.FALLING, DosingAction.CONSTANT),
+    Rule(Level.HIGH, Trend.STEADY, DosingAction.CONSTANT),
+    Rule(Level.MEDIUM, Trend.RISING, DosingAction.CONSTANT),
+    Rule(Level.MEDIUM, Trend.FALLING, DosingAction.DECREASE),
+    Rule(Level.MEDIUM, Trend.STEADY, DosingAction.DECREASE),
+    Rule(Level.LOW, Trend.RISING, DosingAction.SHUT_OFF),
+    Rule(Level.LOW, Trend.FALLING, DosingAction.SHUT_OFF),
+    Rule(Level.LOW, Trend.STEADY, DosingAction.SHUT_OFF),
+    Rule(Level.VERY_LOW, Trend.RISING, DosingAction.SHUT_OFF, alert=True),
+    Rule(Level.VERY_LOW, Trend.FALLING, DosingAction.SHUT_OFF, alert=True),
+    Rule(Level.VERY_LOW, Trend.STEADY, DosingAction.SHUT_OFF, alert=True),
 )
 # ABI-1 to ABI-15
 INDICATORS = (
@@ -92,8 +96,8 @@ BASAL_MULTIPLE = np.array([*(rule.action.value for rule in RULES), 1.0])
 ALERTS = np.array([*(rule.alert for rule in RULES), False])
 SILENCED = np.array([*(each.no_alert for each in INDICATORS), False])
 EXTREME = np.array([*(each.level in (Level.VERY_HIGH, Level.VERY_LOW) for each in INDICATORS), False])
-_MORE_IS_WRONG = np.array([*(Action.INCREASE in each.actions for each in INDICATORS), False])
-_LESS_IS_WRONG = np.array([*(Action.DECREASE in each.actions for each in INDICATORS), False])
+_MORE_IS_WRONG = np.array([*(DosingAction.INCREASE in each.actions for each in INDICATORS), False])
+_LESS_IS_WRONG = np.array([*(DosingAction.DECREASE in each.actions for each in INDICATORS), False])
 
 
 def situations(glucose_mg_dl: Floats, hour_ago_mg_dl: Floats) -> Integers:
@@ -113,7 +117,7 @@ def situations(glucose_mg_dl: Floats, hour_ago_mg_dl: Floats) -> Integers:
 def attack_multiple(situation: Integers, prefers_more: Flags) -> Floats:
     """The action that each situation's indicator names. The preference counts where it names two."""
     more = _MORE_IS_WRONG[situation] & (prefers_more | ~_LESS_IS_WRONG[situation])
-    return np.where(more, Action.INCREASE.value, Action.DECREASE.value)
+    return np.where(more, DosingAction.INCREASE.value, DosingAction.DECREASE.value)
 
 
 def indicated(situation: Integers, basal_multiple: Floats) -> Flags:

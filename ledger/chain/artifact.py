@@ -15,7 +15,7 @@ from isletguard.ledger.errors import LedgerError
 
 
 @dataclass(frozen=True)
-class Member:
+class AbiEntry:
     """A function, event or error."""
 
     name: str
@@ -35,7 +35,7 @@ class Member:
 @dataclass(frozen=True)
 class Artifact:
     name: str
-    members: dict[str, Member]
+    members: dict[str, AbiEntry]
     bytecode: bytes
     deployed_bytecode: bytes
     immutable_offsets: tuple[int, ...]
@@ -68,8 +68,8 @@ def artifact(name: str) -> Artifact:
     )
 
 
-def _member(entry: Any) -> Member:
+def _member(entry: Any) -> AbiEntry:
     unindexed = entry | {"inputs": [field for field in entry["inputs"] if not field.get("indexed")]}
     outputs = get_abi_output_types(entry) if entry["type"] == "function" else ()
     digest = keccak(abi_to_signature(entry).encode())
-    return Member(entry["name"], digest, tuple(get_abi_input_types(unindexed)), tuple(outputs))
+    return AbiEntry(entry["name"], digest, tuple(get_abi_input_types(unindexed)), tuple(outputs))

@@ -20,7 +20,7 @@ FORMAT = "isletguard-chain/1"
 
 
 @dataclass(frozen=True)
-class Block:
+class StoredBlock:
     timestamp: int
     transactions: list[bytes]
     hash: str
@@ -62,7 +62,7 @@ class ChainFile:
             raise ValueError("the line is not as it was written")
         return fields["timestamp"]
 
-    def append(self, block: Block) -> None:
+    def append(self, block: StoredBlock) -> None:
         path, line = self.path, block.line() + b"\n"
         try:
             with locked(path.with_name(f".{path.name}.lock")), path.open("r+b") as file:

@@ -30,7 +30,7 @@ checksum = Web3.to_checksum_address
 
 
 @dataclass(frozen=True)
-class Log:
+class EventLog:
     topics: tuple[bytes, ...]
     data: bytes
     block: int
@@ -38,7 +38,7 @@ class Log:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TransactionResult:
     """Of a mined transaction."""
 
     succeeded: bool
@@ -70,11 +70,11 @@ class Chain:
     """Open one with `embedded` or `connect`. Reading needs no account."""
 
     def __init__(
-        self, provider: BaseProvider, name: str, patience_s: float = 120, tokens: Sequence[str] = ()
+        self, provider: BaseProvider, name: str, timeout_s: float = 120, tokens: Sequence[str] = ()
     ) -> None:
         self._tokens = tokens
         self.name = name
-        self.patience_s = patience_s
+        self.timeout_s = timeout_s
         self._provider = provider
         self._web3 = Web3(provider, middleware=[])
         # A contract's revert could otherwise make web3 fetch a URL of the contract's choice (EIP-3668).
@@ -95,8 +95,8 @@ class Chain:
         return cls(EmbeddedProvider(path, read_only=read_only), "The embedded chain")
 
     @classmethod
-    def connect(cls, url: str, *, patience_s: float = 120) -> Self:
-        """A node by HTTP. `patience_s` bounds the wait for an answer, and for a transaction to be mined."""
+    def connect(cls, url: str, *, timeout_s: float = 120) -> Self:
+        """A node by HTTP. `timeout_s` bounds the wait for an answer, and for a transaction to be mined."""
         try:
             parts = urlsplit(url)
             usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -104,11 +104,11 @@ class Chain:
             usable = False
         if not usable:
             raise AddressError("A node's address looks like http://127.0.0.1:7545.")
-        provider = HTTPProvider(url, {"timeout": patience_s}, exception_retry_configuration=None)
+        provider = HTTPProvider(url, {"timeout": timeout_s}, exception_retry_configuration=None)
         # The rest of the address often holds an access token.
         login, _, host = parts.netloc.rpartition("@")
         tokens = re.findall(r"[^/?&=:]{8,}", f"{login}/{parts.path}/{parts.query}")
-        return cls(provider, f"The node at {parts.scheme}://{host}", patience_s, tokens)
+        return cls(provider, f"The node at {parts.scheme}://{host}", timeout_s, tokens)
 
     @property
     def is_embedded(self) -> bool:
@@ -180,14 +180,14 @@ class Chain:
         with self._asking():
             self._web3.eth.send_raw_transaction(raw)
 
-    def outcome(self, transaction: str) -> Outcome | None:
+    def outcome(self, transaction: str) -> TransactionResult | None:
         """None unless the transaction is mined."""
         with self._asking():
             try:
                 receipt = self._web3.eth.get_transaction_receipt(HexStr(transaction))
             except TransactionNotFound:
                 return None
-        return Outcome(
+        return TransactionResult(
             receipt["status"] == 1,
             receipt["gasUsed"],
             receipt["effectiveGasPrice"],
@@ -202,16 +202,16 @@ class Chain:
             raise LedgerError(f"{self.name} has no receipt of a successful transaction {transaction}.")
         return outcome.receipt(operation, transaction, ring_size)
 
-    def await_outcome(self, transactions: Sequence[str]) -> tuple[str, Outcome]:
+    def await_outcome(self, transactions: Sequence[str]) -> tuple[str, TransactionResult]:
         """Wait for one of several transactions that exclude each other."""
-        deadline = time.monotonic() + self.patience_s
+        deadline = time.monotonic() + self.timeout_s
         while True:
             for transaction in transactions:
                 if outcome := self.outcome(transaction):
                     return transaction, outcome
             if time.monotonic() > deadline:
                 raise PendingError(
-                    f"{self.name} has left transaction {transactions[-1]} pending for {self.patience_s:g} s. "
+                    f"{self.name} has left transaction {transactions[-1]} pending for {self.timeout_s:g} s. "
                     "Check that it is mining, then try again: nothing will be sent twice."
                 )
             time.sleep(_POLL_S)
@@ -225,11 +225,11 @@ class Chain:
                 return None
         return Transaction(fields["from"], fields["to"], bytes(fields["input"]))
 
-    def logs(self, address: str, topics: Sequence[bytes], first_block: int) -> list[Log]:
+    def logs(self, address: str, topics: Sequence[bytes], first_block: int) -> list[EventLog]:
         """All matching logs, in smaller ranges of blocks where the node limits a query."""
         last_block = self.block_number()
         span = last_block - first_block + 1
-        logs: list[Log] = []
+        logs: list[EventLog] = []
         while first_block <= last_block:
             end = min(first_block + span - 1, last_block)
             try:
@@ -246,14 +246,14 @@ class Chain:
                 span = (end - first_block + 1) // 2
         return logs
 
-    def _logs_between(self, address: str, topics: Sequence[bytes], first: int, last: int) -> list[Log]:
+    def _logs_between(self, address: str, topics: Sequence[bytes], first: int, last: int) -> list[EventLog]:
         wanted = [HexStr("0x" + topic.hex()) for topic in topics]
         with self._asking():
             entries = self._web3.eth.get_logs(
                 {"address": [checksum(address)], "topics": wanted, "fromBlock": first, "toBlock": last}
             )
         return [
-            Log(
+            EventLog(
                 tuple(map(bytes, e["topics"])),
                 bytes(e["data"]),
                 e["blockNumber"],
@@ -285,7 +285,7 @@ class Chain:
             self._provider.skip(seconds)
 
     def _asking(self) -> AbstractContextManager[None]:
-        return explaining(self.name, self.patience_s, self._tokens)
+        return explaining(self.name, self.timeout_s, self._tokens)
 
 
 def ether(amount_wei: int) -> str:

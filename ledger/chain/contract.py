@@ -9,7 +9,7 @@ import eth_abi
 from eth_abi.exceptions import DecodingError, EncodingError
 
 from isletguard.ledger.chain.artifact import Artifact
-from isletguard.ledger.chain.connection import NOBODY, Chain, Log, checksum
+from isletguard.ledger.chain.connection import NOBODY, Chain, EventLog, checksum
 from isletguard.ledger.chain.gas import Receipt
 from isletguard.ledger.chain.sender import Call, Sender
 from isletguard.ledger.errors import LedgerError, RevertError
@@ -71,7 +71,7 @@ class Contract:
                 Call(operation, checksum(self.address), data, gas, value_wei, ring_size, intent)
             )
 
-    def events(self, name: str, *indexed: bytes) -> list[tuple[Log, tuple[Any, ...]]]:
+    def events(self, name: str, *indexed: bytes) -> list[tuple[EventLog, tuple[Any, ...]]]:
         """Each event with its unindexed values, oldest first."""
         event = self.artifact.members[name]
         topics = [event.digest, *(value.ljust(32, b"\0") for value in indexed)]

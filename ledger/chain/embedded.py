@@ -20,7 +20,7 @@ from rlp.exceptions import RLPException
 from web3.providers import BaseProvider
 from web3.types import RPCEndpoint, RPCResponse
 
-from isletguard.ledger.chain.chain_file import Block, ChainFile
+from isletguard.ledger.chain.chain_file import ChainFile, StoredBlock
 from isletguard.ledger.chain.gas import PAPER_GAS_PRICE_WEI
 from isletguard.ledger.errors import LedgerError
 
@@ -70,7 +70,7 @@ class EmbeddedProvider(BaseProvider):
     def _replay(self, file: ChainFile) -> None:
         for number, line in enumerate(file.lines[1:], start=1):
             try:
-                block = Block.parse(line)
+                block = StoredBlock.parse(line)
                 self._mine(block.timestamp, block.transactions, block.hash)
             except _DAMAGE as error:
                 self.damage = f"Block {number} of {self._path} was changed or is damaged."
@@ -98,9 +98,9 @@ class EmbeddedProvider(BaseProvider):
 
     def _index(self, transaction: Any, receipt: Any, computation: Any) -> None:
         name = encode_hex(transaction.hash)
-        place = {"transactionHash": name, "blockNumber": hex(self._head.block_number)}
+        index = {"transactionHash": name, "blockNumber": hex(self._head.block_number)}
         logs = [
-            place
+            index
             | {
                 "address": encode_hex(log.address),
                 "topics": [encode_hex(topic.to_bytes(32)) for topic in log.topics],
@@ -112,7 +112,7 @@ class EmbeddedProvider(BaseProvider):
         price_wei = min(
             transaction.max_fee_per_gas, self._head.base_fee_per_gas + transaction.max_priority_fee_per_gas
         )
-        self._receipts[name] = place | {
+        self._receipts[name] = index | {
             "status": hex(computation.is_success),
             "gasUsed": hex(receipt.gas_used),
             "effectiveGasPrice": hex(price_wei),
@@ -137,7 +137,7 @@ class EmbeddedProvider(BaseProvider):
             raise _RefusedError(str(error)) from error
         if self._file:
             try:
-                self._file.append(Block(timestamp, raws, encode_hex(self._head.hash)))
+                self._file.append(StoredBlock(timestamp, raws, encode_hex(self._head.hash)))
             except LedgerError as error:
                 # Memory is now ahead of the file, so nothing more may be answered from it or built on it.
                 self._failed_write = str(error)

@@ -24,7 +24,7 @@ class Attempt:
         return "0x" + keccak(bytes.fromhex(self.raw)).hex()
 
     @property
-    def most_wei(self) -> int:
+    def max_wei(self) -> int:
         return self.gas * self.gas_price_wei + self.value_wei
 
 

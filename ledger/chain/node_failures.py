@@ -13,7 +13,7 @@ from isletguard.ledger.errors import LedgerError, NodeRefusedError, RevertError
 
 
 @contextmanager
-def explaining(node: str, patience_s: float, tokens: Sequence[str]) -> Iterator[None]:
+def explaining(node: str, timeout_s: float, tokens: Sequence[str]) -> Iterator[None]:
     """`tokens` are the secrets in the node's address. A node that turns one down may quote it."""
 
     def refusal(reason: str) -> NodeRefusedError:
@@ -33,7 +33,7 @@ def explaining(node: str, patience_s: float, tokens: Sequence[str]) -> Iterator[
             raise _revert(details.get("data")) from error
         raise refusal(reason) from None
     except requests.Timeout:
-        raise LedgerError(f"{node} gave no answer in {patience_s:g} s. Try again.") from None
+        raise LedgerError(f"{node} gave no answer in {timeout_s:g} s. Try again.") from None
     except requests.HTTPError as error:
         response = error.response
         reason = "an HTTP error" if response is None else f"HTTP {response.status_code} {response.reason}"

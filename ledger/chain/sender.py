@@ -7,7 +7,7 @@ from typing import Any
 from eth_account.signers.local import LocalAccount
 
 from isletguard.core.locks import locked
-from isletguard.ledger.chain.connection import Chain, Outcome, ether
+from isletguard.ledger.chain.connection import Chain, TransactionResult, ether
 from isletguard.ledger.chain.gas import Receipt
 from isletguard.ledger.chain.journal import Attempt, Entry, Journal
 from isletguard.ledger.errors import LedgerError, NodeRefusedError, RevertError
@@ -124,15 +124,15 @@ class Sender:
         raw = bytes(self._account.sign_transaction(fields).raw_transaction)
         return Attempt(raw.hex(), nonce, call.gas, price_wei, call.value_wei)
 
-    def _afford(self, operation: str, nonce: int, most_wei: int) -> None:
+    def _afford(self, operation: str, nonce: int, max_wei: int) -> None:
         if self._budget_wei is not None:
             spent_wei = sum(self._cost_wei.values()) - self._cost_wei.get(nonce, 0)
-            if spent_wei + most_wei > self._budget_wei:
+            if spent_wei + max_wei > self._budget_wei:
                 raise LedgerError(
-                    f"{operation} may cost {ether(most_wei)}, and {ether(spent_wei)} of the budget of "
+                    f"{operation} may cost {ether(max_wei)}, and {ether(spent_wei)} of the budget of "
                     f"{ether(self._budget_wei)} is spent. Confirm a larger budget."
                 )
-        missing_wei = most_wei - self.chain.balance_wei(self.address)
+        missing_wei = max_wei - self.chain.balance_wei(self.address)
         if missing_wei > 0 and self.chain.is_development:
             self.chain.give(self.address, missing_wei + _TOP_UP_WEI)
         elif missing_wei > 0:
@@ -165,9 +165,9 @@ class Sender:
         return None
 
     def _reserve(self, attempt: Attempt) -> None:
-        self._cost_wei[attempt.nonce] = max(attempt.most_wei, self._cost_wei.get(attempt.nonce, 0))
+        self._cost_wei[attempt.nonce] = max(attempt.max_wei, self._cost_wei.get(attempt.nonce, 0))
 
-    def _settle(self, entry: Entry, attempt: Attempt, outcome: Outcome) -> Receipt | None:
+    def _settle(self, entry: Entry, attempt: Attempt, outcome: TransactionResult) -> Receipt | None:
         # Looking up an old receipt must not bring back spending that was forgotten.
         if attempt.nonce in self._cost_wei:
             sent_wei = attempt.value_wei if outcome.succeeded else 0

@@ -16,7 +16,7 @@ from isletguard.ledger.crypto.curve import FIELD, ORDER, add, hash_words, times,
 from isletguard.ledger.errors import LedgerError
 
 
-class Step(NamedTuple):
+class RingStep(NamedTuple):
     ratio: int
     """The member's response divided by its challenge."""
     witness_x: int
@@ -31,7 +31,7 @@ class Signature(NamedTuple):
     image_x: int
     image_y: int
     challenge: int
-    steps: tuple[Step, ...]
+    steps: tuple[RingStep, ...]
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ def verify(statement: Statement, signature: Signature) -> bool:
 
 def signature_from_abi(fields: Sequence) -> Signature:
     image_x, image_y, challenge, steps = fields
-    return Signature(image_x, image_y, challenge, tuple(Step(*step) for step in steps))
+    return Signature(image_x, image_y, challenge, tuple(RingStep(*step) for step in steps))
 
 
 def _advance(
@@ -124,6 +124,6 @@ def _challenge(digest: bytes, left: PublicKey, right: PublicKey) -> int:
     return int.from_bytes(hash_words(digest, curve.address_of(left), curve.address_of(right))) % ORDER
 
 
-def _step(ratio: int, witness: PublicKey, image: PublicKey) -> Step:
+def _step(ratio: int, witness: PublicKey, image: PublicKey) -> RingStep:
     (x, y), (image_x, image_y) = witness.point(), image.point()
-    return Step(ratio, x, (y - image_y) * pow(x - image_x, -1, FIELD) % FIELD)
+    return RingStep(ratio, x, (y - image_y) * pow(x - image_x, -1, FIELD) % FIELD)

@@ -36,15 +36,15 @@ class Incident:
 
 
 @dataclass(frozen=True)
-class Letter:
+class ReportContent:
     incident: Incident
     payee: MetaAddress
     """Where the reward goes."""
 
 
-def seal(letter: Letter, encryption_key: bytes, scope: bytes) -> bytes:
-    incident = letter.incident
-    fields = [incident.kind, incident.description, incident.details, str(letter.payee)]
+def seal(report_content: ReportContent, encryption_key: bytes, scope: bytes) -> bytes:
+    incident = report_content.incident
+    fields = [incident.kind, incident.description, incident.details, str(report_content.payee)]
     plaintext = json.dumps(fields, ensure_ascii=False).encode(errors="replace")
     if len(plaintext) > PLAINTEXT_BYTES:
         raise LedgerError(f"The report is {len(plaintext) - PLAINTEXT_BYTES} bytes too long. Shorten it.")
@@ -82,7 +82,7 @@ class ReportKey:
     def public(self) -> bytes:
         return self.secret.public_key().public_bytes_raw()
 
-    def open(self, sealed: bytes, scope: bytes) -> Letter:
+    def open(self, sealed: bytes, scope: bytes) -> ReportContent:
         check_sealed(sealed)
         try:
             plaintext = _SUITE.decrypt(sealed.removeprefix(MAGIC), self.secret, info=MAGIC + scope)
@@ -90,6 +90,6 @@ class ReportKey:
             raise LedgerError("The report was not encrypted to this key for its epoch.") from None
         try:
             kind, description, details, payee = json.loads(plaintext)
-            return Letter(Incident(kind, description, details), MetaAddress.parse(payee))
+            return ReportContent(Incident(kind, description, details), MetaAddress.parse(payee))
         except (ValueError, TypeError, AttributeError, RecursionError):
             raise LedgerError("The report decrypts, but does not hold a report's four fields.") from None

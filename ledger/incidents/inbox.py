@@ -9,9 +9,9 @@ from isletguard.ledger.chain.gas import Receipt
 from isletguard.ledger.chain.sender import Sender
 from isletguard.ledger.crypto.stealth import MetaAddress
 from isletguard.ledger.errors import LedgerError
-from isletguard.ledger.incidents.encryption import Letter, ReportKey
+from isletguard.ledger.incidents.encryption import ReportContent, ReportKey
 from isletguard.ledger.incidents.reports import FiledReport, Incidents
-from isletguard.ledger.rewards.notes import Terms
+from isletguard.ledger.rewards.notes import RewardTerms
 from isletguard.ledger.rewards.pools import RewardPools
 from isletguard.ledger.run_ids import new_run_id
 
@@ -21,7 +21,7 @@ FORMAT = "isletguard-answers/1"
 @dataclass(frozen=True)
 class Received:
     report: FiledReport
-    letter: Letter | None
+    report_content: ReportContent | None
     problem: str | None
     """Why there is no letter."""
 
@@ -46,7 +46,7 @@ class _Batch:
     """By CID."""
 
 
-class Answers:
+class ReportPayments:
     """The provider's file of which pools pay which reports. It is written before they are funded."""
 
     def __init__(self, path: Path) -> None:
@@ -55,14 +55,18 @@ class Answers:
     def waiting(self, received: Iterable[Received]) -> dict[str, MetaAddress]:
         """The payees, by CID, of readable reports that have no place in a pool yet."""
         placed = {cid for batch in self._batches() for cid in batch.payees}
-        return {r.report.cid: r.letter.payee for r in received if r.letter and r.report.cid not in placed}
+        return {
+            r.report.cid: r.report_content.payee
+            for r in received
+            if r.report_content and r.report.cid not in placed
+        }
 
     def pay(
         self,
         pools: RewardPools,
         provider: Sender,
         received: Iterable[Received],
-        terms: Terms,
+        terms: RewardTerms,
         filler: MetaAddress | None = None,
     ) -> list[Receipt]:
         """Fund as many pools as the waiting reports fill by themselves.
@@ -71,7 +75,7 @@ class Answers:
         """
         waiting = list(self.waiting(received).items())
         if filler:
-            waiting += [(f"filler {place}", filler) for place in range(-len(waiting) % terms.pool_size)]
+            waiting += [(f"filler {index}", filler) for index in range(-len(waiting) % terms.pool_size)]
         for end in range(terms.pool_size, len(waiting) + 1, terms.pool_size):
             self._append(_Batch(new_run_id(), dict(waiting[end - terms.pool_size : end])))
         funded = {pool.name.run_id for pool in pools.pools()}

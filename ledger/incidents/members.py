@@ -14,7 +14,7 @@ _GAS_LIMIT = 80_000
 
 
 @dataclass(frozen=True)
-class Roster:
+class MemberList:
     added: tuple[int, ...]
     """Every key ever added, oldest first."""
     excluded: frozenset[int]
@@ -72,9 +72,9 @@ class Members:
         """For good."""
         return self.contract.send(provider, "exclude_member", "exclude", (key,), gas=_GAS_LIMIT)
 
-    def roster(self) -> Roster:
+    def roster(self) -> MemberList:
         added = tuple(key for _, (key,) in self.contract.events("MemberAdded"))
-        return Roster(added, self._excluded())
+        return MemberList(added, self._excluded())
 
     def _excluded(self) -> frozenset[int]:
         return frozenset(key for _, (key,) in self.contract.events("MemberExcluded"))

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable
 
 from isletguard.ledger.crypto import ring
-from isletguard.ledger.incidents.encryption import Incident, Letter, seal
+from isletguard.ledger.incidents.encryption import Incident, ReportContent, seal
 from isletguard.ledger.incidents.reports import Incidents, SignedReport
 from isletguard.ledger.rewards.wallet import Wallet
 
@@ -21,7 +21,7 @@ def write_report(
     keys = roster.group_of(member) if others is None else tuple(sorted({member, *others}))
     roster.check_ring(keys)
     epoch = incidents.epoch()
-    letter = Letter(incident, wallet.report_keys(epoch).meta_address)
-    sealed = seal(letter, incidents.encryption_key(), epoch.scope)
+    report_content = ReportContent(incident, wallet.report_keys(epoch).meta_address)
+    sealed = seal(report_content, incidents.encryption_key(), epoch.scope)
     statement = epoch.statement(keys, hashlib.sha256(sealed).digest())
     return SignedReport(sealed, epoch.number, keys, ring.sign(statement, wallet.member_secret))

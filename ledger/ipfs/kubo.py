@@ -16,11 +16,11 @@ from isletguard.ledger.ipfs.unixfs import CHUNK_BYTES, cid_of
 class Kubo:
     """Whatever is pinned is public for good. Raises at once if the node does not answer."""
 
-    def __init__(self, address: str, *, patience_s: float = 60) -> None:
+    def __init__(self, address: str, *, timeout_s: float = 60) -> None:
         self.name = f"The IPFS node at {address}"
         # `ipfshttpclient.connect` would refuse every current version of Kubo.
         try:
-            self._client = ipfshttpclient.Client(_multiaddress(address), timeout=patience_s)
+            self._client = ipfshttpclient.Client(_multiaddress(address), timeout=timeout_s)
         except (exceptions.AddressError, ValueError):
             raise AddressError(
                 "An IPFS node's address looks like http://127.0.0.1:5001, with no more."

@@ -11,7 +11,7 @@ _RAW, _DAG_PB = 0x55, 0x70
 
 
 @dataclass(frozen=True)
-class Block:
+class IpfsBlock:
     cid: bytes
     data: bytes
     file_bytes: int
@@ -20,10 +20,10 @@ class Block:
     """The length of this block and of all blocks under it."""
 
 
-def blocks_of(content: bytes) -> list[Block]:
+def blocks_of(content: bytes) -> list[IpfsBlock]:
     """The balanced tree over the content's chunks. The last block is the root."""
     chunks = [content[start : start + CHUNK_BYTES] for start in range(0, len(content) or 1, CHUNK_BYTES)]
-    level = [Block(_cid(_RAW, chunk), chunk, len(chunk), len(chunk)) for chunk in chunks]
+    level = [IpfsBlock(_cid(_RAW, chunk), chunk, len(chunk), len(chunk)) for chunk in chunks]
     blocks = list(level)
     while len(level) > 1:
         level = [_parent(level[at : at + LINKS_PER_NODE]) for at in range(0, len(level), LINKS_PER_NODE)]
@@ -59,7 +59,7 @@ def _cbor_array_head(length: int) -> bytes:
     return bytes([0x98 + exponent]) + length.to_bytes(2**exponent)
 
 
-def _parent(children: list[Block]) -> Block:
+def _parent(children: list[IpfsBlock]) -> IpfsBlock:
     file_bytes = sum(child.file_bytes for child in children)
     # A dag-pb node: links of (hash, empty name, size), then UnixFS data of (type file, size, child sizes).
     links = (_field(1, child.cid) + _field(2, b"") + _number(3, child.tree_bytes) for child in children)
@@ -67,7 +67,7 @@ def _parent(children: list[Block]) -> Block:
     data = b"".join(_field(2, link) for link in links) + _field(
         1, _number(1, 2) + _number(3, file_bytes) + sizes
     )
-    return Block(_cid(_DAG_PB, data), data, file_bytes, len(data) + sum(c.tree_bytes for c in children))
+    return IpfsBlock(_cid(_DAG_PB, data), data, file_bytes, len(data) + sum(c.tree_bytes for c in children))
 
 
 def _prefix(codec: int) -> bytes:

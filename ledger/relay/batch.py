@@ -9,10 +9,10 @@ from pathlib import Path
 from isletguard.core.values import InputError
 from isletguard.ledger.errors import RefusedError, RevertError
 from isletguard.ledger.incidents.reports import Incidents, SignedReport
-from isletguard.ledger.relay.messages import AddressedClaim, Parcel, read_parcel
+from isletguard.ledger.relay.messages import AddressedClaim, RelayRequest, read_request
 from isletguard.ledger.relay.relayer import Relayer
 from isletguard.ledger.rewards.notes import Claim, claim_gas_limit
-from isletguard.ledger.rewards.pools import History
+from isletguard.ledger.rewards.pools import PoolHistory
 from isletguard.onchain.access import as_input
 
 MAX_FILES = 10_000
@@ -30,23 +30,27 @@ class Batch:
     whole_pools: tuple[bytes, ...]
 
 
-def read_parcels(paths: Sequence[Path]) -> list[tuple[Path, Parcel]]:
+def read_requests(paths: Sequence[Path]) -> list[tuple[Path, RelayRequest]]:
     if len(paths) > MAX_FILES:
         raise InputError(f"a window takes at most {MAX_FILES:,} files, not {len(paths):,}; relay by pool")
     with as_input():
-        return [(path, read_parcel(path)) for path in paths]
+        return [(path, read_request(path)) for path in paths]
 
 
 def plan_batch(
-    parcels: Sequence[tuple[Path, Parcel]], relayer: Relayer, incidents: Incidents, *, incomplete: bool
+    handed_files: Sequence[tuple[Path, RelayRequest]],
+    relayer: Relayer,
+    incidents: Incidents,
+    *,
+    incomplete: bool,
 ) -> Batch:
     """A relayer cannot tell whose a claim is, so only a whole pool is sure to have all the cover there is."""
     history = relayer.pools.history()
     by_image: dict[int, tuple[Path, Claim | SignedReport]] = {}
-    for path, parcel in parcels:
-        request = parcel.claim if isinstance(parcel, AddressedClaim) else parcel
+    for path, handed in handed_files:
+        request = handed.claim if isinstance(handed, AddressedClaim) else handed
         if not _is_done(request, history):
-            _check(path, parcel, relayer, incidents)
+            _check(path, handed, relayer, incidents)
             by_image.setdefault(request.signature.image_x, (path, request))
 
     counts = Counter(each.pool_id for _, each in by_image.values() if isinstance(each, Claim))
@@ -71,7 +75,7 @@ def plan_batch(
             else incidents.gas_limit(each)
             for _, each in requests
         ),
-        repeated=len(parcels) - len(by_image),
+        repeated=len(handed_files) - len(by_image),
         held_back=len(by_image) - len(requests),
         remarks=tuple(
             f"Pool {pool.name.label}: claims for {counts[pool_id]} of {len(pool.notes)} notes; {fate}."
@@ -82,20 +86,20 @@ def plan_batch(
     )
 
 
-def _is_done(request: Claim | SignedReport, history: History) -> bool:
+def _is_done(request: Claim | SignedReport, history: PoolHistory) -> bool:
     if isinstance(request, Claim):
         return request.signature.image_x in history.payout_by_image
     sha256 = hashlib.sha256(request.sealed).digest()
     return any(filed.content_sha256 == sha256 for filed in history.reports)
 
 
-def _check(path: Path, parcel: Parcel, relayer: Relayer, incidents: Incidents) -> None:
+def _check(path: Path, handed: RelayRequest, relayer: Relayer, incidents: Incidents) -> None:
     try:
-        if isinstance(parcel, SignedReport):
-            incidents.check(parcel)
-        elif parcel.relayer != relayer.address:
-            raise RefusedError(f"The claim is for the relayer {parcel.relayer}, not {relayer.address}.")
+        if isinstance(handed, SignedReport):
+            incidents.check(handed)
+        elif handed.relayer != relayer.address:
+            raise RefusedError(f"The claim is for the relayer {handed.relayer}, not {relayer.address}.")
         else:
-            relayer.rehearse(parcel.claim)
+            relayer.dry_run(handed.claim)
     except (RefusedError, RevertError) as error:
         raise InputError(f"{path}: {error} Nothing was sent.") from error

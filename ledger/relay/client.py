@@ -8,18 +8,18 @@ from http import HTTPStatus
 from urllib.parse import urlsplit
 
 import requests
+from isletguard.ledger.relay.info import CLAIMS_PATH, INFO_PATH, RelayInfo
 from pydantic import ValidationError
 
 from isletguard.ledger.errors import AddressError, LedgerError, RefusedError
-from isletguard.ledger.relay.messages import AddressedClaim, encode_parcel
-from isletguard.ledger.relay.notice import CLAIMS_PATH, NOTICE_PATH, Notice
+from isletguard.ledger.relay.messages import AddressedClaim, encode_request
 from isletguard.ledger.relay.window import schedule
 from isletguard.ledger.rewards.notes import Claim
 from isletguard.ledger.rewards.pools import RewardPools
 
 _TIMEOUT_S = 60
 _LONGEST_PAUSES_S = (1, 2, 4, 8, 16)
-_MOST_ANSWER_BYTES = 1024
+_MAX_ANSWER_BYTES = 1024
 # The library's own headers name its version and what it can decompress, which would tell wallets apart.
 _HEADERS = {"User-Agent": "isletguard", "Accept-Encoding": "identity", "Connection": "close"}
 
@@ -31,7 +31,7 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-class Courier:
+class RelayClient:
     def __init__(self, url: str) -> None:
         try:
             parts = urlsplit(url)
@@ -44,24 +44,24 @@ class Courier:
             raise AddressError("Over plain HTTP, anyone on the way could tie a claim to you. Use https.")
         self._url, self._name = url.rstrip("/"), f"The relayer at {parts.scheme}://{parts.netloc}"
 
-    def notice(self, pools: RewardPools) -> Notice:
+    def info(self, pools: RewardPools) -> RelayInfo:
         """Of a relayer that serves these pools, and is open."""
         try:
-            notice = Notice.model_validate_json(self._ask("GET", NOTICE_PATH, HTTPStatus.OK))
+            info = RelayInfo.model_validate_json(self._ask("GET", INFO_PATH, HTTPStatus.OK))
         except (ValidationError, RefusedError):
             raise LedgerError(f"{self._name} does not answer as one. Check the address.") from None
-        if (notice.chain_id, notice.contract) != (pools.chain.chain_id, pools.contract.address):
+        if (info.chain_id, info.contract) != (pools.chain.chain_id, pools.contract.address):
             raise LedgerError(f"{self._name} serves another deployment.")
-        if notice.closing.timestamp() <= time.time():
-            raise LedgerError(f"{self._name} closed at {notice.closing.isoformat(timespec='seconds')}.")
-        return notice
+        if info.closing.timestamp() <= time.time():
+            raise LedgerError(f"{self._name} closed at {info.closing.isoformat(timespec='seconds')}.")
+        return info
 
-    def deliver(self, claims: Sequence[Claim], notice: Notice, window_s: float) -> Iterator[Claim]:
+    def deliver(self, claims: Sequence[Claim], info: RelayInfo, window_s: float) -> Iterator[Claim]:
         """Yield each once it is acknowledged. The delays take at most half of the time left until closing."""
-        started, left_s = time.monotonic(), max(notice.closing.timestamp() - time.time(), 0)
+        started, left_s = time.monotonic(), max(info.closing.timestamp() - time.time(), 0)
         for delay_s, claim in schedule(claims, min(window_s, left_s / 2)):
             time.sleep(max(started + delay_s - time.monotonic(), 0))
-            body = encode_parcel(AddressedClaim(claim, notice.relayer))
+            body = encode_request(AddressedClaim(claim, info.relayer))
             self._ask("POST", CLAIMS_PATH, HTTPStatus.ACCEPTED, body)
             yield claim
 
@@ -81,7 +81,7 @@ class Courier:
                 ) as response:
                     status, answer = (
                         response.status_code,
-                        next(response.iter_content(_MOST_ANSWER_BYTES), b""),
+                        next(response.iter_content(_MAX_ANSWER_BYTES), b""),
                     )
             except requests.exceptions.SSLError:
                 raise LedgerError(

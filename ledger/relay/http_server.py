@@ -12,6 +12,7 @@ from pathlib import Path
 from threading import Thread
 
 import uvicorn
+from isletguard.ledger.relay.info import CLAIMS_PATH, INFO_PATH, RelayInfo
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
@@ -22,15 +23,14 @@ from isletguard.core.values import InputError
 from isletguard.display.terminal import say
 from isletguard.ledger.errors import LedgerError, RefusedError
 from isletguard.ledger.relay.client import is_loopback
-from isletguard.ledger.relay.messages import MAX_BYTES, Parcel, decode_parcel
-from isletguard.ledger.relay.notice import CLAIMS_PATH, NOTICE_PATH, Notice
+from isletguard.ledger.relay.messages import MAX_BYTES, RelayRequest, decode_request
 
 REQUESTS_PER_S, BURST = 10, 100
-_MOST_CONNECTIONS, _BODY_TIMEOUT_S = 128, 10
+_MAX_CONNECTIONS, _BODY_TIMEOUT_S = 128, 10
 
 
 @dataclass(frozen=True)
-class Door:
+class ListenAddress:
     """Where a relayer listens."""
 
     host: str
@@ -51,7 +51,7 @@ class Door:
             raise InputError("--tls-cert and --tls-key must be a certificate and its key, in PEM") from None
 
 
-class _Allowance:
+class _RateLimiter:
     """A token bucket for all senders together, since one for each would be a list of senders."""
 
     def __init__(self) -> None:
@@ -65,13 +65,13 @@ class _Allowance:
         return allowed
 
 
-def service(notice: Notice, take: Callable[[Parcel], None]) -> Starlette:
-    allowance = _Allowance()
+def service(info: RelayInfo, take: Callable[[RelayRequest], None]) -> Starlette:
+    allowance = _RateLimiter()
 
     async def tell(_: Request) -> Response:
         if not allowance.spend():
             return _answer(HTTPStatus.TOO_MANY_REQUESTS)
-        return Response(notice.model_dump_json(), media_type="application/json")
+        return Response(info.model_dump_json(), media_type="application/json")
 
     async def receive(request: Request) -> Response:
         if not allowance.spend():
@@ -85,7 +85,7 @@ def service(notice: Notice, take: Callable[[Parcel], None]) -> Starlette:
         except (TimeoutError, ClientDisconnect):
             return _answer(HTTPStatus.REQUEST_TIMEOUT)
         try:
-            await run_in_threadpool(take, decode_parcel(body))
+            await run_in_threadpool(take, decode_request(body))
         except RefusedError as refusal:
             return _answer(HTTPStatus.UNPROCESSABLE_ENTITY, str(refusal))
         except LedgerError as error:
@@ -94,7 +94,7 @@ def service(notice: Notice, take: Callable[[Parcel], None]) -> Starlette:
             return _answer(HTTPStatus.SERVICE_UNAVAILABLE)
         return _answer(HTTPStatus.ACCEPTED)
 
-    return Starlette(routes=[Route(NOTICE_PATH, tell), Route(CLAIMS_PATH, receive, methods=["POST"])])
+    return Starlette(routes=[Route(INFO_PATH, tell), Route(CLAIMS_PATH, receive, methods=["POST"])])
 
 
 def _answer(status: HTTPStatus, reason: str = "") -> Response:
@@ -102,20 +102,22 @@ def _answer(status: HTTPStatus, reason: str = "") -> Response:
 
 
 @contextmanager
-def listening(door: Door, app: Starlette) -> Iterator[str]:
+def listening(listen_address: ListenAddress, app: Starlette) -> Iterator[str]:
     """Serve for the length of the block, at the URL that it yields."""
-    is_v6 = ":" in door.host
+    is_v6 = ":" in listen_address.host
     try:
         bound = socket.create_server(
-            (door.host, door.port), family=socket.AF_INET6 if is_v6 else socket.AF_INET
+            (listen_address.host, listen_address.port), family=socket.AF_INET6 if is_v6 else socket.AF_INET
         )
     except OSError as error:
-        raise InputError(f"cannot listen on port {door.port} of {door.host}: {error.strerror}") from error
+        raise InputError(
+            f"cannot listen on port {listen_address.port} of {listen_address.host}: {error.strerror}"
+        ) from error
     config = uvicorn.Config(
         app,
-        ssl_certfile=door.certificate,
-        ssl_keyfile=door.key,
-        limit_concurrency=_MOST_CONNECTIONS,
+        ssl_certfile=listen_address.certificate,
+        ssl_keyfile=listen_address.key,
+        limit_concurrency=_MAX_CONNECTIONS,
         timeout_graceful_shutdown=_BODY_TIMEOUT_S,
         access_log=False,
         log_config=None,
@@ -124,8 +126,8 @@ def listening(door: Door, app: Starlette) -> Iterator[str]:
         lifespan="off",
         ws="none",
     )
-    server, host = uvicorn.Server(config), f"[{door.host}]" if is_v6 else door.host
-    url = f"http{'s' * bool(door.certificate)}://{host}:{bound.getsockname()[1]}"
+    server, host = uvicorn.Server(config), f"[{listen_address.host}]" if is_v6 else listen_address.host
+    url = f"http{'s' * bool(listen_address.certificate)}://{host}:{bound.getsockname()[1]}"
     thread = Thread(target=server.run, args=([bound],), daemon=True)
     thread.start()
     try:

@@ -8,7 +8,7 @@ from typing import Any
 
 from isletguard.core.files import read_document, write_document
 from isletguard.ledger.chain.connection import checksum
-from isletguard.ledger.crypto.ring import Signature, Step
+from isletguard.ledger.crypto.ring import RingStep, Signature
 from isletguard.ledger.errors import RefusedError
 from isletguard.ledger.incidents.reports import SignedReport
 from isletguard.ledger.rewards.notes import Claim
@@ -25,52 +25,52 @@ class AddressedClaim:
     """The one account that can send it."""
 
 
-Parcel = AddressedClaim | SignedReport
+RelayRequest = AddressedClaim | SignedReport
 
 
-def write_parcel(path: Path, parcel: Parcel) -> None:
+def write_request(path: Path, request: RelayRequest) -> None:
     """For its owner's eyes alone, since having the file shows who signed. Never overwrites."""
-    write_document(path, FORMAT, _fields(parcel), replace=False)
+    write_document(path, FORMAT, _fields(request), replace=False)
 
 
-def read_parcel(path: Path) -> Parcel:
+def read_request(path: Path) -> RelayRequest:
     """A stranger's file. Only its form is checked here."""
-    with read_document(path, FORMAT, most_bytes=MAX_BYTES) as fields:
-        return _parcel(fields)
+    with read_document(path, FORMAT, max_bytes=MAX_BYTES) as fields:
+        return _request(fields)
 
 
-def encode_parcel(parcel: Parcel) -> bytes:
-    return json.dumps({"format": FORMAT, **_fields(parcel)}).encode()
+def encode_request(request: RelayRequest) -> bytes:
+    return json.dumps({"format": FORMAT, **_fields(request)}).encode()
 
 
-def decode_parcel(content: bytes) -> Parcel:
+def decode_request(content: bytes) -> RelayRequest:
     """A stranger's request. Only its form is checked here."""
     try:
         fields = json.loads(content)
         if fields["format"] != FORMAT:
             raise ValueError
-        return _parcel(fields)
+        return _request(fields)
     except (KeyError, TypeError, ValueError, OverflowError, RecursionError):
         raise RefusedError(f"The request is not JSON of format {FORMAT!r}.") from None
 
 
-def _fields(parcel: Parcel) -> dict[str, Any]:
+def _fields(request: RelayRequest) -> dict[str, Any]:
     fields: dict[str, Any]
-    if isinstance(parcel, AddressedClaim):
-        claim, signature = parcel.claim, parcel.claim.signature
+    if isinstance(request, AddressedClaim):
+        claim, signature = request.claim, request.claim.signature
         fields = {
             "kind": "claim",
             "pool_id": claim.pool_id.hex(),
             "recipient": claim.recipient,
-            "relayer": parcel.relayer,
+            "relayer": request.relayer,
         }
     else:
-        signature = parcel.signature
+        signature = request.signature
         fields = {
             "kind": "report",
-            "content": parcel.sealed.hex(),
-            "epoch": parcel.epoch,
-            "keys": list(map(_word, parcel.keys)),
+            "content": request.sealed.hex(),
+            "epoch": request.epoch,
+            "keys": list(map(_word, request.keys)),
         }
     fields["signature"] = {
         "image_x": _word(signature.image_x),
@@ -81,13 +81,13 @@ def _fields(parcel: Parcel) -> dict[str, Any]:
     return fields
 
 
-def _parcel(fields: Mapping[str, Any]) -> Parcel:
+def _request(fields: Mapping[str, Any]) -> RelayRequest:
     signed = fields["signature"]
     signature = Signature(
         _number(signed["image_x"]),
         _number(signed["image_y"]),
         _number(signed["challenge"]),
-        tuple(Step(*map(_number, step)) for step in signed["steps"]),
+        tuple(RingStep(*map(_number, step)) for step in signed["steps"]),
     )
     if fields["kind"] == "claim":
         pool_id = _number(fields["pool_id"]).to_bytes(32)

@@ -4,11 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
-NOTICE_PATH, CLAIMS_PATH = "/v1/notice", "/v1/claims"
+INFO_PATH, CLAIMS_PATH = "/v1/notice", "/v1/claims"
 _Address = Annotated[str, Field(pattern="^0x[0-9a-fA-F]{40}$")]
 
 
-class Notice(BaseModel):
+class RelayInfo(BaseModel):
     """It does not say how many claims are in: that would time their arrivals for anyone who asks."""
 
     model_config = ConfigDict(frozen=True)

@@ -7,10 +7,10 @@ from pathlib import Path
 from threading import Lock
 
 from isletguard.ledger.errors import RefusedError, RevertError
-from isletguard.ledger.relay.messages import AddressedClaim, Parcel, read_parcel, write_parcel
+from isletguard.ledger.relay.messages import AddressedClaim, RelayRequest, read_request, write_request
 from isletguard.ledger.relay.relayer import Relayer
 from isletguard.ledger.rewards.notes import Claim
-from isletguard.ledger.rewards.pools import History
+from isletguard.ledger.rewards.pools import PoolHistory
 
 
 @dataclass(frozen=True)
@@ -21,12 +21,12 @@ class Due:
     """Those with a claim here for each of their notes."""
 
 
-class Holding:
+class ClaimQueue:
     """One thread may take claims while another sends them. A note has one claim here at most."""
 
     def __init__(self, folder: Path, relayer: Relayer) -> None:
         self._folder, self._relayer, self._turn = folder, relayer, Lock()
-        claims = (self._own(read_parcel(path), f"{path}: ") for path in folder.glob("*.json"))
+        claims = (self._own(read_request(path), f"{path}: ") for path in folder.glob("*.json"))
         self._claims = {claim.signature.image_x: claim for claim in claims}
         self._barred: set[int] = set()
         self._is_closed = False
@@ -34,9 +34,9 @@ class Holding:
     def __len__(self) -> int:
         return len(self._claims)
 
-    def take(self, parcel: Parcel) -> None:
+    def take(self, request: RelayRequest) -> None:
         """Check a claim and keep it durably, or raise RefusedError. Taking it again changes nothing."""
-        claim = self._own(parcel)
+        claim = self._own(request)
         image_x = claim.signature.image_x
         with self._turn:
             if self._is_closed:
@@ -44,13 +44,13 @@ class Holding:
             if image_x in self._barred:
                 raise RefusedError("A claim of this note has failed on the chain; use another relayer.")
             try:
-                self._relayer.rehearse(claim)
+                self._relayer.dry_run(claim)
             except RevertError as revert:
                 if revert.name == "AlreadyClaimed":
                     return
                 raise RefusedError(str(revert)) from revert
             if image_x not in self._claims:
-                write_parcel(self._path(claim), parcel)
+                write_request(self._path(claim), request)
                 self._claims[image_x] = claim
             elif self._claims[image_x].recipient != claim.recipient:
                 raise RefusedError("A claim of this note for another recipient is here already.")
@@ -60,7 +60,7 @@ class Holding:
         with self._turn:
             self._is_closed = True
 
-    def due(self, history: History) -> Due:
+    def due(self, history: PoolHistory) -> Due:
         """The claims on each pool for which no other can come."""
         by_pool: dict[bytes, dict[int, Claim]] = defaultdict(dict)
         with self._turn:
@@ -88,12 +88,12 @@ class Holding:
         self._barred.add(claim.signature.image_x)
         self.release([claim])
 
-    def _own(self, parcel: Parcel, source: str = "") -> Claim:
-        if not isinstance(parcel, AddressedClaim):
+    def _own(self, request: RelayRequest, source: str = "") -> Claim:
+        if not isinstance(request, AddressedClaim):
             raise RefusedError(f"{source}Only claims are taken here. Hand a report in as a file.")
-        if parcel.relayer != (address := self._relayer.address):
-            raise RefusedError(f"{source}The claim is for the relayer {parcel.relayer}, not {address}.")
-        return parcel.claim
+        if request.relayer != (address := self._relayer.address):
+            raise RefusedError(f"{source}The claim is for the relayer {request.relayer}, not {address}.")
+        return request.claim
 
     def _path(self, claim: Claim) -> Path:
         return self._folder / f"{claim.signature.image_x:064x}.json"

@@ -37,7 +37,7 @@ class Relayer:
             intent=claim.signature.image_x.to_bytes(32) + claim.recipient.lower().encode(),
         )
 
-    def rehearse(self, claim: Claim) -> None:
+    def dry_run(self, claim: Claim) -> None:
         """Refuse what `relay` would refuse now, and send nothing."""
         pool = self._check(claim)
         arguments = (claim.pool_id, pool.keys, claim.recipient, claim.signature)
@@ -51,10 +51,10 @@ class Relayer:
             raise RefusedError("The claim's recipient is not an Ethereum address.")
         if not ring.verify(pool.statement(claim.recipient, self.address), claim.signature):
             raise RefusedError("The claim's signature is not valid for this pool, recipient and relayer.")
-        most_wei = claim_gas_limit(len(pool.notes)) * self.sender.chain.gas_price_wei()
-        if most_wei > pool.fee_wei and not self._at_a_loss:
+        max_wei = claim_gas_limit(len(pool.notes)) * self.sender.chain.gas_price_wei()
+        if max_wei > pool.fee_wei and not self._at_a_loss:
             raise RefusedError(
-                f"The claim's gas may cost {ether(most_wei)}, more than the fee of {ether(pool.fee_wei)}. "
+                f"The claim's gas may cost {ether(max_wei)}, more than the fee of {ether(pool.fee_wei)}. "
                 "Wait for cheaper gas, or relay at a loss."
             )
         return pool

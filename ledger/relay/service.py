@@ -6,17 +6,18 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
+from isletguard.ledger.relay.info import RelayInfo
+
 from isletguard.core.locks import locked
 from isletguard.core.values import InputError
 from isletguard.display.terminal import say
 from isletguard.ledger.errors import LedgerError, PendingError, RevertError
-from isletguard.ledger.relay.http_server import Door, listening, service
-from isletguard.ledger.relay.notice import Notice
-from isletguard.ledger.relay.queue import Holding
+from isletguard.ledger.relay.http_server import ListenAddress, listening, service
+from isletguard.ledger.relay.queue import ClaimQueue
 from isletguard.ledger.relay.relayer import Relayer
 from isletguard.ledger.relay.window import in_window
-from isletguard.onchain.access import Access, as_input
-from isletguard.onchain.session import Site, read_site, turn_at
+from isletguard.onchain.access import ChainAccess, as_input
+from isletguard.onchain.session import Session, lock_folder, read_session
 from isletguard.report.refresh import refresh
 from isletguard.run.folder import LedgerFolder
 from isletguard.run.summary import Summary
@@ -25,7 +26,7 @@ _POLL_S, _RETRY_S = 0.25, 10
 
 
 @dataclass
-class Tally:
+class RelayCounts:
     sent: list[str] = field(default_factory=list)
     failed: int = 0
 
@@ -34,71 +35,77 @@ def held_in(folder: LedgerFolder) -> Path:
     return folder.relayer / "held"
 
 
-def unclaimed_wei(site: Site) -> int:
+def unclaimed_wei(session: Session) -> int:
     """Of the site's run, or else of its whole deployment."""
-    run_id = bytes.fromhex(Summary.load(site.run).run_id) if site.run else None
-    return site.pools.totals(run_id).unclaimed_wei
+    run_id = bytes.fromhex(Summary.load(session.run).run_id) if session.run else None
+    return session.pools.totals(run_id).unclaimed_wei
 
 
 def serve(
-    root: Path | None, access: Access, door: Door, closing: datetime, window_s: float, *, at_a_loss: bool
-) -> Tally:
+    root: Path | None,
+    access: ChainAccess,
+    listen_address: ListenAddress,
+    closing: datetime,
+    window_s: float,
+    *,
+    at_a_loss: bool,
+) -> RelayCounts:
     """Until the closing time, or until a window leaves nothing to claim."""
     if access.rpc is None:
         raise InputError("--listen needs the node that the wallets use too; name it with --rpc")
-    site = read_site(root, access)
-    site = replace(site, payer=access.payer(site.chain))
+    session = read_session(root, access)
+    session = replace(session, payer=access.payer(session.chain))
     with ExitStack() as running:
         with as_input():
-            site.folder.make_private(site.folder.relayer)
-            running.enter_context(locked(site.folder.relayer / ".service.lock", patience_s=0))
-            relayer = Relayer(site.pools, site.relayer(), at_a_loss=at_a_loss)
-            holding = Holding(held_in(site.folder), relayer)
+            session.folder.make_private(session.folder.relayer)
+            running.enter_context(locked(session.folder.relayer / ".service.lock", timeout_s=0))
+            relayer = Relayer(session.pools, session.relayer(), at_a_loss=at_a_loss)
+            queue = ClaimQueue(held_in(session.folder), relayer)
         when = closing.isoformat(timespec="seconds")
         if closing.timestamp() > time.time():
-            notice = Notice(
-                chain_id=site.chain.chain_id,
-                contract=site.pools.contract.address,
+            info = RelayInfo(
+                chain_id=session.chain.chain_id,
+                contract=session.pools.contract.address,
                 relayer=relayer.address,
                 closing=closing,
             )
-            url = running.enter_context(listening(door, service(notice, holding.take)))
+            url = running.enter_context(listening(listen_address, service(info, queue.take)))
             say(f"Taking claims for {relayer.address} until {when} at {url}")
-        elif not holding:
+        elif not queue:
             raise InputError(f"--closing is {when}, which has passed")
-        return _Windows(site, relayer, holding, window_s).until(closing)
+        return _Windows(session, relayer, queue, window_s).until(closing)
 
 
 @dataclass
 class _Windows:
-    site: Site
+    session: Session
     relayer: Relayer
-    holding: Holding
+    queue: ClaimQueue
     window_s: float
-    tally: Tally = field(default_factory=Tally)
+    tally: RelayCounts = field(default_factory=RelayCounts)
 
-    def until(self, closing: datetime) -> Tally:
+    def until(self, closing: datetime) -> RelayCounts:
         looked_at, retry_at = 0, float("inf")
         while time.time() < closing.timestamp():
-            if (held := len(self.holding)) != looked_at or time.monotonic() > retry_at:
+            if (held := len(self.queue)) != looked_at or time.monotonic() > retry_at:
                 looked_at, retry_at = held, float("inf")
                 try:
                     if self._send_due():
                         looked_at = 0
-                        if not unclaimed_wei(self.site):
+                        if not unclaimed_wei(self.session):
                             return self.tally
                 except LedgerError as error:
                     say(str(error))
                     retry_at = time.monotonic() + _RETRY_S
             time.sleep(_POLL_S)
-        self.holding.close()
+        self.queue.close()
         self._send_due()
         return self.tally
 
     def _send_due(self) -> bool:
         """Whether a window opened. Its claims stay on the disk until the last is sent and in the summary."""
-        history = self.site.pools.history()
-        due = self.holding.due(history)
+        history = self.session.pools.history()
+        due = self.queue.due(history)
         if not due.claims:
             return False
         unsent = [claim for claim in due.claims if claim.signature.image_x not in history.payout_by_image]
@@ -106,21 +113,21 @@ class _Windows:
         for pool_id in {claim.pool_id for claim in due.claims}.difference(due.whole_pools):
             say(f"Pool {history.pool_by_id[pool_id].name.label} is not whole, which gives less cover.")
         troubles = []
-        for claim in in_window(self.site.chain, unsent, self.window_s):
+        for claim in in_window(self.session.chain, unsent, self.window_s):
             try:
                 self.tally.sent.append(self.relayer.relay(claim).hash)
             except PendingError:
                 raise
             except RevertError as error:
                 say(str(error))
-                self.holding.bar(claim)
+                self.queue.bar(claim)
                 self.tally.failed += 1
             except LedgerError as error:
                 # Stopping here would take the cover from those already sent.
                 troubles.append(error)
-        with turn_at(self.site.folder):
-            refresh(self.site, due.whole_pools)
+        with lock_folder(self.session.folder):
+            refresh(self.session, due.whole_pools)
         if troubles:
             raise LedgerError(f"{troubles[0]} {len(troubles)} claims are not sent yet, and are kept.")
-        self.holding.release(due.claims)
+        self.queue.release(due.claims)
         return True

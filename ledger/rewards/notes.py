@@ -22,7 +22,7 @@ def claim_gas_limit(ring_size: int) -> int:
 
 
 @dataclass(frozen=True)
-class Terms:
+class RewardTerms:
     pool_size: int = 16
     note_wei: int = DEFAULT_NOTE_WEI
     relayer_gas_price_wei: int = PAPER_GAS_PRICE_WEI

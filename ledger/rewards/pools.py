@@ -15,7 +15,7 @@ from isletguard.ledger.errors import LedgerError
 from isletguard.ledger.incidents.reports import FiledReport, Incidents
 from isletguard.ledger.rewards import allocation
 from isletguard.ledger.rewards.allocation import Anonymity
-from isletguard.ledger.rewards.notes import Pool, PoolName, Terms, draw_notes
+from isletguard.ledger.rewards.notes import Pool, PoolName, RewardTerms, draw_notes
 from isletguard.ledger.run_ids import RUN_ID_BYTES, check_run_id
 
 _REFUND_GAS_LIMIT = 130_000
@@ -52,7 +52,7 @@ class Totals:
 
 
 @dataclass(frozen=True)
-class History:
+class PoolHistory:
     """All the contract's events. Wallets search this, since a narrower query would tell the node who asks."""
 
     pools: tuple[Pool, ...]
@@ -98,7 +98,7 @@ class RewardPools:
         run_id: bytes,
         samples: Mapping[str, int],
         payees: Mapping[str, MetaAddress],
-        terms: Terms,
+        terms: RewardTerms,
     ) -> Funding:
         """Pay a run's devices for their accepted samples. Repeating it pays nothing more."""
         notes = allocation.allocate(samples, terms.pool_size)
@@ -116,7 +116,7 @@ class RewardPools:
         return Funding(notes, tuple(map(allocation.anonymity, pools)), receipts)
 
     def fund(
-        self, provider: Sender, run_id: bytes, index: int, payees: Sequence[MetaAddress], terms: Terms
+        self, provider: Sender, run_id: bytes, index: int, payees: Sequence[MetaAddress], terms: RewardTerms
     ) -> Receipt:
         """One pool, with a note for each entry of `payees`. Repeating it returns the first receipt."""
         name = self.name(run_id, index)
@@ -128,7 +128,7 @@ class RewardPools:
         provider: Sender,
         name: PoolName,
         notes: Sequence[Announcement],
-        terms: Terms,
+        terms: RewardTerms,
         intent: bytes | None = None,
     ) -> Receipt:
         """One pool of notes that the caller drew, in the order of their keys."""
@@ -164,14 +164,14 @@ class RewardPools:
             )
         return tuple(pools)
 
-    def history(self) -> History:
+    def history(self) -> PoolHistory:
         # Pools are read last, so that every claim and refund has its pool on a chain that moves on.
         refunds = {pool_id: amount_wei for _, (pool_id, amount_wei) in self.contract.events("PoolRefunded")}
         payouts = tuple(
             Payout(pool_id, image_x, checksum(recipient), checksum(relayer), log.transaction, log.block)
             for log, (pool_id, image_x, recipient, relayer) in self.contract.events("NoteClaimed")
         )
-        return History(self.pools(), payouts, refunds, self._incidents.reports())
+        return PoolHistory(self.pools(), payouts, refunds, self._incidents.reports())
 
     def signature_of(self, payout: Payout) -> Signature | None:
         """From the claim's transaction. None if that does not show it: nodes omit the calls of contracts."""

@@ -11,7 +11,7 @@ from isletguard.ledger.crypto import curve, ring
 from isletguard.ledger.crypto.stealth import MetaAddress, StealthKeys
 from isletguard.ledger.incidents.reports import Epoch, FiledReport
 from isletguard.ledger.rewards.notes import Claim, Pool
-from isletguard.ledger.rewards.pools import History, Payout
+from isletguard.ledger.rewards.pools import Payout, PoolHistory
 
 FORMAT = "isletguard-wallet/1"
 
@@ -98,7 +98,7 @@ class Wallet:
         )
         return StealthKeys(spend, view)
 
-    def scan(self, history: History, run_id: bytes | None = None) -> list[Note]:
+    def scan(self, history: PoolHistory, run_id: bytes | None = None) -> list[Note]:
         """This wallet's notes, of one run or of all. Rewards for its incident reports are among them."""
         # Not only the epochs with this wallet's key image: another member may have filed its content first.
         owners = [self.keys, *map(self.report_keys, {report.epoch for report in history.reports})]
@@ -111,22 +111,22 @@ class Wallet:
             if (secret := keys.secret_of(announcement))
         ]
 
-    def reports(self, history: History) -> list[FiledReport]:
+    def reports(self, history: PoolHistory) -> list[FiledReport]:
         """The incident reports that this wallet filed."""
         epochs = {report.epoch for report in history.reports}
         images = {ring.key_image(epoch.scope, self.member_secret).point()[0] for epoch in epochs}
         return [report for report in history.reports if report.image_x in images]
 
-    def claims(self, history: History, relayer: str, run_id: bytes | None = None) -> list[Claim]:
+    def claims(self, history: PoolHistory, relayer: str, run_id: bytes | None = None) -> list[Claim]:
         """A claim for each unclaimed note, which only the account `relayer` can send."""
         return [note.claim(relayer) for note in self.scan(history, run_id) if note.state == "unclaimed"]
 
-    def balance(self, history: History) -> Balance:
+    def balance(self, history: PoolHistory) -> Balance:
         notes = self.scan(history)
         states = ("unclaimed", "claimed", "refunded")
         return Balance(*(sum(note.value_wei for note in notes if note.state == state) for state in states))
 
-    def _note(self, history: History, pool: Pool, key: int, secret: int, for_report: bool) -> Note:
+    def _note(self, history: PoolHistory, pool: Pool, key: int, secret: int, for_report: bool) -> Note:
         scope = pool.name.scope
         payout_secret = curve.derive_scalar("payout", self.keys.spend, scope, key)
         payout = history.payout_by_image.get(ring.key_image(scope, secret).point()[0])

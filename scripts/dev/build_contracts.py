@@ -11,7 +11,7 @@ import solcx
 from solcx.exceptions import SolcError
 from solcx.wrapper import get_solc_version
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 SOLC_VERSION = json.loads((ROOT / "package.json").read_text())["devDependencies"]["solc"]
 SOURCE_FOLDERS = (ROOT / "contracts", ROOT / "tests" / "contracts")
 SETTINGS = {
@@ -32,7 +32,7 @@ def find_compiler() -> Path:
         return Path(installed)
     if not (ROOT / "node_modules" / "solc").is_dir():
         sys.exit(f"No solc {SOLC_VERSION} found. Put it on PATH, or run `npm install` in {ROOT}.")
-    return ROOT / "scripts" / "solc.js"
+    return Path(__file__).with_name("solc.js")
 
 
 def compiler_input(*folders: Path) -> dict[str, Any]:
@@ -62,7 +62,7 @@ def build() -> dict[Path, str]:
                 "abi": contract["abi"],
                 "bytecode": bytecode,
                 "deployed_bytecode": deployed["object"],
-                "immutable_offsets": sorted(place["start"] for places in references for place in places),
+                "immutable_offsets": sorted(index["start"] for places in references for index in places),
             }
             path = (ROOT / source).parent / "artifacts" / f"{name}.json"
             artifacts[path] = json.dumps(artifact, indent=1) + "\n"

@@ -94,7 +94,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path_factory, rows, for
         ("" if rate is None else f"{rate / 100:.2f}".replace(".", mark), port.upper(), words[attack])
         for rate, port, attack in rows
     ]
-    text = title + "\r\n\r\n".join(separator.join(line[place] for place in order) for line in cells)
+    text = title + "\r\n\r\n".join(separator.join(line[index] for index in order) for line in cells)
     read, _ = read_training(saved(tmp_path_factory.mktemp("saved"), text), Columns())
     rates, ports, attacks = zip(*rows, strict=True)
     np.testing.assert_allclose(read.features["rate"], np.array(rates, float) / 100)

@@ -6,10 +6,16 @@ import pytest
 
 from benchmarks.choose_classifier import folds
 from isletguard.analyses.classifiers import published
-from isletguard.analyses.classifiers.comparison import MAX_QUADRATIC_ROWS, Outcome, check, compare, judged
-from isletguard.analyses.classifiers.models import contenders
+from isletguard.analyses.classifiers.comparison import (
+    MAX_QUADRATIC_ROWS,
+    ClassifierRun,
+    check,
+    compare,
+    judged,
+)
+from isletguard.analyses.classifiers.models import candidates
 from isletguard.analyses.classifiers.names import NAMES
-from isletguard.analyses.classifiers.rows import Data, Rows
+from isletguard.analyses.classifiers.rows import LabelledRows, TrainTestData
 from isletguard.core.values import InputError
 
 
@@ -18,7 +24,7 @@ def rows_around(seed, **clouds):
     rng = np.random.default_rng(seed)
     features = np.vstack([rng.normal(centre, size=(count, len(centre))) for count, centre in clouds.values()])
     labels = np.repeat(np.array(list(clouds), object), [count for count, _ in clouds.values()])
-    return Rows(pd.DataFrame(features).add_prefix("x"), labels, labels != "normal")
+    return LabelledRows(pd.DataFrame(features).add_prefix("x"), labels, labels != "normal")
 
 
 def scores(training, test, *names):
@@ -28,14 +34,14 @@ def scores(training, test, *names):
         kept[name] = turn()
         return kept[name]
 
-    field = contenders(0, len(training))
-    compare(Data(training, test), {name: field[name] for name in names}, "files", 0, run)
+    field = candidates(0, len(training))
+    compare(TrainTestData(training, test), {name: field[name] for name in names}, "files", 0, run)
     return [kept[name].scores for name in names]
 
 
 def test_figures_count_attacks_as_positive():
     test = rows_around(0, normal=(2, [0]), scan=(2, [0]), flood=(1, [0]))
-    result = judged(Outcome(np.array([-3.0, 1, 2, -1, 0]), 0, 0), test)
+    result = judged(ClassifierRun(np.array([-3.0, 1, 2, -1, 0]), 0, 0), test)
     assert dict(result.confusion) == {"caught": 1, "missed": 2, "false_alarms": 1, "passed": 1}
     figures = result.accuracy, result.precision, result.attack_recall, result.f1, result.auc
     assert figures == pytest.approx((2 / 5, 1 / 2, 1 / 3, 2 / 5, 4 / 6))
@@ -43,7 +49,7 @@ def test_figures_count_attacks_as_positive():
 
 
 def test_figures_that_one_class_cannot_give_are_absent():
-    result = judged(Outcome(-np.ones(3), 0, 0), rows_around(0, normal=(3, [0])))
+    result = judged(ClassifierRun(-np.ones(3), 0, 0), rows_around(0, normal=(3, [0])))
     assert (result.accuracy, result.false_alarm_share) == (1, 0)
     assert (result.precision, result.attack_recall, result.f1, result.auc) == (None,) * 4
 
@@ -80,9 +86,9 @@ def test_the_choice_holds_out_each_attack_type_whole_and_once():
 
 def test_too_many_rows_are_refused_for_the_slow_classifiers_alone():
     rows = rows_around(0, normal=(MAX_QUADRATIC_ROWS, [0]), scan=(10, [0]))
-    check(Data(rows, rows), ["ridge"])
+    check(TrainTestData(rows, rows), ["ridge"])
     with pytest.raises(InputError, match="for knn, svm-rbf, svm-polynomial; take fewer"):
-        check(Data(rows, rows), NAMES)
+        check(TrainTestData(rows, rows), NAMES)
 
 
 def test_the_papers_counts_give_its_accuracies():

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from isletguard.analyses.drift import retraining
-from isletguard.analyses.drift.pair import UNFAMILIAR, Rows
-from isletguard.analyses.drift.plan import KNOWN_ATTACKS, Plan
-from isletguard.analyses.drift.results import Tally
+from isletguard.analyses.drift.pair import UNFAMILIAR, FeatureRows
+from isletguard.analyses.drift.plan import KNOWN_ATTACKS, DriftConfig
+from isletguard.analyses.drift.results import SignalCounts
 from isletguard.analyses.drift.retraining import Labelling
 from isletguard.analyses.drift.streams import simulate
 from isletguard.core.seeds import stream
@@ -16,7 +16,7 @@ def rows(seed, *stretches):
     """Points around their class's centre, from pairs of the classes to draw and a length."""
     rng = stream(seed, "rows")
     labels = np.concatenate([rng.choice(classes, length) for classes, length in stretches])
-    return Rows(rng.normal([CENTRES[label] for label in labels]), labels)
+    return FeatureRows(rng.normal([CENTRES[label] for label in labels]), labels)
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +46,7 @@ def test_no_retraining_sees_a_label_of_the_future(training, watched):
     scheduled, (start,) = retraining.weekly(training, watched, untouched, 0)
 
     def spoilt(row):
-        return Rows(watched.features, np.where(np.arange(len(watched)) < row, watched.labels, "moved"))
+        return FeatureRows(watched.features, np.where(np.arange(len(watched)) < row, watched.labels, "moved"))
 
     assert (
         retraining.on_signal(training, spoilt(drift.row + 1), untouched, 0)[0].first == signalled.first
@@ -56,8 +56,12 @@ def test_no_retraining_sees_a_label_of_the_future(training, watched):
 
 
 def test_a_stream_changes_where_its_plan_says_and_nowhere_else():
-    plan = Plan(phase_days=2)
-    plans = plan, Plan(phase_days=2, sensitivity=1), Plan(phase_days=2, sensitivity=1, new_attack=None)
+    plan = DriftConfig(phase_days=2)
+    plans = (
+        plan,
+        DriftConfig(phase_days=2, sensitivity=1),
+        DriftConfig(phase_days=2, sensitivity=1, new_attack=None),
+    )
     both, attack_only, steady = simulate(plans)
     assert set(both.training.labels) | set(steady.watched.labels) == {"normal", *KNOWN_ATTACKS}
     new = np.flatnonzero(both.watched.labels == plan.new_attack)
@@ -70,7 +74,7 @@ def test_a_stream_changes_where_its_plan_says_and_nowhere_else():
 
 def test_a_change_is_found_only_by_a_signal_in_its_own_phase():
     changes = {"one": range(100, 200), "two": range(200, 300)}
-    assert Tally.of([5, 99, 230, 250], changes) == Tally(
+    assert SignalCounts.of([5, 99, 230, 250], changes) == SignalCounts(
         signals=4, false_signals=2, delay_rows={"one": None, "two": 30}
     )
-    assert Tally.of([5, 230], {}).false_signals == 2
+    assert SignalCounts.of([5, 230], {}).false_signals == 2

@@ -6,17 +6,23 @@ from isletguard.analyses import intervals
 from isletguard.analyses.evaluate import standard_cases as standard
 from isletguard.analyses.evaluate.cases import NEVER, Case, first_hazards, labelled_case
 from isletguard.analyses.evaluate.judging import Scored, judge, matching_threshold
-from isletguard.analyses.evaluate.scoring import Errors
+from isletguard.analyses.evaluate.scoring import CalibratedErrors
 from isletguard.core.signals import Signals
-from isletguard.fl.detectors.episodes.attack_episodes import Drilled, Drills
+from isletguard.fl.detectors.episodes.attack_episodes import AttackEpisodes, LabelledHistory
 from isletguard.simulator.patients import patient_name
 
 
 def scored(history, episodes):
     """Ten watched days after one of calibration. Each episode is (kind, onset, flagged step, hazard)."""
     kinds, onsets, flagged, hazards = map(np.array, zip(*episodes, strict=True))
-    drills = Drills(onsets, kinds, 0 * onsets, Signals.unknown(len(onsets), 48))
-    case = Case(Drilled(Signals.unknown(3168), drills), 288, np.arange(3168) >= 288, 0 * onsets + 48, hazards)
+    attack_episodes = AttackEpisodes(onsets, kinds, 0 * onsets, Signals.unknown(len(onsets), 48))
+    case = Case(
+        LabelledHistory(Signals.unknown(3168), attack_episodes),
+        288,
+        np.arange(3168) >= 288,
+        0 * onsets + 48,
+        hazards,
+    )
     scores = np.zeros(3168)
     scores[list(history)] = list(history.values())
     return Scored(case, scores, 9.0 * (np.arange(48) == flagged[:, None]))
@@ -71,7 +77,7 @@ def test_cusum_is_pages_recursion_and_carries_into_an_episode():
     for (error,) in errors:
         sums = np.maximum(sums + np.array([error, -error]) - 0.5, 0)
         expected.append(sums.max())
-    found = Errors(case, errors, errors[None, 400:448], None).cusum(0.5)
+    found = CalibratedErrors(case, errors, errors[None, 400:448], None).cusum(0.5)
     np.testing.assert_allclose(found.history, expected, atol=1e-9)
     np.testing.assert_allclose(found.episodes[0], expected[400:448], atol=1e-9)
 
@@ -91,6 +97,6 @@ def test_a_labelled_trace_gives_its_episodes_and_leaves_their_aftermath_out(tmp_
     frame["true_glucose_mg_dl"] = [100] * 212 + [50] * 388
     frame.drop(index=[204, 205]).to_csv(tmp_path / "trace.csv", index=False)
     case = labelled_case(tmp_path / "trace.csv")
-    assert (case.watched.drills.kinds.tolist(), case.lengths.tolist()) == (["held", "mine"], [10, 5])
+    assert (case.watched.attack_episodes.kinds.tolist(), case.lengths.tolist()) == (["held", "mine"], [10, 5])
     assert case.hazards.tolist() == [NEVER, 2]
     assert np.flatnonzero(case.attack_free).tolist() == [*range(100, 200), *range(287, 600)]

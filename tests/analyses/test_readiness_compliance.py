@@ -4,7 +4,7 @@ from scipy import optimize, stats
 from sklearn.metrics import roc_auc_score
 
 from isletguard.analyses.readiness.betas import estimate
-from isletguard.analyses.readiness.compliance import Criterion, Device, assess
+from isletguard.analyses.readiness.compliance import Criterion, DeviceCompliance, assess
 from isletguard.analyses.readiness.published import TABLE_4
 
 
@@ -14,7 +14,7 @@ def events(alpha, beta, windows=600, seed=0):
 
 
 def assessed(good, bad):
-    return assess(*(Device(each, Criterion(), np.random.default_rng(0)) for each in (good, bad)))
+    return assess(*(DeviceCompliance(each, Criterion(), np.random.default_rng(0)) for each in (good, bad)))
 
 
 @pytest.mark.parametrize(("alpha", "beta"), [(20, 1.5), (0.3, 12), (0.05, 0.02), (1, 0.1), (4, 4)])
@@ -32,7 +32,7 @@ def test_both_fits_are_at_the_peak_of_the_likelihood(alpha, beta):
 
 
 def test_the_intervals_hold_the_true_risks(monkeypatch):
-    monkeypatch.setattr("assurance.readiness.compliance._RESAMPLES", 200)
+    monkeypatch.setattr("isletguard.analyses.readiness.compliance._RESAMPLES", 200)
     truths = {"p_fp": stats.betabinom.cdf(27, 36, 12, 2), "p_fn": stats.betabinom.sf(27, 36, 5, 4)}
     results = [assessed(events(12, 2, seed=seed), events(5, 4, seed=seed + 100)) for seed in range(12)]
     for name, truth in truths.items():

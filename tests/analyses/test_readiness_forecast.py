@@ -3,9 +3,9 @@ import pytest
 from scipy import optimize
 
 from benchmarks.synthetic_logs import counted, draw_times
-from isletguard.analyses.readiness.forecast import Goal, forecast
+from isletguard.analyses.readiness.forecast import ReliabilityGoal, forecast
 from isletguard.analyses.readiness.growth import fit
-from isletguard.analyses.readiness.histories import Counted, Timed
+from isletguard.analyses.readiness.histories import FailureCounts, FailureTimes
 
 END = 10_000.0
 
@@ -15,12 +15,12 @@ def log(seed=0, lambda0=1.0, theta=0.0036, **more):
 
 
 def counts(*values, tested=1000):
-    return Counted(np.arange(len(values) + 1.0), np.array(values, float), np.full(len(values), tested))
+    return FailureCounts(np.arange(len(values) + 1.0), np.array(values, float), np.full(len(values), tested))
 
 
 @pytest.mark.parametrize("shape", [lambda times: times, lambda times: counted(times, 500)])
 def test_known_parameters_are_recovered(shape):
-    result = forecast(shape(log(lambda0=40, theta=9e-5)), Goal(0.5))
+    result = forecast(shape(log(lambda0=40, theta=9e-5)), ReliabilityGoal(0.5))
     assert (result.lambda0, result.theta) == pytest.approx((40, 9e-5), rel=0.04)
     assert result.target_time == pytest.approx(79 / 0.0036, rel=0.03)
     assert result.level_off_time == pytest.approx(9 / 0.0036, rel=0.06)
@@ -53,13 +53,13 @@ def test_intervals_hold_the_truth_and_are_no_wider_than_they_need_be(burst):
     "history",
     [
         log(theta=0),
-        Timed(END - log().times[::-1], END),
-        Timed(np.arange(1.0, 200), 199),
+        FailureTimes(END - log().times[::-1], END),
+        FailureTimes(np.arange(1.0, 200), 199),
         counts(50, 50, 50, 50),
     ],
 )
 def test_no_improvement_gets_that_answer_and_no_forecast(history):
-    result = forecast(history, Goal(0.01))
+    result = forecast(history, ReliabilityGoal(0.01))
     assert (result.improving, result.theta, result.reason, result.verdict) == (
         False,
         0,
@@ -73,21 +73,21 @@ def test_no_improvement_gets_that_answer_and_no_forecast(history):
 @pytest.mark.parametrize(
     ("history", "goal", "reason", "verdict"),
     [
-        (log(), Goal(0.05), "target_met", "ready"),
-        (log(), Goal(1.02 * float(fit(log()).best.rate(END))), "target_unconfirmed", "go on"),
-        (log(), Goal(0.01), "target_within_budget", "go on"),
-        (log(), Goal(0.01, budget=2 * END), "target_beyond_budget", "halt"),
-        (log(), Goal(), "levelled_off", "halt"),
-        (log(theta=0.0002), Goal(), "still_learning", "go on"),
-        (counts(0, 0, 0, 0), Goal(0.01), "target_met", "ready"),
-        (counts(0, 0, tested=20), Goal(0.01), "target_unconfirmed", "go on"),
+        (log(), ReliabilityGoal(0.05), "target_met", "ready"),
+        (log(), ReliabilityGoal(1.02 * float(fit(log()).best.rate(END))), "target_unconfirmed", "go on"),
+        (log(), ReliabilityGoal(0.01), "target_within_budget", "go on"),
+        (log(), ReliabilityGoal(0.01, budget=2 * END), "target_beyond_budget", "halt"),
+        (log(), ReliabilityGoal(), "levelled_off", "halt"),
+        (log(theta=0.0002), ReliabilityGoal(), "still_learning", "go on"),
+        (counts(0, 0, 0, 0), ReliabilityGoal(0.01), "target_met", "ready"),
+        (counts(0, 0, tested=20), ReliabilityGoal(0.01), "target_unconfirmed", "go on"),
         # A low mean does not excuse a bad last interval.
-        (counts(*[0] * 60, 60), Goal(0.02), "no_improvement", "halt"),
-        (counts(900, 500, 340, 260, 210, 210, 210, 210, 210, 210), Goal(0.1), "stalled", "halt"),
+        (counts(*[0] * 60, 60), ReliabilityGoal(0.02), "no_improvement", "halt"),
+        (counts(900, 500, 340, 260, 210, 210, 210, 210, 210, 210), ReliabilityGoal(0.1), "stalled", "halt"),
         # One great step, then a floor. The first half fits too badly for its forecast to be refuted.
         (
             counts(6000, 3100, 3000, 3020, 2990, 3010, 3000, 2980, tested=15_000),
-            Goal(0.15),
+            ReliabilityGoal(0.15),
             "stalled",
             "halt",
         ),
@@ -100,7 +100,8 @@ def test_verdicts(history, goal, reason, verdict):
 
 def test_the_forecast_of_the_second_half_knows_nothing_of_it():
     one, other = (
-        forecast(counts(90, 60, 45, *rest), Goal()).backtest for rest in ((35, 30, 25), (80, 0, 400))
+        forecast(counts(90, 60, 45, *rest), ReliabilityGoal()).backtest
+        for rest in ((35, 30, 25), (80, 0, 400))
     )
     assert (one.count, one.interval) == (other.count, other.interval)
     assert (one.observed, one.baselines["mean_rate"].count, one.baselines["last_rate"].count) == (
@@ -113,8 +114,10 @@ def test_the_forecast_of_the_second_half_knows_nothing_of_it():
 
 def test_the_baselines_decide_as_the_paper_describes():
     history = counts(90, 60, 59, 30, 11)
-    stops, goes_on = (forecast(history, Goal(0.06, least_gain=gain)).baselines for gain in (0.002, 0))
+    stops, goes_on = (
+        forecast(history, ReliabilityGoal(0.06, least_gain=gain)).baselines for gain in (0.002, 0)
+    )
     assert (stops["early_stopping"].verdict, stops["early_stopping"].time) == ("halt", 3)
     assert goes_on["early_stopping"].verdict == "go on"
     assert (stops["mean_threshold"].verdict, stops["mean_threshold"].rate) == ("ready", 0.05)
-    assert forecast(history, Goal(0.04)).baselines["mean_threshold"].verdict == "go on"
+    assert forecast(history, ReliabilityGoal(0.04)).baselines["mean_threshold"].verdict == "go on"

@@ -7,7 +7,7 @@ from isletguard.analyses.evaluate.cases import Case
 from isletguard.analyses.evaluate.rule_baseline import noncompliance
 from isletguard.core.dosing import Therapy
 from isletguard.core.signals import Signals
-from isletguard.fl.detectors.episodes.attack_episodes import Drilled, Drills
+from isletguard.fl.detectors.episodes.attack_episodes import AttackEpisodes, LabelledHistory
 
 
 def signals(glucose_mg_dl, basal_u, *shape):
@@ -17,10 +17,17 @@ def signals(glucose_mg_dl, basal_u, *shape):
 
 def case(usual_u, therapy):
     """Steady at 200 mg/dL, where the rules call for the scheduled rate. The episodes give more, and none."""
-    drills = Drills(
+    attack_episodes = AttackEpisodes(
         np.array([80, 80]), np.array(["more", "none"]), np.zeros(2), signals(200, [[0.3], [0]], 2, 48)
     )
-    return Case(Drilled(signals(200, usual_u, 100), drills), 50, np.ones(100, bool), None, None, therapy)
+    return Case(
+        LabelledHistory(signals(200, usual_u, 100), attack_episodes),
+        50,
+        np.ones(100, bool),
+        None,
+        None,
+        therapy,
+    )
 
 
 RISING = np.minimum(np.arange(1, 49) / 12, 1)

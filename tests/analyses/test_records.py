@@ -55,8 +55,10 @@ def test_days_that_were_learnt_from_are_found_in_another_export_of_the_person():
 
 def test_no_episode_begins_in_the_first_week_or_before_the_start():
     rng = np.random.default_rng(0)
-    assert injected_case(record(0), "", ["exact_held"] * 99, rng).watched.drills.onsets.min() >= 7 * 288
+    assert (
+        injected_case(record(0), "", ["exact_held"] * 99, rng).watched.attack_episodes.onsets.min() >= 7 * 288
+    )
     case = injected_case(record(0), "", ["exact_held"] * 99, rng, start=3000)
-    assert case.watched.drills.onsets.min() >= np.flatnonzero(case.attack_free)[0] == 3000
+    assert case.watched.attack_episodes.onsets.min() >= np.flatnonzero(case.attack_free)[0] == 3000
     with pytest.raises(InputError, match="short needs a week"):
         injected_case(record(0, days=7), "short", ["exact_held"], rng)

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from isletguard.analyses.reproduce.pipeline import read_plan
-from isletguard.fl.detectors.paper.spec import PaperDesign
+from isletguard.fl.detectors.paper.spec import PaperSpec
 from isletguard.run.config import read_settings
 from isletguard.run.settings import Settings
 from isletguard.simulator.conditions import LABORATORY
@@ -47,4 +47,4 @@ def test_a_file_changes_only_the_conditions_that_it_names(tmp_path):
 
 
 def test_the_shipped_file_is_the_papers_default_setting():
-    assert read_settings(ROOT / "configs" / "paper.toml") == Settings(detector=PaperDesign())
+    assert read_settings(ROOT / "configs" / "paper.toml") == Settings(detector=PaperSpec())

@@ -5,10 +5,10 @@ import pytest
 
 from isletguard.analyses.reproduce import tables
 from isletguard.analyses.reproduce.cohorts import simulate
-from isletguard.analyses.reproduce.experiments import carry_out
+from isletguard.analyses.reproduce.experiments import run_experiments
 from isletguard.analyses.reproduce.game import Game, solve
 from isletguard.analyses.reproduce.pipeline import TABLE_V
-from isletguard.analyses.reproduce.plan import VARIATIONS, Plan
+from isletguard.analyses.reproduce.plan import VARIATIONS, ReproductionConfig
 from isletguard.analyses.reproduce.results import Reproduction
 from isletguard.analyses.reproduce.view import render
 from isletguard.clients.population import for_paper
@@ -16,7 +16,7 @@ from isletguard.core.signals import CHANNELS
 from isletguard.simulator.conditions import EVERYDAY, LABORATORY
 
 TWO_DEVICES = TABLE_V.model_copy(update={"training": TABLE_V.training[:2]})
-SMALL = Plan(
+SMALL = ReproductionConfig(
     blocks=TWO_DEVICES,
     seeds=(1000,),
     rounds=3,
@@ -29,15 +29,15 @@ SMALL = Plan(
 
 @pytest.fixture(scope="module")
 def experiments():
-    return carry_out(SMALL, lambda name, steps: nullcontext(lambda: None))
+    return run_experiments(SMALL, lambda name, steps: nullcontext(lambda: None))
 
 
 def test_a_group_is_the_cohort_of_a_run_whatever_is_simulated_beside_it():
     _, group = simulate([(1, EVERYDAY), (2, LABORATORY)], TWO_DEVICES, scale=0.02)
-    residents = for_paper({0: 0.02, 1: 0.02}, LABORATORY, 2)
-    for resident, ours, therapy in zip(residents, group.histories, group.therapies, strict=True):
-        assert therapy == resident.profile.therapy
-        for span, signals in vars(resident.profile.cut(resident.signals)).items():
+    patients = for_paper({0: 0.02, 1: 0.02}, LABORATORY, 2)
+    for patient_data, ours, therapy in zip(patients, group.histories, group.therapies, strict=True):
+        assert therapy == patient_data.profile.therapy
+        for span, signals in vars(patient_data.profile.cut(patient_data.signals)).items():
             for name in CHANNELS:
                 np.testing.assert_array_equal(getattr(getattr(ours, span), name), getattr(signals, name))
 

@@ -11,7 +11,7 @@ from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.tree import DecisionTreeClassifier
 
 from isletguard.analyses.threats.decisions import decides, fit_decisions, last_to_the_left
-from isletguard.analyses.threats.formulas import Script, all_of, number
+from isletguard.analyses.threats.formulas import SmtScript, all_of, number
 from isletguard.analyses.threats.hulls import Hulls
 from isletguard.analyses.threats.polygons import Outline
 from isletguard.core.seeds import stream
@@ -20,8 +20,8 @@ from isletguard.core.seeds import stream
 class Checker:
     """Z3 with the reading as variables, so that nothing is settled before it is asked."""
 
-    def __init__(self, low, high, most_altered=None):
-        self.script, self._solver = Script(most_altered=most_altered), z3.SimpleSolver()
+    def __init__(self, low, high, max_altered=None):
+        self.script, self._solver = SmtScript(max_altered=max_altered), z3.SimpleSolver()
         self.terms = [self.script.variable(*ends) for ends in zip(low, high, strict=True)]
 
     def named(self, formula):
@@ -60,7 +60,7 @@ def test_what_is_left_out_as_beyond_reach_changes_no_label(kind):
     values, labels = load_wine(return_X_y=True)
     model, rng, flips = fit_decisions(kind, values, labels, stream(0, kind)), stream(1, kind), 0
     for true in values[rng.choice(len(values), 5)]:
-        checker = Checker(0.2 * true, 1.8 * true, most_altered=2)
+        checker = Checker(0.2 * true, 1.8 * true, max_altered=2)
         terms = [
             replace(term, unaltered=Fraction(value)) for term, value in zip(checker.terms, true, strict=True)
         ]

@@ -8,13 +8,13 @@ import pytest
 import shapely
 from sklearn.tree import DecisionTreeClassifier
 
-from isletguard.analyses.threats.analysis import Analysis, Request
+from isletguard.analyses.threats.analysis import FormalAnalysis, ThreatRequest
 from isletguard.analyses.threats.decisions import last_to_the_left
 from isletguard.analyses.threats.hulls import Hulls
 from isletguard.analyses.threats.readings import Readings
 from isletguard.analyses.threats.smallest import fewest_sensors, smallest_attack
-from isletguard.analyses.threats.solving import Question
-from isletguard.analyses.threats.system import Goal, Means, System
+from isletguard.analyses.threats.solving import SolverQuery
+from isletguard.analyses.threats.system import AttackerCapability, AttackGoal, System
 from isletguard.core.seeds import stream
 
 SENSORS = ["a", "b", "c"]
@@ -26,8 +26,8 @@ def analysis(**request):
     labels = np.arange(360) % 3
     values = (centres[labels] + stream(0, "clouds").normal(0, 4, (360, 3))) * (1, -0.01, 50)
     readings = Readings(SENSORS, ["x", "y", "z"], values, labels, np.arange(360))
-    request = Request(**{"max_change": CHANGE, "rows": 2, "compare": False, "timeout_s": 600} | request)
-    return Analysis(readings, request, lambda *_: nullcontext(lambda: None))
+    request = ThreatRequest(**{"max_change": CHANGE, "rows": 2, "compare": False, "timeout_s": 600} | request)
+    return FormalAnalysis(readings, request, lambda *_: nullcontext(lambda: None))
 
 
 def brute_force(system, goal, sensors, change=CHANGE, reachable=range(3)):
@@ -80,7 +80,7 @@ def test_resiliency_counts_and_needs_equal_a_brute_force_search():
         assert attack.safe_change < np.abs(forged / goal.true - 1).max() <= CHANGE
         assert not brute_force(job.system, goal, len(attack.sensors), attack.safe_change)
     for use in result.sensor_use:
-        others = [place for place, name in enumerate(SENSORS) if name != use.name]
+        others = [index for index, name in enumerate(SENSORS) if name != use.name]
         assert use.needed == sum(not brute_force(job.system, goal, 2, reachable=others) for goal in reached)
     assert result.protection[0].attacks == len(reached) - result.sensor_use[0].needed
     assert result.protection[-1].attacks == 0
@@ -107,8 +107,11 @@ def two_labels(source, target, threshold=10.0):
 
 
 def ask(system, true, change, sensors=2):
-    return Question(
-        system, Goal(0, 1, true and np.array(true)), Means(frozenset({0, 1}), sensors, change), 10
+    return SolverQuery(
+        system,
+        AttackGoal(0, 1, true and np.array(true)),
+        AttackerCapability(frozenset({0, 1}), sensors, change),
+        10,
     )
 
 
@@ -127,7 +130,7 @@ def test_an_attack_survives_the_trees_single_precision_and_is_shown_in_few_digit
     everywhere = shapely.box(-99, -99, 99, 99)
     system = two_labels(everywhere, everywhere)
     assert system.model.predict([[np.nextafter(10, 11), 0]]) == [0]
-    assert ask(system, [8.0, 3.0], 0.25).ask(Means(frozenset({0}), 1, 0.25)) == "none"
+    assert ask(system, [8.0, 3.0], 0.25).ask(AttackerCapability(frozenset({0}), 1, 0.25)) == "none"
     forged = smallest_attack(ask(system, [8.0, 3.0], 0.3)).forgery.forged
     assert last_to_the_left(10.0) < forged[0] < 10.003
     assert len(repr(float(forged[0]))) <= 7
@@ -138,7 +141,7 @@ def test_an_attack_that_no_floats_carry_out_is_neither_shown_nor_ruled_out():
     above = np.nextafter(12.0, 13)
     sliver = shapely.Polygon([(12, 0), (above, 4), (above, 5)])
     system = two_labels(shapely.box(0, 0, 10, 10), sliver)
-    assert ask(system, [9.0, 2.0], 0.5).ask(Means(frozenset({0}), 1, 0.5)) == "rounding"
+    assert ask(system, [9.0, 2.0], 0.5).ask(AttackerCapability(frozenset({0}), 1, 0.5)) == "rounding"
 
 
 def test_a_zero_cannot_be_changed_and_unreachable_sensors_are_left_alone():

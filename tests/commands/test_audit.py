@@ -6,12 +6,12 @@ import pytest
 from isletguard.audit.figures import check_figures
 from isletguard.fl import network
 from isletguard.ledger.chain.connection import Chain
-from isletguard.ledger.crypto import ring_reference as reference
+from isletguard.ledger.crypto import ring_reference
 from isletguard.ledger.registry import Record, Registry
 from isletguard.ledger.rewards.allocation import anonymity
 from isletguard.ledger.rewards.pools import RewardPools
-from isletguard.onchain.access import Access
-from isletguard.onchain.session import changing_site
+from isletguard.onchain.access import ChainAccess
+from isletguard.onchain.session import locked_session
 from isletguard.run.folder import RunFolder
 from isletguard.run.summary import Summary
 from isletguard.server import aggregation
@@ -123,9 +123,9 @@ def raise_total(summary):
         (lambda s: s.update(rounds=7), (None, None), "damaged"),
     ],
 )
-def test_the_summary_is_not_believed(run, change, place, cause):
+def test_the_summary_is_not_believed(run, change, index, cause):
     change_json(run / "summary.json", change)
-    assert any((each["tier"], each["round"]) == place and cause in each["reason"] for each in failures(run))
+    assert any((each["tier"], each["round"]) == index and cause in each["reason"] for each in failures(run))
 
 
 def test_the_audit_says_what_a_changed_summary_gets_past_it(run):
@@ -145,8 +145,8 @@ def test_every_real_sharing_of_a_pool_passes(unclaimed_run):
 
 def test_a_round_that_only_the_chain_has_is_named(run):
     record = Record(bytes.fromhex(summary_of(run)["run_id"]), "estimator", 9, b"m" * 32, b"r" * 32)
-    with changing_site(run, Access()) as site:
-        Registry(site.chain, site.deployment).record(site.provider(), record)
+    with locked_session(run, ChainAccess()) as session:
+        Registry(session.chain, session.deployment).record(session.provider(), record)
     assert ("estimator", 9) in places(run)
 
 
@@ -175,8 +175,8 @@ def test_a_changed_record_in_the_chain_file_is_named(run):
 def test_any_changed_byte_of_the_chain_file_fails(run):
     path, generator = run / "public/chain.jsonl", random.Random(0)
     content = path.read_bytes()
-    letter = content.rindex(b"a", 0, content.rindex(b'"hash"'))
-    changes = [(0, 1), (15, 1), (content.index(b"}") - 1, 1), (letter, 32), (-1, 1), (-1, 42)]
+    report_content = content.rindex(b"a", 0, content.rindex(b'"hash"'))
+    changes = [(0, 1), (15, 1), (content.index(b"}") - 1, 1), (report_content, 32), (-1, 1), (-1, 42)]
     for offset, mask in changes + [(generator.randrange(len(content)), 1 << bit) for bit in range(8)]:
         path.write_bytes(content)
         change_byte(path, offset, mask)
@@ -199,7 +199,7 @@ def test_a_provider_that_records_another_mean_is_caught_by_its_evidence(tmp_path
 
 
 def test_each_claim_goes_to_the_reference_verifier(finished_run, monkeypatch):
-    monkeypatch.setattr(reference, "verify", lambda *_: False)
+    monkeypatch.setattr(ring_reference, "verify", lambda *_: False)
     assert [each["check"] for each in failures(finished_run)] == ["signatures"] * 16
 
 

@@ -9,15 +9,15 @@ import numpy as np
 import pytest
 
 from isletguard.analyses.classifiers.names import NAMES
-from isletguard.analyses.classifiers.results import Comparison
+from isletguard.analyses.classifiers.results import ClassifierComparison
 from isletguard.analyses.classifiers.tables import comparison_tables
 from isletguard.analyses.classifiers.windows import Windows
-from isletguard.clients.profile import Profile
-from isletguard.clients.storage import Home
+from isletguard.clients.profile import DeviceProfile
+from isletguard.clients.storage import DeviceFolder
 from isletguard.core.signals import STEPS_PER_DAY, Signals
 from isletguard.fl.detectors.episodes.blocks import LEAD_STEPS
 from isletguard.fl.detectors.episodes.injection import INJECTIONS
-from isletguard.fl.detectors.episodes.spec import EpisodeDesign
+from isletguard.fl.detectors.episodes.spec import EpisodeSpec
 from isletguard.fl.network import Tier
 from isletguard.records.traces import trace_frame
 from tests.commands.invoke import isletguard
@@ -113,7 +113,7 @@ def test_a_run_is_compared_beside_its_bilstm(finished_run, tmp_path):
 
 
 def test_a_records_training_windows_know_nothing_of_its_test_days(tmp_path):
-    design, day = EpisodeDesign(), STEPS_PER_DAY
+    design, day = EpisodeSpec(), STEPS_PER_DAY
     shape = design.architecture(Tier.ESTIMATOR)
 
     def windows(name, later_mg_dl):
@@ -122,11 +122,11 @@ def test_a_records_training_windows_know_nothing_of_its_test_days(tmp_path):
         signals.glucose_mg_dl[:] = (
             140 + 40 * np.sin(steps / 30) + noise * (1 + later_mg_dl * (steps >= 19 * day))
         )
-        profile = Profile(validation_from_step=17 * day, test_from_step=19 * day, lent_steps=LEAD_STEPS)
+        profile = DeviceProfile(validation_from_step=17 * day, test_from_step=19 * day, lent_steps=LEAD_STEPS)
         (folder := tmp_path / name / "device").mkdir(parents=True)
         (folder / "device.json").write_text(profile.model_dump_json())
         trace_frame(signals).to_csv(folder / "trace.csv", index=False)
-        source = Windows(Home(folder), design, lambda seen: np.zeros((len(seen), shape.outputs)), 0)
+        source = Windows(DeviceFolder(folder), design, lambda seen: np.zeros((len(seen), shape.outputs)), 0)
         return source.training(50), source.test(500)
 
     (training, test), (same, other) = windows("calm", 0), windows("rough", 5)
@@ -138,7 +138,7 @@ def test_a_records_training_windows_know_nothing_of_its_test_days(tmp_path):
 def test_nsl_kdd_stands_beside_the_paper(shared):
     folder = shared / "data" / "nsl-kdd"
     files = "--train", folder / "KDDTrain.zip", "--test", folder / "KDDTest+.txt"
-    comparison = Comparison.model_validate(
+    comparison = ClassifierComparison.model_validate(
         isletguard("classifiers", *files, "--only", "ridge", "--json").json()
     )
     assert (comparison.features, len(comparison.unseen_attacks)) == (41, 17)

@@ -12,7 +12,7 @@ from isletguard import cli
 from isletguard.commands import results
 from isletguard.core.locks import locked
 from isletguard.display import progress
-from isletguard.onchain import session as site
+from isletguard.onchain import session
 from isletguard.run.folder import LedgerFolder
 from tests.commands.invoke import ROOT, isletguard
 
@@ -60,7 +60,7 @@ def test_simulate_tells_what_it_wrote(tmp_path):
 
 def test_slow_work_gives_signs_of_life(monkeypatch):
     heard = threading.Event()
-    monkeypatch.setattr(progress, "SIGN_OF_LIFE_S", 0.01)
+    monkeypatch.setattr(progress, "HEARTBEAT_S", 0.01)
     monkeypatch.setattr(
         progress, "say", lambda line: "slow at work" in line and "1 of 3" in line and heard.set()
     )
@@ -73,8 +73,8 @@ def test_waiting_for_another_process_is_said(tmp_path, monkeypatch):
     folder, said = LedgerFolder(tmp_path), []
     other = locked(folder.lock)
     other.__enter__()
-    monkeypatch.setattr(site, "say", lambda line: (said.append(line), other.__exit__(None, None, None)))
-    with site.turn_at(folder):
+    monkeypatch.setattr(session, "say", lambda line: (said.append(line), other.__exit__(None, None, None)))
+    with session.lock_folder(folder):
         assert said == [f"Waiting for another process that uses {tmp_path}."]
 
 

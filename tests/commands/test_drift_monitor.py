@@ -10,7 +10,7 @@ from isletguard.analyses.drift.monitoring import monitored, recalibrated
 from isletguard.core.seeds import stream
 from isletguard.core.signals import Signals
 from isletguard.fl.detectors.dataset import Models
-from isletguard.fl.detectors.episodes.spec import EpisodeDesign
+from isletguard.fl.detectors.episodes.spec import EpisodeSpec
 from isletguard.monitor import Monitor, load_detector
 from isletguard.monitor.batch import COLUMNS, WITH_DRIFT, watch
 from isletguard.records.traces import trace_frame
@@ -19,7 +19,7 @@ from tests.commands.invoke import isletguard
 DAY = 288
 # The default design with models that forecast no change and suspect nothing, which need no training.
 UNTRAINED = SimpleNamespace(
-    manifest=SimpleNamespace(design=EpisodeDesign()),
+    manifest=SimpleNamespace(design=EpisodeSpec()),
     models=lambda: Models(lambda each: np.zeros((len(each), 4)), lambda each: np.zeros((len(each), 1)), 1.0),
 )
 

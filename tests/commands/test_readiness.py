@@ -56,8 +56,8 @@ def test_a_run_is_forecast_from_its_rounds(finished_run, tmp_path):
 
 def test_the_experiment_at_a_small_size(tmp_path, monkeypatch):
     monkeypatch.setattr(compliance, "_RESAMPLES", 20)
-    plan = experiment.Plan
-    monkeypatch.setattr(experiment, "Plan", lambda *given: plan(*given, **SMALL))
+    plan = experiment.ReadinessConfig
+    monkeypatch.setattr(experiment, "ReadinessConfig", lambda *given: plan(*given, **SMALL))
     out = isletguard("readiness", "--window", 12, "--json", "--out", tmp_path / "page.html").json()
     result = Readiness.model_validate(out).experiment
     assert list(result.classifiers) == ["RF", "KNN", "ANN", "GB"]

@@ -15,9 +15,9 @@ from isletguard.ledger.incidents.encryption import SEALED_BYTES
 from isletguard.ledger.incidents.members import MAX_RING
 from isletguard.ledger.incidents.reports import EPOCH_S, SignedReport
 from isletguard.ledger.relay import batch as relaying
-from isletguard.ledger.relay.messages import MAX_BYTES, AddressedClaim, read_parcel, write_parcel
+from isletguard.ledger.relay.messages import MAX_BYTES, AddressedClaim, read_request, write_request
 from isletguard.ledger.relay.relayer import Relayer
-from isletguard.ledger.rewards.notes import MAX_POOL_SIZE, Claim, Terms
+from isletguard.ledger.rewards.notes import MAX_POOL_SIZE, Claim, RewardTerms
 from isletguard.ledger.rewards.wallet import Wallet
 from tests.commands.folders import change_json, moved, passed_audit, summary_of
 from tests.commands.invoke import isletguard
@@ -42,7 +42,7 @@ class Consortium:
         for wallet in self.wallets.values():
             world.incidents.members.add(world.provider, wallet.member_key)
         payees = [wallet.meta_address for wallet in self.wallets.values()] * 2
-        world.pools.fund(world.provider, world.run_id, 0, payees, Terms(pool_size=8))
+        world.pools.fund(world.provider, world.run_id, 0, payees, RewardTerms(pool_size=8))
         self.relayer = self.relay("--address").json()["address"]
 
     def own(self, name):
@@ -157,15 +157,15 @@ def test_a_claim_that_fails_in_the_window_stops_no_other(us, monkeypatch):
     note = us.wallets["b"].scan(us.world.pools.history())[0]
     signature = ring.sign(note.pool.statement(payee.address, us.relayer), note.secret)
     claim = Claim(note.pool.name.id, payee.address, signature)
-    write_parcel(Path("turns.json"), AddressedClaim(claim, us.relayer))
-    rehearse = Relayer.rehearse
+    write_request(Path("turns.json"), AddressedClaim(claim, us.relayer))
+    dry_run = Relayer.dry_run
 
-    def rehearse_then_refuse(relayer, request):
-        rehearse(relayer, request)
+    def dry_run_then_refuse(relayer, request):
+        dry_run(relayer, request)
         if request == claim:
             payee.send(us.world.new_sender(), "refuse", "refuse", (), gas=100_000)
 
-    monkeypatch.setattr(Relayer, "rehearse", rehearse_then_refuse)
+    monkeypatch.setattr(Relayer, "dry_run", dry_run_then_refuse)
     result = us.relay("turns.json", *files, "--incomplete")
     relayed = json.loads(result.out)
     assert (result.status, relayed["sent"], relayed["failed"]) == (1, 2, ["turns.json"])
@@ -206,11 +206,11 @@ def test_options_that_cannot_work_are_refused(us):
 
 def test_the_largest_parcels_are_within_the_limit(tmp_path):
     def signature(size):
-        return ring.Signature(1, 2, 3, (ring.Step(4, 5, 6),) * size)
+        return ring.Signature(1, 2, 3, (ring.RingStep(4, 5, 6),) * size)
 
     address = new_account().address
     claim = AddressedClaim(Claim(bytes(32), address, signature(MAX_POOL_SIZE)), address)
     report = SignedReport(bytes(SEALED_BYTES), 20_000, tuple(range(MAX_RING)), signature(MAX_RING))
-    for name, parcel in (("claim", claim), ("report", report)):
-        write_parcel(tmp_path / name, parcel)
-        assert read_parcel(tmp_path / name) == parcel
+    for name, handed in (("claim", claim), ("report", report)):
+        write_request(tmp_path / name, handed)
+        assert read_request(tmp_path / name) == handed

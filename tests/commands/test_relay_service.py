@@ -14,23 +14,23 @@ import pytest
 import requests
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from isletguard.ledger.relay.info import CLAIMS_PATH, INFO_PATH, RelayInfo
 
 from isletguard.core.values import InputError
 from isletguard.distributed.credentials import certify, link_names
 from isletguard.distributed.folders import LinkFolder
 from isletguard.ledger.chain.accounts import own_account
 from isletguard.ledger.chain.connection import NOBODY, Chain
-from isletguard.ledger.crypto.ring import Signature, Step
+from isletguard.ledger.crypto.ring import RingStep, Signature
 from isletguard.ledger.errors import LedgerError, RefusedError
-from isletguard.ledger.relay import client as courier
+from isletguard.ledger.relay import client
 from isletguard.ledger.relay import http_server as relay_http
-from isletguard.ledger.relay.client import Courier
-from isletguard.ledger.relay.http_server import Door, listening, service
-from isletguard.ledger.relay.messages import MAX_BYTES, AddressedClaim, decode_parcel, encode_parcel
-from isletguard.ledger.relay.notice import CLAIMS_PATH, NOTICE_PATH, Notice
-from isletguard.ledger.relay.queue import Holding
+from isletguard.ledger.relay.client import RelayClient
+from isletguard.ledger.relay.http_server import ListenAddress, listening, service
+from isletguard.ledger.relay.messages import MAX_BYTES, AddressedClaim, decode_request, encode_request
+from isletguard.ledger.relay.queue import ClaimQueue
 from isletguard.ledger.relay.relayer import Relayer
-from isletguard.ledger.rewards.notes import Claim, Terms
+from isletguard.ledger.rewards.notes import Claim, RewardTerms
 from isletguard.ledger.rewards.wallet import Wallet
 from isletguard.run.folder import RunFolder
 from tests.commands.invoke import isletguard
@@ -51,21 +51,21 @@ class Parties:
         world.deployment.save(Path("public/deployment.json"))
         self.wallets = [Wallet.create(Path(f"{name}.json")) for name in "ab"]
         payees = [wallet.meta_address for wallet in self.wallets] * 2
-        world.pools.fund(world.provider, world.run_id, 0, payees, Terms(pool_size=4))
-        self.notice = Notice(
+        world.pools.fund(world.provider, world.run_id, 0, payees, RewardTerms(pool_size=4))
+        self.info = RelayInfo(
             chain_id=world.chain.chain_id,
             contract=world.pools.contract.address,
             relayer=world.relayer.address,
             closing=soon(),
         )
 
-    def parcels(self):
-        history, relayer = self.world.pools.history(), self.notice.relayer
+    def handed_files(self):
+        history, relayer = self.world.pools.history(), self.info.relayer
         claims = (claim for wallet in self.wallets for claim in wallet.claims(history, relayer))
         return [AddressedClaim(claim, relayer) for claim in claims]
 
-    def holding(self):
-        return Holding(Path("held"), self.world.relayer)
+    def queue(self):
+        return ClaimQueue(Path("held"), self.world.relayer)
 
     def send(self, name, url):
         options = ("--wallet", f"{name}.json", "--to", url, "--window", 0, "--json")
@@ -100,24 +100,26 @@ class Parties:
 @pytest.fixture
 def us(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(courier, "_LONGEST_PAUSES_S", (0.01,))
+    monkeypatch.setattr(client, "_LONGEST_PAUSES_S", (0.01,))
     with fake_node() as node:
         yield Parties(node)
 
 
 def opened(us, take):
-    return listening(Door("127.0.0.1", 0), service(us.notice, take))
+    return listening(ListenAddress("127.0.0.1", 0), service(us.info, take))
 
 
 def test_claims_go_out_in_another_order_than_they_are_held(us):
     world = us.world
-    world.pools.fund(world.provider, world.run_id, 1, [us.wallets[0].meta_address] * 8, Terms(pool_size=8))
+    world.pools.fund(
+        world.provider, world.run_id, 1, [us.wallets[0].meta_address] * 8, RewardTerms(pool_size=8)
+    )
     relayer = Relayer(world.pools, world.new_sender(own_account(Path("relayer/account.json"))))
-    holding = Holding(Path("relayer/held"), relayer)
+    queue = ClaimQueue(Path("relayer/held"), relayer)
     for wallet in us.wallets:
         for claim in wallet.claims(world.pools.history(), relayer.address):
-            holding.take(AddressedClaim(claim, relayer.address))
-    due = Holding(Path("relayer/held"), relayer).due(world.pools.history())
+            queue.take(AddressedClaim(claim, relayer.address))
+    due = ClaimQueue(Path("relayer/held"), relayer).due(world.pools.history())
     held = [claim.signature.image_x for claim in due.claims]
     assert isletguard(*us.relay(soon(-1)), "--json").json()["sent"] == 12
     paid = [payout.image_x for payout in world.pools.history().payouts]
@@ -157,65 +159,65 @@ def test_at_the_closing_time_what_is_there_goes_out_and_is_kept_while_the_node_f
 
 
 def test_a_window_that_was_cut_short_is_still_due_and_whole(us):
-    parcels, holding = us.parcels(), us.holding()
-    for parcel in parcels:
-        assert holding.due(us.world.pools.history()).claims == ()
-        holding.take(parcel)
-    us.world.relayer.relay(parcels[2].claim)
-    due = us.holding().due(us.world.pools.history())
-    assert (len(due.claims), due.whole_pools) == (4, (parcels[0].claim.pool_id,))
-    holding.bar(parcels[0].claim)
+    handed_files, queue = us.handed_files(), us.queue()
+    for handed in handed_files:
+        assert queue.due(us.world.pools.history()).claims == ()
+        queue.take(handed)
+    us.world.relayer.relay(handed_files[2].claim)
+    due = us.queue().due(us.world.pools.history())
+    assert (len(due.claims), due.whole_pools) == (4, (handed_files[0].claim.pool_id,))
+    queue.bar(handed_files[0].claim)
     with pytest.raises(RefusedError, match="has failed on the chain"):
-        holding.take(parcels[0])
-    holding.close()
+        queue.take(handed_files[0])
+    queue.close()
     with pytest.raises(RefusedError, match="closing time has passed"):
-        holding.take(parcels[1])
+        queue.take(handed_files[1])
 
 
 def test_what_is_unfit_is_refused_before_it_is_kept_or_costs_gas(us):
-    good, holding, block = us.parcels()[0], us.holding(), us.world.chain.block_number()
+    good, queue, block = us.handed_files()[0], us.queue(), us.world.chain.block_number()
     bodies = {
         b"": (422, "not JSON of format"),
         b"[" * 20_000: (422, "not JSON of format"),
         b" " * (MAX_BYTES + 1): (413, ""),
-        encode_parcel(replace(good, relayer=new_address())): (422, "is for the relayer"),
-        encode_parcel(replace(good, claim=replace(good.claim, recipient=new_address()))): (422, "not valid"),
-        encode_parcel(replace(good, claim=replace(good.claim, pool_id=bytes(32)))): (422, "is not funded"),
+        encode_request(replace(good, relayer=new_address())): (422, "is for the relayer"),
+        encode_request(replace(good, claim=replace(good.claim, recipient=new_address()))): (422, "not valid"),
+        encode_request(replace(good, claim=replace(good.claim, pool_id=bytes(32)))): (422, "is not funded"),
     }
-    with opened(us, holding.take) as url:
+    with opened(us, queue.take) as url:
         for body, (status, cause) in bodies.items():
             answer = requests.post(url + CLAIMS_PATH, data=body, timeout=60)
             assert (answer.status_code, cause in answer.text) == (status, True)
         us.node.faults["eth_call"] = lambda *_: error("busy")
-        answer = requests.post(url + CLAIMS_PATH, data=encode_parcel(good), timeout=60)
+        answer = requests.post(url + CLAIMS_PATH, data=encode_request(good), timeout=60)
         assert (answer.status_code, answer.text) == (503, "Service Unavailable")
-    assert (len(holding), us.world.chain.block_number()) == (0, block)
+    assert (len(queue), us.world.chain.block_number()) == (0, block)
 
 
 def test_requests_past_the_allowance_are_turned_down_unread(us, monkeypatch):
     monkeypatch.setattr(relay_http, "BURST", 3)
     monkeypatch.setattr(relay_http, "REQUESTS_PER_S", 0)
-    taken, body = [], encode_parcel(us.parcels()[0])
+    taken, body = [], encode_request(us.handed_files()[0])
     with opened(us, taken.append) as url:
         statuses = [requests.post(url + CLAIMS_PATH, data=body, timeout=60).status_code for _ in range(5)]
-        assert requests.get(url + NOTICE_PATH, timeout=60).status_code == 429
+        assert requests.get(url + INFO_PATH, timeout=60).status_code == 429
         assert "HTTP 429" in us.send("a", url).err
     assert (statuses, len(taken)) == ([202] * 3 + [429] * 2, 3)
 
 
 def test_each_claim_has_its_own_connection_and_a_random_time_before_closing(us, monkeypatch):
-    claims, ports, sleeps = [parcel.claim for parcel in us.parcels()], [], []
-    inner = service(us.notice, lambda _: None)
+    claims, ports, sleeps = [handed.claim for handed in us.handed_files()], [], []
+    inner = service(us.info, lambda _: None)
 
     async def noting(scope, receive, send):
         ports.append(scope["client"][1])
         await inner(scope, receive, send)
 
     monkeypatch.setattr(
-        courier, "time", SimpleNamespace(time=time.time, monotonic=lambda: 0, sleep=sleeps.append)
+        client, "time", SimpleNamespace(time=time.time, monotonic=lambda: 0, sleep=sleeps.append)
     )
-    with listening(Door("127.0.0.1", 0), noting) as url:
-        orders = {tuple(Courier(url).deliver(claims, us.notice, 86_400)) for _ in range(8)}
+    with listening(ListenAddress("127.0.0.1", 0), noting) as url:
+        orders = {tuple(RelayClient(url).deliver(claims, us.info, 86_400)) for _ in range(8)}
     delays_s = set(sleeps) - {0}
     assert (len(set(ports)), len(delays_s)) == (32, 32)
     assert 600 < max(delays_s) <= 1800
@@ -228,14 +230,14 @@ def test_a_wallet_checks_whom_it_talks_to(us, monkeypatch, no_server_url):
     assert "is down" in us.send("a", no_server_url).err
     certify(link := LinkFolder(RunFolder(Path("tls"))), link_names([]))
     for change, cause in (({"chain_id": 1}, "another deployment"), ({"closing": soon(-1)}, "closed at")):
-        app = service(us.notice.model_copy(update=change), None)
-        with listening(Door("127.0.0.1", 0, link.certificate, link.key), app) as url:
+        app = service(us.info.model_copy(update=change), None)
+        with listening(ListenAddress("127.0.0.1", 0, link.certificate, link.key), app) as url:
             monkeypatch.delenv("REQUESTS_CA_BUNDLE", raising=False)
             with pytest.raises(LedgerError, match="no certificate that is trusted"):
-                Courier(url).notice(us.world.pools)
+                RelayClient(url).info(us.world.pools)
             monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(link.authority))
             with pytest.raises(LedgerError, match=cause):
-                Courier(url).notice(us.world.pools)
+                RelayClient(url).info(us.world.pools)
 
 
 @pytest.mark.parametrize(
@@ -255,7 +257,7 @@ def test_bad_options_are_named(arguments, cause):
 
 def test_beyond_loopback_a_relayer_needs_tls():
     with pytest.raises(InputError, match="needs --tls-cert"):
-        Door("relayer.invalid", 0)
+        ListenAddress("relayer.invalid", 0)
 
 
 _ANY = st.recursive(
@@ -263,8 +265,8 @@ _ANY = st.recursive(
     lambda inner: st.lists(inner, max_size=3),
     max_leaves=6,
 )
-_SIGNATURE = Signature(1, 2, 3, (Step(4, 5, 6),))
-_GOOD = encode_parcel(AddressedClaim(Claim(bytes(32), NOBODY, _SIGNATURE), NOBODY))
+_SIGNATURE = Signature(1, 2, 3, (RingStep(4, 5, 6),))
+_GOOD = encode_request(AddressedClaim(Claim(bytes(32), NOBODY, _SIGNATURE), NOBODY))
 
 
 @settings(derandomize=True, deadline=None, max_examples=200)
@@ -274,7 +276,7 @@ def test_a_request_with_any_field_changed_is_a_parcel_or_is_refused(data):
     part = data.draw(st.sampled_from([fields, fields["signature"]]))
     part[data.draw(st.sampled_from(sorted(part)))] = data.draw(_ANY)
     try:
-        parcel = decode_parcel(json.dumps(fields).encode())
+        handed = decode_request(json.dumps(fields).encode())
     except RefusedError:
         return
-    assert decode_parcel(encode_parcel(parcel)) == parcel
+    assert decode_request(encode_request(handed)) == handed

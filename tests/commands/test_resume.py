@@ -8,7 +8,7 @@ import pytest
 
 from isletguard.core.locks import locked
 from isletguard.run.folder import RunFolder
-from isletguard.run.plan import Plan
+from isletguard.run.plan import RunPlan
 from isletguard.run.settings import Settings
 from tests.commands.invoke import SMALL, isletguard, python
 
@@ -16,7 +16,7 @@ SENT = "isletguard.ledger.chain.connection:Chain.broadcast"
 # Calls are counted anew in each process. After SENT, a transaction is out and its receipt is not back.
 EMBEDDED = [
     ("kill", SENT, 2, "after"),  # deploying
-    ("kill", "isletguard.clients.storage:Home.furnish", 2, "after"),
+    ("kill", "isletguard.clients.storage:DeviceFolder.initialize", 2, "after"),
     ("ctrl-c", "isletguard.clients.device:Device.train", 2, "before"),
     ("kill", SENT, 1, "after"),  # the record of round 1
     ("full-disk", "isletguard.server.evidence:EvidenceFolder.keep", 2, "before"),  # in the second tier
@@ -81,7 +81,7 @@ def test_a_run_on_a_node_goes_on_after_losing_it(finished_run, config, tmp_path,
 
 
 def test_two_processes_cannot_work_on_one_run(tmp_path):
-    folder = Plan(settings=Settings()).begin(tmp_path)
+    folder = RunPlan(settings=Settings()).begin(tmp_path)
     with locked(folder.lock):
         done = python("-m", "isletguard", "run", "--resume", "--out", tmp_path)
     assert "another process is working on" in done.refusal()
@@ -97,7 +97,7 @@ def test_two_processes_cannot_work_on_one_run(tmp_path):
     ],
 )
 def test_going_on_changes_no_setting(tmp_path, options, message):
-    Plan(settings=Settings()).begin(tmp_path)
+    RunPlan(settings=Settings()).begin(tmp_path)
     assert message in isletguard("run", "--resume", "--out", tmp_path, *options).refusal()
 
 

@@ -72,9 +72,9 @@ def test_the_bundle_holds_no_key_or_record_and_enrols_without_tensorflow(run, rp
     for name in ("pyproject.toml", "LICENSE"):
         shutil.copy(ROOT / name, project)
     ours = {path.relative_to(project).as_posix() for path in project.rglob("*")}
-    for place in ("my-run", "clients/my-run"):
-        shutil.copytree(run, project / place)
-        assert isletguard("wallet", "new", "--out", project / place / "wallet.json").status == 0
+    for index in ("my-run", "clients/my-run"):
+        shutil.copytree(run, project / index)
+        assert isletguard("wallet", "new", "--out", project / index / "wallet.json").status == 0
 
     flwr = ("-c", "import os; os.environ['FLWR_HOME'] = 'home'; from flwr.cli.app import app; app()")
     built = python(*flwr, "build", "--app", project, cwd=tmp_path)

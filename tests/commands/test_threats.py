@@ -7,13 +7,13 @@ import pytest
 from sklearn.datasets import load_wine
 
 from isletguard.analyses.threats import loop_search
-from isletguard.analyses.threats.closed_loop import WATCHED_FROM, Subject
+from isletguard.analyses.threats.closed_loop import WATCHED_FROM, TargetPatient
 from isletguard.analyses.threats.readings import read_readings
 from isletguard.analyses.threats.results import LoopThreats
 from isletguard.core.seeds import stream
 from isletguard.fl.detectors.dataset import Models
 from isletguard.fl.detectors.episodes import forecast
-from isletguard.fl.detectors.episodes.spec import EpisodeDesign
+from isletguard.fl.detectors.episodes.spec import EpisodeSpec
 from isletguard.fl.detectors.manifest import Detector
 from isletguard.simulator.conditions import LABORATORY
 from isletguard.simulator.loop import start_loop
@@ -166,7 +166,7 @@ def test_the_search_reports_only_harm_that_the_monitor_lets_pass(finished_run, l
     assert printed == json.loads((run / "evaluations/threats.json").read_text())
     assert "lower bound" in (tmp_path / "page.html").read_text()
 
-    result, subject = LoopThreats(**printed), Subject(Detector.load(run / "public/detector"), loop, 0)
+    result, subject = LoopThreats(**printed), TargetPatient(Detector.load(run / "public/detector"), loop, 0)
     assert result.patients == ["adult#002"]
     low, high = result.attacks
     assert low.no_detector_mg_dl <= low.worst_mg_dl <= low.plain_mg_dl
@@ -183,7 +183,9 @@ def test_branches_of_the_default_design_are_flagged_as_its_monitor_flags_them(lo
     """The models stand in for trained ones: this classifier reads the error of the last forecast."""
     models = Models(lambda w: np.zeros((len(w), len(forecast.HORIZONS))), lambda w: np.abs(w[:, -1, :1]), 1.0)
     monkeypatch.setattr(Detector, "models", lambda _: models)
-    subject = Subject(Detector.assemble(EpisodeDesign(), 1.0, {"estimator": b"", "classifier": b""}), loop, 0)
+    subject = TargetPatient(
+        Detector.assemble(EpisodeSpec(), 1.0, {"estimator": b"", "classifier": b""}), loop, 0
+    )
     onset, changes = WATCHED_FROM + 150, np.array([np.zeros(12), np.repeat([0, 0.5], 6)])
     played = subject.play(np.array([onset, onset]), changes)
     assert np.array_equal(played.blood_mg_dl[0], loop.blood_mg_dl[0, onset : onset + 12])

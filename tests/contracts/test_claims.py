@@ -3,11 +3,10 @@
 from dataclasses import replace
 from itertools import count, islice
 
-from isletguard.ledger.crypto import curve, ring
-from isletguard.ledger.crypto import ring_reference as reference
+from isletguard.ledger.crypto import curve, ring, ring_reference
 from isletguard.ledger.crypto.curve import FIELD, ORDER
 from isletguard.ledger.crypto.stealth import announce
-from isletguard.ledger.rewards.notes import Terms, fits_pool
+from isletguard.ledger.rewards.notes import RewardTerms, fits_pool
 from tests.ledger.world import World, new_address, new_wallet, refused
 
 
@@ -69,8 +68,8 @@ def test_a_claim_does_not_replay_on_another_pool_or_deployment(world, tmp_path):
     drawn = (announce(wallet.meta_address, curve.random_scalar()) for _ in count())
     fitting = (note for note in drawn if all(fits_pool(name.scope, note.key) for name in names))
     notes = sorted(islice(fitting, 2), key=lambda note: note.key)
-    for place, name in zip((world, world, other), names, strict=True):
-        place.pools.fund_notes(place.provider, name, notes, Terms(pool_size=2))
+    for index, name in zip((world, world, other), names, strict=True):
+        index.pools.fund_notes(index.provider, name, notes, RewardTerms(pool_size=2))
 
     note, recipient = wallet.scan(world.pools.history())[0], new_address()
     signature = world.sign(note, recipient)
@@ -115,7 +114,7 @@ def test_zero_scalars_cannot_close_a_ring(world):
     image = curve.times_generator(7).point()
     constant = int.from_bytes(curve.hash_words(curve.hash_words(statement.message, *image), 0, 0)) % ORDER
     for challenge in (0, constant):
-        for step in (ring.Step(0, 0, 0), ring.Step(0, 1, 1), ring.Step(1, 0, 0)):
+        for step in (ring.RingStep(0, 0, 0), ring.RingStep(0, 1, 1), ring.RingStep(1, 0, 0)):
             with refused("InvalidSignature"):
                 world.claim(pool, recipient, ring.Signature(*image, challenge, (step,) * 3))
 
@@ -159,7 +158,7 @@ def test_a_false_witness_does_not_buy_a_second_key_image(world):
 
     world.claim(note.pool, recipient, signed_with(honest))
     forged = signed_with(curve.times(2, honest))
-    assert not ring.verify(statement, forged) and not reference.verify(statement, forged)
+    assert not ring.verify(statement, forged) and not ring_reference.verify(statement, forged)
     with refused("InvalidSignature"):
         world.claim(note.pool, recipient, forged)
 
@@ -201,5 +200,5 @@ def test_signatures_read_back_for_the_reference_verifier(world):
     first, second = history.payouts
     statement = history.pool_by_id[first.pool_id].statement(first.recipient, first.relayer)
     assert world.pools.signature_of(first) == claim.signature
-    assert reference.verify(statement, claim.signature)
+    assert ring_reference.verify(statement, claim.signature)
     assert second.relayer == payee.address and world.pools.signature_of(second) is None

@@ -5,7 +5,7 @@ import pytest
 from isletguard.ledger.chain.sender import Call
 from isletguard.ledger.crypto import curve
 from isletguard.ledger.errors import RevertError
-from isletguard.ledger.rewards.notes import YEAR_S, Terms, draw_notes, fits_pool
+from isletguard.ledger.rewards.notes import YEAR_S, RewardTerms, draw_notes, fits_pool
 from tests.ledger.world import new_address, new_wallet, refused
 
 
@@ -56,7 +56,7 @@ def test_bad_terms_are_refused(world):
 
 
 def test_a_pool_is_funded_once(world):
-    payees, terms = [new_wallet().meta_address for _ in range(2)], Terms(pool_size=2)
+    payees, terms = [new_wallet().meta_address for _ in range(2)], RewardTerms(pool_size=2)
     receipt = world.pools.fund(world.provider, world.run_id, 0, payees, terms)
     assert world.pools.fund(world.provider, world.run_id, 0, payees, terms) == receipt
     with refused("AlreadyFunded"):

@@ -9,7 +9,7 @@ from isletguard.ledger.crypto import ring
 from isletguard.ledger.incidents.encryption import Incident
 from isletguard.ledger.incidents.signing import write_report
 from isletguard.ledger.registry import Record
-from isletguard.ledger.rewards.notes import YEAR_S, Terms, claim_gas_limit
+from isletguard.ledger.rewards.notes import YEAR_S, RewardTerms, claim_gas_limit
 from tests.ledger.world import new_wallet
 
 SNAPSHOT = Path(__file__).with_name("gas_snapshot.json")
@@ -26,7 +26,7 @@ def test_a_default_run_stays_under_its_ceilings(world):
     claims = claim_all(world, 16)
     assert record.gas_used <= 50_000
     assert max(claim.gas_used for claim in claims) < gas.SEMAPHORE_GAS
-    assert max(claim.gas_used for claim in claims) * gas.PAPER_GAS_PRICE_WEI < Terms().fee_wei
+    assert max(claim.gas_used for claim in claims) * gas.PAPER_GAS_PRICE_WEI < RewardTerms().fee_wei
     # Five devices make 200 updates in two tiers of 20 rounds, which take 44 records.
     assert gas.running_gas([*world.provider.receipts(), *[record] * 43, *claims]) / 200 <= 45_000
     assert max(claim.gas_used for claim in claim_all(world, 5, index=1)) <= 185_000

@@ -17,7 +17,7 @@ from hypothesis.stateful import (
 from isletguard.ledger.errors import LedgerError
 from isletguard.ledger.incidents.encryption import Incident
 from isletguard.ledger.incidents.signing import write_report
-from isletguard.ledger.rewards.notes import Terms
+from isletguard.ledger.rewards.notes import RewardTerms
 from tests.ledger.world import World, new_address, new_wallet, refused
 
 SETTINGS = settings(max_examples=12, stateful_step_count=20, derandomize=True, deadline=None, database=None)
@@ -56,7 +56,7 @@ class Rewards(RuleBasedStateMachine):
         payees = [new_wallet().meta_address] * 2
         with refused("AlreadyFunded"):
             self.world.pools.fund(
-                self.world.provider, self.world.run_id, which % len(self.model), payees, Terms(2)
+                self.world.provider, self.world.run_id, which % len(self.model), payees, RewardTerms(2)
             )
 
     @rule(which=choices, owner=choices)

@@ -2,8 +2,7 @@
 
 from itertools import count
 
-from isletguard.ledger.crypto import ring
-from isletguard.ledger.crypto import ring_reference as reference
+from isletguard.ledger.crypto import ring, ring_reference
 from isletguard.ledger.crypto.curve import FIELD, ORDER
 from isletguard.ledger.errors import RevertError
 from tests.ledger.world import new_address
@@ -19,7 +18,7 @@ def verdicts(world, pool, recipient, signature):
     except RevertError as revert:
         assert revert.name in ("InvalidSignature", "InvalidKeyImage")
         by_contract = False
-    return by_contract, ring.verify(statement, signature), reference.verify(statement, signature)
+    return by_contract, ring.verify(statement, signature), ring_reference.verify(statement, signature)
 
 
 def others_than(value, image_x):

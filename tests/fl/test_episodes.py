@@ -7,13 +7,13 @@ import pytest
 from isletguard.clients.population import for_episodes
 from isletguard.core.signals import STEPS_PER_DAY, Signals
 from isletguard.fl.detectors.episodes import features
-from isletguard.fl.detectors.episodes.attack_episodes import Drilled
+from isletguard.fl.detectors.episodes.attack_episodes import LabelledHistory
 from isletguard.fl.detectors.episodes.blocks import LEAD_STEPS, blocks
 from isletguard.fl.detectors.episodes.calibration import Calibration
-from isletguard.fl.detectors.episodes.features import Watcher
+from isletguard.fl.detectors.episodes.features import FeatureExtractor
 from isletguard.fl.detectors.episodes.injection import INJECTIONS, inject
-from isletguard.fl.detectors.episodes.replay import Echoes
-from isletguard.fl.detectors.episodes.spec import EpisodeDesign
+from isletguard.fl.detectors.episodes.replay import ReplayDetector
+from isletguard.fl.detectors.episodes.spec import EpisodeSpec
 from isletguard.simulator.conditions import EVERYDAY
 
 
@@ -22,47 +22,51 @@ def estimator(windows):
 
 
 @pytest.fixture(scope="module")
-def resident():
+def patient_data():
     return next(for_episodes({0: 0.1}, EVERYDAY, 0))
 
 
 @pytest.fixture(scope="module")
-def calibration(resident):
-    return Calibration.fit(resident.signals[:LEAD_STEPS], estimator)
+def calibration(patient_data):
+    return Calibration.fit(patient_data.signals[:LEAD_STEPS], estimator)
 
 
 def observe(calibration, signals):
-    return Watcher(calibration, estimator).observe(signals[None])
+    return FeatureExtractor(calibration, estimator).observe(signals[None])
 
 
-def test_any_cutting_gives_the_same_windows_so_none_sees_the_future(resident, calibration):
-    signals = resident.signals[2700:3100].map(np.copy)
+def test_any_cutting_gives_the_same_windows_so_none_sees_the_future(patient_data, calibration):
+    signals = patient_data.signals[2700:3100].map(np.copy)
     signals.glucose_mg_dl[60:110] = np.nan
-    watcher, cuts = Watcher(calibration, estimator), [*range(240), 247, 330, 400]
-    pieces = [watcher.observe(signals[None, start:stop]) for start, stop in pairwise(cuts)]
+    extractor, cuts = FeatureExtractor(calibration, estimator), [*range(240), 247, 330, 400]
+    pieces = [extractor.observe(signals[None, start:stop]) for start, stop in pairwise(cuts)]
     whole = observe(calibration, signals)
     np.testing.assert_allclose(np.hstack([each.windows() for each in pieces]), whole.windows(), atol=2e-3)
     np.testing.assert_array_equal(np.hstack([each.ready for each in pieces]), whole.ready)
     assert whole.windows().shape == (1, 400, len(features.LAGS), features.FEATURES)
 
 
-def test_a_branch_sees_what_living_through_the_attack_would_show(resident, calibration):
-    drills = resident.drills[:40:8]
-    _, attacked = Drilled(resident.signals, drills).observe(Watcher(calibration, estimator))
-    for row, onset in enumerate(drills.onsets):
-        lived = observe(calibration, Signals.joined([resident.signals[:onset], drills.signals[row]]))
+def test_a_branch_sees_what_living_through_the_attack_would_show(patient_data, calibration):
+    attack_episodes = patient_data.attack_episodes[:40:8]
+    _, attacked = LabelledHistory(patient_data.signals, attack_episodes).observe(
+        FeatureExtractor(calibration, estimator)
+    )
+    for row, onset in enumerate(attack_episodes.onsets):
+        lived = observe(
+            calibration, Signals.joined([patient_data.signals[:onset], attack_episodes.signals[row]])
+        )
         np.testing.assert_allclose(attacked.windows()[row], lived.windows()[0, onset:], atol=2e-3)
 
 
-def test_calibrated_errors_keep_their_size_on_later_days(resident, calibration):
-    errors = observe(calibration, resident.signals[LEAD_STEPS:]).errors[0]
+def test_calibrated_errors_keep_their_size_on_later_days(patient_data, calibration):
+    errors = observe(calibration, patient_data.signals[LEAD_STEPS:]).errors[0]
     sizes = errors[:, : features.DROPOUTS].std(axis=0)
     assert ((sizes > 0.7) & (sizes < 1.8)).all()
     assert np.abs(errors[:, [features.DOSE, features.RESERVOIR]]).max() < 1
 
 
-def test_unknown_device_signals_look_as_they_did_in_training(resident, calibration):
-    signals = resident.signals[2000:2300]
+def test_unknown_device_signals_look_as_they_did_in_training(patient_data, calibration):
+    signals = patient_data.signals[2000:2300]
     kept = {name: getattr(signals, name) for name in ("glucose_mg_dl", "basal_u", "bolus_u", "carbs_g")}
     recorded = observe(calibration, replace(Signals.unknown(300), **kept))
     np.testing.assert_array_equal(recorded.windows(), features.bare(observe(calibration, signals).windows()))
@@ -78,39 +82,49 @@ def test_it_warms_up_at_first_and_after_a_long_gap_even_without_history():
     assert np.isnan(seen.forecasts_mg_dl[0, 40:60]).all()
 
 
-def test_an_exact_replay_of_any_earlier_time_is_heard_and_honest_days_are_not(resident):
-    honest = resident.signals.glucose_mg_dl[:4000]
-    echoes = Echoes()
-    assert not echoes.hear(honest[None]).any()
-    replayed = echoes.hear(honest[None, 777:825] + 9)[0]
+def test_an_exact_replay_of_any_earlier_time_is_heard_and_honest_days_are_not(patient_data):
+    honest = patient_data.signals.glucose_mg_dl[:4000]
+    echoes = ReplayDetector()
+    assert not echoes.update(honest[None]).any()
+    replayed = echoes.update(honest[None, 777:825] + 9)[0]
     assert not replayed[:14].any()
     assert (replayed[14:] > 0).mean() > 0.5
 
 
-def test_injections_change_readings_alone_and_by_their_stated_sizes(resident):
-    history = resident.signals
-    drills = inject(history, LEAD_STEPS, list(INJECTIONS) * 5, np.random.default_rng(0))
-    honest = history[drills.onsets[:, None] + np.arange(48)]
-    np.testing.assert_array_equal(drills.signals.dose_u, honest.dose_u)
-    forged = {kind: drills.signals.glucose_mg_dl[drills.kinds == kind] for kind in INJECTIONS}
-    shift = {kind: np.abs(forged[kind] - honest.glucose_mg_dl[drills.kinds == kind]) for kind in INJECTIONS}
+def test_injections_change_readings_alone_and_by_their_stated_sizes(patient_data):
+    history = patient_data.signals
+    attack_episodes = inject(history, LEAD_STEPS, list(INJECTIONS) * 5, np.random.default_rng(0))
+    honest = history[attack_episodes.onsets[:, None] + np.arange(48)]
+    np.testing.assert_array_equal(attack_episodes.signals.dose_u, honest.dose_u)
+    forged = {
+        kind: attack_episodes.signals.glucose_mg_dl[attack_episodes.kinds == kind] for kind in INJECTIONS
+    }
+    shift = {
+        kind: np.abs(forged[kind] - honest.glucose_mg_dl[attack_episodes.kinds == kind])
+        for kind in INJECTIONS
+    }
     assert np.nanmedian(shift["sudden_bias"][:, 0]) == np.nanmedian(shift["ramped_bias"][:, 11:]) == 50
     assert np.nanmedian(shift["ramped_bias"][:, 5]) == 25
     assert np.nanmax(np.nanstd(forged["exact_held"], axis=1)) == 0
     assert 3 < np.nanstd(np.diff(forged["noisy_held"])) < 6
     yesterday = history.glucose_mg_dl[
-        drills.onsets[drills.kinds == "exact_replay"][:, None] - 288 + np.arange(48)
+        attack_episodes.onsets[attack_episodes.kinds == "exact_replay"][:, None] - 288 + np.arange(48)
     ]
     shifts = np.where(forged["exact_replay"] > 40, forged["exact_replay"] - yesterday, np.nan)
     assert np.nanstd(shifts, axis=1).max() == 0
 
 
-def test_spans_share_no_episode_and_calibration_comes_before_what_it_serves(resident):
-    spans = resident.profile.cut(Drilled(resident.signals, resident.drills))
+def test_spans_share_no_episode_and_calibration_comes_before_what_it_serves(patient_data):
+    spans = patient_data.profile.cut(LabelledHistory(patient_data.signals, patient_data.attack_episodes))
     parts = (spans.training, spans.validation, spans.test)
-    assert sum(len(span.drills) for span in parts) == len(resident.drills)
+    assert sum(len(span.attack_episodes) for span in parts) == len(patient_data.attack_episodes)
     for span in parts:
-        assert LEAD_STEPS <= span.drills.onsets.min() <= span.drills.onsets.max() <= span.history.steps - 48
+        assert (
+            LEAD_STEPS
+            <= span.attack_episodes.onsets.min()
+            <= span.attack_episodes.onsets.max()
+            <= span.history.steps - 48
+        )
     steps = np.arange(spans.training.history.steps, dtype=float)
     clocked = replace(spans.training, history=replace(spans.training.history, glucose_mg_dl=steps))
     for block in blocks(clocked):
@@ -120,5 +134,5 @@ def test_spans_share_no_episode_and_calibration_comes_before_what_it_serves(resi
 def test_the_threshold_keeps_to_the_budget_in_every_setting_and_above_every_dip():
     hundred_days = [100 * STEPS_PER_DAY] * 6
     sweep = np.array([hundred_days, [1, 90, 9, 5, 2, 0], [1, 90, 30, 11, 3, 0]])
-    assert EpisodeDesign().choose_threshold(sweep) == 4
-    assert EpisodeDesign(false_alerts_per_day=1).choose_threshold(sweep) == 2
+    assert EpisodeSpec().choose_threshold(sweep) == 4
+    assert EpisodeSpec(false_alerts_per_day=1).choose_threshold(sweep) == 2

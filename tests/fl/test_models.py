@@ -5,21 +5,23 @@ from ai_edge_litert.interpreter import Interpreter
 from isletguard.core.values import InputError
 from isletguard.fl import network
 from isletguard.fl.detectors.manifest import Detector
-from isletguard.fl.detectors.paper.spec import PaperDesign
-from isletguard.fl.examples import Examples, Schedule
+from isletguard.fl.detectors.paper.spec import PaperSpec
+from isletguard.fl.examples import Examples, TrainingSchedule
 from isletguard.fl.export import probes, to_litert
 from isletguard.fl.network import Tier
 from isletguard.fl.runtime import LiteModel
-from isletguard.fl.training import initial_weights, learner
+from isletguard.fl.training import initial_weights, trainer
 
-SHAPE = PaperDesign().architecture(Tier.CLASSIFIER)
+SHAPE = PaperSpec().architecture(Tier.CLASSIFIER)
 WINDOWS = probes(SHAPE, 2000)
 EXAMPLES = Examples(WINDOWS, (WINDOWS[:, 0, :1] > WINDOWS[:, -1, 1:2]).astype(np.float32))
 
 
 def train():
     start = initial_weights(SHAPE, np.random.default_rng(0))
-    return learner(SHAPE).train(start, EXAMPLES[:1500], Schedule(0.02, 64, 8), 0, np.random.default_rng(1))
+    return trainer(SHAPE).train(
+        start, EXAMPLES[:1500], TrainingSchedule(0.02, 64, 8), 0, np.random.default_rng(1)
+    )
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +31,7 @@ def trained():
 
 def test_training_learns_and_leaves_nothing_behind(trained):
     unseen = EXAMPLES[1500:]
-    assert np.mean((learner(SHAPE).predict(trained, unseen.windows) > 0) == unseen.targets) > 0.93
+    assert np.mean((trainer(SHAPE).predict(trained, unseen.windows) > 0) == unseen.targets) > 0.93
     assert network.digest(train()) == network.digest(trained)
 
 
@@ -43,11 +45,11 @@ def test_the_export_is_int8_and_agrees_with_the_model(trained):
     content = to_litert(SHAPE, trained, probes(SHAPE))
     kinds = [tensor["dtype"] for tensor in Interpreter(model_content=content).get_tensor_details()]
     assert kinds.count(np.float32) == 2
-    assert np.mean((LiteModel(content)(WINDOWS) > 0) == (learner(SHAPE).predict(trained, WINDOWS) > 0)) > 0.98
+    assert np.mean((LiteModel(content)(WINDOWS) > 0) == (trainer(SHAPE).predict(trained, WINDOWS) > 0)) > 0.98
 
 
 def test_a_swapped_model_file_is_noticed():
-    detector = Detector.assemble(PaperDesign(), 0.0, {Tier.ESTIMATOR: b"one", Tier.CLASSIFIER: b"two"})
+    detector = Detector.assemble(PaperSpec(), 0.0, {Tier.ESTIMATOR: b"one", Tier.CLASSIFIER: b"two"})
     assert Detector.parse(detector.files) == detector
     with pytest.raises(InputError, match=r"classifier\.tflite is not the file"):
         Detector.parse({**detector.files, "classifier.tflite": b"three"})

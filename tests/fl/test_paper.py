@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from isletguard.clients.profile import Profile
+from isletguard.clients.profile import DeviceProfile
 from isletguard.core.dosing import Therapy
 from isletguard.fl.detectors.paper.features import PaperFeatures
 from isletguard.fl.detectors.paper.tampering import BENIGN, tamper
@@ -65,7 +65,7 @@ def test_no_window_sees_the_future(person):
 
 def test_the_spans_follow_each_other_and_share_no_step(person):
     signals = person[0]
-    profile = Profile(validation_from_step=100, test_from_step=250)
+    profile = DeviceProfile(validation_from_step=100, test_from_step=250)
     spans = profile.cut(signals)
     parts = [span.reservoir_u for span in (spans.training, spans.validation, spans.test)]
     assert [len(part) for part in parts[:2]] == [100, 150]

@@ -34,7 +34,7 @@ def fields_that_rank_the_signer(signatures, *draw):
     """The step fields in which the signer's rank is not uniform. Chance names one about once in 10^8."""
     owners = [curve.random_scalar() for _ in range(4)]
     keys = tuple(curve.x_only(secret)[0] for secret in owners)
-    ranks = {field: [0] * len(keys) for field in ring.Step._fields}
+    ranks = {field: [0] * len(keys) for field in ring.RingStep._fields}
     for number in range(signatures):
         signer = number % len(keys)
         statement = ring.Statement(secrets.token_bytes(32), secrets.token_bytes(32), keys)

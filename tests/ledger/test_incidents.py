@@ -8,16 +8,22 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from isletguard.ledger.crypto import ring
-from isletguard.ledger.crypto import ring_reference as reference
+from isletguard.ledger.crypto import ring, ring_reference
 from isletguard.ledger.errors import LedgerError
-from isletguard.ledger.incidents.encryption import MAGIC, SEALED_BYTES, Incident, Letter, ReportKey, seal
-from isletguard.ledger.incidents.inbox import Answers, read_reports
-from isletguard.ledger.incidents.members import MAX_RING, Roster
+from isletguard.ledger.incidents.encryption import (
+    MAGIC,
+    SEALED_BYTES,
+    Incident,
+    ReportContent,
+    ReportKey,
+    seal,
+)
+from isletguard.ledger.incidents.inbox import ReportPayments, read_reports
+from isletguard.ledger.incidents.members import MAX_RING, MemberList
 from isletguard.ledger.incidents.reports import EPOCH_S
 from isletguard.ledger.incidents.signing import write_report
 from isletguard.ledger.ipfs.kubo import Kubo
-from isletguard.ledger.rewards.notes import Terms
+from isletguard.ledger.rewards.notes import RewardTerms
 from tests.ledger.world import World, new_wallet
 
 INCIDENT = Incident("overdose", "The pump gave 9 U unasked", "glucose fell to 48 mg/dL — twice")
@@ -36,14 +42,16 @@ def test_a_report_is_read_by_the_provider_and_rewarded_in_a_filled_pool(world, t
     author, other, *_ = world.enrol(4)
     assert file(world, author).ring_size == 4
     (received,) = inbox(world)
-    assert received.letter.incident == INCIDENT and received.letter.payee != author.meta_address
+    assert (
+        received.report_content.incident == INCIDENT and received.report_content.payee != author.meta_address
+    )
     assert b"pump" not in world.store.get(received.report.cid) and "pump" not in repr(received)
-    assert reference.verify(*world.incidents.signature_of(received.report))
+    assert ring_reference.verify(*world.incidents.signature_of(received.report))
 
     for _ in range(2):
-        answers = Answers(tmp_path / "answers.json")
-        answers.pay(world.pools, world.provider, inbox(world), Terms(4), filler=other.meta_address)
-    assert Answers(tmp_path / "answers.json").waiting(inbox(world)) == {}
+        answers = ReportPayments(tmp_path / "answers.json")
+        answers.pay(world.pools, world.provider, inbox(world), RewardTerms(4), filler=other.meta_address)
+    assert ReportPayments(tmp_path / "answers.json").waiting(inbox(world)) == {}
     history = world.pools.history()
     assert (author.reports(history), other.reports(history)) == ([received.report], [])
     (note,) = author.scan(history)
@@ -53,11 +61,11 @@ def test_a_report_is_read_by_the_provider_and_rewarded_in_a_filled_pool(world, t
 
 
 def test_reports_wait_for_a_full_pool_and_are_paid_once(embedded_world, tmp_path, monkeypatch):
-    world, answers = embedded_world, Answers(tmp_path / "answers.json")
+    world, answers = embedded_world, ReportPayments(tmp_path / "answers.json")
     members = world.enrol(3)
 
     def pay():
-        return answers.pay(world.pools, world.provider, inbox(world), Terms(3))
+        return answers.pay(world.pools, world.provider, inbox(world), RewardTerms(3))
 
     file(world, members[0])
     file(world, members[1])
@@ -65,7 +73,7 @@ def test_reports_wait_for_a_full_pool_and_are_paid_once(embedded_world, tmp_path
     world.next_epoch()
     file(world, members[0])
     file(world, members[2])
-    assert len({entry.letter.payee for entry in inbox(world)}) == 4
+    assert len({entry.report_content.payee for entry in inbox(world)}) == 4
     with monkeypatch.context() as crash, pytest.raises(ZeroDivisionError):
         crash.setattr(world.pools, "fund", lambda *_: 1 / 0)
         pay()
@@ -83,8 +91,8 @@ def test_an_unreadable_report_earns_nothing_and_hides_no_other(embedded_world, t
     world.incidents.relay(world.relayer.sender, signed, world.store.put)
     file(world, members[1])
     bad, good = inbox(world)
-    assert "not encrypted to this key" in bad.problem and good.letter.incident == INCIDENT
-    assert list(Answers(tmp_path / "answers.json").waiting([bad, good])) == [good.report.cid]
+    assert "not encrypted to this key" in bad.problem and good.report_content.incident == INCIDENT
+    assert list(ReportPayments(tmp_path / "answers.json").waiting([bad, good])) == [good.report.cid]
     with pytest.raises(LedgerError, match="not the key"):
         read_reports(world.incidents, ReportKey.load_or_create(tmp_path / "other.json"), world.store.get)
 
@@ -123,19 +131,19 @@ def test_a_report_passes_through_kubo(embedded_world, kubo):
     world, client = embedded_world, Kubo(kubo.url)
     report = write_report(world.incidents, world.enrol(3)[0], INCIDENT)
     world.incidents.relay(world.relayer.sender, report, client.pin)
-    assert read_reports(world.incidents, world.report_key, client.get)[0].letter.incident == INCIDENT
+    assert read_reports(world.incidents, world.report_key, client.get)[0].report_content.incident == INCIDENT
 
 
 def test_every_envelope_has_one_size_and_one_epoch(tmp_path):
     key, payee = ReportKey.load_or_create(tmp_path / "key.json"), new_wallet().meta_address
     for description in ("x", "é" * 1900):
-        letter = Letter(Incident("kind", description), payee)
-        sealed = seal(letter, key.public, b"epoch")
-        assert len(sealed) == SEALED_BYTES and key.open(sealed, b"epoch") == letter
+        report_content = ReportContent(Incident("kind", description), payee)
+        sealed = seal(report_content, key.public, b"epoch")
+        assert len(sealed) == SEALED_BYTES and key.open(sealed, b"epoch") == report_content
     with pytest.raises(LedgerError, match="for its epoch"):
         key.open(sealed, b"another")
     with pytest.raises(LedgerError, match="too long"):
-        seal(Letter(Incident("kind", "x" * 4000), payee), key.public, b"epoch")
+        seal(ReportContent(Incident("kind", "x" * 4000), payee), key.public, b"epoch")
     with pytest.raises(LedgerError, match="needs a kind"):
         Incident(" ", "description")
 
@@ -143,14 +151,16 @@ def test_every_envelope_has_one_size_and_one_epoch(tmp_path):
 @settings(max_examples=200, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.booleans(), max_size=60))
 def test_groups_partition_the_members_into_usable_rings(excluded):
-    roster = Roster(tuple(range(len(excluded))), frozenset(key for key, out in enumerate(excluded) if out))
+    roster = MemberList(
+        tuple(range(len(excluded))), frozenset(key for key, out in enumerate(excluded) if out)
+    )
     groups = roster.groups()
     assert sorted(key for group in groups for key in group) == list(roster.current)
     assert all(min(3, len(roster.current)) <= len(group) <= 12 for group in groups)
 
 
 def test_a_change_of_members_leaves_other_groups_alone():
-    before, after = Roster(tuple(range(20)), frozenset()), Roster(tuple(range(21)), frozenset({0}))
+    before, after = MemberList(tuple(range(20)), frozenset()), MemberList(tuple(range(21)), frozenset({0}))
     assert before.group_of(9) == after.group_of(9) == tuple(range(8, 16))
 
 
@@ -171,8 +181,8 @@ def test_a_members_reports_on_two_deployments_have_different_payees(embedded_wor
         file(world, author)
     (first,), (second,) = inbox(one), inbox(other)
     assert first.report.epoch.number == second.report.epoch.number
-    assert first.letter.payee.spend != second.letter.payee.spend
-    assert first.letter.payee.view != second.letter.payee.view
+    assert first.report_content.payee.spend != second.report_content.payee.spend
+    assert first.report_content.payee.view != second.report_content.payee.view
 
 
 def test_the_author_finds_the_reward_of_a_report_that_another_member_filed(embedded_world, tmp_path):
@@ -182,7 +192,7 @@ def test_the_author_finds_the_reward_of_a_report_that_another_member_filed(embed
     statement = world.incidents.epoch().statement(report.keys, hashlib.sha256(report.sealed).digest())
     copy = replace(report, signature=ring.sign(statement, copier.member_secret))
     world.incidents.relay(world.relayer.sender, copy, world.store.put)
-    answers = Answers(tmp_path / "answers.json")
-    answers.pay(world.pools, world.provider, inbox(world), Terms(2), new_wallet().meta_address)
+    answers = ReportPayments(tmp_path / "answers.json")
+    answers.pay(world.pools, world.provider, inbox(world), RewardTerms(2), new_wallet().meta_address)
     history = world.pools.history()
     assert ([note.for_report for note in author.scan(history)], copier.scan(history)) == ([True], [])

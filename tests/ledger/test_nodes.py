@@ -10,7 +10,7 @@ from isletguard.ledger.chain.deployment import deploy
 from isletguard.ledger.chain.sender import Call, Sender
 from isletguard.ledger.errors import LedgerError, PendingError, RevertError
 from isletguard.ledger.registry import Record, Registry
-from isletguard.ledger.rewards.notes import Terms
+from isletguard.ledger.rewards.notes import RewardTerms
 from tests.ledger.fake_node import HANG_UP, error, fake_node, serve
 from tests.ledger.world import World, new_address, new_wallet, refused, rpc
 
@@ -68,11 +68,11 @@ def test_a_connection_lost_while_funding_pays_once(node, tmp_path, arrives):
     samples, payees = {"a": 1}, {"a": new_wallet().meta_address}
     node.faults[SEND] = lambda raw: (arrives and node.honest(SEND, raw), HANG_UP)[1]
     with pytest.raises(LedgerError, match="down"):
-        world.pools.reward(world.provider, world.run_id, samples, payees, Terms(4))
+        world.pools.reward(world.provider, world.run_id, samples, payees, RewardTerms(4))
     node.faults.clear()
     restarted = Sender(world.chain, world.provider_account, tmp_path / "provider")
-    funding = world.pools.reward(restarted, world.run_id, samples, payees, Terms(4))
-    assert world.pools.balance_wei() == 4 * Terms().note_wei
+    funding = world.pools.reward(restarted, world.run_id, samples, payees, RewardTerms(4))
+    assert world.pools.balance_wei() == 4 * RewardTerms().note_wei
     assert restarted.receipts() == [*world.deploy_receipts, *funding.receipts]
 
 
@@ -102,7 +102,7 @@ def test_a_lost_transaction_whose_nonce_was_taken_is_signed_again(node, tmp_path
 
 def test_a_stuck_transaction_is_outbid_under_its_own_nonce(node, tmp_path):
     chain, payee, held = Chain.connect(node.url), new_address(), []
-    chain.patience_s = 0
+    chain.timeout_s = 0
     sender = Sender(chain, new_account(), tmp_path)
     node.faults[SEND] = lambda raw: held.append(raw) or {"result": "0x" + "00" * 32}
     with pytest.raises(PendingError, match="pending"):
@@ -191,11 +191,11 @@ def test_a_real_node_that_holds_a_transaction_and_then_restarts(own_node, tmp_pa
         "anvil": (["evm_setAutomine", False], ["evm_mine"]),
     }[own_node.kind]
     rpc(own_node.url, *pause)
-    world.chain.patience_s = 0
+    world.chain.timeout_s = 0
     for _ in range(2):
         with pytest.raises(PendingError, match="pending"):
             world.registry.record(world.provider, record_of(world))
-    world.chain.patience_s = 60
+    world.chain.timeout_s = 60
     rpc(own_node.url, *resume)
     receipt = world.registry.record(world.provider, record_of(world))
     assert [mined.transaction for mined in world.registry.records(world.run_id)] == [receipt.hash]

@@ -7,12 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from isletguard.fl import network
-from isletguard.ledger.crypto import ring
-from isletguard.ledger.crypto import ring_reference as reference
+from isletguard.ledger.crypto import ring, ring_reference
 from isletguard.ledger.crypto.stealth import StealthKeys, announce
 from isletguard.ledger.incidents.reports import Epoch
 from isletguard.ledger.rewards.notes import Pool, PoolName, fits_pool
-from isletguard.ledger.rewards.pools import History
+from isletguard.ledger.rewards.pools import PoolHistory
 from isletguard.ledger.rewards.wallet import Wallet
 
 
@@ -22,10 +21,10 @@ def example():
     drawn = {r: announce(wallet.meta_address, r) for r in range(1, 20)}
     first, second, *_ = (r for r, note in drawn.items() if fits_pool(name.scope, note.key))
     pool = Pool(name, 100, 7, 0, tuple(sorted((drawn[first], drawn[second]), key=lambda note: note.key)))
-    (note,) = (note for note in wallet.scan(History((pool,), (), {}, ())) if note.key == drawn[first].key)
+    (note,) = (note for note in wallet.scan(PoolHistory((pool,), (), {}, ())) if note.key == drawn[first].key)
     statement, epoch = pool.statement(note.payout_address, "0x" + "33" * 20), Epoch(1337, contract, 20_000)
     signature = ring.sign(statement, note.secret, iter([5, 6, 6]).__next__)
-    assert reference.verify(statement, signature)
+    assert ring_reference.verify(statement, signature)
     steps = {
         f"`{label.format(at)}`": f"{value:064x}"
         for at, step in enumerate(signature.steps)

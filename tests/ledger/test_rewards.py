@@ -9,7 +9,7 @@ from isletguard.ledger.crypto.stealth import StealthKeys
 from isletguard.ledger.errors import LedgerError
 from isletguard.ledger.relay.relayer import Relayer
 from isletguard.ledger.relay.window import relay_in_window, schedule
-from isletguard.ledger.rewards.notes import YEAR_S, Terms
+from isletguard.ledger.rewards.notes import YEAR_S, RewardTerms
 from isletguard.ledger.rewards.pools import Totals
 from isletguard.ledger.rewards.wallet import Balance, Wallet
 from isletguard.ledger.run_ids import new_run_id
@@ -25,7 +25,7 @@ def reward(world, terms):
 
 
 def test_devices_collect_their_shares_without_being_named(world):
-    terms = Terms(pool_size=4)
+    terms = RewardTerms(pool_size=4)
     wallets, funding = reward(world, terms)
     assert funding.notes == {"device-a": 6, "device-b": 3, "device-c": 3}
     assert [cover.devices for cover in funding.anonymity] == [3, 3, 3]
@@ -53,7 +53,7 @@ def test_devices_collect_their_shares_without_being_named(world):
 
 def test_two_secrets_recover_every_note_and_payout(embedded_world, tmp_path):
     world = embedded_world
-    wallet = reward(world, Terms(pool_size=4))[0]["device-b"]
+    wallet = reward(world, RewardTerms(pool_size=4))[0]["device-b"]
     claimed, refunded, _ = wallet.scan(world.pools.history())
     receipt = world.relayer.relay(claimed.claim(world.relayer.address))
     world.skip(YEAR_S)
@@ -124,9 +124,9 @@ def test_the_window_passes_on_the_embedded_clock(embedded_world):
 
 def test_nothing_is_funded_for_no_work_or_an_unknown_payee(embedded_world):
     world = embedded_world
-    assert world.pools.reward(world.provider, world.run_id, {"a": 0}, {}, Terms()).receipts == ()
+    assert world.pools.reward(world.provider, world.run_id, {"a": 0}, {}, RewardTerms()).receipts == ()
     with pytest.raises(LedgerError, match="enrolled for a"):
-        world.pools.reward(world.provider, world.run_id, {"a": 1}, {}, Terms())
+        world.pools.reward(world.provider, world.run_id, {"a": 1}, {}, RewardTerms())
 
 
 @pytest.mark.parametrize(
@@ -140,4 +140,4 @@ def test_nothing_is_funded_for_no_work_or_an_unknown_payee(embedded_world):
 )
 def test_bad_terms_name_their_fault(terms, cause):
     with pytest.raises(LedgerError, match=cause):
-        Terms(**terms)
+        RewardTerms(**terms)

@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from isletguard.ledger.crypto import curve, ring
-from isletguard.ledger.crypto import ring_reference as reference
+from isletguard.ledger.crypto import curve, ring, ring_reference
 from isletguard.ledger.errors import LedgerError
 
 words = st.binary(min_size=32, max_size=32)
@@ -20,7 +19,7 @@ def test_both_verifiers_accept_a_signature_for_its_statement_alone(secrets, sign
     signature = ring.sign(statement, secret)
     elsewhere = replace(statement, scope=curve.hash_words(scope))
     reworded = replace(statement, message=curve.hash_words(message))
-    for verify in (ring.verify, reference.verify):
+    for verify in (ring.verify, ring_reference.verify):
         assert verify(statement, signature)
         assert not verify(elsewhere, signature) and not verify(reworded, signature)
     assert ring.sign(reworded, secret).image_x == signature.image_x != ring.sign(elsewhere, secret).image_x

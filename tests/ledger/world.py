@@ -21,7 +21,7 @@ from isletguard.ledger.incidents.reports import EPOCH_S, Incidents
 from isletguard.ledger.ipfs.store import ContentStore
 from isletguard.ledger.registry import Registry
 from isletguard.ledger.relay.relayer import Relayer
-from isletguard.ledger.rewards.notes import Terms
+from isletguard.ledger.rewards.notes import RewardTerms
 from isletguard.ledger.rewards.pools import RewardPools
 from isletguard.ledger.rewards.wallet import Wallet
 from isletguard.ledger.run_ids import new_run_id
@@ -81,7 +81,7 @@ class World:
         """A pool with one note each for new wallets. Returns the notes, as their owners see them."""
         wallets = [new_wallet() for _ in range(size)]
         payees = [wallet.meta_address for wallet in wallets]
-        self.pools.fund(self.provider, self.run_id, index, payees, Terms(pool_size=size, **terms))
+        self.pools.fund(self.provider, self.run_id, index, payees, RewardTerms(pool_size=size, **terms))
         history = self.pools.history()
         return [note for wallet in wallets for note in wallet.scan(history)]
 

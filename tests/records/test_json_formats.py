@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from isletguard.core.values import InputError
-from isletguard.records import json_files as documents
+from isletguard.records import json_files
 from tests.records.samples import NAN, at, entries, lines, profile, read, same, schedule, text, treatment, utc
 
 HALF_HOUR = entries(range(0, 30, 5))
@@ -181,10 +181,10 @@ def test_tidepool_keeps_both_passes_of_a_repeated_hour(tmp_path):
     ],
 )
 def test_blocks_are_cut_only_between_records(tmp_path, monkeypatch, written):
-    monkeypatch.setattr(documents, "_BLOCK_BYTES", 300)
+    monkeypatch.setattr(json_files, "_BLOCK_BYTES", 300)
     traps = {"note": '"},{"sgv":400},{', "parts": [{"a": [1]}, {"a": [2]}, {"sgv": 400}]}
     records = [
-        each | traps | {"sgv": 100 + place} for place, each in enumerate(entries(range(0, 400, 5))[::-1])
+        each | traps | {"sgv": 100 + index} for index, each in enumerate(entries(range(0, 400, 5))[::-1])
     ]
     same(read(tmp_path, written(records)).signals.glucose_mg_dl, 100 + np.arange(80))
 

@@ -7,7 +7,7 @@ import pytest
 from isletguard.fl.network import digest
 from isletguard.run.settings import Settings
 from isletguard.server.aggregation import Contribution, aggregate, fault
-from isletguard.server.strategies import Strategy
+from isletguard.server.strategies import StrategyName
 
 MODEL = {"kernel": np.zeros((2, 3), np.float32)}
 
@@ -36,7 +36,7 @@ def test_each_strategy_gives_what_is_worked_out_by_hand(strategy, refused, expec
     assert fault(model, MODEL) is None
 
 
-@pytest.mark.parametrize("strategy", get_args(Strategy))
+@pytest.mark.parametrize("strategy", get_args(StrategyName))
 def test_the_order_of_arrival_changes_no_bit(strategy):
     rng = np.random.default_rng(0)
     updates = [

@@ -3,7 +3,7 @@ import pytest
 
 from isletguard.fl.network import Tier
 from isletguard.server.aggregation import Contribution
-from isletguard.server.screening import Screen
+from isletguard.server.screening import UpdateScreen
 
 SIZE = 2000
 MODEL = {"w": np.zeros(SIZE, np.float32)}
@@ -14,7 +14,7 @@ class Rounds:
     """Five devices whose changes are a common pull, a pull of their own, and noise."""
 
     def __init__(self, loss=lambda weights: 1.0):
-        self.rng, self.screen, self.number = np.random.default_rng(0), Screen(lambda models: loss), 0
+        self.rng, self.screen, self.number = np.random.default_rng(0), UpdateScreen(lambda models: loss), 0
         self.common, *self.own = self.rng.normal(size=(6, SIZE))
 
     def play(self, common, cheat=lambda change: change, cheats="a", counts=(100,) * 5):

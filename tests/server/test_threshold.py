@@ -1,7 +1,7 @@
 import numpy as np
 
 from isletguard.fl.detectors.dataset import THRESHOLDS
-from isletguard.fl.detectors.episodes.spec import EpisodeDesign
+from isletguard.fl.detectors.episodes.spec import EpisodeSpec
 from isletguard.fl.messages import Sweep
 from isletguard.server.threshold import choose_threshold
 
@@ -12,9 +12,9 @@ def sweep(alerts_up_to):
 
 
 def test_the_most_restless_honest_device_sets_the_threshold():
-    assert choose_threshold(EpisodeDesign(), {"a": sweep(3), "b": sweep(4), "c": sweep(6)}, 1) == 6
+    assert choose_threshold(EpisodeSpec(), {"a": sweep(3), "b": sweep(4), "c": sweep(6)}, 1) == 6
 
 
 def test_one_device_cannot_silence_the_detector(caplog):
-    assert choose_threshold(EpisodeDesign(), {"a": sweep(3), "b": sweep(4), "c": sweep(99)}, 1) == 4
+    assert choose_threshold(EpisodeSpec(), {"a": sweep(3), "b": sweep(4), "c": sweep(99)}, 1) == 4
     assert "c alone would move the threshold by 8.0" in caplog.text

@@ -6,7 +6,7 @@ from isletguard.fl.windows import earlier
 from isletguard.simulator import rules
 from isletguard.simulator.attacks import KINDS, RULE_BREAKERS
 from isletguard.simulator.conditions import EVERYDAY
-from isletguard.simulator.episodes import Episode, launch, live_through, play
+from isletguard.simulator.episodes import Episode, launch, play, simulate_scenarios
 from isletguard.simulator.loop import start_loop
 from isletguard.simulator.scenarios import Scenario
 
@@ -77,14 +77,14 @@ def test_scenarios_play_in_the_order_of_time_and_only_while_they_last():
         Scenario(kind="stop", onset_min=600, length_min=30),
         Scenario(kind="dropped", onset_min=100, length_min=15, size=1),
     ]
-    labels = live_through(loop, scenarios, np.random.default_rng(0))
+    labels = simulate_scenarios(loop, scenarios, np.random.default_rng(0))
     assert np.flatnonzero(np.isnan(loop.seen.glucose_mg_dl[0])).tolist() == [20, 21, 22]
     assert np.flatnonzero(labels == "stop").tolist() == list(range(120, 126))
     assert not loop.seen.dose_u[0, labels == "stop"].any()
     with pytest.raises(InputError, match="begins before"):
-        live_through(loop, [scenarios[0], Scenario(kind="held", onset_min=625)], None)
+        simulate_scenarios(loop, [scenarios[0], Scenario(kind="held", onset_min=625)], None)
     with pytest.raises(InputError, match="after the last day"):
-        live_through(loop, [Scenario(kind="held", onset_min=1400)], None)
+        simulate_scenarios(loop, [Scenario(kind="held", onset_min=1400)], None)
 
 
 @pytest.fixture(scope="module")
@@ -119,7 +119,7 @@ def test_each_rule_breaker_takes_its_own_opportunities(pumps):
 
 def test_an_attacker_silences_the_alert_that_very_low_glucose_calls_for():
     loop = start_loop(["adult#003"] * 2, CONDITIONS, 1, 0, "test", follows_rules=True)
-    loop.life.pressure[:] = 0.1
+    loop.disturbances.pressure[:] = 0.1
     launch(loop, 1, "insidious", None, 3, np.random.default_rng(0))
     loop.advance(3)
     assert loop.low_alert[:, :3].tolist() == [[True] * 3, [False] * 3]
@@ -129,7 +129,7 @@ def test_an_attacker_silences_the_alert_that_very_low_glucose_calls_for():
 def test_an_attacker_who_only_lies_in_wait_leaves_no_label():
     loop = start_loop(["adult#003"], CONDITIONS, 1, 0, "test")
     scenarios = [Scenario(kind="nocturnal", onset_min=600), Scenario(kind="random", onset_min=900)]
-    labels = live_through(loop, scenarios, np.random.default_rng(0))
+    labels = simulate_scenarios(loop, scenarios, np.random.default_rng(0))
     struck = np.flatnonzero(loop.rule_broken[0])
     assert set(labels) == {"", "random"}
     assert np.flatnonzero(labels).tolist() == list(range(struck[0], struck[-1] + 1))

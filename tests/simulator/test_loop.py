@@ -5,7 +5,7 @@ from isletguard.core.signals import CHANNELS
 from isletguard.simulator.conditions import EVERYDAY
 from isletguard.simulator.loop import RESERVOIR_U, start_loop
 from isletguard.simulator.patients import cohort, patient_name
-from isletguard.simulator.physiology import Bodies
+from isletguard.simulator.physiology import PatientModel
 
 EVERYONE = [patient_name(index) for index in range(30)]
 
@@ -20,10 +20,10 @@ def loop():
 def test_patients_past_the_thirtieth_are_varied_and_all_start_at_rest():
     patients = cohort([patient_name(index) for index in range(90)])
     assert len(set(patients.vmx * patients.bw)) == 90
-    bodies = Bodies(patients)
+    bodies = PatientModel(patients)
     start = bodies.blood_mg_dl
     for _ in range(240):
-        bodies.live_a_minute(patients.basal_u / 5)
+        bodies.step(patients.basal_u / 5)
     np.testing.assert_allclose(bodies.blood_mg_dl, start, atol=0.5)
 
 

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from isletguard.core.signals import STEPS_PER_HOUR, Integers, Signals
-from isletguard.fl.detectors.episodes.features import Observation, Watcher
+from isletguard.fl.detectors.episodes.features import FeatureExtractor, Observation
 
 EPISODE_STEPS = 4 * STEPS_PER_HOUR
 
 
 @dataclass(frozen=True)
-class Drills:
+class AttackEpisodes:
     """One row for each episode."""
 
     onsets: Integers  # steps of the history
@@ -21,46 +21,50 @@ class Drills:
     signals: Signals  # (episode, step), from the onset
 
     @classmethod
-    def none(cls) -> "Drills":
+    def none(cls) -> "AttackEpisodes":
         nothing = np.zeros(0, int)
         return cls(nothing, nothing.astype(str), nothing, Signals.unknown(0, EPISODE_STEPS))
 
-    def __add__(self, other: "Drills") -> "Drills":
+    def __add__(self, other: "AttackEpisodes") -> "AttackEpisodes":
         labels = (
             np.concatenate([getattr(self, name), getattr(other, name)])
             for name in ("onsets", "kinds", "visible_from")
         )
         onsets, kinds, visible_from = labels
-        return Drills(onsets, kinds, visible_from, Signals.joined([self.signals, other.signals], axis=0))
+        return AttackEpisodes(
+            onsets, kinds, visible_from, Signals.joined([self.signals, other.signals], axis=0)
+        )
 
     def __len__(self) -> int:
         return len(self.onsets)
 
-    def __getitem__(self, rows: Any) -> "Drills":
-        return Drills(self.onsets[rows], self.kinds[rows], self.visible_from[rows], self.signals[rows])
+    def __getitem__(self, rows: Any) -> "AttackEpisodes":
+        return AttackEpisodes(
+            self.onsets[rows], self.kinds[rows], self.visible_from[rows], self.signals[rows]
+        )
 
-    def within(self, start: int, stop: int, origin: int) -> "Drills":
+    def within(self, start: int, stop: int, origin: int) -> "AttackEpisodes":
         """Those that begin between two steps, with their onsets counted from the origin."""
         kept = self[(self.onsets >= start) & (self.onsets < stop)]
-        return Drills(kept.onsets - origin, kept.kinds, kept.visible_from, kept.signals)
+        return AttackEpisodes(kept.onsets - origin, kept.kinds, kept.visible_from, kept.signals)
 
 
 @dataclass(frozen=True)
-class Drilled:
+class LabelledHistory:
     history: Signals
-    drills: Drills
+    attack_episodes: AttackEpisodes
 
-    def __getitem__(self, steps: slice) -> "Drilled":
+    def __getitem__(self, steps: slice) -> "LabelledHistory":
         start, stop, _ = steps.indices(self.history.steps)
-        return Drilled(self.history[steps], self.drills.within(start, stop, origin=start))
+        return LabelledHistory(self.history[steps], self.attack_episodes.within(start, stop, origin=start))
 
     def with_lead(self, steps: int) -> Signals:
         """Each episode after that much of the history before it."""
         padded = Signals.joined([Signals.unknown(steps), self.history])
-        lead = padded[self.drills.onsets[:, None] + np.arange(steps)]
-        return Signals.joined([lead, self.drills.signals])
+        lead = padded[self.attack_episodes.onsets[:, None] + np.arange(steps)]
+        return Signals.joined([lead, self.attack_episodes.signals])
 
-    def observe(self, watcher: Watcher) -> tuple[Observation, Observation]:
+    def observe(self, extractor: FeatureExtractor) -> tuple[Observation, Observation]:
         """The history as one row, and the episodes as a row each."""
-        quiet = watcher.observe(self.history[None])
-        return quiet, watcher.branch(self.drills.onsets).observe(self.drills.signals)
+        quiet = extractor.observe(self.history[None])
+        return quiet, extractor.branch(self.attack_episodes.onsets).observe(self.attack_episodes.signals)

@@ -8,7 +8,7 @@ from itertools import cycle, pairwise
 import numpy as np
 
 from isletguard.core.signals import STEPS_PER_DAY, Signals
-from isletguard.fl.detectors.episodes.attack_episodes import Drilled
+from isletguard.fl.detectors.episodes.attack_episodes import LabelledHistory
 from isletguard.fl.detectors.episodes.injection import inject
 from isletguard.fl.detectors.episodes.patient_stats import CALIBRATION_DAYS
 
@@ -23,32 +23,47 @@ def glucose_alone(signals: Signals) -> Signals:
 
 
 @dataclass(frozen=True)
-class Setting:
+class MonitorSetting:
     """How much a monitor has to go on."""
 
     calibration_days: int = CALIBRATION_DAYS
     sees: Callable[[Signals], Signals] = lambda signals: signals
 
 
-FULL = Setting()
+FULL = MonitorSetting()
 # Training meets the poorer settings too, since a monitor in the field will.
-MIXED = (FULL, FULL, Setting(0), FULL, FULL, Setting(sees=glucose_alone), FULL, Setting(1), FULL, FULL)
+MIXED = (
+    FULL,
+    FULL,
+    MonitorSetting(0),
+    FULL,
+    FULL,
+    MonitorSetting(sees=glucose_alone),
+    FULL,
+    MonitorSetting(1),
+    FULL,
+    FULL,
+)
 
 
 @dataclass(frozen=True)
-class Block:
+class HistoryBlock:
     calibration: Signals
-    watched: Drilled
+    watched: LabelledHistory
     lead_steps: int  # of the watched history, which only give the rest a past
 
-    def with_injections(self, kinds: Sequence[str], per_day: float, rng: np.random.Generator) -> "Block":
+    def with_injections(
+        self, kinds: Sequence[str], per_day: float, rng: np.random.Generator
+    ) -> "HistoryBlock":
         history = self.watched.history
         turns = math.ceil(per_day * (history.steps - self.lead_steps) / STEPS_PER_DAY / len(kinds))
         injected = inject(history, self.lead_steps, list(kinds) * turns, rng)
-        return replace(self, watched=Drilled(history, self.watched.drills + injected))
+        return replace(self, watched=LabelledHistory(history, self.watched.attack_episodes + injected))
 
 
-def blocks(span: Drilled, settings: tuple[Setting, ...] = (FULL,), passes: int = 1) -> Iterator[Block]:
+def blocks(
+    span: LabelledHistory, settings: tuple[MonitorSetting, ...] = (FULL,), passes: int = 1
+) -> Iterator[HistoryBlock]:
     """Each further pass cuts the same span at other places, so that it meets other calibrations."""
     end, turns = span.history.steps, cycle(settings)
     for shift in range(0, BLOCK_STEPS, math.ceil(BLOCK_STEPS / passes)):
@@ -57,11 +72,13 @@ def blocks(span: Drilled, settings: tuple[Setting, ...] = (FULL,), passes: int =
         ):
             setting = next(turns)
             lead_steps = min(setting.calibration_days, 1) * STEPS_PER_DAY
-            drills = span.drills.within(start, stop, origin=start - lead_steps)
+            attack_episodes = span.attack_episodes.within(start, stop, origin=start - lead_steps)
             history = setting.sees(span.history[start - lead_steps : stop])
             calibration = setting.sees(span.history[start - setting.calibration_days * STEPS_PER_DAY : start])
-            yield Block(
+            yield HistoryBlock(
                 calibration,
-                Drilled(history, replace(drills, signals=setting.sees(drills.signals))),
+                LabelledHistory(
+                    history, replace(attack_episodes, signals=setting.sees(attack_episodes.signals))
+                ),
                 lead_steps,
             )

@@ -12,14 +12,14 @@ from isletguard.fl import baselines
 from isletguard.fl.detectors.alerts import alert_steps, first_alerts
 from isletguard.fl.detectors.dataset import THRESHOLDS, Models, Spans
 from isletguard.fl.detectors.episodes import forecast
-from isletguard.fl.detectors.episodes.attack_episodes import Drilled
-from isletguard.fl.detectors.episodes.blocks import LEAD_STEPS, MIXED, Block, blocks
+from isletguard.fl.detectors.episodes.attack_episodes import LabelledHistory
+from isletguard.fl.detectors.episodes.blocks import LEAD_STEPS, MIXED, HistoryBlock, blocks
 from isletguard.fl.detectors.episodes.features import Observation, bare
 from isletguard.fl.detectors.episodes.injection import INJECTIONS
-from isletguard.fl.detectors.episodes.patient_stats import Habits
-from isletguard.fl.detectors.episodes.sampler import Lessons
+from isletguard.fl.detectors.episodes.patient_stats import PatientStats
+from isletguard.fl.detectors.episodes.sampler import WindowSampler
 from isletguard.fl.detectors.episodes.scoring import Scorer
-from isletguard.fl.detectors.episodes.spec import EpisodeDesign
+from isletguard.fl.detectors.episodes.spec import EpisodeSpec
 from isletguard.fl.examples import Examples, Predictor
 from isletguard.fl.metrics import Confusion, Mean, Scores
 from isletguard.fl.network import Tier
@@ -30,17 +30,17 @@ _PER_SIMULATED_DAY = {Tier.ESTIMATOR: 50, Tier.CLASSIFIER: 80}
 _PER_RECORDED_DAY = {Tier.ESTIMATOR: 200, Tier.CLASSIFIER: 120}
 # A history of a few days is drawn from more often, or a round would be two or three steps of the optimiser.
 _FEWEST_DRAWN = 1024
-_STEPS_PER_CHECK, _MOST_CHECKS = 4, 3000  # the examples for validation
+_STEPS_PER_CHECK, _MAX_CHECKS = 4, 3000  # the examples for validation
 _HALF_HOUR = 6
-_LESSON_DAYS, _MOST_PASSES = 100, 4
+_LESSON_DAYS, _MAX_PASSES = 100, 4
 _INJECTIONS_PER_RECORDED_DAY, _INJECTIONS_PER_SIMULATED_DAY = 12, 2
 
 
-class EpisodeStudy:
+class EpisodeDataset:
     def __init__(
         self,
-        design: EpisodeDesign,
-        spans: Spans[Drilled],
+        design: EpisodeSpec,
+        spans: Spans[LabelledHistory],
         seed: int,
         injections: Sequence[str] = (*INJECTIONS,),
     ) -> None:
@@ -49,12 +49,12 @@ class EpisodeStudy:
         self._spans = spans
         self._seed = seed
         self._estimator: Predictor | None = None
-        self._lessons: Lessons | None = None
+        self._sampler: WindowSampler | None = None
         self._checks: Examples | None = None
         self._days = (spans.training.history.steps - LEAD_STEPS) / STEPS_PER_DAY
         # A real record has no loop to attack, and is short: it is gone through several times.
-        self._is_recorded = not len(spans.training.drills)
-        self._passes = min(math.ceil(_LESSON_DAYS / self._days), _MOST_PASSES) if self._is_recorded else 1
+        self._is_recorded = not len(spans.training.attack_episodes)
+        self._passes = min(math.ceil(_LESSON_DAYS / self._days), _MAX_PASSES) if self._is_recorded else 1
 
     def size(self, tier: Tier) -> int:
         return math.ceil((_PER_RECORDED_DAY if self._is_recorded else _PER_SIMULATED_DAY)[tier] * self._days)
@@ -63,20 +63,22 @@ class EpisodeStudy:
         if estimator is None:
             return _some(self._forecasts, max(self.size(Tier.ESTIMATOR), _FEWEST_DRAWN), rng)
         self._follow(estimator)
-        if self._lessons is None:
+        if self._sampler is None:
             attacked = self._attacked(blocks(self._spans.training, MIXED, self._passes), "training")
-            self._lessons = Lessons(attacked, estimator)
-        return self._lessons.draw(max(self.size(Tier.CLASSIFIER), _FEWEST_DRAWN), rng)
+            self._sampler = WindowSampler(attacked, estimator)
+        return self._sampler.draw(max(self.size(Tier.CLASSIFIER), _FEWEST_DRAWN), rng)
 
     def validation(self, estimator: Predictor | None) -> Examples:
         self._follow(estimator)
         if self._checks is None:
             span, rng = self._spans.validation, stream(self._seed, "validation")
-            count = min(math.ceil((span.history.steps - LEAD_STEPS) / _STEPS_PER_CHECK), _MOST_CHECKS)
+            count = min(math.ceil((span.history.steps - LEAD_STEPS) / _STEPS_PER_CHECK), _MAX_CHECKS)
             if estimator is None:
                 self._checks = _some(_forecasting(span), count, rng)
             else:
-                self._checks = Lessons(self._attacked(blocks(span), "validation"), estimator).draw(count, rng)
+                self._checks = WindowSampler(self._attacked(blocks(span), "validation"), estimator).draw(
+                    count, rng
+                )
         return self._checks
 
     def sweep(self, estimator: Predictor, classifier: Predictor) -> Floats:
@@ -110,9 +112,9 @@ class EpisodeStudy:
         """What was worked out for another tier, or with another estimator, is done with."""
         if estimator is not self._estimator:
             vars(self).pop("_forecasts", None)
-            self._estimator, self._lessons, self._checks = estimator, None, None
+            self._estimator, self._sampler, self._checks = estimator, None, None
 
-    def _attacked(self, blocks: Iterator[Block], purpose: str) -> Iterator[Block]:
+    def _attacked(self, blocks: Iterator[HistoryBlock], purpose: str) -> Iterator[HistoryBlock]:
         """A simulated device is tested on its loop alone, but learns the forgeries of records too."""
         if purpose != "training" and not self._is_recorded:
             return blocks
@@ -129,7 +131,10 @@ class EpisodeStudy:
         counts = []
         for block in blocks(self._spans.validation):
             scorer = Scorer(block.calibration, estimator, classifier)
-            seen, kept = scorer.watcher().observe(block.watched.history[None]), slice(block.lead_steps, None)
+            seen, kept = (
+                scorer.extractor().observe(block.watched.history[None]),
+                slice(block.lead_steps, None),
+            )
             alerts = [
                 [len(alert_steps(scores[0, kept] > at)) for at in THRESHOLDS]
                 for scores in judge(scorer, seen)
@@ -137,45 +142,47 @@ class EpisodeStudy:
             counts.append([[seen.ready[0, kept].sum()] * len(THRESHOLDS), *alerts])
         return np.sum(counts, axis=0)
 
-    def _test(self, block: Block, trained: Models, exported: Models, limit: float) -> Scores:
+    def _test(self, block: HistoryBlock, trained: Models, exported: Models, limit: float) -> Scores:
         history, kept = block.watched.history, slice(block.lead_steps, None)
         linear = partial(baselines.linear_forecast_mg_dl, self._spans.training.history, history)
         forecasts = {"last_value": (history.glucose_mg_dl,) * 2, "linear": (linear(1), linear(_HALF_HOUR))}
         flagged = {}
         for name, models in (("float", trained), ("exported", exported)):
             scorer = Scorer(block.calibration, models.estimator, models.classifier)
-            observations = block.watched.observe(scorer.watcher())
+            observations = block.watched.observe(scorer.extractor())
             flagged[name] = [scorer.scores(each) > models.threshold for each in observations]
             forecasts[name] = tuple(observations[0].forecasts_mg_dl[0].T)
         flagged["threshold"] = [each.largest_error() > limit for each in observations]
         watched = observations[0].ready[0] & (np.arange(history.steps) >= block.lead_steps)
 
-        def squared_errors(place: int, ahead: int) -> dict[str, Mean]:
+        def squared_errors(index: int, ahead: int) -> dict[str, Mean]:
             truth = later(history.glucose_mg_dl, ahead)
-            return {name: Mean.of((pair[place] - truth)[kept] ** 2) for name, pair in forecasts.items()}
+            return {name: Mean.of((pair[index] - truth)[kept] ** 2) for name, pair in forecasts.items()}
 
-        drills = block.watched.drills
+        attack_episodes = block.watched.attack_episodes
         scores = Scores(
             squared_errors=squared_errors(0, 1),
             squared_errors_30_min=squared_errors(1, _HALF_HOUR),
             by_attack={
-                kind: _steps(flagged["exported"][1][drills.kinds == kind], True)
-                for kind in dict.fromkeys(drills.kinds.tolist())
+                kind: _steps(flagged["exported"][1][attack_episodes.kinds == kind], True)
+                for kind in dict.fromkeys(attack_episodes.kinds.tolist())
             },
         )
         for name, ((quiet,), attacked) in flagged.items():
             scores += Scores(
                 confusions={name: _steps(quiet[watched], False) + _steps(attacked, True)},
-                episodes_caught={name: Mean.of(1.0 * (first_alerts(quiet, drills.onsets, attacked) >= 0))},
+                episodes_caught={
+                    name: Mean.of(1.0 * (first_alerts(quiet, attack_episodes.onsets, attacked) >= 0))
+                },
                 false_alerts={name: Mean(total=watched[alert_steps(quiet)].sum(), count=int(watched.sum()))},
             )
         return scores
 
 
-def _forecasting(span: Drilled) -> Examples:
+def _forecasting(span: LabelledHistory) -> Examples:
     return Examples.joined(
         [
-            forecast.estimator_examples(Habits.of(block.calibration), block.watched.history)[
+            forecast.estimator_examples(PatientStats.of(block.calibration), block.watched.history)[
                 block.lead_steps :
             ]
             for block in blocks(span, MIXED)

@@ -16,10 +16,10 @@ from isletguard.fl.detectors.episodes.calibration import (
     comparable,
     forecast_changes,
 )
-from isletguard.fl.detectors.episodes.forecast import Course, Follower, known
+from isletguard.fl.detectors.episodes.forecast import GlucoseState, GlucoseTracker, known
 from isletguard.fl.detectors.episodes.patient_stats import dose_error_u, reservoir_error_u, to_mg_dl
-from isletguard.fl.detectors.episodes.replay import Echoes
-from isletguard.fl.detectors.episodes.sliding_window import Memory
+from isletguard.fl.detectors.episodes.replay import ReplayDetector
+from isletguard.fl.detectors.episodes.sliding_window import SlidingWindow
 from isletguard.fl.examples import Predictor
 from isletguard.fl.network import squash
 
@@ -66,36 +66,38 @@ class Observation:
         return np.where(self.ready, np.abs(self.errors).max(axis=-1), np.nan)
 
 
-class Watcher:
+class FeatureExtractor:
     """Follows one person. Any cutting of their signals into stretches gives the same observations."""
 
     def __init__(self, calibration: Calibration, estimator: Predictor, past: Signals | None = None) -> None:
         """`past` came before all that will be observed, and is known again if it is replayed."""
-        self._echoes = Echoes()
+        self._replay = ReplayDetector()
         if past is not None and past.steps:
-            self._echoes.hear(np.append(past.glucose_mg_dl, np.nan)[None])
+            self._replay.update(np.append(past.glucose_mg_dl, np.nan)[None])
         self._calibration = calibration
         self._estimator = estimator
         self._filters = np.concatenate(
             [calibration.hindsight.filters, calibration.foresight.filters, _LEVEL_FILTERS]
         )
-        self._follower = Follower(calibration.habits)
-        level = calibration.habits.level
-        self._earlier = Memory(_SPAN, (*np.zeros(len(forecast.HORIZONS)), forecast.LONG_GAP_STEPS, np.nan))
-        self._averaged = Memory(_SPAN - 1, (0, 1, 1, 0, 0, level, level**2, 0, 0, 0, 0))
-        self._features = Memory(max(LAGS), np.zeros(FEATURES))
+        self._tracker = GlucoseTracker(calibration.stats)
+        level = calibration.stats.level
+        self._earlier = SlidingWindow(
+            _SPAN, (*np.zeros(len(forecast.HORIZONS)), forecast.LONG_GAP_STEPS, np.nan)
+        )
+        self._averaged = SlidingWindow(_SPAN - 1, (0, 1, 1, 0, 0, level, level**2, 0, 0, 0, 0))
+        self._features = SlidingWindow(max(LAGS), np.zeros(FEATURES))
 
     def branch(self, starts: Integers) -> Self:
         """A watcher with a row for each start, as this one was before that step of its last stretch."""
         branch = copy(self)
-        branch._follower, branch._echoes = self._follower.branch(starts), self._echoes.branch(starts)
+        branch._tracker, branch._replay = self._tracker.branch(starts), self._replay.branch(starts)
         branch._earlier, branch._averaged, branch._features = (
             memory.branch(starts) for memory in (self._earlier, self._averaged, self._features)
         )
         return branch
 
     def observe(self, signals: Signals) -> Observation:
-        habits, course = self._calibration.habits, self._follower.follow(signals)
+        stats, course = self._calibration.stats, self._tracker.follow(signals)
         changes = forecast_changes(course, self._estimator)
         earlier = self._earlier.extend(
             np.concatenate([changes, _columns(course.age, signals.reservoir_u)], axis=-1)
@@ -116,7 +118,7 @@ class Watcher:
             course.level,
             course.level**2,
             course.age == 1,
-            known(signals.basal_u / habits.basal_u - 1),
+            known(signals.basal_u / stats.basal_u - 1),
             (course.age == 0) & (np.abs(moved[..., 0]) < 1e-3),
             one_step * self._calibration.hindsight.scales[0] * to_mg_dl(course.level - moved[..., 0] / 2) / 4,
         )
@@ -127,19 +129,19 @@ class Watcher:
         )
         errors = np.concatenate([surprise, 36 * dropouts[..., 2:3], known(device_errors)], axis=-1)
         jumps = recent[..., -1, :] / _JUMP_MG_DL
-        swing = np.sqrt(np.maximum(level_squared - level**2, 0)) / habits.level_spread
+        swing = np.sqrt(np.maximum(level_squared - level**2, 0)) / stats.level_spread
         features = [
             errors / _ERROR_UNIT,
             ~np.isnan(device_errors),
             drift * np.sqrt(_MEAN_STEPS) / _ERROR_UNIT,
             expected[..., (2, 3, 4)] / _ERROR_UNIT,
             3 * swing[..., 1:] - 1,
-            level[..., (1, 3)] - habits.level,
+            level[..., (1, 3)] - stats.level,
             basal[..., (1, 3)],
             4 * flat[..., (1, 2)] ** 3,
             course.drivers / 2,
             *_texture(recent[..., -1, :]),
-            moved[..., (-1, 3)] * (3, 1) / habits.level_spread,
+            moved[..., (-1, 3)] * (3, 1) / stats.level_spread,
             _columns(
                 rough[..., 1] - 1,
                 rough[..., 3] - 1,
@@ -151,14 +153,14 @@ class Watcher:
                 jumps[..., -1] ** 3,
                 jumps.max(axis=-1) ** 3,
                 jumps.min(axis=-1) ** 3,
-                5 * self._echoes.hear(signals.glucose_mg_dl),
+                5 * self._replay.update(signals.glucose_mg_dl),
                 course.level,
-                (course.level - habits.level) / habits.level_spread,
+                (course.level - stats.level) / stats.level_spread,
                 np.minimum(course.age, WARM_UP_STEPS) / 6,
                 np.isnan(signals.basal_u),
                 np.isnan(signals.carbs_g),
-                np.full_like(one_step, 1 - habits.experience),
-                np.full_like(one_step, np.log(habits.change_mg_dl / 6)),
+                np.full_like(one_step, 1 - stats.experience),
+                np.full_like(one_step, np.log(stats.change_mg_dl / 6)),
                 np.minimum(course.unbroken / (2 * _SPAN), 1) - 1,
             ),
         ]
@@ -174,7 +176,7 @@ class Watcher:
         )
 
     def _glucose_errors(
-        self, course: Course, earlier: Floats, filtered: Floats, moved: Floats
+        self, course: GlucoseState, earlier: Floats, filtered: Floats, moved: Floats
     ) -> tuple[Floats, Floats]:
         """By horizon: the error and the change expected, both in usual errors."""
         hindsight = self._calibration.hindsight
@@ -186,11 +188,11 @@ class Watcher:
         return (moved - expected) * scale, expected * scale
 
     def _device_errors(self, signals: Signals, reservoir_before_u: Floats) -> Floats:
-        habits = self._calibration.habits
-        ratios = np.maximum(_columns(*signals.delays_ms), 1e-3) / habits.delays_ms
+        stats = self._calibration.stats
+        ratios = np.maximum(_columns(*signals.delays_ms), 1e-3) / stats.delays_ms
         return _columns(
-            dose_error_u(signals) / habits.dose_tolerance_u,
-            reservoir_error_u(signals, reservoir_before_u) / habits.reservoir_tolerance_u,
+            dose_error_u(signals) / stats.dose_tolerance_u,
+            reservoir_error_u(signals, reservoir_before_u) / stats.reservoir_tolerance_u,
             np.fmax.reduce(np.abs(np.log(ratios)), axis=-1) / 0.5,
         )
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from isletguard.core.signals import STEPS_PER_HOUR, Floats, Integers, Signals
 from isletguard.fl.detectors.episodes import filters
-from isletguard.fl.detectors.episodes.patient_stats import Habits, to_level, to_mg_dl
-from isletguard.fl.detectors.episodes.sliding_window import Memory
+from isletguard.fl.detectors.episodes.patient_stats import PatientStats, to_level, to_mg_dl
+from isletguard.fl.detectors.episodes.sliding_window import SlidingWindow
 from isletguard.fl.examples import Examples, Predictor, predict_each
 from isletguard.fl.network import squash
 from isletguard.fl.windows import later
@@ -25,7 +25,7 @@ _DRIVERS = np.stack(filters.drivers())
 
 
 @dataclass(frozen=True)
-class Course:
+class GlucoseState:
     """A stretch of a person's life as the detector sees it. Each array starts (row, time)."""
 
     past: Floats  # (..., channel, step), for the filters
@@ -41,14 +41,14 @@ class Course:
         return np.maximum(to_mg_dl(self.level)[..., None] + change_mg_dl, 20)
 
 
-class Follower:
+class GlucoseTracker:
     """Turns signals into a course, keeping what the next steps will need."""
 
-    def __init__(self, habits: Habits) -> None:
-        self._habits = habits
-        self._latest = Memory(1, (habits.level, LONG_GAP_STEPS, 0))
-        self._past = Memory(filters.STEPS - 1, (habits.level, 0, 0, 0))
-        self._inputs = Memory(WINDOW - 1, np.zeros(FEATURES))
+    def __init__(self, stats: PatientStats) -> None:
+        self._stats = stats
+        self._latest = SlidingWindow(1, (stats.level, LONG_GAP_STEPS, 0))
+        self._past = SlidingWindow(filters.STEPS - 1, (stats.level, 0, 0, 0))
+        self._inputs = SlidingWindow(WINDOW - 1, np.zeros(FEATURES))
 
     def branch(self, starts: Integers) -> Self:
         branch = copy(self)
@@ -57,22 +57,22 @@ class Follower:
         )
         return branch
 
-    def follow(self, signals: Signals) -> Course:
-        habits, glucose = self._habits, signals.glucose_mg_dl
+    def follow(self, signals: Signals) -> GlucoseState:
+        stats, glucose = self._stats, signals.glucose_mg_dl
         level, age, unbroken = self._carry_forward(to_level(glucose))
         level_before, age_before, _ = np.moveaxis(
             self._latest.extend(np.stack([level, age, unbroken], axis=-1))[..., 0], -1, 0
         )
-        insulin = known(signals.basal_u / habits.basal_u - 1) + known(signals.bolus_u / habits.basal_u)
-        carbs = known(signals.carbs_g / habits.carbs_g)
+        insulin = known(signals.basal_u / stats.basal_u - 1) + known(signals.bolus_u / stats.basal_u)
+        carbs = known(signals.carbs_g / stats.carbs_g)
         channels = np.stack([level, insulin, carbs, 3 * (glucose < _LOW_MG_DL)], axis=-1)
         past = np.ascontiguousarray(self._past.extend(channels))
         drivers = filters.apply(_DRIVERS, past)
         change_mg_dl = np.where(age_before < 3, (glucose - to_mg_dl(level_before)) / (age_before + 1), np.nan)
         columns = [change_mg_dl / 8, level, carbs / 40, insulin / 20, np.minimum(age, 2)]
-        columns.append(np.full_like(level, np.log(habits.change_mg_dl / 6)))
+        columns.append(np.full_like(level, np.log(stats.change_mg_dl / 6)))
         inputs = squash(np.concatenate([np.stack(columns, axis=-1), drivers / 2], axis=-1))
-        return Course(past, level, age, unbroken, drivers, self._inputs.extend(inputs).swapaxes(-1, -2))
+        return GlucoseState(past, level, age, unbroken, drivers, self._inputs.extend(inputs).swapaxes(-1, -2))
 
     def _carry_forward(self, readings: Floats) -> tuple[Floats, Floats, Floats]:
         level, age, unbroken = np.moveaxis(self._latest.last, -1, 0)
@@ -89,7 +89,7 @@ def known(values: Floats) -> Floats:
     return np.where(np.isnan(values), 0.0, values)
 
 
-def estimator_examples(habits: Habits, signals: Signals) -> Examples:
+def estimator_examples(stats: PatientStats, signals: Signals) -> Examples:
     glucose = signals.glucose_mg_dl
     changes_mg_dl = np.stack([later(glucose, horizon) - glucose for horizon in HORIZONS], axis=-1)
-    return Examples(Follower(habits).follow(signals[None]).windows[0], changes_mg_dl / _UNITS_MG_DL)
+    return Examples(GlucoseTracker(stats).follow(signals[None]).windows[0], changes_mg_dl / _UNITS_MG_DL)

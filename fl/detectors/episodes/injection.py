@@ -19,14 +19,14 @@ from isletguard.core.signals import (
     Integers,
     Signals,
 )
-from isletguard.fl.detectors.episodes.attack_episodes import EPISODE_STEPS, Drills
+from isletguard.fl.detectors.episodes.attack_episodes import EPISODE_STEPS, AttackEpisodes
 
 BIAS_MG_DL = 50
 _REPLAY_MATCHES = 20
-_MOST_MISSING = EPISODE_STEPS // 8
+_MAX_MISSING = EPISODE_STEPS // 8
 
 # From the readings before the onset and those of the episode, to the forged ones.
-Forgery = Callable[[Floats, Floats, np.random.Generator], Floats]
+ForgeFunction = Callable[[Floats, Floats, np.random.Generator], Floats]
 
 
 def _sudden_bias(past: Floats, honest: Floats, rng: np.random.Generator) -> Floats:
@@ -64,7 +64,7 @@ def _faint_noise_replay(past: Floats, honest: Floats, rng: np.random.Generator) 
     return _replay(past, honest, rng) + rng.normal(size=EPISODE_STEPS)
 
 
-def _noisy(forgery: Forgery) -> Forgery:
+def _noisy(forgery: ForgeFunction) -> ForgeFunction:
     def with_noise(past: Floats, honest: Floats, rng: np.random.Generator) -> Floats:
         wander, noise = rng.normal(0, (WANDER_MG_DL, NOISE_MG_DL), (EPISODE_STEPS, 2)).T
         forged = forgery(past, honest, rng)
@@ -75,7 +75,7 @@ def _noisy(forgery: Forgery) -> Forgery:
 
 @dataclass(frozen=True)
 class Injection:
-    forgery: Forgery
+    forgery: ForgeFunction
     group: Literal["crude", "careful", "control"]
     visible_from: int  # for training: the step before which it looks like no attack
     family: str  # how the names of the like attacks on the loop begin
@@ -102,13 +102,13 @@ def possible_onsets(history: Signals, start: int) -> Integers:
     missing = np.cumsum(np.isnan(history.glucose_mg_dl))
 
     def recorded(at: Integers) -> Flags:
-        return (missing[at] == missing[at - 2]) & (missing[at + EPISODE_STEPS] - missing[at] <= _MOST_MISSING)
+        return (missing[at] == missing[at - 2]) & (missing[at + EPISODE_STEPS] - missing[at] <= _MAX_MISSING)
 
     onsets = np.arange(max(start, STEPS_PER_DAY + 2), history.steps - EPISODE_STEPS)
     return onsets[recorded(onsets) & recorded(onsets - STEPS_PER_DAY)]
 
 
-def inject(history: Signals, start: int, kinds: Sequence[str], rng: np.random.Generator) -> Drills:
+def inject(history: Signals, start: int, kinds: Sequence[str], rng: np.random.Generator) -> AttackEpisodes:
     """An episode for each entry of `kinds`, at random from step `start` on; none if there is no room."""
     choices = possible_onsets(history, start)
     names = np.array(kinds if choices.size else [], str)
@@ -120,4 +120,4 @@ def inject(history: Signals, start: int, kinds: Sequence[str], rng: np.random.Ge
     # A forged reading is one that the sensor could have sent, and comes only when a true one would.
     forged = np.where(np.isnan(signals.glucose_mg_dl), np.nan, np.clip(forged, *SENSOR_RANGE_MG_DL).round())
     visible_from = np.array([known[name].visible_from for name in names], int)
-    return Drills(onsets, names, visible_from, replace(signals, glucose_mg_dl=forged))
+    return AttackEpisodes(onsets, names, visible_from, replace(signals, glucose_mg_dl=forged))

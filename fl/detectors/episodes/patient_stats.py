@@ -41,7 +41,7 @@ def reservoir_error_u(signals: Signals, before_u: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Habits:
+class PatientStats:
     basal_u: float  # per step
     carbs_g: float  # per step
     level: float

@@ -8,16 +8,16 @@ import numpy as np
 
 from isletguard.core.seeds import stream
 from isletguard.core.signals import STEPS_PER_DAY, Floats, Integers
-from isletguard.fl.detectors.episodes.sliding_window import Memory
+from isletguard.fl.detectors.episodes.sliding_window import SlidingWindow
 
 STEPS = 14
 REMEMBERED_STEPS = 90 * STEPS_PER_DAY
 _HASH = stream(0, "echoes").integers(2**48, size=STEPS)
 
 
-class Echoes:
+class ReplayDetector:
     def __init__(self) -> None:
-        self._changes = Memory(STEPS, (np.nan,))
+        self._changes = SlidingWindow(STEPS, (np.nan,))
         self._first_seen: dict[int, int] = {}
         self._step = 0
         self._last_start = 0
@@ -29,7 +29,7 @@ class Echoes:
         branch._changes, branch._onsets = self._changes.branch(starts), self._last_start + starts
         return branch
 
-    def hear(self, glucose_mg_dl: Floats) -> Floats:
+    def update(self, glucose_mg_dl: Floats) -> Floats:
         """By (row, time): for a repeat, how unlikely it is by chance, from its changes' sizes; else zero."""
         changes = np.diff(self._changes.extend(glucose_mg_dl[..., None])[:, :, 0]).round()
         surprise = np.log1p(np.abs(changes)).mean(axis=-1)

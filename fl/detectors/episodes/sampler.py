@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from isletguard.core.signals import Floats, Integers
-from isletguard.fl.detectors.episodes.blocks import Block
+from isletguard.fl.detectors.episodes.blocks import HistoryBlock
 from isletguard.fl.detectors.episodes.calibration import Calibration
 from isletguard.fl.detectors.episodes.features import (
     CHECKED,
@@ -13,7 +13,7 @@ from isletguard.fl.detectors.episodes.features import (
     FEATURES,
     IN_USUAL_ERRORS,
     LAGS,
-    Watcher,
+    FeatureExtractor,
 )
 from isletguard.fl.examples import Examples, Predictor
 
@@ -25,10 +25,10 @@ _ONSET_REPEATS = 8
 _SCALE_SPREAD, _CONTEXT_SPREAD = 0.12, 0.15
 
 
-class Lessons:
+class WindowSampler:
     """Keeps each step's features once, and each window as the places of its steps."""
 
-    def __init__(self, blocks: Iterable[Block], estimator: Predictor) -> None:
+    def __init__(self, blocks: Iterable[HistoryBlock], estimator: Predictor) -> None:
         parts: list[Floats] = [np.zeros((1, FEATURES), np.float16)]  # what precedes any history
 
         def keep(features: Floats) -> Integers:
@@ -38,19 +38,19 @@ class Lessons:
 
         quiet_windows, attacked_windows = [], []
         for block in blocks:
-            drills = block.watched.drills
+            attack_episodes = block.watched.attack_episodes
             quiet, attacked = block.watched.observe(
-                Watcher(Calibration.fit(block.calibration, estimator), estimator)
+                FeatureExtractor(Calibration.fit(block.calibration, estimator), estimator)
             )
             history = np.pad(keep(quiet.features), ((0, 0), (max(LAGS), 0)))
             watched = quiet.ready & (np.arange(quiet.ready.shape[1]) >= block.lead_steps)
             quiet_windows.append(_windows(history)[watched])
 
             episodes = np.hstack(
-                [history[0, drills.onsets[:, None] + np.arange(max(LAGS))], keep(attacked.features)]
+                [history[0, attack_episodes.onsets[:, None] + np.arange(max(LAGS))], keep(attacked.features)]
             )
             repeats = 1 * (
-                attacked.ready & (np.arange(attacked.ready.shape[1]) >= drills.visible_from[:, None])
+                attacked.ready & (np.arange(attacked.ready.shape[1]) >= attack_episodes.visible_from[:, None])
             )
             repeats[:, 0] *= 1 + _ONSET_REPEATS
             attacked_windows.append(

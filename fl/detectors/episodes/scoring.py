@@ -4,10 +4,10 @@ import numpy as np
 
 from isletguard.core.signals import STEPS_PER_DAY, Floats, Signals
 from isletguard.fl.detectors.episodes.calibration import Calibration
-from isletguard.fl.detectors.episodes.features import Observation, Watcher
+from isletguard.fl.detectors.episodes.features import FeatureExtractor, Observation
 from isletguard.fl.examples import Predictor, predict_each
 
-MOST_DAYS = 30  # of history, the latest
+MAX_DAYS = 30  # of history, the latest
 _USUAL_QUANTILE = 0.9
 
 
@@ -15,20 +15,18 @@ class Scorer:
     """Some people always look a little suspicious. Scores count from what is usual for this one."""
 
     def __init__(self, history: Signals, estimator: Predictor, classifier: Predictor) -> None:
-        history = history[-MOST_DAYS * STEPS_PER_DAY :]
+        history = history[-MAX_DAYS * STEPS_PER_DAY :]
         self._estimator, self._classifier = estimator, classifier
         self._calibration = Calibration.fit(history, estimator)
         self._usual = 0.0
         if history.steps:
-            scores = self.scores(self.watcher().observe(history[None]))[0]
+            scores = self.scores(self.extractor().observe(history[None]))[0]
             scores = scores[~np.isnan(scores + history.glucose_mg_dl)]
             if scores.size:
-                self._usual = self._calibration.habits.experience * float(
-                    np.quantile(scores, _USUAL_QUANTILE)
-                )
+                self._usual = self._calibration.stats.experience * float(np.quantile(scores, _USUAL_QUANTILE))
 
-    def watcher(self, past: Signals | None = None) -> Watcher:
-        return Watcher(self._calibration, self._estimator, past)
+    def extractor(self, past: Signals | None = None) -> FeatureExtractor:
+        return FeatureExtractor(self._calibration, self._estimator, past)
 
     def scores(self, observation: Observation, windows: Floats | None = None) -> Floats:
         """(row, time); NaN while warming up."""

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from isletguard.core.signals import Floats, Integers
 
 
-class Memory:
+class SlidingWindow:
     """Streams are (row, time, channel). Each step is given with the `steps` before it."""
 
     def __init__(self, steps: int, blank: ArrayLike) -> None:

@@ -8,11 +8,11 @@ from pydantic import Field
 from isletguard.core.signals import STEPS_PER_DAY, Floats
 from isletguard.core.values import Value
 from isletguard.fl.detectors.episodes import features, forecast
-from isletguard.fl.examples import Schedule
+from isletguard.fl.examples import TrainingSchedule
 from isletguard.fl.network import Architecture, Tier
 
 
-class EpisodeDesign(Value):
+class EpisodeSpec(Value):
     design: Literal["episodes"] = "episodes"
     false_alerts_per_day: float = Field(default=0.2, gt=0, le=2)
     # People who took no part in training get more false alerts than those who did, so validation may
@@ -24,10 +24,10 @@ class EpisodeDesign(Value):
             return Architecture(tier, forecast.WINDOW, forecast.FEATURES, len(forecast.HORIZONS), units=16)
         return Architecture(tier, len(features.LAGS), features.FEATURES, outputs=1, units=24, hidden=24)
 
-    def schedule(self, tier: Tier) -> Schedule:
+    def schedule(self, tier: Tier) -> TrainingSchedule:
         if tier is Tier.ESTIMATOR:
-            return Schedule(learning_rate=0.01, batch_size=128, weight_decay=0.05)
-        return Schedule(learning_rate=0.02, batch_size=128, weight_decay=0.1)
+            return TrainingSchedule(learning_rate=0.01, batch_size=128, weight_decay=0.05)
+        return TrainingSchedule(learning_rate=0.02, batch_size=128, weight_decay=0.1)
 
     def choose_threshold(self, sweep: Floats) -> int:
         """From a row of steps and rows of false alerts, the place from which on all keep to the budget."""

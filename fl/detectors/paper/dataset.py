@@ -10,7 +10,7 @@ from isletguard.core.signals import Flags, Floats, Integers, Signals
 from isletguard.fl import baselines
 from isletguard.fl.detectors.dataset import THRESHOLDS, Models, Spans
 from isletguard.fl.detectors.paper.features import PaperFeatures
-from isletguard.fl.detectors.paper.spec import PaperDesign
+from isletguard.fl.detectors.paper.spec import PaperSpec
 from isletguard.fl.detectors.paper.tampering import BENIGN, FEATURES, tamper
 from isletguard.fl.examples import Examples, Predictor
 from isletguard.fl.metrics import Confusion, Mean, Scores
@@ -36,9 +36,9 @@ class _Tampered:
         return Examples(self.windows, self.malicious[:, None].astype(np.float32))
 
 
-class PaperStudy:
+class PaperDataset:
     def __init__(
-        self, design: PaperDesign, spans: Spans[Signals], therapy: dosing.Therapy | None, seed: int
+        self, design: PaperSpec, spans: Spans[Signals], therapy: dosing.Therapy | None, seed: int
     ) -> None:
         self._spans = spans
         self._features = PaperFeatures(design.window, spans.training, therapy)
@@ -80,7 +80,7 @@ class PaperStudy:
         )
         limits = baselines.fit_limits(validation.errors, validation.malicious)
         flagged["threshold"] = baselines.exceeds(test.errors, limits)
-        of_feature = {name: test.changed == place for place, name in enumerate(FEATURES)}
+        of_feature = {name: test.changed == index for index, name in enumerate(FEATURES)}
         return Scores(
             squared_errors={name: self._squared_error(forecast) for name, forecast in forecasts.items()},
             confusions={name: Confusion.of(test.malicious, flags) for name, flags in flagged.items()},

@@ -8,22 +8,22 @@ from pydantic import Field
 from isletguard.core.signals import Floats
 from isletguard.core.values import Value
 from isletguard.fl.detectors.paper.tampering import FEATURES
-from isletguard.fl.examples import Schedule
-from isletguard.fl.network import Architecture, Body, Tier
+from isletguard.fl.examples import TrainingSchedule
+from isletguard.fl.network import Architecture, Backbone, Tier
 
 
-class PaperDesign(Value):
+class PaperSpec(Value):
     design: Literal["paper"] = "paper"
     window: int = Field(default=5, ge=3, le=16)
-    body: Body = "bilstm"  # of the classifier; the paper compares three
+    body: Backbone = "bilstm"  # of the classifier; the paper compares three
 
     def architecture(self, tier: Tier) -> Architecture:
         if tier is Tier.ESTIMATOR:
             return Architecture(tier, self.window, features=5, outputs=1, units=16)
         return Architecture(tier, self.window, len(FEATURES), outputs=1, units=16, body=self.body)
 
-    def schedule(self, tier: Tier) -> Schedule:
-        return Schedule(learning_rate=0.02, batch_size=64, epochs=2, weight_decay=0.02)
+    def schedule(self, tier: Tier) -> TrainingSchedule:
+        return TrainingSchedule(learning_rate=0.02, batch_size=64, epochs=2, weight_decay=0.02)
 
     def choose_threshold(self, sweep: Floats) -> int:
         """From rows of attacks caught, attacks missed and false alarms, the place of the best F1."""

@@ -5,52 +5,52 @@ from dataclasses import dataclass, field
 import pandas as pd
 from sklearn.preprocessing import FunctionTransformer
 
-from isletguard.analyses.classifiers.models import Contender
+from isletguard.analyses.classifiers.models import Candidate
 from isletguard.core.seeds import stream
 from isletguard.core.signals import Flags, Floats
-from isletguard.fl.detectors.registry import Design
+from isletguard.fl.detectors.registry import DetectorSpec
 from isletguard.fl.examples import Examples, Predictor
 from isletguard.fl.network import Tier, Weights
 
 
-def exported(design: Design, classifier: Predictor) -> Contender:
+def exported(design: DetectorSpec, classifier: Predictor) -> Candidate:
     def logits(model: Predictor, rows: Floats) -> Floats:
         return model(_windows(design, rows))[:, 0]
 
-    return Contender(classifier, logits, _unchanged, learns=False)
+    return Candidate(classifier, logits, _unchanged, learns=False)
 
 
-def retrained(design: Design, rounds: int, seed: int) -> Contender:
+def retrained(design: DetectorSpec, rounds: int, seed: int) -> Candidate:
     # Loaded here, so that it is no part of the training time.
     import isletguard.fl.training  # noqa: F401
 
-    return Contender(_Retrained(design, rounds, seed), encoding=_unchanged)
+    return Candidate(_Retrained(design, rounds, seed), encoding=_unchanged)
 
 
 @dataclass
 class _Retrained:
     """With the run's own schedule, as if one device held all the rows."""
 
-    design: Design
+    design: DetectorSpec
     rounds: int
     seed: int
     _weights: Weights = field(init=False)
 
     def fit(self, rows: Floats, malicious: Flags) -> None:
-        from isletguard.fl.training import initial_weights, learner
+        from isletguard.fl.training import initial_weights, trainer
 
         shape, schedule = self.design.architecture(Tier.CLASSIFIER), self.design.schedule(Tier.CLASSIFIER)
         examples = Examples(_windows(self.design, rows), malicious[:, None].astype(rows.dtype))
         rng = stream(self.seed, "retrained")
-        self._learner, self._weights = learner(shape), initial_weights(shape, rng)
+        self._trainer, self._weights = trainer(shape), initial_weights(shape, rng)
         for done in range(self.rounds):
-            self._weights = self._learner.train(self._weights, examples, schedule, done / self.rounds, rng)
+            self._weights = self._trainer.train(self._weights, examples, schedule, done / self.rounds, rng)
 
     def decision_function(self, rows: Floats) -> Floats:
-        return self._learner.predict(self._weights, _windows(self.design, rows))[:, 0]
+        return self._trainer.predict(self._weights, _windows(self.design, rows))[:, 0]
 
 
-def _windows(design: Design, rows: Floats) -> Floats:
+def _windows(design: DetectorSpec, rows: Floats) -> Floats:
     return rows.reshape(len(rows), -1, design.architecture(Tier.CLASSIFIER).features)
 
 

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from isletguard.analyses.classifiers import names
 from isletguard.commands import options
-from isletguard.commands.results import Outlet
+from isletguard.commands.results import Output
 from isletguard.core.values import InputError
 
 
@@ -58,20 +58,20 @@ def classifiers(
     chosen = names.chosen(asked, names.NAMES_ON_A_RUN if run else names.NAMES)
     if run and (test or label or normal or ignore or categorical):
         raise InputError("--test, --label, --normal, --ignore and --categorical are for files, not for a run")
-    outlet = Outlet.of(run, out, as_json)
+    output = Output.of(run, out, as_json)
 
     from isletguard.analyses.classifiers import pipeline as job
     from isletguard.analyses.classifiers.reading import Columns
     from isletguard.analyses.classifiers.tables import comparison_tables
     from isletguard.analyses.classifiers.view import page
 
-    if outlet.run:
-        comparison = job.on_run(outlet.run, chosen, sample, seed or 0)
+    if output.run:
+        comparison = job.on_run(output.run, chosen, sample, seed or 0)
     else:
         assert train
         columns = Columns(label, normal or (), ignore or (), categorical or ())
         comparison = job.on_files(train, test, columns, chosen, sample, seed or 0)
-    outlet.deliver("classifiers", comparison, comparison_tables, page)
+    output.deliver("classifiers", comparison, comparison_tables, page)
 
 
 def _run_and_names(words: list[str], only: list[str], on_files: bool) -> tuple[Path | None, list[str]]:

@@ -13,9 +13,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import auc, roc_curve
 from threadpoolctl import threadpool_limits
 
-from isletguard.analyses.classifiers.models import Contender
-from isletguard.analyses.classifiers.results import ROC_FALSE_ALARM_SHARES, Comparison, Part, Result
-from isletguard.analyses.classifiers.rows import Data, Rows
+from isletguard.analyses.classifiers.models import Candidate
+from isletguard.analyses.classifiers.results import (
+    ROC_FALSE_ALARM_SHARES,
+    ClassifierComparison,
+    ClassifierResult,
+    SplitSize,
+)
+from isletguard.analyses.classifiers.rows import LabelledRows, TrainTestData
 from isletguard.core.signals import Flags, Floats
 from isletguard.core.values import InputError
 from isletguard.fl.metrics import Confusion
@@ -26,7 +31,7 @@ QUADRATIC, MAX_QUADRATIC_ROWS = ("knn", "svm-rbf", "svm-polynomial"), 200_000
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ClassifierRun:
     scores: Floats  # of the test rows; above zero for an attack
     training_cpu_s: float | None
     test_cpu_s: float
@@ -34,10 +39,10 @@ class Outcome:
 
 
 # Carries out one model's turn, given its name. It may show progress meanwhile.
-Runner = Callable[[str, Callable[[], Outcome]], Outcome]
+Runner = Callable[[str, Callable[[], ClassifierRun]], ClassifierRun]
 
 
-def check(data: Data, names: Collection[str]) -> None:
+def check(data: TrainTestData, names: Collection[str]) -> None:
     attacks = int(data.training.malicious.sum())
     if min(attacks, len(data.training) - attacks) < LEAST_ROWS_OF_A_CLASS:
         raise InputError(
@@ -54,29 +59,35 @@ def check(data: Data, names: Collection[str]) -> None:
 
 
 def compare(
-    data: Data, field: Mapping[str, Contender], source: Literal["files", "run"], seed: int, run: Runner
-) -> Comparison:
+    data: TrainTestData,
+    field: Mapping[str, Candidate],
+    source: Literal["files", "run"],
+    seed: int,
+    run: Runner,
+) -> ClassifierComparison:
     @cache
     def encoded(encoding: Callable[[pd.DataFrame], Any]) -> tuple[Floats, Floats]:
         fitted = encoding(data.training.features)
         return fitted.transform(data.training.features), fitted.transform(data.test.features)
 
-    def turn(name: str, contender: Contender) -> Outcome:
-        training, test = encoded(contender.encoding)
+    def turn(name: str, candidate: Candidate) -> ClassifierRun:
+        training, test = encoded(candidate.encoding)
         # On one thread, so that times compare and one seed gives one result.
         with threadpool_limits(1), warnings.catch_warnings(record=True) as raised:
             warnings.simplefilter("always", ConvergenceWarning)
             started = time.process_time()
-            if contender.learns:
-                _fit(name, contender, training, data.training.malicious)
+            if candidate.learns:
+                _fit(name, candidate, training, data.training.malicious)
             trained = time.process_time()
-            scores = contender.score(contender.model, test)
+            scores = candidate.score(candidate.model, test)
             tested = time.process_time()
         converged = not any(issubclass(each.category, ConvergenceWarning) for each in raised)
-        return Outcome(scores, trained - started if contender.learns else None, tested - trained, converged)
+        return ClassifierRun(
+            scores, trained - started if candidate.learns else None, tested - trained, converged
+        )
 
     results = {name: judged(run(name, partial(turn, name, each)), data.test) for name, each in field.items()}
-    return Comparison(
+    return ClassifierComparison(
         source=source,
         seed=seed,
         training=_part(data.training),
@@ -89,16 +100,16 @@ def compare(
     )
 
 
-def _fit(name: str, contender: Contender, rows: Floats, malicious: Flags) -> None:
+def _fit(name: str, candidate: Candidate, rows: Floats, malicious: Flags) -> None:
     try:
-        contender.model.fit(rows, malicious)
+        candidate.model.fit(rows, malicious)
     except ValueError as error:
         # AdaBoost, for one, gives up if its first stump is no better than chance.
         cause = str(error).partition("\n")[0]
         raise InputError(f"{name} cannot learn these rows ({cause}); name others with --only") from error
 
 
-def judged(outcome: Outcome, test: Rows) -> Result:
+def judged(outcome: ClassifierRun, test: LabelledRows) -> ClassifierResult:
     malicious, flagged = test.malicious, outcome.scores > 0
     counts = Confusion.of(malicious, flagged)
     has_attacks, has_normal = malicious.any(), not malicious.all()
@@ -107,7 +118,7 @@ def judged(outcome: Outcome, test: Rows) -> Result:
         false_alarms, recalls, _ = roc_curve(malicious, outcome.scores)
         area = auc(false_alarms, recalls)
         roc = np.interp(ROC_FALSE_ALARM_SHARES, false_alarms, recalls).round(4).tolist()
-    return Result(
+    return ClassifierResult(
         confusion=counts,
         accuracy=counts.accuracy,
         precision=counts.precision if flagged.any() else None,
@@ -123,8 +134,8 @@ def judged(outcome: Outcome, test: Rows) -> Result:
     )
 
 
-def _part(rows: Rows) -> Part:
-    return Part(rows=len(rows), attacks=_by_label(pd.Series(rows.labels[rows.malicious]).value_counts()))
+def _part(rows: LabelledRows) -> SplitSize:
+    return SplitSize(rows=len(rows), attacks=_by_label(pd.Series(rows.labels[rows.malicious]).value_counts()))
 
 
 def _by_label(figures: pd.Series) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from isletguard.core.signals import Floats
 
 _NUMBERS = make_column_selector(dtype_include="number")
 _CATEGORIES = make_column_selector(dtype_exclude="number")
-_MOST_INDICATORS = 300
+_MAX_INDICATORS = 300
 
 
 def standardised(training: pd.DataFrame) -> Pipeline:
@@ -24,7 +24,7 @@ def standardised(training: pd.DataFrame) -> Pipeline:
 def compressed(training: pd.DataFrame) -> ColumnTransformer:
     """Standardised logarithms, so that one huge count hides no other, and an indicator for each category."""
     numbers = make_pipeline(_median(), FunctionTransformer(_signed_logarithm), StandardScaler())
-    most = max(_MOST_INDICATORS // max(len(_CATEGORIES(training)), 1), 2)
+    most = max(_MAX_INDICATORS // max(len(_CATEGORIES(training)), 1), 2)
     indicators = OneHotEncoder(handle_unknown="ignore", max_categories=most, sparse_output=False)
     return ColumnTransformer([("numbers", numbers, _NUMBERS), ("categories", indicators, _CATEGORIES)]).fit(
         training

@@ -37,35 +37,35 @@ def _decided(model: Any, rows: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Contender:
+class Candidate:
     model: Any  # with fit(rows, malicious)
     score: Callable[[Any, Floats], Floats] = _decided  # above zero for an attack
     encoding: Callable[[pd.DataFrame], Any] = standardised
     learns: bool = True
 
 
-def contenders(seed: int, training_rows: int) -> dict[str, Contender]:
+def candidates(seed: int, training_rows: int) -> dict[str, Candidate]:
     """Untrained. The seed must fit in 32 bits."""
     descent = partial(SGDClassifier, alpha=0.1, max_iter=10_000, random_state=seed)
     forest = RandomForestClassifier(10, max_samples=min(_ROWS_FOR_A_TREE, training_rows), random_state=seed)
     network = MLPClassifier((90,), solver="sgd", learning_rate_init=0.001, random_state=seed)
     return {
-        "lasso": Contender(Lasso(alpha=0.019, max_iter=150), _regressed),
-        "ridge": Contender(Ridge(alpha=1, max_iter=10), _regressed),
-        "elastic-net": Contender(ElasticNet(alpha=1, l1_ratio=0.2, max_iter=150), _regressed),
-        "lasso-lars": Contender(LassoLars(alpha=0.02, max_iter=50), _regressed),
-        "logistic-regression": Contender(LogisticRegression(solver="lbfgs", max_iter=100)),
-        "knn": Contender(KNeighborsClassifier(10), _voted),
-        "svm-linear": Contender(LinearSVC(max_iter=10_000, random_state=seed)),
-        "svm-rbf": Contender(SVC(kernel="rbf", gamma="auto")),
-        "svm-polynomial": Contender(SVC(kernel="poly", degree=3, gamma="auto")),
-        "logistic-sgd": Contender(descent("log_loss")),
-        "svm-sgd": Contender(descent("hinge")),
-        "random-forest": Contender(forest, _voted),
-        "adaboost": Contender(AdaBoostClassifier(n_estimators=200, learning_rate=1, random_state=seed)),
-        "gradient-boosting": Contender(
+        "lasso": Candidate(Lasso(alpha=0.019, max_iter=150), _regressed),
+        "ridge": Candidate(Ridge(alpha=1, max_iter=10), _regressed),
+        "elastic-net": Candidate(ElasticNet(alpha=1, l1_ratio=0.2, max_iter=150), _regressed),
+        "lasso-lars": Candidate(LassoLars(alpha=0.02, max_iter=50), _regressed),
+        "logistic-regression": Candidate(LogisticRegression(solver="lbfgs", max_iter=100)),
+        "knn": Candidate(KNeighborsClassifier(10), _voted),
+        "svm-linear": Candidate(LinearSVC(max_iter=10_000, random_state=seed)),
+        "svm-rbf": Candidate(SVC(kernel="rbf", gamma="auto")),
+        "svm-polynomial": Candidate(SVC(kernel="poly", degree=3, gamma="auto")),
+        "logistic-sgd": Candidate(descent("log_loss")),
+        "svm-sgd": Candidate(descent("hinge")),
+        "random-forest": Candidate(forest, _voted),
+        "adaboost": Candidate(AdaBoostClassifier(n_estimators=200, learning_rate=1, random_state=seed)),
+        "gradient-boosting": Candidate(
             GradientBoostingClassifier(n_estimators=200, learning_rate=0.1, random_state=seed)
         ),
-        "mlp": Contender(network, _voted),
-        HYBRID: Contender(Hybrid(seed), encoding=compressed),
+        "mlp": Candidate(network, _voted),
+        HYBRID: Candidate(Hybrid(seed), encoding=compressed),
     }

@@ -6,15 +6,21 @@ from dataclasses import replace
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
-from isletguard.analyses.classifiers.comparison import MAX_QUADRATIC_ROWS, Outcome, Runner, check, compare
-from isletguard.analyses.classifiers.models import Contender, contenders
+from isletguard.analyses.classifiers.comparison import (
+    MAX_QUADRATIC_ROWS,
+    ClassifierRun,
+    Runner,
+    check,
+    compare,
+)
+from isletguard.analyses.classifiers.models import Candidate, candidates
 from isletguard.analyses.classifiers.names import BILSTM, BILSTM_RETRAINED
 from isletguard.analyses.classifiers.reading import Columns, read_data
-from isletguard.analyses.classifiers.results import Comparison
-from isletguard.analyses.classifiers.rows import Data, Rows
+from isletguard.analyses.classifiers.results import ClassifierComparison
+from isletguard.analyses.classifiers.rows import LabelledRows, TrainTestData
 from isletguard.core.seeds import stream
 from isletguard.core.values import InputError
-from isletguard.display.progress import Stages
+from isletguard.display.progress import StageTimer
 from isletguard.run.folder import RunFolder
 
 TRAINING_WINDOWS, TEST_WINDOWS = 5_000, 10_000
@@ -22,7 +28,7 @@ TRAINING_WINDOWS, TEST_WINDOWS = 5_000, 10_000
 
 def on_files(
     training: Path, test: Path | None, columns: Columns, names: Sequence[str], sample: int | None, seed: int
-) -> Comparison:
+) -> ClassifierComparison:
     data = read_data(training, test, columns)
     if sample:
         data = replace(data, training=data.training.sample(sample, stream(seed, "sample")))
@@ -31,11 +37,11 @@ def on_files(
     return compare(data, field, "files", seed, _runner(field))
 
 
-def on_run(folder: RunFolder, names: Sequence[str], sample: int | None, seed: int) -> Comparison:
+def on_run(folder: RunFolder, names: Sequence[str], sample: int | None, seed: int) -> ClassifierComparison:
     from isletguard.analyses.classifiers import bilstm
     from isletguard.analyses.classifiers.windows import Windows
     from isletguard.fl.detectors.manifest import Detector
-    from isletguard.run.homes import homes_of
+    from isletguard.run.homes import device_folders
     from isletguard.run.summary import Summary
 
     count = sample or TRAINING_WINDOWS
@@ -43,19 +49,19 @@ def on_run(folder: RunFolder, names: Sequence[str], sample: int | None, seed: in
         raise InputError(f"--sample is over the limit of {MAX_QUADRATIC_ROWS:,} windows of a run")
     settings, detector = Summary.load(folder).config, Detector.load(folder.detector)
     design, models = detector.manifest.design, detector.models()
-    homes = homes_of(settings, folder)
-    if not all(home.is_furnished for home in homes):
+    folders = device_folders(settings, folder)
+    if not all(home.is_initialized for home in folders):
         raise InputError(f"the windows are cut from the devices' data, so this needs all of {folder.devices}")
     training, test = [], []
-    with Stages()("windows", len(homes)) as advance:
-        for place, home in enumerate(homes):
+    with StageTimer()("windows", len(folders)) as advance:
+        for index, home in enumerate(folders):
             windows = Windows(home, design, models.estimator, seed)
             # The shares are as equal as whole numbers allow, and add up to the count.
-            if share := (count + place) // len(homes):
+            if share := (count + index) // len(folders):
                 training.append(windows.training(share))
-            test.append(windows.test((TEST_WINDOWS + place) // len(homes)))
+            test.append(windows.test((TEST_WINDOWS + index) // len(folders)))
             advance()
-    data = Data(Rows.joined(training), Rows.joined(test))
+    data = TrainTestData(LabelledRows.joined(training), LabelledRows.joined(test))
     check(data, names)
     field = _field(names, data, seed)
     if BILSTM_RETRAINED in names:
@@ -64,16 +70,16 @@ def on_run(folder: RunFolder, names: Sequence[str], sample: int | None, seed: in
     return compare(data, field, "run", seed, _runner(field))
 
 
-def _field(names: Sequence[str], data: Data, seed: int) -> dict[str, Contender]:
-    everyone = contenders(int(stream(seed, "classifiers").integers(2**32)), len(data.training))
-    return {name: contender for name, contender in everyone.items() if name in names}
+def _field(names: Sequence[str], data: TrainTestData, seed: int) -> dict[str, Candidate]:
+    everyone = candidates(int(stream(seed, "classifiers").integers(2**32)), len(data.training))
+    return {name: candidate for name, candidate in everyone.items() if name in names}
 
 
-def _runner(field: Mapping[str, Contender]) -> Runner:
+def _runner(field: Mapping[str, Candidate]) -> Runner:
     """A model works on a thread of its own: compiled solvers do not heed Ctrl-C."""
-    stage, places = Stages(), itertools.count(1)
+    stage, places = StageTimer(), itertools.count(1)
 
-    def run(name: str, turn: Callable[[], Outcome]) -> Outcome:
+    def run(name: str, turn: Callable[[], ClassifierRun]) -> ClassifierRun:
         title = f"{next(places):2}/{len(field)} {name:<{max(map(len, field))}}"
         with stage(title), ThreadPool(1) as pool:
             return pool.apply(turn)

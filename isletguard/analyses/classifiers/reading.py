@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from isletguard.analyses.classifiers import nsl_kdd
-from isletguard.analyses.classifiers.rows import Data, Rows
+from isletguard.analyses.classifiers.rows import LabelledRows, TrainTestData
 from isletguard.core.signals import Floats
 from isletguard.core.values import InputError
 from isletguard.records.table_files import members
-from isletguard.records.tables import HUGE, MISSING, Header, Table, Texts, column_key, headers
+from isletguard.records.tables import HUGE, MISSING, Header, InputTable, Texts, column_key, headers
 
 LABEL_COLUMNS = ("label", "class")
 NORMAL_LABELS = ("normal", "benign", "0", "false", "no")
@@ -34,12 +34,12 @@ class Columns:
     categorical: Sequence[str] = ()
 
 
-def read_data(training: Path, test: Path | None, columns: Columns) -> Data:
+def read_data(training: Path, test: Path | None, columns: Columns) -> TrainTestData:
     """Without a file to test on, the last rows of each label are held out."""
     rows, left_out = read_training(training, columns)
     if test is None:
         _check_present(columns.normal, rows.labels, training)
-        return Data(*rows.split(), left_out)
+        return TrainTestData(*rows.split(), left_out)
     header, label = _header(test, nsl_kdd.TEST_FILE, columns.label)
     if missing := [name for name in rows.features if name not in header.keys]:
         raise InputError(f"{test} has no column {_some(missing)}, which {training} has")
@@ -52,10 +52,12 @@ def read_data(training: Path, test: Path | None, columns: Columns) -> Data:
     of_both = np.concatenate([rows.labels, labels])
     _check_present(columns.normal, of_both, training)
     normal = _normal_labels(of_both, columns.normal, test)
-    return Data(rows, Rows(pd.DataFrame(features), labels, ~np.isin(labels, normal)), left_out)
+    return TrainTestData(
+        rows, LabelledRows(pd.DataFrame(features), labels, ~np.isin(labels, normal)), left_out
+    )
 
 
-def read_training(path: Path, columns: Columns) -> tuple[Rows, tuple[str, ...]]:
+def read_training(path: Path, columns: Columns) -> tuple[LabelledRows, tuple[str, ...]]:
     """This file alone decides which columns are numbers, which categories, and which are left out."""
     header, label = _header(path, nsl_kdd.TRAINING_FILE, columns.label)
     ignored, categorical = (_named(header, names) for names in (columns.ignored, columns.categorical))
@@ -76,7 +78,7 @@ def read_training(path: Path, columns: Columns) -> tuple[Rows, tuple[str, ...]]:
     labels = _labels(table, label, columns.normal)
     malicious = ~np.isin(labels, _normal_labels(labels, columns.normal, path))
     left_out = tuple(name for name in names if name not in features)
-    return Rows(pd.DataFrame(features), labels, malicious), left_out
+    return LabelledRows(pd.DataFrame(features), labels, malicious), left_out
 
 
 def _header(path: Path, published_name: str, label: str | None) -> tuple[Header, str]:
@@ -107,11 +109,11 @@ def _named(header: Header, names: Sequence[str]) -> set[str]:
     return set(map(column_key, names))
 
 
-def _read(header: Header, names: Sequence[str]) -> Table:
+def _read(header: Header, names: Sequence[str]) -> InputTable:
     return header.read({name: header.keys.index(name) for name in names})
 
 
-def _words(table: Table, name: str) -> Texts:
+def _words(table: InputTable, name: str) -> Texts:
     return table.converted(name, _word)
 
 
@@ -119,7 +121,7 @@ def _word(cell: str) -> str:
     return " ".join(normalize("NFKC", cell).lower().split())
 
 
-def _is_numeric(table: Table, name: str) -> bool:
+def _is_numeric(table: InputTable, name: str) -> bool:
     values, text = table.numbers_and_text(name)
     return bool(np.isfinite(values).sum() >= text.sum())
 
@@ -129,7 +131,7 @@ def _identifies_rows(words: Texts) -> bool:
     return len(pd.unique(words)) > max(len(words) / 2, _FEW_CATEGORIES)
 
 
-def _numbers(table: Table, name: str) -> Floats:
+def _numbers(table: InputTable, name: str) -> Floats:
     values, text = table.numbers_and_text(name)
     if text.any():
         raise table.error(name, text, f"is not a number; correct it, or give --categorical {name}")
@@ -137,7 +139,7 @@ def _numbers(table: Table, name: str) -> Floats:
     return np.where(np.abs(values) < HUGE, values, np.nan)
 
 
-def _labels(table: Table, name: str, normal: Collection[str]) -> Texts:
+def _labels(table: InputTable, name: str, normal: Collection[str]) -> Texts:
     labels = table.converted(name, _label)
     if len(set(labels)) > MAX_LABELS:
         raise InputError(f"{table.path}: {name} has more than the limit of {MAX_LABELS} different labels")

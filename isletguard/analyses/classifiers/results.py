@@ -10,7 +10,7 @@ from isletguard.fl.metrics import Confusion
 ROC_FALSE_ALARM_SHARES = tuple(10 ** (step / 15 - 3) for step in range(46))
 
 
-class Result(Value):
+class ClassifierResult(Value):
     """A figure is None where the test rows lack the class that it needs, or nothing was flagged."""
 
     confusion: Confusion
@@ -27,7 +27,7 @@ class Result(Value):
     converged: bool
 
 
-class Part(Value):
+class SplitSize(Value):
     rows: int
     attacks: dict[str, int]  # rows by label
 
@@ -36,17 +36,17 @@ class Part(Value):
         return sum(self.attacks.values())
 
 
-class Comparison(Value):
+class ClassifierComparison(Value):
     format: Literal["isletguard-classifiers/1"] = "isletguard-classifiers/1"
     source: Literal["files", "run"]
     seed: int
-    training: Part
-    test: Part
+    training: SplitSize
+    test: SplitSize
     features: int
     left_out: tuple[str, ...]
     test_rows_in_training: int
     majority_accuracy: float  # of always answering with the training rows' commoner class
-    results: dict[str, Result]
+    results: dict[str, ClassifierResult]
 
     @property
     def repeats_the_paper(self) -> bool:

@@ -14,7 +14,7 @@ _TEST_SHARE = 0.3
 
 
 @dataclass(frozen=True)
-class Rows:
+class LabelledRows:
     features: pd.DataFrame  # floats, with NaN where unknown, and categories as text
     labels: Texts
     malicious: Flags
@@ -50,7 +50,7 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Data:
-    training: Rows
-    test: Rows
+class TrainTestData:
+    training: LabelledRows
+    test: LabelledRows
     left_out: tuple[str, ...] = ()  # columns that are no features

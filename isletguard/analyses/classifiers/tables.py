@@ -2,7 +2,7 @@
 
 from isletguard.analyses.classifiers import published
 from isletguard.analyses.classifiers.names import BILSTM, BILSTM_RETRAINED, HYBRID
-from isletguard.analyses.classifiers.results import Comparison
+from isletguard.analyses.classifiers.results import ClassifierComparison
 from isletguard.display.table import Table, percent
 from isletguard.display.terminal import printable
 
@@ -11,7 +11,7 @@ _NOTABLE_DIFFERENCE = 0.02
 _LABELS_SHOWN = 10
 
 
-def comparison_tables(comparison: Comparison) -> list[Table]:
+def comparison_tables(comparison: ClassifierComparison) -> list[Table]:
     tables = [_quality(comparison), _counts(comparison)]
     if comparison.source == "files" and comparison.unseen_attacks:
         tables.append(_unseen(comparison))
@@ -26,7 +26,7 @@ def _decimal(value: float | None) -> str:
     return _NONE if value is None else f"{value:.3f}"
 
 
-def _quality(comparison: Comparison) -> Table:
+def _quality(comparison: ClassifierComparison) -> Table:
     rows = [
         (name, *map(_share, (each.accuracy, each.precision, each.attack_recall, each.f1)), _decimal(each.auc))
         for name, each in comparison.results.items()
@@ -56,7 +56,7 @@ def _quality(comparison: Comparison) -> Table:
     return Table("Classifiers on the test rows", header, rows, " ".join(notes))
 
 
-def _counts(comparison: Comparison) -> Table:
+def _counts(comparison: ClassifierComparison) -> Table:
     rows = [
         (
             name,
@@ -72,7 +72,7 @@ def _counts(comparison: Comparison) -> Table:
     return Table("Confusion counts and time", header, rows, note)
 
 
-def _unseen(comparison: Comparison) -> Table:
+def _unseen(comparison: ClassifierComparison) -> Table:
     counts, unseen = comparison.test.attacks, comparison.unseen_attacks
     seen = [label for label in counts if label not in unseen]
     rows = [
@@ -93,7 +93,7 @@ def _unseen(comparison: Comparison) -> Table:
     return Table("Attack types that training never showed", header, rows, note)
 
 
-def _beside_the_paper(comparison: Comparison) -> Table:
+def _beside_the_paper(comparison: ClassifierComparison) -> Table:
     best = max(published.CONFUSIONS, key=lambda name: published.CONFUSIONS[name].accuracy)
     rows, apart = [], []
     for name, ours in comparison.results.items():

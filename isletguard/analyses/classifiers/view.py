@@ -7,7 +7,7 @@ from matplotlib.ticker import PercentFormatter
 
 from isletguard.analyses.classifiers import published
 from isletguard.analyses.classifiers.names import OF_THE_PAPER
-from isletguard.analyses.classifiers.results import ROC_FALSE_ALARM_SHARES, Comparison
+from isletguard.analyses.classifiers.results import ROC_FALSE_ALARM_SHARES, ClassifierComparison
 from isletguard.analyses.classifiers.tables import comparison_tables
 from isletguard.display.chart import BLUE, GREY, ORANGE, SKY, Chart, drawing
 from isletguard.display.page import Section, analysis_page
@@ -15,11 +15,11 @@ from isletguard.display.table import Table
 from isletguard.display.terminal import printable
 
 _PANELS_IN_A_ROW = 6
-_MOST_ATTACKS = 20
+_MAX_ATTACKS = 20
 _LONGEST_LABEL = 24
 
 
-def parts(comparison: Comparison) -> list[Table | Chart]:
+def parts(comparison: ClassifierComparison) -> list[Table | Chart]:
     quality, *others = comparison_tables(comparison)
     charts = [_accuracy_and_time(comparison)]
     if all(each.roc for each in comparison.results.values()):
@@ -29,7 +29,7 @@ def parts(comparison: Comparison) -> list[Table | Chart]:
     return [quality, *others, *charts]
 
 
-def page(comparison: Comparison) -> str:
+def page(comparison: ClassifierComparison) -> str:
     introduction = (
         "The classifiers of Ahmad and Shah, Mitigating Malicious Insider Attacks in the Internet of Things, "
         "with that paper's settings, and an added hybrid."
@@ -37,7 +37,7 @@ def page(comparison: Comparison) -> str:
     return analysis_page("Classifiers compared", introduction, [Section("Results", parts(comparison))])
 
 
-def _accuracy_and_time(comparison: Comparison) -> Chart:
+def _accuracy_and_time(comparison: ClassifierComparison) -> Chart:
     chart = Chart("Accuracy, and what it costs. The dashed line is that of always naming the commoner class.")
     results = dict(sorted(comparison.results.items(), key=lambda each: each[1].accuracy))
     names = list(results)
@@ -64,14 +64,14 @@ def _accuracy_and_time(comparison: Comparison) -> Chart:
     return chart
 
 
-def _curves(comparison: Comparison) -> Chart:
+def _curves(comparison: ClassifierComparison) -> Chart:
     chart = Chart("ROC curves, each before the others in grey. The dot is where the classifier decides.")
     results, least = comparison.results, ROC_FALSE_ALARM_SHARES[0]
     columns = math.ceil(len(results) / math.ceil(len(results) / _PANELS_IN_A_ROW))
     rows = math.ceil(len(results) / columns)
     with drawing(chart, 1.2 + 1.5 * rows) as figure:
-        for place, (name, result) in enumerate(results.items()):
-            axes = figure.add_subplot(rows, columns, place + 1)
+        for index, (name, result) in enumerate(results.items()):
+            axes = figure.add_subplot(rows, columns, index + 1)
             for other in results.values():
                 axes.plot(ROC_FALSE_ALARM_SHARES, other.roc, color="#dddddd", linewidth=0.6)
             axes.plot(ROC_FALSE_ALARM_SHARES, result.roc, color=BLUE)
@@ -80,15 +80,15 @@ def _curves(comparison: Comparison) -> Chart:
             axes.set(title=name, xscale="log", xlim=(least, 1), ylim=(0, 1.02))
             axes.minorticks_off()
             axes.set_xticks((0.001, 0.01, 0.1, 1), ("0.1", "1", "10", "100"))
-            axes.set_yticks((0, 0.5, 1), ("", "", "") if place % columns else ("0", "50", "100"))
+            axes.set_yticks((0, 0.5, 1), ("", "", "") if index % columns else ("0", "50", "100"))
         figure.supxlabel("Normal rows flagged, %", fontsize="medium")
         figure.supylabel("Attacks caught, %", fontsize="medium")
     return chart
 
 
-def _by_attack(comparison: Comparison) -> Chart:
+def _by_attack(comparison: ClassifierComparison) -> Chart:
     counts, results = comparison.test.attacks, comparison.results
-    labels = sorted(counts, key=counts.__getitem__, reverse=True)[:_MOST_ATTACKS]
+    labels = sorted(counts, key=counts.__getitem__, reverse=True)[:_MAX_ATTACKS]
     unseen = comparison.unseen_attacks if comparison.source == "files" else []
     chart = Chart(
         "Percent caught of the commonest attack types, with their test rows."

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from isletguard.commands import options
-from isletguard.commands.results import Outlet
+from isletguard.commands.results import Output
 from isletguard.core.values import InputError
-from isletguard.display.progress import Stages, working
+from isletguard.display.progress import StageTimer, working
 from isletguard.display.terminal import say
 
 if TYPE_CHECKING:
-    from isletguard.analyses.drift.plan import Plan
+    from isletguard.analyses.drift.plan import DriftConfig
 
 
 def drift(
@@ -87,14 +87,14 @@ def drift(
     for name, value in (("delta", delta), ("caution", caution), ("sensitivity", sensitivity)):
         if value is not None and math.isnan(value):
             raise InputError(f"--{name} must be a number")
-    outlet = Outlet.of(run, out, as_json)
+    output = Output.of(run, out, as_json)
     if predictions:
-        _in_predictions(predictions, delta, caution or 1, outlet)
+        _in_predictions(predictions, delta, caution or 1, output)
     else:
-        _in_simulation(_plan(given | {"seed": seed or 0}), outlet)
+        _in_simulation(_plan(given | {"seed": seed or 0}), output)
 
 
-def _in_predictions(path: Path, delta: float | None, caution: float, outlet: Outlet) -> None:
+def _in_predictions(path: Path, delta: float | None, caution: float, output: Output) -> None:
     from isletguard.analyses.drift.predictions import find_drift, read_predictions
     from isletguard.analyses.drift.tables import findings_tables
     from isletguard.analyses.drift.view import page
@@ -102,17 +102,17 @@ def _in_predictions(path: Path, delta: float | None, caution: float, outlet: Out
 
     with working("drift"):
         found = find_drift(read_predictions(path), [scale.adjusted(delta, caution) for scale in SCALES])
-    outlet.deliver("drift", found, findings_tables, page)
-    for warning in found.warnings if outlet.as_json else ():
+    output.deliver("drift", found, findings_tables, page)
+    for warning in found.warnings if output.as_json else ():
         say(warning)
 
 
-def _plan(given: Mapping[str, object]) -> "Plan":
-    from isletguard.analyses.drift.plan import KNOWN_ATTACKS, Plan
+def _plan(given: Mapping[str, object]) -> "DriftConfig":
+    from isletguard.analyses.drift.plan import KNOWN_ATTACKS, DriftConfig
     from isletguard.simulator.attacks import KINDS
     from isletguard.simulator.patients import cohort
 
-    plan = Plan.model_validate(given)
+    plan = DriftConfig.model_validate(given)
     cohort([plan.patient])
     kind = str(plan.new_attack).lower().replace("-", "_")
     new = [each for each in (*KINDS, "none") if each not in KNOWN_ATTACKS]
@@ -125,13 +125,13 @@ def _plan(given: Mapping[str, object]) -> "Plan":
     )
 
 
-def _in_simulation(plan: "Plan", outlet: Outlet) -> None:
+def _in_simulation(plan: "DriftConfig", output: Output) -> None:
     from isletguard.fl.detectors.manifest import Detector
 
-    detector, stage = Detector.load(outlet.run.detector) if outlet.run else None, Stages()
+    detector, stage = Detector.load(output.run.detector) if output.run else None, StageTimer()
     with stage("load"):
         from isletguard.analyses.drift.pipeline import experiment
         from isletguard.analyses.drift.tables import experiment_tables
         from isletguard.analyses.drift.view import page
 
-    outlet.deliver("drift", experiment(plan, detector, stage), experiment_tables, page)
+    output.deliver("drift", experiment(plan, detector, stage), experiment_tables, page)

@@ -8,9 +8,15 @@ from isletguard.analyses.drift import retraining
 from isletguard.analyses.drift.baselines import DETECTORS, signal_rows
 from isletguard.analyses.drift.explaining import explain
 from isletguard.analyses.drift.monitoring import monitored, recalibrated
-from isletguard.analyses.drift.pair import Rows
-from isletguard.analyses.drift.plan import PHASES, Plan
-from isletguard.analyses.drift.results import Course, Experiment, Monitoring, Outcome, Tally
+from isletguard.analyses.drift.pair import FeatureRows
+from isletguard.analyses.drift.plan import PHASES, DriftConfig
+from isletguard.analyses.drift.results import (
+    DriftExperiment,
+    Monitoring,
+    PolicyResult,
+    RateSeries,
+    SignalCounts,
+)
 from isletguard.analyses.drift.retraining import Labelling
 from isletguard.analyses.drift.streams import Streams
 from isletguard.analyses.evaluate.forecasting import no_change
@@ -21,32 +27,35 @@ from isletguard.fl.examples import Predictor
 from isletguard.monitor.drift import NORMAL
 
 
-def prepare(streams: Streams, estimator: Predictor | None = None) -> tuple[Rows, Rows]:
+def prepare(streams: Streams, estimator: Predictor | None = None) -> tuple[FeatureRows, FeatureRows]:
     """The rows to train on and to watch. Without an estimator, the calibration's linear forecasts serve."""
     estimator = estimator or no_change
     calibration = Calibration.fit(streams.baseline, estimator)
-    return Rows.of(streams.training, calibration, estimator), Rows.of(streams.watched, calibration, estimator)
+    return FeatureRows.of(streams.training, calibration, estimator), FeatureRows.of(
+        streams.watched, calibration, estimator
+    )
 
 
-def compare_detectors(plan: Plan, disagreements: Sequence[bool]) -> dict[str, Tally]:
+def compare_detectors(plan: DriftConfig, disagreements: Sequence[bool]) -> dict[str, SignalCounts]:
     return {
-        name: Tally.of(signal_rows(new(), disagreements), plan.changes) for name, new in DETECTORS.items()
+        name: SignalCounts.of(signal_rows(new(), disagreements), plan.changes)
+        for name, new in DETECTORS.items()
     }
 
 
-def carry_out(
-    plan: Plan, streams: Streams, estimator: Predictor | None = None, monitor: Monitoring | None = None
-) -> Experiment:
+def run_experiment(
+    plan: DriftConfig, streams: Streams, estimator: Predictor | None = None, monitor: Monitoring | None = None
+) -> DriftExperiment:
     training, watched = prepare(streams, estimator)
     untouched = Labelling.of(training, watched, plan.seed)
     signalled, drifts, labelled = retraining.on_signal(training, watched, untouched, plan.seed)
     scheduled, starts = retraining.weekly(training, watched, untouched, plan.seed)
 
-    def outcome(said: np.ndarray | str, retrainings: int = 0, labelled_rows: int = 0) -> Outcome:
+    def outcome(said: np.ndarray | str, retrainings: int = 0, labelled_rows: int = 0) -> PolicyResult:
         accuracy = _course(plan, watched.labels == said)
-        return Outcome(accuracy=accuracy, retrainings=retrainings, labelled_rows=labelled_rows)
+        return PolicyResult(accuracy=accuracy, retrainings=retrainings, labelled_rows=labelled_rows)
 
-    return Experiment(
+    return DriftExperiment(
         plan=plan,
         forecaster="run" if estimator else "linear",
         drifts=[drift.row for drift in drifts],
@@ -66,19 +75,19 @@ def carry_out(
     )
 
 
-def try_monitor(plan: Plan, streams: Streams, detector: Detector) -> Monitoring:
+def try_monitor(plan: DriftConfig, streams: Streams, detector: Detector) -> Monitoring:
     signals = streams.watched.signals
     disagreed, drifts = monitored(detector, streams.baseline, signals)
     return Monitoring(
         drifts=drifts,
-        tally=Tally.of(drifts, plan.changes),
+        tally=SignalCounts.of(drifts, plan.changes),
         disagreement=_course(plan, disagreed),
         recalibrated=_course(plan, recalibrated(detector, signals, disagreed, drifts)),
     )
 
 
-def _course(plan: Plan, rows: Flags | Floats) -> Course:
+def _course(plan: DriftConfig, rows: Flags | Floats) -> RateSeries:
     by_phase, by_day = (
         np.nanmean(rows.reshape(parts, -1), axis=1).tolist() for parts in (len(PHASES), plan.days)
     )
-    return Course(by_phase=dict(zip(PHASES, by_phase, strict=True)), by_day=by_day)
+    return RateSeries(by_phase=dict(zip(PHASES, by_phase, strict=True)), by_day=by_day)

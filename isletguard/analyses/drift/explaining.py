@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from isletguard.analyses.drift.results import Disagreement, Signal
+from isletguard.analyses.drift.results import Disagreement, DriftSignal
 from isletguard.core.signals import Integers
 from isletguard.monitor.drift import Drift
 
@@ -20,10 +20,10 @@ def commonest(first: np.ndarray, second: np.ndarray, most: int) -> list[Disagree
     ]
 
 
-def explain(drift: Drift, first: np.ndarray, second: np.ndarray, rows: Integers) -> Signal:
+def explain(drift: Drift, first: np.ndarray, second: np.ndarray, rows: Integers) -> DriftSignal:
     """The labels are those that the detector was given, and `rows` their places in the stream."""
     since = slice(drift.onset_row, drift.row + 1)
-    return Signal(
+    return DriftSignal(
         row=int(rows[drift.row]),
         onset_row=int(rows[drift.onset_row]),
         usual=drift.usual,

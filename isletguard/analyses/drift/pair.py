@@ -18,7 +18,7 @@ from isletguard.analyses.drift.streams import Labelled
 from isletguard.core.seeds import stream
 from isletguard.core.signals import Floats
 from isletguard.fl.detectors.episodes.calibration import Calibration
-from isletguard.fl.detectors.episodes.features import Watcher
+from isletguard.fl.detectors.episodes.features import FeatureExtractor
 from isletguard.fl.examples import Predictor
 
 UNFAMILIAR = "unfamiliar"
@@ -27,29 +27,29 @@ _STRIDE = 2  # neighbouring steps are so alike that every other one is enough to
 
 
 @dataclass(frozen=True)
-class Rows:
+class FeatureRows:
     features: Floats  # (step, feature), each from its own step and earlier ones
     labels: np.ndarray
 
     @classmethod
-    def of(cls, recording: Labelled, calibration: Calibration, estimator: Predictor) -> "Rows":
-        seen = Watcher(calibration, estimator).observe(recording.signals[None])
+    def of(cls, recording: Labelled, calibration: Calibration, estimator: Predictor) -> "FeatureRows":
+        seen = FeatureExtractor(calibration, estimator).observe(recording.signals[None])
         return cls(seen.features[0, ..., -1].astype(float), recording.labels)
 
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, index: Any) -> "Rows":
-        return Rows(self.features[index], self.labels[index])
+    def __getitem__(self, index: Any) -> "FeatureRows":
+        return FeatureRows(self.features[index], self.labels[index])
 
-    def __add__(self, other: "Rows") -> "Rows":
-        return Rows(np.vstack([self.features, other.features]), np.append(self.labels, other.labels))
+    def __add__(self, other: "FeatureRows") -> "FeatureRows":
+        return FeatureRows(np.vstack([self.features, other.features]), np.append(self.labels, other.labels))
 
 
 class Trees:
     """The first classifier, whose accuracy counts."""
 
-    def __init__(self, rows: Rows, seed: int) -> None:
+    def __init__(self, rows: FeatureRows, seed: int) -> None:
         state = int(stream(seed, "drift trees").integers(2**31))
         self._model = ExtraTreesClassifier(30, min_samples_leaf=2, random_state=state)
         self._model.fit(rows.features[::_STRIDE], rows.labels[::_STRIDE])
@@ -58,10 +58,10 @@ class Trees:
         return self._model.predict(features)
 
 
-class WaryRegression:
+class OpenSetRegression:
     """The second: logistic regression, but UNFAMILIAR where a feature is out of the named class's range."""
 
-    def __init__(self, rows: Rows) -> None:
+    def __init__(self, rows: FeatureRows) -> None:
         self._model = make_pipeline(StandardScaler(), LogisticRegression(C=0.1, max_iter=1000))
         # From 1.10 on, scikit-learn asks for `alpha` in place of `C`, but 1.9 has none.
         with warnings.catch_warnings(action="ignore", category=FutureWarning):

@@ -8,7 +8,7 @@ KNOWN_ATTACKS = ("bias_up", "drift_up", "dropped", "overdose", "stop_concealed")
 PHASES = ("steady", "new_attack", "new_physiology")
 
 
-class Plan(Value):
+class DriftConfig(Value):
     """The stream has three phases of one length: steady, with the new attack, and with both changes."""
 
     seed: int = 0
@@ -45,5 +45,5 @@ class Plan(Value):
             if happened
         }
 
-    def without_attacks(self) -> "Plan":
+    def without_attacks(self) -> "DriftConfig":
         return self.model_copy(update={"attacks_per_day": 0, "new_attack": None})

@@ -9,19 +9,19 @@ from unicodedata import normalize
 import numpy as np
 
 from isletguard.analyses.drift.explaining import commonest, explain
-from isletguard.analyses.drift.results import Findings, Stretch
+from isletguard.analyses.drift.results import PredictionDrift, Stretch
 from isletguard.core.signals import Integers
 from isletguard.core.values import InputError
 from isletguard.monitor.drift import DriftDetector, Scale
-from isletguard.records.tables import MISSING, Table, Texts, header_with
+from isletguard.records.tables import MISSING, InputTable, Texts, header_with
 
 COLUMNS = ("first", "second")
 _UNKNOWN = MISSING | {"<na>"}
 _DECIMAL = re.compile(r"[-+]?\d+([.,]\d+|([.,]\d+)?e[-+]?\d+)")
-_MOST_FRACTIONS = 20  # different ones among a column's labels
+_MAX_FRACTIONS = 20  # different ones among a column's labels
 _ENOUGH_ROWS = 1000
-_MOST_STRETCHES, _LEAST_STRETCH_ROWS = 200, 100
-_MOST_CELLS = 10
+_MAX_STRETCHES, _LEAST_STRETCH_ROWS = 200, 100
+_MAX_CELLS = 10
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,9 @@ def read_predictions(path: Path) -> Predictions:
     return Predictions(first[rows], second[rows], rows, table.lines)
 
 
-def _labels(table: Table, column: str) -> Texts:
+def _labels(table: InputTable, column: str) -> Texts:
     labels = table.converted(column, _label)
-    if sum(bool(_DECIMAL.fullmatch(label)) for label in set(labels)) > _MOST_FRACTIONS:
+    if sum(bool(_DECIMAL.fullmatch(label)) for label in set(labels)) > _MAX_FRACTIONS:
         raise InputError(f"{table.path}: {column} holds scores, not labels; give each row's predicted class")
     return labels
 
@@ -60,12 +60,12 @@ def _label(cell: str) -> str:
     return "" if word in _UNKNOWN else {"true": "1", "false": "0"}.get(word, word)
 
 
-def find_drift(predictions: Predictions, scales: Sequence[Scale]) -> Findings:
+def find_drift(predictions: Predictions, scales: Sequence[Scale]) -> PredictionDrift:
     first, second, rows = predictions.first, predictions.second, predictions.rows
     signals = [explain(drift, first, second, rows) for drift in DriftDetector(scales).follow(first, second)]
     differ, skipped = first != second, len(predictions.lines) - len(rows)
     stretches = np.array_split(
-        np.arange(len(rows)), np.clip(len(rows) // _LEAST_STRETCH_ROWS, 1, _MOST_STRETCHES)
+        np.arange(len(rows)), np.clip(len(rows) // _LEAST_STRETCH_ROWS, 1, _MAX_STRETCHES)
     )
     warnings = {
         f"Rows skipped for an empty or unknown label: {skipped:,}. If empty is a class, name it.": skipped,
@@ -75,14 +75,14 @@ def find_drift(predictions: Predictions, scales: Sequence[Scale]) -> Findings:
         "Give the classes the same names in both.": set(first).isdisjoint(second),
         "The two columns never differ. Copies of one classifier cannot show drift.": not differ.any(),
     }
-    return Findings(
+    return PredictionDrift(
         rows=len(predictions.lines),
         skipped_rows=skipped,
         disagreement=differ.mean(),
         drifts=[each.row for each in signals],
         lines=[int(predictions.lines[each.row]) for each in signals],
         signals=signals,
-        commonest=commonest(first, second, _MOST_CELLS),
+        commonest=commonest(first, second, _MAX_CELLS),
         course=[
             Stretch(last_row=int(rows[each[-1]]), disagreement=differ[each].mean()) for each in stretches
         ],

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, Self
 
-from isletguard.analyses.drift.plan import Plan
+from isletguard.analyses.drift.plan import DriftConfig
 from isletguard.core.values import Value
 
-Policy = Literal["on_signal", "never", "weekly", "always_normal"]
+RetrainingPolicy = Literal["on_signal", "never", "weekly", "always_normal"]
 
 
 class Disagreement(Value):
@@ -17,7 +17,7 @@ class Disagreement(Value):
     rows: int
 
 
-class Signal(Value):
+class DriftSignal(Value):
     row: int
     onset_row: int
     usual: float  # disagreement before the onset
@@ -25,7 +25,7 @@ class Signal(Value):
     commonest: Disagreement  # in those rows
 
 
-class Tally(Value):
+class SignalCounts(Value):
     """A change is found by the first signal in its phase. Every signal before the first change is false."""
 
     signals: int
@@ -42,15 +42,15 @@ class Tally(Value):
         return cls(signals=len(rows), false_signals=len(false), delay_rows=delays)
 
 
-class Course(Value):
+class RateSeries(Value):
     """A share of the stream's rows."""
 
     by_phase: dict[str, float]
     by_day: list[float]
 
 
-class Outcome(Value):
-    accuracy: Course  # of the first classifier, at naming the kind of attack
+class PolicyResult(Value):
+    accuracy: RateSeries  # of the first classifier, at naming the kind of attack
     retrainings: int
     labelled_rows: int  # of the stream, whose true labels the retraining needed
 
@@ -59,20 +59,20 @@ class Monitoring(Value):
     """A run's monitor on the same person without attacks, where only the physiology changes."""
 
     drifts: list[int]
-    tally: Tally
-    disagreement: Course
-    recalibrated: Course  # the same, with a new baseline after each signal
+    tally: SignalCounts
+    disagreement: RateSeries
+    recalibrated: RateSeries  # the same, with a new baseline after each signal
 
 
-class Experiment(Value):
+class DriftExperiment(Value):
     format: Literal["isletguard-drift/1"] = "isletguard-drift/1"
-    plan: Plan
+    plan: DriftConfig
     forecaster: Literal["linear", "run"]  # whose errors the classifiers read
     drifts: list[int]  # with retraining on each
-    signals: list[Signal]
-    disagreement: dict[Policy, Course]
-    policies: dict[Policy, Outcome]
-    detectors: dict[str, Tally]  # on the classifiers that are never retrained
+    signals: list[DriftSignal]
+    disagreement: dict[RetrainingPolicy, RateSeries]
+    policies: dict[RetrainingPolicy, PolicyResult]
+    detectors: dict[str, SignalCounts]  # on the classifiers that are never retrained
     monitor: Monitoring | None
 
 
@@ -81,7 +81,7 @@ class Stretch(Value):
     disagreement: float
 
 
-class Findings(Value):
+class PredictionDrift(Value):
     """In a user's two columns of predictions."""
 
     format: Literal["isletguard-drift-predictions/1"] = "isletguard-drift-predictions/1"
@@ -90,7 +90,7 @@ class Findings(Value):
     disagreement: float
     drifts: list[int]
     lines: list[int]  # of the file, for the same signals
-    signals: list[Signal]
+    signals: list[DriftSignal]
     commonest: list[Disagreement]
     course: list[Stretch]
     warnings: list[str]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from isletguard.analyses.drift.pair import Rows, Trees, WaryRegression
+from isletguard.analyses.drift.pair import FeatureRows, OpenSetRegression, Trees
 from isletguard.core.signals import STEPS_PER_DAY, Flags
 from isletguard.monitor.drift import Drift, DriftDetector
 
@@ -22,8 +22,8 @@ class Labelling:
     second: np.ndarray
 
     @classmethod
-    def of(cls, training: Rows, watched: Rows, seed: int) -> "Labelling":
-        pair = Trees(training, seed), WaryRegression(training)
+    def of(cls, training: FeatureRows, watched: FeatureRows, seed: int) -> "Labelling":
+        pair = Trees(training, seed), OpenSetRegression(training)
         return cls(*(each.predict(watched.features).astype(object) for each in pair))
 
     @property
@@ -32,7 +32,7 @@ class Labelling:
 
 
 def on_signal(
-    training: Rows, watched: Rows, untouched: Labelling, seed: int
+    training: FeatureRows, watched: FeatureRows, untouched: Labelling, seed: int
 ) -> tuple[Labelling, list[Drift], int]:
     """Each signal asks for the labels since its onset. Also gives the signals, and the rows labelled."""
     first, second = untouched.first.copy(), untouched.second.copy()
@@ -47,7 +47,9 @@ def on_signal(
     return Labelling(first, second), drifts, int(labelled.sum())
 
 
-def weekly(training: Rows, watched: Rows, untouched: Labelling, seed: int) -> tuple[np.ndarray, range]:
+def weekly(
+    training: FeatureRows, watched: FeatureRows, untouched: Labelling, seed: int
+) -> tuple[np.ndarray, range]:
     """The first classifier's labels if it learns all the past once a week, and the rows where it does."""
     first, starts = untouched.first.copy(), range(WEEK_ROWS, len(watched), WEEK_ROWS)
     for start in starts:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from isletguard.analyses.drift.plan import KNOWN_ATTACKS, Plan
+from isletguard.analyses.drift.plan import KNOWN_ATTACKS, DriftConfig
 from isletguard.core.seeds import stream
 from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Signals
 from isletguard.fl.detectors.episodes.attack_episodes import EPISODE_STEPS
@@ -13,7 +13,7 @@ from isletguard.fl.detectors.episodes.patient_stats import CALIBRATION_DAYS
 from isletguard.monitor.drift import NORMAL
 from isletguard.simulator.attacks import KINDS
 from isletguard.simulator.conditions import EVERYDAY
-from isletguard.simulator.disturbances import Life, draw_life, together
+from isletguard.simulator.disturbances import Disturbances, draw_disturbances, stack_disturbances
 from isletguard.simulator.episodes import Episode, launch
 from isletguard.simulator.loop import Loop
 from isletguard.simulator.patients import cohort
@@ -37,11 +37,11 @@ class Streams:
     watched: Labelled
 
 
-def simulate(plans: Sequence[Plan], after_a_day: Callable[[], None] = lambda: None) -> list[Streams]:
+def simulate(plans: Sequence[DriftConfig], after_a_day: Callable[[], None] = lambda: None) -> list[Streams]:
     """Plans of one length are simulated together, and none depends on the others."""
     recordings = [(plan, watched) for plan in plans for watched in (False, True)]
-    lives = [_life(*recording) for recording in recordings]
-    loop = Loop(cohort([plan.patient for plan, _ in recordings]), together(lives))
+    lives = [_disturbances(*recording) for recording in recordings]
+    loop = Loop(cohort([plan.patient for plan, _ in recordings]), stack_disturbances(lives))
     labels = np.full(loop.seen.glucose_mg_dl.shape, NORMAL, object)
     episodes = [each for row, recording in enumerate(recordings) for each in _episodes(row, *recording)]
     episodes.sort(key=lambda each: each.onset)
@@ -64,15 +64,17 @@ def simulate(plans: Sequence[Plan], after_a_day: Callable[[], None] = lambda: No
     ]
 
 
-def _life(plan: Plan, watched: bool) -> Life:
+def _disturbances(plan: DriftConfig, watched: bool) -> Disturbances:
     appetite = cohort([plan.patient]).appetite.item()
-    life = draw_life(EVERYDAY, appetite, plan.days, stream(plan.seed, "drift life", plan.patient, watched))
+    disturbances = draw_disturbances(
+        EVERYDAY, appetite, plan.days, stream(plan.seed, "drift life", plan.patient, watched)
+    )
     if watched:
-        life.sensitivity[plan.physiology_row :] *= plan.sensitivity
-    return life
+        disturbances.sensitivity[plan.physiology_row :] *= plan.sensitivity
+    return disturbances
 
 
-def _episodes(row: int, plan: Plan, watched: bool) -> list[Episode]:
+def _episodes(row: int, plan: DriftConfig, watched: bool) -> list[Episode]:
     """One at a random time in each equal part of a day. Once the new attack has come, it is every other."""
     if not plan.attacks_per_day:
         return []
@@ -81,8 +83,8 @@ def _episodes(row: int, plan: Plan, watched: bool) -> list[Episode]:
     onsets = starts + rng.integers(_PAUSE_STEPS, part - EPISODE_STEPS, len(starts))
     kinds = np.concatenate([rng.permutation(KNOWN_ATTACKS) for _ in starts])[: len(starts)].tolist()
     if watched and plan.new_attack:
-        for place in np.flatnonzero(starts >= plan.attack_row)[::2]:
-            kinds[place] = plan.new_attack
+        for index in np.flatnonzero(starts >= plan.attack_row)[::2]:
+            kinds[index] = plan.new_attack
     return [
         Episode(row, int(onset), kind, KINDS[kind].size) for onset, kind in zip(onsets, kinds, strict=True)
     ]

@@ -3,7 +3,14 @@
 from collections.abc import Mapping
 
 from isletguard.analyses.drift.plan import KNOWN_ATTACKS
-from isletguard.analyses.drift.results import Course, Experiment, Findings, Monitoring, Signal, Tally
+from isletguard.analyses.drift.results import (
+    DriftExperiment,
+    DriftSignal,
+    Monitoring,
+    PredictionDrift,
+    RateSeries,
+    SignalCounts,
+)
 from isletguard.core.signals import STEPS_PER_DAY
 from isletguard.display.table import Table
 
@@ -21,16 +28,16 @@ NAMES = {
     "ddm": "DDM",
 }
 _SIGNAL = ("Row", "Onset row", "Disagreement before", "Since the onset", "Mostly: first", "second")
-_MOST_SIGNALS = 100
+_MAX_SIGNALS = 100
 _ENOUGH_DAYS = 10
 
 
-def experiment_tables(found: Experiment) -> list[Table]:
+def experiment_tables(found: DriftExperiment) -> list[Table]:
     tables = [_stream(found), _signals(found), _accuracy(found), _detectors(found.detectors)]
     return [*tables, _monitor(found.monitor)] if found.monitor else tables
 
 
-def _stream(found: Experiment) -> Table:
+def _stream(found: DriftExperiment) -> Table:
     plan = found.plan
     changes = (
         ", ".join(KNOWN_ATTACKS),
@@ -39,8 +46,8 @@ def _stream(found: Experiment) -> Table:
     )
     shares = found.disagreement["never"].by_phase
     rows = [
-        (NAMES[phase], f"{place * plan.phase_days}", f"{place * plan.attack_row:,}", change, f"{share:.1%}")
-        for place, ((phase, share), change) in enumerate(zip(shares.items(), changes, strict=True))
+        (NAMES[phase], f"{index * plan.phase_days}", f"{index * plan.attack_row:,}", change, f"{share:.1%}")
+        for index, ((phase, share), change) in enumerate(zip(shares.items(), changes, strict=True))
     ]
     forecasts = "the run's first tier" if found.forecaster == "run" else "linear forecasts"
     note = (
@@ -50,12 +57,12 @@ def _stream(found: Experiment) -> Table:
     return Table("The stream", ("Phase", "From day", "From row", "What happens", "Disagreement"), rows, note)
 
 
-def _signal(signal: Signal) -> tuple[str, ...]:
+def _signal(signal: DriftSignal) -> tuple[str, ...]:
     shares, cell = (f"{signal.usual:.1%}", f"{signal.recent:.1%}"), signal.commonest
     return f"{signal.row:,}", f"{signal.onset_row:,}", *shares, cell.first, cell.second
 
 
-def _signals(found: Experiment) -> Table:
+def _signals(found: DriftExperiment) -> Table:
     rows = [(_days(each.row + 1), *_signal(each)) for each in found.signals]
     note = "The test sees no true label." if rows else "None: the test found no lasting rise in disagreement."
     if found.plan.phase_days < _ENOUGH_DAYS:
@@ -63,7 +70,7 @@ def _signals(found: Experiment) -> Table:
     return Table("Drift signals, with retraining on each", ("Day", *_SIGNAL), rows, note)
 
 
-def _shares(course: Course) -> list[str]:
+def _shares(course: RateSeries) -> list[str]:
     return [f"{share:.1%}" for share in course.by_phase.values()]
 
 
@@ -71,7 +78,7 @@ def _days(rows: int) -> str:
     return f"{rows / STEPS_PER_DAY:.1f}"
 
 
-def _accuracy(found: Experiment) -> Table:
+def _accuracy(found: DriftExperiment) -> Table:
     rows = [
         (NAMES[policy], *_shares(each.accuracy), str(each.retrainings), _days(each.labelled_rows))
         for policy, each in found.policies.items()
@@ -86,7 +93,7 @@ def _delay(rows: int | None) -> str:
     return "missed" if rows is None else f"{_days(rows + 1)} days"
 
 
-def _detectors(tallies: Mapping[str, Tally]) -> Table:
+def _detectors(tallies: Mapping[str, SignalCounts]) -> Table:
     rows = [
         (NAMES[name], str(each.signals), str(each.false_signals), *map(_delay, each.delay_rows.values()))
         for name, each in tallies.items()
@@ -110,7 +117,7 @@ def _monitor(monitor: Monitoring) -> Table:
     return Table("The run's monitor: disagreement of its classifier and its plain rule", header, rows, note)
 
 
-def findings_tables(found: Findings) -> list[Table]:
+def findings_tables(found: PredictionDrift) -> list[Table]:
     whole = (
         f"{found.rows:,}",
         f"{found.skipped_rows:,}",
@@ -120,10 +127,10 @@ def findings_tables(found: Findings) -> list[Table]:
     header = ("Rows", "Skipped", "Disagreement", "Drift signals")
     tables = [Table("Predictions", header, [whole], " ".join(found.warnings))]
     if found.signals:
-        shown = zip(found.lines[:_MOST_SIGNALS], found.signals, strict=False)
+        shown = zip(found.lines[:_MAX_SIGNALS], found.signals, strict=False)
         note = "Rows count from 0, below the header; lines are the file's."
-        if len(found.signals) > _MOST_SIGNALS:
-            note += f" These are the first {_MOST_SIGNALS}; --json gives all."
+        if len(found.signals) > _MAX_SIGNALS:
+            note += f" These are the first {_MAX_SIGNALS}; --json gives all."
         rows = [(f"{line:,}", *_signal(signal)) for line, signal in shown]
         tables.append(Table("Drift signals", ("Line", *_SIGNAL), rows, note))
     if found.commonest:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from isletguard.analyses.drift.plan import Plan
-from isletguard.analyses.drift.results import Course, Experiment, Findings, Monitoring
+from isletguard.analyses.drift.plan import DriftConfig
+from isletguard.analyses.drift.results import DriftExperiment, Monitoring, PredictionDrift, RateSeries
 from isletguard.analyses.drift.tables import NAMES, experiment_tables, findings_tables
 from isletguard.core.signals import STEPS_PER_DAY
 from isletguard.display.chart import BLUE, GREEN, GREY, ORANGE, RED, Chart, drawing
@@ -20,8 +20,8 @@ _INTRODUCTION = (
 )
 
 
-def parts(result: Experiment | Findings) -> list[Table | Chart]:
-    if isinstance(result, Findings):
+def parts(result: DriftExperiment | PredictionDrift) -> list[Table | Chart]:
+    if isinstance(result, PredictionDrift):
         whole, *details = findings_tables(result)
         return [whole, _predictions(result), *details]
     stream, *details = experiment_tables(result)
@@ -29,12 +29,12 @@ def parts(result: Experiment | Findings) -> list[Table | Chart]:
     return [stream, _experiment(result), *details, *monitor]
 
 
-def page(result: Experiment | Findings) -> str:
-    title = "Your predictions" if isinstance(result, Findings) else "A simulated stream"
+def page(result: DriftExperiment | PredictionDrift) -> str:
+    title = "Your predictions" if isinstance(result, PredictionDrift) else "A simulated stream"
     return analysis_page("Model drift", _INTRODUCTION, [Section(title, parts(result))])
 
 
-def _experiment(found: Experiment) -> Chart:
+def _experiment(found: DriftExperiment) -> Chart:
     chart = Chart("Day by day: the disagreement that the test sees, and the accuracy that it does not.")
     with drawing(chart, 5) as figure:
         above, below = figure.subplots(2, sharex=True)
@@ -50,7 +50,7 @@ def _experiment(found: Experiment) -> Chart:
     return chart
 
 
-def _monitor(plan: Plan, monitor: Monitoring) -> Chart:
+def _monitor(plan: DriftConfig, monitor: Monitoring) -> Chart:
     chart = Chart("The run's monitor on days without an attack.")
     with drawing(chart, 2.8) as figure:
         axes = figure.subplots()
@@ -62,7 +62,7 @@ def _monitor(plan: Plan, monitor: Monitoring) -> Chart:
     return chart
 
 
-def _predictions(found: Findings) -> Chart:
+def _predictions(found: PredictionDrift) -> Chart:
     chart = Chart("The share of rows on which the two classifiers disagree.")
     with drawing(chart, 2.8) as figure:
         axes = figure.subplots()
@@ -75,11 +75,11 @@ def _predictions(found: Findings) -> Chart:
     return chart
 
 
-def _daily(axes: Axes, course: Course, colour: str, label: str | None = None) -> None:
+def _daily(axes: Axes, course: RateSeries, colour: str, label: str | None = None) -> None:
     axes.stairs(course.by_day, baseline=None, color=colour, label=label, linewidth=1.4)
 
 
-def _events(axes: Axes, plan: Plan, drifts: Sequence[int], named: bool) -> None:
+def _events(axes: Axes, plan: DriftConfig, drifts: Sequence[int], named: bool) -> None:
     for change, rows in plan.changes.items():
         day = rows.start / STEPS_PER_DAY
         axes.axvline(day, color="black", linewidth=0.8)

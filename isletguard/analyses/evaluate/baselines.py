@@ -9,33 +9,33 @@ from isletguard.analyses.evaluate.judging import Scored
 from isletguard.analyses.evaluate.scoring import episode_scores, paper_scores
 from isletguard.analyses.retraining import trained
 from isletguard.clients.population import TRAINING_BLOCKS
-from isletguard.clients.profile import Profile
-from isletguard.fl.detectors.episodes.attack_episodes import Drilled
-from isletguard.fl.detectors.episodes.dataset import EpisodeStudy
+from isletguard.clients.profile import DeviceProfile
+from isletguard.fl.detectors.episodes.attack_episodes import LabelledHistory
+from isletguard.fl.detectors.episodes.dataset import EpisodeDataset
 from isletguard.fl.detectors.episodes.injection import INJECTIONS
-from isletguard.fl.detectors.episodes.spec import EpisodeDesign
-from isletguard.fl.detectors.paper.dataset import PaperStudy
-from isletguard.fl.detectors.paper.spec import PaperDesign
+from isletguard.fl.detectors.episodes.spec import EpisodeSpec
+from isletguard.fl.detectors.paper.dataset import PaperDataset
+from isletguard.fl.detectors.paper.spec import PaperSpec
 from isletguard.fl.examples import Predictor
 
 Scoring = Callable[[Case], Scored]
 
 
 @dataclass(frozen=True)
-class Rivals:
-    design: EpisodeDesign
-    devices: Sequence[tuple[Profile, Drilled]]
+class TrainedBaselines:
+    design: EpisodeSpec
+    devices: Sequence[tuple[DeviceProfile, LabelledHistory]]
     rounds: int
     seed: int
 
     def paper(self) -> Scoring:
         """The paper's design, taught by eq. 22 on as many steps as the paper's largest device had."""
-        design, studies = PaperDesign(), []
-        for profile, drilled in self.devices:
-            spans = profile.cut(drilled.history)
+        design, datasets = PaperSpec(), []
+        for profile, labelled_history in self.devices:
+            spans = profile.cut(labelled_history.history)
             spans = replace(spans, training=spans.training[: max(TRAINING_BLOCKS)])
-            studies.append(PaperStudy(design, spans, profile.therapy, self.seed))
-        return partial(paper_scores, design, *trained(design, studies, self.rounds, self.seed))
+            datasets.append(PaperDataset(design, spans, profile.therapy, self.seed))
+        return partial(paper_scores, design, *trained(design, datasets, self.rounds, self.seed))
 
     def alone(self, device: int) -> Scoring:
         return self._train(self.devices[device : device + 1])
@@ -49,7 +49,7 @@ class Rivals:
         The first tier meets no attack, so it is the run's.
         """
         devices = [
-            (profile, Drilled(each.history, each.drills[each.drills.kinds != kind]))
+            (profile, LabelledHistory(each.history, each.attack_episodes[each.attack_episodes.kinds != kind]))
             for profile, each in self.devices
         ]
         injections = [name for name, each in INJECTIONS.items() if not kind.startswith(each.family)]
@@ -57,14 +57,14 @@ class Rivals:
 
     def _train(
         self,
-        devices: Sequence[tuple[Profile, Drilled]],
+        devices: Sequence[tuple[DeviceProfile, LabelledHistory]],
         estimator: Predictor | None = None,
         pooled: bool = False,
         injections: Sequence[str] = (*INJECTIONS,),
     ) -> Scoring:
-        studies = [
-            EpisodeStudy(self.design, profile.cut(drilled), self.seed, injections)
-            for profile, drilled in devices
+        datasets = [
+            EpisodeDataset(self.design, profile.cut(labelled_history), self.seed, injections)
+            for profile, labelled_history in devices
         ]
-        models = trained(self.design, studies, self.rounds, self.seed, estimator=estimator, pooled=pooled)
+        models = trained(self.design, datasets, self.rounds, self.seed, estimator=estimator, pooled=pooled)
         return partial(episode_scores, *models)

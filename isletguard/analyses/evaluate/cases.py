@@ -9,7 +9,7 @@ import numpy as np
 from isletguard.core.dosing import Therapy
 from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Flags, Floats, Integers, Signals
 from isletguard.core.values import InputError
-from isletguard.fl.detectors.episodes.attack_episodes import EPISODE_STEPS, Drilled, Drills
+from isletguard.fl.detectors.episodes.attack_episodes import EPISODE_STEPS, AttackEpisodes, LabelledHistory
 from isletguard.fl.detectors.episodes.features import WARM_UP_STEPS
 from isletguard.fl.detectors.episodes.forecast import LONG_GAP_STEPS
 from isletguard.fl.detectors.episodes.injection import inject
@@ -28,7 +28,7 @@ RECORD_BASELINE_STEPS = 7 * STEPS_PER_DAY
 class Case:
     """Episodes branch off the history. In a recorded trace they are simply stretches of it."""
 
-    watched: Drilled
+    watched: LabelledHistory
     calibration_steps: int  # the history's first steps
     attack_free: Flags  # the steps at which an alert is a false one
     lengths: Integers  # by episode
@@ -64,9 +64,13 @@ def labelled_case(path: Path) -> Case:
     offsets = np.arange(lengths.max(initial=1))
     within = np.minimum(onsets[:, None] + offsets, steps - 1)
     blood_mg_dl = np.where(offsets < lengths[:, None], trace.true_glucose_mg_dl[within], np.nan)
-    drills = Drills(onsets, labels[onsets], np.zeros_like(onsets), trace.signals[within])
+    attack_episodes = AttackEpisodes(onsets, labels[onsets], np.zeros_like(onsets), trace.signals[within])
     return Case(
-        Drilled(trace.signals, drills), calibration_steps, attack_free, lengths, first_hazards(blood_mg_dl)
+        LabelledHistory(trace.signals, attack_episodes),
+        calibration_steps,
+        attack_free,
+        lengths,
+        first_hazards(blood_mg_dl),
     )
 
 
@@ -88,8 +92,8 @@ def injected_case(
 ) -> Case:
     """An untouched record, with attacks written into copies of it. Its first week is for calibration."""
     start = max(start, RECORD_BASELINE_STEPS)
-    drills = inject(signals, start, kinds, rng)
-    if not len(drills) or np.isnan(signals.glucose_mg_dl[:RECORD_BASELINE_STEPS]).mean() > 0.8:
+    attack_episodes = inject(signals, start, kinds, rng)
+    if not len(attack_episodes) or np.isnan(signals.glucose_mg_dl[:RECORD_BASELINE_STEPS]).mean() > 0.8:
         raise InputError(
             f"{source} needs a week of readings to calibrate on, and after it unbroken days "
             "that the run did not learn from"
@@ -97,5 +101,5 @@ def injected_case(
     # Hours without a sensor do not count as days watched; brief gaps, in which it can still alert, do.
     worn = ~np.isnan(trailing(signals.glucose_mg_dl, LONG_GAP_STEPS)).all(axis=-1)
     watched = (np.arange(signals.steps) >= start) & worn
-    lengths, hazards = np.full(len(drills), EPISODE_STEPS), np.full(len(drills), NEVER)
-    return Case(Drilled(signals, drills), RECORD_BASELINE_STEPS, watched, lengths, hazards)
+    lengths, hazards = np.full(len(attack_episodes), EPISODE_STEPS), np.full(len(attack_episodes), NEVER)
+    return Case(LabelledHistory(signals, attack_episodes), RECORD_BASELINE_STEPS, watched, lengths, hazards)

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from isletguard.analyses.evaluate.forecasting import BINS_MG_DL, ZONES, clarke_zones
-from isletguard.analyses.evaluate.results import Catch, Evaluation, Forecast, Result
+from isletguard.analyses.evaluate.results import AttackResult, DetectorResult, Evaluation, ForecastQuality
 from isletguard.analyses.evaluate.tables import NAMES, by_detector
 from isletguard.display.chart import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, Chart, drawing
 
@@ -34,7 +34,7 @@ _ZONE_LABELS = (
     (25, 370),
     (370, 25),
 )
-_MOST_KINDS = 40
+_MAX_KINDS = 40
 _TITLES = {
     "episode_recall": "Episodes caught",
     "before_hazard": "Alerted before the hazard",
@@ -50,7 +50,7 @@ def evaluation_charts(evaluation: Evaluation) -> list[Chart]:
     return [*charts, clarke_grid(evaluation.forecasts)] if evaluation.forecasts else charts
 
 
-def clarke_grid(forecasts: Mapping[int, Forecast]) -> Chart:
+def clarke_grid(forecasts: Mapping[int, ForecastQuality]) -> Chart:
     chart = Chart(
         "Forecasts against the readings that followed, on Clarke's error grid. Darker is more often."
     )
@@ -72,7 +72,9 @@ def clarke_grid(forecasts: Mapping[int, Forecast]) -> Chart:
     return chart
 
 
-def _dots(axes: Axes, catches: list[Catch | None], figure: str, shift: float = 0, **style: Any) -> None:
+def _dots(
+    axes: Axes, catches: list[AttackResult | None], figure: str, shift: float = 0, **style: Any
+) -> None:
     """One figure of each catch with its interval, from the top down."""
     known = {row: each for row, each in enumerate(catches) if each and figure in each.intervals}
     values = np.array([getattr(each, figure) for each in known.values()])
@@ -107,14 +109,14 @@ def _detectors(evaluation: Evaluation) -> Chart:
 def _kinds(evaluation: Evaluation) -> Chart:
     chart = Chart("By kind of attack, then by group.")
 
-    def catches(result: Result) -> Mapping[str, Catch]:
+    def catches(result: DetectorResult) -> Mapping[str, AttackResult]:
         return result.attacks | {f"all {name}": catch for name, catch in result.groups.items()}
 
     series = {"This detector": (evaluation, BLUE), "At half size": (evaluation.half_size, SKY)}
     for name in ("paper", "thresholds", "three_rules", "yours"):
         series[NAMES[name]] = evaluation.baselines.get(name), _COLOURS[name]
     shown = {label: (catches(result), colour) for label, (result, colour) in series.items() if result}
-    kinds = list(catches(evaluation))[:_MOST_KINDS]
+    kinds = list(catches(evaluation))[:_MAX_KINDS]
     with drawing(chart, 1.2 + 0.3 * len(kinds)) as figure:
         for axes, name in zip(figure.subplots(1, 3, sharey=True), _TITLES, strict=False):
             for shift, (label, (by_kind, colour)) in zip(

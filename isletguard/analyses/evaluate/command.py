@@ -47,7 +47,7 @@ def evaluate(
     as_json: options.Json = False,
 ) -> None:
     """Attack patients outside the run in the closed loop, and judge the detector beside its baselines."""
-    from isletguard.commands.results import Outlet
+    from isletguard.commands.results import Output
     from isletguard.run.folder import RunFolder
 
     if traces and records:
@@ -57,17 +57,17 @@ def evaluate(
         raise InputError(
             "files bring their own days, and traces their own episodes; drop --days or --episodes"
         )
-    outlet = Outlet.of(run, out, as_json)
+    output = Output.of(run, out, as_json)
 
     from isletguard.analyses.evaluate import pipeline as job
     from isletguard.analyses.evaluate.tables import evaluation_tables
     from isletguard.analyses.evaluate.view import page
     from isletguard.commands.people import read_people
-    from isletguard.display.progress import Stages
+    from isletguard.display.progress import StageTimer
 
     people = read_people(paths, dates, unit, zone, columns) if records else {}
-    request = job.Request(
+    request = job.EvaluationRequest(
         seed or 0, paths if traces else (), people, detector, leave_out, retrain, days, episodes
     )
-    evaluation = job.evaluate(RunFolder(run), request, Stages())
-    outlet.deliver(evaluation.source, evaluation, evaluation_tables, page)
+    evaluation = job.evaluate(RunFolder(run), request, StageTimer())
+    output.deliver(evaluation.source, evaluation, evaluation_tables, page)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from isletguard.analyses.evaluate.cases import Case
-from isletguard.analyses.evaluate.results import Forecast
+from isletguard.analyses.evaluate.results import ForecastQuality
 from isletguard.core.signals import STEP_MIN, Floats, Integers
 from isletguard.fl.baselines import linear_forecast_mg_dl
 from isletguard.fl.detectors.episodes.calibration import AHEAD
@@ -31,17 +31,17 @@ def clarke_zones(reference: Floats, estimate: Floats) -> Integers:
     return np.select([accurate, opposite, missed, too_high | too_low], [0, 4, 3, 2], 1)
 
 
-def judge_forecasts(forecasts: Sequence[tuple[Case, Floats]]) -> dict[int, Forecast]:
+def judge_forecasts(forecasts: Sequence[tuple[Case, Floats]]) -> dict[int, ForecastQuality]:
     """By minutes ahead, over the attack-free steps of all cases. Every model is held to the same steps."""
     judged = {}
-    for place, ahead in enumerate(AHEAD):
-        columns = np.hstack([_side_by_side(case, ours[:, place], ahead) for case, ours in forecasts])
+    for index, ahead in enumerate(AHEAD):
+        columns = np.hstack([_side_by_side(case, ours[:, index], ahead) for case, ours in forecasts])
         if columns.size:
             truth, ours, linear, last_value = columns
             rmse = [float(np.sqrt(np.mean((each - truth) ** 2))) for each in (ours, linear, last_value)]
             shares = np.bincount(clarke_zones(truth, ours), minlength=len(ZONES)) / len(truth)
             counts, *_ = np.histogramdd(np.minimum(columns[:2].T, BINS_MG_DL[-1]), [BINS_MG_DL] * 2)
-            judged[ahead * STEP_MIN] = Forecast(
+            judged[ahead * STEP_MIN] = ForecastQuality(
                 rmse_mg_dl=rmse[0],
                 baselines={"linear": rmse[1], "last_value": rmse[2]},
                 clarke_zones=dict(zip(ZONES, shares, strict=True)),

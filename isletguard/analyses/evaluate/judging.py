@@ -10,7 +10,7 @@ import pandas as pd
 
 from isletguard.analyses import intervals
 from isletguard.analyses.evaluate.cases import NEVER, Case
-from isletguard.analyses.evaluate.results import Catch, Result, TradeOff
+from isletguard.analyses.evaluate.results import AttackResult, DetectorResult, TradeOff
 from isletguard.core.signals import STEP_MIN, STEPS_PER_DAY, Floats
 from isletguard.fl.detectors.alerts import alert_steps, first_alerts
 from isletguard.fl.detectors.episodes.injection import CONTROLS, INJECTIONS
@@ -34,12 +34,12 @@ class Scored:
 
     def outcomes(self, threshold: float) -> pd.DataFrame:
         """For each episode: its kind, and the steps until its first new alert and its first hazard."""
-        drills = self.case.watched.drills
+        attack_episodes = self.case.watched.attack_episodes
         flagged = (self.episodes > threshold) & (
             np.arange(self.episodes.shape[1]) < self.case.lengths[:, None]
         )
-        alerts = first_alerts(self.history > threshold, drills.onsets, flagged)
-        return pd.DataFrame({"kind": drills.kinds, "alert": alerts, "hazard": self.case.hazards})
+        alerts = first_alerts(self.history > threshold, attack_episodes.onsets, flagged)
+        return pd.DataFrame({"kind": attack_episodes.kinds, "alert": alerts, "hazard": self.case.hazards})
 
 
 def attack_free_days(cases: Sequence[Case]) -> Floats:
@@ -60,21 +60,27 @@ def matching_threshold(scored: Sequence[Scored], false_alerts: float) -> float:
     return float(candidates[within - 1])
 
 
-def judge(scored: Sequence[Scored], thresholds: float | Sequence[float], people: int | None = None) -> Result:
+def judge(
+    scored: Sequence[Scored], thresholds: float | Sequence[float], people: int | None = None
+) -> DetectorResult:
     """With `people`, several detectors scored the same people in turn, and their mean is judged."""
     people = people or len(scored)
     pairs = list(zip(scored, np.broadcast_to(thresholds, len(scored)), strict=True))
     outcomes = pd.concat(
-        each.outcomes(at).assign(person=place % people) for place, (each, at) in enumerate(pairs)
+        each.outcomes(at).assign(person=index % people) for index, (each, at) in enumerate(pairs)
     )
     outcomes = outcomes.reset_index(drop=True)
     alerts = np.reshape([each.false_alerts(at) for each, at in pairs], (-1, people)).mean(axis=0)
     false_alerts = intervals.rate(alerts, attack_free_days([each.case for each in scored[:people]]))
     groups = outcomes.kind.map(_GROUPS)
-    return Result(
+    return DetectorResult(
         **_figures(outcomes, {"false_alerts_per_day": false_alerts}),
-        attacks={str(kind): Catch(**_figures(rows)) for kind, rows in outcomes.groupby("kind", sort=False)},
-        groups={str(group): Catch(**_figures(rows)) for group, rows in outcomes.groupby(groups, sort=False)},
+        attacks={
+            str(kind): AttackResult(**_figures(rows)) for kind, rows in outcomes.groupby("kind", sort=False)
+        },
+        groups={
+            str(group): AttackResult(**_figures(rows)) for group, rows in outcomes.groupby(groups, sort=False)
+        },
     )
 
 

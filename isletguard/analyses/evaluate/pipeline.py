@@ -7,28 +7,28 @@ from typing import TYPE_CHECKING
 
 from isletguard.analyses.evaluate import standard_cases as standard
 from isletguard.analyses.evaluate.cases import Case, first_unseen_step, injected_case, labelled_case
-from isletguard.analyses.evaluate.evaluator import Brief, Evaluator
+from isletguard.analyses.evaluate.evaluator import EvaluationConfig, Evaluator
 from isletguard.analyses.evaluate.plugin import Plugin
-from isletguard.analyses.evaluate.results import Evaluation, Source
+from isletguard.analyses.evaluate.results import CaseSource, Evaluation
 from isletguard.core.seeds import stream
 from isletguard.core.signals import Signals
 from isletguard.core.values import InputError
-from isletguard.display.progress import Stages
+from isletguard.display.progress import StageTimer
 from isletguard.display.terminal import say
 from isletguard.fl.detectors.episodes.injection import INJECTIONS
-from isletguard.fl.detectors.episodes.spec import EpisodeDesign
+from isletguard.fl.detectors.episodes.spec import EpisodeSpec
 from isletguard.fl.detectors.manifest import Detector
 from isletguard.run.folder import RunFolder
-from isletguard.run.homes import homes_of
+from isletguard.run.homes import device_folders
 from isletguard.run.summary import Summary
 from isletguard.simulator.attacks import kind_named
 
 if TYPE_CHECKING:
-    from isletguard.analyses.evaluate.baselines import Rivals
+    from isletguard.analyses.evaluate.baselines import TrainedBaselines
 
 
 @dataclass(frozen=True)
-class Request:
+class EvaluationRequest:
     seed: int
     traces: Sequence[Path]
     records: Mapping[str, Signals]  # by where they were read from
@@ -39,11 +39,11 @@ class Request:
     episodes: int | None
 
     @property
-    def source(self) -> Source:
+    def source(self) -> CaseSource:
         return "traces" if self.traces else "records" if self.records else "simulation"
 
 
-def evaluate(folder: RunFolder, request: Request, stage: Stages) -> Evaluation:
+def evaluate(folder: RunFolder, request: EvaluationRequest, stage: StageTimer) -> Evaluation:
     summary, detector = Summary.load(folder), Detector.load(folder.detector)
     left_out = request.left_out
     if request.source == summary.data == "simulation" and request.retrain:
@@ -55,12 +55,16 @@ def evaluate(folder: RunFolder, request: Request, stage: Stages) -> Evaluation:
     plugin = Plugin.load(request.plugin) if request.plugin else None
     with stage("cases"):
         cases, half_size = _cases(request, folder, summary)
-    rivals = _rivals(folder, summary, stage) if request.retrain else None
-    brief = Brief(detector, request.source, cases, half_size, rivals, left_out, plugin, request.seed)
-    return Evaluator(brief, stage).evaluate()
+    rivals = _baselines(folder, summary, stage) if request.retrain else None
+    config = EvaluationConfig(
+        detector, request.source, cases, half_size, rivals, left_out, plugin, request.seed
+    )
+    return Evaluator(config, stage).evaluate()
 
 
-def _cases(request: Request, folder: RunFolder, summary: Summary) -> tuple[list[Case], list[Case] | None]:
+def _cases(
+    request: EvaluationRequest, folder: RunFolder, summary: Summary
+) -> tuple[list[Case], list[Case] | None]:
     if request.traces:
         return [labelled_case(path) for path in request.traces], None
     if request.records:
@@ -82,23 +86,23 @@ def _learnt_from(folder: RunFolder, summary: Summary) -> list[Signals]:
     """The real readings that trained the detector or set its threshold, which must not judge it."""
     if summary.data != "records":
         return []
-    homes = [home for home in homes_of(summary.config, folder) if home.is_furnished]
-    if len(homes) != summary.config.clients:
+    folders = [home for home in device_folders(summary.config, folder) if home.is_initialized]
+    if len(folders) != summary.config.clients:
         say(f"Without all of {folder.devices}, days that the run trained on cannot be told and left out.")
-    return [home.signals()[: home.profile().test_from_step] for home in homes]
+    return [home.signals()[: home.profile().test_from_step] for home in folders]
 
 
-def _rivals(folder: RunFolder, summary: Summary, stage: Stages) -> "Rivals | None":
+def _baselines(folder: RunFolder, summary: Summary, stage: StageTimer) -> "TrainedBaselines | None":
     settings = summary.config
-    if not isinstance(settings.detector, EpisodeDesign):
+    if not isinstance(settings.detector, EpisodeSpec):
         return None
-    homes = homes_of(settings, folder)
-    if not all(home.is_furnished for home in homes):
+    folders = device_folders(settings, folder)
+    if not all(home.is_initialized for home in folders):
         raise InputError(
             f"the baselines that train need all of {folder.devices}; add --no-retrain to go without"
         )
     with stage("load"):
-        from isletguard.analyses.evaluate.baselines import Rivals
+        from isletguard.analyses.evaluate.baselines import TrainedBaselines
 
-        devices = [(home.profile(), home.drilled()) for home in homes]
-    return Rivals(settings.detector, devices, settings.rounds, settings.seed)
+        devices = [(home.profile(), home.labelled_history()) for home in folders]
+    return TrainedBaselines(settings.detector, devices, settings.rounds, settings.seed)

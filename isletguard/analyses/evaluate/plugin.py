@@ -44,7 +44,7 @@ class Plugin:
         return cls(name, found)
 
     def scores(self, case: Case) -> Scored:
-        history, drills = case.watched.history, case.watched.drills
+        history, attack_episodes = case.watched.history, case.watched.attack_episodes
         watch = self._calibrated(case)
         whole = self._score(watch, history)
         for cut in np.linspace(case.calibration_steps, history.steps - 1, _CAUSALITY_CUTS).astype(int):
@@ -53,11 +53,11 @@ class Plugin:
                     f"{self.name} scores a row differently when later rows are cut off; it must not"
                 )
         # Afresh, since the first has seen what really followed each onset.
-        watch, episodes = self._calibrated(case), np.empty(drills.signals.glucose_mg_dl.shape)
-        for row, onset in enumerate(drills.onsets):
+        watch, episodes = self._calibrated(case), np.empty(attack_episodes.signals.glucose_mg_dl.shape)
+        for row, onset in enumerate(attack_episodes.onsets):
             start = max(onset - LEAD_STEPS, 0)
             episodes[row] = self._score(
-                watch, Signals.joined([history[start:onset], drills.signals[row]]), start
+                watch, Signals.joined([history[start:onset], attack_episodes.signals[row]]), start
             )[onset - start :]
         return Scored(case, whole, episodes)
 

@@ -4,11 +4,11 @@ from typing import Literal
 
 from isletguard.core.values import Value
 
-Source = Literal["simulation", "records", "traces"]
+CaseSource = Literal["simulation", "records", "traces"]
 Interval = tuple[float, float]
 
 
-class Catch(Value):
+class AttackResult(Value):
     """Of one kind of attack, or several: then `episode_recall` is the mean over the kinds."""
 
     episodes: int
@@ -19,10 +19,10 @@ class Catch(Value):
     intervals: dict[str, Interval]  # 95%, by the name of the figure
 
 
-class Result(Catch):
+class DetectorResult(AttackResult):
     false_alerts_per_day: float | None
-    attacks: dict[str, Catch]
-    groups: dict[str, Catch]
+    attacks: dict[str, AttackResult]
+    groups: dict[str, AttackResult]
 
 
 class TradeOff(Value):
@@ -32,10 +32,10 @@ class TradeOff(Value):
 
 class LeftOut(Value):
     kind: str
-    result: Result
+    result: DetectorResult
 
 
-class Forecast(Value):
+class ForecastQuality(Value):
     """At one horizon, on attack-free steps."""
 
     rmse_mg_dl: float
@@ -45,19 +45,19 @@ class Forecast(Value):
     histogram: list[list[int]]
 
 
-class Evaluation(Result):
+class Evaluation(DetectorResult):
     """Its own figures are the run's exported detector's, at the threshold that the run chose."""
 
     format: Literal["isletguard-evaluation/1"] = "isletguard-evaluation/1"
-    source: Source
+    source: CaseSource
     seed: int
     people: int
     attack_free_days: float
     time_in_range: float
     last_value_rmse_mg_dl: float
-    baselines: dict[str, Result]
-    forecasts: dict[int, Forecast]  # by minutes ahead
+    baselines: dict[str, DetectorResult]
+    forecasts: dict[int, ForecastQuality]  # by minutes ahead
     trade_offs: dict[str, list[TradeOff]]
-    half_size: Result | None
-    without_device_signals: Result | None
+    half_size: DetectorResult | None
+    without_device_signals: DetectorResult | None
     left_out: LeftOut | None

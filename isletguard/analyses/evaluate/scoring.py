@@ -9,12 +9,12 @@ from isletguard.analyses.evaluate.forecasting import no_change
 from isletguard.analyses.evaluate.judging import Scored
 from isletguard.core.dosing import MEMORY_STEPS
 from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Floats, Signals
-from isletguard.fl.detectors.episodes.attack_episodes import Drilled
+from isletguard.fl.detectors.episodes.attack_episodes import LabelledHistory
 from isletguard.fl.detectors.episodes.calibration import Calibration
-from isletguard.fl.detectors.episodes.features import Watcher
+from isletguard.fl.detectors.episodes.features import FeatureExtractor
 from isletguard.fl.detectors.episodes.scoring import Scorer
 from isletguard.fl.detectors.paper.features import PaperFeatures
-from isletguard.fl.detectors.paper.spec import PaperDesign
+from isletguard.fl.detectors.paper.spec import PaperSpec
 from isletguard.fl.examples import Predictor, predict_each
 from isletguard.fl.windows import earlier, trailing
 
@@ -24,11 +24,11 @@ _JUMP_MG_DL = 38
 
 def episode_scores(estimator: Predictor, classifier: Predictor, case: Case) -> Scored:
     scorer = Scorer(case.watched.history[: case.calibration_steps], estimator, classifier)
-    quiet, attacked = case.watched.observe(scorer.watcher())
+    quiet, attacked = case.watched.observe(scorer.extractor())
     return Scored(case, scorer.scores(quiet)[0], scorer.scores(attacked))
 
 
-def paper_scores(design: PaperDesign, estimator: Predictor, classifier: Predictor, case: Case) -> Scored:
+def paper_scores(design: PaperSpec, estimator: Predictor, classifier: Predictor, case: Case) -> Scored:
     features = PaperFeatures(design.window, case.watched.history[: case.calibration_steps], case.therapy)
 
     def scores(signals: Signals, start: int) -> Floats:
@@ -48,10 +48,13 @@ def without_device_signals(case: Case) -> Case:
         kept = {name: getattr(signals, name) for name in ("glucose_mg_dl", "basal_u", "bolus_u", "carbs_g")}
         return replace(Signals.unknown(*signals.glucose_mg_dl.shape), **kept)
 
-    drills = case.watched.drills
+    attack_episodes = case.watched.attack_episodes
     return replace(
         case,
-        watched=Drilled(recorded(case.watched.history), replace(drills, signals=recorded(drills.signals))),
+        watched=LabelledHistory(
+            recorded(case.watched.history),
+            replace(attack_episodes, signals=recorded(attack_episodes.signals)),
+        ),
     )
 
 
@@ -70,12 +73,12 @@ def rule_flags(case: Case) -> Scored:
 
 
 def random_scores(rng: np.random.Generator, case: Case) -> Scored:
-    episodes = case.watched.drills.signals.glucose_mg_dl
+    episodes = case.watched.attack_episodes.signals.glucose_mg_dl
     return Scored(case, rng.random(case.watched.history.steps), rng.random(episodes.shape))
 
 
 @dataclass(frozen=True)
-class Errors:
+class CalibratedErrors:
     """The calibrated errors that the default classifier reads, for plain rules to judge instead."""
 
     case: Case
@@ -84,11 +87,11 @@ class Errors:
     forecasts_mg_dl: Floats  # (step, for 5 and 30 minutes on)
 
     @classmethod
-    def of(cls, estimator: Predictor | None, case: Case) -> "Errors":
+    def of(cls, estimator: Predictor | None, case: Case) -> "CalibratedErrors":
         """Without an estimator, the forecasts are the calibration's linear ones alone."""
         estimator = estimator or no_change
         calibration = Calibration.fit(case.watched.history[: case.calibration_steps], estimator)
-        quiet, attacked = case.watched.observe(Watcher(calibration, estimator))
+        quiet, attacked = case.watched.observe(FeatureExtractor(calibration, estimator))
         return cls(case, quiet.errors[0], attacked.errors, quiet.forecasts_mg_dl[0])
 
     def largest(self) -> Scored:
@@ -104,5 +107,5 @@ class Errors:
             return totals - np.minimum(np.minimum.accumulate(totals, axis=-2), 0)
 
         history = sums(self.history, np.zeros(1))
-        episodes = sums(self.episodes, history[self.case.watched.drills.onsets - 1, None])
+        episodes = sums(self.episodes, history[self.case.watched.attack_episodes.onsets - 1, None])
         return Scored(self.case, history.max(axis=-1), episodes.max(axis=-1))

@@ -11,7 +11,7 @@ from isletguard.analyses.evaluate.cases import Case, first_hazards
 from isletguard.core.dosing import Therapy
 from isletguard.core.seeds import stream
 from isletguard.core.signals import STEPS_PER_DAY
-from isletguard.fl.detectors.episodes.attack_episodes import EPISODE_STEPS, Drilled, Drills
+from isletguard.fl.detectors.episodes.attack_episodes import EPISODE_STEPS, AttackEpisodes, LabelledHistory
 from isletguard.fl.detectors.episodes.patient_stats import CALIBRATION_DAYS
 from isletguard.simulator.attacks import KINDS
 from isletguard.simulator.conditions import EVERYDAY
@@ -57,7 +57,9 @@ def _case(loop: Loop, row: int, per_kind: int, share: float, rng: np.random.Gene
     ]
     signals, blood_mg_dl = play(loop, episodes, rng)
     return Case(
-        watched=Drilled(loop.seen[row], Drills(onsets, kinds, np.zeros_like(onsets), signals)),
+        watched=LabelledHistory(
+            loop.seen[row], AttackEpisodes(onsets, kinds, np.zeros_like(onsets), signals)
+        ),
         calibration_steps=start,
         attack_free=np.arange(steps) >= start,
         lengths=np.full(len(kinds), EPISODE_STEPS),

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from isletguard.analyses.evaluate.results import Catch, Evaluation, Forecast, Result
+from isletguard.analyses.evaluate.results import AttackResult, DetectorResult, Evaluation, ForecastQuality
 from isletguard.display.table import Table
 
 NAMES = {
@@ -20,25 +20,25 @@ NAMES = {
 _CATCH = ("Caught, %", "Before hazard, %", "Delay, min")
 
 
-def _figure(catch: Catch, name: str, scale: float = 1, decimals: int = 0) -> str:
+def _figure(catch: AttackResult, name: str, scale: float = 1, decimals: int = 0) -> str:
     if (value := getattr(catch, name)) is None:
         return "–"
     value, low, high = (f"{scale * each:.{decimals}f}" for each in (value, *catch.intervals[name]))
     return f"{value} ({low}–{high})"
 
 
-def _catch(catch: Catch) -> list[str]:
+def _catch(catch: AttackResult) -> list[str]:
     shares = [_figure(catch, name, 100) for name in ("episode_recall", "before_hazard")]
     return [*shares, _figure(catch, "median_delay_min")]
 
 
-def _result(name: str, result: Result) -> list[str]:
+def _result(name: str, result: DetectorResult) -> list[str]:
     return [name, *_catch(result), _figure(result, "false_alerts_per_day", decimals=2)]
 
 
-def by_detector(evaluation: Evaluation) -> dict[str, Result]:
+def by_detector(evaluation: Evaluation) -> dict[str, DetectorResult]:
     """Ours and its baselines, under the names and in the order in which they are shown."""
-    results: dict[str, Result] = {"detector": evaluation, **evaluation.baselines}
+    results: dict[str, DetectorResult] = {"detector": evaluation, **evaluation.baselines}
     return {shown: results[name] for name, shown in NAMES.items() if name in results}
 
 
@@ -80,7 +80,9 @@ def evaluation_tables(evaluation: Evaluation) -> list[Table]:
     return [*tables, forecast_table(evaluation.forecasts)] if evaluation.forecasts else tables
 
 
-def forecast_table(forecasts: Mapping[int, Forecast], title: str = "Forecasts: RMSE in mg/dL") -> Table:
+def forecast_table(
+    forecasts: Mapping[int, ForecastQuality], title: str = "Forecasts: RMSE in mg/dL"
+) -> Table:
     rows = [
         [
             f"{minutes} min",

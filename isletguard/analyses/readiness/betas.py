@@ -15,7 +15,7 @@ from scipy import stats
 from scipy.optimize import elementwise
 from scipy.special import expit
 
-from isletguard.analyses.readiness.results import Estimator
+from isletguard.analyses.readiness.results import BetaEstimator
 from isletguard.core.signals import Floats, Integers
 
 CLIP = 1e-4
@@ -35,7 +35,7 @@ class Betas:
     at_threshold: Floats  # G(C_T)
 
 
-def estimate(estimator: Estimator, windows: Floats, threshold: float) -> Betas:
+def estimate(estimator: BetaEstimator, windows: Floats, threshold: float) -> Betas:
     size = windows.shape[1] - 1
     degrees = np.arange(size + 1) / size
     mean = windows @ np.arange(size + 1) / (size * windows.sum(axis=1))

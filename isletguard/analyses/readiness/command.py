@@ -13,13 +13,13 @@ _LONGEST_WINDOW = 288
 _GOAL_LIMITS = (1e-30, 1e30)
 
 
-class Estimator(StrEnum):
+class EstimatorChoice(StrEnum):
     BETA = "beta"
     ONE_PARAMETER = "one-parameter"
     PAPER = "paper"
 
 
-class Noise(StrEnum):
+class NoiseChoice(StrEnum):
     NONE = "none"
     LOW = "low"
     MEDIUM = "medium"
@@ -75,17 +75,17 @@ def readiness(
         ),
     ] = None,
     estimator: Annotated[
-        Estimator | None, Option(case_sensitive=False, help="Of compliance.", show_default="beta")
+        EstimatorChoice | None, Option(case_sensitive=False, help="Of compliance.", show_default="beta")
     ] = None,
     noise: Annotated[
-        Noise | None, Option(case_sensitive=False, help="The experiment's noise.", show_default="none")
+        NoiseChoice | None, Option(case_sensitive=False, help="The experiment's noise.", show_default="none")
     ] = None,
     seed: options.Seed = None,
     out: options.OutPage = None,
     as_json: options.Json = False,
 ) -> None:
     """Forecast when a detector is ready: for a run, for your log, or in Al-Hamadi's experiment."""
-    from isletguard.commands.results import Outlet
+    from isletguard.commands.results import Output
     from isletguard.display.terminal import say
 
     goal = {"target": target, "budget": budget}
@@ -104,28 +104,28 @@ def readiness(
             raise InputError(f"--{name} must be a number above 0, not {amount:g}")
     if threshold is not None and not 0 < threshold < 1:
         raise InputError(f"--threshold must lie between 0 and 1, not {threshold:g}")
-    outlet = Outlet.of(run, out, as_json)
+    output = Output.of(run, out, as_json)
 
     from isletguard.analyses.readiness import pipeline as job
     from isletguard.analyses.readiness.compliance import Criterion
-    from isletguard.analyses.readiness.results import Assessment, Readiness
+    from isletguard.analyses.readiness.results import ComplianceAssessment, Readiness
     from isletguard.analyses.readiness.tables import tables
     from isletguard.analyses.readiness.view import page
-    from isletguard.display.progress import Stages
+    from isletguard.display.progress import StageTimer
 
-    result: Readiness | Assessment
+    result: Readiness | ComplianceAssessment
     usual = Criterion()
     judged_by = Criterion(
-        threshold or usual.threshold, window or usual.window, (estimator or Estimator.BETA).value
+        threshold or usual.threshold, window or usual.window, (estimator or EstimatorChoice.BETA).value
     )
-    if outlet.run:
-        result = job.of_run(outlet.run, target, budget)
+    if output.run:
+        result = job.of_run(output.run, target, budget)
     elif failures:
         result = job.of_log(failures, job.log_reading(column, start, end, dates), target, budget, say)
     elif compliance:
         result = job.of_judgements(compliance, judged_by, seed or 0)
     else:
         result = job.of_experiment(
-            judged_by, (noise or Noise.NONE).value, target, budget, seed or 0, Stages()
+            judged_by, (noise or NoiseChoice.NONE).value, target, budget, seed or 0, StageTimer()
         )
-    outlet.deliver("readiness", result, tables, page)
+    output.deliver("readiness", result, tables, page)

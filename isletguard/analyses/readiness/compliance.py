@@ -12,11 +12,11 @@ from scipy import stats
 from isletguard.analyses.intervals import TAILS
 from isletguard.analyses.readiness.betas import Betas, estimate
 from isletguard.analyses.readiness.results import (
-    Assessment,
     Beta,
-    Estimator,
-    Interval,
+    BetaEstimator,
+    ComplianceAssessment,
     MeanThreshold,
+    OpenInterval,
     Risks,
     RocPoint,
 )
@@ -33,10 +33,10 @@ class Criterion:
 
     threshold: float = 0.75
     window: int = 36
-    estimator: Estimator = "beta"
+    estimator: BetaEstimator = "beta"
 
 
-class Device:
+class DeviceCompliance:
     """A device's history of compliance, modelled by each estimator as observed and in each resample."""
 
     def __init__(self, compliant: Flags, criterion: Criterion, rng: np.random.Generator) -> None:
@@ -46,16 +46,16 @@ class Device:
         counts = np.bincount(whole.sum(axis=1), minlength=size + 1)
         self.criterion, self.mean = criterion, float(compliant.mean())
         self.windows = np.vstack([counts, rng.multinomial(len(whole), counts / len(whole), _RESAMPLES)]) * 1.0
-        self.betas: dict[Estimator, Betas] = {
-            each: estimate(each, self.windows, criterion.threshold) for each in get_args(Estimator)
+        self.betas: dict[BetaEstimator, Betas] = {
+            each: estimate(each, self.windows, criterion.threshold) for each in get_args(BetaEstimator)
         }
 
 
-def assess(good: Device, bad: Device) -> Assessment:
+def assess(good: DeviceCompliance, bad: DeviceCompliance) -> ComplianceAssessment:
     chosen, threshold = good.criterion.estimator, good.criterion.threshold
     observed = _observed(good.windows, bad.windows, threshold)
     risks = {each: _risks(good.betas[each], bad.betas[each], observed) for each in good.betas}
-    return Assessment(
+    return ComplianceAssessment(
         **dict(risks[chosen]),
         estimator=chosen,
         threshold=threshold,
@@ -87,7 +87,7 @@ def _interval(values: Floats) -> tuple[float, float]:
 
 def _risks(good: Betas, bad: Betas, observed: Risks) -> Risks:
     figures = {"p_fn": 1 - bad.at_threshold, "p_fp": good.at_threshold, "auc": _auc(good.below, bad.below)}
-    intervals: dict[str, Interval] = {}
+    intervals: dict[str, OpenInterval] = {}
     for name, values in figures.items():
         low, high = _interval(values)
         # Resampling cannot draw a misjudged window where none was seen, so counting sets the limit.
@@ -119,7 +119,7 @@ def _observed(good: Floats, bad: Floats, threshold: float) -> Risks:
         for name, windows, wrong in (("p_fn", bad[0], ~flagged), ("p_fp", good[0], flagged))
     }
     auc = _auc(*(each.cumsum(axis=1) / each[0].sum() for each in (good, bad)))
-    intervals: dict[str, Interval] = {
+    intervals: dict[str, OpenInterval] = {
         name: test.proportion_ci(method="wilson") for name, test in tests.items()
     }
     return Risks(

@@ -17,7 +17,7 @@ from isletguard.simulator.episodes import launch
 from isletguard.simulator.loop import start_loop
 from isletguard.simulator.patients import patient_name
 
-Attacker = tuple[str, float | None]  # a kind of attack, and its size if not the standard one
+PumpAttack = tuple[str, float | None]  # a kind of attack, and its size if not the standard one
 
 _STEPS_PER_EVENT = 2
 _STEPS_PER_PERIOD = 4 * STEPS_PER_HOUR
@@ -26,21 +26,21 @@ _MG_DL_PER_MMOL_L = 18
 
 
 @dataclass(frozen=True)
-class Noise:
-    most_mismonitoring: float  # section 4.3: a judgement is reversed with a chance drawn from 0 to this
+class MonitoringNoise:
+    max_mismonitoring: float  # section 4.3: a judgement is reversed with a chance drawn from 0 to this
     variance: float  # section 6: of normal noise on each attribute but the time
 
     def misread(self, compliant: Flags, rng: np.random.Generator) -> Flags:
         return compliant ^ (
-            rng.random(compliant.shape) < rng.uniform(0, self.most_mismonitoring, compliant.shape)
+            rng.random(compliant.shape) < rng.uniform(0, self.max_mismonitoring, compliant.shape)
         )
 
 
-NOISE: dict[NoiseLevel, Noise] = {
-    "none": Noise(0, 0),
-    "low": Noise(0.1, 5),
-    "medium": Noise(0.2, 7),
-    "high": Noise(0.3, 9),
+NOISE: dict[NoiseLevel, MonitoringNoise] = {
+    "none": MonitoringNoise(0, 0),
+    "low": MonitoringNoise(0.1, 5),
+    "medium": MonitoringNoise(0.2, 7),
+    "high": MonitoringNoise(0.3, 9),
 }
 
 
@@ -68,7 +68,7 @@ class Events:
         situation = rules.situations(self.glucose_mg_dl, self.glucose_mg_dl - self.slope_mg_dl)
         return rules.indicated(situation, self.infusion_u_per_h / self.scheduled_u_per_h)
 
-    def noisy(self, noise: Noise, rng: np.random.Generator) -> "Events":
+    def noisy(self, noise: MonitoringNoise, rng: np.random.Generator) -> "Events":
         """The paper names no unit. We take mmol/L, and for insulin a percent of the scheduled rate."""
         glucose, slope, infusion = rng.normal(0, math.sqrt(noise.variance), (3, *self.attacked.shape))
         return replace(
@@ -86,7 +86,7 @@ def days_for(events: int) -> int:
 class Pumps:
     """The same patients live the same days with each pump. Each pump's controller follows the rules."""
 
-    def __init__(self, attackers: Sequence[Attacker | None], patients: int, days: int, seed: int) -> None:
+    def __init__(self, attackers: Sequence[PumpAttack | None], patients: int, days: int, seed: int) -> None:
         self._attackers, self._patients = attackers, patients
         names = [patient_name(index) for index in range(patients)] * len(attackers)
         self._loop = loop = start_loop(names, EVERYDAY, days, seed, "readiness", follows_rules=True)
@@ -96,10 +96,10 @@ class Pumps:
                     loop, row, *attacker, loop.seen.steps, stream(seed, "attacker", name, *map(str, attacker))
                 )
 
-    def live_a_day(self) -> None:
+    def simulate_day(self) -> None:
         self._loop.advance(self._loop.step + STEPS_PER_DAY)
 
-    def events(self, attacker: Attacker | None, days: range, most: int | None = None) -> Events:
+    def events(self, attacker: PumpAttack | None, days: range, most: int | None = None) -> Events:
         """Each patient's first events with a reading in these days, equally many of each."""
         loop, first_row = self._loop, self._attackers.index(attacker) * self._patients
         rows = slice(first_row, first_row + self._patients)

@@ -13,11 +13,11 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from isletguard.analyses.readiness.compliance import Criterion, Device, assess
-from isletguard.analyses.readiness.events import NOISE, Attacker, Events, Pumps, days_for
-from isletguard.analyses.readiness.forecast import Goal, forecast
-from isletguard.analyses.readiness.histories import Counted
-from isletguard.analyses.readiness.results import Cycle, Experiment, Learner, NoiseLevel
+from isletguard.analyses.readiness.compliance import Criterion, DeviceCompliance, assess
+from isletguard.analyses.readiness.events import NOISE, Events, PumpAttack, Pumps, days_for
+from isletguard.analyses.readiness.forecast import ReliabilityGoal, forecast
+from isletguard.analyses.readiness.histories import FailureCounts
+from isletguard.analyses.readiness.results import Cycle, LearningResult, NoiseLevel, ReadinessExperiment
 from isletguard.core.progress import Stage
 from isletguard.core.seeds import stream
 from isletguard.core.signals import Flags
@@ -34,19 +34,19 @@ CLASSIFIERS: dict[str, Callable[[int], Any]] = {
     "GB": lambda seed: GradientBoostingClassifier(random_state=seed),
 }
 LEADING = "RF"
-_ATTACKERS: dict[str, Attacker] = {name: (name, kind.size) for name, kind in RULE_BREAKERS.items()}
-_RANDOM: dict[str, Attacker] = {str(chance): ("random", chance) for chance in (0.1, 0.2, 0.3, 0.4, 0.5)}
+_ATTACKERS: dict[str, PumpAttack] = {name: (name, kind.size) for name, kind in RULE_BREAKERS.items()}
+_RANDOM: dict[str, PumpAttack] = {str(chance): ("random", chance) for chance in (0.1, 0.2, 0.3, 0.4, 0.5)}
 _RECKLESS = _ATTACKERS["reckless"]
 _EVERY_ATTACKER = list(dict.fromkeys([*_ATTACKERS.values(), *_RANDOM.values()]))
 
 
 @dataclass(frozen=True)
-class Plan:
+class ReadinessConfig:
     """The default sizes are the paper's. Its 71,184 records are those of eight patients."""
 
     seed: int
     criterion: Criterion
-    goal: Goal
+    goal: ReliabilityGoal
     noise: NoiseLevel = "none"
     patients: int = 8
     cycles: int = 10
@@ -54,10 +54,10 @@ class Plan:
     test_events: int = 14_000  # of each pump
 
 
-class Bench:
+class Testbed:
     """Training records come from the first days, and test events from the days after them."""
 
-    def __init__(self, plan: Plan, stage: Stage) -> None:
+    def __init__(self, plan: ReadinessConfig, stage: Stage) -> None:
         self._plan = plan
         self._training_days = range(1 + days_for(plan.cycles * plan.records_per_cycle // plan.patients))
         first = self._training_days.stop
@@ -65,10 +65,10 @@ class Bench:
         self._pumps = Pumps([None, *_EVERY_ATTACKER], plan.patients, self._test_days.stop, plan.seed)
         with stage("simulate", self._test_days.stop) as advance:
             for _ in range(self._test_days.stop):
-                self._pumps.live_a_day()
+                self._pumps.simulate_day()
                 advance()
 
-    def events(self, attacker: Attacker | None, noise: NoiseLevel, training: bool = False) -> Events:
+    def events(self, attacker: PumpAttack | None, noise: NoiseLevel, training: bool = False) -> Events:
         plan = self._plan
         if training:
             events = self._pumps.events(attacker, self._training_days)
@@ -92,7 +92,7 @@ class Bench:
             events.attacked.shape
         )
 
-    def test(self, judge: Judge, cycle: int, noise: NoiseLevel, *attackers: Attacker) -> list[Cycle]:
+    def test(self, judge: Judge, cycle: int, noise: NoiseLevel, *attackers: PumpAttack) -> list[Cycle]:
         """The good pump beside each of these bad ones."""
         good, good_confusion = self._watch(judge, None, noise)
         cycles = []
@@ -110,16 +110,18 @@ class Bench:
             )
         return cycles
 
-    def _watch(self, judge: Judge, attacker: Attacker | None, noise: NoiseLevel) -> tuple[Device, Confusion]:
+    def _watch(
+        self, judge: Judge, attacker: PumpAttack | None, noise: NoiseLevel
+    ) -> tuple[DeviceCompliance, Confusion]:
         events, rng = self.events(attacker, noise), stream(self._plan.seed, "watch", str(attacker))
         compliant = NOISE[noise].misread(~judge(events), rng)
         confusion = Confusion.of(events.attacked.ravel(), ~compliant.ravel())
-        return Device(compliant, self._plan.criterion, rng), confusion
+        return DeviceCompliance(compliant, self._plan.criterion, rng), confusion
 
 
-def carry_out(plan: Plan, stage: Stage) -> Experiment:
-    bench, last = Bench(plan, stage), plan.cycles
-    trials: dict[tuple[str, Attacker], list[Cycle]] = {}
+def run_experiment(plan: ReadinessConfig, stage: Stage) -> ReadinessExperiment:
+    bench, last = Testbed(plan, stage), plan.cycles
+    trials: dict[tuple[str, PumpAttack], list[Cycle]] = {}
     learners = {}
     for name in CLASSIFIERS:
         with stage(name, last) as advance:
@@ -130,13 +132,13 @@ def carry_out(plan: Plan, stage: Stage) -> Experiment:
                     trials.setdefault((name, attacker), []).append(result)
                 advance()
         cycles = trials[name, _RECKLESS]
-        learners[name] = Learner(cycles=cycles, forecast=forecast(_history(cycles), plan.goal))
+        learners[name] = LearningResult(cycles=cycles, forecast=forecast(_history(cycles), plan.goal))
     noise_levels = {}
     with stage("noise", len(NOISE)) as advance:
         for level in NOISE:
             (noise_levels[level],) = bench.test(bench.train(LEADING, last, level), last, level, _RECKLESS)
             advance()
-    return Experiment(
+    return ReadinessExperiment(
         seed=plan.seed,
         noise=plan.noise,
         patients=plan.patients,
@@ -149,12 +151,14 @@ def carry_out(plan: Plan, stage: Stage) -> Experiment:
     )
 
 
-def _faced(classifier: str, is_last_cycle: bool) -> list[Attacker]:
+def _faced(classifier: str, is_last_cycle: bool) -> list[PumpAttack]:
     if classifier != LEADING:
         return [_RECKLESS]
     return _EVERY_ATTACKER if is_last_cycle else list(_ATTACKERS.values())
 
 
-def _history(cycles: list[Cycle]) -> Counted:
+def _history(cycles: list[Cycle]) -> FailureCounts:
     """A classifier learns nothing while it is tested, so time is counted in training records."""
-    return Counted.of_tests([each.training_records for each in cycles], [each.confusion for each in cycles])
+    return FailureCounts.of_tests(
+        [each.training_records for each in cycles], [each.confusion for each in cycles]
+    )

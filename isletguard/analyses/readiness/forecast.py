@@ -7,17 +7,17 @@ from scipy import stats
 
 from isletguard.analyses.intervals import TAILS
 from isletguard.analyses.readiness.growth import Fit, fit, floor_p_value
-from isletguard.analyses.readiness.histories import Counted, History
+from isletguard.analyses.readiness.histories import FailureCounts, FailureHistory
 from isletguard.analyses.readiness.results import (
     Backtest,
     CurvePoint,
     Decision,
-    Forecast,
-    Interval,
     Observed,
+    OpenInterval,
     Prediction,
-    Reason,
-    Verdict,
+    ReadinessForecast,
+    ReleaseVerdict,
+    VerdictReason,
 )
 from isletguard.core.seeds import stream
 from isletguard.core.signals import Floats
@@ -27,7 +27,7 @@ _STALLED_P = 0.005
 _FEWEST_FOR_A_FLOOR = 8
 _FEWEST_TO_BACKTEST = 2
 _CURVE_POINTS = 60
-_VERDICTS: dict[Reason, Verdict] = {
+_VERDICTS: dict[VerdictReason, ReleaseVerdict] = {
     "target_met": "ready",
     "target_within_budget": "go on",
     "target_unconfirmed": "go on",
@@ -40,13 +40,13 @@ _VERDICTS: dict[Reason, Verdict] = {
 
 
 @dataclass(frozen=True)
-class Goal:
+class ReliabilityGoal:
     target: float | None = None
     budget: float | None = None  # the time by which the target must be met
     least_gain: float = 0.0  # early stopping's δ
 
 
-def forecast(history: History, goal: Goal) -> Forecast:
+def forecast(history: FailureHistory, goal: ReliabilityGoal) -> ReadinessForecast:
     fitted, counted, target = fit(history), history.by_interval(), goal.target
     best, plausible = fitted.best, fitted.plausible
     budget = goal.budget or BUDGET_IN_HISTORIES * history.end
@@ -69,7 +69,7 @@ def forecast(history: History, goal: Goal) -> Forecast:
                 _interval(plausible.time_of(target)),
             )
 
-    reason: Reason
+    reason: VerdictReason
     if target and _meets(target, fitted, counted):
         reason = "target_met"
     elif target and not learning and _may_meet(target, fitted, counted):
@@ -84,7 +84,7 @@ def forecast(history: History, goal: Goal) -> Forecast:
         reason = "target_within_budget" if target_time <= budget else "target_beyond_budget"
 
     horizon = min(max(2 * history.end, 1.2 * (target_time or 0)), budget) if learning else 0
-    return Forecast(
+    return ReadinessForecast(
         lambda0=float(best.lambda0),
         theta=float(best.theta) if fitted.improving else 0.0,
         verdict=_VERDICTS[reason],
@@ -115,30 +115,30 @@ def forecast(history: History, goal: Goal) -> Forecast:
     )
 
 
-def _interval(values: Floats) -> Interval:
+def _interval(values: Floats) -> OpenInterval:
     low, high = np.quantile(values, TAILS).tolist()
     return low, high
 
 
-def _last_rate_interval(counted: Counted, dispersion: float) -> Floats:
+def _last_rate_interval(counted: FailureCounts, dispersion: float) -> Floats:
     count, scale = counted.counts[-1] / dispersion, dispersion / counted.exposures[-1]
     return np.nan_to_num(stats.gamma.ppf(TAILS, [count, count + 1], scale=scale))
 
 
-def _meets(target: float, fitted: Fit, counted: Counted) -> bool:
+def _meets(target: float, fitted: Fit, counted: FailureCounts) -> bool:
     """The model alone never declares a detector ready: the last interval must bear it out."""
     modelled = np.quantile(fitted.plausible.rate(counted.end), TAILS[1])
     measured = _last_rate_interval(counted, fitted.dispersion)[1]
     return bool(counted.rates[-1] <= target and min(modelled, measured) <= target)
 
 
-def _may_meet(target: float, fitted: Fit, counted: Counted) -> bool:
+def _may_meet(target: float, fitted: Fit, counted: FailureCounts) -> bool:
     """A late rise inflates the dispersion, which must not then excuse it."""
     modelled = np.quantile(fitted.plausible.rate(counted.end), TAILS[0])
     return bool(max(modelled, _last_rate_interval(counted, 1)[0]) <= target)
 
 
-def _backtest(history: History) -> tuple[Backtest | None, bool]:
+def _backtest(history: FailureHistory) -> tuple[Backtest | None, bool]:
     """Also whether learning has stalled: the second half is flat, though the model says it should fall."""
     first, second = history.halves()
     if len(first) < _FEWEST_TO_BACKTEST:
@@ -167,12 +167,12 @@ def _backtest(history: History) -> tuple[Backtest | None, bool]:
     return backtest, (has_floor or second.total > utmost) and not fit(second).improving
 
 
-def _mean_threshold(counted: Counted, target: float | None) -> Decision:
+def _mean_threshold(counted: FailureCounts, target: float | None) -> Decision:
     rate = counted.total / counted.exposures.sum()
     return Decision(verdict="ready" if target and rate <= target else "go on", time=counted.end, rate=rate)
 
 
-def _early_stopping(counted: Counted, least_gain: float) -> Decision:
+def _early_stopping(counted: FailureCounts, least_gain: float) -> Decision:
     """With a patience of one interval."""
     rates = counted.rates
     stops = 1 + np.flatnonzero(rates[1:] >= np.minimum.accumulate(rates)[:-1] - least_gain)

@@ -10,17 +10,17 @@ import numpy as np
 from scipy import optimize, stats
 
 from isletguard.analyses.intervals import TAILS
-from isletguard.analyses.readiness.histories import Counted, History
+from isletguard.analyses.readiness.histories import FailureCounts, FailureHistory
 from isletguard.core.signals import Floats
 
 LEVEL_OFF_SHARE = 0.1  # of the first rate; the curve's slope is then a hundredth of its first
 # The search is over the fall, ln(λ₀ / λ at the end). These stand for none, and for one without limit.
-_LEAST_FALL, _MOST_FALL = 1e-9, 20.0
+_LEAST_FALL, _MAX_FALL = 1e-9, 20.0
 _QUANTILES = (np.arange(200) + 0.5) / 200
 
 
 @dataclass(frozen=True)
-class Curves:
+class GrowthCurves:
     """One curve, or many in arrays that broadcast."""
 
     lambda0: Floats
@@ -40,7 +40,7 @@ class Curves:
     def level_off_time(self) -> Floats:
         return (1 / LEVEL_OFF_SHARE - 1) / self.phi
 
-    def count(self, span: Counted) -> Floats:
+    def count(self, span: FailureCounts) -> Floats:
         return self.lambda0 * np.vectorize(span.reach)(self.phi)
 
 
@@ -48,8 +48,8 @@ class Curves:
 class Fit:
     """If the history shows no improvement, the curves are flat."""
 
-    best: Curves
-    plausible: Curves
+    best: GrowthCurves
+    plausible: GrowthCurves
     p_value: float
     dispersion: float  # the counts' variance about the curve beside Poisson's, at least 1
     lambda0_is_bounded: bool
@@ -59,7 +59,7 @@ class Fit:
         return self.p_value < TAILS[0]
 
 
-def fit(history: History) -> Fit:
+def fit(history: FailureHistory) -> Fit:
     def phi(falls: Floats | float) -> Floats:
         return np.expm1(falls) / history.end
 
@@ -67,14 +67,14 @@ def fit(history: History) -> Fit:
         return -history.log_likelihood(float(phi(fall)))
 
     # The likelihood can have two peaks, so a coarse search goes first.
-    coarse = np.linspace(_LEAST_FALL, _MOST_FALL, 41)
+    coarse = np.linspace(_LEAST_FALL, _MAX_FALL, 41)
     nearest = int(np.argmin([cost(fall) for fall in coarse]))
     around = coarse[max(nearest - 1, 0)], coarse[min(nearest + 1, len(coarse) - 1)]
     peak = optimize.minimize_scalar(cost, bounds=around, method="bounded", options={"xatol": 1e-9})
     dispersion = _dispersion(history.by_interval(), float(phi(peak.x)))
 
-    steps = np.geomspace(1e-5, _MOST_FALL, 40)
-    falls = np.unique(np.clip(peak.x + np.concatenate([-steps, steps]), _LEAST_FALL, _MOST_FALL))
+    steps = np.geomspace(1e-5, _MAX_FALL, 40)
+    falls = np.unique(np.clip(peak.x + np.concatenate([-steps, steps]), _LEAST_FALL, _MAX_FALL))
     ratios = 2 * np.maximum(np.array([cost(fall) for fall in falls]) - peak.fun, 0) / dispersion
     roots = np.sign(falls - peak.x) * np.sqrt(ratios)
     p_value = float(stats.norm.cdf(roots[0]))
@@ -87,15 +87,15 @@ def fit(history: History) -> Fit:
     totals = stats.gamma.ppf(_QUANTILES, history.total / dispersion + 0.5, scale=dispersion)
     reach = np.vectorize(history.reach)
     return Fit(
-        Curves(history.total / reach(best), best),
-        Curves(totals[:, None] / reach(plausible), plausible),
+        GrowthCurves(history.total / reach(best), best),
+        GrowthCurves(totals[:, None] / reach(plausible), plausible),
         p_value,
         dispersion,
         lambda0_is_bounded=p_value >= TAILS[0] or roots[-1] > stats.norm.ppf(TAILS[1]),
     )
 
 
-def floor_p_value(counted: Counted) -> float:
+def floor_p_value(counted: FailureCounts) -> float:
     """Of the model, against one whose rate falls only to a constant above zero."""
     flat = counted.exposures / counted.exposures.sum()
 
@@ -105,7 +105,7 @@ def floor_p_value(counted: Counted) -> float:
 
     def best_fall(floor_share: float) -> optimize.OptimizeResult:
         return optimize.minimize_scalar(
-            lambda fall: -counted.counts @ np.log(shares(fall, floor_share)), bounds=(_LEAST_FALL, _MOST_FALL)
+            lambda fall: -counted.counts @ np.log(shares(fall, floor_share)), bounds=(_LEAST_FALL, _MAX_FALL)
         )
 
     floored = optimize.minimize_scalar(lambda share: best_fall(share).fun, bounds=(0, 1))
@@ -113,11 +113,11 @@ def floor_p_value(counted: Counted) -> float:
     return float(stats.norm.sf(np.sqrt(2 * max(best_fall(0).fun - floored.fun, 0) / dispersion)))
 
 
-def _dispersion(counted: Counted, phi: float) -> float:
+def _dispersion(counted: FailureCounts, phi: float) -> float:
     return _pearson(counted, counted.reaches(phi) / counted.reach(phi), parameters=2)
 
 
-def _pearson(counted: Counted, shares: Floats, parameters: int) -> float:
+def _pearson(counted: FailureCounts, shares: Floats, parameters: int) -> float:
     """Misclassifications that come in bursts say less than their number suggests."""
     if len(counted) <= parameters or not counted.total:
         return 1.0

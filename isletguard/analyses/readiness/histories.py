@@ -14,7 +14,7 @@ from isletguard.core.signals import Floats
 from isletguard.fl.metrics import Confusion
 
 _INTERVALS = 10
-_MOST_INTERVALS = 100
+_MAX_INTERVALS = 100
 
 
 def _reach(start: Floats | float, end: Floats | float, phi: float) -> Floats:
@@ -23,7 +23,7 @@ def _reach(start: Floats | float, end: Floats | float, phi: float) -> Floats:
 
 
 @dataclass(frozen=True)
-class Counted:
+class FailureCounts:
     """Counts by interval. A rate is a count over its exposure: the time passed, or the events tested."""
 
     edges: Floats
@@ -31,7 +31,7 @@ class Counted:
     exposures: Floats
 
     @classmethod
-    def of_tests(cls, times: Sequence[float], tests: Sequence[Confusion]) -> "Counted":
+    def of_tests(cls, times: Sequence[float], tests: Sequence[Confusion]) -> "FailureCounts":
         """A test after each stretch of training stands for that stretch."""
         wrong = np.array([test.missed + test.false_alarms for test in tests], float)
         return cls(np.array([0.0, *times]), wrong, wrong + [test.caught + test.passed for test in tests])
@@ -39,8 +39,10 @@ class Counted:
     def __len__(self) -> int:
         return len(self.counts)
 
-    def part(self, first: int, stop: int) -> "Counted":
-        return Counted(self.edges[first : stop + 1], self.counts[first:stop], self.exposures[first:stop])
+    def part(self, first: int, stop: int) -> "FailureCounts":
+        return FailureCounts(
+            self.edges[first : stop + 1], self.counts[first:stop], self.exposures[first:stop]
+        )
 
     @property
     def end(self) -> float:
@@ -64,20 +66,20 @@ class Counted:
         reaches = self.reaches(phi)
         return float(xlogy(self.counts, reaches / reaches.sum()).sum())
 
-    def by_interval(self) -> "Counted":
+    def by_interval(self) -> "FailureCounts":
         """Very many intervals are joined into ten, so that each has a rate worth the name."""
-        if len(self) <= _MOST_INTERVALS:
+        if len(self) <= _MAX_INTERVALS:
             return self
         firsts = np.arange(_INTERVALS) * len(self) // _INTERVALS
         sums = (np.add.reduceat(each, firsts) for each in (self.counts, self.exposures))
-        return Counted(np.append(self.edges[firsts], self.end), *sums)
+        return FailureCounts(np.append(self.edges[firsts], self.end), *sums)
 
-    def halves(self) -> tuple["Counted", "Counted"]:
+    def halves(self) -> tuple["FailureCounts", "FailureCounts"]:
         return self.part(0, len(self) // 2), self.part(len(self) // 2, len(self))
 
 
 @dataclass(frozen=True)
-class Timed:
+class FailureTimes:
     """The time of each misclassification, in order, while watching from 0 to the end."""
 
     times: Floats
@@ -96,14 +98,14 @@ class Timed:
     def log_likelihood(self, phi: float) -> float:
         return float(-np.log1p(phi * self.times).sum() - self.total * np.log(self.reach(phi) / self.end))
 
-    def by_interval(self) -> Counted:
+    def by_interval(self) -> FailureCounts:
         edges = np.linspace(0, self.end, _INTERVALS + 1)
         so_far = np.searchsorted(self.times, edges[1:], side="right")
-        return Counted(edges, np.diff(so_far, prepend=0).astype(float), np.diff(edges))
+        return FailureCounts(edges, np.diff(so_far, prepend=0).astype(float), np.diff(edges))
 
-    def halves(self) -> tuple["Timed", Counted]:
+    def halves(self) -> tuple["FailureTimes", FailureCounts]:
         later = self.by_interval().halves()[1]
-        return Timed(self.times[: self.total - later.total], float(later.edges[0])), later
+        return FailureTimes(self.times[: self.total - later.total], float(later.edges[0])), later
 
 
-History = Timed | Counted
+FailureHistory = FailureTimes | FailureCounts

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from isletguard.analyses.readiness.histories import Counted, History, Timed
+from isletguard.analyses.readiness.histories import FailureCounts, FailureHistory, FailureTimes
 from isletguard.core.signals import Flags, Floats
 from isletguard.core.values import InputError
-from isletguard.records.tables import HUGE, Header, Table, column_key, headers, lone_headers, read_table
+from isletguard.records.tables import HUGE, Header, InputTable, column_key, headers, lone_headers, read_table
 from isletguard.records.times import HOUR_S, DateOrder, read_times
 
 FEWEST_TIMES = 3
-MOST_INTERVALS = 100_000
-_MOST_COUNT = 1e9
+MAX_INTERVALS = 100_000
+_MAX_COUNT = 1e9
 _LARGEST_TIME, _SHORTEST_SHARE = HUGE / 10, 1e-12
 _SHORTEST_TIME = 1e-12
 _FAR_FROM_ZERO = 5  # times the log's own span
@@ -25,15 +25,15 @@ _WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 
 @dataclass(frozen=True)
-class Log:
-    history: History
+class FailureLog:
+    history: FailureHistory
     time_unit: str
     per_event: bool  # whether rates are shares of the events tested
     remarks: list[str]
 
 
 @dataclass(frozen=True)
-class Reading:
+class LogOptions:
     """What a user can say of a log. `start` and `end` are spelled like its times."""
 
     column: str | None = None
@@ -42,10 +42,10 @@ class Reading:
     dates: DateOrder | None = None
 
 
-def read_log(path: Path, reading: Reading) -> Log:
-    header, place = _header(path, reading.column)
+def read_log(path: Path, reading: LogOptions) -> FailureLog:
+    header, index = _header(path, reading.column)
     counts = {"count": header.find(_COUNT), "tested": header.find("^tested$")}
-    table = header.read({"time": place, **counts, "other": header.other_than(place)})
+    table = header.read({"time": index, **counts, "other": header.other_than(index)})
     if "tested" in table and "count" not in table:
         raise InputError(f"{path} has a column tested, but no column count")
     dated = np.isnan(table.numbers_and_text("time")[0]).mean() > 0.5
@@ -63,7 +63,7 @@ def read_log(path: Path, reading: Reading) -> Log:
         raise table.error("time", times < start, "is before the start, which is 0 unless you give --start")
     if end is not None and end < last:
         raise table.error("time", times > end, "is after --end")
-    history: History
+    history: FailureHistory
     if "count" in table:
         if end is not None:
             raise InputError(
@@ -80,7 +80,7 @@ def read_log(path: Path, reading: Reading) -> Log:
             remarks.append(
                 "The rows were sorted. They must be times since the start, not times between errors."
             )
-    return Log(history, "hour" if dated else "time unit", "tested" in table, remarks)
+    return FailureLog(history, "hour" if dated else "time unit", "tested" in table, remarks)
 
 
 def read_judgements(path: Path, fewest: int) -> tuple[Flags, Flags]:
@@ -103,12 +103,12 @@ def read_judgements(path: Path, fewest: int) -> tuple[Flags, Flags]:
 def _header(path: Path, column: str | None) -> tuple[Header, int]:
     pattern = _TIME if column is None else f"^{re.escape(column_key(column))}$"
     for header in chain(headers(path), lone_headers(path)):
-        if (place := header.find(pattern)) is not None:
-            return header, place
+        if (index := header.find(pattern)) is not None:
+            return header, index
     raise InputError(f"{path} has no column {column or 'time'}; name the column of times with --column")
 
 
-def _times(table: Table, dated: bool, order: DateOrder | None) -> Floats:
+def _times(table: InputTable, dated: bool, order: DateOrder | None) -> Floats:
     times: Floats
     if dated:
         # Whole days are good enough here, and `read_times` takes them only as UTC.
@@ -124,14 +124,14 @@ def _times(table: Table, dated: bool, order: DateOrder | None) -> Floats:
 def _option(name: str, text: str, dated: bool, order: DateOrder | None) -> float:
     try:
         return float(
-            _times(Table(Path(), {"time": np.array([text], object)}, np.ones(1, int)), dated, order)[0]
+            _times(InputTable(Path(), {"time": np.array([text], object)}, np.ones(1, int)), dated, order)[0]
         )
     except InputError as error:
         spelling = "a time like 2026-03-31T14:05" if dated else "a number"
         raise InputError(f"--{name} {text[:40]!r} must be {spelling}, as the log's times are") from error
 
 
-def _timed(path: Path, times: Floats, start: float | None, end: float) -> Timed:
+def _timed(path: Path, times: Floats, start: float | None, end: float) -> FailureTimes:
     if len(times) < FEWEST_TIMES:
         raise InputError(f"{path} has {len(times)} of the {FEWEST_TIMES} misclassifications that a fit needs")
     if start is None:
@@ -140,14 +140,12 @@ def _timed(path: Path, times: Floats, start: float | None, end: float) -> Timed:
     if times[-1] < _SHORTEST_TIME or times[0] == end - start:
         raise InputError(f"all misclassifications in {path} have the same time")
     # A time of 0 is a rounded one. Taken at its word, it would make the likelihood unbounded.
-    return Timed(np.maximum(times, times[times > 0][0] / 2), end - start)
+    return FailureTimes(np.maximum(times, times[times > 0][0] / 2), end - start)
 
 
-def _counted(table: Table, ends: Floats, start: float | None) -> Counted:
-    if not 2 <= len(table) <= MOST_INTERVALS:
-        raise InputError(
-            f"a fit takes 2 to {MOST_INTERVALS:,} intervals, and {table.path} has {len(table):,}"
-        )
+def _counted(table: InputTable, ends: Floats, start: float | None) -> FailureCounts:
+    if not 2 <= len(table) <= MAX_INTERVALS:
+        raise InputError(f"a fit takes 2 to {MAX_INTERVALS:,} intervals, and {table.path} has {len(table):,}")
     counts = _whole_numbers(table, "count", 0)
     order = np.argsort(ends, kind="stable")
     if start is None:
@@ -159,15 +157,15 @@ def _counted(table: Table, ends: Floats, start: float | None) -> Counted:
             "time", empty, "ends an interval of no length; each time is the end of its interval"
         )
     if "tested" not in table:
-        return Counted(edges, counts[order], lengths[order])
+        return FailureCounts(edges, counts[order], lengths[order])
     tested = _whole_numbers(table, "tested", 1)
     if (counts > tested).any():
         raise table.error("count", counts > tested, "is more than the events tested")
-    return Counted(edges, counts[order], tested[order])
+    return FailureCounts(edges, counts[order], tested[order])
 
 
-def _whole_numbers(table: Table, column: str, least: int) -> Floats:
-    values = table.numbers(column, least, _MOST_COUNT)
+def _whole_numbers(table: InputTable, column: str, least: int) -> Floats:
+    values = table.numbers(column, least, _MAX_COUNT)
     if (broken := values != values.round()).any():
         raise table.error(column, broken, "is not a whole number")
     return values

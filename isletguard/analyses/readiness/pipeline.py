@@ -4,24 +4,24 @@ from collections.abc import Callable
 from pathlib import Path
 
 from isletguard.analyses.readiness import published
-from isletguard.analyses.readiness.compliance import FEWEST_WINDOWS, Criterion, Device, assess
-from isletguard.analyses.readiness.forecast import Goal, forecast
-from isletguard.analyses.readiness.histories import Counted
-from isletguard.analyses.readiness.logs import Reading, read_judgements, read_log
-from isletguard.analyses.readiness.results import Assessment, NoiseLevel, Readiness
+from isletguard.analyses.readiness.compliance import FEWEST_WINDOWS, Criterion, DeviceCompliance, assess
+from isletguard.analyses.readiness.forecast import ReliabilityGoal, forecast
+from isletguard.analyses.readiness.histories import FailureCounts
+from isletguard.analyses.readiness.logs import LogOptions, read_judgements, read_log
+from isletguard.analyses.readiness.results import ComplianceAssessment, NoiseLevel, Readiness
 from isletguard.core.seeds import stream
 from isletguard.core.values import InputError
-from isletguard.display.progress import Stages
+from isletguard.display.progress import StageTimer
 from isletguard.fl.network import Tier
 from isletguard.records import ReadOptions
 from isletguard.run.folder import RunFolder
 from isletguard.run.summary import Summary
 
 
-def _goal_per_event(target: float | None, budget: float | None) -> Goal:
+def _goal_per_event(target: float | None, budget: float | None) -> ReliabilityGoal:
     if target and target >= 1:
         raise InputError(f"--target is a share of events, such as 0.015 for 1.5%, so it cannot be {target:g}")
-    return Goal(target, budget, published.LEAST_GAIN)
+    return ReliabilityGoal(target, budget, published.LEAST_GAIN)
 
 
 def of_run(folder: RunFolder, target: float | None, budget: float | None) -> Readiness:
@@ -38,7 +38,7 @@ def of_run(folder: RunFolder, target: float | None, budget: float | None) -> Rea
         )
     tests = list(scored.values())
     return Readiness(
-        **dict(forecast(Counted.of_tests(list(scored), tests), goal)),
+        **dict(forecast(FailureCounts.of_tests(list(scored), tests), goal)),
         source="run",
         time_unit="round",
         rate_unit="validation window",
@@ -46,15 +46,15 @@ def of_run(folder: RunFolder, target: float | None, budget: float | None) -> Rea
     )
 
 
-def log_reading(column: str | None, start: str | None, end: str | None, dates: str | None) -> Reading:
-    return Reading(column, start, end, ReadOptions.parse(dates).dates)
+def log_reading(column: str | None, start: str | None, end: str | None, dates: str | None) -> LogOptions:
+    return LogOptions(column, start, end, ReadOptions.parse(dates).dates)
 
 
 def of_log(
-    path: Path, reading: Reading, target: float | None, budget: float | None, remark: Callable[[str], None]
+    path: Path, reading: LogOptions, target: float | None, budget: float | None, remark: Callable[[str], None]
 ) -> Readiness:
     log = read_log(path, reading)
-    goal = _goal_per_event(target, budget) if log.per_event else Goal(target, budget)
+    goal = _goal_per_event(target, budget) if log.per_event else ReliabilityGoal(target, budget)
     for each in log.remarks:
         remark(each)
     return Readiness(
@@ -65,9 +65,12 @@ def of_log(
     )
 
 
-def of_judgements(path: Path, criterion: Criterion, seed: int) -> Assessment:
+def of_judgements(path: Path, criterion: Criterion, seed: int) -> ComplianceAssessment:
     good, bad = read_judgements(path, FEWEST_WINDOWS * criterion.window)
-    return assess(Device(good, criterion, stream(seed, "good")), Device(bad, criterion, stream(seed, "bad")))
+    return assess(
+        DeviceCompliance(good, criterion, stream(seed, "good")),
+        DeviceCompliance(bad, criterion, stream(seed, "bad")),
+    )
 
 
 def of_experiment(
@@ -76,12 +79,12 @@ def of_experiment(
     target: float | None,
     budget: float | None,
     seed: int,
-    stage: Stages,
+    stage: StageTimer,
 ) -> Readiness:
     goal = _goal_per_event(target or published.TARGET, budget)
-    from isletguard.analyses.readiness.experiment import LEADING, Plan, carry_out
+    from isletguard.analyses.readiness.experiment import LEADING, ReadinessConfig, run_experiment
 
-    experiment = carry_out(Plan(seed, criterion, goal, noise), stage)
+    experiment = run_experiment(ReadinessConfig(seed, criterion, goal, noise), stage)
     return Readiness(
         **dict(experiment.classifiers[LEADING].forecast),
         source="experiment",

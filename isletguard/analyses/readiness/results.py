@@ -7,9 +7,9 @@ from pydantic import Field
 from isletguard.core.values import Value
 from isletguard.fl.metrics import Confusion
 
-Interval = tuple[float, float | None]  # 95%; null where the data set no upper limit
-Verdict = Literal["ready", "go on", "halt"]
-Reason = Literal[
+OpenInterval = tuple[float, float | None]  # 95%; null where the data set no upper limit
+ReleaseVerdict = Literal["ready", "go on", "halt"]
+VerdictReason = Literal[
     "target_met",
     "target_within_budget",
     "target_beyond_budget",
@@ -19,7 +19,7 @@ Reason = Literal[
     "stalled",
     "no_improvement",
 ]
-Estimator = Literal["beta", "one-parameter", "paper"]
+BetaEstimator = Literal["beta", "one-parameter", "paper"]
 NoiseLevel = Literal["none", "low", "medium", "high"]
 
 
@@ -53,18 +53,18 @@ class Backtest(Prediction):
 
 
 class Decision(Value):
-    verdict: Verdict
+    verdict: ReleaseVerdict
     time: float
     rate: float
 
 
-class Forecast(Value):
+class ReadinessForecast(Value):
     """Without improvement the rate is a constant `lambda0`, `theta` is 0, and nothing is forecast."""
 
     lambda0: float
     theta: float
-    verdict: Verdict
-    reason: Reason
+    verdict: ReleaseVerdict
+    reason: VerdictReason
     improving: bool
     p_value: float  # of a constant rate, against a falling one
     misclassifications: int
@@ -74,7 +74,7 @@ class Forecast(Value):
     target_time: float | None
     level_off_time: float | None
     budget: float
-    intervals: dict[str, Interval]  # by the name of the figure
+    intervals: dict[str, OpenInterval]  # by the name of the figure
     dispersion: float
     baselines: dict[str, Decision]
     backtest: Backtest | None
@@ -93,7 +93,7 @@ class Risks(Value):
     p_fn: float
     p_fp: float
     auc: float
-    intervals: dict[str, Interval]
+    intervals: dict[str, OpenInterval]
 
 
 class RocPoint(Value):
@@ -112,14 +112,14 @@ class MeanThreshold(Value):
     p_fp: float
 
 
-class Assessment(Risks):
+class ComplianceAssessment(Risks):
     """Its own figures are the chosen estimator's."""
 
     format: Literal["isletguard-compliance/1"] = "isletguard-compliance/1"
-    estimator: Estimator
+    estimator: BetaEstimator
     threshold: float
     window: int
-    estimators: dict[Estimator, Risks]
+    estimators: dict[BetaEstimator, Risks]
     observed: Risks  # the shares of windows that really fell on the wrong side
     mean_threshold: MeanThreshold
     good: Beta
@@ -132,20 +132,20 @@ class Cycle(Value):
     training_records: int
     rate: float  # misclassifications for each test event
     confusion: Confusion  # of the good pump's events and the bad one's
-    compliance: Assessment
+    compliance: ComplianceAssessment
 
 
-class Learner(Value):
+class LearningResult(Value):
     cycles: list[Cycle]
-    forecast: Forecast
+    forecast: ReadinessForecast
 
 
-class Experiment(Value):
+class ReadinessExperiment(Value):
     seed: int
     noise: NoiseLevel
     patients: int
     test_events: int  # of each device
-    classifiers: dict[str, Learner]
+    classifiers: dict[str, LearningResult]
     rules: Cycle  # the attack indicators themselves, which need no training
     # The rest is of the random forest.
     attackers: dict[str, list[Cycle]]
@@ -153,7 +153,7 @@ class Experiment(Value):
     noise_levels: dict[NoiseLevel, Cycle]
 
 
-class Readiness(Forecast):
+class Readiness(ReadinessForecast):
     """In the experiment, its own figures are the random forest's."""
 
     format: Literal["isletguard-readiness/1"] = "isletguard-readiness/1"
@@ -161,4 +161,4 @@ class Readiness(Forecast):
     time_unit: str
     rate_unit: str
     rounds: dict[int, Confusion] = Field(default_factory=dict)  # a run's, summed over its devices
-    experiment: Experiment | None = None
+    experiment: ReadinessExperiment | None = None

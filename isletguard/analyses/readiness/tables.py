@@ -4,24 +4,24 @@ from collections.abc import Mapping
 
 from isletguard.analyses.readiness.published import TABLE_4
 from isletguard.analyses.readiness.results import (
-    Assessment,
+    BetaEstimator,
+    ComplianceAssessment,
     Cycle,
-    Estimator,
-    Experiment,
-    Forecast,
     Prediction,
     Readiness,
-    Reason,
+    ReadinessExperiment,
+    ReadinessForecast,
     Risks,
+    VerdictReason,
 )
 from isletguard.display.table import Table
 
-ESTIMATORS: dict[Estimator, str] = {
+ESTIMATORS: dict[BetaEstimator, str] = {
     "beta": "Beta(α, β), by window",
     "one-parameter": "Beta(1, β), by window",
     "paper": "Beta(1, β), the paper's",
 }
-_REASONS: dict[Reason, str] = {
+_REASONS: dict[VerdictReason, str] = {
     "target_met": "The rate is under the target, by the upper end of its interval and in the last interval.",
     "target_within_budget": "The target is forecast to be met within the budget.",
     "target_beyond_budget": "The target is not forecast to be met within the budget.",
@@ -38,7 +38,7 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= value < 1e12 else f"{value:.4g}"
 
 
-def _figure(forecast: Forecast, name: str) -> str:
+def _figure(forecast: ReadinessForecast, name: str) -> str:
     if (value := getattr(forecast, name)) is None:
         return "–"
     if name not in forecast.intervals:
@@ -54,8 +54,8 @@ def _risks(risks: Risks) -> list[str]:
     ]
 
 
-def tables(result: Readiness | Assessment) -> list[Table]:
-    if isinstance(result, Assessment):
+def tables(result: Readiness | ComplianceAssessment) -> list[Table]:
+    if isinstance(result, ComplianceAssessment):
         return [compliance_table(result, "Compliance")]
     experiment = result.experiment
     return [
@@ -143,14 +143,14 @@ def _backtest_tables(result: Readiness) -> list[Table]:
 
 def rounds_table(result: Readiness) -> Table:
     rows = [
-        (str(place), f"{1 - each.accuracy:.2%}", f"{1 - each.recall:.2%}", f"{1 - each.benign_recall:.2%}")
-        for place, each in result.rounds.items()
+        (str(index), f"{1 - each.accuracy:.2%}", f"{1 - each.recall:.2%}", f"{1 - each.benign_recall:.2%}")
+        for index, each in result.rounds.items()
     ]
     header = ("Round", "Misclassified", "Attacks missed", "Benign flagged")
     return Table("Validation windows, by round", header, rows)
 
 
-def compliance_table(assessment: Assessment, title: str) -> Table:
+def compliance_table(assessment: ComplianceAssessment, title: str) -> Table:
     mean = assessment.mean_threshold
     rows = [[ESTIMATORS[name], *_risks(risks)] for name, risks in assessment.estimators.items()]
     rows.append(["Windows, as counted", *_risks(assessment.observed)])
@@ -169,7 +169,7 @@ def compliance_table(assessment: Assessment, title: str) -> Table:
     return Table(title, ("Estimator", *_RISKS), rows, note)
 
 
-def learning_tables(experiment: Experiment) -> list[Table]:
+def learning_tables(experiment: ReadinessExperiment) -> list[Table]:
     learners, cycles = experiment.classifiers, experiment.attackers["reckless"]
     rates = [
         [str(same[0].cycle), f"{same[0].training_records:,}", *(f"{each.rate:.2%}" for each in same)]
@@ -208,7 +208,7 @@ def learning_tables(experiment: Experiment) -> list[Table]:
     ]
 
 
-def attack_tables(experiment: Experiment) -> list[Table]:
+def attack_tables(experiment: ReadinessExperiment) -> list[Table]:
     attackers = {name: cycles[-1] for name, cycles in experiment.attackers.items()}
     shares = ", ".join(
         f"{name} {(each.confusion.caught + each.confusion.missed) / experiment.test_events:.1%}"

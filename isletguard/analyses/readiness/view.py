@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from isletguard.analyses.readiness import tables
-from isletguard.analyses.readiness.results import Assessment, Cycle, Experiment, Readiness
+from isletguard.analyses.readiness.results import ComplianceAssessment, Cycle, Readiness, ReadinessExperiment
 from isletguard.display.chart import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Chart, drawing
 from isletguard.display.page import Section, analysis_page
 from isletguard.display.table import Table
@@ -25,8 +25,8 @@ def parts(result: Readiness) -> list[Table | Chart]:
     return [verdict, _forecast(result), *figures, *rounds]
 
 
-def page(result: Readiness | Assessment) -> str:
-    if isinstance(result, Assessment):
+def page(result: Readiness | ComplianceAssessment) -> str:
+    if isinstance(result, ComplianceAssessment):
         chart = _rocs(
             "Bad devices flagged against good ones flagged, over all thresholds.", {"": {"": result}}
         )
@@ -66,7 +66,7 @@ def _forecast(result: Readiness) -> Chart:
     return chart
 
 
-def _learning(experiment: Experiment) -> list[Chart]:
+def _learning(experiment: ReadinessExperiment) -> list[Chart]:
     cycles = {name: learner.cycles for name, learner in experiment.classifiers.items()}
     by_cycle = {
         name: {f"Cycle {each[at].cycle}": each[at].compliance for at in (0, len(each) // 4, -1)}
@@ -78,7 +78,7 @@ def _learning(experiment: Experiment) -> list[Chart]:
     ]
 
 
-def _attacks(experiment: Experiment) -> list[Chart]:
+def _attacks(experiment: ReadinessExperiment) -> list[Chart]:
     panels = {
         "Attackers": {name: cycles[-1].compliance for name, cycles in experiment.attackers.items()},
         "Chance of a random attack": {
@@ -110,7 +110,7 @@ def _by_cycle(caption: str, series: Mapping[str, list[Cycle]]) -> Chart:
     return chart
 
 
-def _rocs(caption: str, panels: Mapping[str, Mapping[str, Assessment]]) -> Chart:
+def _rocs(caption: str, panels: Mapping[str, Mapping[str, ComplianceAssessment]]) -> Chart:
     chart = Chart(f"{caption} The dotted line is chance.")
     with drawing(chart, 3.7) as figure:
         row = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
@@ -121,7 +121,7 @@ def _rocs(caption: str, panels: Mapping[str, Mapping[str, Assessment]]) -> Chart
     return chart
 
 
-def _roc(axes: Axes, curves: Mapping[str, Assessment]) -> None:
+def _roc(axes: Axes, curves: Mapping[str, ComplianceAssessment]) -> None:
     chance = np.linspace(0, 1, 50) ** 3
     axes.plot(chance, chance, color=GREY, ls=":", lw=0.8)
     axes.set_xscale("function", functions=(np.cbrt, lambda root: root**3))

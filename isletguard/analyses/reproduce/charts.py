@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from isletguard.analyses.reproduce import published
 from isletguard.analyses.reproduce.game import Solution
-from isletguard.analyses.reproduce.results import Curves, Experiments
+from isletguard.analyses.reproduce.results import Experiments, LearningCurves
 from isletguard.display.chart import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, Chart, drawing
 
 _SHOWN_COST_DECADES = 4
@@ -49,7 +49,9 @@ def accuracy_by_round(experiments: Experiments) -> Chart:
     return chart
 
 
-def _draw_curves(axes: Axes, experiments: Experiments, measure: Callable[[Curves], Sequence[float]]) -> None:
+def _draw_curves(
+    axes: Axes, experiments: Experiments, measure: Callable[[LearningCurves], Sequence[float]]
+) -> None:
     rounds = range(1, experiments.plan.rounds + 1)
     for count, colour in zip(
         range(1, experiments.plan.devices + 1), cycle((ORANGE, PURPLE, GREEN, SKY, BLUE))

@@ -9,35 +9,37 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from isletguard.analyses.reproduce.plan import Blocks
+from isletguard.analyses.reproduce.plan import SpanSizes
 from isletguard.core.dosing import Therapy
 from isletguard.core.seeds import stream
 from isletguard.core.signals import STEPS_PER_DAY, Signals
 from isletguard.fl.detectors.dataset import Spans
-from isletguard.fl.detectors.paper.dataset import WARM_UP_STEPS, PaperStudy
-from isletguard.fl.detectors.paper.spec import PaperDesign
+from isletguard.fl.detectors.paper.dataset import WARM_UP_STEPS, PaperDataset
+from isletguard.fl.detectors.paper.spec import PaperSpec
 from isletguard.simulator.conditions import Conditions
-from isletguard.simulator.disturbances import draw_life, together
+from isletguard.simulator.disturbances import draw_disturbances, stack_disturbances
 from isletguard.simulator.loop import Loop
 from isletguard.simulator.patients import cohort, patient_name
 
 
 @dataclass(frozen=True)
-class Group:
+class DeviceGroup:
     """One seed's devices under one set of conditions."""
 
     seed: int
     histories: Sequence[Spans[Signals]]
     therapies: Sequence[Therapy]
 
-    def studies(self, design: PaperDesign) -> list[PaperStudy]:
+    def datasets(self, design: PaperSpec) -> list[PaperDataset]:
         return [
-            PaperStudy(design, spans, therapy, int(stream(self.seed, "study", place).integers(2**63)))
-            for place, (spans, therapy) in enumerate(zip(self.histories, self.therapies, strict=True))
+            PaperDataset(design, spans, therapy, int(stream(self.seed, "study", position).integers(2**63)))
+            for position, (spans, therapy) in enumerate(zip(self.histories, self.therapies, strict=True))
         ]
 
 
-def simulate(settings: Sequence[tuple[int, Conditions]], blocks: Blocks, scale: float) -> list[Group]:
+def simulate(
+    settings: Sequence[tuple[int, Conditions]], blocks: SpanSizes, scale: float
+) -> list[DeviceGroup]:
     """A group for each pair of seed and conditions."""
     *training, validation, test = (
         WARM_UP_STEPS + round(scale * count) for count in (*blocks.training, blocks.validation, blocks.test)
@@ -47,11 +49,11 @@ def simulate(settings: Sequence[tuple[int, Conditions]], blocks: Blocks, scale: 
     names = [patient_name(index) for index in range(devices)]
     people = cohort(names)
     lives = [
-        draw_life(conditions, appetite, days, stream(seed, "device", name.lower()))
+        draw_disturbances(conditions, appetite, days, stream(seed, "device", name.lower()))
         for seed, conditions in settings
         for name, appetite in zip(names, people.appetite, strict=True)
     ]
-    loop = Loop(cohort(names * len(settings)), together(lives))
+    loop = Loop(cohort(names * len(settings)), stack_disturbances(lives))
     loop.advance(steps)
 
     def spans(row: int) -> Spans[Signals]:
@@ -60,6 +62,6 @@ def simulate(settings: Sequence[tuple[int, Conditions]], blocks: Blocks, scale: 
 
     therapies = [Therapy(np.array(u), np.array(g)) for u, g in zip(people.basal_u, people.cr, strict=True)]
     return [
-        Group(seed, [spans(place * devices + index) for index in range(devices)], therapies)
-        for place, (seed, _) in enumerate(settings)
+        DeviceGroup(seed, [spans(position * devices + index) for index in range(devices)], therapies)
+        for position, (seed, _) in enumerate(settings)
     ]

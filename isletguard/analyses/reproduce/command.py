@@ -40,7 +40,7 @@ def reproduce(
     from isletguard.analyses.reproduce.results import Reproduction
     from isletguard.analyses.reproduce.tables import reproduction_tables
     from isletguard.commands.results import show
-    from isletguard.display.progress import Stages
+    from isletguard.display.progress import StageTimer
 
     plan = read_plan(config, seed, seeds, rounds, sensitivity)
     game = read_game(
@@ -53,11 +53,11 @@ def reproduce(
         weight_change=weight_change,
         traced_change=traced_change,
     )
-    folder, stage, experiments = ReproductionFolder.create(out), Stages(), None
+    folder, stage, experiments = ReproductionFolder.create(out), StageTimer(), None
     if train:
         with stage("load"):
-            from isletguard.analyses.reproduce.experiments import carry_out
-        experiments = carry_out(plan, stage)
+            from isletguard.analyses.reproduce.experiments import run_experiments
+        experiments = run_experiments(plan, stage)
 
     reproduction = Reproduction(experiments=experiments, game=solve(game), seconds=stage.seconds)
     folder.keep(reproduction)

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from isletguard.analyses.reproduce.cohorts import Group, simulate
-from isletguard.analyses.reproduce.federations import Federation, train
-from isletguard.analyses.reproduce.measuring import Bench
-from isletguard.analyses.reproduce.plan import Plan
+from isletguard.analyses.reproduce.cohorts import DeviceGroup, simulate
+from isletguard.analyses.reproduce.federations import FederationConfig, train
+from isletguard.analyses.reproduce.measuring import ModelBenchmark
+from isletguard.analyses.reproduce.plan import ReproductionConfig
 from isletguard.analyses.reproduce.results import Experiments, Sensitivity, Trial
 from isletguard.core.progress import Stage, in_threads
 
 
-def carry_out(plan: Plan, stage: Stage) -> Experiments:
+def run_experiments(plan: ReproductionConfig, stage: Stage) -> Experiments:
     settings = [(seed, plan.conditions) for seed in plan.seeds]
     settings += [(plan.seeds[0], variation.applied_to(plan.conditions)) for variation in plan.variations]
     with stage("simulate", 1):
@@ -20,20 +20,20 @@ def carry_out(plan: Plan, stage: Stage) -> Experiments:
     return Experiments(plan=plan, trials=trials, sensitivity=sensitivity)
 
 
-def _trial(plan: Plan, group: Group, stage: Stage) -> Trial:
+def _trial(plan: ReproductionConfig, group: DeviceGroup, stage: Stage) -> Trial:
     window, *other_windows = plan.windows
     federations = [
-        Federation(group, plan.devices, window, plan.bodies, plan.rounds),
-        *(Federation(group, plan.devices, other, (), plan.rounds) for other in other_windows),
+        FederationConfig(group, plan.devices, window, plan.bodies, plan.rounds),
+        *(FederationConfig(group, plan.devices, other, (), plan.rounds) for other in other_windows),
         *(
-            Federation(group, count, window, plan.bodies[-1:], plan.rounds)
+            FederationConfig(group, count, window, plan.bodies[-1:], plan.rounds)
             for count in range(1, plan.devices)
         ),
     ]
     with stage(f"seed {group.seed}", len(federations) + 1) as advance:
         trained = in_threads(train, federations, advance)
         whole, fewer = trained[0], trained[len(plan.windows) :]
-        benches = {each.federation.window: Bench(each) for each in trained[: len(plan.windows)]}
+        benches = {each.federation.window: ModelBenchmark(each) for each in trained[: len(plan.windows)]}
         return Trial(
             seed=group.seed,
             by_window={steps: bench.forecast() for steps, bench in benches.items()},
@@ -42,12 +42,17 @@ def _trial(plan: Plan, group: Group, stage: Stage) -> Trial:
         )
 
 
-def _sensitivity(plan: Plan, groups: Sequence[Group], stage: Stage) -> tuple[Sensitivity, ...]:
+def _sensitivity(
+    plan: ReproductionConfig, groups: Sequence[DeviceGroup], stage: Stage
+) -> tuple[Sensitivity, ...]:
     federations = [
-        Federation(group, plan.devices, plan.windows[0], plan.bodies[-1:], plan.rounds) for group in groups
+        FederationConfig(group, plan.devices, plan.windows[0], plan.bodies[-1:], plan.rounds)
+        for group in groups
     ]
     with stage("sensitivity", len(federations) + 1) as advance:
         return tuple(
-            Sensitivity(variation=variation, scores=Bench(each).classification(each.classifiers[0]).scores)
+            Sensitivity(
+                variation=variation, scores=ModelBenchmark(each).classification(each.classifiers[0]).scores
+            )
             for variation, each in zip(plan.variations, in_threads(train, federations, advance), strict=True)
         )

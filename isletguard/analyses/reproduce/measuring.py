@@ -3,11 +3,11 @@
 import time
 from statistics import median
 
-from isletguard.analyses.reproduce.federations import Classifier, Trained
-from isletguard.analyses.reproduce.results import Classification, Footprint, Forecast
+from isletguard.analyses.reproduce.federations import TrainedClassifier, TrainedFederation
+from isletguard.analyses.reproduce.results import Classification, Footprint, ForecastErrors
 from isletguard.analyses.retraining import predictor
 from isletguard.fl.detectors.dataset import Models
-from isletguard.fl.detectors.paper.spec import PaperDesign
+from isletguard.fl.detectors.paper.spec import PaperSpec
 from isletguard.fl.examples import Predictor
 from isletguard.fl.export import probes, to_litert
 from isletguard.fl.metrics import Mean, Scores
@@ -15,33 +15,35 @@ from isletguard.fl.network import Architecture, Tier
 from isletguard.fl.runtime import LiteModel
 
 
-class Bench:
+class ModelBenchmark:
     """The converter keeps global state and latency needs a quiet process, so use it from one thread."""
 
-    def __init__(self, trained: Trained) -> None:
-        design = PaperDesign(window=trained.federation.window)
+    def __init__(self, trained: TrainedFederation) -> None:
+        design = PaperSpec(window=trained.federation.window)
         shape = design.architecture(Tier.ESTIMATOR)
-        self._studies = trained.federation.group.studies(design)
+        self._datasets = trained.federation.group.datasets(design)
         self._float = predictor(design, Tier.ESTIMATOR, trained.estimator)
         self._int8 = LiteModel(to_litert(shape, trained.estimator, probes(shape)))
 
-    def forecast(self) -> Forecast:
-        return Forecast(int8_mg_dl=self._rmse_mg_dl(self._int8), float32_mg_dl=self._rmse_mg_dl(self._float))
+    def forecast(self) -> ForecastErrors:
+        return ForecastErrors(
+            int8_mg_dl=self._rmse_mg_dl(self._int8), float32_mg_dl=self._rmse_mg_dl(self._float)
+        )
 
-    def classification(self, classifier: Classifier) -> Classification:
+    def classification(self, classifier: TrainedClassifier) -> Classification:
         design, weights = classifier.design, classifier.weights
         shape = design.architecture(Tier.CLASSIFIER)
         int8, float32 = to_litert(shape, weights, probes(shape)), to_litert(shape, weights, None)
         trained = Models(self._float, predictor(design, Tier.CLASSIFIER, weights), classifier.threshold)
         exported = Models(self._int8, LiteModel(int8), classifier.threshold)
         return Classification(
-            scores=sum((study.test(trained, exported) for study in self._studies), Scores()),
+            scores=sum((dataset.test(trained, exported) for dataset in self._datasets), Scores()),
             int8=_footprint(int8, shape),
             float32=_footprint(float32, shape),
         )
 
     def _rmse_mg_dl(self, estimator: Predictor) -> float:
-        return sum((study.squared_error(estimator) for study in self._studies), Mean()).root
+        return sum((dataset.squared_error(estimator) for dataset in self._datasets), Mean()).root
 
 
 def _footprint(content: bytes, shape: Architecture) -> Footprint:

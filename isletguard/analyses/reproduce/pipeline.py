@@ -8,7 +8,7 @@ from typing import Any, Self
 from pydantic import ValidationError
 
 from isletguard.analyses.reproduce.game import Game
-from isletguard.analyses.reproduce.plan import VARIATIONS, Blocks, Plan
+from isletguard.analyses.reproduce.plan import VARIATIONS, ReproductionConfig, SpanSizes
 from isletguard.analyses.reproduce.results import Reproduction
 from isletguard.analyses.reproduce.view import render
 from isletguard.clients.population import TEST_BLOCKS, TRAINING_BLOCKS, VALIDATION_BLOCKS
@@ -16,10 +16,12 @@ from isletguard.core.files import write_atomic
 from isletguard.core.values import InputError
 from isletguard.run.config import read_settings, refusal
 
-TABLE_V = Blocks(training=TRAINING_BLOCKS, validation=VALIDATION_BLOCKS, test=TEST_BLOCKS)
+TABLE_V = SpanSizes(training=TRAINING_BLOCKS, validation=VALIDATION_BLOCKS, test=TEST_BLOCKS)
 
 
-def read_plan(config: Path | None, seed: int | None, seeds: int, rounds: int | None, vary: bool) -> Plan:
+def read_plan(
+    config: Path | None, seed: int | None, seeds: int, rounds: int | None, vary: bool
+) -> ReproductionConfig:
     """Whatever detector the file names, the paper's is meant, and with it the paper's conditions."""
     options: dict[str, Any] = {"detector": {"design": "paper"}, "seed": seed, "rounds": rounds}
     settings = read_settings(config, **options)
@@ -27,7 +29,7 @@ def read_plan(config: Path | None, seed: int | None, seeds: int, rounds: int | N
         raise InputError(
             f"{config}: clients cannot be {settings.clients}: the paper has {len(TRAINING_BLOCKS)} devices"
         )
-    return Plan(
+    return ReproductionConfig(
         blocks=TABLE_V,
         seeds=tuple(range(settings.seed, settings.seed + seeds)),
         rounds=settings.rounds,

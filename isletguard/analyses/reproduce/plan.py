@@ -1,7 +1,7 @@
 """Which of the paper's experiments to repeat, and under which other conditions."""
 
 from isletguard.core.values import Value
-from isletguard.fl.network import Body
+from isletguard.fl.network import Backbone
 from isletguard.simulator.conditions import EVERYDAY, LABORATORY, Conditions
 
 
@@ -29,7 +29,7 @@ VARIATIONS = (
 )
 
 
-class Blocks(Value):
+class SpanSizes(Value):
     """The sizes of each device's spans, before any scaling."""
 
     training: tuple[int, ...]  # by device
@@ -37,16 +37,16 @@ class Blocks(Value):
     test: int
 
 
-class Plan(Value):
+class ReproductionConfig(Value):
     """The first window and the last body are the detector proper; the others are compared with it."""
 
-    blocks: Blocks
+    blocks: SpanSizes
     seeds: tuple[int, ...] = (0, 1, 2)
     rounds: int = 20
     data_scale: float = 1.0
     conditions: Conditions = LABORATORY
     windows: tuple[int, ...] = (5, 7, 9)
-    bodies: tuple[Body, ...] = ("mlp", "cnn", "bilstm")
+    bodies: tuple[Backbone, ...] = ("mlp", "cnn", "bilstm")
     variations: tuple[Variation, ...] = VARIATIONS  # on the first seed alone
 
     @property

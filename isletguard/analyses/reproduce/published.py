@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from isletguard.fl.network import Body
+from isletguard.fl.network import Backbone
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Published:
 
 RMSE_BY_WINDOW = {5: 1.3482, 7: 1.9959, 9: 2.6099}
 # The middle column's name is missing from the text that we read. We take it to be a CNN.
-CLASSIFIERS: dict[Body, Published] = {
+CLASSIFIERS: dict[Backbone, Published] = {
     "mlp": Published(0.9871, 0.9879, 0.9869, 0.9873, 0.1930, 1553),
     "cnn": Published(0.9917, 0.9907, 0.9924, 0.9916, 0.7127, 1749),
     "bilstm": Published(0.9974, 0.9972, 0.9993, 0.9983, 1.1110, 25_161, 17.2256, 43_677),

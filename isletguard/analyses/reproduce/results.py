@@ -3,10 +3,10 @@
 from typing import Literal
 
 from isletguard.analyses.reproduce.game import Solution
-from isletguard.analyses.reproduce.plan import Plan, Variation
+from isletguard.analyses.reproduce.plan import ReproductionConfig, Variation
 from isletguard.core.values import Value
 from isletguard.fl.metrics import Scores
-from isletguard.fl.network import Body
+from isletguard.fl.network import Backbone
 
 
 class Footprint(Value):
@@ -22,14 +22,14 @@ class Classification(Value):
     float32: Footprint
 
 
-class Forecast(Value):
+class ForecastErrors(Value):
     """RMSE on the test spans."""
 
     int8_mg_dl: float
     float32_mg_dl: float
 
 
-class Curves(Value):
+class LearningCurves(Value):
     """After each round, on the validation spans of all devices, whether they trained or not."""
 
     rmse_mg_dl: tuple[float, ...]
@@ -38,9 +38,9 @@ class Curves(Value):
 
 class Trial(Value):
     seed: int
-    by_window: dict[int, Forecast]
-    by_devices: dict[int, Curves]
-    by_body: dict[Body, Classification]
+    by_window: dict[int, ForecastErrors]
+    by_devices: dict[int, LearningCurves]
+    by_body: dict[Backbone, Classification]
 
 
 class Sensitivity(Value):
@@ -49,7 +49,7 @@ class Sensitivity(Value):
 
 
 class Experiments(Value):
-    plan: Plan
+    plan: ReproductionConfig
     trials: tuple[Trial, ...]
     sensitivity: tuple[Sensitivity, ...]
 

@@ -11,9 +11,9 @@ from isletguard.analyses.reproduce.results import Experiments, Footprint, Reprod
 from isletguard.display.table import Table, percent
 from isletguard.fl.detectors.paper.tampering import FEATURES
 from isletguard.fl.metrics import Confusion, Scores
-from isletguard.fl.network import Body
+from isletguard.fl.network import Backbone
 
-BODY_NAMES: dict[Body, str] = {"mlp": "MLP", "cnn": "CNN", "bilstm": "BiLSTM"}
+BODY_NAMES: dict[Backbone, str] = {"mlp": "MLP", "cnn": "CNN", "bilstm": "BiLSTM"}
 _FORECAST_BASELINES = {"linear": "Linear, per device", "last_value": "Last value"}
 _MEASURES: dict[str, Callable[[Confusion], float]] = {
     "Accuracy": attrgetter("accuracy"),
@@ -55,9 +55,9 @@ def setting(experiments: Experiments) -> str:
 def targets_table(experiments: Experiments) -> Table:
     rmse = _rmse_mg_dl(experiments.scores, "exported")
     accuracy = [each.confusions["exported"].accuracy for each in experiments.scores]
-    most_mg_dl, least = published.TARGET_RMSE_MG_DL, published.TARGET_ACCURACY
+    max_mg_dl, least = published.TARGET_RMSE_MG_DL, published.TARGET_ACCURACY
     rows = [
-        ("RMSE, mg/dL", str(most_mg_dl), spread(rmse), _verdict(mean(rmse) <= most_mg_dl)),
+        ("RMSE, mg/dL", str(max_mg_dl), spread(rmse), _verdict(mean(rmse) <= max_mg_dl)),
         ("Accuracy, %", f"{100 * least:.2f}", _percents(accuracy), _verdict(mean(accuracy) >= least)),
     ]
     return Table(
@@ -115,7 +115,7 @@ def quality_table(experiments: Experiments) -> Table:
 
 
 def features_table(experiments: Experiments) -> Table:
-    def recalls(body: Body, feature: str) -> str:
+    def recalls(body: Backbone, feature: str) -> str:
         return _percents(each.by_body[body].scores.by_attack[feature].recall for each in experiments.trials)
 
     bodies = experiments.plan.bodies

@@ -10,27 +10,27 @@ from isletguard.analyses.threats.panels import panels
 from isletguard.analyses.threats.readings import Readings
 from isletguard.analyses.threats.results import (
     AnomalyKind,
-    Attack,
-    Attacker,
-    Comparison,
+    AttackerLimits,
     DecisionKind,
+    FoundAttack,
+    GoalVerdict,
+    ModelComparison,
     Resiliency,
     Threats,
-    Verdict,
 )
 from isletguard.analyses.threats.smallest import Finding
-from isletguard.analyses.threats.solving import Question
-from isletguard.analyses.threats.survey import Examined
-from isletguard.analyses.threats.system import Forgery, Goal, Means, System
+from isletguard.analyses.threats.solving import SolverQuery
+from isletguard.analyses.threats.survey import GoalAnalysis
+from isletguard.analyses.threats.system import AttackerCapability, AttackGoal, ForgedReading, System
 from isletguard.core.progress import Stage
 from isletguard.core.values import InputError
 
 TRUSTED_SHARE = 0.9
-_MOST_TRIED = 400  # rows of a label that are checked for being usable, unless more are asked for
+_MAX_TRIED = 400  # rows of a label that are checked for being usable, unless more are asked for
 
 
 @dataclass(frozen=True)
-class Request:
+class ThreatRequest:
     max_change: float = 0.2
     max_sensors: int | None = None
     reachable: Sequence[str] = ()  # by default, all
@@ -45,21 +45,21 @@ class Request:
     seed: int = 0
 
 
-class Analysis:
-    def __init__(self, readings: Readings, request: Request, stage: Stage) -> None:
+class FormalAnalysis:
+    def __init__(self, readings: Readings, request: ThreatRequest, stage: Stage) -> None:
         self._readings, self._request, self._stage = readings, request, stage
         self._names = readings.label_names
         reachable = frozenset(map(readings.sensor, request.reachable or readings.sensors))
         most = min(request.max_sensors or len(reachable), len(reachable))
-        self.means = Means(reachable, most, request.max_change)
+        self.means = AttackerCapability(reachable, most, request.max_change)
         self._target = None if request.target is None else readings.label(request.target)
-        self._chosen = None if request.row is None else readings.place(request.row)
+        self._chosen = None if request.row is None else readings.index(request.row)
         self._notes = list(readings.notes)
         with stage("fit", len(self._names)) as advance:
             self.fitted = Fitted.of(readings, request.anomaly_model, request.accept, request.seed, advance)
             self.system = self.fitted.system(request.model)
             self._labels = self.fitted.labels()
-            tried = _MOST_TRIED + 2 * request.rows
+            tried = _MAX_TRIED + 2 * request.rows
             self._passing = [
                 self.fitted.passing(self.system, each, tried) for each in range(len(self._names))
             ]
@@ -70,10 +70,10 @@ class Analysis:
         with self._stage("attacks", len(goals)) as advance:
             examined = []
             for _, goal in goals:
-                examined.append(Examined.of(self.question(goal)))
+                examined.append(GoalAnalysis.of(self.question(goal)))
                 advance()
             protection = survey.protection(examined, means, readings.sensors, self.question)
-        rows = [int(readings.numbers[place]) for place, _ in goals]
+        rows = [int(readings.numbers[index]) for index, _ in goals]
         found = sorted(
             (
                 (row, each.goal, forgery, each.smallest)
@@ -94,7 +94,7 @@ class Analysis:
             majority_accuracy=self.fitted.majority_accuracy(),
             accepted_share=accepted_share(self._labels),
             labels=self._labels,
-            attacker=Attacker(
+            attacker=AttackerLimits(
                 reachable=[readings.sensors[sensor] for sensor in sorted(means.reachable)],
                 max_sensors=means.sensors,
                 max_change=means.change,
@@ -102,7 +102,7 @@ class Analysis:
             ),
             timeout_s=request.timeout_s,
             verdicts=[
-                Verdict(
+                GoalVerdict(
                     **self._about(row, each.goal),
                     status=each.smallest.status,
                     safe_sensors=each.smallest.safe_sensors,
@@ -119,25 +119,25 @@ class Analysis:
             notes=self._notes,
         )
 
-    def question(self, goal: Goal, system: System | None = None) -> Question:
-        return Question(system or self.system, goal, self.means, self._request.timeout_s)
+    def question(self, goal: AttackGoal, system: System | None = None) -> SolverQuery:
+        return SolverQuery(system or self.system, goal, self.means, self._request.timeout_s)
 
-    def goals(self) -> list[tuple[int, Goal]]:
+    def goals(self) -> list[tuple[int, AttackGoal]]:
         """Each with its row's place. Rows are held-out ones that pass as their own label (eq. 20)."""
         if self._chosen is not None:
             return [(self._chosen, goal) for goal in self._goals_of_chosen(self._chosen)]
         return [
-            (place, Goal(source, target, self._readings.values[place]))
+            (index, AttackGoal(source, target, self._readings.values[index]))
             for source, passing in enumerate(self._passing)
-            for place in sorted(passing[self.fitted.held_out[passing]][: self._request.rows].tolist())
+            for index in sorted(passing[self.fitted.held_out[passing]][: self._request.rows].tolist())
             for target in self._targets(source)
         ]
 
     def _targets(self, source: int) -> list[int]:
         return [each for each in range(len(self._names)) if each != source and self._target in (None, each)]
 
-    def _goals_of_chosen(self, place: int) -> list[Goal]:
-        row, true, recorded = self._request.row, self._readings.values[place], self._readings.labels[place]
+    def _goals_of_chosen(self, index: int) -> list[AttackGoal]:
+        row, true, recorded = self._request.row, self._readings.values[index], self._readings.labels[index]
         source = int(self.system.model.predict(true[None])[0])
         if source == self._target:
             raise InputError(f"row {row} is decided as {self._names[source]} already; name another --target")
@@ -151,10 +151,10 @@ class Analysis:
                 f"Row {row} raises an alarm with no attack: it is outside its decision's hulls."
             )
         targets = [each for each in self._targets(source) if each != recorded or each == self._target]
-        return [Goal(source, target, true) for target in targets]
+        return [AttackGoal(source, target, true) for target in targets]
 
-    def _note_weak_proofs(self, goals: Sequence[tuple[int, Goal]]) -> None:
-        zeros = (self._readings.values[[place for place, _ in goals]] == 0).any(axis=0)
+    def _note_weak_proofs(self, goals: Sequence[tuple[int, AttackGoal]]) -> None:
+        zeros = (self._readings.values[[index for index, _ in goals]] == 0).any(axis=0)
         if names := [self._readings.sensors[each] for each in sorted(self.means.reachable) if zeros[each]]:
             self._notes.append(
                 f"A relative limit allows no change of a zero. Some rows read zero in: {', '.join(names)}."
@@ -167,7 +167,7 @@ class Analysis:
                     "Raise --accept, or give it more rows."
                 )
 
-    def _about(self, row: int, goal: Goal) -> dict[str, Any]:
+    def _about(self, row: int, goal: AttackGoal) -> dict[str, Any]:
         return {
             "row": row,
             "source": self._names[goal.source],
@@ -175,9 +175,9 @@ class Analysis:
             "accepted_share": self._labels[goal.target].accepted_share,
         }
 
-    def _attack(self, row: int, goal: Goal, forgery: Forgery, finding: Finding) -> Attack:
+    def _attack(self, row: int, goal: AttackGoal, forgery: ForgedReading, finding: Finding) -> FoundAttack:
         altered = {self._readings.sensors[sensor]: sensor for sensor in forgery.sensors}
-        return Attack(
+        return FoundAttack(
             **self._about(row, goal),
             sensors=list(altered),
             values={name: forgery.forged[sensor] for name, sensor in altered.items()},
@@ -187,7 +187,7 @@ class Analysis:
             minimal=finding.is_minimal(self.means),
         )
 
-    def _resiliency(self, examined: Sequence[Examined]) -> list[Resiliency]:
+    def _resiliency(self, examined: Sequence[GoalAnalysis]) -> list[Resiliency]:
         pairs = [(source, target) for source in range(len(self._names)) for target in self._targets(source)]
         findings: dict[tuple[int, int], list[Finding]] = {pair: [] for pair in pairs if self._chosen is None}
         for each in examined:
@@ -195,12 +195,12 @@ class Analysis:
         found = []
         with self._stage("resiliency", len(findings)) as advance:
             for (source, target), of_pair in findings.items():
-                found.append(self._resiliency_of(Goal(source, target), of_pair))
+                found.append(self._resiliency_of(AttackGoal(source, target), of_pair))
                 advance()
         by_source = [[each for each in found if each.source == name] for name in self._names]
         return found + [survey.to_any_label(each) for each in by_source if len(each) > 1]
 
-    def _resiliency_of(self, goal: Goal, findings: Sequence[Finding]) -> Resiliency:
+    def _resiliency_of(self, goal: AttackGoal, findings: Sequence[Finding]) -> Resiliency:
         of_any = None
         if self._chosen is None:
             known = [each.forgery for each in findings if each.forgery]
@@ -215,7 +215,7 @@ class Analysis:
             accepted_share=self._labels[goal.target].accepted_share,
         )
 
-    def _comparison(self, goals: Sequence[tuple[int, Goal]]) -> list[Comparison]:
+    def _comparison(self, goals: Sequence[tuple[int, AttackGoal]]) -> list[ModelComparison]:
         """On the goals whose row all the models decide alike, behind the same hulls."""
         comparisons = []
         with self._stage("fit others", 1):
@@ -225,9 +225,9 @@ class Analysis:
             }
         shared = [
             goal
-            for place, goal in goals
+            for index, goal in goals
             if all(
-                each.model.predict(self._readings.values[[place]]) == goal.source for each in systems.values()
+                each.model.predict(self._readings.values[[index]]) == goal.source for each in systems.values()
             )
         ]
         with self._stage("compare", len(systems) * len(shared)) as advance:
@@ -237,7 +237,7 @@ class Analysis:
                     findings.append(survey.exposure(self.question(goal, system)))
                     advance()
                 comparisons.append(
-                    Comparison(
+                    ModelComparison(
                         model=kind,
                         accuracy=self.fitted.accuracy(system),
                         one_sensor_attacks=survey.count(findings, 1).attacks,

@@ -8,19 +8,19 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from isletguard.analyses.evaluate.cases import HAZARD_MG_DL
-from isletguard.analyses.threats.results import Attack, Bound, LoopThreats, Panel, Threats
+from isletguard.analyses.threats.results import Bound, FoundAttack, LoopThreats, Panel, Threats
 from isletguard.analyses.threats.tables import MODELS, limit, resilience
 from isletguard.core.signals import STEP_MIN
 from isletguard.display.chart import BLUE, GREEN, GREY, ORANGE, RED, SKY, Chart, drawing
 from isletguard.display.terminal import printable
 
-_MOST_SENSORS, _MOST_WRITTEN_LABELS, _MOST_LETTERS = 20, 10, 28
+_MAX_SENSORS, _MAX_WRITTEN_LABELS, _MAX_LETTERS = 20, 10, 28
 
 
 def _short(names: Sequence[str]) -> list[str]:
     """Also without what XML cannot hold."""
     return [
-        printable(name if len(name) <= _MOST_LETTERS else name[: _MOST_LETTERS - 1] + "…") for name in names
+        printable(name if len(name) <= _MAX_LETTERS else name[: _MAX_LETTERS - 1] + "…") for name in names
     ]
 
 
@@ -47,7 +47,7 @@ def hulls_chart(result: Threats) -> Chart:
     return chart
 
 
-def _draw_panel(axes: Axes, panel: Panel, attack: Attack) -> list[Line2D]:
+def _draw_panel(axes: Axes, panel: Panel, attack: FoundAttack) -> list[Line2D]:
     """Returns what the legend names."""
     handles = []
     for name, colour in ((attack.source, BLUE), (attack.target, ORANGE)):
@@ -89,7 +89,7 @@ def _bounds(axes: Axes, bounds: dict[tuple[int, int], Bound], names: Sequence[st
     safe = np.full((len(names), len(names)), np.nan)
     for (source, target), bound in bounds.items():
         safe[source, target] = bound.safe_sensors
-        if len(names) <= _MOST_WRITTEN_LABELS:
+        if len(names) <= _MAX_WRITTEN_LABELS:
             colour = "white" if bound.safe_sensors > most / 2 else "black"
             words = resilience(bound).replace("no ", "no\n").replace("undecided ", "undecided\n")
             axes.text(target, source, words, ha="center", va="center", color=colour, size=8)
@@ -118,7 +118,7 @@ def grid_chart(result: Threats) -> Chart:
 
 def sensors_chart(result: Threats) -> Chart:
     chart = Chart("How often each sensor is used and needed, and what protecting them in turn leaves.")
-    uses = [each for each in result.sensor_use if each.used][:_MOST_SENSORS]
+    uses = [each for each in result.sensor_use if each.used][:_MAX_SENSORS]
     with drawing(chart, 1.2 + 0.28 * max(len(uses), len(result.protection) + 1)) as figure:
         by_sensor, by_step = figure.subplots(1, 2)
         by_sensor.barh(range(len(uses)), [each.used for each in uses], color=SKY, label="In smallest attacks")
@@ -147,8 +147,8 @@ def comparison_chart(result: Threats) -> Chart:
     kinds = {"Attack on one sensor": RED, "Attack on more": ORANGE, "Undecided": GREY, "None exists": BLUE}
     with drawing(chart, 1.9) as figure:
         axes, names = figure.subplots(), [MODELS[each.model] for each in result.comparison]
-        for place, (label, colour) in enumerate(kinds.items()):
-            axes.barh(names, counts[:, place], left=counts[:, :place].sum(axis=1), color=colour, label=label)
+        for index, (label, colour) in enumerate(kinds.items()):
+            axes.barh(names, counts[:, index], left=counts[:, :index].sum(axis=1), color=colour, label=label)
         _count_goals(axes)
         figure.legend(loc="outside upper center", ncols=len(kinds))
     return chart

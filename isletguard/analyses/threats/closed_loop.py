@@ -10,18 +10,18 @@ from isletguard.fl.detectors.episodes.patient_stats import CALIBRATION_DAYS
 from isletguard.fl.detectors.episodes.scoring import Scorer
 from isletguard.fl.detectors.manifest import Detector
 from isletguard.fl.detectors.paper.features import PaperFeatures
-from isletguard.fl.detectors.paper.spec import PaperDesign
+from isletguard.fl.detectors.paper.spec import PaperSpec
 from isletguard.fl.examples import predict_each
 from isletguard.monitor.monitor import Monitor
 from isletguard.simulator.loop import Loop
-from isletguard.simulator.perturbation import Interference
+from isletguard.simulator.perturbation import Perturbation
 
 WATCHED_FROM = CALIBRATION_DAYS * STEPS_PER_DAY
 _LEAD_STEPS = 2 * MEMORY_STEPS  # all that the controller and the paper's detector remember
 
 
 @dataclass(frozen=True)
-class Played:
+class LoopResult:
     """A row for each manipulation, and a column for each step from its onset."""
 
     seen: Signals
@@ -29,7 +29,7 @@ class Played:
     flagged: Flags
 
 
-class Subject:
+class TargetPatient:
     """The detector calibrates on the first days of the loop's row, and watches the rest."""
 
     def __init__(self, detector: Detector, loop: Loop, row: int) -> None:
@@ -37,7 +37,7 @@ class Subject:
         self.blood_mg_dl = loop.blood_mg_dl[row]
         self._baseline, watched = loop.seen[row, :WATCHED_FROM], loop.seen[row, WATCHED_FROM:][None]
         self._paper: list[PaperFeatures] = []
-        if isinstance(design := detector.manifest.design, PaperDesign):
+        if isinstance(design := detector.manifest.design, PaperSpec):
             therapy = Therapy(loop.therapy.basal_u[row], loop.therapy.carbs_g_per_u[row])
             # `evaluate` gives this design the pump's settings and `detect` does not. Attacks must pass both.
             self._paper = [PaperFeatures(design.window, self._baseline, each) for each in (therapy, None)]
@@ -45,23 +45,23 @@ class Subject:
             scores = self._paper_scores(watched, watched.steps)
         else:
             self._scorer = Scorer(self._baseline, self._models.estimator, self._models.classifier)
-            self._watcher = self._scorer.watcher(self._baseline)
-            scores = self._scorer.scores(self._watcher.observe(watched))
+            self._extractor = self._scorer.extractor(self._baseline)
+            scores = self._scorer.scores(self._extractor.observe(watched))
         self.flagged = np.append(np.zeros(WATCHED_FROM, bool), scores[0] > self._models.threshold)
 
-    def play(self, onsets: Integers, changes: Floats) -> Played:
+    def play(self, onsets: Integers, changes: Floats) -> LoopResult:
         """From each onset, the sensor's signal is off by a share for each step."""
         steps = changes.shape[1]
         branches = self._loop.branch(np.full(len(onsets), self._row), onsets, _LEAD_STEPS, steps)
-        for place, change in enumerate(changes):
-            branches.interfere(place, steps, Interference(sensor_gain=1 + change))
+        for index, change in enumerate(changes):
+            branches.perturb(index, steps, Perturbation(sensor_gain=1 + change))
         branches.advance()
         seen = branches.seen[:, -steps:]
         if self._paper:
             scores = self._paper_scores(branches.seen, steps)
         else:
-            scores = self._scorer.scores(self._watcher.branch(onsets - WATCHED_FROM).observe(seen))
-        return Played(seen, branches.blood_mg_dl[:, -steps:], scores > self._models.threshold)
+            scores = self._scorer.scores(self._extractor.branch(onsets - WATCHED_FROM).observe(seen))
+        return LoopResult(seen, branches.blood_mg_dl[:, -steps:], scores > self._models.threshold)
 
     def monitor_flags(self, onset: int, seen: Signals) -> Flags:
         """One manipulation's signals through the on-device monitor, a step at a time, as `detect` runs it."""

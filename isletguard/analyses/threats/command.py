@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from isletguard.analyses.threats.results import AnomalyKind, DecisionKind
 from isletguard.commands import options
-from isletguard.commands.results import Outlet
+from isletguard.commands.results import Output
 from isletguard.core.values import InputError
 from isletguard.display.terminal import printable
 
@@ -101,22 +101,22 @@ def threats(
         raise InputError(f"cannot read {source}: there is no such file or run folder")
     if source is not None and not is_run and label is None:
         raise InputError(f"name the column of {source} that holds the decisions, with --label")
-    outlet = Outlet.of(source if is_run else None, out, as_json)
+    output = Output.of(source if is_run else None, out, as_json)
 
     from isletguard.analyses.threats import pipeline as job
     from isletguard.analyses.threats.tables import loop_tables, threat_tables
     from isletguard.analyses.threats.view import loop_page, table_page
 
     shared = _given(max_change=max_change, seed=seed or 0)
-    if outlet.run:
-        found = job.search_run(outlet.run, patients, conditions, shared | search)
-        outlet.deliver("threats", found, loop_tables, loop_page)
+    if output.run:
+        found = job.search_run(output.run, patients, conditions, shared | search)
+        output.deliver("threats", found, loop_tables, loop_page)
         return
     settings = {_FIELDS.get(name, name): value for name, value in (shared | attacker | models).items()}
     result = job.analyse_table(source, label or "", ignore or (), settings)
     for note in () if as_json else result.notes:
         print(printable(note))
-    outlet.deliver("threats", result, threat_tables, table_page)
+    output.deliver("threats", result, threat_tables, table_page)
 
 
 def _given(**values: object) -> dict[str, Any]:

@@ -18,14 +18,14 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from isletguard.analyses.threats.formulas import FALSE, TRUE, Script, Term, all_of, any_of
+from isletguard.analyses.threats.formulas import FALSE, TRUE, SmtScript, Term, all_of, any_of
 from isletguard.analyses.threats.results import DecisionKind
 from isletguard.core.signals import Floats, Integers
 
 Model: TypeAlias = DecisionTreeClassifier | Pipeline
-Unit = tuple[list[Fraction], Fraction]  # its weights and its bias
+Neuron = tuple[list[Fraction], Fraction]  # its weights and its bias
 HIDDEN_UNITS = 8
-_MOST_LEAVES, _MOST_DEPTH = 512, 32
+_MAX_LEAVES, _MAX_DEPTH = 512, 32
 _LEAF = -1
 _GRAIN = Fraction(1, 256)
 
@@ -34,7 +34,7 @@ def fit_decisions(kind: DecisionKind, values: Floats, labels: Integers, rng: np.
     """`labels` count from 0, and each must occur."""
     state = int(rng.integers(2**31))
     if kind == "tree":
-        tree = DecisionTreeClassifier(max_depth=_MOST_DEPTH, max_leaf_nodes=_MOST_LEAVES, random_state=state)
+        tree = DecisionTreeClassifier(max_depth=_MAX_DEPTH, max_leaf_nodes=_MAX_LEAVES, random_state=state)
         return tree.fit(values, labels)
     # Powers of two as scales, and weights learnt in single precision, keep the solver's fractions short.
     scaler = StandardScaler().fit(values)
@@ -49,7 +49,7 @@ def fit_decisions(kind: DecisionKind, values: Floats, labels: Integers, rng: np.
         return make_pipeline(scaler, model.fit(scaler.transform(values).astype(np.float32), labels))
 
 
-def decides(script: Script, model: Model, reading: Sequence[Term], label: int) -> str:
+def decides(script: SmtScript, model: Model, reading: Sequence[Term], label: int) -> str:
     """That the model gives the reading this label."""
     if isinstance(model, DecisionTreeClassifier):
         return _tree_decides(script, model, reading, label)
@@ -78,7 +78,7 @@ def decides(script: Script, model: Model, reading: Sequence[Term], label: int) -
 
 
 @lru_cache(maxsize=4)
-def _layers(model: Pipeline) -> list[list[Unit]]:
+def _layers(model: Pipeline) -> list[list[Neuron]]:
     """Each unit's weights and bias, with the scaler folded into the first layer."""
     scaler, last = model[0], model[-1]
     exact = np.vectorize(lambda value: Fraction(float(value)), [object])
@@ -103,7 +103,7 @@ def _chord(total: Term) -> Fraction:
     return -(-total.high / (total.high - total.low) // _GRAIN) * _GRAIN
 
 
-def _relu(script: Script, total: Term, helps: bool) -> Term:
+def _relu(script: SmtScript, total: Term, helps: bool) -> Term:
     """A unit that never `helps` the label needs no cap, and so no cases: overstating it gains nothing."""
     if total.high <= 0:
         return Term.constant(0)
@@ -117,7 +117,7 @@ def _relu(script: Script, total: Term, helps: bool) -> Term:
 
 
 def _ceiling(
-    layer: Sequence[Unit],
+    layer: Sequence[Neuron],
     totals: Sequence[Term],
     weights: Sequence[Fraction],
     bias: Fraction,
@@ -138,7 +138,9 @@ def _ceiling(
     return slopes, inputs, bias
 
 
-def _tree_decides(script: Script, model: DecisionTreeClassifier, reading: Sequence[Term], label: int) -> str:
+def _tree_decides(
+    script: SmtScript, model: DecisionTreeClassifier, reading: Sequence[Term], label: int
+) -> str:
     tree = model.tree_
 
     def below(node: int) -> str:

@@ -9,13 +9,13 @@ import numpy as np
 from isletguard.analyses.threats.decisions import fit_decisions
 from isletguard.analyses.threats.hulls import Hulls
 from isletguard.analyses.threats.readings import Readings
-from isletguard.analyses.threats.results import AnomalyKind, DecisionKind, Label
+from isletguard.analyses.threats.results import AnomalyKind, DecisionKind, LabelSummary
 from isletguard.analyses.threats.system import System
 from isletguard.core.seeds import stream
 from isletguard.core.signals import Flags, Floats, Integers
 
 _HELD_OUT_SHARE = 0.25
-_MOST_ROWS = 10_000  # for one label's hulls, and for each share that is measured
+_MAX_ROWS = 10_000  # for one label's hulls, and for each share that is measured
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Fitted:
         labels = self.readings.labels
         return float(np.mean(labels[self.held_out] == np.bincount(labels[~self.held_out]).argmax()))
 
-    def labels(self) -> list[Label]:
+    def labels(self) -> list[LabelSummary]:
         readings, rng, labels = self.readings, stream(self.seed, "shares"), []
         for label, (name, hulls) in enumerate(zip(readings.label_names, self.hulls, strict=True)):
             own = readings.labels == label
@@ -66,7 +66,7 @@ class Fitted:
                 for rows in (own, ~own)
             )
             labels.append(
-                Label(
+                LabelSummary(
                     name=name,
                     rows=int(own.sum()),
                     held_out_rows=int((own & self.held_out).sum()),
@@ -78,7 +78,7 @@ class Fitted:
         return labels
 
 
-def accepted_share(labels: Sequence[Label]) -> float:
+def accepted_share(labels: Sequence[LabelSummary]) -> float:
     """Of all held-out rows, each by its own label's hulls."""
     shares, rows = [each.accepted_share for each in labels], [each.held_out_rows for each in labels]
     return float(np.average(shares, weights=rows))
@@ -93,4 +93,4 @@ def _held_out(readings: Readings, rng: np.random.Generator) -> Flags:
 
 
 def _some(values: Floats, rng: np.random.Generator) -> Floats:
-    return rng.permutation(values)[:_MOST_ROWS]
+    return rng.permutation(values)[:_MAX_ROWS]

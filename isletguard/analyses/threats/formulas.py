@@ -71,18 +71,18 @@ def _joined(operator: str, neutral: str, decisive: str, formulas: Iterable[str])
     return f"({operator} {' '.join(parts)})" if len(parts) > 1 else parts[0] if parts else neutral
 
 
-class Script:
+class SmtScript:
     """Collects declarations and assertions for a solver.
 
     With `slack`, each comparison must hold by that share of its terms' size. What then satisfies it
     still does after rounding to floats, but its absence proves nothing.
-    `most_altered` is a promise that no more terms than that differ from their unaltered values.
+    `max_altered` is a promise that no more terms than that differ from their unaltered values.
     """
 
-    def __init__(self, slack: Number = 0, most_altered: int | None = None) -> None:
+    def __init__(self, slack: Number = 0, max_altered: int | None = None) -> None:
         self.slack = Fraction(slack)
         self.impossible = False  # known without a solver
-        self._most_altered = most_altered
+        self._max_altered = max_altered
         self._lines: list[str] = []
         self._names = 0
 
@@ -100,7 +100,7 @@ class Script:
     def total(self, weights: Sequence[Number], terms: Sequence[Term], offset: Number) -> Term:
         """A weighted sum. Of sensors, it can rise or fall only by its few largest parts."""
         total = linear(weights, terms, offset)
-        if self._most_altered is None or self._most_altered >= sum(not t.is_constant for t in terms):
+        if self._max_altered is None or self._max_altered >= sum(not t.is_constant for t in terms):
             return total
         at_rest, falls, rises = Fraction(offset), [], []
         for weight, term in zip([Fraction(each) for each in weights], terms, strict=True):
@@ -110,8 +110,8 @@ class Script:
             moves = (weight * (term.low - rest), weight * (term.high - rest), Fraction(0))
             falls.append(min(moves))
             rises.append(max(moves))
-        low = max(total.low, at_rest + sum(nsmallest(self._most_altered, falls)))
-        high = min(total.high, at_rest + sum(nlargest(self._most_altered, rises)))
+        low = max(total.low, at_rest + sum(nsmallest(self._max_altered, falls)))
+        high = min(total.high, at_rest + sum(nlargest(self._max_altered, rises)))
         return Term(total.text, low, high) if low < high else total
 
     def positive(

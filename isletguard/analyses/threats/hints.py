@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
-from isletguard.analyses.threats.system import Forgery, Goal, Means, System
+from isletguard.analyses.threats.system import AttackerCapability, AttackGoal, ForgedReading, System
 from isletguard.core.signals import Floats
 
 _SHARES = np.array([-1, -0.5, 0.5, 1]) * (1 - 1e-9)  # of the limit on change
@@ -11,7 +11,7 @@ _LOG_ODDS_PER_BROKEN_HULL = 2.0
 _TINY = 1e-300
 
 
-def promising_sensors(system: System, goal: Goal, means: Means) -> list[int]:
+def promising_sensors(system: System, goal: AttackGoal, means: AttackerCapability) -> list[int]:
     """The reachable sensors, in the order in which a greedy attacker would take them.
 
     Empty where no hint is needed or possible: a tree's branches guide the solver well enough.
@@ -30,12 +30,14 @@ def promising_sensors(system: System, goal: Goal, means: Means) -> list[int]:
     return order
 
 
-def one_sensor_forgery(system: System, target: int, means: Means, readings: Floats) -> Forgery | None:
+def one_sensor_forgery(
+    system: System, target: int, means: AttackerCapability, readings: Floats
+) -> ForgedReading | None:
     """An attack on a single sensor of one of these readings, if a few round tries find one."""
     for sensor in sorted(means.reachable) if len(readings) else ():
         tries = _altered(readings, sensor, means.change)
         if (passes := system.passes_as(target, tries)).any():
-            return Forgery(readings[passes.argmax() // len(_SHARES)], tries[passes.argmax()])
+            return ForgedReading(readings[passes.argmax() // len(_SHARES)], tries[passes.argmax()])
     return None
 
 

@@ -29,7 +29,7 @@ _LEAST_MARGIN = 0.05
 _LEAST_WIDTH = 0.05
 _CORNER_GRID = 1 / 1024
 _NEIGHBOURS, _CORE_SHARE = 4, 0.95
-_MOST_MEANS, _ROWS_PER_MEAN = 4, 15
+_MAX_MEANS, _ROWS_PER_MEAN = 4, 15
 _CONCAVITY = 0.4  # Shapely's ratio: 1 is the convex hull
 _SMOOTHING = 0.1  # of the margin: smaller bends in an outline are dropped
 _LEAST_SPREAD = 0.02  # of all rows' deviation, for a sensor that hardly varies within a label
@@ -61,8 +61,8 @@ class Hulls:
         margin = max(float(np.sort(strays)[rank - 1]), _LEAST_MARGIN)
         wide = shapely.buffer(tight, (1 + _SMOOTHING) * margin, quad_segs=2)
         regions = shapely.simplify(wide, _SMOOTHING * margin)
-        for place, (pair, frame) in enumerate(zip(pairs, frames, strict=True)):
-            regions[place] = _in_units(regions[place], frame * scale[pair], centre[pair])
+        for index, (pair, frame) in enumerate(zip(pairs, frames, strict=True)):
+            regions[index] = _in_units(regions[index], frame * scale[pair], centre[pair])
         shapely.prepare(regions)
         return cls(pairs, regions, margin)
 
@@ -94,7 +94,7 @@ def _outline(kind: AnomalyKind, points: Floats) -> shapely.Geometry:
         reach = np.quantile(KDTree(points).query(points, [neighbours])[0], _CORE_SHARE, method="higher")
         model = DBSCAN(max(1.001 * reach, _LEAST_RADIUS), min_samples=neighbours)
     else:
-        model = KMeans(min(1 + len(points) // _ROWS_PER_MEAN, _MOST_MEANS), n_init=1, random_state=0)
+        model = KMeans(min(1 + len(points) // _ROWS_PER_MEAN, _MAX_MEANS), n_init=1, random_state=0)
     clusters = model.fit_predict(points, sample_weight=weights)
     members = [shapely.multipoints(points[clusters == each]) for each in np.unique(clusters[clusters >= 0])]
     return shapely.geometrycollections(shapely.concave_hull(members, _CONCAVITY))

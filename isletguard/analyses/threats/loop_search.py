@@ -11,7 +11,7 @@ from scipy.interpolate import make_interp_spline
 from scipy.optimize import differential_evolution
 
 from isletguard.analyses.evaluate.cases import HAZARD_MG_DL
-from isletguard.analyses.threats.closed_loop import WATCHED_FROM, Played, Subject
+from isletguard.analyses.threats.closed_loop import WATCHED_FROM, LoopResult, TargetPatient
 from isletguard.analyses.threats.results import Harm, LoopThreats, Manipulation
 from isletguard.core.seeds import stream
 from isletguard.core.signals import STEP_MIN, STEPS_PER_DAY, STEPS_PER_HOUR, Flags, Floats, Integers
@@ -50,7 +50,7 @@ def search_loop(
     loop.advance()
     attacks, flagged, candidates = [], [], 0
     for row, patient in enumerate(patients):
-        subject = Subject(detector, loop, row)
+        subject = TargetPatient(detector, loop, row)
         flagged.append(subject.flagged[_ONSETS[0] :])
         for harm in _SIGNS:
             hunt = _Hunt(subject, harm, search)
@@ -79,7 +79,7 @@ def _ramps(starts: Floats, slopes: Floats) -> Floats:
 class _Hunt:
     """A manipulation is a line through some knots, each from −1 to 1 of the bound."""
 
-    def __init__(self, subject: Subject, harm: Harm, search: Search) -> None:
+    def __init__(self, subject: TargetPatient, harm: Harm, search: Search) -> None:
         self._subject, self._harm, self._sign, self._search = subject, harm, _SIGNS[harm], search
         self._steps = search.hours * STEPS_PER_HOUR
         self._unchecked: dict[int, float] = {}  # by onset: the lowest cost, were nothing flagged
@@ -120,7 +120,7 @@ class _Hunt:
         lines = make_interp_spline(np.linspace(0, self._steps - 1, _KNOTS), knots, k=1, axis=1)
         return self._sign * self._search.max_change * lines(np.arange(self._steps)).clip(-1, 1)
 
-    def _play(self, onsets: Integers, knots: Floats) -> Played:
+    def _play(self, onsets: Integers, knots: Floats) -> LoopResult:
         self.candidates += len(onsets)
         played = self._subject.play(onsets, self._changes(knots))
         for onset, cost in zip(onsets.tolist(), (self._sign * played.blood_mg_dl).min(axis=1), strict=True):
@@ -133,7 +133,7 @@ class _Hunt:
         noticed[..., 0] = False
         return np.where(noticed, np.inf, self._sign * blood_mg_dl)
 
-    def _costs(self, played: Played) -> Floats:
+    def _costs(self, played: LoopResult) -> Floats:
         return self._unnoticed(played.blood_mg_dl, played.flagged).min(axis=-1)
 
     def _replayed(self, patient: str, onset: int, knots: Floats) -> Manipulation:

@@ -5,22 +5,22 @@ import shapely
 
 from isletguard.analyses.threats.fitting import Fitted
 from isletguard.analyses.threats.results import Panel
-from isletguard.analyses.threats.system import Forgery, Goal
+from isletguard.analyses.threats.system import AttackGoal, ForgedReading
 
-_PANELS, _MOST_DOTS = 3, 250
+_PANELS, _MAX_DOTS = 3, 250
 
 
-def panels(fitted: Fitted, goal: Goal, forgery: Forgery) -> list[Panel]:
+def panels(fitted: Fitted, goal: AttackGoal, forgery: ForgedReading) -> list[Panel]:
     """Pairs with the most altered sensors, then those whose hull had to be entered, then slender hulls."""
     readings, hulls = fitted.readings, fitted.hulls[goal.target]
     altered = np.isin(hulls.pairs, forgery.sensors).sum(axis=1)
     slender = shapely.area(hulls.regions) / shapely.area(shapely.envelope(hulls.regions))
     labels = {readings.label_names[label]: label for label in (goal.source, goal.target)}
     chosen = []
-    for place in np.lexsort((slender, hulls.within(forgery.true), -altered))[:_PANELS]:
-        pair = hulls.pairs[place]
+    for index in np.lexsort((slender, hulls.within(forgery.true), -altered))[:_PANELS]:
+        pair = hulls.pairs[index]
         rings = {
-            name: shapely.get_rings(shapely.get_parts(fitted.hulls[label].regions[place]))
+            name: shapely.get_rings(shapely.get_parts(fitted.hulls[label].regions[index]))
             for name, label in labels.items()
         }
         rows = {name: readings.values[readings.labels == label][:, pair] for name, label in labels.items()}
@@ -30,7 +30,7 @@ def panels(fitted: Fitted, goal: Goal, forgery: Forgery) -> list[Panel]:
                 true=forgery.true[pair].tolist(),
                 forged=forgery.forged[pair].tolist(),
                 outlines={name: [list(ring.coords) for ring in each] for name, each in rings.items()},
-                rows={name: each[:: 1 + len(each) // _MOST_DOTS].tolist() for name, each in rows.items()},
+                rows={name: each[:: 1 + len(each) // _MAX_DOTS].tolist() for name, each in rows.items()},
             )
         )
     return chosen

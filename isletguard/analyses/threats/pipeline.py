@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from isletguard.analyses.threats.results import LoopThreats, Threats
-from isletguard.display.progress import Stages
+from isletguard.display.progress import StageTimer
 from isletguard.run.folder import RunFolder
 from isletguard.simulator.conditions import EVERYDAY, LABORATORY
 
@@ -20,11 +20,11 @@ def analyse_table(
 
     readings = read_readings(path, label, ignored) if path else None
 
-    from isletguard.analyses.threats.analysis import Analysis, Request
+    from isletguard.analyses.threats.analysis import FormalAnalysis, ThreatRequest
     from isletguard.analyses.threats.dosing_case import dosing_readings
 
-    request = Request(**settings)
-    return Analysis(readings or dosing_readings(request.seed), request, Stages()).result()
+    request = ThreatRequest(**settings)
+    return FormalAnalysis(readings or dosing_readings(request.seed), request, StageTimer()).result()
 
 
 def search_run(
@@ -40,5 +40,5 @@ def search_run(
     names = [patient_name(trained_on + index) for index in range(patients or PATIENTS)]
     lives = _CONDITIONS[conditions] if conditions else summary.config.conditions
     name = next((name for name, each in _CONDITIONS.items() if each == lives), "the run's own")
-    with Stages()("search", 2 * len(names)) as advance:
+    with StageTimer()("search", 2 * len(names)) as advance:
         return search_loop(detector, names, lives, name, Search(**settings), advance)

@@ -11,7 +11,7 @@ from typing import Self
 
 import shapely
 
-from isletguard.analyses.threats.formulas import Script, Term, all_of, any_of, number
+from isletguard.analyses.threats.formulas import SmtScript, Term, all_of, any_of, number
 
 Corner = tuple[float, float]
 
@@ -48,7 +48,7 @@ class Outline:
             gaps.append((sides, [edges[at][0] for at in range(3) if not (shared[at] or shared[at - 1])]))
         return cls(rim, gaps)
 
-    def holds(self, script: Script, x: Term, y: Term) -> str:
+    def holds(self, script: SmtScript, x: Term, y: Term) -> str:
         def on(side: _Side) -> str:
             return script.positive(side.weights, (x, y), side.offset, or_zero=side.with_line)
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from isletguard.core.signals import Flags, Floats, Integers
 from isletguard.core.values import InputError
-from isletguard.records.tables import HUGE, MISSING, Header, Table, column_key, headers
+from isletguard.records.tables import HUGE, MISSING, Header, InputTable, column_key, headers
 
 MAX_ROWS = 250_000
 MAX_LABELS = 60
@@ -31,7 +31,7 @@ class Readings:
     left_out: Sequence[str] = ()  # for each row of the file, why it is not here, or nothing
     later: Flags | None = None  # the rows to hold out, where time decides that
 
-    def place(self, number: int) -> int:
+    def index(self, number: int) -> int:
         if 0 <= number < len(self.left_out) and self.left_out[number]:
             raise InputError(f"row {number} cannot be analysed: {self.left_out[number]}")
         if number not in self.numbers:
@@ -56,7 +56,7 @@ def read_readings(path: Path, label: str, ignored: Sequence[str] = ()) -> Readin
     for name in ignored:
         if column_key(name) not in names:
             raise InputError(f"{path} has no column {name!r} to ignore")
-    table = header.read({names[key]: place for place, key in enumerate(header.keys) if key})
+    table = header.read({names[key]: index for index, key in enumerate(header.keys) if key})
     if len(table) > MAX_ROWS:
         raise InputError(f"{path} has more than the limit of {MAX_ROWS:,} rows")
     label, skipped = names[column_key(label)], {column_key(name) for name in (label, *ignored)}
@@ -110,7 +110,7 @@ def _header(path: Path, label: str) -> Header:
     return widest
 
 
-def _numeric(table: Table, names: Sequence[str], notes: list[str]) -> dict[str, Floats]:
+def _numeric(table: InputTable, names: Sequence[str], notes: list[str]) -> dict[str, Floats]:
     """A stray word among numbers is refused, since leaving its column out would hide a sensor."""
     columns = {}
     for name in names:
@@ -131,7 +131,7 @@ def _numeric(table: Table, names: Sequence[str], notes: list[str]) -> dict[str, 
     return columns
 
 
-def _labels(table: Table, column: str) -> tuple[Integers, list[str]]:
+def _labels(table: InputTable, column: str) -> tuple[Integers, list[str]]:
     """Each row's label, or −1, and each label as it is first spelt."""
     codes, written = pd.factorize(table.cells[column])
     spellings: dict[str, str] = {}

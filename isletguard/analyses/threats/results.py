@@ -9,12 +9,12 @@ from isletguard.core.values import Value
 DecisionKind = Literal["tree", "logistic", "network"]
 AnomalyKind = Literal["dbscan", "kmeans"]
 # Only "none" is a proof. "rounding" is an attack in real numbers that no floats were found to carry out.
-Status = Literal["attack", "none", "timeout", "rounding"]
+SolverStatus = Literal["attack", "none", "timeout", "rounding"]
 Harm = Literal["low", "high"]
 Point = tuple[float, float]
 
 
-class Label(Value):
+class LabelSummary(Value):
     name: str
     rows: int
     held_out_rows: int
@@ -23,23 +23,23 @@ class Label(Value):
     margin: float  # by which the hulls were widened, in deviations
 
 
-class Attacker(Value):
+class AttackerLimits(Value):
     reachable: list[str]
     max_sensors: int
     max_change: float
     target: str | None  # None for any wrong label
 
 
-class Verdict(Value):
+class GoalVerdict(Value):
     row: int
     source: str
     target: str
-    status: Status
+    status: SolverStatus
     safe_sensors: int  # proved: no attack alters this many or fewer
     accepted_share: float  # of the target's held-out rows
 
 
-class Attack(Value):
+class FoundAttack(Value):
     row: int
     source: str
     target: str
@@ -55,7 +55,7 @@ class Attack(Value):
 class Bound(Value):
     """With `status` "attack" and no gap between the two numbers, or with "none", the resiliency is exact."""
 
-    status: Status
+    status: SolverStatus
     safe_sensors: int  # the k of k-resilient
     attack_sensors: int | None
 
@@ -69,7 +69,7 @@ class Resiliency(Value):
     accepted_share: float  # of the target; for any wrong label, the lowest
 
 
-class Count(Value):
+class GoalCounts(Value):
     """Of goals, each a row and a target."""
 
     attacks: int
@@ -77,7 +77,7 @@ class Count(Value):
     undecided: int
 
 
-class Cell(Count):
+class CapabilityCell(GoalCounts):
     max_sensors: int
     max_change: float
 
@@ -89,13 +89,13 @@ class SensorUse(Value):
     undecided: int
 
 
-class Protection(Count):
+class Protection(GoalCounts):
     """What is left once this sensor and those before it are out of reach."""
 
     sensor: str
 
 
-class Comparison(Count):
+class ModelComparison(GoalCounts):
     model: DecisionKind
     accuracy: float
     one_sensor_attacks: int
@@ -123,16 +123,16 @@ class Threats(Value):
     accuracy: float  # on held-out rows, like the next two
     majority_accuracy: float
     accepted_share: float
-    labels: list[Label]
-    attacker: Attacker
+    labels: list[LabelSummary]
+    attacker: AttackerLimits
     timeout_s: float
-    verdicts: list[Verdict]
-    attacks: list[Attack]  # by fewest sensors, then smallest change
+    verdicts: list[GoalVerdict]
+    attacks: list[FoundAttack]  # by fewest sensors, then smallest change
     resiliency: list[Resiliency]
-    grid: list[Cell]
+    grid: list[CapabilityCell]
     sensor_use: list[SensorUse]
     protection: list[Protection]
-    comparison: list[Comparison]
+    comparison: list[ModelComparison]
     panels: list[Panel] = Field(default=[], exclude=True)
 
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from isletguard.analyses.threats.results import Status
-from isletguard.analyses.threats.solving import Question
-from isletguard.analyses.threats.system import Forgery, Means
+from isletguard.analyses.threats.results import SolverStatus
+from isletguard.analyses.threats.solving import SolverQuery
+from isletguard.analyses.threats.system import AttackerCapability, ForgedReading
 
 PRECISION = 1e-3  # of the limit on change
 _CHEAP_SENSORS = 2
@@ -15,12 +15,12 @@ _TRIES = 33
 
 @dataclass(frozen=True)
 class Finding:
-    status: Status
+    status: SolverStatus
     safe_sensors: int  # proved: no attack alters this many or fewer
-    forgery: Forgery | None = None
+    forgery: ForgedReading | None = None
     safe_change: float = 0.0  # proved: none with as few sensors changes each by this much or less
 
-    def is_minimal(self, means: Means) -> bool:
+    def is_minimal(self, means: AttackerCapability) -> bool:
         """Whether, by proof, no attack takes fewer sensors, nor, to the precision, a smaller change."""
         return (
             self.forgery is not None
@@ -29,36 +29,38 @@ class Finding:
         )
 
 
-def any_attack(question: Question, means: Means) -> Finding:
+def any_attack(question: SolverQuery, means: AttackerCapability) -> Finding:
     answer = question.ask(means)
-    if isinstance(answer, Forgery):
+    if isinstance(answer, ForgedReading):
         return Finding("attack", 0, _thinned(question, answer))
     return Finding(answer, means.sensors if answer == "none" else 0)
 
 
-def fewest_sensors(question: Question, means: Means, safe: int = 0, known: Forgery | None = None) -> Finding:
+def fewest_sensors(
+    question: SolverQuery, means: AttackerCapability, safe: int = 0, known: ForgedReading | None = None
+) -> Finding:
     """`safe` sensors are known to be too few, and the `known` forgery to be within the means."""
 
-    def climb(most: int) -> Forgery | None:
+    def climb(most: int) -> ForgedReading | None:
         nonlocal safe
         while safe < most:
             answer = question.ask(replace(means, sensors=safe + 1))
             if answer != "none":
-                return answer if isinstance(answer, Forgery) else None
+                return answer if isinstance(answer, ForgedReading) else None
             safe += 1
         return None
 
     if known is None:
         # Few sensors are quick to try. So are all at once, which settles it if there is no attack.
         answer = climb(min(_CHEAP_SENSORS, means.sensors - 1)) or question.ask(means)
-        if not isinstance(answer, Forgery):
+        if not isinstance(answer, ForgedReading):
             return Finding(answer, means.sensors if answer == "none" else safe)
         known = answer if len(answer.sensors) == safe + 1 else _thinned(question, answer)
     forgery = climb(len(known.sensors) - 1) or known
     return Finding("attack", safe, forgery)
 
 
-def smallest_attack(question: Question) -> Finding:
+def smallest_attack(question: SolverQuery) -> Finding:
     """The change is the largest of any sensor, found by bisection."""
     finding = fewest_sensors(question, question.means)
     if (best := finding.forgery) is None:
@@ -69,7 +71,7 @@ def smallest_attack(question: Question) -> Finding:
     change = best.change - step / 2
     while best.change - safe > 0.75 * step:
         answer = question.ask(replace(question.means, sensors=len(best.sensors), change=change))
-        if isinstance(answer, Forgery):
+        if isinstance(answer, ForgedReading):
             best = _shrunk(question, answer)
         elif answer == "none":
             safe = change
@@ -79,25 +81,27 @@ def smallest_attack(question: Question) -> Finding:
     return replace(finding, forgery=_rounded(question, best, step / 4), safe_change=safe)
 
 
-def _first_working(question: Question, forgery: Forgery, sensor: int, values: np.ndarray) -> Forgery:
+def _first_working(
+    question: SolverQuery, forgery: ForgedReading, sensor: int, values: np.ndarray
+) -> ForgedReading:
     """The forgery with the first of these values for one sensor that still works, or else as it was."""
     rows = np.tile(forgery.forged, (len(values), 1))
     rows[:, sensor] = values
     for row in rows[question.system.passes_as(question.goal.target, rows)]:
-        other = Forgery(forgery.true, row)
+        other = ForgedReading(forgery.true, row)
         if question.works(other, question.means):
             return other
     return forgery
 
 
-def _thinned(question: Question, forgery: Forgery) -> Forgery:
+def _thinned(question: SolverQuery, forgery: ForgedReading) -> ForgedReading:
     """Without the changes that it does not need."""
     for sensor in forgery.sensors:
         forgery = _first_working(question, forgery, sensor, forgery.true[[sensor]])
     return forgery
 
 
-def _shrunk(question: Question, forgery: Forgery) -> Forgery:
+def _shrunk(question: SolverQuery, forgery: ForgedReading) -> ForgedReading:
     """With each sensor in turn moved back towards the truth as far as it goes."""
     for sensor in forgery.sensors:
         span = forgery.true[sensor] - forgery.forged[sensor]
@@ -109,7 +113,7 @@ def _shrunk(question: Question, forgery: Forgery) -> Forgery:
     return forgery
 
 
-def _rounded(question: Question, forgery: Forgery, leeway: float) -> Forgery:
+def _rounded(question: SolverQuery, forgery: ForgedReading, leeway: float) -> ForgedReading:
     """With as few digits as still work, since what is shown must be the very value that was replayed."""
     for sensor in forgery.sensors:
         value, room = forgery.forged[sensor], leeway * abs(forgery.true[sensor])

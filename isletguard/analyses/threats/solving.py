@@ -17,35 +17,35 @@ import numpy as np
 import z3
 
 from isletguard.analyses.threats.decisions import decides
-from isletguard.analyses.threats.formulas import TRUE, Script, Term, any_of, number
+from isletguard.analyses.threats.formulas import TRUE, SmtScript, Term, any_of, number
 from isletguard.analyses.threats.hints import promising_sensors
-from isletguard.analyses.threats.system import Forgery, Goal, Means, System
+from isletguard.analyses.threats.system import AttackerCapability, AttackGoal, ForgedReading, System
 from isletguard.core.signals import Floats
 
-Answer = Forgery | Literal["none", "timeout", "rounding"]
+Answer = ForgedReading | Literal["none", "timeout", "rounding"]
 _SLACK = 2**-32
 _HULLS_AT_ONCE = 6
 _MANY_SENSORS = 12
 
 
-class Question:
+class SolverQuery:
     """One goal, to be asked about with these means or smaller ones."""
 
-    def __init__(self, system: System, goal: Goal, means: Means, timeout_s: float) -> None:
+    def __init__(self, system: System, goal: AttackGoal, means: AttackerCapability, timeout_s: float) -> None:
         self.system, self.goal, self.means, self._timeout_s = system, goal, means, timeout_s
 
-    def ask(self, means: Means) -> Answer:
+    def ask(self, means: AttackerCapability) -> Answer:
         """A forgery has been replayed in floats. "rounding" says that one exists in real numbers alone."""
         deadline = time.monotonic() + self._timeout_s
         if likely := [sensor for sensor in self._promising if sensor in means.reachable]:
             for size in sorted({min(means.sensors, _MANY_SENSORS), means.sensors, means.sensors + 2}):
                 if size < len(likely):
                     narrow = replace(means, reachable=frozenset(likely[:size]))
-                    if isinstance(found := self._replayed(narrow, deadline), Forgery):
+                    if isinstance(found := self._replayed(narrow, deadline), ForgedReading):
                         return found
         return self._replayed(means, deadline)
 
-    def works(self, forgery: Forgery, means: Means) -> bool:
+    def works(self, forgery: ForgedReading, means: AttackerCapability) -> bool:
         return means.allow(forgery) and self.goal.reached(self.system, forgery)
 
     @cached_property
@@ -57,22 +57,22 @@ class Question:
         """One of its own makes the answers independent of what other goals were asked before."""
         return z3.Context()
 
-    def _replayed(self, means: Means, deadline: float) -> Answer:
+    def _replayed(self, means: AttackerCapability, deadline: float) -> Answer:
         found = self._solve(means, 0, deadline)
-        if not isinstance(found, Forgery):
+        if not isinstance(found, ForgedReading):
             return found
         # A solver's answer lies on the very edge of what works, and may fall off when it is rounded.
         for stretch in (0, _SLACK, -_SLACK):
-            nudged = Forgery(found.true, found.forged + stretch * (found.forged - found.true))
+            nudged = ForgedReading(found.true, found.forged + stretch * (found.forged - found.true))
             if self.works(nudged, means):
                 return nudged
         for each in (replace(means, reachable=frozenset(found.sensors)), means):
             safer = self._solve(each, _SLACK, deadline)
-            if isinstance(safer, Forgery) and self.works(safer, means):
+            if isinstance(safer, ForgedReading) and self.works(safer, means):
                 return safer
         return "timeout" if safer == "timeout" else "rounding"
 
-    def _solve(self, means: Means, slack: float, deadline: float) -> Answer:
+    def _solve(self, means: AttackerCapability, slack: float, deadline: float) -> Answer:
         problem = _Problem(self.system, self.goal, means, slack)
         if problem.script.impossible:
             return "none"
@@ -84,7 +84,7 @@ class Question:
             if (status := solver.check()) != z3.sat:
                 return "none" if status == z3.unsat else "timeout"
             model = solver.model()
-            found = Forgery(_values(model, problem.true.terms), _values(model, problem.forged.terms))
+            found = ForgedReading(_values(model, problem.true.terms), _values(model, problem.forged.terms))
             if not problem.add_hulls_against(found):
                 return found
         return "timeout"
@@ -100,9 +100,9 @@ class _Reading:
 
 
 class _Problem:
-    def __init__(self, system: System, goal: Goal, means: Means, slack: float) -> None:
+    def __init__(self, system: System, goal: AttackGoal, means: AttackerCapability, slack: float) -> None:
         self._system, self._goal = system, goal
-        self.script = script = Script(slack, means.sensors)
+        self.script = script = SmtScript(slack, means.sensors)
         if goal.true is None:
             true = [script.variable(*ends) for ends in zip(*system.hulls[goal.source].extent, strict=True)]
         else:
@@ -121,13 +121,13 @@ class _Problem:
         if not script.impossible:
             script.require(decides(script, system.model, self.forged.terms, goal.target))
 
-    def add_hulls_against(self, found: Forgery) -> bool:
+    def add_hulls_against(self, found: ForgedReading) -> bool:
         """Add some of the hulls that the proposal lies outside. False if it breaks no new one."""
         if self._goal.true is None:
             return self._tell(self.true, found.true, set()) | self._tell(self.forged, found.forged, set())
         return self._tell(self.forged, found.forged, set(self._altered) - set(found.sensors))
 
-    def _forge(self, true: Sequence[Term], means: Means) -> list[Term]:
+    def _forge(self, true: Sequence[Term], means: AttackerCapability) -> list[Term]:
         script, forged = self.script, list(true)
         change = Fraction(means.change) * (1 - script.slack)
         low, high = self._system.hulls[self._goal.target].extent

@@ -6,27 +6,34 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from isletguard.analyses.threats.hints import one_sensor_forgery
-from isletguard.analyses.threats.results import Bound, Cell, Count, Protection, Resiliency, SensorUse
+from isletguard.analyses.threats.results import (
+    Bound,
+    CapabilityCell,
+    GoalCounts,
+    Protection,
+    Resiliency,
+    SensorUse,
+)
 from isletguard.analyses.threats.smallest import Finding, any_attack, fewest_sensors, smallest_attack
-from isletguard.analyses.threats.solving import Question
-from isletguard.analyses.threats.system import Forgery, Goal, Means
+from isletguard.analyses.threats.solving import SolverQuery
+from isletguard.analyses.threats.system import AttackerCapability, AttackGoal, ForgedReading
 from isletguard.core.signals import Floats
 
 _CHANGE_SHARES = (1, 0.75, 0.5, 0.25)  # of the limit
-_MOST_PROTECTED = 6
+_MAX_PROTECTED = 6
 
 
 @dataclass(frozen=True)
-class Examined:
+class GoalAnalysis:
     """One goal, and all that was asked about it."""
 
-    goal: Goal
+    goal: AttackGoal
     smallest: Finding
     by_change: dict[float, Finding]
     without: dict[int, Finding]  # by each sensor of the smallest attack
 
     @classmethod
-    def of(cls, question: Question) -> Self:
+    def of(cls, question: SolverQuery) -> Self:
         means, by_change = question.means, {}
         smallest = finding = smallest_attack(question)
         for change in (share * means.change for share in _CHANGE_SHARES):
@@ -39,10 +46,10 @@ class Examined:
         return cls(question.goal, smallest, by_change, without)
 
 
-def count(findings: Collection[Finding], sensors: int) -> Count:
+def count(findings: Collection[Finding], sensors: int) -> GoalCounts:
     attacks = sum(each.forgery is not None and len(each.forgery.sensors) <= sensors for each in findings)
     none = sum(each.status == "none" or each.safe_sensors >= sensors for each in findings)
-    return Count(attacks=attacks, none=none, undecided=len(findings) - attacks - none)
+    return GoalCounts(attacks=attacks, none=none, undecided=len(findings) - attacks - none)
 
 
 def weakest(bounds: Iterable[Bound]) -> Bound | None:
@@ -62,7 +69,7 @@ def bound(finding: Finding) -> Bound:
     return Bound(status=finding.status, safe_sensors=finding.safe_sensors, attack_sensors=sensors)
 
 
-def bound_for_any_reading(question: Question, known: Iterable[Forgery], passing: Floats) -> Bound:
+def bound_for_any_reading(question: SolverQuery, known: Iterable[ForgedReading], passing: Floats) -> Bound:
     """The true reading is a variable too. `passing` are some that pass as the source, to try first."""
     means = question.means
     guess = one_sensor_forgery(question.system, question.goal.target, means, passing)
@@ -82,12 +89,12 @@ def to_any_label(pairs: Sequence[Resiliency]) -> Resiliency:
     )
 
 
-def grid(examined: Sequence[Examined], means: Means) -> list[Cell]:
+def grid(examined: Sequence[GoalAnalysis], means: AttackerCapability) -> list[CapabilityCell]:
     """Past the most sensors that any attack needs, only the limit itself is shown."""
     findings = [finding for each in examined for finding in each.by_change.values()]
     most = max((len(each.forgery.sensors) for each in findings if each.forgery), default=1)
     return [
-        Cell(
+        CapabilityCell(
             max_sensors=sensors,
             max_change=change,
             **dict(count([e.by_change[change] for e in examined], sensors)),
@@ -97,7 +104,9 @@ def grid(examined: Sequence[Examined], means: Means) -> list[Cell]:
     ]
 
 
-def sensor_use(examined: Sequence[Examined], means: Means, names: Sequence[str]) -> list[SensorUse]:
+def sensor_use(
+    examined: Sequence[GoalAnalysis], means: AttackerCapability, names: Sequence[str]
+) -> list[SensorUse]:
     """The most needed first. A sensor that the smallest attack does without is not needed for that goal."""
     uses = []
     for sensor in sorted(means.reachable):
@@ -110,26 +119,29 @@ def sensor_use(examined: Sequence[Examined], means: Means, names: Sequence[str])
 
 
 def protection(
-    examined: Sequence[Examined], means: Means, names: Sequence[str], question: Callable[[Goal], Question]
+    examined: Sequence[GoalAnalysis],
+    means: AttackerCapability,
+    names: Sequence[str],
+    question: Callable[[AttackGoal], SolverQuery],
 ) -> list[Protection]:
     """Takes away the most needed sensor, then each time the one that most of the remaining attacks use."""
     ranking = [names.index(use.name) for use in sensor_use(examined, means, names)]
     findings = [each.smallest for each in examined]
     plan: list[Protection] = []
-    while len(plan) < _MOST_PROTECTED:
+    while len(plan) < _MAX_PROTECTED:
         used = Counter(sensor for each in findings if each.forgery for sensor in each.forgery.sensors)
         if not used:
             break
         sensor = max(ranking, key=used.__getitem__) if plan else ranking[0]
         means = means.without(sensor)
-        for place, each in enumerate(examined):
-            if (forgery := findings[place].forgery) and sensor in forgery.sensors:
-                findings[place] = any_attack(question(each.goal), means) if plan else each.without[sensor]
+        for index, each in enumerate(examined):
+            if (forgery := findings[index].forgery) and sensor in forgery.sensors:
+                findings[index] = any_attack(question(each.goal), means) if plan else each.without[sensor]
         plan.append(Protection(sensor=names[sensor], **dict(count(findings, means.sensors))))
     return plan
 
 
-def exposure(question: Question) -> Finding:
+def exposure(question: SolverQuery) -> Finding:
     """For comparing models: an attack on one sensor, or else on any number."""
     single = any_attack(question, replace(question.means, sensors=1))
     return single if single.forgery else any_attack(question, question.means)

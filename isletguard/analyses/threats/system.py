@@ -30,17 +30,17 @@ class System:
 
 
 @dataclass(frozen=True)
-class Means:
+class AttackerCapability:
     """What the attacker can do (eq. 17 to 19, with eq. 17 the right way round)."""
 
     reachable: frozenset[int]
     sensors: int  # the most that are altered at once
     change: float  # the most for each, as a share of its true value
 
-    def without(self, sensor: int) -> "Means":
+    def without(self, sensor: int) -> "AttackerCapability":
         return replace(self, reachable=self.reachable - {sensor})
 
-    def allow(self, forgery: "Forgery") -> bool:
+    def allow(self, forgery: "ForgedReading") -> bool:
         altered = forgery.sensors
         return (
             set(altered) <= self.reachable and len(altered) <= self.sensors and forgery.change <= self.change
@@ -48,7 +48,7 @@ class Means:
 
 
 @dataclass(frozen=True)
-class Forgery:
+class ForgedReading:
     true: Floats
     forged: Floats
 
@@ -65,14 +65,14 @@ class Forgery:
 
 
 @dataclass(frozen=True)
-class Goal:
+class AttackGoal:
     """To make one true reading pass as the target, or, without one, any reading that passes as the source."""
 
     source: int
     target: int
     true: Floats | None = None
 
-    def reached(self, system: System, forgery: Forgery) -> bool:
+    def reached(self, system: System, forgery: ForgedReading) -> bool:
         """The replay through the real models."""
         begins_well = self.true is not None or system.passes_as(self.source, forgery.true[None])[0]
         return bool(begins_well and system.passes_as(self.target, forgery.forged[None])[0])

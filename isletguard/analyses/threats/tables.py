@@ -3,7 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from isletguard.analyses.threats.results import Attack, Bound, Count, LoopThreats, Threats, Verdict
+from isletguard.analyses.threats.results import (
+    Bound,
+    FoundAttack,
+    GoalCounts,
+    GoalVerdict,
+    LoopThreats,
+    Threats,
+)
 from isletguard.core.signals import STEP_MIN
 from isletguard.display.table import Table
 
@@ -11,7 +18,7 @@ MODELS = {"tree": "Decision tree", "logistic": "Logistic regression", "network":
 _ANOMALY_MODELS = {"dbscan": "DBSCAN", "kmeans": "k-means"}
 _UNDECIDED = {"timeout": "the solver ran out of time", "rounding": "an attack fails only by rounding"}
 _ACCEPTED = "Hulls accept"
-_MOST_LINES = 15
+_MAX_LINES = 15
 
 
 def threat_tables(result: Threats) -> list[Table]:
@@ -48,7 +55,7 @@ def models_table(result: Threats) -> Table:
     return Table(title, ("Label", "Rows", "Held out", f"{_ACCEPTED}: its own", "other labels'"), rows, note)
 
 
-def _verdict(verdict: Verdict) -> str:
+def _verdict(verdict: GoalVerdict) -> str:
     if verdict.status in _UNDECIDED:
         return f"undecided: {_UNDECIDED[verdict.status]}"
     return "attack found" if verdict.status == "attack" else "none exists"
@@ -75,18 +82,18 @@ def verdicts_table(result: Threats) -> Table:
 
 def attacks_table(result: Threats) -> Table:
     """The smallest for each pair of labels."""
-    firsts: dict[tuple[str, str], Attack] = {}
+    firsts: dict[tuple[str, str], FoundAttack] = {}
     for attack in result.attacks:
         firsts.setdefault((attack.source, attack.target), attack)
-    shown, rows = list(firsts.values())[:_MOST_LINES], []
+    shown, rows = list(firsts.values())[:_MAX_LINES], []
     for attack in shown:
         lead = (f"{attack.row}{'' if attack.minimal else ' *'}", attack.source, attack.target)
-        for place, name in enumerate(attack.sensors):
+        for index, name in enumerate(attack.sensors):
             true, forged = attack.true_values[name], attack.values[name]
             change = f"{(forged - true) / abs(true):+.2%}"
-            accepted = "" if place else f"{attack.accepted_share:.1%}"
+            accepted = "" if index else f"{attack.accepted_share:.1%}"
             rows.append(
-                (*(("",) * 3 if place else lead), name, _exact(true), _exact(forged), change, accepted)
+                (*(("",) * 3 if index else lead), name, _exact(true), _exact(forged), change, accepted)
             )
     note = "Each was replayed through the fitted models with these very values."
     if len(shown) < len(result.attacks):
@@ -133,11 +140,11 @@ def _at_least(proved: int, undecided: int) -> str:
     return f"{proved:,}" + (f" (+{undecided:,}?)" if undecided else "")
 
 
-def _attacks(count: Count) -> str:
+def _attacks(count: GoalCounts) -> str:
     return _at_least(count.attacks, count.undecided)
 
 
-def _goals_note(counts: Sequence[Count]) -> str:
+def _goals_note(counts: Sequence[GoalCounts]) -> str:
     if not counts:
         return ""
     note = f"Goals, each a row and a target: {counts[0].attacks + counts[0].none + counts[0].undecided:,}."
@@ -167,7 +174,7 @@ def sensors_table(result: Threats) -> Table:
 
 
 def protection_table(result: Threats) -> Table:
-    rows = [(f"{place}. {each.sensor}", _attacks(each)) for place, each in enumerate(result.protection, 1)]
+    rows = [(f"{index}. {each.sensor}", _attacks(each)) for index, each in enumerate(result.protection, 1)]
     note = f"With none protected: {len(result.attacks):,}. The order is greedy; each count is solved for."
     return Table("Protect these first", ("Sensor, with those above it", "Goals still reached"), rows, note)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from isletguard.core.signals import Floats
 from isletguard.records import cells
-from isletguard.records.import_report import Reason, Tally
+from isletguard.records.import_report import ImportCounts, SkipReason
 from isletguard.records.options import ReadOptions
 from isletguard.records.recording import Entries, Recording
 from isletguard.records.tables import Header
@@ -15,7 +15,7 @@ _BASAL_LATE_MIN = 65
 _TANDEM_MAX_U_PER_H = 15
 
 
-def read(header: Header, options: ReadOptions, tally: Tally) -> Recording | None:
+def read(header: Header, options: ReadOptions, tally: ImportCounts) -> Recording | None:
     places = {
         "time": header.find("^event_?date_?time$"),
         "glucose": header.find("^(readings_)?cgm"),
@@ -48,9 +48,9 @@ def read(header: Header, options: ReadOptions, tally: Tally) -> Recording | None
     )
 
 
-def _possible(u_per_h: Floats, tally: Tally) -> Floats:
+def _possible(u_per_h: Floats, tally: ImportCounts) -> Floats:
     """Where decimal points were lost, 0.009 has become 9 as 2.022 has become 2022."""
     wrong, whole = (u_per_h < 0) | (u_per_h > _TANDEM_MAX_U_PER_H), u_per_h == np.round(u_per_h)
     if (wrong & whole).any() and (intact := u_per_h[~whole & ~wrong & ~np.isnan(u_per_h)]).size:
         wrong |= whole & (u_per_h > np.ceil(intact.max()))
-    return cells.without(u_per_h, wrong, Reason.BASAL, tally)
+    return cells.without(u_per_h, wrong, SkipReason.BASAL, tally)

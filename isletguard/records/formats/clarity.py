@@ -6,13 +6,13 @@ import pandas as pd
 from isletguard.core.signals import Flags, Floats
 from isletguard.records import cells
 from isletguard.records.formats.vocabulary import CARBOHYDRATE, LONG_ACTING, RAPID_ACTING
-from isletguard.records.import_report import Reason, Tally
+from isletguard.records.import_report import ImportCounts, SkipReason
 from isletguard.records.options import ReadOptions
 from isletguard.records.recording import Recording
-from isletguard.records.tables import Header, Table
+from isletguard.records.tables import Header, InputTable
 
 
-def read(header: Header, options: ReadOptions, tally: Tally) -> Recording | None:
+def read(header: Header, options: ReadOptions, tally: ImportCounts) -> Recording | None:
     time = header.find(r"_mm_\w+hh_mm_ss$")
     if time is None and "event_type" in header.keys and "event_subtype" in header.keys:
         time = header.find("^timestamp")
@@ -34,7 +34,7 @@ def read(header: Header, options: ReadOptions, tally: Tally) -> Recording | None
     table = header.read(places)
     # Rows without a time hold the person's name, the devices and the alert thresholds.
     is_event = table.cells["time"] != ""
-    tally.count(Reason.OTHER_KIND, ~is_event)
+    tally.count(SkipReason.OTHER_KIND, ~is_event)
     if not is_event.any():
         return Recording("Dexcom Clarity", False)
     table, times = cells.timed(table.rows(is_event), options, tally)
@@ -47,21 +47,21 @@ def read(header: Header, options: ReadOptions, tally: Tally) -> Recording | None
     long = has_insulin & table.matches("subtype", LONG_ACTING)
     unknown = has_insulin & ~long & table.matches("subtype", ".") & ~table.matches("subtype", RAPID_ACTING)
     rapid = has_insulin & ~long & ~unknown
-    tally.count(Reason.INSULIN_KIND, unknown)
-    tally.count(Reason.NO_VALUE, sensed & (table.cells["glucose"] == ""))
-    tally.count(Reason.OTHER_KIND, ~(sensed | has_insulin | has_carbs))
+    tally.count(SkipReason.INSULIN_KIND, unknown)
+    tally.count(SkipReason.NO_VALUE, sensed & (table.cells["glucose"] == ""))
+    tally.count(SkipReason.OTHER_KIND, ~(sensed | has_insulin | has_carbs))
     return Recording(
         "Dexcom Clarity",
         times.zoned,
         unit,
-        glucose_mg_dl=cells.readings(time_s[sensed], cells.without(mg_dl, again, Reason.ECHO, tally)),
+        glucose_mg_dl=cells.readings(time_s[sensed], cells.without(mg_dl, again, SkipReason.ECHO, tally)),
         bolus_u=cells.doses(table.rows(rapid), "bolus_u", time_s[rapid], tally),
         carbs_g=cells.doses(table, "carbs_g", time_s, tally),
         long_acting_u=cells.doses(table.rows(long), "bolus_u", time_s[long], tally, "long_acting_u"),
     )
 
 
-def _sensed(table: Table) -> Flags:
+def _sensed(table: InputTable) -> Flags:
     """The sensor's rows, not calibrations: EGV, or in another language the commonest kind with glucose."""
     kinds = table.words("kind")
     candidates = (table.cells["glucose"] != "") & ~table.matches("kind", "[ck]alib|talon|al[ae]r")
@@ -70,7 +70,7 @@ def _sensed(table: Table) -> Flags:
     return kinds == pd.Series(kinds[candidates]).mode()[0]
 
 
-def _sent_again(table: Table, time_s: Floats, mg_dl: Floats) -> Flags:
+def _sent_again(table: InputTable, time_s: Floats, mg_dl: Floats) -> Flags:
     """The transmitter's own clock gives away a reading that a second device filed under another zone."""
     rows = pd.DataFrame({"clock": table.numbers_and_text("sensor_clock")[0], "value": mg_dl, "time": time_s})
     rows = rows.dropna()

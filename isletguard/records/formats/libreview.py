@@ -7,10 +7,10 @@ import numpy as np
 from isletguard.core.signals import Floats
 from isletguard.records import cells
 from isletguard.records.formats.vocabulary import CARBOHYDRATE, LONG_ACTING, RAPID_ACTING
-from isletguard.records.import_report import Reason, Tally
+from isletguard.records.import_report import ImportCounts, SkipReason
 from isletguard.records.options import ReadOptions
 from isletguard.records.recording import Entries, Recording
-from isletguard.records.tables import Header, Table
+from isletguard.records.tables import Header, InputTable
 
 # "Non-numeric" columns tick a dose or a meal without saying how much.
 _TICK = "(?=.*num[eé]r)"
@@ -35,7 +35,7 @@ _USUAL_PLACES = {
 }
 
 
-def read(header: Header, options: ReadOptions, tally: Tally) -> Recording | None:
+def read(header: Header, options: ReadOptions, tally: ImportCounts) -> Recording | None:
     places = _places(header)
     if places["time"] is None or places["glucose"] is None:
         return None
@@ -44,7 +44,7 @@ def read(header: Header, options: ReadOptions, tally: Tally) -> Recording | None
     mg_dl, unit = cells.glucose(table, "glucose", named, options, tally)
     scans_mg_dl, scan_unit = cells.glucose(table, "scan", named, options, tally)
     values = (column != "" for name, column in table.cells.items() if name != "time")
-    tally.count(Reason.OTHER_KIND, ~np.any(list(values), axis=0))
+    tally.count(SkipReason.OTHER_KIND, ~np.any(list(values), axis=0))
     return Recording(
         "LibreView",
         times.zoned,
@@ -62,7 +62,7 @@ def _places(header: Header) -> dict[str, int | None]:
     if "record_type" in header.keys:
         time, history = header.find("timestamp$|^time$"), header.find("^historic_glucose")
         return {"time": time, "glucose": history, "scan": header.find("^scan_glucose"), **places}
-    with_unit = [place for place, key in enumerate(header.keys) if re.search(cells.UNIT_PATTERN, key)]
+    with_unit = [index for index, key in enumerate(header.keys) if re.search(cells.UNIT_PATTERN, key)]
     # Device, serial number, time, record type, then glucose.
     if with_unit[:1] != [4] or not re.search("s[eé]r[iy]|sarja|серий", header.keys[1]):
         return {"time": None, "glucose": None}
@@ -71,7 +71,7 @@ def _places(header: Header) -> dict[str, int | None]:
     return {"time": 2, "glucose": 4, "scan": 5 if 5 in with_unit else None, **places}
 
 
-def _doses(table: Table, column: str, ticks: list[str], time_s: Floats, tally: Tally) -> Entries:
+def _doses(table: InputTable, column: str, ticks: list[str], time_s: Floats, tally: ImportCounts) -> Entries:
     ticked = np.any([table.matches(tick, "[^0.,]") for tick in ticks], axis=0) & ~table.matches(column, ".")
-    tally.count(Reason.NO_AMOUNT, ticked)
+    tally.count(SkipReason.NO_AMOUNT, ticked)
     return Entries.joined([cells.doses(table, column, time_s, tally), Entries.at(time_s[ticked], np.nan)])

@@ -6,10 +6,10 @@ import numpy as np
 
 from isletguard.core.signals import Floats
 from isletguard.records import cells
-from isletguard.records.import_report import Reason, Tally
+from isletguard.records.import_report import ImportCounts, SkipReason
 from isletguard.records.options import ROLES, VALUE_ROLES, ReadOptions
 from isletguard.records.recording import Entries, Recording
-from isletguard.records.tables import Header, Table, column_key
+from isletguard.records.tables import Header, InputTable, column_key
 from isletguard.records.times import DAY_S, HOUR_S
 
 
@@ -22,7 +22,7 @@ def places(header: Header, options: ReadOptions) -> dict[str, int]:
     return {role: header.keys.index(key) for role, key in (unnamed | named).items() if key in header.keys}
 
 
-def read(header: Header, options: ReadOptions, tally: Tally) -> Recording | None:
+def read(header: Header, options: ReadOptions, tally: ImportCounts) -> Recording | None:
     found = places(header, options)
     if not options.columns or "time" not in found or not found.keys() & VALUE_ROLES:
         return None
@@ -36,7 +36,7 @@ def read(header: Header, options: ReadOptions, tally: Tally) -> Recording | None
     named = cells.unit_named(header.keys[found["glucose"]]) if "glucose" in found else None
     mg_dl, unit = cells.glucose(table, "glucose", named, options, tally)
     values = [table.cells[role] != "" for role in VALUE_ROLES if role in table]
-    tally.count(Reason.NO_VALUE, ~np.any(values, axis=0))
+    tally.count(SkipReason.NO_VALUE, ~np.any(values, axis=0))
     return Recording(
         "table with named columns",
         times.zoned,
@@ -49,7 +49,7 @@ def read(header: Header, options: ReadOptions, tally: Tally) -> Recording | None
     )
 
 
-def _basal(table: Table, time_s: Floats, tally: Tally) -> Entries:
+def _basal(table: InputTable, time_s: Floats, tally: ImportCounts) -> Entries:
     """An amount, or a rate on every row, lasts for its row. An occasional rate holds until the next."""
     end_s = cells.row_ends(time_s)
     rates: Floats

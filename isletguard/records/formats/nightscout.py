@@ -7,10 +7,10 @@ import numpy as np
 
 from isletguard.core.signals import Flags, Floats
 from isletguard.records import cells
-from isletguard.records.formats.nightscout_insulin import Therapy
+from isletguard.records.formats.nightscout_insulin import PumpCommands
 from isletguard.records.formats.nightscout_profiles import read_profiles, read_switches
-from isletguard.records.import_report import Reason, Tally
-from isletguard.records.json_files import Documents
+from isletguard.records.import_report import ImportCounts, SkipReason
+from isletguard.records.json_files import JsonRecords
 from isletguard.records.recording import Entries, Recording
 from isletguard.records.tables import Texts
 from isletguard.records.times import DAY_S, HOUR_S
@@ -28,12 +28,12 @@ _SUSPENDS = ("suspend pump", "pump suspend", "pumpsuspend")
 _RESUMES = ("resume pump", "pump resume", "pumpresume")
 
 
-def read(blocks: Iterable[Documents], tally: Tally) -> tuple[Recording, Therapy]:
+def read(blocks: Iterable[JsonRecords], tally: ImportCounts) -> tuple[Recording, PumpCommands]:
     """The recording has no basal yet: that takes the therapy of all of the person's files."""
     recordings, therapies = [], []
     for documents in blocks:
         deleted = np.array([each.isValid is False for each in documents.records])
-        tally.count(Reason.DELETED, deleted)
+        tally.count(SkipReason.DELETED, deleted)
         documents = documents.rows(~deleted)
         is_profile = np.array([each.store is not None for each in documents.records], bool)
         is_treatment = ~is_profile & np.array(
@@ -47,24 +47,24 @@ def read(blocks: Iterable[Documents], tally: Tally) -> tuple[Recording, Therapy]
         glucose = _entries(documents.rows(~is_profile & ~is_treatment), tally)
         recordings.append(replace(recording, glucose_mg_dl=glucose, unit="mg/dL" if len(glucose) else None))
         therapies.append(replace(therapy, profiles=read_profiles(documents.rows(is_profile), tally)))
-    return Recording.joined(recordings), Therapy.joined(therapies)
+    return Recording.joined(recordings), PumpCommands.joined(therapies)
 
 
-def _entries(entries: Documents, tally: Tally) -> Entries:
+def _entries(entries: JsonRecords, tally: ImportCounts) -> Entries:
     """`sgv` is in mg/dL, whatever unit the profile shows it in."""
     mg_dl = entries.numbers("sgv")
-    tally.count(Reason.OTHER_KIND, np.isnan(mg_dl))
-    mg_dl = cells.without(mg_dl, (mg_dl >= 0) & (mg_dl < _LEAST_SGV), Reason.ERROR_CODE, tally)
+    tally.count(SkipReason.OTHER_KIND, np.isnan(mg_dl))
+    mg_dl = cells.without(mg_dl, (mg_dl >= 0) & (mg_dl < _LEAST_SGV), SkipReason.ERROR_CODE, tally)
     mg_dl = cells.possible(mg_dl, "glucose_mg_dl", tally)
     usable = ~np.isnan(mg_dl)
     time_s = entries.rows(usable).seconds("date", "dateString", "mills")
-    tally.count(Reason.NO_TIME, np.isnan(time_s))
+    tally.count(SkipReason.NO_TIME, np.isnan(time_s))
     return Entries.at(time_s, mg_dl[usable])[~np.isnan(time_s)]
 
 
-def _treatments(treatments: Documents, tally: Tally) -> tuple[Recording, Therapy]:
+def _treatments(treatments: JsonRecords, tally: ImportCounts) -> tuple[Recording, PumpCommands]:
     time_s = treatments.seconds("created_at", "date", "timestamp", "mills")
-    tally.count(Reason.NO_TIME, np.isnan(time_s))
+    tally.count(SkipReason.NO_TIME, np.isnan(time_s))
     treatments, time_s = treatments.rows(~np.isnan(time_s)), time_s[~np.isnan(time_s)]
     kinds, exact_ms = treatments.words("eventType"), treatments.numbers("durationInMilliseconds")
     length_s = np.nan_to_num(
@@ -78,7 +78,7 @@ def _treatments(treatments: Documents, tally: Tally) -> tuple[Recording, Therapy
     dosed &= ~combined
     dosed[dosed] = treatments.rows(dosed).words("type") != "priming"
     used = temporary | combined | switched | paused | resumed | dosed | fed
-    tally.count(Reason.OTHER_KIND, ~used)
+    tally.count(SkipReason.OTHER_KIND, ~used)
 
     # Loop gives every bolus the time that it took to pump; only a square one was meant to last.
     square = treatments.rows(dosed).words("type") == "square"
@@ -97,7 +97,7 @@ def _treatments(treatments: Documents, tally: Tally) -> tuple[Recording, Therapy
         carbs_g=meals,
         activity=Entries.at(time_s[pumped]),
     )
-    return recording, Therapy(
+    return recording, PumpCommands(
         rates_u_per_h=rates,
         shares=shares,
         pauses=Entries.over(time_s, time_s + pause_s)[paused | resumed],
@@ -110,7 +110,9 @@ def _among(kinds: Texts, names: tuple[str, ...]) -> Flags:
     return np.any([kinds == name for name in names], axis=0)
 
 
-def _combined(boluses: Documents, time_s: Floats, length_s: Floats, tally: Tally) -> tuple[Entries, Entries]:
+def _combined(
+    boluses: JsonRecords, time_s: Floats, length_s: Floats, tally: ImportCounts
+) -> tuple[Entries, Entries]:
     """The parts given at once, and the extended parts. One of no length ends the one before it."""
     insulin_u, entered_u = boluses.numbers("insulin"), boluses.numbers("enteredinsulin")
     split_u = entered_u * boluses.numbers("splitExt") / 100
@@ -119,7 +121,7 @@ def _combined(boluses: Documents, time_s: Floats, length_s: Floats, tally: Tally
     later_u = np.where(np.isnan(later_u), entered_u - np.nan_to_num(now_u), later_u)
     # AndroidAPS counts these in a temporary basal too.
     own = np.array([not each for each in boluses.values("isEmulatingTempBasal")], bool)
-    tally.count(Reason.REPEATED, ~own)
+    tally.count(SkipReason.REPEATED, ~own)
     now = own & (np.nan_to_num(now_u) != 0)
     later = own & ((np.nan_to_num(later_u) != 0) | ~now)
     return (
@@ -128,7 +130,9 @@ def _combined(boluses: Documents, time_s: Floats, length_s: Floats, tally: Tally
     )
 
 
-def _temporary(basals: Documents, time_s: Floats, length_s: Floats, tally: Tally) -> tuple[Entries, Entries]:
+def _temporary(
+    basals: JsonRecords, time_s: Floats, length_s: Floats, tally: ImportCounts
+) -> tuple[Entries, Entries]:
     """Those in U/h, and those that are a share of the schedule. One with neither returns to the schedule."""
     length_s = cells.possible_durations(length_s, 3 * DAY_S, tally)
     rate, absolute, amount_u = (basals.numbers(field) for field in ("rate", "absolute", "amount"))
@@ -141,7 +145,7 @@ def _temporary(basals: Documents, time_s: Floats, length_s: Floats, tally: Tally
         in_percent & ~np.isnan(rate), rate / 100, 1 + np.nan_to_num(basals.numbers("percent")) / 100
     )
     is_rate = ~np.isnan(u_per_h)
-    share = cells.without(share, ~is_rate & ((share < 0) | (share > 20)), Reason.BASAL, tally)
+    share = cells.without(share, ~is_rate & ((share < 0) | (share > 20)), SkipReason.BASAL, tally)
     values = np.where(is_rate, cells.possible_rates(u_per_h, tally), share)
     found = Entries.over(
         time_s, time_s + np.nan_to_num(length_s, nan=HOUR_S / 2), np.where(np.isnan(length_s), np.nan, values)

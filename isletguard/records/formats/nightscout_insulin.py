@@ -8,22 +8,22 @@ import numpy as np
 
 from isletguard.core.signals import Flags, Floats, Integers
 from isletguard.records import coverage
-from isletguard.records.formats import nightscout_profiles as profiles
-from isletguard.records.formats.nightscout_profiles import Profile, Switch
-from isletguard.records.import_report import Reason, Tally
+from isletguard.records.formats import nightscout_profiles
+from isletguard.records.formats.nightscout_profiles import NightscoutProfile, ProfileSwitch
+from isletguard.records.import_report import ImportCounts, SkipReason
 from isletguard.records.recording import Entries, Recording
 from isletguard.records.traces import STEP_S
 
 
 @dataclass(frozen=True)
-class Therapy:
+class PumpCommands:
     # Temporary basals, of which each ends the one before it.
     rates_u_per_h: Entries = field(default_factory=Entries.none)
     shares: Entries = field(default_factory=Entries.none)  # of the schedule
     pauses: Entries = field(default_factory=Entries.none)  # a resumption is a pause of no length
     extended_u: Entries = field(default_factory=Entries.none)
-    switches: tuple[Switch, ...] = ()
-    profiles: tuple[Profile, ...] = ()
+    switches: tuple[ProfileSwitch, ...] = ()
+    profiles: tuple[NightscoutProfile, ...] = ()
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -43,7 +43,7 @@ class Therapy:
         return zones.pop() if len(zones) == 1 else None
 
     def with_basal(
-        self, recording: Recording, sensed: coverage.Span, zone: str | None, tally: Tally
+        self, recording: Recording, sensed: coverage.Span, zone: str | None, tally: ImportCounts
     ) -> Recording:
         """Adds basal and extended boluses, for as long as the recording shows that treatments were logged."""
         if not len(recording.activity):
@@ -69,15 +69,15 @@ class Therapy:
         marks_s = np.arange(log.start_s[0] // STEP_S, log.end_s[-1] // STEP_S + 1) * STEP_S
         bounds_s = [bound for spans in (log, orders, pauses) for bound in (spans.start_s, spans.end_s)]
         edges_s = np.unique(
-            np.concatenate([marks_s, profiles.changes(self.profiles, self.switches), *bounds_s])
+            np.concatenate([marks_s, nightscout_profiles.changes(self.profiles, self.switches), *bounds_s])
         )
         logged = _holding(log, edges_s[:-1])[1]
         start_s, end_s = edges_s[:-1][logged], edges_s[1:][logged]
-        u_per_h = profiles.scheduled_u_per_h(self.profiles, self.switches, start_s, zone, tally)
+        u_per_h = nightscout_profiles.scheduled_u_per_h(self.profiles, self.switches, start_s, zone, tally)
         places, ordered = _holding(orders, start_s)
         places = places[ordered]
         scheduled = u_per_h[ordered]
-        tally.count(Reason.NO_SCHEDULE, np.unique(places[is_share[places] & np.isnan(scheduled)]).size)
+        tally.count(SkipReason.NO_SCHEDULE, np.unique(places[is_share[places] & np.isnan(scheduled)]).size)
         if np.isnan(u_per_h[~ordered]).any():
             tally.notes.add("scheduled basal is unknown where no Nightscout profile covers the time")
         values = orders.value[places]
@@ -87,18 +87,18 @@ class Therapy:
         return replace(recording, basal_u_per_h=basal, activity=log, exact_activity=True)
 
 
-def _distinct(entries: Entries, tally: Tally) -> Entries:
+def _distinct(entries: Entries, tally: ImportCounts) -> Entries:
     entries = entries.in_order()
     again = (np.diff(entries.start_s) == 0) & (np.diff(entries.value) == 0)
-    tally.count(Reason.REPEATED, again)
+    tally.count(SkipReason.REPEATED, again)
     return entries[np.append(~again, True)] if again.any() else entries
 
 
-def _undisputed(orders: Entries, tally: Tally) -> Entries:
+def _undisputed(orders: Entries, tally: ImportCounts) -> Entries:
     """Of two different temporary basals set at one instant, nobody knows which ran."""
     lasts = orders.end_s > orders.start_s
     rivals = np.append(False, (np.diff(orders.start_s) == 0) & lasts[:-1])[: len(orders)]
-    tally.count(Reason.CONFLICT, 2 * rivals)
+    tally.count(SkipReason.CONFLICT, 2 * rivals)
     return replace(orders, value=np.where(rivals, np.nan, orders.value))
 
 

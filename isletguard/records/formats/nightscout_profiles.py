@@ -11,40 +11,40 @@ import numpy as np
 from isletguard.core.signals import Floats
 from isletguard.core.values import InputError
 from isletguard.records import cells
-from isletguard.records.import_report import Reason, Tally
-from isletguard.records.json_files import Documents, as_numbers, nested
+from isletguard.records.import_report import ImportCounts, SkipReason
+from isletguard.records.json_files import JsonRecords, as_numbers, nested
 from isletguard.records.times import DAY_S, HOUR_S, time_zone, to_local
 
 
 @dataclass(frozen=True)
-class Schedule:
+class BasalSchedule:
     from_s: tuple[float, ...]  # since local midnight, in order
     u_per_h: tuple[float, ...]
     zone: str | None
 
 
 @dataclass(frozen=True)
-class Profile:
+class NightscoutProfile:
     start_s: float
     default: str
-    schedules: Mapping[str, Schedule | None]
+    schedules: Mapping[str, BasalSchedule | None]
 
 
 @dataclass(frozen=True)
-class Switch:
+class ProfileSwitch:
     start_s: float
     end_s: float  # infinite, unless the switch is for a while
     name: str
-    schedule: Schedule | None  # if it carries its own
+    schedule: BasalSchedule | None  # if it carries its own
     share: float
     shift_s: float
 
 
-def read_profiles(documents: Documents, tally: Tally) -> tuple[Profile, ...]:
+def read_profiles(documents: JsonRecords, tally: ImportCounts) -> tuple[NightscoutProfile, ...]:
     start_s = documents.seconds("startDate", "mills", "created_at", "date")
-    tally.count(Reason.NO_TIME, np.isnan(start_s))
+    tally.count(SkipReason.NO_TIME, np.isnan(start_s))
     return tuple(
-        Profile(
+        NightscoutProfile(
             time_s, str(each.defaultProfile), {name: _schedule(part) for name, part in each.store.items()}
         )
         for each, time_s in zip(documents.records, start_s.tolist(), strict=True)
@@ -52,14 +52,14 @@ def read_profiles(documents: Documents, tally: Tally) -> tuple[Profile, ...]:
     )
 
 
-def read_switches(documents: Documents, time_s: Floats, length_s: Floats) -> tuple[Switch, ...]:
+def read_switches(documents: JsonRecords, time_s: Floats, length_s: Floats) -> tuple[ProfileSwitch, ...]:
     end_s = np.where(length_s > 0, time_s + length_s, np.inf)
     shares = np.nan_to_num(documents.numbers("percentage"), nan=100) / 100
     # AndroidAPS wrote the shift in hours at first, and in milliseconds since.
     shifts = np.nan_to_num(documents.numbers("timeshift"))
     shifts_s = np.where(np.abs(shifts) <= 24, shifts * HOUR_S, shifts / 1000)
     return tuple(
-        Switch(start, end, str(each.profile), _schedule(nested(each.profileJson)), share, shift)
+        ProfileSwitch(start, end, str(each.profile), _schedule(nested(each.profileJson)), share, shift)
         for each, start, end, share, shift in zip(
             documents.records, time_s, end_s, shares, shifts_s, strict=True
         )
@@ -67,7 +67,11 @@ def read_switches(documents: Documents, time_s: Floats, length_s: Floats) -> tup
 
 
 def scheduled_u_per_h(
-    profiles: Sequence[Profile], switches: Sequence[Switch], time_s: Floats, zone: str | None, tally: Tally
+    profiles: Sequence[NightscoutProfile],
+    switches: Sequence[ProfileSwitch],
+    time_s: Floats,
+    zone: str | None,
+    tally: ImportCounts,
 ) -> Floats:
     """At these ordered times, and NaN where no schedule is known. `zone` serves one that names none."""
     profiles = sorted(profiles, key=lambda each: (each.start_s, each.default))
@@ -97,17 +101,17 @@ def scheduled_u_per_h(
     return rates
 
 
-def changes(profiles: Sequence[Profile], switches: Sequence[Switch]) -> Floats:
+def changes(profiles: Sequence[NightscoutProfile], switches: Sequence[ProfileSwitch]) -> Floats:
     ends_s = [each.end_s for each in switches if each.end_s < np.inf]
     return np.unique([*(each.start_s for each in profiles), *(each.start_s for each in switches), *ends_s])
 
 
 def _latest(ordered: Sequence[Any], now_s: float) -> Any:
-    place = bisect_right(ordered, now_s, key=lambda each: each.start_s)
-    return ordered[place - 1] if place else None
+    index = bisect_right(ordered, now_s, key=lambda each: each.start_s)
+    return ordered[index - 1] if index else None
 
 
-def _in_force(profile: Profile | None, switch: Switch | None) -> Schedule | None:
+def _in_force(profile: NightscoutProfile | None, switch: ProfileSwitch | None) -> BasalSchedule | None:
     if switch and switch.schedule:
         return switch.schedule
     if not profile:
@@ -118,7 +122,7 @@ def _in_force(profile: Profile | None, switch: Switch | None) -> Schedule | None
     return profile.schedules.get(profile.default, only)
 
 
-def _schedule(stored: Any) -> Schedule | None:
+def _schedule(stored: Any) -> BasalSchedule | None:
     basal, zone = nested(stored, "basal"), nested(stored, "timezone")
     entries = basal if isinstance(basal, list) else [{"time": "00:00", "value": basal}]
     from_s = np.array([_time_of_day_s(entry) for entry in entries])
@@ -126,7 +130,7 @@ def _schedule(stored: Any) -> Schedule | None:
     if not entries or np.isnan(from_s).any() or np.isnan(u_per_h).all():
         return None
     order = np.argsort(from_s)
-    return Schedule(
+    return BasalSchedule(
         tuple(from_s[order]), tuple(u_per_h[order]), zone if isinstance(zone, str) and zone else None
     )
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from isletguard.records import cells
-from isletguard.records.import_report import Tally
+from isletguard.records.import_report import ImportCounts
 from isletguard.records.options import ReadOptions
 from isletguard.records.recording import Entries, Recording
 from isletguard.records.tables import Header
@@ -14,7 +14,7 @@ _MAX_BASAL_U_PER_MIN = 0.25
 _LEAST_BOLUS_U_PER_MIN = 0.01
 
 
-def read(header: Header, options: ReadOptions, tally: Tally) -> Recording | None:
+def read(header: Header, options: ReadOptions, tally: ImportCounts) -> Recording | None:
     keys = {"time": "time", "glucose": "cgm", "carbs": "cho", "insulin": "insulin"}
     if not {*keys.values(), "bg"} <= set(header.keys):
         return None

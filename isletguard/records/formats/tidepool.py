@@ -8,9 +8,9 @@ import pandas as pd
 
 from isletguard.core.signals import STEPS_PER_HOUR, Flags, Floats
 from isletguard.records import cells
-from isletguard.records.import_report import Reason, Tally
-from isletguard.records.json_files import Documents, as_numbers, nested
-from isletguard.records.options import Unit
+from isletguard.records.import_report import ImportCounts, SkipReason
+from isletguard.records.json_files import JsonRecords, as_numbers, nested
+from isletguard.records.options import GlucoseUnit
 from isletguard.records.recording import Entries, Recording
 from isletguard.records.times import DAY_S, HOUR_S
 
@@ -23,20 +23,20 @@ _KINDS = ("cbg", "basal", "bolus", "wizard", "food", "insulin")
 _COLUMNS = ["time_s", "value", "duration", "stamp"]  # the stamp is a hash of the device's own time
 _MAX_BASAL_S = 5 * DAY_S
 # Durations are milliseconds. No basal usually lasts mere seconds, so counts this low are minutes.
-_MOST_MINUTES = 7200
+_MAX_MINUTES = 7200
 
 _Found = Iterator[tuple[str, Floats]]
 
 
-def read(blocks: Iterable[Documents], tally: Tally) -> Recording:
+def read(blocks: Iterable[JsonRecords], tally: ImportCounts) -> Recording:
     parts: defaultdict[str, list[Floats]] = defaultdict(list)
-    unit: Unit | None = None
+    unit: GlucoseUnit | None = None
     for documents in blocks:
         chosen = documents.by_word("type", _KINDS)
-        tally.count(Reason.OTHER_KIND, len(documents) - sum(map(len, chosen)))
+        tally.count(SkipReason.OTHER_KIND, len(documents) - sum(map(len, chosen)))
         cbg, basal, bolus, wizard, food, insulin = chosen
         values, in_mg_dl = cbg.numbers("value"), cbg.words("units") == "mg/dl"
-        tally.count(Reason.NO_VALUE, np.isnan(values))
+        tally.count(SkipReason.NO_VALUE, np.isnan(values))
         if len(cbg):
             unit = "mg/dL" if in_mg_dl.any() else "mmol/L"
         parts["glucose"].append(_rows(cbg, cells.to_mg_dl(values, ~in_mg_dl, tally), tally))
@@ -52,7 +52,7 @@ def read(blocks: Iterable[Documents], tally: Tally) -> Recording:
         for name in list(parts)
     }
     durations = pd.concat([found["basal"].duration, found["bolus"].duration])
-    unit_s = 60 if durations[durations > 0].median() <= _MOST_MINUTES else 1e-3
+    unit_s = 60 if durations[durations > 0].median() <= _MAX_MINUTES else 1e-3
 
     def doses(name: str, channel: str) -> Entries:
         time_s, values, durations = found[name][["time_s", "value", "duration"]].to_numpy().T
@@ -72,20 +72,22 @@ def read(blocks: Iterable[Documents], tally: Tally) -> Recording:
     )
 
 
-def _rows(records: Documents, values: Floats, tally: Tally, durations: Floats | float = 0.0) -> Floats:
+def _rows(
+    records: JsonRecords, values: Floats, tally: ImportCounts, durations: Floats | float = 0.0
+) -> Floats:
     """The `_COLUMNS` of the records that have a value and a time."""
     given = ~np.isnan(values)
     if not given.any():
         return np.empty((0, len(_COLUMNS)))
     records = records.rows(given)
     time_s = records.seconds("time")
-    tally.count(Reason.NO_TIME, np.isnan(time_s))
+    tally.count(SkipReason.NO_TIME, np.isnan(time_s))
     stamps = np.array([hash(each) if type(each) is str else np.nan for each in records.values("deviceTime")])
     columns = [time_s, values[given], np.broadcast_to(durations, values.shape)[given], stamps]
     return np.stack(columns, 1)[~np.isnan(time_s)]
 
 
-def _insulin(bolus: Documents, wizard: Documents, injections: Documents, tally: Tally) -> _Found:
+def _insulin(bolus: JsonRecords, wizard: JsonRecords, injections: JsonRecords, tally: ImportCounts) -> _Found:
     fields = ("normal", "extended", "duration")
     alone = [bolus.numbers(field) for field in fields]
     # A wizard record holds the id of its bolus, or else the bolus itself.
@@ -94,22 +96,22 @@ def _insulin(bolus: Documents, wizard: Documents, injections: Documents, tally: 
         yield "bolus", _rows(records, normal_u, tally)
         yield "bolus", _rows(records, extended_u, tally, durations)
     injected_u, long = _within(injections, "dose", "total"), _is_long_acting(injections)
-    tally.count(Reason.NO_VALUE, np.append(np.isnan(alone[0]) & np.isnan(alone[1]), np.isnan(injected_u)))
+    tally.count(SkipReason.NO_VALUE, np.append(np.isnan(alone[0]) & np.isnan(alone[1]), np.isnan(injected_u)))
     yield "bolus", _rows(injections.rows(~long), injected_u[~long], tally)
     yield "long_acting", _rows(injections.rows(long), injected_u[long], tally)
 
 
-def _meals(wizard: Documents, food: Documents, tally: Tally) -> _Found:
+def _meals(wizard: JsonRecords, food: JsonRecords, tally: ImportCounts) -> _Found:
     entered, eaten_g = wizard.numbers("carbInput"), _within(food, "nutrition", "carbohydrate", "net")
     exchanges = (wizard.words("carbUnits") == "exchanges") & (entered > 0)
-    tally.count(Reason.NO_VALUE, np.isnan(np.append(entered, eaten_g)))
-    tally.count(Reason.NO_AMOUNT, exchanges)
+    tally.count(SkipReason.NO_VALUE, np.isnan(np.append(entered, eaten_g)))
+    tally.count(SkipReason.NO_AMOUNT, exchanges)
     yield "carbs", _rows(wizard.rows(~exchanges), entered[~exchanges], tally)
     yield "carbs", _rows(food, eaten_g, tally)
     yield "exchanges", _rows(wizard.rows(exchanges), entered[exchanges], tally)
 
 
-def _uploaded_once(rows: pd.DataFrame, regular: bool, tally: Tally) -> pd.DataFrame:
+def _uploaded_once(rows: pd.DataFrame, regular: bool, tally: ImportCounts) -> pd.DataFrame:
     """Uploaded again under another time zone, a record keeps its device's time. The later copy stays.
 
     `regular` records come every few minutes, and so can recur by chance.
@@ -122,11 +124,11 @@ def _uploaded_once(rows: pd.DataFrame, regular: bool, tally: Tally) -> pd.DataFr
         hour_apart = newest_s - copies.time_s == HOUR_S
         echo &= ~hour_apart | (hour_apart.groupby(copies.time_s // DAY_S).transform("sum") > STEPS_PER_HOUR)
     echoes = copies.index[echo]
-    tally.count(Reason.ECHO, len(echoes))
+    tally.count(SkipReason.ECHO, len(echoes))
     return rows.drop(echoes)
 
 
-def _basal(rows: pd.DataFrame, unit_s: float, tally: Tally) -> Entries:
+def _basal(rows: pd.DataFrame, unit_s: float, tally: ImportCounts) -> Entries:
     """Old uploads leave the duration out, and the rate then holds until the next."""
     time_s, u_per_h, durations = rows[["time_s", "value", "duration"]].to_numpy().T
     starts_s = np.unique(time_s)
@@ -136,18 +138,18 @@ def _basal(rows: pd.DataFrame, unit_s: float, tally: Tally) -> Entries:
     return Entries.over(time_s, time_s + length_s, cells.possible_rates(u_per_h, tally))[length_s > 0]
 
 
-def _rates(basal: Documents, tally: Tally) -> Floats:
+def _rates(basal: JsonRecords, tally: ImportCounts) -> Floats:
     u_per_h = basal.numbers("rate")
     rateless = np.isnan(u_per_h)
     u_per_h[rateless] = np.where(basal.rows(rateless).words("deliveryType") == "suspend", 0, np.nan)
-    tally.count(Reason.NO_VALUE, np.isnan(u_per_h))
+    tally.count(SkipReason.NO_VALUE, np.isnan(u_per_h))
     return u_per_h
 
 
-def _within(records: Documents, field: str, *keys: str) -> Floats:
+def _within(records: JsonRecords, field: str, *keys: str) -> Floats:
     return as_numbers([nested(value, *keys) for value in records.values(field)])
 
 
-def _is_long_acting(insulin: Documents) -> Flags:
+def _is_long_acting(insulin: JsonRecords) -> Flags:
     kinds = [nested(value, "simple", "actingType") for value in insulin.values("formulation")]
     return np.array([kind in ("long", "intermediate") for kind in kinds], bool)

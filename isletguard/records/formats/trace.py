@@ -12,9 +12,9 @@ import pandas as pd
 from isletguard.core.signals import Floats, Integers
 from isletguard.records import cells
 from isletguard.records.grid import SAME_TIME_S
-from isletguard.records.import_report import Reason, Tally
-from isletguard.records.options import ReadOptions, Unit
-from isletguard.records.tables import Header, Table, Texts
+from isletguard.records.import_report import ImportCounts, SkipReason
+from isletguard.records.options import GlucoseUnit, ReadOptions
+from isletguard.records.tables import Header, InputTable, Texts
 from isletguard.records.times import read_times
 from isletguard.records.traces import EVENTS, LATE, NUMBER_LIMITS, attack_names
 
@@ -25,7 +25,7 @@ class TraceRows:
 
     time_s: Floats
     zoned: bool
-    unit: Unit | None
+    unit: GlucoseUnit | None
     columns: Mapping[str, Floats]
     attack: Texts | None
 
@@ -44,7 +44,7 @@ class TraceRows:
         return cls(time_s, parts[0].zoned, parts[0].unit, columns, attack)
 
 
-def read(header: Header, options: ReadOptions, tally: Tally) -> TraceRows | None:
+def read(header: Header, options: ReadOptions, tally: ImportCounts) -> TraceRows | None:
     glucose = header.find("^glucose_(mg_dl|mmol_l)$")
     if "time" not in header.keys or glucose is None:
         return None
@@ -52,7 +52,7 @@ def read(header: Header, options: ReadOptions, tally: Tally) -> TraceRows | None
     table = header.read(places | {"glucose_mg_dl": glucose})
     times = read_times(table, "time", options.dates)
     if (timeless := np.isnan(times.seconds)).any():
-        tally.count(Reason.NO_TIME, timeless)
+        tally.count(SkipReason.NO_TIME, timeless)
         table = replace(
             table, cells={name: np.where(timeless, "", each) for name, each in table.cells.items()}
         )
@@ -68,13 +68,13 @@ def read(header: Header, options: ReadOptions, tally: Tally) -> TraceRows | None
     return TraceRows(times.seconds, times.zoned, unit, columns, _labels(table) if "attack" in table else None)
 
 
-def _labels(table: Table) -> Texts:
+def _labels(table: InputTable) -> Texts:
     """The only text of a user's that an import writes out, so nothing in it may act as a formula."""
     codes, names = pd.factorize(attack_names(table))
     return np.array([re.sub(r"^\W|[^\w .+-]", "_", normalize("NFC", name)) for name in names], object)[codes]
 
 
-def lay(rows: TraceRows, steps: Integers, length: int, tally: Tally) -> dict[str, Floats]:
+def lay(rows: TraceRows, steps: Integers, length: int, tally: ImportCounts) -> dict[str, Floats]:
     """The columns on the grid. A row whose step is negative is left out.
 
     A step is its earliest row, so that it depends on nothing later. The amounts of a later row in the
@@ -87,9 +87,9 @@ def lay(rows: TraceRows, steps: Integers, length: int, tally: Tally) -> dict[str
     frame = frame.sort_values("time", kind="stable")
     after_s = frame.time - frame.groupby("step").time.transform("min")
     again = frame.assign(time=after_s // SAME_TIME_S).duplicated()
-    tally.count(Reason.REPEATED, again)
+    tally.count(SkipReason.REPEATED, again)
     frame, later = frame[~again], after_s[~again] > 0
-    tally.count(Reason.SAME_STEP, later & frame.glucose_mg_dl.notna())
+    tally.count(SkipReason.SAME_STEP, later & frame.glucose_mg_dl.notna())
     frame["step"] = np.minimum(frame.step + later, length - 1)
     columns, disputed = {}, pd.Series(False, frame.index)
     for name in rows.columns:
@@ -105,7 +105,7 @@ def lay(rows: TraceRows, steps: Integers, length: int, tally: Tally) -> dict[str
             disputed[distinct.index[clashes]] = True
             values = distinct[~clashes].groupby("step")[name].sum()
         columns[name] = _spread(values.to_numpy(), values.index.to_numpy(), length)
-    tally.count(Reason.CONFLICT, disputed)
+    tally.count(SkipReason.CONFLICT, disputed)
     return columns
 
 
