@@ -1,3 +1,6 @@
-"""Sets the product's switches for Flower, TensorFlow and web3 before any test imports them."""
+"""Configures the process as the command line does, before any test imports Flower, TensorFlow or web3."""
 
-import isletguard.ledger  # noqa: F401
+import isletguard.ledger.chain  # noqa: F401
+from isletguard.core.process import configure_process
+
+configure_process()

@@ -1,6 +1,6 @@
 """Chooses the model that `isletguard classifiers` adds to the paper's, from the training file alone.
 
-    python benchmarks/choose_classifier.py KDDTrain+.txt
+    python -m benchmarks.choose_classifier KDDTrain+.txt
 
 Each of five folds holds out a fifth of the normal rows and every row of a fifth of the attack types.
 A candidate is a classifier, a detector of novelty that learns normal rows alone, or one of each, with a

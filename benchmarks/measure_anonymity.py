@@ -24,7 +24,7 @@ from rich.table import Table
 
 from isletguard.ledger.chain.accounts import new_account
 from isletguard.ledger.chain.connection import Chain
-from isletguard.ledger.chain.deployment import deploy
+from isletguard.ledger.chain.deployment import deploy, new_run_id
 from isletguard.ledger.chain.gas import Receipt
 from isletguard.ledger.chain.sender import Sender
 from isletguard.ledger.crypto import curve, ring
@@ -34,7 +34,6 @@ from isletguard.ledger.relay.window import relay_in_window
 from isletguard.ledger.rewards.notes import Claim, PoolName, RewardTerms, fits_pool
 from isletguard.ledger.rewards.pools import RewardPools
 from isletguard.ledger.rewards.wallet import Note, Wallet
-from isletguard.ledger.run_ids import new_run_id
 
 NOTES = {"A": 5, "B": 4, "C": 3, "D": 2, "E": 2}
 LIMIT_STANDARD_ERRORS = 4

@@ -24,9 +24,9 @@ from isletguard.analyses.drift.streams import Streams, simulate
 from isletguard.analyses.drift.tables import NAMES
 from isletguard.analyses.evaluate.cases import RECORD_BASELINE_STEPS
 from isletguard.commands.people import read_people
+from isletguard.core.errors import InputError
 from isletguard.core.seeds import stream
 from isletguard.core.signals import CHANNELS, STEPS_PER_DAY, Signals
-from isletguard.core.values import InputError
 from isletguard.display.table import Table
 from isletguard.display.terminal import print_tables
 from isletguard.fl.detectors.manifest import Detector

@@ -1,6 +1,6 @@
 """What weights give away: membership inference on a simulated run's published models and single updates.
 
-    python benchmarks/measure_membership.py RUN
+    python -m benchmarks.measure_membership RUN
 
 The attacker holds whole days of someone's readings and compares a model's loss on them with that of another
 model which never saw them (Yeom et al., 2018; Watson et al., 2022).
@@ -35,8 +35,8 @@ from isletguard.fl.detectors.episodes.spec import EpisodeSpec
 from isletguard.fl.examples import Examples, Predictor, TrainingSchedule
 from isletguard.fl.network import Tier, Weights
 from isletguard.fl.training import trainer
+from isletguard.run.devices import device_folders
 from isletguard.run.folder import RunFolder
-from isletguard.run.homes import device_folders
 from isletguard.run.summary import Summary
 from isletguard.server.evidence import EvidenceFolder
 

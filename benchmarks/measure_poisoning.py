@@ -1,6 +1,6 @@
 """What one hostile device of five costs, and earns, under each defence.
 
-    python benchmarks/measure_poisoning.py [--config FILE] [--seed S] [--default-only]
+    python -m benchmarks.measure_poisoning [--config FILE] [--seed S] [--default-only]
 
 Each cell is a whole federation of the same five devices, whose test data score its exported classifier.
 """
@@ -22,9 +22,8 @@ from isletguard.display.terminal import print_tables, say
 from isletguard.onchain.connection import open_ledger
 from isletguard.pipeline.local import train
 from isletguard.run.config import read_settings
-from isletguard.run.devices import initialize_devices
+from isletguard.run.devices import device_name, initialize_devices
 from isletguard.run.folder import RunFolder
-from isletguard.run.homes import device_name
 from isletguard.run.plan import RunPlan
 from isletguard.run.settings import Settings
 from isletguard.server.strategies import StrategyName

@@ -1,6 +1,6 @@
 """A run's time by stage, the ledger's share of it, its peak memory, and the time of one monitor step.
 
-python benchmarks/measure_run.py --out RUN [OPTIONS OF `isletguard run`]
+python -m benchmarks.measure_run --out RUN [OPTIONS OF `isletguard run`]
 """
 
 import resource

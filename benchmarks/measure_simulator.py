@@ -1,6 +1,6 @@
 """The simulator's speed on 30 patients, beside simglucose's on one.
 
-    python benchmarks/measure_simulator.py PYTHON
+    python -m benchmarks.measure_simulator PYTHON
 
 PYTHON is that of an environment with simglucose, whose pins do not fit ours. Both close the loop with a
 basal-bolus controller, a sensor and meals, and step the patient by the minute. Imports are not timed.

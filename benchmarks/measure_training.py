@@ -1,6 +1,6 @@
 """Federated training's speed, beside Flower clients that call Keras's `fit`.
 
-    python benchmarks/measure_training.py
+    python -m benchmarks.measure_training
 
 All three train the paper's estimator for 20 rounds of FedAvg on the in-process grid, with the same five
 devices' examples, epochs and batch size. Building and compiling are timed; imports and simulation are not.

@@ -1,6 +1,6 @@
 """How the detector does on real people: in training, left out of it, alone, and trained on the simulator.
 
-    python benchmarks/study_records.py --train FILE... [--others FILE...] --out FOLDER
+    python -m benchmarks.study_records --train FILE... [--others FILE...] --out FOLDER
 
 Each model is a whole `isletguard run`, judged by its exported files at its own threshold. Each of --train is
 left out in turn; --others never train. The first week of a record is its baseline.
@@ -28,9 +28,9 @@ from isletguard.analyses.evaluate.standard_cases import INJECTIONS_PER_KIND
 from isletguard.analyses.evaluate.tables import forecast_table
 from isletguard.clients.population import PatientData, from_record
 from isletguard.commands.people import read_people
+from isletguard.core.errors import InputError
 from isletguard.core.seeds import stream
 from isletguard.core.signals import Signals
-from isletguard.core.values import InputError
 from isletguard.display.progress import StageTimer
 from isletguard.display.table import Table
 from isletguard.display.terminal import print_tables

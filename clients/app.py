@@ -8,8 +8,9 @@ from flwr.app import Array, ArrayRecord, ConfigRecord, Context, Error, Message, 
 from flwr.clientapp import ClientApp
 from flwr.clientapp.typing import ClientAppCallable, Mod
 
-from isletguard.clients.device import Device, DistrustError, Task
-from isletguard.core.values import InputError, Value
+from isletguard.clients.device import Device, Task
+from isletguard.core.errors import DistrustError, InputError
+from isletguard.core.values import Value
 from isletguard.fl import network
 from isletguard.fl.detectors.manifest import Detector
 from isletguard.fl.messages import BODY, DETECTOR, Action, Instruction, Invitation, Update

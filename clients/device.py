@@ -7,6 +7,7 @@ from functools import partial
 from threading import Lock
 from typing import TYPE_CHECKING
 
+from isletguard.core.errors import DistrustError
 from isletguard.core.seeds import stream
 from isletguard.fl import network
 from isletguard.fl.detectors.dataset import LocalDataset, Models
@@ -28,10 +29,6 @@ _CHAIN_LOCK = Lock()
 # An update made from a handful of examples would give them away, whatever the provider will count.
 _FEWEST_EXAMPLES = 1024
 _log = logging.getLogger(__name__)
-
-
-class DistrustError(Exception):
-    """What the provider sent does not agree with the chain."""
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from itertools import accumulate, groupby
 import numpy as np
 
 from isletguard.clients.profile import DeviceProfile, Pump
+from isletguard.core.errors import InputError
 from isletguard.core.signals import STEPS_PER_DAY, Signals
-from isletguard.core.values import InputError
 from isletguard.fl.detectors.episodes.attack_episodes import AttackEpisodes
 from isletguard.fl.detectors.episodes.blocks import LEAD_STEPS
 from isletguard.fl.detectors.episodes.injection import possible_onsets

@@ -8,10 +8,10 @@ import numpy as np
 
 from isletguard.clients.population import PatientData
 from isletguard.clients.profile import DeviceProfile
+from isletguard.core.errors import InputError
 from isletguard.core.files import read_bytes, write_atomic
 from isletguard.core.seeds import stream
 from isletguard.core.signals import CHANNELS, Signals
-from isletguard.core.values import InputError
 from isletguard.fl.detectors.dataset import LocalDataset
 from isletguard.fl.detectors.episodes.attack_episodes import AttackEpisodes, LabelledHistory
 from isletguard.fl.detectors.episodes.dataset import EpisodeDataset

@@ -26,10 +26,9 @@ from isletguard.commands.publish import publish
 from isletguard.commands.relay import relay
 from isletguard.commands.run import run
 from isletguard.commands.simulate import simulate
-from isletguard.core.values import InputError
-from isletguard.display.terminal import printable
-from isletguard.ledger.errors import AddressError, LedgerError
-from isletguard.server.errors import FederationError
+from isletguard.core.errors import IsletGuardError
+from isletguard.core.process import configure_process
+from isletguard.display.terminal import printable, with_flags
 
 app = typer.Typer(
     help="Federated misbehaviour detection for artificial-pancreas controllers. Not a medical device.",
@@ -63,6 +62,8 @@ def _before_any_command(
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Run the command that `arguments` name, by default the process's own, and exit with its status."""
+    configure_process()
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     logging.basicConfig(format="%(message)s")
     # Flower prints its own log, at the level asked for. The root logger would repeat it at every level.
@@ -71,10 +72,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         sys.exit(app(arguments or ["--help"], prog_name="isletguard", standalone_mode=False) or 0)
     except click.UsageError as error:
         _fail(error.format_message(), 2)
-    except (InputError, AddressError) as error:
-        _fail(str(error), 2)
-    except (FederationError, LedgerError) as error:
-        _fail(str(error), 1)
+    except IsletGuardError as error:
+        _fail(with_flags(str(error)), error.exit_status)
     except OSError as error:
         _fail(": ".join(str(part) for part in (error.filename, error.strerror or error) if part), 1)
     except click.Abort:

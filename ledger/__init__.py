@@ -17,12 +17,3 @@ A run, in the order of its calls:
     receipts = list(relay_in_window(relayer, claims, window_s))
     pools.totals(run_id)
 """
-
-import importlib
-import sys
-
-# Importing py_ecc, as web3 does, allows more recursion than the stack holds. Deeply nested JSON would then
-# crash the process where it should be refused.
-_limit = sys.getrecursionlimit()
-importlib.import_module("py_ecc")
-sys.setrecursionlimit(_limit)

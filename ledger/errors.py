@@ -1,8 +1,10 @@
 """The ledger's expected failures."""
 
+from isletguard.core.errors import IsletGuardError
 
-class LedgerError(Exception):
-    """An expected failure. The message names the cause and the way out, and needs no traceback."""
+
+class LedgerError(IsletGuardError):
+    """A failure of the chain, a contract, a key or the content store."""
 
 
 class RevertError(LedgerError):
@@ -32,3 +34,5 @@ class PendingError(LedgerError):
 
 class AddressError(LedgerError):
     """What was given as a node's address is not one."""
+
+    exit_status = 2

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from isletguard.ledger.chain.connection import Chain
-from isletguard.ledger.chain.deployment import Deployment
+from isletguard.ledger.chain.deployment import Deployment, check_run_id
 from isletguard.ledger.chain.gas import Receipt
 from isletguard.ledger.chain.sender import Sender
 from isletguard.ledger.crypto.merkle import EMPTY_ROOT
 from isletguard.ledger.errors import LedgerError
-from isletguard.ledger.run_ids import check_run_id
 
 RecordKind = Literal["estimator", "classifier", "detector"]
 TIERS: tuple[RecordKind, ...] = get_args(RecordKind)

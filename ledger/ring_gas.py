@@ -7,7 +7,7 @@ from pathlib import Path
 
 from isletguard.ledger.chain.accounts import new_account
 from isletguard.ledger.chain.connection import Chain
-from isletguard.ledger.chain.deployment import deploy
+from isletguard.ledger.chain.deployment import deploy, new_run_id
 from isletguard.ledger.chain.gas import OperationGas, by_operation
 from isletguard.ledger.chain.sender import Sender
 from isletguard.ledger.crypto.stealth import StealthKeys
@@ -15,7 +15,6 @@ from isletguard.ledger.relay.relayer import Relayer
 from isletguard.ledger.rewards.notes import RewardTerms
 from isletguard.ledger.rewards.pools import RewardPools
 from isletguard.ledger.rewards.wallet import Wallet
-from isletguard.ledger.run_ids import new_run_id
 
 RING_SIZES = (2, 4, 5, 8, 16, 32, 64)
 

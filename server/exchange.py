@@ -10,9 +10,9 @@ from typing import Generic, TypeVar
 from flwr.app import ArrayRecord, ConfigRecord, Message, RecordDict
 from flwr.serverapp import Grid
 
+from isletguard.core.errors import FederationError
 from isletguard.core.values import Value
 from isletguard.fl.messages import BODY, Action
-from isletguard.server.errors import FederationError
 from isletguard.server.strategies import AggregationPolicy
 
 Answer = TypeVar("Answer")

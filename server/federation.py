@@ -11,6 +11,7 @@ from functools import partial
 from flwr.app import ConfigRecord, RecordDict
 from flwr.serverapp import Grid
 
+from isletguard.core.errors import FederationError
 from isletguard.core.progress import Stage
 from isletguard.core.seeds import stream
 from isletguard.fl import network
@@ -37,7 +38,6 @@ from isletguard.ledger.rewards.pools import RewardPools
 from isletguard.server import aggregation
 from isletguard.server.aggregation import Contribution
 from isletguard.server.checkpoints import Checkpoints
-from isletguard.server.errors import FederationError
 from isletguard.server.evidence import EvidenceFolder, RoundEvidence
 from isletguard.server.exchange import MALFORMED, Attachments, Exchange, body_of
 from isletguard.server.outcome import FederationResult, Publication, RoundResult

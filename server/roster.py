@@ -4,12 +4,12 @@ import statistics
 from collections import Counter
 from collections.abc import Collection
 
+from isletguard.core.errors import FederationError
 from isletguard.core.values import Value
 from isletguard.fl.messages import Enrolment
 from isletguard.fl.network import Tier
 from isletguard.ledger.crypto.stealth import MetaAddress
 from isletguard.ledger.errors import LedgerError
-from isletguard.server.errors import FederationError
 
 MEDIAN_MULTIPLE = 3
 

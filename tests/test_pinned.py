@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 from numpy._core._multiarray_umath import __cpu_features__
 
+from isletguard.core.process import configure_process
 from isletguard.core.seeds import stream
 from isletguard.core.signals import STEPS_PER_DAY
 from isletguard.fl.detectors.episodes.calibration import Calibration
@@ -96,6 +97,7 @@ def test_the_features_are_the_same(pinned):
 
 
 if __name__ == "__main__":
+    configure_process()
     values = {"arithmetic": arithmetic(), "features": feature_vector().astype(float).round(5).tolist()}
     with tempfile.TemporaryDirectory() as scratch:
         for name in DESIGNS:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
-from isletguard.core.values import InputError, Value
+from isletguard.core.errors import InputError
+from isletguard.core.values import Value
 from isletguard.fl.detectors.dataset import Models
 from isletguard.fl.detectors.registry import DetectorSpec
 from isletguard.fl.network import Tier

@@ -6,7 +6,7 @@ from isletguard.audit import contracts, models
 from isletguard.audit.evidence import check_evidence
 from isletguard.audit.figures import check_figures
 from isletguard.audit.results import AuditResult, Check, Failure, Gap
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError, IsletGuardError, StorageError
 from isletguard.ledger.chain.connection import Chain
 from isletguard.ledger.chain.deployment import Deployment
 from isletguard.ledger.errors import LedgerError
@@ -39,7 +39,7 @@ def audit_run(folder: RunFolder, rpc: str | None) -> AuditResult:
     try:
         summary = Summary.load(folder)
         deployment = Deployment.load(folder.deployment)
-    except (InputError, LedgerError) as error:
+    except IsletGuardError as error:
         return _without_chain(
             [Check("files", "The summary and the deployment can be read.", (Failure(str(error)),))]
         )
@@ -49,7 +49,7 @@ def audit_run(folder: RunFolder, rpc: str | None) -> AuditResult:
         )
     try:
         chain = node or Chain.embedded(folder.chain, read_only=True)
-    except LedgerError as error:
+    except (LedgerError, StorageError) as error:
         return _without_chain([Check("chain", _CHAIN, (Failure(str(error)),))], summary)
     checks = [
         Check("chain", _CHAIN, (Failure(chain.damage),) if chain.damage else ()),
@@ -87,7 +87,7 @@ def _check(name: str, findings: Iterable[Failure | Gap], meaning: str | None = N
     found: list[Failure | Gap] = []
     try:
         found.extend(findings)
-    except LedgerError as error:
+    except (LedgerError, StorageError) as error:
         found.append(Failure(str(error)))
     failures = tuple(each for each in found if isinstance(each, Failure))
     return Check(

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from isletguard.audit.models import RecordIndex
 from isletguard.audit.results import Failure
+from isletguard.core.errors import StorageError
 from isletguard.fl import network
 from isletguard.fl.network import Tier
 from isletguard.ledger.errors import LedgerError
@@ -21,7 +22,7 @@ def check_evidence(folder: RunFolder, summary: Summary, records: RecordIndex) ->
         if mined := records.get((listed.tier, listed.round)):
             try:
                 _recompute(kept, listed, mined.record, summary.config.policy)
-            except LedgerError as error:
+            except (LedgerError, StorageError) as error:
                 yield Failure(str(error), listed.tier, listed.round)
     for tier in Tier:
         for path in sorted(folder.evidence.glob(f"{tier}-*")):

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from isletguard.audit.results import Failure
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError, IsletGuardError, StorageError
 from isletguard.fl.detectors.manifest import MANIFEST, Detector, file_name
 from isletguard.fl.network import Tier
 from isletguard.ledger.crypto.merkle import EMPTY_ROOT
@@ -69,7 +69,7 @@ def check_detector(folder: RunFolder, summary: Summary, records: RecordIndex) ->
             raise InputError(f"{MANIFEST} is not the file that the chain records")
         for content in detector.files.values():
             store.get(cid_of(content))
-    except (InputError, LedgerError) as error:
+    except IsletGuardError as error:
         yield Failure(str(error), *DETECTOR)
         return
     sizes = {tier: len(detector.files[file_name(tier)]) for tier in Tier}
@@ -91,6 +91,6 @@ def _fault(store: ContentStore, cid: str, sha256: str, transaction: str, mined: 
     try:
         if hashlib.sha256(store.get(cid)).digest() != mined.record.model_sha256:
             return "the summary's CID is not that of the recorded model"
-    except LedgerError as error:
+    except (LedgerError, StorageError) as error:
         return str(error)
     return None

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from isletguard.commands import options
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 from isletguard.display.terminal import print_json, say
 
 # Each is two processes, of which one holds TensorFlow.

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 
 from isletguard.commands import options, reading
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 from isletguard.display.progress import working
 
 

@@ -14,7 +14,7 @@ from typer import Option, Typer
 from isletguard.commands import options
 from isletguard.commands.output import check_new_file, check_one_format
 from isletguard.commands.publish import open_ipfs
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 from isletguard.display.table import Table, counted
 from isletguard.display.terminal import print_csv, print_json, print_tables, printable, say
 from isletguard.onchain.access import ChainAccess, as_input, wei_of

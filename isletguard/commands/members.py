@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option, Typer
 
 from isletguard.commands import options
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 from isletguard.display.table import Table, counted
 from isletguard.display.terminal import print_json, print_tables
 from isletguard.onchain.access import ChainAccess

@@ -8,7 +8,7 @@ from typer import Argument, Option, Typer
 
 from isletguard.commands import options, reading
 from isletguard.commands.output import check_new_file
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 from isletguard.display.terminal import print_json, say
 
 app = Typer(name="node", help="Take part in a federation from a site of your own.")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 
 
 def _seed(seed: int | None) -> int | None:

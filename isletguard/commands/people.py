@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from isletguard.core.errors import InputError
 from isletguard.core.signals import Signals
-from isletguard.core.values import InputError
 from isletguard.display.progress import working
 from isletguard.display.terminal import say
 from isletguard.records import ReadOptions, read_person

@@ -9,7 +9,7 @@ from typer import Option
 
 from isletguard.commands import options
 from isletguard.commands.output import check_new_file
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError, StorageError
 from isletguard.display.terminal import print_json, say
 from isletguard.ledger.errors import LedgerError
 from isletguard.run.folder import RunFolder
@@ -57,7 +57,7 @@ def pin(folder: RunFolder, kubo: Kubo) -> Selection:
     try:
         for cid in selection.cids:
             kubo.pin(store.get(cid))
-    except LedgerError as error:
+    except (LedgerError, StorageError) as error:
         raise LedgerError(f"{error} To pin the rest: isletguard publish {folder.root} --ipfs URL") from error
     say(f"Pinned {len(selection.cids)} files, each under the CID computed here.")
     return selection

@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option
 
 from isletguard.commands import options
 from isletguard.commands.publish import open_ipfs
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError, StorageError
 from isletguard.display.terminal import print_json, say
 from isletguard.ledger.errors import LedgerError, PendingError
 from isletguard.onchain.access import ChainAccess
@@ -105,7 +105,7 @@ def relay(
                             hashes.append(session.file_report(relayer.sender, request, kubo).hash)
                     except PendingError:
                         raise
-                    except LedgerError as error:
+                    except (LedgerError, StorageError) as error:
                         # Stopping here would let one sender take the cover from those already sent.
                         say(f"{path}: {error}")
                         failed.append(str(path))

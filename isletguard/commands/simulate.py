@@ -8,7 +8,7 @@ from typer import Option
 
 from isletguard.commands import options
 from isletguard.commands.output import check_new_file, write_csv
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 from isletguard.display.progress import working
 from isletguard.display.terminal import print_json, say
 

@@ -9,7 +9,7 @@ from isletguard.commands import options
 from isletguard.commands.output import check_new_file
 from isletguard.commands.wallet_handover import Reports, send, sign
 from isletguard.commands.wallet_keys import NewFile, keys, new, recover
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 from isletguard.display.progress import StageTimer, working
 from isletguard.display.table import Table, counted, ether
 from isletguard.display.terminal import print_json, print_tables, say

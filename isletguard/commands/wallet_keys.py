@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from isletguard.commands import options
 from isletguard.commands.output import check_new_file
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 from isletguard.display.terminal import print_json
 from isletguard.onchain.access import as_input
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from isletguard.ledger.errors import LedgerError
+from isletguard.core.errors import StorageError
 
 DRAFTS = ".*.part"
 """What a write that was cut short leaves behind."""
@@ -39,7 +39,7 @@ def write_atomic(path: Path, data: bytes, *, public: bool = False, replace: bool
             draft.unlink(missing_ok=True)
         _sync_folder(path.parent)
     except OSError as error:
-        raise LedgerError(f"Cannot write {path}: {error.strerror}.") from error
+        raise StorageError(f"Cannot write {path}: {error.strerror}.") from error
 
 
 def _sync_folder(folder: Path) -> None:
@@ -57,13 +57,13 @@ def read_bytes(path: Path, max_bytes: int | None = None) -> bytes:
         if max_bytes is None:
             return path.read_bytes()
         if not stat.S_ISREG(path.stat().st_mode):
-            raise LedgerError(f"{path} is not a regular file.")
+            raise StorageError(f"{path} is not a regular file.")
         with path.open("rb") as file:
             content = file.read(max_bytes + 1)
     except OSError as error:
-        raise LedgerError(f"Cannot read {path}: {error.strerror}.") from error
+        raise StorageError(f"Cannot read {path}: {error.strerror}.") from error
     if len(content) > max_bytes:
-        raise LedgerError(f"{path} is larger than the limit of {max_bytes:,} bytes.")
+        raise StorageError(f"{path} is larger than the limit of {max_bytes:,} bytes.")
     return content
 
 
@@ -81,8 +81,8 @@ def read_document(path: Path, kind: str, *, max_bytes: int | None = None) -> Ite
     try:
         fields = json.loads(read_bytes(path, max_bytes))
         if fields["format"] != kind:
-            raise LedgerError(f"{path} has format {fields['format']!r}, but {kind!r} is needed here.")
+            raise StorageError(f"{path} has format {fields['format']!r}, but {kind!r} is needed here.")
         yield fields
     except (KeyError, TypeError, ValueError, OverflowError, RecursionError):
         # No cause is chained: it could quote a secret from the file.
-        raise LedgerError(f"{path} is damaged or not of format {kind!r}. Restore it from a copy.") from None
+        raise StorageError(f"{path} is damaged or not of format {kind!r}. Restore it from a copy.") from None

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from isletguard.ledger.errors import LedgerError
+from isletguard.core.errors import StorageError
 
 TIMEOUT_S = 600
 
 
-class BusyError(LedgerError):
+class BusyError(StorageError):
     """Another process holds the lock."""
 
 
@@ -33,7 +33,7 @@ def locked(
     except Timeout:
         raise BusyError(f"Another process is using {path.parent}. Try again when it has ended.") from None
     except OSError as error:
-        raise LedgerError(f"Cannot write to {path.parent}: {error.strerror}.") from error
+        raise StorageError(f"Cannot write to {path.parent}: {error.strerror}.") from error
     try:
         yield
     finally:

@@ -4,6 +4,8 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from isletguard.core.errors import InputError
+
 
 class Value(BaseModel):
     model_config = ConfigDict(
@@ -17,7 +19,3 @@ class Value(BaseModel):
             return cls.model_validate_json(content)
         except ValidationError as error:
             raise InputError(f"{file} is damaged, or from a later version of IsletGuard") from error
-
-
-class InputError(ValueError):
-    """A user's file or option cannot be used. The message names the cause."""

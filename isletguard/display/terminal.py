@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import sys
 from collections.abc import Iterable, Sequence
 
@@ -20,9 +21,19 @@ def printable(text: str) -> str:
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
+def with_flags(message: str) -> str:
+    """Respell the arguments that a library message names (see `core.errors`) as command-line flags."""
+
+    def flag(argument: re.Match[str]) -> str:
+        name, value = "--" + argument[1].replace("_", "-"), argument[2]
+        return name if value in ("", "True") else f"{name} {value}"
+
+    return re.sub(r"`([a-z][a-z_]*)=([^`]*)`", flag, message)
+
+
 def say(message: str) -> None:
-    """A remark beside the result, on standard error."""
-    print(printable(message), file=sys.stderr)
+    """Print a remark beside the result, on standard error."""
+    print(printable(with_flags(message)), file=sys.stderr)
 
 
 def print_json(value: object) -> None:

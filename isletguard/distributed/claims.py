@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
+from isletguard.core.errors import FederationError
 from isletguard.distributed.credentials import LOOPBACK
 from isletguard.distributed.folders import NodeFolder
 from isletguard.distributed.supervisor import ISLETGUARD, supervise, vacant_port
 from isletguard.run.folder import RunFolder
-from isletguard.server.errors import FederationError
 
 # Beyond the devices' delays, for their processes to start.
 _TIMEOUT = timedelta(minutes=5)

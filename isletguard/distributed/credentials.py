@@ -19,8 +19,8 @@ from cryptography.hazmat.primitives.serialization import (
 )
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
+from isletguard.core.errors import InputError
 from isletguard.core.files import read_bytes, write_atomic
-from isletguard.core.values import InputError
 from isletguard.distributed.folders import LinkFolder, NodeFolder
 from isletguard.onchain.access import as_input
 

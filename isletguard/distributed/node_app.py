@@ -6,9 +6,10 @@ from flwr.app import Context
 from pydantic import ValidationError
 
 from isletguard.clients.app import client_app, redact_errors_mod
-from isletguard.clients.device import Device, DistrustError
+from isletguard.clients.device import Device
 from isletguard.clients.storage import DeviceFolder
-from isletguard.core.values import InputError
+from isletguard.core.errors import DistrustError, InputError
+from isletguard.core.process import configure_process
 from isletguard.distributed.configs import NodeConfig, RunConfig
 from isletguard.ledger.chain.connection import Chain
 from isletguard.ledger.chain.deployment import Deployment
@@ -18,6 +19,7 @@ from isletguard.run.settings import Settings
 
 
 def _device_of(context: Context) -> Device:
+    configure_process()
     try:
         config = NodeConfig.model_validate(context.node_config)
     except ValidationError:

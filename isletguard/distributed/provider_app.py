@@ -1,12 +1,18 @@
 """The ServerApp for `flwr run`. The SuperLink's environment names the run, since nodes see the run config."""
 
+# ruff: noqa: E402
+from isletguard.core.process import configure_process
+
+# This module is the entry point of Flower's process, and the imports below load TensorFlow.
+configure_process()
+
 import os
 from contextlib import ExitStack
 from pathlib import Path
 
 from flwr.app import Context
 
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 from isletguard.display.progress import StageTimer
 from isletguard.distributed.configs import RunConfig
 from isletguard.distributed.folders import LinkFolder

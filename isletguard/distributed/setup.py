@@ -7,15 +7,14 @@ import tomli_w
 from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePublicKey
 from cryptography.x509 import GeneralName
 
+from isletguard.core.errors import InputError
 from isletguard.core.files import read_bytes, write_atomic
-from isletguard.core.values import InputError
 from isletguard.display.progress import StageTimer
 from isletguard.distributed.configs import RunConfig
 from isletguard.distributed.credentials import certify, make_node_key, write_public_key
 from isletguard.distributed.folders import LinkFolder, NodeFolder
-from isletguard.run.devices import initialize_devices
+from isletguard.run.devices import device_folders, initialize_devices
 from isletguard.run.folder import RunFolder
-from isletguard.run.homes import device_folders
 from isletguard.run.plan import RunPlan
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+from isletguard.core.errors import FederationError
 from isletguard.core.files import read_bytes
 from isletguard.display.progress import StageTimer
 from isletguard.display.terminal import say
@@ -16,7 +17,6 @@ from isletguard.onchain.connection import RunLedger
 from isletguard.run.folder import RunFolder
 from isletguard.run.plan import RunPlan
 from isletguard.server.app import server_app
-from isletguard.server.errors import FederationError
 from isletguard.server.outcome import FederationResult
 
 

@@ -10,8 +10,8 @@ from flwr.app import Message
 
 from isletguard.clients.app import redact_errors_mod
 from isletguard.clients.storage import DeviceFolder
+from isletguard.core.errors import FederationError, InputError
 from isletguard.core.files import write_atomic
-from isletguard.core.values import InputError
 from isletguard.display.terminal import say
 from isletguard.distributed.configs import NodeConfig
 from isletguard.distributed.folders import NodeFolder
@@ -21,7 +21,6 @@ from isletguard.fl.messages import Action, Invitation
 from isletguard.flower import internals
 from isletguard.ledger.chain.connection import Chain
 from isletguard.onchain import deployments
-from isletguard.server.errors import FederationError
 from isletguard.server.exchange import body_of
 
 _PAUSE_S = 3

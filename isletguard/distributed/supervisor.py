@@ -15,13 +15,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from isletguard.core.errors import FederationError, InputError
 from isletguard.core.files import write_atomic
-from isletguard.core.values import InputError
 from isletguard.distributed import child_main
 from isletguard.distributed.credentials import LOOPBACK
 from isletguard.ledger.chain.accounts import KEY_VARIABLE
 from isletguard.onchain.access import PASSWORD_VARIABLE
-from isletguard.server.errors import FederationError
 
 ISLETGUARD = "isletguard.cli:main"
 _START_S, _POLL_S = 180, 0.1

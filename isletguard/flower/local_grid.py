@@ -13,7 +13,7 @@ from flwr.serverapp import Grid, ServerApp
 from flwr.supercore.run import Run
 from flwr.supercore.task_identity import TaskIdentity
 
-from isletguard.clients.device import DistrustError
+from isletguard.core.errors import DistrustError
 from isletguard.core.progress import WORKERS
 
 _PROVIDER_NODE = 1

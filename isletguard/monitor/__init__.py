@@ -3,7 +3,7 @@
 from os import PathLike
 from pathlib import Path
 
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 from isletguard.fl.detectors.manifest import MANIFEST, Detector
 from isletguard.monitor.monitor import Monitor, Verdict
 from isletguard.records import Person, ReadOptions, read_person

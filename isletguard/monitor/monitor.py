@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from isletguard.core.errors import InputError
 from isletguard.core.signals import CHANNELS, LIMITS, STEPS_PER_DAY, Signals
-from isletguard.core.values import InputError
 from isletguard.fl.detectors.alerts import Notifier
 from isletguard.fl.detectors.episodes.features import WARM_UP_STEPS
 from isletguard.fl.detectors.episodes.patient_stats import CALIBRATION_DAYS

@@ -12,7 +12,7 @@ from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError, StorageError
 from isletguard.ledger.errors import LedgerError
 
 if TYPE_CHECKING:
@@ -99,5 +99,5 @@ def as_input() -> Iterator[None]:
     """What the ledger refuses in this block is the user's input, and not a job that failed."""
     try:
         yield
-    except LedgerError as error:
+    except (LedgerError, StorageError) as error:
         raise InputError(str(error)) from error

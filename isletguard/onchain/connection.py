@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 from isletguard.fl.network import Tier
 from isletguard.ledger.chain.connection import Chain, ether
 from isletguard.ledger.chain.deployment import CONTRACTS, deploy_gas_limit

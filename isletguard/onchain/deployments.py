@@ -4,7 +4,7 @@ import re
 from itertools import count
 from pathlib import Path
 
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 from isletguard.ledger.chain.accounts import KEY_VARIABLE, own_account
 from isletguard.ledger.chain.connection import Chain
 from isletguard.ledger.chain.deployment import Deployment, deploy

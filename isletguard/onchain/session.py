@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from isletguard.core.errors import InputError
 from isletguard.core.locks import locked
-from isletguard.core.values import InputError
 from isletguard.display.progress import working
 from isletguard.display.terminal import say
 from isletguard.ledger.chain.connection import Chain

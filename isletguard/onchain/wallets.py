@@ -6,7 +6,7 @@ from pathlib import Path
 
 from eth_utils import is_checksum_address
 
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 from isletguard.ledger.chain.connection import checksum
 from isletguard.ledger.crypto import curve
 from isletguard.ledger.rewards.wallet import Wallet

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from isletguard.core.errors import InputError
 from isletguard.core.locks import BusyError, locked
-from isletguard.core.values import InputError
 from isletguard.display.terminal import say
 from isletguard.onchain.access import ChainAccess
 from isletguard.run.config import read_settings

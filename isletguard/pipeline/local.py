@@ -18,9 +18,8 @@ from isletguard.ledger.rewards.notes import Claim
 from isletguard.onchain.connection import CheckedNode, RunLedger, open_ledger
 from isletguard.pipeline.provider import conclude, provider_of
 from isletguard.report.page import write_report
-from isletguard.run.devices import initialize_devices, open_device
+from isletguard.run.devices import device_folders, initialize_devices, open_device
 from isletguard.run.folder import RunFolder
-from isletguard.run.homes import device_folders
 from isletguard.run.plan import RunPlan
 from isletguard.run.summary import Summary
 from isletguard.server.app import server_app

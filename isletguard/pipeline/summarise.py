@@ -11,8 +11,8 @@ from isletguard.fl.network import Tier
 from isletguard.onchain.connection import RunLedger
 from isletguard.onchain.ledger_summary import read_ledger_summary
 from isletguard.run import summary
+from isletguard.run.devices import byzantine_names
 from isletguard.run.folder import RunFolder
-from isletguard.run.homes import byzantine_names
 from isletguard.run.plan import RunPlan
 from isletguard.server.outcome import FederationResult, Publication
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 from isletguard.records.coverage import Span
 from isletguard.records.files import Contents
 from isletguard.records.import_report import ImportCounts, SkipReason

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 from isletguard.records.formats import (
     azt1d,
     clarity,

@@ -15,8 +15,8 @@ import msgspec
 import numpy as np
 import pandas as pd
 
+from isletguard.core.errors import InputError
 from isletguard.core.signals import Flags, Floats, Integers
-from isletguard.core.values import InputError
 from isletguard.records.tables import HUGE, InputTable, Texts
 from isletguard.records.times import read_times
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Self, cast, get_args
 
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 from isletguard.records.tables import column_key
 from isletguard.records.times import DateOrder, time_zone
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from isletguard.core.errors import InputError
 from isletguard.core.signals import STEP_MIN, STEPS_PER_DAY, Floats, Integers, Signals
-from isletguard.core.values import InputError
 from isletguard.records import clocks, merging, repeats
 from isletguard.records.cells import possible
 from isletguard.records.coverage import Span

@@ -11,7 +11,7 @@ from typing import TextIO
 
 import pandas as pd
 
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 
 MAX_BYTES = 300 * 2**20
 

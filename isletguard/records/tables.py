@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from isletguard.core.errors import InputError
 from isletguard.core.signals import Flags, Floats, Integers
-from isletguard.core.values import InputError
 from isletguard.records.table_files import opened
 
 Texts = NDArray[np.object_]

@@ -10,8 +10,8 @@ from zoneinfo import ZoneInfo, available_timezones
 import numpy as np
 import pandas as pd
 
+from isletguard.core.errors import InputError
 from isletguard.core.signals import Flags, Floats
-from isletguard.core.values import InputError
 from isletguard.records.tables import InputTable, Texts
 
 DateOrder = Literal["dmy", "mdy", "ymd"]

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from isletguard.core.errors import InputError
 from isletguard.core.signals import CHANNELS, LIMITS, STEP_MIN, STEPS_PER_DAY, Floats, Integers, Signals
-from isletguard.core.values import InputError
 from isletguard.records.tables import InputTable, Texts, read_table
 from isletguard.records.times import Times, read_times, to_index, to_text
 

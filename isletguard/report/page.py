@@ -16,8 +16,9 @@ from isletguard.analyses.readiness import view as readiness_parts
 from isletguard.analyses.readiness.results import Readiness
 from isletguard.analyses.threats import view as threats_parts
 from isletguard.analyses.threats.results import LoopThreats
+from isletguard.core.errors import InputError
 from isletguard.core.files import read_bytes, write_atomic
-from isletguard.core.values import InputError, Value
+from isletguard.core.values import Value
 from isletguard.display.chart import Chart
 from isletguard.display.page import Section, render
 from isletguard.display.table import Table

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 from isletguard.fl.detectors.paper.spec import PaperSpec
 from isletguard.run.settings import Settings
 

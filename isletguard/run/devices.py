@@ -7,16 +7,28 @@ from isletguard.clients.byzantine import ByzantineDevice
 from isletguard.clients.device import Device
 from isletguard.clients.population import PatientData
 from isletguard.clients.storage import DeviceFolder
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 from isletguard.fl.detectors.paper.spec import PaperSpec
 from isletguard.ledger.registry import Registry
 from isletguard.run.folder import RunFolder
-from isletguard.run.homes import byzantine_names, device_folders
 from isletguard.run.plan import RunPlan
 from isletguard.run.settings import MAX_CLIENTS, Settings
 
 # A varied adult whom no run and no evaluation meets. For the default detector, a short history will do.
 _STAND_IN, _STAND_IN_SCALE = 3 * MAX_CLIENTS, 0.25
+
+
+def device_name(index: int) -> str:
+    return f"device-{index + 1:04}"
+
+
+def device_folders(settings: Settings, folder: RunFolder) -> list[DeviceFolder]:
+    return [DeviceFolder(folder.devices / device_name(index)) for index in range(settings.clients)]
+
+
+def byzantine_names(settings: Settings) -> set[str]:
+    """The first devices, since the very first holds the most data."""
+    return set(map(device_name, range(settings.poisoned)))
 
 
 def initialize_devices(

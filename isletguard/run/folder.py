@@ -5,8 +5,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Self
 
+from isletguard.core.errors import InputError
 from isletguard.core.files import DRAFTS, write_atomic
-from isletguard.core.values import InputError
 
 
 @dataclass(frozen=True)

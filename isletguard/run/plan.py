@@ -5,10 +5,11 @@ from typing import Literal, Self
 
 from pydantic import Field
 
+from isletguard.core.errors import InputError, StorageError
 from isletguard.core.files import read_bytes, write_atomic
-from isletguard.core.values import InputError, Value
+from isletguard.core.values import Value
+from isletguard.ledger.chain.deployment import new_run_id
 from isletguard.ledger.errors import LedgerError
-from isletguard.ledger.run_ids import new_run_id
 from isletguard.run.folder import RunFolder
 from isletguard.run.settings import Settings
 
@@ -32,7 +33,7 @@ class RunPlan(Value):
         folder = RunFolder.vacant(root)
         try:
             write_atomic(folder.plan, self.model_dump_json(indent=1).encode(), public=True, replace=False)
-        except LedgerError as error:
+        except (LedgerError, StorageError) as error:
             raise InputError(str(error)) from error
         return folder
 

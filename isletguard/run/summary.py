@@ -4,8 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
+from isletguard.core.errors import InputError
 from isletguard.core.files import write_atomic
-from isletguard.core.values import InputError, Value
+from isletguard.core.values import Value
 from isletguard.fl.metrics import Confusion
 from isletguard.fl.network import Tier
 from isletguard.run.folder import RunFolder

@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from isletguard.core.errors import InputError
 from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Floats
-from isletguard.core.values import InputError
 from isletguard.simulator.perturbation import Perturbation
 
 _SPIKE_SHARE = 1 / 8

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from isletguard.core.errors import InputError
 from isletguard.core.seeds import stream
 from isletguard.core.signals import STEP_MIN, Floats
-from isletguard.core.values import InputError
 
 # Parameters that leave the fasting steady state where it is, so a varied patient starts at rest too.
 _VARIED = ("bw", "vmx", "kabs", "kmax", "kmin", "p2u", "ki", "ksc", "cr")

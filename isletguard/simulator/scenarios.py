@@ -6,8 +6,9 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from isletguard.core.errors import InputError
 from isletguard.core.signals import STEP_MIN
-from isletguard.core.values import InputError, Value
+from isletguard.core.values import Value
 from isletguard.fl.detectors.episodes.attack_episodes import EPISODE_STEPS
 from isletguard.simulator.attacks import attack_named
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 from isletguard.records.tables import read_table
 from isletguard.simulator.patients import cohort
 from isletguard.simulator.physiology import open_loop

@@ -1,5 +1,6 @@
 """Deploys the contracts, remembers where they are, and checks that the code there is ours."""
 
+import secrets
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
@@ -14,6 +15,18 @@ from isletguard.ledger.errors import LedgerError
 
 FORMAT = "isletguard-deployment/1"
 CONTRACTS = ("RoundRegistry", "RewardPools", "IncidentReports")
+
+
+RUN_ID_BYTES = 16
+
+
+def new_run_id() -> bytes:
+    return secrets.token_bytes(RUN_ID_BYTES)
+
+
+def check_run_id(run_id: bytes) -> None:
+    if len(run_id) != RUN_ID_BYTES:
+        raise LedgerError(f"A run id has {RUN_ID_BYTES} bytes, not {len(run_id)}.")
 
 
 @dataclass(frozen=True)

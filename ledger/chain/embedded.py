@@ -7,22 +7,28 @@ A transaction that reverts is turned down with its reason and not mined, which s
 """
 
 import math
+import sys
 import time
 from pathlib import Path
 from typing import Any
 
-from eth.exceptions import PyEVMError, Revert
-from eth.vm.spoof import SpoofTransaction
 from eth_keys.exceptions import BadSignature
-from eth_tester import PyEVMBackend
 from eth_utils import ValidationError, encode_hex, to_bytes
 from rlp.exceptions import RLPException
-from web3.providers import BaseProvider
-from web3.types import RPCEndpoint, RPCResponse
 
+from isletguard.core.errors import StorageError
+from isletguard.core.process import keeping_recursion_limit
 from isletguard.ledger.chain.chain_file import ChainFile, StoredBlock
 from isletguard.ledger.chain.gas import PAPER_GAS_PRICE_WEI
 from isletguard.ledger.errors import LedgerError
+
+with keeping_recursion_limit():
+    from eth import EVM_RECURSION_LIMIT
+    from eth.exceptions import PyEVMError, Revert
+    from eth.vm.spoof import SpoofTransaction
+    from eth_tester import PyEVMBackend
+    from web3.providers import BaseProvider
+    from web3.types import RPCEndpoint, RPCResponse
 
 _DAMAGE = (
     ValueError,
@@ -47,6 +53,8 @@ class EmbeddedProvider(BaseProvider):
 
     def __init__(self, path: Path | None, *, read_only: bool = False) -> None:
         super().__init__()
+        # py-evm recurses for each nested call, of which a contract may make 1,024.
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), EVM_RECURSION_LIMIT))
         self.damage: str | None = None
         self._path, self._read_only = path, read_only
         self._receipts: dict[str, dict[str, Any]] = {}
@@ -138,7 +146,7 @@ class EmbeddedProvider(BaseProvider):
         if self._file:
             try:
                 self._file.append(StoredBlock(timestamp, raws, encode_hex(self._head.hash)))
-            except LedgerError as error:
+            except (LedgerError, StorageError) as error:
                 # Memory is now ahead of the file, so nothing more may be answered from it or built on it.
                 self._failed_write = str(error)
                 raise

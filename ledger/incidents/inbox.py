@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from isletguard.core.errors import StorageError
 from isletguard.core.files import read_document, write_document
+from isletguard.ledger.chain.deployment import new_run_id
 from isletguard.ledger.chain.gas import Receipt
 from isletguard.ledger.chain.sender import Sender
 from isletguard.ledger.crypto.stealth import MetaAddress
@@ -13,7 +15,6 @@ from isletguard.ledger.incidents.encryption import ReportContent, ReportKey
 from isletguard.ledger.incidents.reports import FiledReport, Incidents
 from isletguard.ledger.rewards.notes import RewardTerms
 from isletguard.ledger.rewards.pools import RewardPools
-from isletguard.ledger.run_ids import new_run_id
 
 FORMAT = "isletguard-answers/1"
 
@@ -34,7 +35,7 @@ def read_reports(incidents: Incidents, key: ReportKey, fetch: Callable[[str], by
     for report in incidents.reports():
         try:
             received.append(Received(report, key.open(fetch(report.cid), report.epoch.scope), None))
-        except LedgerError as error:
+        except (LedgerError, StorageError) as error:
             received.append(Received(report, None, str(error)))
     return received
 

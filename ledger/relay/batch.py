@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 from isletguard.ledger.errors import RefusedError, RevertError
 from isletguard.ledger.incidents.reports import Incidents, SignedReport
 from isletguard.ledger.relay.messages import AddressedClaim, RelayRequest, read_request

@@ -8,11 +8,10 @@ from http import HTTPStatus
 from urllib.parse import urlsplit
 
 import requests
-from isletguard.ledger.relay.info import CLAIMS_PATH, INFO_PATH, RelayInfo
 from pydantic import ValidationError
 
 from isletguard.ledger.errors import AddressError, LedgerError, RefusedError
-from isletguard.ledger.relay.messages import AddressedClaim, encode_request
+from isletguard.ledger.relay.messages import CLAIMS_PATH, INFO_PATH, AddressedClaim, RelayInfo, encode_request
 from isletguard.ledger.relay.window import schedule
 from isletguard.ledger.rewards.notes import Claim
 from isletguard.ledger.rewards.pools import RewardPools

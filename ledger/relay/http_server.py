@@ -12,18 +12,24 @@ from pathlib import Path
 from threading import Thread
 
 import uvicorn
-from isletguard.ledger.relay.info import CLAIMS_PATH, INFO_PATH, RelayInfo
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError, StorageError
 from isletguard.display.terminal import say
 from isletguard.ledger.errors import LedgerError, RefusedError
 from isletguard.ledger.relay.client import is_loopback
-from isletguard.ledger.relay.messages import MAX_BYTES, RelayRequest, decode_request
+from isletguard.ledger.relay.messages import (
+    CLAIMS_PATH,
+    INFO_PATH,
+    MAX_BYTES,
+    RelayInfo,
+    RelayRequest,
+    decode_request,
+)
 
 REQUESTS_PER_S, BURST = 10, 100
 _MAX_CONNECTIONS, _BODY_TIMEOUT_S = 128, 10
@@ -88,7 +94,7 @@ def service(info: RelayInfo, take: Callable[[RelayRequest], None]) -> Starlette:
             await run_in_threadpool(take, decode_request(body))
         except RefusedError as refusal:
             return _answer(HTTPStatus.UNPROCESSABLE_ENTITY, str(refusal))
-        except LedgerError as error:
+        except (LedgerError, StorageError) as error:
             # It names the relayer's node or disk, which is not for strangers.
             say(str(error))
             return _answer(HTTPStatus.SERVICE_UNAVAILABLE)

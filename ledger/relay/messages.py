@@ -4,7 +4,9 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from isletguard.core.files import read_document, write_document
 from isletguard.ledger.chain.connection import checksum
@@ -16,6 +18,22 @@ from isletguard.ledger.rewards.notes import Claim
 FORMAT = "isletguard-parcel/1"
 MAX_BYTES = 32 * 1024
 """The largest, a report in a ring of 32, takes about 18 KiB."""
+
+
+INFO_PATH, CLAIMS_PATH = "/v1/notice", "/v1/claims"
+_Address = Annotated[str, Field(pattern="^0x[0-9a-fA-F]{40}$")]
+
+
+class RelayInfo(BaseModel):
+    """It does not say how many claims are in: that would time their arrivals for anyone who asks."""
+
+    model_config = ConfigDict(frozen=True)
+
+    format: Literal["isletguard-relayer/1"] = "isletguard-relayer/1"
+    chain_id: int
+    contract: _Address
+    relayer: _Address
+    closing: AwareDatetime
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,12 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 
-from isletguard.ledger.relay.info import RelayInfo
-
+from isletguard.core.errors import InputError, StorageError
 from isletguard.core.locks import locked
-from isletguard.core.values import InputError
 from isletguard.display.terminal import say
 from isletguard.ledger.errors import LedgerError, PendingError, RevertError
 from isletguard.ledger.relay.http_server import ListenAddress, listening, service
+from isletguard.ledger.relay.messages import RelayInfo
 from isletguard.ledger.relay.queue import ClaimQueue
 from isletguard.ledger.relay.relayer import Relayer
 from isletguard.ledger.relay.window import in_window
@@ -94,7 +93,7 @@ class _Windows:
                         looked_at = 0
                         if not unclaimed_wei(self.session):
                             return self.tally
-                except LedgerError as error:
+                except (LedgerError, StorageError) as error:
                     say(str(error))
                     retry_at = time.monotonic() + _RETRY_S
             time.sleep(_POLL_S)
@@ -122,7 +121,7 @@ class _Windows:
                 say(str(error))
                 self.queue.bar(claim)
                 self.tally.failed += 1
-            except LedgerError as error:
+            except (LedgerError, StorageError) as error:
                 # Stopping here would take the cover from those already sent.
                 troubles.append(error)
         with lock_folder(self.session.folder):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 from isletguard.ledger.rewards.allocation import anonymity
 from isletguard.ledger.rewards.notes import Pool
 from isletguard.ledger.rewards.pools import PoolHistory

@@ -6,7 +6,7 @@ from dataclasses import astuple, dataclass
 from functools import cached_property
 
 from isletguard.ledger.chain.connection import Chain, checksum
-from isletguard.ledger.chain.deployment import Deployment
+from isletguard.ledger.chain.deployment import RUN_ID_BYTES, Deployment, check_run_id
 from isletguard.ledger.chain.gas import Receipt
 from isletguard.ledger.chain.sender import Sender
 from isletguard.ledger.crypto.ring import Signature, signature_from_abi
@@ -16,7 +16,6 @@ from isletguard.ledger.incidents.reports import FiledReport, Incidents
 from isletguard.ledger.rewards import allocation
 from isletguard.ledger.rewards.allocation import Anonymity
 from isletguard.ledger.rewards.notes import Pool, PoolName, RewardTerms, draw_notes
-from isletguard.ledger.run_ids import RUN_ID_BYTES, check_run_id
 
 _REFUND_GAS_LIMIT = 130_000
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from isletguard.analyses.classifiers import nsl_kdd
 from isletguard.analyses.classifiers.reading import Columns, read_data, read_training
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 from isletguard.records import table_files
 
 PLAIN = "rate,port,label\n1.5,http,normal\n2.5,ssh,scan\n,http,flood\n"

@@ -16,7 +16,7 @@ from isletguard.analyses.classifiers.comparison import (
 from isletguard.analyses.classifiers.models import candidates
 from isletguard.analyses.classifiers.names import NAMES
 from isletguard.analyses.classifiers.rows import LabelledRows, TrainTestData
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 
 
 def rows_around(seed, **clouds):

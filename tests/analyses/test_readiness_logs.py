@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from isletguard.analyses.readiness.forecast import ReliabilityGoal, forecast
 from isletguard.analyses.readiness.logs import LogOptions, read_judgements, read_log
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 
 
 @pytest.fixture(scope="module")

@@ -9,8 +9,8 @@ from isletguard.analyses.evaluate.cases import first_unseen_step, injected_case
 from isletguard.analyses.evaluate.forecasting import ZONES, clarke_zones
 from isletguard.analyses.evaluate.judging import judge
 from isletguard.analyses.evaluate.scoring import rule_flags
+from isletguard.core.errors import InputError
 from isletguard.core.signals import Signals
-from isletguard.core.values import InputError
 from isletguard.fl.detectors.episodes.injection import CONTROLS, INJECTIONS
 
 

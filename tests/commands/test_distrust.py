@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from isletguard.clients.app import client_app
+from isletguard.core.errors import FederationError
 from isletguard.display.progress import StageTimer
 from isletguard.fl import network
 from isletguard.fl.messages import Action, Recorded
@@ -16,12 +17,10 @@ from isletguard.ledger.crypto.stealth import StealthKeys
 from isletguard.ledger.rewards.wallet import Wallet
 from isletguard.onchain.connection import open_ledger
 from isletguard.pipeline.provider import conclude, provider_of
-from isletguard.run.devices import initialize_devices, open_device
-from isletguard.run.homes import device_folders
+from isletguard.run.devices import device_folders, initialize_devices, open_device
 from isletguard.run.plan import RunPlan
 from isletguard.run.settings import Settings
 from isletguard.server.app import server_app
-from isletguard.server.errors import FederationError
 from isletguard.server.evidence import RoundEvidence
 from isletguard.server.federation import Federation
 from isletguard.server.publisher import Publisher

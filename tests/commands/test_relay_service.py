@@ -14,9 +14,8 @@ import pytest
 import requests
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from isletguard.ledger.relay.info import CLAIMS_PATH, INFO_PATH, RelayInfo
 
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 from isletguard.distributed.credentials import certify, link_names
 from isletguard.distributed.folders import LinkFolder
 from isletguard.ledger.chain.accounts import own_account
@@ -27,7 +26,15 @@ from isletguard.ledger.relay import client
 from isletguard.ledger.relay import http_server as relay_http
 from isletguard.ledger.relay.client import RelayClient
 from isletguard.ledger.relay.http_server import ListenAddress, listening, service
-from isletguard.ledger.relay.messages import MAX_BYTES, AddressedClaim, decode_request, encode_request
+from isletguard.ledger.relay.messages import (
+    CLAIMS_PATH,
+    INFO_PATH,
+    MAX_BYTES,
+    AddressedClaim,
+    RelayInfo,
+    decode_request,
+    encode_request,
+)
 from isletguard.ledger.relay.queue import ClaimQueue
 from isletguard.ledger.relay.relayer import Relayer
 from isletguard.ledger.rewards.notes import Claim, RewardTerms

@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
+from isletguard.ledger.chain.deployment import new_run_id
 from isletguard.ledger.errors import LedgerError
 from isletguard.ledger.registry import TIERS, Record
-from isletguard.ledger.run_ids import new_run_id
 from tests.ledger.world import refused
 
 

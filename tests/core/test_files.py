@@ -3,9 +3,9 @@ import stat
 
 import pytest
 
+from isletguard.core.errors import StorageError
 from isletguard.core.files import write_atomic
 from isletguard.ledger.chain.accounts import account_from_environment, new_account, own_account
-from isletguard.ledger.errors import LedgerError
 from isletguard.ledger.rewards.wallet import Wallet
 from tests.commands.invoke import python
 
@@ -24,14 +24,14 @@ def test_a_failed_write_leaves_the_old_file_alone(tmp_path, monkeypatch):
 
     write_atomic(tmp_path / "file", b"old")
     monkeypatch.setattr(os, "fsync", full)
-    with pytest.raises(LedgerError, match="No space left"):
+    with pytest.raises(StorageError, match="No space left"):
         write_atomic(tmp_path / "file", b"new")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
 
 
 def test_keys_are_kept_and_never_overwritten(tmp_path):
     wallet = Wallet.load_or_create(tmp_path / "wallet.json")
-    with pytest.raises(LedgerError, match="exists"):
+    with pytest.raises(StorageError, match="exists"):
         Wallet.create(tmp_path / "wallet.json")
     assert Wallet.load_or_create(tmp_path / "wallet.json") == wallet
     assert own_account(tmp_path / "key.json").address == own_account(tmp_path / "key.json").address
@@ -48,7 +48,7 @@ def test_keys_are_kept_and_never_overwritten(tmp_path):
 )
 def test_a_damaged_or_newer_file_is_named(tmp_path, text, cause):
     (tmp_path / "wallet.json").write_text(text)
-    with pytest.raises(LedgerError, match=cause):
+    with pytest.raises(StorageError, match=cause):
         Wallet.load(tmp_path / "wallet.json")
 
 
@@ -61,7 +61,7 @@ def test_a_key_from_the_environment(monkeypatch):
         *((bad, "must hold") for bad in ("hunter2", "ab", "ff" * 32, "00" * 32)),
     ):
         monkeypatch.setenv("ISLETGUARD_PRIVATE_KEY", value)
-        with pytest.raises(LedgerError, match=cause):
+        with pytest.raises(StorageError, match=cause):
             account_from_environment()
 
 

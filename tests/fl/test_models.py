@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter
 
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 from isletguard.fl import network
 from isletguard.fl.detectors.manifest import Detector
 from isletguard.fl.detectors.paper.spec import PaperSpec

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from isletguard.ledger.chain.accounts import account_from_keystore
+from isletguard.ledger.chain.deployment import new_run_id
 from isletguard.ledger.crypto.stealth import StealthKeys
 from isletguard.ledger.errors import LedgerError
 from isletguard.ledger.relay.relayer import Relayer
@@ -12,7 +13,6 @@ from isletguard.ledger.relay.window import relay_in_window, schedule
 from isletguard.ledger.rewards.notes import YEAR_S, RewardTerms
 from isletguard.ledger.rewards.pools import Totals
 from isletguard.ledger.rewards.wallet import Balance, Wallet
-from isletguard.ledger.run_ids import new_run_id
 from tests.ledger.world import new_address, new_wallet, refused
 
 SAMPLES = {"device-a": 600, "device-b": 300, "device-c": 300, "idle": 0}

@@ -11,7 +11,7 @@ from isletguard.ledger.chain.accounts import new_account
 from isletguard.ledger.chain.artifact import Artifact
 from isletguard.ledger.chain.connection import Chain
 from isletguard.ledger.chain.contract import Contract
-from isletguard.ledger.chain.deployment import deploy
+from isletguard.ledger.chain.deployment import deploy, new_run_id
 from isletguard.ledger.chain.sender import Call, Sender
 from isletguard.ledger.crypto import ring
 from isletguard.ledger.crypto.stealth import StealthKeys
@@ -24,7 +24,6 @@ from isletguard.ledger.relay.relayer import Relayer
 from isletguard.ledger.rewards.notes import RewardTerms
 from isletguard.ledger.rewards.pools import RewardPools
 from isletguard.ledger.rewards.wallet import Wallet
-from isletguard.ledger.run_ids import new_run_id
 
 
 def new_wallet():

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 from isletguard.records import json_files
 from tests.records.samples import NAN, at, entries, lines, profile, read, same, schedule, text, treatment, utc
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 from isletguard.records import ReadOptions, read_person
 
 

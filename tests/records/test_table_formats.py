@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 from isletguard.records import ReadOptions, read_person, tables
 from isletguard.records.traces import read_trace
 from tests.records.samples import AZT1D, CLARITY, NAN, at, lines, read, same, save, text

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 from isletguard.records import table_files
 from isletguard.records.traces import read_trace
 from isletguard.simulator.schedule import follow_schedule

@@ -1,10 +1,10 @@
 import pytest
 from pydantic import ValidationError
 
+from isletguard.core.errors import FederationError
 from isletguard.fl.messages import Enrolment
 from isletguard.fl.network import Tier
 from isletguard.ledger.crypto.stealth import StealthKeys
-from isletguard.server.errors import FederationError
 from isletguard.server.roster import admit
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 from isletguard.fl.windows import earlier
 from isletguard.simulator import rules
 from isletguard.simulator.attacks import KINDS, RULE_BREAKERS

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from isletguard.analyses.classifiers import names
 from isletguard.commands import options
 from isletguard.commands.results import Output
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 
 
 def classifiers(

@@ -21,8 +21,8 @@ from isletguard.analyses.classifiers.results import (
     SplitSize,
 )
 from isletguard.analyses.classifiers.rows import LabelledRows, TrainTestData
+from isletguard.core.errors import InputError
 from isletguard.core.signals import Flags, Floats
-from isletguard.core.values import InputError
 from isletguard.fl.metrics import Confusion
 
 LEAST_ROWS_OF_A_CLASS = 10

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 
 OF_THE_PAPER = (
     "lasso", "ridge", "elastic-net", "lasso-lars", "logistic-regression", "knn", "svm-linear", "svm-rbf",

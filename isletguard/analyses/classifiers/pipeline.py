@@ -18,8 +18,8 @@ from isletguard.analyses.classifiers.names import BILSTM, BILSTM_RETRAINED
 from isletguard.analyses.classifiers.reading import Columns, read_data
 from isletguard.analyses.classifiers.results import ClassifierComparison
 from isletguard.analyses.classifiers.rows import LabelledRows, TrainTestData
+from isletguard.core.errors import InputError
 from isletguard.core.seeds import stream
-from isletguard.core.values import InputError
 from isletguard.display.progress import StageTimer
 from isletguard.run.folder import RunFolder
 
@@ -41,7 +41,7 @@ def on_run(folder: RunFolder, names: Sequence[str], sample: int | None, seed: in
     from isletguard.analyses.classifiers import bilstm
     from isletguard.analyses.classifiers.windows import Windows
     from isletguard.fl.detectors.manifest import Detector
-    from isletguard.run.homes import device_folders
+    from isletguard.run.devices import device_folders
     from isletguard.run.summary import Summary
 
     count = sample or TRAINING_WINDOWS

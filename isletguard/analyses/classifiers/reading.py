@@ -10,8 +10,8 @@ import pandas as pd
 
 from isletguard.analyses.classifiers import nsl_kdd
 from isletguard.analyses.classifiers.rows import LabelledRows, TrainTestData
+from isletguard.core.errors import InputError
 from isletguard.core.signals import Floats
-from isletguard.core.values import InputError
 from isletguard.records.table_files import members
 from isletguard.records.tables import HUGE, MISSING, Header, InputTable, Texts, column_key, headers
 

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from isletguard.commands import options
 from isletguard.commands.results import Output
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 from isletguard.display.progress import StageTimer, working
 from isletguard.display.terminal import say
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from isletguard.analyses.drift.explaining import commonest, explain
 from isletguard.analyses.drift.results import PredictionDrift, Stretch
+from isletguard.core.errors import InputError
 from isletguard.core.signals import Integers
-from isletguard.core.values import InputError
 from isletguard.monitor.drift import DriftDetector, Scale
 from isletguard.records.tables import MISSING, InputTable, Texts, header_with
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from isletguard.core.dosing import Therapy
+from isletguard.core.errors import InputError
 from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Flags, Floats, Integers, Signals
-from isletguard.core.values import InputError
 from isletguard.fl.detectors.episodes.attack_episodes import EPISODE_STEPS, AttackEpisodes, LabelledHistory
 from isletguard.fl.detectors.episodes.features import WARM_UP_STEPS
 from isletguard.fl.detectors.episodes.forecast import LONG_GAP_STEPS

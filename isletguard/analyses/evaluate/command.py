@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from isletguard.commands import options, reading
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 
 
 def evaluate(

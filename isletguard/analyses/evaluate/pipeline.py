@@ -10,16 +10,16 @@ from isletguard.analyses.evaluate.cases import Case, first_unseen_step, injected
 from isletguard.analyses.evaluate.evaluator import EvaluationConfig, Evaluator
 from isletguard.analyses.evaluate.plugin import Plugin
 from isletguard.analyses.evaluate.results import CaseSource, Evaluation
+from isletguard.core.errors import InputError
 from isletguard.core.seeds import stream
 from isletguard.core.signals import Signals
-from isletguard.core.values import InputError
 from isletguard.display.progress import StageTimer
 from isletguard.display.terminal import say
 from isletguard.fl.detectors.episodes.injection import INJECTIONS
 from isletguard.fl.detectors.episodes.spec import EpisodeSpec
 from isletguard.fl.detectors.manifest import Detector
+from isletguard.run.devices import device_folders
 from isletguard.run.folder import RunFolder
-from isletguard.run.homes import device_folders
 from isletguard.run.summary import Summary
 from isletguard.simulator.attacks import kind_named
 

@@ -16,8 +16,8 @@ import pandas as pd
 
 from isletguard.analyses.evaluate.cases import Case
 from isletguard.analyses.evaluate.judging import Scored
+from isletguard.core.errors import InputError
 from isletguard.core.signals import STEPS_PER_DAY, Floats, Signals
-from isletguard.core.values import InputError
 from isletguard.records.traces import trace_frame
 
 Watch = Callable[[pd.DataFrame], Any]

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from isletguard.commands import options, reading
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 
 _LONGEST_WINDOW = 288
 _GOAL_LIMITS = (1e-30, 1e30)

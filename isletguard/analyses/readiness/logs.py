@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from isletguard.analyses.readiness.histories import FailureCounts, FailureHistory, FailureTimes
+from isletguard.core.errors import InputError
 from isletguard.core.signals import Flags, Floats
-from isletguard.core.values import InputError
 from isletguard.records.tables import HUGE, Header, InputTable, column_key, headers, lone_headers, read_table
 from isletguard.records.times import HOUR_S, DateOrder, read_times
 

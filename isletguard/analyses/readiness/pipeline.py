@@ -9,8 +9,8 @@ from isletguard.analyses.readiness.forecast import ReliabilityGoal, forecast
 from isletguard.analyses.readiness.histories import FailureCounts
 from isletguard.analyses.readiness.logs import LogOptions, read_judgements, read_log
 from isletguard.analyses.readiness.results import ComplianceAssessment, NoiseLevel, Readiness
+from isletguard.core.errors import InputError
 from isletguard.core.seeds import stream
-from isletguard.core.values import InputError
 from isletguard.display.progress import StageTimer
 from isletguard.fl.network import Tier
 from isletguard.records import ReadOptions

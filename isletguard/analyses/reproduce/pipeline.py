@@ -12,8 +12,8 @@ from isletguard.analyses.reproduce.plan import VARIATIONS, ReproductionConfig, S
 from isletguard.analyses.reproduce.results import Reproduction
 from isletguard.analyses.reproduce.view import render
 from isletguard.clients.population import TEST_BLOCKS, TRAINING_BLOCKS, VALIDATION_BLOCKS
+from isletguard.core.errors import InputError
 from isletguard.core.files import write_atomic
-from isletguard.core.values import InputError
 from isletguard.run.config import read_settings, refusal
 
 TABLE_V = SpanSizes(training=TRAINING_BLOCKS, validation=VALIDATION_BLOCKS, test=TEST_BLOCKS)

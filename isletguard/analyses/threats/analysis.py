@@ -22,8 +22,8 @@ from isletguard.analyses.threats.smallest import Finding
 from isletguard.analyses.threats.solving import SolverQuery
 from isletguard.analyses.threats.survey import GoalAnalysis
 from isletguard.analyses.threats.system import AttackerCapability, AttackGoal, ForgedReading, System
+from isletguard.core.errors import InputError
 from isletguard.core.progress import Stage
-from isletguard.core.values import InputError
 
 TRUSTED_SHARE = 0.9
 _MAX_TRIED = 400  # rows of a label that are checked for being usable, unless more are asked for

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from isletguard.analyses.threats.results import AnomalyKind, DecisionKind
 from isletguard.commands import options
 from isletguard.commands.results import Output
-from isletguard.core.values import InputError
+from isletguard.core.errors import InputError
 from isletguard.display.terminal import printable
 
 _FIELDS = {"sensor": "reachable", "anomaly": "anomaly_model", "timeout": "timeout_s"}

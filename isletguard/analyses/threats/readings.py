@@ -9,8 +9,8 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
+from isletguard.core.errors import InputError
 from isletguard.core.signals import Flags, Floats, Integers
-from isletguard.core.values import InputError
 from isletguard.records.tables import HUGE, MISSING, Header, InputTable, column_key, headers
 
 MAX_ROWS = 250_000

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from isletguard.core.errors import InputError
 from isletguard.core.signals import Floats
-from isletguard.core.values import InputError
 from isletguard.records import cells
 from isletguard.records.import_report import ImportCounts, SkipReason
 from isletguard.records.json_files import JsonRecords, as_numbers, nested
