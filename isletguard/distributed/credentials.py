@@ -19,10 +19,9 @@ from cryptography.hazmat.primitives.serialization import (
 )
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-from isletguard.core.errors import InputError
+from isletguard.core.errors import InputError, StorageError
 from isletguard.core.files import read_bytes, write_atomic
 from isletguard.distributed.folders import LinkFolder, NodeFolder
-from isletguard.onchain.access import as_input
 
 LOOPBACK = "127.0.0.1"
 _LIFETIME, _CLOCK_SLACK = timedelta(days=365), timedelta(days=1)
@@ -87,8 +86,10 @@ def write_public_key(path: Path, key: ec.EllipticCurvePublicKey) -> None:
 def read_public_keys(paths: Sequence[Path]) -> list[ec.EllipticCurvePublicKey]:
     keys: list[ec.EllipticCurvePublicKey] = []
     for path in paths:
-        with as_input():
+        try:
             text = read_bytes(path, _MAX_KEY_BYTES)
+        except StorageError as error:
+            raise InputError(str(error)) from error
         try:
             key = load_ssh_public_key(text.decode("utf-8-sig").strip().encode())
         except (ValueError, UnsupportedAlgorithm):
