@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from isletguard.commands.output import check_new_file
 from isletguard.core.files import write_atomic
@@ -15,9 +15,8 @@ from isletguard.display.terminal import print_tables
 from isletguard.run.folder import RunFolder
 
 if TYPE_CHECKING:
+    from isletguard.analyses.analysis import Analysis, Result
     from isletguard.run.summary import Summary
-
-Result = TypeVar("Result", bound=Value)
 
 
 def show(result: Value, tables: Sequence[Table], as_json: bool, **pages: Path | None) -> None:
@@ -49,23 +48,17 @@ class Output:
             check_new_file(page)
         return cls(RunFolder.finished(run) if run else None, page, as_json)
 
-    def deliver(
-        self,
-        name: str,
-        result: Result,
-        tables: Callable[[Result], list[Table]],
-        page: Callable[[Result], str],
-    ) -> None:
-        """Neither a closed pipe nor a full disk loses the result. `name` is its file's in the run."""
+    def deliver(self, analysis: Analysis[Result, Any], result: Result) -> None:
+        """Neither a closed pipe nor a full disk loses the result."""
         report = written = None
         try:
             if self.run:
                 from isletguard.report.page import keep_analysis
 
-                keep_analysis(self.run, name, result)
+                keep_analysis(self.run, analysis, result)
                 report = self.run.report
             if self.page:
-                write_atomic(self.page, page(result).encode(), public=True, replace=False)
+                write_atomic(self.page, analysis.page(result).encode(), public=True, replace=False)
                 written = self.page
         finally:
-            show(result, tables(result), self.as_json, report=report, page=written)
+            show(result, analysis.tables(result), self.as_json, report=report, page=written)

@@ -10,7 +10,7 @@ from isletguard.analyses.reproduce.game import Game, solve
 from isletguard.analyses.reproduce.pipeline import TABLE_V
 from isletguard.analyses.reproduce.plan import VARIATIONS, ReproductionConfig
 from isletguard.analyses.reproduce.results import Reproduction
-from isletguard.analyses.reproduce.view import render
+from isletguard.analyses.reproduce.view import ANALYSIS
 from isletguard.clients.population import for_paper
 from isletguard.core.signals import CHANNELS
 from isletguard.simulator.conditions import EVERYDAY, LABORATORY
@@ -72,7 +72,7 @@ def test_a_target_is_reached_only_by_the_measured_figure(experiments, monkeypatc
 def test_the_page_shows_every_table_and_three_figures_of_the_stored_results(experiments):
     stored = Reproduction(experiments=experiments, game=solve(Game()), seconds={}).model_dump_json()
     reproduction = Reproduction.model_validate_json(stored)
-    page = render(reproduction)
+    page = ANALYSIS.page(reproduction)
     assert reproduction.experiments == experiments
     assert page.count("<table>") == len(tables.reproduction_tables(reproduction)) == 8
     assert page.count("src=") == page.count('src="data:image/svg+xml') == 3

@@ -9,10 +9,14 @@ import pytest
 import typer
 
 from isletguard import cli
+from isletguard.analyses.analysis import Analysis
 from isletguard.commands import results
 from isletguard.core.locks import locked
+from isletguard.core.values import Value
 from isletguard.display import progress
+from isletguard.display.table import Table
 from isletguard.onchain import session
+from isletguard.report import page
 from isletguard.run.folder import LedgerFolder
 from tests.commands.invoke import ROOT, isletguard
 
@@ -98,3 +102,21 @@ def test_an_analysis_is_printed_though_it_cannot_be_kept(finished_run, tmp_path)
     done = isletguard("readiness", run, "--json")
     assert (done.status, json.loads(done.out)["source"]) == (1, "run")
     assert "Cannot write" in done.err
+
+
+def test_an_analysis_of_ones_own_is_kept_reported_and_printed(finished_run, tmp_path, monkeypatch, capsys):
+    class MealCount(Value):
+        meals: int
+
+    def tables(result):
+        return [Table("Meals eaten", ["Count"], [[f"{result.meals:,}"]])]
+
+    analysis = Analysis("meals", "Diet", "meals RUN", MealCount, tables, tables, lambda each: f"{each.meals}")
+    monkeypatch.setattr(page, "ANALYSES", (*page.ANALYSES, analysis))
+    run = shutil.copytree(finished_run, tmp_path / "run")
+    results.Output.of(run, tmp_path / "page.html", as_json=False).deliver(analysis, MealCount(meals=4321))
+    assert "4,321" in capsys.readouterr().out
+    assert json.loads((run / "evaluations/meals.json").read_text()) == {"meals": 4321}
+    assert (tmp_path / "page.html").read_text() == "4321"
+    report = (run / "report.html").read_text()
+    assert (">Diet</h2>" in report, "<td>4,321</td>" in report, "meals RUN" in report) == (True, True, False)

@@ -62,8 +62,7 @@ def classifiers(
 
     from isletguard.analyses.classifiers import pipeline as job
     from isletguard.analyses.classifiers.reading import Columns
-    from isletguard.analyses.classifiers.tables import comparison_tables
-    from isletguard.analyses.classifiers.view import page
+    from isletguard.analyses.classifiers.view import ANALYSIS
 
     if output.run:
         comparison = job.on_run(output.run, chosen, sample, seed or 0)
@@ -71,7 +70,7 @@ def classifiers(
         assert train
         columns = Columns(label, normal or (), ignore or (), categorical or ())
         comparison = job.on_files(train, test, columns, chosen, sample, seed or 0)
-    output.deliver("classifiers", comparison, comparison_tables, page)
+    output.deliver(ANALYSIS, comparison)
 
 
 def _run_and_names(words: list[str], only: list[str], on_files: bool) -> tuple[Path | None, list[str]]:

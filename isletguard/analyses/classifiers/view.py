@@ -5,6 +5,7 @@ import math
 import numpy as np
 from matplotlib.ticker import PercentFormatter
 
+from isletguard.analyses.analysis import Analysis
 from isletguard.analyses.classifiers import published
 from isletguard.analyses.classifiers.names import OF_THE_PAPER
 from isletguard.analyses.classifiers.results import ROC_FALSE_ALARM_SHARES, ClassifierComparison
@@ -109,3 +110,14 @@ def _by_attack(comparison: ClassifierComparison) -> Chart:
         axes.set_yticks(np.arange(len(results)) + 0.5, list(results))
         axes.invert_yaxis()
     return chart
+
+
+ANALYSIS: Analysis[ClassifierComparison, ClassifierComparison] = Analysis(
+    name="classifiers",
+    title="Other classifiers",
+    command="classifiers RUN",
+    result_type=ClassifierComparison,
+    tables=comparison_tables,
+    parts=parts,
+    page=page,
+)

@@ -96,13 +96,12 @@ def drift(
 
 def _in_predictions(path: Path, delta: float | None, caution: float, output: Output) -> None:
     from isletguard.analyses.drift.predictions import find_drift, read_predictions
-    from isletguard.analyses.drift.tables import findings_tables
-    from isletguard.analyses.drift.view import page
+    from isletguard.analyses.drift.view import ANALYSIS
     from isletguard.monitor.drift import SCALES
 
     with working("drift"):
         found = find_drift(read_predictions(path), [scale.adjusted(delta, caution) for scale in SCALES])
-    output.deliver("drift", found, findings_tables, page)
+    output.deliver(ANALYSIS, found)
     for warning in found.warnings if output.as_json else ():
         say(warning)
 
@@ -131,7 +130,6 @@ def _in_simulation(plan: "DriftConfig", output: Output) -> None:
     detector, stage = Detector.load(output.run.detector) if output.run else None, StageTimer()
     with stage("load"):
         from isletguard.analyses.drift.pipeline import experiment
-        from isletguard.analyses.drift.tables import experiment_tables
-        from isletguard.analyses.drift.view import page
+        from isletguard.analyses.drift.view import ANALYSIS
 
-    output.deliver("drift", experiment(plan, detector, stage), experiment_tables, page)
+    output.deliver(ANALYSIS, experiment(plan, detector, stage))

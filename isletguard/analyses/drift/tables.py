@@ -32,6 +32,11 @@ _MAX_SIGNALS = 100
 _ENOUGH_DAYS = 10
 
 
+def drift_tables(result: DriftExperiment | PredictionDrift) -> list[Table]:
+    """Return the tables of either kind of result."""
+    return prediction_tables(result) if isinstance(result, PredictionDrift) else experiment_tables(result)
+
+
 def experiment_tables(found: DriftExperiment) -> list[Table]:
     tables = [_stream(found), _signals(found), _accuracy(found), _detectors(found.detectors)]
     return [*tables, _monitor(found.monitor)] if found.monitor else tables
@@ -117,7 +122,7 @@ def _monitor(monitor: Monitoring) -> Table:
     return Table("The run's monitor: disagreement of its classifier and its plain rule", header, rows, note)
 
 
-def findings_tables(found: PredictionDrift) -> list[Table]:
+def prediction_tables(found: PredictionDrift) -> list[Table]:
     whole = (
         f"{found.rows:,}",
         f"{found.skipped_rows:,}",

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
+from isletguard.analyses.analysis import Analysis
 from isletguard.analyses.drift.plan import DriftConfig
 from isletguard.analyses.drift.results import DriftExperiment, Monitoring, PredictionDrift, RateSeries
-from isletguard.analyses.drift.tables import NAMES, experiment_tables, findings_tables
+from isletguard.analyses.drift.tables import NAMES, drift_tables, experiment_tables, prediction_tables
 from isletguard.core.signals import STEPS_PER_DAY
 from isletguard.display.chart import BLUE, GREEN, GREY, ORANGE, RED, Chart, drawing
 from isletguard.display.page import Section, analysis_page
@@ -22,7 +23,7 @@ _INTRODUCTION = (
 
 def parts(result: DriftExperiment | PredictionDrift) -> list[Table | Chart]:
     if isinstance(result, PredictionDrift):
-        whole, *details = findings_tables(result)
+        whole, *details = prediction_tables(result)
         return [whole, _predictions(result), *details]
     stream, *details = experiment_tables(result)
     monitor = [_monitor(result.plan, result.monitor)] if result.monitor else []
@@ -92,3 +93,14 @@ def _signals(axes: Axes, places: Sequence[float], named: bool) -> None:
     label = "Drift signal" if named and places else None
     axes.vlines(places, 0, 1, RED, "dashed", transform=axes.get_xaxis_transform()).set_label(label)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+ANALYSIS: Analysis[DriftExperiment | PredictionDrift, DriftExperiment] = Analysis(
+    name="drift",
+    title="Drift",
+    command="drift RUN",
+    result_type=DriftExperiment,
+    tables=drift_tables,
+    parts=parts,
+    page=page,
+)

@@ -60,8 +60,7 @@ def evaluate(
     output = Output.of(run, out, as_json)
 
     from isletguard.analyses.evaluate import pipeline as job
-    from isletguard.analyses.evaluate.tables import evaluation_tables
-    from isletguard.analyses.evaluate.view import page
+    from isletguard.analyses.evaluate.view import ANALYSES
     from isletguard.commands.people import read_people
     from isletguard.display.progress import StageTimer
 
@@ -70,4 +69,4 @@ def evaluate(
         seed or 0, paths if traces else (), people, detector, leave_out, retrain, days, episodes
     )
     evaluation = job.evaluate(RunFolder(run), request, StageTimer())
-    output.deliver(evaluation.source, evaluation, evaluation_tables, page)
+    output.deliver(ANALYSES[evaluation.source], evaluation)

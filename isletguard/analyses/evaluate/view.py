@@ -1,17 +1,12 @@
 """Lays out an evaluation: as part of a run's report, or as a page of its own."""
 
+from isletguard.analyses.analysis import Analysis
 from isletguard.analyses.evaluate.charts import evaluation_charts
-from isletguard.analyses.evaluate.results import Evaluation
+from isletguard.analyses.evaluate.results import CaseSource, Evaluation
 from isletguard.analyses.evaluate.tables import evaluation_tables
 from isletguard.display.chart import Chart
 from isletguard.display.page import Section, analysis_page
 from isletguard.display.table import Table
-
-TITLES = {
-    "simulation": "Attacks on simulated patients outside the run",
-    "records": "Attacks injected into real records",
-    "traces": "Labelled traces",
-}
 
 
 def parts(evaluation: Evaluation) -> list[Table | Chart]:
@@ -19,5 +14,20 @@ def parts(evaluation: Evaluation) -> list[Table | Chart]:
 
 
 def page(evaluation: Evaluation) -> str:
-    sections = [Section(TITLES[evaluation.source], parts(evaluation))]
+    sections = [Section(ANALYSES[evaluation.source].title, parts(evaluation))]
     return analysis_page("Evaluation", "A run's exported detector, beside its baselines.", sections)
+
+
+def _analysis(source: CaseSource, title: str, command: str) -> Analysis[Evaluation, Evaluation]:
+    return Analysis(source, title, command, Evaluation, evaluation_tables, parts, page)
+
+
+# A run keeps one evaluation for each source of cases, each in its own file and its own section.
+ANALYSES = {
+    analysis.name: analysis
+    for analysis in (
+        _analysis("simulation", "Attacks on simulated patients outside the run", "evaluate RUN"),
+        _analysis("records", "Attacks injected into real records", "evaluate RUN --records FILE..."),
+        _analysis("traces", "Labelled traces", "evaluate RUN --traces FILE..."),
+    )
+}

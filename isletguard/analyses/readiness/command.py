@@ -109,8 +109,7 @@ def readiness(
     from isletguard.analyses.readiness import pipeline as job
     from isletguard.analyses.readiness.compliance import Criterion
     from isletguard.analyses.readiness.results import ComplianceAssessment, Readiness
-    from isletguard.analyses.readiness.tables import tables
-    from isletguard.analyses.readiness.view import page
+    from isletguard.analyses.readiness.view import ANALYSIS
     from isletguard.display.progress import StageTimer
 
     result: Readiness | ComplianceAssessment
@@ -128,4 +127,4 @@ def readiness(
         result = job.of_experiment(
             judged_by, (noise or NoiseChoice.NONE).value, target, budget, seed or 0, StageTimer()
         )
-    output.deliver("readiness", result, tables, page)
+    output.deliver(ANALYSIS, result)

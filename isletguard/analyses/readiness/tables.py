@@ -54,7 +54,7 @@ def _risks(risks: Risks) -> list[str]:
     ]
 
 
-def tables(result: Readiness | ComplianceAssessment) -> list[Table]:
+def readiness_tables(result: Readiness | ComplianceAssessment) -> list[Table]:
     if isinstance(result, ComplianceAssessment):
         return [compliance_table(result, "Compliance")]
     experiment = result.experiment

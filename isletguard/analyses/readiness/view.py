@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from isletguard.analyses.analysis import Analysis
 from isletguard.analyses.readiness import tables
 from isletguard.analyses.readiness.results import ComplianceAssessment, Cycle, Readiness, ReadinessExperiment
 from isletguard.display.chart import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Chart, drawing
@@ -30,7 +31,9 @@ def page(result: Readiness | ComplianceAssessment) -> str:
         chart = _rocs(
             "Bad devices flagged against good ones flagged, over all thresholds.", {"": {"": result}}
         )
-        return analysis_page("Compliance", _METHOD, [Section("Risks", [*tables.tables(result), chart])])
+        return analysis_page(
+            "Compliance", _METHOD, [Section("Risks", [*tables.readiness_tables(result), chart])]
+        )
     sections = [Section("Forecast", parts(result))]
     if experiment := result.experiment:
         sections += [
@@ -131,3 +134,14 @@ def _roc(axes: Axes, curves: Mapping[str, ComplianceAssessment]) -> None:
         axes.plot(p_fp, detection, color=colour, lw=1.2, label=f"{label} (AUC {assessment.auc:.3f})".strip())
         axes.fill_between(p_fp, low, high, color=colour, alpha=0.2, lw=0)
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.22), fontsize=8)
+
+
+ANALYSIS: Analysis[Readiness | ComplianceAssessment, Readiness] = Analysis(
+    name="readiness",
+    title="Readiness",
+    command="readiness RUN",
+    result_type=Readiness,
+    tables=tables.readiness_tables,
+    parts=parts,
+    page=page,
+)

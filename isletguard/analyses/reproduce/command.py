@@ -38,7 +38,7 @@ def reproduce(
     from isletguard.analyses.reproduce.game import solve
     from isletguard.analyses.reproduce.pipeline import ReproductionFolder, read_game, read_plan
     from isletguard.analyses.reproduce.results import Reproduction
-    from isletguard.analyses.reproduce.tables import reproduction_tables
+    from isletguard.analyses.reproduce.view import ANALYSIS
     from isletguard.commands.results import show
     from isletguard.display.progress import StageTimer
 
@@ -60,5 +60,6 @@ def reproduce(
         experiments = run_experiments(plan, stage)
 
     reproduction = Reproduction(experiments=experiments, game=solve(game), seconds=stage.seconds)
-    folder.keep(reproduction)
-    show(reproduction, reproduction_tables(reproduction), as_json, page=folder.page)
+    folder.write_results(reproduction)
+    folder.write_page(ANALYSIS.page(reproduction))
+    show(reproduction, ANALYSIS.tables(reproduction), as_json, page=folder.page)

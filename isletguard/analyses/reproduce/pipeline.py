@@ -10,7 +10,6 @@ from pydantic import ValidationError
 from isletguard.analyses.reproduce.game import Game
 from isletguard.analyses.reproduce.plan import VARIATIONS, ReproductionConfig, SpanSizes
 from isletguard.analyses.reproduce.results import Reproduction
-from isletguard.analyses.reproduce.view import render
 from isletguard.clients.population import TEST_BLOCKS, TRAINING_BLOCKS, VALIDATION_BLOCKS
 from isletguard.core.errors import InputError
 from isletguard.core.files import write_atomic
@@ -72,8 +71,10 @@ class ReproductionFolder:
     def page(self) -> Path:
         return self.root / "reproduction.html"
 
-    def keep(self, reproduction: Reproduction) -> None:
+    def write_results(self, reproduction: Reproduction) -> None:
         write_atomic(
             self.results, reproduction.model_dump_json(indent=1).encode(), public=True, replace=False
         )
-        write_atomic(self.page, render(reproduction).encode(), public=True, replace=False)
+
+    def write_page(self, html: str) -> None:
+        write_atomic(self.page, html.encode(), public=True, replace=False)

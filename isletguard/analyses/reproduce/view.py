@@ -1,16 +1,26 @@
 """A reproduction as one page."""
 
+from isletguard.analyses.analysis import Analysis
 from isletguard.analyses.reproduce import charts, tables
 from isletguard.analyses.reproduce.results import Experiments, Reproduction
-from isletguard.display import page as layout
-from isletguard.display.page import Section
+from isletguard.display.chart import Chart
+from isletguard.display.page import Section, render
+from isletguard.display.table import Table
 
 
-def render(reproduction: Reproduction) -> str:
+def parts(reproduction: Reproduction) -> list[Table | Chart]:
+    return [part for section in _sections(reproduction) for part in section.parts]
+
+
+def page(reproduction: Reproduction) -> str:
+    return render("reproduction.html", _sections(reproduction), experiments=reproduction.experiments)
+
+
+def _sections(reproduction: Reproduction) -> list[Section]:
     game, experiments = reproduction.game, reproduction.experiments
     sections = _measured(experiments) if experiments else []
     sections.append(Section("How often to update", [tables.game_table(game), charts.convergence_cost(game)]))
-    return layout.render("reproduction.html", sections, experiments=experiments)
+    return sections
 
 
 def _measured(experiments: Experiments) -> list[Section]:
@@ -25,3 +35,14 @@ def _measured(experiments: Experiments) -> list[Section]:
     if experiments.sensitivity:
         sections.append(Section("What the paper's figures take", [tables.sensitivity_table(experiments)]))
     return sections
+
+
+ANALYSIS: Analysis[Reproduction, Reproduction] = Analysis(
+    name="reproduction",
+    title="IsletGuard beside the paper",
+    command="reproduce",
+    result_type=Reproduction,
+    tables=tables.reproduction_tables,
+    parts=parts,
+    page=page,
+)

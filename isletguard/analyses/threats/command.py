@@ -104,19 +104,18 @@ def threats(
     output = Output.of(source if is_run else None, out, as_json)
 
     from isletguard.analyses.threats import pipeline as job
-    from isletguard.analyses.threats.tables import loop_tables, threat_tables
-    from isletguard.analyses.threats.view import loop_page, table_page
+    from isletguard.analyses.threats.view import ANALYSIS
 
     shared = _given(max_change=max_change, seed=seed or 0)
     if output.run:
         found = job.search_run(output.run, patients, conditions, shared | search)
-        output.deliver("threats", found, loop_tables, loop_page)
+        output.deliver(ANALYSIS, found)
         return
     settings = {_FIELDS.get(name, name): value for name, value in (shared | attacker | models).items()}
     result = job.analyse_table(source, label or "", ignore or (), settings)
     for note in () if as_json else result.notes:
         print(printable(note))
-    output.deliver("threats", result, threat_tables, table_page)
+    output.deliver(ANALYSIS, result)
 
 
 def _given(**values: object) -> dict[str, Any]:

@@ -21,7 +21,9 @@ _ACCEPTED = "Hulls accept"
 _MAX_LINES = 15
 
 
-def threat_tables(result: Threats) -> list[Table]:
+def threat_tables(result: Threats | LoopThreats) -> list[Table]:
+    if isinstance(result, LoopThreats):
+        return loop_tables(result)
     tables = [
         models_table(result),
         verdicts_table(result),

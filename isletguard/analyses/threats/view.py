@@ -1,27 +1,30 @@
 """Lays out the findings of `isletguard threats`: as part of a run's report, or as a page of their own."""
 
+from isletguard.analyses.analysis import Analysis
 from isletguard.analyses.threats import charts, tables
 from isletguard.analyses.threats.results import LoopThreats, Threats
 from isletguard.display.chart import Chart
 from isletguard.display.page import Section, analysis_page
 from isletguard.display.table import Table
 
-TITLE = "Harm that goes unnoticed"
-
 
 def parts(result: LoopThreats) -> list[Table | Chart]:
     return [*tables.loop_tables(result), charts.loop_chart(result)]
 
 
-def loop_page(result: LoopThreats) -> str:
+def page(result: Threats | LoopThreats) -> str:
+    return _loop_page(result) if isinstance(result, LoopThreats) else _formal_page(result)
+
+
+def _loop_page(result: LoopThreats) -> str:
     return analysis_page(
-        TITLE,
+        "Harm that goes unnoticed",
         "Sensor manipulations that a run's exported detector does not flag.",
         [Section("In the closed loop", parts(result))],
     )
 
 
-def table_page(result: Threats) -> str:
+def _formal_page(result: Threats) -> str:
     about = f"False readings that pass unnoticed, for {result.rows:,} rows of {len(result.sensors)} sensors."
     sections = [Section("Models", [tables.models_table(result)])]
     if result.verdicts:
@@ -42,3 +45,14 @@ def table_page(result: Threats) -> str:
             Section("Other models", [tables.comparison_table(result), charts.comparison_chart(result)])
         )
     return analysis_page("Formal threat analysis", " ".join([about, *result.notes]), sections)
+
+
+ANALYSIS: Analysis[Threats | LoopThreats, LoopThreats] = Analysis(
+    name="threats",
+    title="The worst unnoticed attacks found",
+    command="threats RUN",
+    result_type=LoopThreats,
+    tables=tables.threat_tables,
+    parts=parts,
+    page=page,
+)
