@@ -4,6 +4,19 @@ import argparse
 import sys
 
 from isletguard.ledger import ring_gas, ring_gas_record
+from isletguard.ledger.ring_gas import RingGas
+
+TOLERANCE = 0.005
+"""Zero bytes in calldata are cheaper, and their number in a signature is chance."""
+
+
+def agree(one: RingGas, other: RingGas) -> bool:
+    """Return whether two measurements of a ring size are equal within the tolerance."""
+    figures = [
+        (ring.ring_size, ring.fund_gas, ring.claims.min_gas, ring.claims.mean_gas, ring.claims.max_gas)
+        for ring in (one, other)
+    ]
+    return all(abs(first - second) <= TOLERANCE * first for first, second in zip(*figures, strict=True))
 
 
 def main() -> None:
@@ -17,7 +30,7 @@ def main() -> None:
         ring_gas_record.save(measured)
         return
     kept = ring_gas_record.load()
-    if len(kept) != len(measured) or not all(map(ring_gas_record.agree, kept, measured)):
+    if len(kept) != len(measured) or not all(map(agree, kept, measured)):
         sys.exit(f"{ring_gas_record.PATH.name} is stale. Run this script without --check.")
 
 

@@ -1,10 +1,14 @@
 """The ledger's expected failures."""
 
-from isletguard.core.errors import IsletGuardError
+from isletguard.core.errors import InputError, IsletGuardError
 
 
 class LedgerError(IsletGuardError):
     """A failure of the chain, a contract, a key or the content store."""
+
+
+class LedgerInputError(InputError, LedgerError):
+    """A key, amount or report that the user gave cannot be used."""
 
 
 class RevertError(LedgerError):

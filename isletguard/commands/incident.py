@@ -17,7 +17,7 @@ from isletguard.commands.publish import open_ipfs
 from isletguard.core.errors import InputError
 from isletguard.display.table import Table, counted
 from isletguard.display.terminal import print_csv, print_json, print_tables, printable, say
-from isletguard.onchain.access import ChainAccess, as_input, wei_of
+from isletguard.onchain.access import ChainAccess, wei_of
 
 if TYPE_CHECKING:
     from isletguard.ledger.incidents.encryption import Incident
@@ -91,8 +91,7 @@ def file(
         if sys.stdin.isatty():
             say("Describe the incident, then press Ctrl-D.")
         description = sys.stdin.read(2 * PLAINTEXT_BYTES).strip()
-    with as_input():
-        incident = Incident(kind, description, details)
+    incident = Incident(kind, description, details)
     access, kubo = ChainAccess(rpc, deployment, keystore, budget), open_ipfs(ipfs)
     with nullcontext(read_session(folder, access)) if out else locked_session(folder, access) as session:
         (wallet_file,) = wallet_files(session.folder, devices, wallets).values()
@@ -100,8 +99,7 @@ def file(
         cid, members = cid_of(report.sealed), len(report.keys)
         result: dict[str, object] = {"cid": cid, "ring_size": members}
         if out:
-            with as_input():
-                write_request(out, report)
+            write_request(out, report)
             result["file"] = str(out)
             told = f"Wrote {out}, to be relayed today (UTC). Whoever you hand it to learns that it is yours."
         else:
@@ -200,8 +198,7 @@ def reward(
     from isletguard.ledger.rewards.wallet import Wallet
     from isletguard.onchain.session import locked_session
 
-    with as_input():
-        terms = RewardTerms(pool_size, wei_of(note_ether, "--note-ether"))
+    terms = RewardTerms(pool_size, wei_of(note_ether, "--note-ether"))
     with locked_session(folder, ChainAccess(rpc, deployment, keystore, budget)) as session:
         provider, received, private = session.provider(), _receive(session, ipfs), session.home.provider
         # Runs that share the deployment share its answers.
@@ -230,12 +227,11 @@ def _sign(session: Session, wallet_file: Path, incident: Incident, others: list[
     from isletguard.ledger.rewards.wallet import Wallet
 
     history = session.pools.history()
-    with as_input():
-        wallet = Wallet.load(wallet_file)
-        report = write_report(session.incidents, wallet, incident, others)
-        if any(filed.epoch.number == report.epoch for filed in wallet.reports(history)):
-            raise InputError("this member has filed a report today (UTC); the next can follow tomorrow")
-        keep_to_one_ring(wallet_file, session.incidents.epoch(report.epoch), report.keys)
+    wallet = Wallet.load(wallet_file)
+    report = write_report(session.incidents, wallet, incident, others)
+    if any(filed.epoch.number == report.epoch for filed in wallet.reports(history)):
+        raise InputError("this member has filed a report today (UTC); the next can follow tomorrow")
+    keep_to_one_ring(wallet_file, session.incidents.epoch(report.epoch), report.keys)
     return report
 
 

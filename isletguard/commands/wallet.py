@@ -14,7 +14,7 @@ from isletguard.display.progress import StageTimer, working
 from isletguard.display.table import Table, counted, ether
 from isletguard.display.terminal import print_json, print_tables, say
 from isletguard.ledger.errors import LedgerError
-from isletguard.onchain.access import ChainAccess, as_input, password
+from isletguard.onchain.access import ChainAccess, password
 
 app = Typer(name="wallet", help="Find, claim and export rewards; refund the unclaimed.")
 
@@ -200,8 +200,7 @@ def export(
     note = next((note for note in notes if note.payout_address.lower() == address.lower()), None)
     if note is None:
         raise InputError("--address is not a payout address of these wallets; `wallet scan` lists them")
-    with as_input():
-        note.export_keystore(out, password(new=True))
+    note.export_keystore(out, password(new=True))
     if as_json:
         print_json({"address": note.payout_address, "file": str(out)})
     else:

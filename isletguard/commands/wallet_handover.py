@@ -9,7 +9,7 @@ from isletguard.commands import options
 from isletguard.commands.output import check_new_file
 from isletguard.display.table import counted
 from isletguard.display.terminal import print_json, say
-from isletguard.onchain.access import ChainAccess, as_input
+from isletguard.onchain.access import ChainAccess
 
 Reports = Annotated[
     bool, Option("--reports", help="Take the reward of one incident report a wallet, and nothing else.")
@@ -45,9 +45,8 @@ def sign(
     claims = {out / f"{note.payout_address}.json": note.claim(relayer) for note in plan.notes}
     # By name, since the order of writing would follow the wallets and their keys' places in the ring.
     paths = sorted(claims)
-    with as_input():
-        for path in paths:
-            write_request(path, AddressedClaim(claims[path], relayer))
+    for path in paths:
+        write_request(path, AddressedClaim(claims[path], relayer))
     if as_json:
         print_json({"relayer": relayer, "files": list(map(str, paths))})
     elif paths:

@@ -11,7 +11,6 @@ from isletguard.commands import options
 from isletguard.commands.output import check_new_file
 from isletguard.core.errors import InputError
 from isletguard.display.terminal import print_json
-from isletguard.onchain.access import as_input
 
 NewFile = Annotated[Path, Option(metavar="FILE", help="The new file to write.", show_default=False)]
 
@@ -31,8 +30,7 @@ def recover(out: NewFile, as_json: options.Json = False) -> None:
     from isletguard.ledger.rewards.wallet import Wallet
 
     check_new_file(out)
-    with as_input():
-        Wallet.create(out, StealthKeys(_read_secret("spend"), _read_secret("view")))
+    Wallet.create(out, StealthKeys(_read_secret("spend"), _read_secret("view")))
     keys(out, as_json)
 
 
@@ -43,8 +41,7 @@ def keys(
     """Show a wallet's public keys: where rewards go, and what `members add` takes."""
     from isletguard.ledger.rewards.wallet import Wallet
 
-    with as_input():
-        wallet = Wallet.load(file)
+    wallet = Wallet.load(file)
     member_key = f"{wallet.member_key:#066x}"
     if as_json:
         print_json({"meta_address": str(wallet.meta_address), "member_key": member_key})

@@ -9,16 +9,24 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from isletguard.core.errors import StorageError
+from isletguard.core.errors import IsletGuardError, StorageError
 
 DRAFTS = ".*.part"
 """What a write that was cut short leaves behind."""
 
 
-def write_atomic(path: Path, data: bytes, *, public: bool = False, replace: bool = True) -> None:
+def write_atomic(
+    path: Path,
+    data: bytes,
+    *,
+    public: bool = False,
+    replace: bool = True,
+    error: type[IsletGuardError] = StorageError,
+) -> None:
     """Write durably, for the owner alone unless `public`. Missing folders are made.
 
     With `replace=False` an existing file is an error, which is how keys are kept from being overwritten.
+    A failure raises `error`, which should be InputError where the user named the file.
     """
     try:
         path.parent.mkdir(mode=0o777 if public else 0o700, parents=True, exist_ok=True)
@@ -38,8 +46,8 @@ def write_atomic(path: Path, data: bytes, *, public: bool = False, replace: bool
         finally:
             draft.unlink(missing_ok=True)
         _sync_folder(path.parent)
-    except OSError as error:
-        raise StorageError(f"Cannot write {path}: {error.strerror}.") from error
+    except OSError as cause:
+        raise error(f"Cannot write {path}: {cause.strerror}.") from cause
 
 
 def _sync_folder(folder: Path) -> None:
@@ -51,19 +59,24 @@ def _sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
-def read_bytes(path: Path, max_bytes: int | None = None) -> bytes:
-    """Give `max_bytes` for a stranger's file."""
+def read_bytes(
+    path: Path, max_bytes: int | None = None, *, error: type[IsletGuardError] = StorageError
+) -> bytes:
+    """Return a file's content. With `max_bytes`, for a stranger's file, refuse a larger or irregular one.
+
+    A failure raises `error`, which should be InputError where the user named the file.
+    """
     try:
         if max_bytes is None:
             return path.read_bytes()
         if not stat.S_ISREG(path.stat().st_mode):
-            raise StorageError(f"{path} is not a regular file.")
+            raise error(f"{path} is not a regular file.")
         with path.open("rb") as file:
             content = file.read(max_bytes + 1)
-    except OSError as error:
-        raise StorageError(f"Cannot read {path}: {error.strerror}.") from error
+    except OSError as cause:
+        raise error(f"Cannot read {path}: {cause.strerror}.") from cause
     if len(content) > max_bytes:
-        raise StorageError(f"{path} is larger than the limit of {max_bytes:,} bytes.")
+        raise error(f"{path} is larger than the limit of {max_bytes:,} bytes.")
     return content
 
 

@@ -68,10 +68,9 @@ class ChainAccess:
         if self.budget_ether is None:
             raise InputError(f"a key in {sources} needs --budget ETHER, the most that this command may spend")
         budget_wei = wei_of(self.budget_ether, "--budget")
-        with as_input():
-            if self.keystore:
-                return Payer(account_from_keystore(self.keystore, password()), budget_wei)
-            return Payer(account_from_environment(), budget_wei)
+        if self.keystore:
+            return Payer(account_from_keystore(self.keystore, password()), budget_wei)
+        return Payer(account_from_environment(), budget_wei)
 
 
 def wei_of(ether: str, option: str) -> int:

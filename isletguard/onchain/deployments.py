@@ -10,7 +10,7 @@ from isletguard.ledger.chain.connection import Chain
 from isletguard.ledger.chain.deployment import Deployment, deploy
 from isletguard.ledger.chain.sender import Sender
 from isletguard.ledger.errors import LedgerError
-from isletguard.onchain.access import Payer, as_input
+from isletguard.onchain.access import Payer
 from isletguard.run.folder import LedgerFolder
 
 DEPLOYMENTS = Path("deployments")
@@ -49,8 +49,7 @@ def vacant(chain: Chain) -> LedgerFolder:
 def load(folder: LedgerFolder) -> Deployment:
     if not folder.deployment.is_file():
         raise InputError(f"{folder.root} is neither a run nor a deployment: it has no public/deployment.json")
-    with as_input():
-        return Deployment.load(folder.deployment)
+    return Deployment.load(folder.deployment)
 
 
 def load_on(chain: Chain, folder: LedgerFolder) -> Deployment:

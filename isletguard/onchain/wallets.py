@@ -10,7 +10,6 @@ from isletguard.core.errors import InputError
 from isletguard.ledger.chain.connection import checksum
 from isletguard.ledger.crypto import curve
 from isletguard.ledger.rewards.wallet import Wallet
-from isletguard.onchain.access import as_input
 from isletguard.run.folder import LedgerFolder, RunFolder
 
 
@@ -32,9 +31,8 @@ def choose_wallets(
     folder: LedgerFolder, devices: Sequence[str] | None, files: Sequence[Path] | None
 ) -> dict[str, Wallet]:
     paths = wallet_files(folder, devices, files)
-    with as_input():
-        # A wallet that is named twice must not count as its own cover.
-        names = {Wallet.load(path): name for name, path in paths.items()}
+    # A wallet that is named twice must not count as its own cover.
+    names = {Wallet.load(path): name for name, path in paths.items()}
     return {name: wallet for wallet, name in names.items()}
 
 

@@ -6,13 +6,26 @@ from pathlib import Path
 
 from eth_account import Account
 from eth_account.signers.local import LocalAccount
+from pydantic import Field, field_validator
 
-from isletguard.core.files import read_bytes, read_document, write_atomic, write_document
+from isletguard.core.errors import InputError
+from isletguard.core.files import read_bytes, write_atomic
+from isletguard.core.values import Document
 from isletguard.ledger.crypto import curve
-from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.errors import LedgerInputError
 
-FORMAT = "isletguard-account/1"
 KEY_VARIABLE = "ISLETGUARD_PRIVATE_KEY"
+
+
+class _AccountFile(Document):
+    format: str = "isletguard-account/1"
+    key: bytes = Field(repr=False)
+
+    @field_validator("key")
+    @classmethod
+    def _check_key(cls, key: bytes) -> bytes:
+        Account.from_key(key)
+        return key
 
 
 def new_account() -> LocalAccount:
@@ -22,25 +35,25 @@ def new_account() -> LocalAccount:
 def own_account(path: Path) -> LocalAccount:
     """The account in an owner-only file, made first if absent. Unencrypted: for development chains."""
     if not path.exists():
-        write_document(path, FORMAT, {"key": bytes(new_account().key).hex()}, replace=False)
-    with read_document(path, FORMAT) as fields:
-        return Account.from_key(bytes.fromhex(fields["key"]))
+        _AccountFile(key=bytes(new_account().key)).write(path, replace=False)
+    return Account.from_key(_AccountFile.read(path).key)
 
 
 def account_from_environment(variable: str = KEY_VARIABLE) -> LocalAccount:
     if not os.environ.get(variable):
-        raise LedgerError(f"{variable} is not set. Put a private key in it, or use a keystore file.")
+        raise LedgerInputError(f"{variable} is not set. Put a private key in it, or use a keystore file.")
     try:
         return Account.from_key(os.environ[variable].strip())
     except ValueError:
-        raise LedgerError(f"{variable} must hold a private key of 64 hexadecimal digits.") from None
+        raise LedgerInputError(f"{variable} must hold a private key of 64 hexadecimal digits.") from None
 
 
 def account_from_keystore(path: Path, password: str) -> LocalAccount:
+    content = read_bytes(path, error=InputError)
     try:
-        return Account.from_key(Account.decrypt(json.loads(read_bytes(path)), password))
+        return Account.from_key(Account.decrypt(json.loads(content), password))
     except (ValueError, KeyError, TypeError, AttributeError, NotImplementedError):
-        raise LedgerError(
+        raise LedgerInputError(
             f"Cannot unlock {path}: the password is wrong, or it is no keystore file."
         ) from None
 
@@ -48,5 +61,6 @@ def account_from_keystore(path: Path, password: str) -> LocalAccount:
 def write_keystore(path: Path, secret: int, password: str) -> None:
     """A new Web3 Secret Storage (version 3) file, which other Ethereum wallets import."""
     if not password:
-        raise LedgerError("A keystore needs a password that is not empty.")
-    write_atomic(path, json.dumps(Account.encrypt(secret.to_bytes(32), password)).encode(), replace=False)
+        raise LedgerInputError("A keystore needs a password that is not empty.")
+    keystore = json.dumps(Account.encrypt(secret.to_bytes(32), password))
+    write_atomic(path, keystore.encode(), replace=False, error=InputError)

@@ -7,10 +7,11 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 from urllib.parse import urlsplit
 
 from eth_typing import HexStr
+from pydantic import AfterValidator
 from web3 import HTTPProvider, Web3
 from web3.exceptions import BadResponseFormat, TransactionNotFound
 from web3.providers import BaseProvider
@@ -27,6 +28,8 @@ _LOG_LIMIT_WORDS = ("range", "limit", "too many", "too large", "more than", "exc
 _POLL_S = 0.1
 
 checksum = Web3.to_checksum_address
+Address = Annotated[str, AfterValidator(lambda text: checksum(text))]
+"""An address in a document, respelled with its checksum (EIP-55)."""
 
 
 @dataclass(frozen=True)

@@ -1,56 +1,56 @@
 """Deploys the contracts, remembers where they are, and checks that the code there is ours."""
 
 import secrets
-from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
-from isletguard.core.files import read_document, write_document
+from pydantic import field_validator
+
+from isletguard.core.errors import InputError
+from isletguard.core.values import Document
 from isletguard.ledger.chain.artifact import artifact
-from isletguard.ledger.chain.connection import Chain, checksum
+from isletguard.ledger.chain.connection import Address, Chain
 from isletguard.ledger.chain.contract import Contract
 from isletguard.ledger.chain.gas import Receipt
 from isletguard.ledger.chain.sender import Call, Sender
 from isletguard.ledger.errors import LedgerError
 
-FORMAT = "isletguard-deployment/1"
 CONTRACTS = ("RoundRegistry", "RewardPools", "IncidentReports")
-
-
 RUN_ID_BYTES = 16
 
 
-def new_run_id() -> bytes:
-    return secrets.token_bytes(RUN_ID_BYTES)
+class Deployment(Document):
+    """Where a provider's contracts are. It is public, and all of that provider's runs can share it."""
 
-
-def check_run_id(run_id: bytes) -> None:
-    if len(run_id) != RUN_ID_BYTES:
-        raise LedgerError(f"A run id has {RUN_ID_BYTES} bytes, not {len(run_id)}.")
-
-
-@dataclass(frozen=True)
-class Deployment:
-    """All public. Any number of runs by the same provider can share one."""
-
+    format: str = "isletguard-deployment/1"
     chain_id: int
-    provider: str
+    provider: Address
     first_block: int
-    contracts: dict[str, str]
-    """Name to address."""
+    contracts: dict[str, Address]
+    """Each contract's address, by its name."""
     transactions: tuple[str, ...]
-    """Those that made the contracts, in the same order."""
+    """The hashes of the transactions that made the contracts, in the same order."""
+
+    @field_validator("contracts")
+    @classmethod
+    def _in_order(cls, contracts: dict[str, str]) -> dict[str, str]:
+        if not contracts.keys() >= set(CONTRACTS):
+            raise ValueError("a contract is missing")
+        return {name: contracts[name] for name in CONTRACTS}
+
+    @field_validator("transactions")
+    @classmethod
+    def _in_lower_case(cls, hashes: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple("0x" + bytes.fromhex(each[2:]).hex() for each in hashes)
 
     def save(self, path: Path) -> None:
-        write_document(path, FORMAT, asdict(self), public=True)
+        """Write the deployment to a file that anyone may read."""
+        self.write(path, public=True)
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        with read_document(path, FORMAT) as fields:
-            contracts: dict[str, str] = {name: checksum(fields["contracts"][name]) for name in CONTRACTS}
-            transactions = tuple("0x" + bytes.fromhex(each[2:]).hex() for each in fields["transactions"])
-            provider = checksum(fields["provider"])
-            return cls(int(fields["chain_id"]), provider, int(fields["first_block"]), contracts, transactions)
+        """Read a deployment file, or raise InputError."""
+        return cls.read(path, error=InputError)
 
     def receipts(self, chain: Chain) -> list[Receipt]:
         return [chain.receipt("deploy", transaction) for transaction in self.transactions]
@@ -90,7 +90,22 @@ def deploy(provider: Sender) -> tuple[Deployment, list[Receipt]]:
     addresses = {
         name: str(receipt.contract_address) for name, receipt in zip(CONTRACTS, receipts, strict=True)
     }
-    hashes = tuple(receipt.hash for receipt in receipts)
-    return Deployment(
-        provider.chain.chain_id, provider.address, receipts[0].block, addresses, hashes
-    ), receipts
+    deployment = Deployment(
+        chain_id=provider.chain.chain_id,
+        provider=provider.address,
+        first_block=receipts[0].block,
+        contracts=addresses,
+        transactions=tuple(receipt.hash for receipt in receipts),
+    )
+    return deployment, receipts
+
+
+def new_run_id() -> bytes:
+    """Draw the id that keeps a run's records and pools apart from those of other runs on a deployment."""
+    return secrets.token_bytes(RUN_ID_BYTES)
+
+
+def check_run_id(run_id: bytes) -> None:
+    """Refuse a run id of the wrong length."""
+    if len(run_id) != RUN_ID_BYTES:
+        raise LedgerError(f"A run id has {RUN_ID_BYTES} bytes, not {len(run_id)}.")

@@ -1,17 +1,13 @@
 """A sender's signed transactions on disk, one file for each thing that it set out to do."""
 
-from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from eth_hash.auto import keccak
 
-from isletguard.core.files import read_document, write_document
-
-FORMAT = "isletguard-journal/1"
+from isletguard.core.values import Document, Value
 
 
-@dataclass(frozen=True)
-class Attempt:
+class Attempt(Value):
     raw: str
     """The signed transaction, in hexadecimal."""
     nonce: int
@@ -28,8 +24,8 @@ class Attempt:
         return self.gas * self.gas_price_wei + self.value_wei
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(Document):
+    format: str = "isletguard-journal/1"
     operation: str
     ring_size: int | None
     attempts: tuple[Attempt, ...]
@@ -42,19 +38,13 @@ class Journal:
 
     def get(self, name: bytes) -> Entry | None:
         path = self._path(name)
-        return _read(path) if path.exists() else None
+        return Entry.read(path) if path.exists() else None
 
     def put(self, name: bytes, entry: Entry) -> None:
-        write_document(self._path(name), FORMAT, asdict(entry))
+        entry.write(self._path(name))
 
     def entries(self) -> list[Entry]:
-        return sorted(map(_read, self.folder.glob("*.json")), key=lambda entry: entry.attempts[-1].nonce)
+        return sorted(map(Entry.read, self.folder.glob("*.json")), key=lambda entry: entry.attempts[-1].nonce)
 
     def _path(self, name: bytes) -> Path:
         return self.folder / f"{keccak(name).hex()[:40]}.json"
-
-
-def _read(path: Path) -> Entry:
-    with read_document(path, FORMAT) as fields:
-        attempts = tuple(Attempt(**attempt) for attempt in fields["attempts"])
-        return Entry(fields["operation"], fields["ring_size"], attempts)

@@ -75,7 +75,9 @@ class Sender:
     def _send(self, call: Call) -> Receipt:
         name = f"{self.chain.chain_id}/{self.address}/{call.to}/{call.operation}/".encode()
         name += call.data if call.intent is None else call.intent
-        entry = self._journal.get(name) or Entry(call.operation, call.ring_size, ())
+        entry = self._journal.get(name) or Entry(
+            operation=call.operation, ring_size=call.ring_size, attempts=()
+        )
         # The nonce is read first, so that a transaction mined in between cannot be taken for a lost one.
         next_nonce = self.chain.nonce(self.address)
         if receipt := self._success(entry):
@@ -97,7 +99,7 @@ class Sender:
         else:
             attempt = last
         if attempt not in entry.attempts:
-            entry = Entry(entry.operation, entry.ring_size, (*entry.attempts, attempt))
+            entry = entry.model_copy(update={"attempts": (*entry.attempts, attempt)})
             self._journal.put(name, entry)
         self._reserve(attempt)
         return self._deliver(entry, attempt)
@@ -122,7 +124,9 @@ class Sender:
             "data": call.data,
         }
         raw = bytes(self._account.sign_transaction(fields).raw_transaction)
-        return Attempt(raw.hex(), nonce, call.gas, price_wei, call.value_wei)
+        return Attempt(
+            raw=raw.hex(), nonce=nonce, gas=call.gas, gas_price_wei=price_wei, value_wei=call.value_wei
+        )
 
     def _afford(self, operation: str, nonce: int, max_wei: int) -> None:
         if self._budget_wei is not None:

@@ -8,7 +8,7 @@ from coincurve import PublicKey
 from eth_hash.auto import keccak
 
 from isletguard.ledger.crypto import curve
-from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.errors import LedgerError, LedgerInputError
 
 _PREFIX = "st:eth:0x"
 
@@ -63,7 +63,7 @@ class StealthKeys:
 
     def __post_init__(self) -> None:
         if not (0 < self.spend < curve.ORDER and 0 < self.view < curve.ORDER):
-            raise LedgerError(
+            raise LedgerInputError(
                 "The spend and view secrets must each be above zero and below the curve's order."
             )
 

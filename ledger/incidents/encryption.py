@@ -8,12 +8,12 @@ from typing import Self
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 from cryptography.hazmat.primitives.hpke import AEAD, KDF, KEM, Suite
+from pydantic import Field
 
-from isletguard.core.files import read_document, write_document
+from isletguard.core.values import Document
 from isletguard.ledger.crypto.stealth import MetaAddress
-from isletguard.ledger.errors import LedgerError, RefusedError
+from isletguard.ledger.errors import LedgerError, LedgerInputError, RefusedError
 
-KEY_FORMAT = "isletguard-report-key/1"
 MAGIC = b"isletguard-report/1\n"
 PLAINTEXT_BYTES = 4096
 SEALED_BYTES = len(MAGIC) + 32 + PLAINTEXT_BYTES + 16
@@ -30,9 +30,9 @@ class Incident:
 
     def __post_init__(self) -> None:
         if not all(isinstance(text, str) for text in (self.kind, self.description, self.details)):
-            raise LedgerError("An incident's kind, description and details must be text.")
+            raise LedgerInputError("An incident's kind, description and details must be text.")
         if not self.kind.strip() or not self.description.strip():
-            raise LedgerError("An incident needs a kind and a description.")
+            raise LedgerInputError("An incident needs a kind and a description.")
 
 
 @dataclass(frozen=True)
@@ -47,17 +47,24 @@ def seal(report_content: ReportContent, encryption_key: bytes, scope: bytes) -> 
     fields = [incident.kind, incident.description, incident.details, str(report_content.payee)]
     plaintext = json.dumps(fields, ensure_ascii=False).encode(errors="replace")
     if len(plaintext) > PLAINTEXT_BYTES:
-        raise LedgerError(f"The report is {len(plaintext) - PLAINTEXT_BYTES} bytes too long. Shorten it.")
+        raise LedgerInputError(
+            f"The report is {len(plaintext) - PLAINTEXT_BYTES} bytes too long. Shorten it."
+        )
     try:
         key = X25519PublicKey.from_public_bytes(encryption_key)
         return MAGIC + _SUITE.encrypt(plaintext.ljust(PLAINTEXT_BYTES), key, info=MAGIC + scope)
     except ValueError as error:
-        raise LedgerError("The provider's encryption key is not a usable X25519 key.") from error
+        raise LedgerInputError("The provider's encryption key is not a usable X25519 key.") from error
 
 
 def check_sealed(content: bytes) -> None:
     if len(content) != SEALED_BYTES or not content.startswith(MAGIC):
         raise RefusedError("The content is not a sealed report of version 1.")
+
+
+class _ReportKeyFile(Document):
+    format: str = "isletguard-report-key/1"
+    key: bytes = Field(repr=False, min_length=32, max_length=32)
 
 
 @dataclass(frozen=True)
@@ -68,14 +75,13 @@ class ReportKey:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        with read_document(path, KEY_FORMAT) as fields:
-            return cls(X25519PrivateKey.from_private_bytes(bytes.fromhex(fields["key"])))
+        return cls(X25519PrivateKey.from_private_bytes(_ReportKeyFile.read(path).key))
 
     @classmethod
     def load_or_create(cls, path: Path) -> Self:
         if not path.exists():
             secret = X25519PrivateKey.generate().private_bytes_raw()
-            write_document(path, KEY_FORMAT, {"key": secret.hex()}, replace=False)
+            _ReportKeyFile(key=secret).write(path, replace=False)
         return cls.load(path)
 
     @property
@@ -91,5 +97,7 @@ class ReportKey:
         try:
             kind, description, details, payee = json.loads(plaintext)
             return ReportContent(Incident(kind, description, details), MetaAddress.parse(payee))
+        except LedgerInputError:  # It is a ValueError too, and says more than the message below.
+            raise
         except (ValueError, TypeError, AttributeError, RecursionError):
             raise LedgerError("The report decrypts, but does not hold a report's four fields.") from None

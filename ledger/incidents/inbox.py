@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from isletguard.core.errors import StorageError
-from isletguard.core.files import read_document, write_document
+from isletguard.core.values import Document, Value
 from isletguard.ledger.chain.deployment import new_run_id
 from isletguard.ledger.chain.gas import Receipt
 from isletguard.ledger.chain.sender import Sender
@@ -15,8 +15,6 @@ from isletguard.ledger.incidents.encryption import ReportContent, ReportKey
 from isletguard.ledger.incidents.reports import FiledReport, Incidents
 from isletguard.ledger.rewards.notes import RewardTerms
 from isletguard.ledger.rewards.pools import RewardPools
-
-FORMAT = "isletguard-answers/1"
 
 
 @dataclass(frozen=True)
@@ -40,11 +38,17 @@ def read_reports(incidents: Incidents, key: ReportKey, fetch: Callable[[str], by
     return received
 
 
-@dataclass(frozen=True)
-class _Batch:
+class _Batch(Value):
+    """The reports that one pool pays."""
+
     run_id: bytes
-    payees: dict[str, MetaAddress]
-    """By CID."""
+    payees: tuple[tuple[str, str], ...]
+    """Each report's CID, with the stealth meta-address that it names."""
+
+
+class _PaymentsFile(Document):
+    format: str = "isletguard-answers/1"
+    batches: tuple[_Batch, ...]
 
 
 class ReportPayments:
@@ -55,7 +59,7 @@ class ReportPayments:
 
     def waiting(self, received: Iterable[Received]) -> dict[str, MetaAddress]:
         """The payees, by CID, of readable reports that have no place in a pool yet."""
-        placed = {cid for batch in self._batches() for cid in batch.payees}
+        placed = {cid for batch in self._batches() for cid, _ in batch.payees}
         return {
             r.report.cid: r.report_content.payee
             for r in received
@@ -78,38 +82,21 @@ class ReportPayments:
         if filler:
             waiting += [(f"filler {index}", filler) for index in range(-len(waiting) % terms.pool_size)]
         for end in range(terms.pool_size, len(waiting) + 1, terms.pool_size):
-            self._append(_Batch(new_run_id(), dict(waiting[end - terms.pool_size : end])))
+            payees = tuple((cid, str(payee)) for cid, payee in waiting[end - terms.pool_size : end])
+            batch = _Batch(run_id=new_run_id(), payees=payees)
+            _PaymentsFile(batches=(*self._batches(), batch)).write(self.path)
         funded = {pool.name.run_id for pool in pools.pools()}
         return [
             pools.fund(
                 provider,
                 batch.run_id,
                 0,
-                [*batch.payees.values()],
+                [MetaAddress.parse(payee) for _, payee in batch.payees],
                 replace(terms, pool_size=len(batch.payees)),
             )
             for batch in self._batches()
             if batch.run_id not in funded
         ]
 
-    def _batches(self) -> list[_Batch]:
-        if not self.path.exists():
-            return []
-        with read_document(self.path, FORMAT) as fields:
-            return [
-                _Batch(
-                    bytes.fromhex(batch["run_id"]),
-                    {cid: MetaAddress.parse(payee) for cid, payee in batch["payees"]},
-                )
-                for batch in fields["batches"]
-            ]
-
-    def _append(self, new: _Batch) -> None:
-        batches = [
-            {
-                "run_id": batch.run_id.hex(),
-                "payees": [(cid, str(payee)) for cid, payee in batch.payees.items()],
-            }
-            for batch in [*self._batches(), new]
-        ]
-        write_document(self.path, FORMAT, {"batches": batches})
+    def _batches(self) -> tuple[_Batch, ...]:
+        return _PaymentsFile.read(self.path).batches if self.path.exists() else ()

@@ -6,7 +6,7 @@ from isletguard.ledger.chain.connection import Chain
 from isletguard.ledger.chain.deployment import Deployment
 from isletguard.ledger.chain.gas import Receipt
 from isletguard.ledger.chain.sender import Sender
-from isletguard.ledger.errors import LedgerError, RefusedError
+from isletguard.ledger.errors import LedgerError, LedgerInputError, RefusedError
 
 MIN_RING, MAX_RING = 3, 32
 GROUP_SIZE = 8
@@ -42,7 +42,7 @@ class MemberList:
         for group in self.groups():
             if key in group:
                 return group
-        raise LedgerError(f"{key:#066x} is not a current member. Ask the provider to add it.")
+        raise LedgerInputError(f"{key:#066x} is not a current member. Ask the provider to add it.")
 
     def check_ring(self, keys: tuple[int, ...]) -> None:
         if not MIN_RING <= len(keys) <= MAX_RING:

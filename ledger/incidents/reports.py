@@ -12,7 +12,7 @@ from isletguard.ledger.chain.sender import Sender
 from isletguard.ledger.crypto import ring
 from isletguard.ledger.crypto.curve import hash_words, tag
 from isletguard.ledger.crypto.ring import Signature, Statement
-from isletguard.ledger.errors import LedgerError, RefusedError
+from isletguard.ledger.errors import LedgerInputError, RefusedError
 from isletguard.ledger.incidents.encryption import ReportKey, check_sealed
 from isletguard.ledger.incidents.members import Members
 from isletguard.ledger.ipfs.unixfs import cid_of_sha256
@@ -80,7 +80,7 @@ class Incidents:
 
     def encryption_key(self) -> bytes:
         if not self.has_key():
-            raise LedgerError("The provider has published no key for reports yet. Ask it to.")
+            raise LedgerInputError("The provider has published no key for reports yet. Ask it to.")
         return self.contract.read("encryptionKey")[0]
 
     def epoch(self, number: int | None = None) -> Epoch:

@@ -6,12 +6,17 @@ that the signer is in both, and a provider can bring that about by excluding a m
 
 from pathlib import Path
 
-from isletguard.core.files import read_document, write_document
+from isletguard.core.errors import InputError
+from isletguard.core.values import Document
 from isletguard.ledger.crypto.curve import hash_words
-from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.errors import LedgerInputError
 from isletguard.ledger.incidents.reports import Epoch
 
-FORMAT = "isletguard-signed-ring/1"
+
+class _SignedRing(Document):
+    format: str = "isletguard-signed-ring/1"
+    ring: str
+    """The hash of the ring's keys, in hexadecimal."""
 
 
 def keep_to_one_ring(wallet_file: Path, epoch: Epoch, keys: tuple[int, ...]) -> None:
@@ -19,10 +24,9 @@ def keep_to_one_ring(wallet_file: Path, epoch: Epoch, keys: tuple[int, ...]) -> 
     wallet_file, ring = wallet_file.resolve(), hash_words(*keys).hex()
     path = wallet_file.with_name(f"{wallet_file.name}.rings") / f"{epoch.scope.hex()}.json"
     if not path.exists():
-        write_document(path, FORMAT, {"ring": ring}, replace=False)
-    with read_document(path, FORMAT) as fields:
-        if fields["ring"] != ring:
-            raise LedgerError(
-                "This wallet signed a report with another ring today (UTC), and a second signature would "
-                "show that you are in both. The next report can follow tomorrow."
-            )
+        _SignedRing(ring=ring).write(path, replace=False, error=InputError)
+    if _SignedRing.read(path, error=InputError).ring != ring:
+        raise LedgerInputError(
+            "This wallet signed a report with another ring today (UTC), and a second signature would "
+            "show that you are in both. The next report can follow tomorrow."
+        )

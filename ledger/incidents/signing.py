@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable
 
 from isletguard.ledger.crypto import ring
+from isletguard.ledger.errors import LedgerInputError, RefusedError
 from isletguard.ledger.incidents.encryption import Incident, ReportContent, seal
 from isletguard.ledger.incidents.reports import Incidents, SignedReport
 from isletguard.ledger.rewards.wallet import Wallet
@@ -19,7 +20,10 @@ def write_report(
     roster = incidents.members.roster()
     member = wallet.member_key
     keys = roster.group_of(member) if others is None else tuple(sorted({member, *others}))
-    roster.check_ring(keys)
+    try:
+        roster.check_ring(keys)
+    except RefusedError as refusal:
+        raise LedgerInputError(str(refusal)) from refusal
     epoch = incidents.epoch()
     report_content = ReportContent(incident, wallet.report_keys(epoch).meta_address)
     sealed = seal(report_content, incidents.encryption_key(), epoch.scope)

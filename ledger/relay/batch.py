@@ -13,7 +13,6 @@ from isletguard.ledger.relay.messages import AddressedClaim, RelayRequest, read_
 from isletguard.ledger.relay.relayer import Relayer
 from isletguard.ledger.rewards.notes import Claim, claim_gas_limit
 from isletguard.ledger.rewards.pools import PoolHistory
-from isletguard.onchain.access import as_input
 
 MAX_FILES = 10_000
 
@@ -33,8 +32,7 @@ class Batch:
 def read_requests(paths: Sequence[Path]) -> list[tuple[Path, RelayRequest]]:
     if len(paths) > MAX_FILES:
         raise InputError(f"a window takes at most {MAX_FILES:,} files, not {len(paths):,}; relay by pool")
-    with as_input():
-        return [(path, read_request(path)) for path in paths]
+    return [(path, read_request(path)) for path in paths]
 
 
 def plan_batch(

@@ -1,127 +1,147 @@
-"""Signed claims and reports as JSON, which an owner hands to a relayer. Nothing in one names its owner."""
+"""What a wallet and a relayer tell each other: the relayer's terms, and signed claims and reports as JSON.
+
+Nothing in a request names its owner.
+"""
 
 import json
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, Field, StrictInt
 
-from isletguard.core.files import read_document, write_document
-from isletguard.ledger.chain.connection import checksum
+from isletguard.core.errors import InputError, IsletGuardError
+from isletguard.core.files import read_bytes
+from isletguard.core.values import Document, Value
+from isletguard.ledger.chain.connection import Address
 from isletguard.ledger.crypto.ring import RingStep, Signature
 from isletguard.ledger.errors import RefusedError
 from isletguard.ledger.incidents.reports import SignedReport
 from isletguard.ledger.rewards.notes import Claim
 
+INFO_PATH, CLAIMS_PATH = "/v1/notice", "/v1/claims"
 FORMAT = "isletguard-parcel/1"
 MAX_BYTES = 32 * 1024
-"""The largest, a report in a ring of 32, takes about 18 KiB."""
+"""The limit on a request. The largest, a report in a ring of 32, takes about 18 KiB."""
+
+_Word = Annotated[bytes, Field(min_length=32, max_length=32)]
 
 
-INFO_PATH, CLAIMS_PATH = "/v1/notice", "/v1/claims"
-_Address = Annotated[str, Field(pattern="^0x[0-9a-fA-F]{40}$")]
+class RelayInfo(Document):
+    """What a relayer publishes at INFO_PATH: the contract that it serves, its account and its closing time.
 
-
-class RelayInfo(BaseModel):
-    """It does not say how many claims are in: that would time their arrivals for anyone who asks."""
-
-    model_config = ConfigDict(frozen=True)
+    It does not say how many claims are in, since that would time their arrivals for anyone who asks.
+    """
 
     format: Literal["isletguard-relayer/1"] = "isletguard-relayer/1"
     chain_id: int
-    contract: _Address
-    relayer: _Address
+    contract: Address
+    relayer: Address
     closing: AwareDatetime
 
 
 @dataclass(frozen=True)
 class AddressedClaim:
+    """A claim, with the one relayer account that can send it."""
+
     claim: Claim
     relayer: str
-    """The one account that can send it."""
 
 
 RelayRequest = AddressedClaim | SignedReport
 
 
-def write_request(path: Path, request: RelayRequest) -> None:
-    """For its owner's eyes alone, since having the file shows who signed. Never overwrites."""
-    write_document(path, FORMAT, _fields(request), replace=False)
+def write_request(path: Path, request: RelayRequest, *, error: type[IsletGuardError] = InputError) -> None:
+    """Write a request to a new file, or raise `error`.
+
+    Only the file's owner may read it, since having the file shows who signed.
+    """
+    _message(request).write(path, replace=False, error=error)
 
 
 def read_request(path: Path) -> RelayRequest:
-    """A stranger's file. Only its form is checked here."""
-    with read_document(path, FORMAT, max_bytes=MAX_BYTES) as fields:
-        return _request(fields)
+    """Read a stranger's request file, or raise InputError. Only its size and form are checked here."""
+    return _parse(read_bytes(path, MAX_BYTES, error=InputError), path)
 
 
 def encode_request(request: RelayRequest) -> bytes:
-    return json.dumps({"format": FORMAT, **_fields(request)}).encode()
+    """Return the body to post to CLAIMS_PATH."""
+    return json.dumps(_message(request).model_dump(mode="json")).encode()
 
 
 def decode_request(content: bytes) -> RelayRequest:
-    """A stranger's request. Only its form is checked here."""
+    """Parse the body that a stranger posted, or raise RefusedError. Only its form is checked here."""
     try:
-        fields = json.loads(content)
-        if fields["format"] != FORMAT:
-            raise ValueError
-        return _request(fields)
-    except (KeyError, TypeError, ValueError, OverflowError, RecursionError):
+        return _parse(content, "The request")
+    except InputError:
         raise RefusedError(f"The request is not JSON of format {FORMAT!r}.") from None
 
 
-def _fields(request: RelayRequest) -> dict[str, Any]:
-    fields: dict[str, Any]
+class _SignatureFields(Value):
+    image_x: _Word
+    image_y: _Word
+    challenge: _Word
+    steps: tuple[tuple[_Word, _Word, _Word], ...]
+
+    @classmethod
+    def of(cls, signature: Signature) -> Self:
+        return cls(
+            image_x=signature.image_x.to_bytes(32),
+            image_y=signature.image_y.to_bytes(32),
+            challenge=signature.challenge.to_bytes(32),
+            steps=tuple(
+                (step.ratio.to_bytes(32), step.witness_x.to_bytes(32), step.slope.to_bytes(32))
+                for step in signature.steps
+            ),
+        )
+
+    def value(self) -> Signature:
+        image_x, image_y, challenge = map(int.from_bytes, (self.image_x, self.image_y, self.challenge))
+        steps = tuple(RingStep(*map(int.from_bytes, step)) for step in self.steps)
+        return Signature(image_x, image_y, challenge, steps)
+
+
+class _Message(Document):
+    format: str = FORMAT
+    kind: Literal["claim", "report"]
+
+
+class _ClaimMessage(_Message):
+    pool_id: _Word
+    recipient: Address
+    relayer: Address
+    signature: _SignatureFields
+
+
+class _ReportMessage(_Message):
+    content: bytes
+    epoch: StrictInt
+    keys: tuple[_Word, ...]
+    signature: _SignatureFields
+
+
+def _message(request: RelayRequest) -> _Message:
     if isinstance(request, AddressedClaim):
-        claim, signature = request.claim, request.claim.signature
-        fields = {
-            "kind": "claim",
-            "pool_id": claim.pool_id.hex(),
-            "recipient": claim.recipient,
-            "relayer": request.relayer,
-        }
-    else:
-        signature = request.signature
-        fields = {
-            "kind": "report",
-            "content": request.sealed.hex(),
-            "epoch": request.epoch,
-            "keys": list(map(_word, request.keys)),
-        }
-    fields["signature"] = {
-        "image_x": _word(signature.image_x),
-        "image_y": _word(signature.image_y),
-        "challenge": _word(signature.challenge),
-        "steps": [list(map(_word, step)) for step in signature.steps],
-    }
-    return fields
-
-
-def _request(fields: Mapping[str, Any]) -> RelayRequest:
-    signed = fields["signature"]
-    signature = Signature(
-        _number(signed["image_x"]),
-        _number(signed["image_y"]),
-        _number(signed["challenge"]),
-        tuple(RingStep(*map(_number, step)) for step in signed["steps"]),
+        return _ClaimMessage(
+            kind="claim",
+            pool_id=request.claim.pool_id,
+            recipient=request.claim.recipient,
+            relayer=request.relayer,
+            signature=_SignatureFields.of(request.claim.signature),
+        )
+    return _ReportMessage(
+        kind="report",
+        content=request.sealed,
+        epoch=request.epoch,
+        keys=tuple(key.to_bytes(32) for key in request.keys),
+        signature=_SignatureFields.of(request.signature),
     )
-    if fields["kind"] == "claim":
-        pool_id = _number(fields["pool_id"]).to_bytes(32)
-        claim = Claim(pool_id, checksum(fields["recipient"]), signature)
-        return AddressedClaim(claim, checksum(fields["relayer"]))
-    if fields["kind"] != "report" or type(fields["epoch"]) is not int:
-        raise ValueError
-    keys = tuple(map(_number, fields["keys"]))
-    return SignedReport(bytes.fromhex(fields["content"]), fields["epoch"], keys, signature)
 
 
-def _word(number: int) -> str:
-    return f"{number:064x}"
-
-
-def _number(word: str) -> int:
-    if len(digits := bytes.fromhex(word)) != 32:
-        raise ValueError
-    return int.from_bytes(digits)
+def _parse(content: bytes, source: object) -> RelayRequest:
+    if _Message.parse(content, source, error=InputError).kind == "claim":
+        claim = _ClaimMessage.parse(content, source, error=InputError)
+        return AddressedClaim(Claim(claim.pool_id, claim.recipient, claim.signature.value()), claim.relayer)
+    report = _ReportMessage.parse(content, source, error=InputError)
+    keys = tuple(map(int.from_bytes, report.keys))
+    return SignedReport(report.content, report.epoch, keys, report.signature.value())

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from threading import Lock
 
+from isletguard.core.errors import InputError, StorageError
 from isletguard.ledger.errors import RefusedError, RevertError
 from isletguard.ledger.relay.messages import AddressedClaim, RelayRequest, read_request, write_request
 from isletguard.ledger.relay.relayer import Relayer
@@ -26,7 +27,7 @@ class ClaimQueue:
 
     def __init__(self, folder: Path, relayer: Relayer) -> None:
         self._folder, self._relayer, self._turn = folder, relayer, Lock()
-        claims = (self._own(read_request(path), f"{path}: ") for path in folder.glob("*.json"))
+        claims = map(self._read, folder.glob("*.json"))
         self._claims = {claim.signature.image_x: claim for claim in claims}
         self._barred: set[int] = set()
         self._is_closed = False
@@ -50,7 +51,7 @@ class ClaimQueue:
                     return
                 raise RefusedError(str(revert)) from revert
             if image_x not in self._claims:
-                write_request(self._path(claim), request)
+                write_request(self._path(claim), request, error=StorageError)
                 self._claims[image_x] = claim
             elif self._claims[image_x].recipient != claim.recipient:
                 raise RefusedError("A claim of this note for another recipient is here already.")
@@ -88,11 +89,17 @@ class ClaimQueue:
         self._barred.add(claim.signature.image_x)
         self.release([claim])
 
-    def _own(self, request: RelayRequest, source: str = "") -> Claim:
+    def _read(self, path: Path) -> Claim:
+        try:
+            return self._own(read_request(path))
+        except RefusedError as refusal:
+            raise InputError(f"{path}: {refusal}") from refusal
+
+    def _own(self, request: RelayRequest) -> Claim:
         if not isinstance(request, AddressedClaim):
-            raise RefusedError(f"{source}Only claims are taken here. Hand a report in as a file.")
+            raise RefusedError("Only claims are taken here. Hand a report in as a file.")
         if request.relayer != (address := self._relayer.address):
-            raise RefusedError(f"{source}The claim is for the relayer {request.relayer}, not {address}.")
+            raise RefusedError(f"The claim is for the relayer {request.relayer}, not {address}.")
         return request.claim
 
     def _path(self, claim: Claim) -> Path:

@@ -9,7 +9,7 @@ from isletguard.ledger.crypto import curve, ring
 from isletguard.ledger.crypto.curve import hash_words, tag
 from isletguard.ledger.crypto.ring import Signature, Statement
 from isletguard.ledger.crypto.stealth import Announcement, MetaAddress, announce
-from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.errors import LedgerInputError
 
 MIN_POOL_SIZE, MAX_POOL_SIZE = 2, 64
 DEFAULT_NOTE_WEI = 5 * 10**16
@@ -32,14 +32,18 @@ class RewardTerms:
 
     def __post_init__(self) -> None:
         if not MIN_POOL_SIZE <= self.pool_size <= MAX_POOL_SIZE:
-            raise LedgerError(f"A pool holds {MIN_POOL_SIZE} to {MAX_POOL_SIZE} notes, not {self.pool_size}.")
+            raise LedgerInputError(
+                f"A pool holds {MIN_POOL_SIZE} to {MAX_POOL_SIZE} notes, not {self.pool_size}."
+            )
         if not 0 <= self.fee_wei < self.note_wei < 2**96:
-            raise LedgerError(
+            raise LedgerInputError(
                 f"A note must be worth more than the relayer's fee of {self.fee_wei} wei and less than "
                 f"2^96 wei, not {self.note_wei}."
             )
         if not 0 < self.lifetime_s < 2**32:
-            raise LedgerError(f"A pool's lifetime must be from 1 to 2^32 − 1 seconds, not {self.lifetime_s}.")
+            raise LedgerInputError(
+                f"A pool's lifetime must be from 1 to 2^32 − 1 seconds, not {self.lifetime_s}."
+            )
 
     @property
     def fee_wei(self) -> int:

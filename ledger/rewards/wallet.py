@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from isletguard.core.files import read_document, write_document
+from pydantic import Field
+
+from isletguard.core.errors import InputError
+from isletguard.core.values import Document
 from isletguard.ledger.chain.accounts import write_keystore
 from isletguard.ledger.chain.connection import checksum
 from isletguard.ledger.crypto import curve, ring
@@ -13,7 +16,16 @@ from isletguard.ledger.incidents.reports import Epoch, FiledReport
 from isletguard.ledger.rewards.notes import Claim, Pool
 from isletguard.ledger.rewards.pools import Payout, PoolHistory
 
-FORMAT = "isletguard-wallet/1"
+_Secret = Annotated[str, Field(pattern="^(0x)?[0-9a-fA-F]+$")]
+
+
+class _WalletFile(Document):
+    format: str = "isletguard-wallet/1"
+    spend: _Secret = Field(repr=False)
+    view: _Secret = Field(repr=False)
+
+    def keys(self) -> StealthKeys:
+        return StealthKeys(int(self.spend, 16), int(self.view, 16))
 
 
 @dataclass(frozen=True)
@@ -64,19 +76,16 @@ class Wallet:
     def create(cls, path: Path, keys: StealthKeys | None = None) -> Self:
         """A new owner-only wallet file, with new secrets or recovered ones. Never overwrites."""
         keys = keys or StealthKeys.generate()
-        write_document(
-            path, FORMAT, {"spend": f"{keys.spend:064x}", "view": f"{keys.view:064x}"}, replace=False
-        )
+        _WalletFile(spend=f"{keys.spend:064x}", view=f"{keys.view:064x}").write(path, replace=False)
         return cls(keys)
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        with read_document(path, FORMAT) as fields:
-            return cls(StealthKeys(int(fields["spend"], 16), int(fields["view"], 16)))
+        return cls(_WalletFile.read(path, error=InputError).keys())
 
     @classmethod
     def load_or_create(cls, path: Path) -> Self:
-        return cls.load(path) if path.exists() else cls.create(path)
+        return cls(_WalletFile.read(path).keys()) if path.exists() else cls.create(path)
 
     @property
     def meta_address(self) -> MetaAddress:

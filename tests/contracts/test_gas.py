@@ -3,6 +3,7 @@ from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
 
+from benchmarks.measure_ring_gas import agree
 from isletguard.ledger import ring_gas, ring_gas_record
 from isletguard.ledger.chain import gas
 from isletguard.ledger.crypto import ring
@@ -77,8 +78,8 @@ def test_claim_gas_by_ring_size():
     assert small.fund_gas < large.fund_gas
     shipped = ring_gas_record.load()
     assert [each.ring_size for each in shipped] == list(ring_gas.RING_SIZES)
-    assert ring_gas_record.agree(shipped[0], small) and ring_gas_record.agree(shipped[1], large)
-    assert not ring_gas_record.agree(replace(small, fund_gas=small.fund_gas + 2000), small)
+    assert agree(shipped[0], small) and agree(shipped[1], large)
+    assert not agree(replace(small, fund_gas=small.fund_gas + 2000), small)
 
 
 def test_gas_by_operation():

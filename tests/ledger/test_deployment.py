@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pytest
 
 from isletguard.ledger.chain.connection import Chain
@@ -17,8 +15,10 @@ def test_deploying_again_finds_the_same_contracts(world):
 def test_deployed_code_is_checked_against_ours(world):
     ours = world.deployment
     assert ours.foreign_code(world.chain) == []
-    assert replace(ours, provider=new_address()).foreign_code(world.chain) == list(CONTRACTS)
-    swapped = replace(ours, contracts=ours.contracts | {"RewardPools": world.deploy_payee().address})
+    assert ours.model_copy(update={"provider": new_address()}).foreign_code(world.chain) == list(CONTRACTS)
+    swapped = ours.model_copy(
+        update={"contracts": ours.contracts | {"RewardPools": world.deploy_payee().address}}
+    )
     assert swapped.foreign_code(world.chain) == ["RewardPools"]
 
 
@@ -27,7 +27,7 @@ def test_a_deployment_is_saved_and_belongs_to_one_chain(embedded_world, tmp_path
     deployment = Deployment.load(tmp_path / "deployment.json")
     assert deployment == embedded_world.deployment
     with pytest.raises(LedgerError, match="contracts are on chain 1"):
-        Registry(embedded_world.chain, replace(deployment, chain_id=1))
+        Registry(embedded_world.chain, deployment.model_copy(update={"chain_id": 1}))
 
 
 def test_a_missing_contract_is_not_taken_for_an_empty_one(embedded_world):

@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from isletguard.core.errors import StorageError
 from isletguard.ledger.errors import LedgerError
 from isletguard.ledger.ipfs.kubo import Kubo
 from isletguard.ledger.ipfs.store import ContentStore
@@ -37,7 +38,7 @@ def test_the_store_keeps_plain_files_and_notices_a_changed_byte(tmp_path, size):
 
 def test_the_store_names_what_it_cannot_give(tmp_path):
     store = ContentStore(tmp_path)
-    with pytest.raises(LedgerError, match="No such file"):
+    with pytest.raises(StorageError, match="No such file"):
         store.get(cid_of(b"absent"))
     with pytest.raises(LedgerError, match="not a base32 CIDv1"):
         store.get("../wallet.json")
