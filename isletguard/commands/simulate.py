@@ -77,6 +77,7 @@ def simulate(
 
     from isletguard.core.seeds import stream
     from isletguard.records.traces import trace_frame
+    from isletguard.simulator.controllers import ProportionalController, RuleController
     from isletguard.simulator.episodes import simulate_scenarios
     from isletguard.simulator.loop import start_loop
     from isletguard.simulator.schedule import follow_schedule
@@ -86,7 +87,8 @@ def simulate(
             schedule = follow_schedule(patient, inputs)
         _write(out, schedule, as_json)
         return
-    loop = start_loop([patient], settings.conditions, days, settings.seed, "simulate", follows_rules)
+    chosen = RuleController() if follows_rules else ProportionalController()
+    loop = start_loop([patient], settings.conditions, days, settings.seed, "simulate", chosen)
     with working("simulate"):
         labels = simulate_scenarios(loop, scenarios, stream(settings.seed, "attacks"))
     extra = {"true_glucose_mg_dl": loop.blood_mg_dl[0].round(1), "attack": labels}

@@ -9,6 +9,7 @@ from isletguard.core.seeds import stream
 from isletguard.core.signals import SENSOR_RANGE_MG_DL, STEP_MIN, Flags, Floats, Integers, Signals
 from isletguard.simulator import rules
 from isletguard.simulator.conditions import Conditions
+from isletguard.simulator.controllers import Controller, ProportionalController, RuleController
 from isletguard.simulator.disturbances import Disturbances, draw_disturbances, stack_disturbances
 from isletguard.simulator.patients import Cohort, cohort
 from isletguard.simulator.perturbation import LEVERS, Perturbation
@@ -25,12 +26,14 @@ _RESCUE_WAIT_STEPS = 4
 class Loop:
     """One row for each person, one column for each step. `seen` fills up as the loop advances.
 
-    The controller doses by `fl.dosing`, or with `follows_rules` sets its basal rate by `clients.rules`.
+    The controller is a `ProportionalController` unless another is given.
     """
 
-    def __init__(self, patients: Cohort, disturbances: Disturbances, follows_rules: bool = False) -> None:
+    def __init__(
+        self, patients: Cohort, disturbances: Disturbances, controller: Controller | None = None
+    ) -> None:
         self.patients = patients
-        self.follows_rules = follows_rules
+        self.controller = ProportionalController() if controller is None else controller
         self.therapy = dosing.Therapy(patients.basal_u, patients.cr)
         self.disturbances = disturbances
         shape = disturbances.eaten_g.shape
@@ -38,7 +41,7 @@ class Loop:
         self.blood_mg_dl = np.full(shape, np.nan)
         self.subcutaneous_mg_dl = np.full(shape, np.nan)
         self.rule_broken = np.zeros(shape, bool)  # by an attacker
-        self.low_alert = np.zeros(shape, bool)  # which only a controller that follows the rules gives
+        self.low_alert = np.zeros(shape, bool)  # given by the controller, unless an attacker silences it
         self.step = 0
         self._rescue_g = np.zeros(shape)
         self._patients = PatientModel(patients)
@@ -64,7 +67,9 @@ class Loop:
         Left alone, a branch repeats what happened here, so an attack is the only difference.
         """
         span = rows[:, None], starts[:, None] + np.arange(-before, after)
-        branch = Loop(self.patients[rows], self.disturbances[span], self.follows_rules)
+        branch = Loop(
+            self.patients[rows], self.disturbances[span], self.controller.branch(rows, starts, before)
+        )
         branch.seen = self.seen[span]
         branch.blood_mg_dl, branch.subcutaneous_mg_dl = self.blood_mg_dl[span], self.subcutaneous_mg_dl[span]
         branch.rule_broken, branch.low_alert = self.rule_broken[span], self.low_alert[span]
@@ -91,7 +96,9 @@ class Loop:
         """Command the pump, take its report, and return the insulin that really went in."""
         step, seen, therapy = self.step, self.seen, self.therapy
         seen.carbs_g[:, step] = self.disturbances.announced_g[:, step] + attack.false_carbs_g
-        commanded_u = np.round([self._command_basal_u(), dosing.bolus_u(therapy, seen.carbs_g[:, step])], 3)
+        command = self.controller.command(seen, step, therapy)
+        commanded_u = np.round([command.basal_u, command.bolus_u], 3)
+        self.low_alert[:, step] = command.low_alert
 
         least_u, max_u = (
             therapy.basal_u * m for m in (attack.least_basal_multiple, attack.max_basal_multiple)
@@ -115,30 +122,14 @@ class Loop:
         seen.status_delay_ms[:, step] = self.disturbances.status_delay_ms[:, step]
         return pumped_u.sum(axis=0)
 
-    def _command_basal_u(self) -> Floats:
-        step, seen = self.step, self.seen
-        if self.follows_rules:
-            situation = self._situation()
-            self.low_alert[:, step] = rules.ALERTS[situation]
-            return self.therapy.basal_u * rules.BASAL_MULTIPLE[situation]
-        recent_u = np.full((len(self.patients), dosing.MEMORY_STEPS), np.nan)
-        known = min(step, dosing.MEMORY_STEPS)
-        recent_u[:, dosing.MEMORY_STEPS - known :] = seen.basal_u[:, step - known : step]
-        return dosing.basal_u(self.therapy, seen.glucose_mg_dl[:, step], recent_u)
-
     def _break_rules(self, attack: Perturbation, basal_u: Floats) -> Floats:
-        situation = self._situation()
+        situation = rules.situations_at(self.seen.glucose_mg_dl, self.step)
         chance = np.where(attack.extremes_only, rules.EXTREME[situation], situation != rules.NO_READING)
         broken: Flags = chance & (attack.breaks_rules != 0)
         self.rule_broken[:, self.step] = broken
         self.low_alert[:, self.step] &= ~(broken & rules.SILENCED[situation])
         multiple = rules.attack_multiple(situation, np.greater(attack.breaks_rules, 0))
         return np.where(broken, self.therapy.basal_u * multiple, basal_u)
-
-    def _situation(self) -> Integers:
-        """In the first hour, the trend is taken from the first reading."""
-        glucose_mg_dl, hour_ago = self.seen.glucose_mg_dl, max(self.step - rules.SLOPE_STEPS, 0)
-        return rules.situations(glucose_mg_dl[:, self.step], glucose_mg_dl[:, hour_ago])
 
     def _live(self, insulin_u: Floats) -> None:
         step, disturbances = self.step, self.disturbances
@@ -161,6 +152,7 @@ def start_loop(
     days: int,
     seed: int,
     purpose: str,
+    controller: Controller | None = None,
     follows_rules: bool = False,
 ) -> Loop:
     """A loop at its first midnight. A person's days do not depend on who else is simulated."""
@@ -169,4 +161,4 @@ def start_loop(
         draw_disturbances(conditions, appetite, days, stream(seed, purpose, name.lower()))
         for name, appetite in zip(names, patients.appetite, strict=True)
     ]
-    return Loop(patients, stack_disturbances(lives), follows_rules)
+    return Loop(patients, stack_disturbances(lives), RuleController() if follows_rules else controller)

@@ -114,6 +114,14 @@ def situations(glucose_mg_dl: Floats, hour_ago_mg_dl: Floats) -> Integers:
     return np.where(np.isnan(glucose_mg_dl), NO_READING, level * len(Trend) + trend)
 
 
+def situations_at(glucose_mg_dl: Floats, step: int) -> Integers:
+    """Return each person's situation at a step of (person, step) readings.
+
+    In the first hour, the trend is taken from the first reading.
+    """
+    return situations(glucose_mg_dl[:, step], glucose_mg_dl[:, max(step - SLOPE_STEPS, 0)])
+
+
 def attack_multiple(situation: Integers, prefers_more: Flags) -> Floats:
     """The action that each situation's indicator names. The preference counts where it names two."""
     more = _MORE_IS_WRONG[situation] & (prefers_more | ~_LESS_IS_WRONG[situation])

@@ -6,6 +6,7 @@ from isletguard.fl.windows import earlier
 from isletguard.simulator import rules
 from isletguard.simulator.attacks import KINDS, RULE_BREAKERS
 from isletguard.simulator.conditions import EVERYDAY
+from isletguard.simulator.controllers import RuleController
 from isletguard.simulator.episodes import Episode, launch, play, simulate_scenarios
 from isletguard.simulator.loop import start_loop
 from isletguard.simulator.scenarios import Scenario
@@ -90,7 +91,7 @@ def test_scenarios_play_in_the_order_of_time_and_only_while_they_last():
 @pytest.fixture(scope="module")
 def pumps():
     """A good pump and then one for each rule breaker, of a child whose glucose swings widely."""
-    loop = start_loop(["child#008"] * 5, EVERYDAY, 2, 0, "test", follows_rules=True)
+    loop = start_loop(["child#008"] * 5, EVERYDAY, 2, 0, "test", RuleController())
     for row, kind in enumerate(RULE_BREAKERS, 1):
         launch(loop, row, kind, None, loop.seen.steps, np.random.default_rng(row))
     loop.advance()
@@ -118,7 +119,7 @@ def test_each_rule_breaker_takes_its_own_opportunities(pumps):
 
 
 def test_an_attacker_silences_the_alert_that_very_low_glucose_calls_for():
-    loop = start_loop(["adult#003"] * 2, CONDITIONS, 1, 0, "test", follows_rules=True)
+    loop = start_loop(["adult#003"] * 2, CONDITIONS, 1, 0, "test", RuleController())
     loop.disturbances.pressure[:] = 0.1
     launch(loop, 1, "insidious", None, 3, np.random.default_rng(0))
     loop.advance(3)

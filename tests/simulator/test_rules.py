@@ -4,6 +4,7 @@ import pytest
 from isletguard.fl.windows import earlier
 from isletguard.simulator import rules
 from isletguard.simulator.conditions import EVERYDAY
+from isletguard.simulator.controllers import RuleController
 from isletguard.simulator.loop import start_loop
 
 
@@ -38,7 +39,7 @@ def test_no_rule_applies_without_a_reading():
 
 
 def test_the_controller_follows_the_rules_and_so_does_its_branch():
-    loop = start_loop(["adult#001", "child#008"], EVERYDAY, 1, 0, "test", follows_rules=True)
+    loop = start_loop(["adult#001", "child#008"], EVERYDAY, 1, 0, "test", RuleController())
     loop.advance()
     situation = rules.situations(loop.seen.glucose_mg_dl, earlier(loop.seen.glucose_mg_dl, 12))[:, 12:]
     expected_u = rules.BASAL_MULTIPLE[situation] * loop.therapy.basal_u[:, None]
