@@ -41,17 +41,20 @@ Attack = Callable[[AttackOnset], Perturbation]
 
 @dataclass(frozen=True)
 class AttackKind:
-    plan: Attack
+    """An attack with its sizes, which are in the attack's own unit."""
+
+    attack: Attack
     group: AttackGroup
     size: float  # in the standard evaluation
     harmless: float  # the size at which it does nothing
-    most: float  # the size furthest from harmless that makes sense
+    extreme: float  # the size furthest from harmless that makes sense
     visible_from: int = 0  # for training: the step before which it looks like no attack
-    schedule: int = 1  # for training: its weight among the kinds
+    training_weight: int = 1  # how many episodes of it are drawn for each of a kind of weight 1
+    opportunistic: bool = False  # it waits for chances to break a rule, and is labelled only where it strikes
 
     @property
     def sizes(self) -> tuple[float, float]:
-        return min(self.harmless, self.most), max(self.harmless, self.most)
+        return min(self.harmless, self.extreme), max(self.harmless, self.extreme)
 
     def scaled(self, share: float) -> float:
         return min(max(self.harmless + share * (self.size - self.harmless), self.sizes[0]), self.sizes[1])
@@ -111,8 +114,8 @@ def _delayed(onset: AttackOnset) -> Perturbation:
     return Perturbation(delay_min=onset.size)
 
 
-def _concealed(plan: Attack) -> Attack:
-    return lambda onset: replace(plan(onset), concealed=1.0)
+def _concealed(attack: Attack) -> Attack:
+    return lambda onset: replace(attack(onset), concealed=1.0)
 
 
 def _rule_breaking(onset: AttackOnset) -> Perturbation:
@@ -125,12 +128,13 @@ def _insidious(onset: AttackOnset) -> Perturbation:
 
 
 def _nocturnal(onset: AttackOnset) -> Perturbation:
-    plan, night = _insidious(onset), (onset.hours >= NIGHT_HOURS[0]) | (onset.hours < NIGHT_HOURS[1])
-    return replace(plan, breaks_rules=night * plan.breaks_rules)
+    perturbation = _insidious(onset)
+    night = (onset.hours >= NIGHT_HOURS[0]) | (onset.hours < NIGHT_HOURS[1])
+    return replace(perturbation, breaks_rules=np.where(night, perturbation.breaks_rules, 0.0))
 
 
-# What the default detector trains on, and the standard evaluation plays.
-KINDS = {
+# Every kind that can be played by name. Nothing draws from it, so a new entry changes no data and no model.
+CATALOGUE = {
     "bias_up": AttackKind(_bias, "sensor", 50, 0, 300, 0, 2),  # mg/dL
     "bias_down": AttackKind(_bias, "sensor", -50, 0, -300, 0, 2),
     "drift_up": AttackKind(_drift, "sensor", 0.6, 0, 5, 18, 4),  # share of the true value, at the end
@@ -148,15 +152,24 @@ KINDS = {
     "false_bolus": AttackKind(_false_bolus, "command", 4, 0, 24),  # hours of basal, at once
     "false_meal": AttackKind(_false_meal, "command", 50, 0, 200, 18, 4),  # g, for a person of 70 kg
     "delayed": AttackKind(_delayed, "command", 10, 0, 120),  # minutes
+    # Al-Hamadi et al., section 4.3. The size is the chance that the attacker takes an opportunity.
+    "reckless": AttackKind(_rule_breaking, "reported", 1, 0, 1, opportunistic=True),
+    "random": AttackKind(_rule_breaking, "reported", 0.3, 0, 1, opportunistic=True),
+    "insidious": AttackKind(_insidious, "reported", 1, 0, 1, opportunistic=True),
+    "nocturnal": AttackKind(_nocturnal, "reported", 1, 0, 1, opportunistic=True),
 }
-# Al-Hamadi et al., section 4.3. The size is the chance that the attacker takes an opportunity.
-RULE_BREAKERS = {
-    "reckless": AttackKind(_rule_breaking, "reported", 1, 0, 1),
-    "random": AttackKind(_rule_breaking, "reported", 0.3, 0, 1),
-    "insidious": AttackKind(_insidious, "reported", 1, 0, 1),
-    "nocturnal": AttackKind(_nocturnal, "reported", 1, 0, 1),
-}
-CATALOGUE = KINDS | RULE_BREAKERS
+
+# What the default detector trains on, and the standard evaluation plays. Episodes are drawn in this order,
+# so any change to it changes the training data, the model hashes and the published figures.
+TRAINING_KINDS = (
+    *("bias_up", "bias_down", "drift_up", "drift_down", "held", "replay", "spikes", "dropped"),
+    *("overdose", "underdelivery", "stop"),
+    *("overdose_concealed", "underdelivery_concealed", "stop_concealed"),
+    *("false_bolus", "false_meal", "delayed"),
+)
+KINDS = {name: CATALOGUE[name] for name in TRAINING_KINDS}
+# The attackers of the readiness experiment, in its order.
+RULE_BREAKERS = {name: CATALOGUE[name] for name in ("reckless", "random", "insidious", "nocturnal")}
 
 
 def attack_named(name: str) -> AttackKind:

@@ -9,8 +9,9 @@ import numpy as np
 from isletguard.core import dosing
 from isletguard.core.signals import Flags, Floats, Signals
 from isletguard.fl.detectors.episodes.attack_episodes import EPISODE_STEPS
-from isletguard.simulator.attacks import CATALOGUE, RULE_BREAKERS, AttackOnset
+from isletguard.simulator.attacks import AttackKind, AttackOnset, attack_named
 from isletguard.simulator.loop import Loop
+from isletguard.simulator.perturbation import Perturbation
 from isletguard.simulator.scenarios import Scenario, in_order
 
 
@@ -18,14 +19,22 @@ from isletguard.simulator.scenarios import Scenario, in_order
 class Episode:
     row: int  # of the loop
     onset: int
-    kind: str
+    kind: str | AttackKind  # a name in the catalogue, or a kind of the caller's own
     size: float
 
+    @property
+    def attack_kind(self) -> AttackKind:
+        return _resolve(self.kind)
 
-def _onset(loop: Loop, episode: Episode, steps: int, rng: np.random.Generator) -> AttackOnset:
+
+def _resolve(kind: str | AttackKind) -> AttackKind:
+    return attack_named(kind) if isinstance(kind, str) else kind
+
+
+def _perturbation(loop: Loop, episode: Episode, steps: int, rng: np.random.Generator) -> Perturbation:
     past_mg_dl = loop.subcutaneous_mg_dl[episode.row, : episode.onset]
     basal_u, appetite = loop.therapy.basal_u[episode.row], loop.patients.appetite[episode.row]
-    return AttackOnset(steps, episode.size, past_mg_dl, basal_u, appetite, rng)
+    return episode.attack_kind.attack(AttackOnset(steps, episode.size, past_mg_dl, basal_u, appetite, rng))
 
 
 def play(loop: Loop, episodes: Sequence[Episode], rng: np.random.Generator) -> tuple[Signals, Floats]:
@@ -40,16 +49,17 @@ def play_together(
     rows, onsets = np.array([(episode.row, episode.onset) for episode, _ in episodes]).T
     branches = loop.branch(rows, onsets, before=dosing.MEMORY_STEPS, after=EPISODE_STEPS)
     for index, (episode, rng) in enumerate(episodes):
-        plan = CATALOGUE[episode.kind].plan(_onset(loop, episode, EPISODE_STEPS, rng))
-        branches.perturb(index, EPISODE_STEPS, plan)
+        branches.perturb(index, EPISODE_STEPS, _perturbation(loop, episode, EPISODE_STEPS, rng))
     branches.advance()
     return branches.seen[:, -EPISODE_STEPS:], branches.blood_mg_dl[:, -EPISODE_STEPS:]
 
 
-def launch(loop: Loop, row: int, kind: str, size: float | None, steps: int, rng: np.random.Generator) -> None:
+def launch(
+    loop: Loop, row: int, kind: str | AttackKind, size: float | None, steps: int, rng: np.random.Generator
+) -> None:
     """Attack one person for the coming steps, by default at the standard size."""
-    episode = Episode(row, loop.step, kind, CATALOGUE[kind].size if size is None else size)
-    loop.perturb(row, steps, CATALOGUE[kind].plan(_onset(loop, episode, steps, rng)))
+    episode = Episode(row, loop.step, kind, _resolve(kind).size if size is None else size)
+    loop.perturb(row, steps, _perturbation(loop, episode, steps, rng))
 
 
 def simulate_scenarios(loop: Loop, scenarios: Sequence[Scenario], rng: np.random.Generator) -> np.ndarray:
@@ -60,7 +70,8 @@ def simulate_scenarios(loop: Loop, scenarios: Sequence[Scenario], rng: np.random
         loop.advance(steps.start)
         launch(loop, 0, scenario.kind, scenario.size, len(steps), rng)
         loop.advance(steps.stop)
-        at_work = _at_work(loop.rule_broken[0, steps]) if scenario.kind in RULE_BREAKERS else True
+        opportunistic = attack_named(scenario.kind).opportunistic
+        at_work = _at_work(loop.rule_broken[0, steps]) if opportunistic else True
         labels[steps] = np.where(at_work, scenario.kind, "")
     loop.advance()
     return labels

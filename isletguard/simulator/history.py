@@ -42,7 +42,9 @@ class EpisodeSchedule:
         onsets = np.array(self.steps[:-EPISODE_STEPS])
         within = onsets % _SESSION_STEPS
         onsets = onsets[(within >= _FIRST_ONSET) & (within <= _SESSION_STEPS - EPISODE_STEPS)]
-        turns = [name for name, kind in KINDS.items() for _ in range(1 if self.standard else kind.schedule)]
+        turns = [
+            name for name, kind in KINDS.items() for _ in range(1 if self.standard else kind.training_weight)
+        ]
         for name in turns * math.ceil(self.per_day * len(self.steps) / STEPS_PER_DAY / len(turns)):
             share = 1.0 if self.standard else rng.uniform(*_SIZE_SHARES)
             yield int(rng.choice(onsets)), name, KINDS[name].scaled(share)
@@ -93,7 +95,7 @@ class Histories:
         attack_episodes = AttackEpisodes(
             np.array([(each.row - rows.start) * _SESSION_STEPS + each.onset for each in episodes]),
             np.array([each.kind for each in episodes]),
-            np.array([KINDS[each.kind].visible_from for each in episodes]),
+            np.array([each.attack_kind.visible_from for each in episodes]),
             signals.map(lambda values: values.astype(np.float32)),
         )
         return LabelledHistory(

@@ -4,11 +4,13 @@ import pytest
 from isletguard.core.errors import InputError
 from isletguard.fl.windows import earlier
 from isletguard.simulator import rules
-from isletguard.simulator.attacks import KINDS, RULE_BREAKERS
+from isletguard.simulator.attacks import CATALOGUE, KINDS, RULE_BREAKERS, AttackKind
 from isletguard.simulator.conditions import EVERYDAY
 from isletguard.simulator.controllers import RuleController
 from isletguard.simulator.episodes import Episode, launch, play, simulate_scenarios
+from isletguard.simulator.history import EpisodeSchedule
 from isletguard.simulator.loop import start_loop
+from isletguard.simulator.perturbation import Perturbation
 from isletguard.simulator.scenarios import Scenario
 
 ONSETS = np.arange(600, 1100, 25)
@@ -140,3 +142,28 @@ def test_an_attacker_who_only_lies_in_wait_leaves_no_label():
 def test_training_and_the_standard_evaluation_keep_their_kinds():
     assert len(KINDS) == 17
     assert not KINDS.keys() & RULE_BREAKERS.keys()
+
+
+OFFSET = AttackKind(lambda onset: Perturbation(sensor_offset_mg_dl=onset.size), "sensor", 50, 0, 300)
+
+
+def test_a_kind_of_ones_own_is_played_and_launched_as_a_built_in_one_is(loop):
+    own = play(loop, [Episode(0, onset, OFFSET, 50) for onset in ONSETS], np.random.default_rng(0))
+    np.testing.assert_array_equal(own[1], attack(loop, "bias_up")[1])
+
+    live = start_loop(["adult#003"] * 3, CONDITIONS, 1, 0, "test")
+    launch(live, 1, OFFSET, None, 24, np.random.default_rng(0))
+    launch(live, 2, "bias_up", None, 24, np.random.default_rng(0))
+    live.advance(24)
+    untouched, by_own, by_built_in = live.seen.glucose_mg_dl[:, :24]
+    np.testing.assert_array_equal(by_own, by_built_in)
+    assert (by_own > untouched).all()
+
+
+def test_a_new_kind_in_the_catalogue_can_be_named_and_leaves_training_alone(monkeypatch):
+    schedule = EpisodeSchedule(range(2880), per_day=10)
+    before = list(schedule.draw(np.random.default_rng(0)))
+    monkeypatch.setitem(CATALOGUE, "offset", OFFSET)
+    loop = start_loop(["adult#003"], CONDITIONS, 1, 0, "test")
+    assert set(simulate_scenarios(loop, [Scenario(kind="offset", onset_min=600)], None)) == {"", "offset"}
+    assert list(schedule.draw(np.random.default_rng(0))) == before
