@@ -8,7 +8,7 @@ from isletguard.core.signals import Flags, Floats
 from isletguard.records.import_report import ImportCounts, SkipReason
 from isletguard.records.options import GlucoseUnit, ReadOptions
 from isletguard.records.recording import Entries
-from isletguard.records.tables import InputTable
+from isletguard.records.tables import Header, InputTable
 from isletguard.records.times import DAY_S, Times, read_times
 from isletguard.records.traces import NUMBER_LIMITS, STEP_S
 
@@ -83,8 +83,9 @@ def doses(
     return Entries.at(time_s, possible(values, channel or column, tally))[filled]
 
 
-def unit_named(key: str) -> GlucoseUnit | None:
-    found = re.search(UNIT_PATTERN, key)
+def header_unit(header: Header, index: int | None) -> GlucoseUnit | None:
+    """Return the glucose unit that a column's header names, if there is such a column and it names one."""
+    found = None if index is None else re.search(UNIT_PATTERN, header.keys[index])
     return None if not found else "mmol/L" if found[0] == "mmol" else "mg/dL"
 
 

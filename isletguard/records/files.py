@@ -1,20 +1,12 @@
 """Finds a person's files, and hands each to the reader that recognises it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from isletguard.core.errors import InputError
-from isletguard.records.formats import (
-    azt1d,
-    clarity,
-    libreview,
-    named_columns,
-    nightscout,
-    simglucose,
-    tidepool,
-)
-from isletguard.records.formats import trace as rows
+from isletguard.records import formats
+from isletguard.records.formats import NAMED_COLUMNS, ParsedFile, named_columns, trace
 from isletguard.records.formats.nightscout_insulin import PumpCommands
 from isletguard.records.formats.trace import TraceRows
 from isletguard.records.import_report import ImportCounts, SourceFiles
@@ -25,8 +17,6 @@ from isletguard.records.tables import column_key, headers
 
 MAX_FILES = 5000
 _SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson")
-_TELLING_FIELDS = ("sgv", "mbg", "eventType", "created_at", "store", "type", "time")
-_TABLE_READERS = (rows.read, azt1d.read, simglucose.read, clarity.read, libreview.read, named_columns.read)
 
 
 @dataclass
@@ -38,9 +28,19 @@ class Contents:
     therapies: list[PumpCommands] = field(default_factory=list)
     named_roles: set[str] = field(default_factory=set)
 
+    def add(self, format_name: str, parsed: ParsedFile) -> None:
+        """Keep what was read from one file."""
+        if isinstance(parsed, tuple):
+            parsed, commands = parsed
+            self.therapies.append(commands)
+        if isinstance(parsed, Recording):
+            self.recordings.append(replace(parsed, format=format_name))
+        else:
+            self.traces.append(parsed)
+
     def sources(self) -> tuple[SourceFiles, ...]:
         files = [(each.format, each.unit) for each in self.recordings]
-        files += [("trace", each.unit) for each in self.traces]
+        files += [(trace.NAME, each.unit) for each in self.traces]
         return tuple(
             SourceFiles(
                 name,
@@ -87,37 +87,34 @@ def _listed(folder: Path) -> list[Path]:
 
 
 def _read(path: Path, options: ReadOptions, contents: Contents, tally: ImportCounts) -> bool:
-    return _read_json(path, contents, tally) if is_json(path) else _read_table(path, options, contents, tally)
+    """Add a file to `contents`, and return whether any format recognised it."""
+    read = _read_json if is_json(path) else _read_table
+    return read(path, options, contents, tally)
 
 
-def _read_json(path: Path, contents: Contents, tally: ImportCounts) -> bool:
-    first = next(read_records(path, _TELLING_FIELDS), None)
+def _read_json(path: Path, options: ReadOptions, contents: Contents, tally: ImportCounts) -> bool:
+    candidates = [each for each in formats.FORMATS if each.json_fields]
+    fields = tuple(dict.fromkeys(name for each in candidates for name in each.json_fields))
+    first = next(read_records(path, fields), None)
     if first is None:  # an empty list, such as a Nightscout site with no treatments gives
         return True
-    if any(each.sgv or each.mbg or each.eventType or each.created_at or each.store for each in first.records):
-        recording, therapy = nightscout.read(read_records(path, nightscout.FIELDS), tally)
-        contents.recordings.append(recording)
-        contents.therapies.append(therapy)
-        return True
-    if any(each.type and each.time for each in first.records):
-        contents.recordings.append(tidepool.read(read_records(path, tidepool.FIELDS), tally))
-        return True
+    for candidate in candidates:
+        if candidate.recognises(first, options):
+            contents.add(candidate.name, candidate.read(first, options, tally))
+            return True
     return False
 
 
 def _read_table(path: Path, options: ReadOptions, contents: Contents, tally: ImportCounts) -> bool:
     for header in headers(path):
-        # A user who names all of a table's columns knows better than we do.
-        all_named = all(column_key(name) in header.keys for _, name in options.columns)
-        for reader in (named_columns.read,) * all_named + _TABLE_READERS:
-            found = reader(header, options, tally)
-            if isinstance(found, Recording):
-                contents.recordings.append(found)
-            elif found:
-                contents.traces.append(found)
-            else:
-                continue
-            if reader is named_columns.read:
-                contents.named_roles |= named_columns.places(header, options).keys()
-            return True
+        candidates = [each for each in formats.FORMATS if not each.json_fields]
+        # If the header has every column that the user named, those names come before any known format.
+        if all(column_key(name) in header.keys for _, name in options.columns):
+            candidates.insert(0, NAMED_COLUMNS)
+        for candidate in candidates:
+            if candidate.recognises(header, options):
+                contents.add(candidate.name, candidate.read(header, options, tally))
+                if candidate is NAMED_COLUMNS:
+                    contents.named_roles |= named_columns.column_indices(header, options).keys()
+                return True
     return False

@@ -83,7 +83,7 @@ def read_person(paths: Sequence[Path], options: ReadOptions) -> Person:
     sensed = _sensed(contents)
     recordings = _by_format(contents, tally)
     recordings = [
-        therapy.with_basal(each, sensed, options.zone, tally) if each.format == nightscout.FORMAT else each
+        therapy.with_basal(each, sensed, options.zone, tally) if each.format == nightscout.NAME else each
         for each in recordings
     ]
     trace = TraceRows.joined(contents.traces) if contents.traces else None

@@ -76,7 +76,6 @@ class Entries:
 
 @dataclass(frozen=True)
 class Recording:
-    format: str
     zoned: bool
     unit: GlucoseUnit | None = None  # that glucose came in
     glucose_mg_dl: Entries = field(default_factory=Entries.none)
@@ -90,6 +89,7 @@ class Recording:
     exact_activity: bool = False  # insulin is on record during `activity`, and at no other time
     continuous: bool = False  # a table with a row for every step, and every signal on that row
     basal_late_min: int = 0
+    format: str = ""  # the name in `formats.FORMATS`, which a reader need not set
 
     def entries(self) -> Iterator[tuple[str, Entries]]:
         for each in fields(self):

@@ -13,28 +13,32 @@ from isletguard.records.tables import Header
 # can lie in the step before it. From that step to the hour's end is 65 minutes.
 _BASAL_LATE_MIN = 65
 _TANDEM_MAX_U_PER_H = 15
+_TIME = "^event_?date_?time$"
+_GLUCOSE = "^(readings_)?cgm"
 
 
-def read(header: Header, options: ReadOptions, tally: ImportCounts) -> Recording | None:
+def recognises(header: Header, options: ReadOptions) -> bool:
+    """Return whether the header has AZT1D's columns for time and glucose."""
+    return header.find(_TIME) is not None and header.find(_GLUCOSE) is not None
+
+
+def read(header: Header, options: ReadOptions, tally: ImportCounts) -> Recording:
     places = {
-        "time": header.find("^event_?date_?time$"),
-        "glucose": header.find("^(readings_)?cgm"),
+        "time": header.find(_TIME),
+        "glucose": header.find(_GLUCOSE),
         "basal": header.find("^basal$"),
         "bolus_u": header.find("^total_?bolus_?insulin_?delivered$"),
         "carbs_g": header.find("^carb_?size$"),
         "kind": header.find("^bolus_?type$"),
     }
-    if places["time"] is None or places["glucose"] is None:
-        return None
     table, times = cells.timed(header.read(places), options, tally)
     time_s, end_s = times.seconds, cells.row_ends(times.seconds)
-    named = cells.unit_named(header.keys[places["glucose"]])
+    named = cells.header_unit(header, places["glucose"])
     mg_dl, unit = cells.glucose(table, "glucose", named, options, tally)
     rates, has_rate = cells.numbers(table, "basal", tally)
     if table.matches("kind", "extended").any():
         tally.notes.add("AZT1D gives no duration for an extended bolus; what it lists stands at its row")
     return Recording(
-        "AZT1D",
         times.zoned,
         unit,
         glucose_mg_dl=cells.readings(time_s, mg_dl),

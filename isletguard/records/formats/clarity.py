@@ -12,35 +12,23 @@ from isletguard.records.recording import Recording
 from isletguard.records.tables import Header, InputTable
 
 
-def read(header: Header, options: ReadOptions, tally: ImportCounts) -> Recording | None:
-    time = header.find(r"_mm_\w+hh_mm_ss$")
-    if time is None and "event_type" in header.keys and "event_subtype" in header.keys:
-        time = header.find("^timestamp")
-    glucose = header.find(f"({cells.UNIT_PATTERN})(_l)?$")
-    if time is None or glucose is None or len(header.keys) < 3:
-        return None
-    english = "event_type" in header.keys
-    if not english and glucose < time + 3:
-        return None
-    places = {
-        "time": time,
-        "kind": header.find("^event_type$") if english else time + 1,
-        "subtype": header.find("^event_subtype$") if english else time + 2,
-        "glucose": glucose,
-        "bolus_u": header.find("insul"),
-        "carbs_g": header.find(CARBOHYDRATE),
-        "sensor_clock": header.find("^transmitter_time|integer|ganzzahl|entier|entero"),
-    }
+def recognises(header: Header, options: ReadOptions) -> bool:
+    """Return whether the header has Clarity's columns for time and glucose, in any language."""
+    return bool(_places(header))
+
+
+def read(header: Header, options: ReadOptions, tally: ImportCounts) -> Recording:
+    places = _places(header)
     table = header.read(places)
     # Rows without a time hold the person's name, the devices and the alert thresholds.
     is_event = table.cells["time"] != ""
     tally.count(SkipReason.OTHER_KIND, ~is_event)
     if not is_event.any():
-        return Recording("Dexcom Clarity", False)
+        return Recording(zoned=False)
     table, times = cells.timed(table.rows(is_event), options, tally)
     time_s, sensed = times.seconds, _sensed(table)
     mg_dl, unit = cells.glucose(
-        table.rows(sensed), "glucose", cells.unit_named(header.keys[glucose]), options, tally
+        table.rows(sensed), "glucose", cells.header_unit(header, places["glucose"]), options, tally
     )
     again = _sent_again(table.rows(sensed), time_s[sensed], mg_dl)
     has_insulin, has_carbs = table.matches("bolus_u", "."), table.matches("carbs_g", ".")
@@ -51,7 +39,6 @@ def read(header: Header, options: ReadOptions, tally: ImportCounts) -> Recording
     tally.count(SkipReason.NO_VALUE, sensed & (table.cells["glucose"] == ""))
     tally.count(SkipReason.OTHER_KIND, ~(sensed | has_insulin | has_carbs))
     return Recording(
-        "Dexcom Clarity",
         times.zoned,
         unit,
         glucose_mg_dl=cells.readings(time_s[sensed], cells.without(mg_dl, again, SkipReason.ECHO, tally)),
@@ -59,6 +46,28 @@ def read(header: Header, options: ReadOptions, tally: ImportCounts) -> Recording
         carbs_g=cells.doses(table, "carbs_g", time_s, tally),
         long_acting_u=cells.doses(table.rows(long), "bolus_u", time_s[long], tally, "long_acting_u"),
     )
+
+
+def _places(header: Header) -> dict[str, int | None]:
+    """Return the index of each column, or nothing if the header is not Clarity's."""
+    time = header.find(r"_mm_\w+hh_mm_ss$")
+    if time is None and "event_type" in header.keys and "event_subtype" in header.keys:
+        time = header.find("^timestamp")
+    glucose = header.find(f"({cells.UNIT_PATTERN})(_l)?$")
+    if time is None or glucose is None or len(header.keys) < 3:
+        return {}
+    english = "event_type" in header.keys
+    if not english and glucose < time + 3:
+        return {}
+    return {
+        "time": time,
+        "kind": header.find("^event_type$") if english else time + 1,
+        "subtype": header.find("^event_subtype$") if english else time + 2,
+        "glucose": glucose,
+        "bolus_u": header.find("insul"),
+        "carbs_g": header.find(CARBOHYDRATE),
+        "sensor_clock": header.find("^transmitter_time|integer|ganzzahl|entier|entero"),
+    }
 
 
 def _sensed(table: InputTable) -> Flags:

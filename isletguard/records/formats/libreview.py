@@ -35,18 +35,21 @@ _USUAL_PLACES = {
 }
 
 
-def read(header: Header, options: ReadOptions, tally: ImportCounts) -> Recording | None:
+def recognises(header: Header, options: ReadOptions) -> bool:
+    """Return whether the header has LibreView's columns for time and glucose, in any language."""
     places = _places(header)
-    if places["time"] is None or places["glucose"] is None:
-        return None
+    return places["time"] is not None and places["glucose"] is not None
+
+
+def read(header: Header, options: ReadOptions, tally: ImportCounts) -> Recording:
+    places = _places(header)
     table, times = cells.timed(header.read(places), options, tally)
-    time_s, named = times.seconds, cells.unit_named(header.keys[places["glucose"]])
+    time_s, named = times.seconds, cells.header_unit(header, places["glucose"])
     mg_dl, unit = cells.glucose(table, "glucose", named, options, tally)
     scans_mg_dl, scan_unit = cells.glucose(table, "scan", named, options, tally)
     values = (column != "" for name, column in table.cells.items() if name != "time")
     tally.count(SkipReason.OTHER_KIND, ~np.any(list(values), axis=0))
     return Recording(
-        "LibreView",
         times.zoned,
         unit or scan_unit,
         glucose_mg_dl=cells.readings(time_s, mg_dl),

@@ -13,7 +13,7 @@ from isletguard.records.tables import Header, InputTable, column_key
 from isletguard.records.times import DAY_S, HOUR_S
 
 
-def places(header: Header, options: ReadOptions) -> dict[str, int]:
+def column_indices(header: Header, options: ReadOptions) -> dict[str, int]:
     """By role. A column that bears a role's own name needs no naming."""
     named = {role: column_key(name) for role, name in options.columns}
     unnamed = {role: role for role in ROLES if role not in named.values()}
@@ -22,10 +22,14 @@ def places(header: Header, options: ReadOptions) -> dict[str, int]:
     return {role: header.keys.index(key) for role, key in (unnamed | named).items() if key in header.keys}
 
 
-def read(header: Header, options: ReadOptions, tally: ImportCounts) -> Recording | None:
-    found = places(header, options)
-    if not options.columns or "time" not in found or not found.keys() & VALUE_ROLES:
-        return None
+def recognises(header: Header, options: ReadOptions) -> bool:
+    """Return whether the user named columns, and the header has one for time and one for a value."""
+    found = column_indices(header, options)
+    return bool(options.columns and "time" in found and found.keys() & VALUE_ROLES)
+
+
+def read(header: Header, options: ReadOptions, tally: ImportCounts) -> Recording:
+    found = column_indices(header, options)
     table = header.read(found)
     if "date" in table and table.matches("time", r"^\d\d?[:.h]\d\d(?!\.\d+ |\.\d{4})").any():
         dates, clocks = table.cells["date"], table.cells["time"]
@@ -33,12 +37,11 @@ def read(header: Header, options: ReadOptions, tally: ImportCounts) -> Recording
         table = replace(table, cells={**table.cells, "time": joined})
     table, times = cells.timed(table, options, tally)
     time_s = times.seconds
-    named = cells.unit_named(header.keys[found["glucose"]]) if "glucose" in found else None
+    named = cells.header_unit(header, found.get("glucose"))
     mg_dl, unit = cells.glucose(table, "glucose", named, options, tally)
     values = [table.cells[role] != "" for role in VALUE_ROLES if role in table]
     tally.count(SkipReason.NO_VALUE, ~np.any(values, axis=0))
     return Recording(
-        "table with named columns",
         times.zoned,
         unit,
         glucose_mg_dl=cells.readings(time_s, mg_dl),

@@ -1,6 +1,5 @@
 """Nightscout's entries, treatments and profiles, from its care portal, Loop, AndroidAPS or OpenAPS."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -10,13 +9,15 @@ from isletguard.records import cells
 from isletguard.records.formats.nightscout_insulin import PumpCommands
 from isletguard.records.formats.nightscout_profiles import read_profiles, read_switches
 from isletguard.records.import_report import ImportCounts, SkipReason
-from isletguard.records.json_files import JsonRecords
+from isletguard.records.json_files import JsonRecords, read_records
+from isletguard.records.options import ReadOptions
 from isletguard.records.recording import Entries, Recording
 from isletguard.records.tables import Texts
 from isletguard.records.times import DAY_S, HOUR_S
 
-FORMAT = "Nightscout"
-FIELDS = (
+NAME = "Nightscout"
+RECOGNISED_BY = ("sgv", "mbg", "eventType", "created_at", "store")
+_FIELDS = (
     *("type", "sgv", "date", "dateString", "eventType", "created_at", "timestamp", "mills", "isValid"),
     *("insulin", "carbs", "duration", "durationInMilliseconds", "userEnteredAt"),
     *("absolute", "rate", "percent", "temp", "amount"),
@@ -28,10 +29,15 @@ _SUSPENDS = ("suspend pump", "pump suspend", "pumpsuspend")
 _RESUMES = ("resume pump", "pump resume", "pumpresume")
 
 
-def read(blocks: Iterable[JsonRecords], tally: ImportCounts) -> tuple[Recording, PumpCommands]:
+def recognises(first: JsonRecords, options: ReadOptions) -> bool:
+    """Return whether any record has a field of a Nightscout entry, treatment or profile."""
+    return any(any(first.values(field)) for field in RECOGNISED_BY)
+
+
+def read(first: JsonRecords, options: ReadOptions, tally: ImportCounts) -> tuple[Recording, PumpCommands]:
     """The recording has no basal yet: that takes the therapy of all of the person's files."""
     recordings, therapies = [], []
-    for documents in blocks:
+    for documents in read_records(first.path, _FIELDS):
         deleted = np.array([each.isValid is False for each in documents.records])
         tally.count(SkipReason.DELETED, deleted)
         documents = documents.rows(~deleted)
@@ -91,8 +97,7 @@ def _treatments(treatments: JsonRecords, tally: ImportCounts) -> tuple[Recording
     pause_s = np.where((length_s > 0) & (length_s < DAY_S), length_s, DAY_S) * paused
     pumped = used & ~(fed & ~dosed & ~combined & ~temporary)
     recording = Recording(
-        FORMAT,
-        True,
+        zoned=True,
         bolus_u=Entries.joined([boluses, now]),
         carbs_g=meals,
         activity=Entries.at(time_s[pumped]),

@@ -9,16 +9,19 @@ from isletguard.records.options import ReadOptions
 from isletguard.records.recording import Entries, Recording
 from isletguard.records.tables import Header
 
+_KEYS = {"time": "time", "glucose": "cgm", "carbs": "cho", "insulin": "insulin"}
 _USUAL_OVER_ROWS = 21
 _MAX_BASAL_U_PER_MIN = 0.25
 _LEAST_BOLUS_U_PER_MIN = 0.01
 
 
-def read(header: Header, options: ReadOptions, tally: ImportCounts) -> Recording | None:
-    keys = {"time": "time", "glucose": "cgm", "carbs": "cho", "insulin": "insulin"}
-    if not {*keys.values(), "bg"} <= set(header.keys):
-        return None
-    places = {name: header.keys.index(key) for name, key in keys.items()}
+def recognises(header: Header, options: ReadOptions) -> bool:
+    """Return whether the header has the columns that simglucose writes."""
+    return {*_KEYS.values(), "bg"} <= set(header.keys)
+
+
+def read(header: Header, options: ReadOptions, tally: ImportCounts) -> Recording:
+    places = {name: header.keys.index(key) for name, key in _KEYS.items()}
     table, times = cells.timed(header.read(places), options, tally)
     mg_dl, unit = cells.glucose(table, "glucose", None, options, tally)
     time_s, end_s = times.seconds, cells.row_ends(times.seconds)
@@ -34,7 +37,6 @@ def read(header: Header, options: ReadOptions, tally: ImportCounts) -> Recording
     basal = np.where(leaps, usual, rate)
     known = ~np.isnan(rate)
     return Recording(
-        "simglucose",
         times.zoned,
         unit,
         glucose_mg_dl=cells.readings(time_s, mg_dl.round(2)),

@@ -1,7 +1,7 @@
 """Tidepool's JSON, after its data model (github.com/tidepool-org/data-model)."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -9,13 +9,13 @@ import pandas as pd
 from isletguard.core.signals import STEPS_PER_HOUR, Flags, Floats
 from isletguard.records import cells
 from isletguard.records.import_report import ImportCounts, SkipReason
-from isletguard.records.json_files import JsonRecords, as_numbers, nested
-from isletguard.records.options import GlucoseUnit
+from isletguard.records.json_files import JsonRecords, as_numbers, nested, read_records
+from isletguard.records.options import GlucoseUnit, ReadOptions
 from isletguard.records.recording import Entries, Recording
 from isletguard.records.times import DAY_S, HOUR_S
 
-FORMAT = "Tidepool"
-FIELDS = (
+RECOGNISED_BY = ("type", "time")
+_FIELDS = (
     *("type", "time", "deviceTime", "value", "units", "deliveryType", "rate", "duration"),
     *("normal", "extended", "bolus", "carbInput", "carbUnits", "nutrition", "dose", "formulation"),
 )
@@ -28,10 +28,15 @@ _MAX_MINUTES = 7200
 _Found = Iterator[tuple[str, Floats]]
 
 
-def read(blocks: Iterable[JsonRecords], tally: ImportCounts) -> Recording:
+def recognises(first: JsonRecords, options: ReadOptions) -> bool:
+    """Return whether any record has both a type and a time."""
+    return any(each.type and each.time for each in first.records)
+
+
+def read(first: JsonRecords, options: ReadOptions, tally: ImportCounts) -> Recording:
     parts: defaultdict[str, list[Floats]] = defaultdict(list)
     unit: GlucoseUnit | None = None
-    for documents in blocks:
+    for documents in read_records(first.path, _FIELDS):
         chosen = documents.by_word("type", _KINDS)
         tally.count(SkipReason.OTHER_KIND, len(documents) - sum(map(len, chosen)))
         cbg, basal, bolus, wizard, food, insulin = chosen
@@ -59,9 +64,8 @@ def read(blocks: Iterable[JsonRecords], tally: ImportCounts) -> Recording:
         return cells.lasting(time_s, np.nan_to_num(durations) * unit_s, values, channel, tally)
 
     return Recording(
-        FORMAT,
-        True,
-        unit,
+        zoned=True,
+        unit=unit,
         glucose_mg_dl=Entries.at(found["glucose"].time_s.to_numpy(), found["glucose"].value.to_numpy()),
         basal_u_per_h=_basal(found["basal"], unit_s, tally),
         bolus_u=doses("bolus", "bolus_u"),

@@ -18,6 +18,9 @@ from isletguard.records.tables import Header, InputTable, Texts
 from isletguard.records.times import read_times
 from isletguard.records.traces import EVENTS, LATE, NUMBER_LIMITS, attack_names
 
+NAME = "trace"
+_GLUCOSE = "^glucose_(mg_dl|mmol_l)$"
+
 
 @dataclass(frozen=True)
 class TraceRows:
@@ -44,10 +47,13 @@ class TraceRows:
         return cls(time_s, parts[0].zoned, parts[0].unit, columns, attack)
 
 
-def read(header: Header, options: ReadOptions, tally: ImportCounts) -> TraceRows | None:
-    glucose = header.find("^glucose_(mg_dl|mmol_l)$")
-    if "time" not in header.keys or glucose is None:
-        return None
+def recognises(header: Header, options: ReadOptions) -> bool:
+    """Return whether the header has a trace's columns for time and glucose."""
+    return "time" in header.keys and header.find(_GLUCOSE) is not None
+
+
+def read(header: Header, options: ReadOptions, tally: ImportCounts) -> TraceRows:
+    glucose = header.find(_GLUCOSE)
     places = {name: header.find(f"^{name}$") for name in ("time", *NUMBER_LIMITS, "attack")}
     table = header.read(places | {"glucose_mg_dl": glucose})
     times = read_times(table, "time", options.dates)
@@ -56,7 +62,7 @@ def read(header: Header, options: ReadOptions, tally: ImportCounts) -> TraceRows
         table = replace(
             table, cells={name: np.where(timeless, "", each) for name, each in table.cells.items()}
         )
-    named = cells.unit_named(header.keys[glucose])
+    named = cells.header_unit(header, glucose)
     mg_dl, unit = cells.glucose(table, "glucose_mg_dl", named, options, tally)
     columns = {"glucose_mg_dl": mg_dl}
     for name in NUMBER_LIMITS:
