@@ -12,11 +12,8 @@ from isletguard.core.errors import InputError
 from isletguard.core.files import read_bytes, write_atomic
 from isletguard.core.seeds import stream
 from isletguard.core.signals import CHANNELS, Signals
-from isletguard.fl.detectors.dataset import LocalDataset
+from isletguard.fl.detectors.dataset import LocalDataset, Spans
 from isletguard.fl.detectors.episodes.attack_episodes import AttackEpisodes, LabelledHistory
-from isletguard.fl.detectors.episodes.dataset import EpisodeDataset
-from isletguard.fl.detectors.paper.dataset import PaperDataset
-from isletguard.fl.detectors.paper.spec import PaperSpec
 from isletguard.fl.detectors.registry import DetectorSpec
 from isletguard.ledger.rewards.wallet import Wallet
 from isletguard.records.traces import read_trace, trace_frame
@@ -64,11 +61,16 @@ class DeviceFolder:
             )
         return LabelledHistory(self.signals(), attack_episodes)
 
+    def spans(self, design: DetectorSpec) -> Spans[LabelledHistory]:
+        """Load the history, with attack episodes if the design needs them, and cut it into its spans."""
+        if design.requirements.attacks == "episodes":
+            return self.profile().cut(self.labelled_history())
+        return self.profile().cut(LabelledHistory(self.signals(), AttackEpisodes.none()))
+
     def dataset(self, design: DetectorSpec, seed: int) -> LocalDataset:
-        profile, seed = self.profile(), int(stream(seed, "study", self.folder.name).integers(2**63))
-        if isinstance(design, PaperSpec):
-            return PaperDataset(design, profile.cut(self.signals()), profile.therapy, seed)
-        return EpisodeDataset(design, profile.cut(self.labelled_history()), seed)
+        """Build the device's dataset for a design, with a seed of its own that follows from the run's."""
+        seed = int(stream(seed, "study", self.folder.name).integers(2**63))
+        return design.dataset(self.spans(design), self.profile().therapy, seed)
 
     def profile(self) -> DeviceProfile:
         return DeviceProfile.stored(read_bytes(self.folder / "device.json"), self.folder / "device.json")

@@ -2,18 +2,18 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
 from isletguard.core.errors import InputError
-from isletguard.core.signals import CHANNELS, LIMITS, STEPS_PER_DAY, Signals
+from isletguard.core.signals import CHANNELS, LIMITS, STEPS_PER_DAY, Integers, Signals
 from isletguard.fl.detectors.alerts import Notifier
 from isletguard.fl.detectors.episodes.features import WARM_UP_STEPS
 from isletguard.fl.detectors.episodes.patient_stats import CALIBRATION_DAYS
 from isletguard.fl.detectors.episodes.scoring import MAX_DAYS
 from isletguard.fl.detectors.manifest import Detector
-from isletguard.fl.detectors.online import OnlineDetector, online_detector
+from isletguard.fl.detectors.online import OnlineDetector
 from isletguard.monitor.drift import NORMAL, SLOW, DriftDetector
 
 Status = Literal["warm_up", "gap", "normal", "suspicious"]
@@ -38,10 +38,28 @@ class Verdict:
     drifted: bool  # at this step or an earlier one
 
 
+@dataclass(frozen=True)
+class LabelPairs:
+    """Holds the labels that the classifier and the plain rule give, at the steps that could be checked."""
+
+    steps: Integers
+    first: np.ndarray
+    second: np.ndarray
+
+    @classmethod
+    def of(cls, detector: OnlineDetector, signals: Signals) -> Self:
+        """Label a whole recording: with the suspect signal where a step is flagged, and NORMAL elsewhere."""
+        found = detector.review(signals)
+        steps = np.flatnonzero(~np.isnan(found.margins + signals.glucose_mg_dl))
+        opinions = found.margins > 0, found.doubted
+        return cls(steps, *(np.where(flags, found.suspects, NORMAL)[steps] for flags in opinions))
+
+
 def drift_test(calibrated: OnlineDetector, history: Signals) -> DriftDetector:
     """A test that knows how often classifier and plain rule disagreed on the days of their calibration."""
-    test, opinions = DriftDetector([_DRIFT_SCALE]), calibrated.review(history[-MAX_DAYS * STEPS_PER_DAY :])
-    test.learn(opinions.first, opinions.second)
+    test = DriftDetector([_DRIFT_SCALE])
+    labels = LabelPairs.of(calibrated, history[-MAX_DAYS * STEPS_PER_DAY :])
+    test.learn(labels.first, labels.second)
     return test
 
 
@@ -55,8 +73,8 @@ class Monitor:
             raise InputError("the baseline has less than two hours of readings; give five days, or none")
         self._design, self._models = detector.manifest.design, detector.models()
         history = Signals.unknown(0) if baseline is None else baseline
-        self._online = online_detector(
-            self._design, self._models, history, history[: max(history.steps - overlap_steps, 0)]
+        self._online = self._design.online(
+            self._models, history, history[: max(history.steps - overlap_steps, 0)]
         )
         self._notifier = Notifier()
         self._drift_test = None if baseline is None else drift_test(self._online, baseline)
@@ -105,7 +123,7 @@ class Monitor:
         """Learn from the steps so far that were not suspicious, then catch up with the last day."""
         seen, suspicious = self._first_days[: self._step], self._suspicious[: self._step]
         trusted = seen.map(lambda values: np.where(suspicious, np.nan, values))
-        self._online = online_detector(self._design, self._models, trusted, seen[:-STEPS_PER_DAY])
+        self._online = self._design.online(self._models, trusted, seen[:-STEPS_PER_DAY])
         self._online.assess(seen[-STEPS_PER_DAY:])
         if self._step == _SELF_CALIBRATIONS[-1]:
             self._drift_test = drift_test(self._online, seen)

@@ -10,7 +10,6 @@ from isletguard.core.seeds import stream
 from isletguard.core.signals import STEPS_PER_DAY
 from isletguard.fl.detectors.episodes.patient_stats import CALIBRATION_DAYS
 from isletguard.fl.detectors.manifest import Detector
-from isletguard.fl.detectors.paper.spec import PaperSpec
 from isletguard.fl.detectors.paper.tampering import FEATURES, tamper
 from isletguard.monitor.batch import watch
 from isletguard.monitor.monitor import Monitor
@@ -31,7 +30,7 @@ def write_example(settings: Settings, folder: RunFolder) -> None:
     person, rng = patient_name(settings.clients), stream(settings.seed, "attacks")
     loop = start_loop([person], settings.conditions, CALIBRATION_DAYS + _DAYS, settings.seed, "example")
     start = CALIBRATION_DAYS * STEPS_PER_DAY
-    if isinstance(settings.detector, PaperSpec):
+    if settings.detector.requirements.attacks == "samples":
         loop.advance()
         signals, changed = tamper(loop.seen[0], rng)
         attack, shown = np.array([*FEATURES, ""])[changed], slice(start, start + STEPS_PER_DAY // 2)

@@ -9,10 +9,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from isletguard.core.errors import InputError
-from isletguard.fl.detectors.paper.spec import PaperSpec
-from isletguard.run.settings import Settings
+from isletguard.fl.detectors.registry import DESIGNS
+from isletguard.run.settings import Settings, requirements_of
 
-_FOR_RECORDS = {"false_alerts_per_day": 0.5, "margin": 0.6}
 _MAX_BYTES = 2**20
 
 
@@ -26,13 +25,14 @@ def read_settings(config: Path | None, records: int = 0, **options: int | str | 
                 f"--clients is {given['clients']}, but --records names {records}: one for each client"
             )
         if isinstance(detector := fields.get("detector", {}), dict):
-            if detector.get("design") == "paper":
-                raise InputError("the paper's design checks reservoir and timing, which real records lack")
-            fields["detector"] = _FOR_RECORDS | detector
+            requirements = requirements_of(detector)
+            if requirements.records_refusal:
+                raise InputError(requirements.records_refusal)
+            fields["detector"] = {**requirements.record_defaults, **detector}
     try:
         settings = Settings.model_validate(fields | given)
     except ValidationError as error:
-        key = ".".join(map(str, error.errors()[0]["loc"])).replace(".episodes.", ".").replace(".paper.", ".")
+        key = ".".join(map(str, error.errors()[0]["loc"]))
         where = f"--{key}" if key in given else f"{config}: {key}"
         raise refusal(error, where if key else "", _hint(key)) from error
     # Pydantic would take true for 1.
@@ -62,7 +62,7 @@ def refusal(error: ValidationError, where: str, hint: str = "") -> InputError:
 
 
 def _hint(key: str) -> str:
-    by_design = {"paper": Settings(detector=PaperSpec()), "episodes": Settings()}
+    by_design = {name: Settings.model_validate({"detector": {"design": name}}) for name in DESIGNS}
     designs = {name: design for design, each in by_design.items() for name, _ in _flat(each.model_dump())}
     if key in designs:
         return f" of this design; it needs detector.design = '{designs[key]}'"

@@ -8,14 +8,15 @@ from isletguard.clients.device import Device
 from isletguard.clients.population import PatientData
 from isletguard.clients.storage import DeviceFolder
 from isletguard.core.errors import InputError
-from isletguard.fl.detectors.paper.spec import PaperSpec
 from isletguard.ledger.registry import Registry
 from isletguard.run.folder import RunFolder
 from isletguard.run.plan import RunPlan
 from isletguard.run.settings import MAX_CLIENTS, Settings
 
-# A varied adult whom no run and no evaluation meets. For the default detector, a short history will do.
-_STAND_IN, _STAND_IN_SCALE = 3 * MAX_CLIENTS, 0.25
+# The index of the provider's validation patient: a varied adult whom no run and no evaluation meets.
+_REFERENCE_PATIENT = 3 * MAX_CLIENTS
+# By the attacks that a design learns from.
+_SIMULATIONS = {"episodes": population.for_episodes, "samples": population.for_paper}
 
 
 def device_name(index: int) -> str:
@@ -47,13 +48,11 @@ def initialize_devices(
             advance()
         empty = {}
     scales = dict.fromkeys(empty, settings.history_scale)
-    is_paper = isinstance(settings.detector, PaperSpec)
-    if not (stand_in := DeviceFolder(folder.reference)).is_initialized:
-        empty[_STAND_IN], scales[_STAND_IN] = (
-            stand_in,
-            settings.history_scale if is_paper else _STAND_IN_SCALE,
-        )
-    simulate = population.for_paper if is_paper else population.for_episodes
+    requirements = settings.detector.requirements
+    if not (reference := DeviceFolder(folder.reference)).is_initialized:
+        empty[_REFERENCE_PATIENT] = reference
+        scales[_REFERENCE_PATIENT] = requirements.reference_scale or settings.history_scale
+    simulate = _SIMULATIONS[requirements.attacks]
     for home, patient_data in zip(
         empty.values(), simulate(scales, settings.conditions, settings.seed), strict=True
     ):

@@ -7,9 +7,8 @@ from pydantic import Field, model_validator
 
 from isletguard.clients.poisons import Poison
 from isletguard.core.values import Value
-from isletguard.fl.detectors.episodes.spec import EpisodeSpec
-from isletguard.fl.detectors.paper.spec import PaperSpec
-from isletguard.fl.detectors.registry import DetectorSpec
+from isletguard.fl.detectors import base
+from isletguard.fl.detectors.registry import DEFAULT_DESIGN, DESIGNS, DetectorSpec
 from isletguard.ledger.errors import LedgerError
 from isletguard.ledger.rewards.notes import RewardTerms
 from isletguard.server.strategies import AggregationPolicy, StrategyName, fewest_devices
@@ -18,6 +17,18 @@ from isletguard.simulator.scenarios import Scenario
 
 MAX_CLIENTS = 10_000
 _LEAST_SCALE = 0.03
+_CONDITIONS = {"everyday": EVERYDAY, "laboratory": LABORATORY}
+
+
+def requirements_of(detector: object) -> base.DataRequirements:
+    """Return the data requirements of a design, or of a table of settings that is yet to be validated.
+
+    What names no known design gets the default design's, and is left for validation to refuse.
+    """
+    if isinstance(detector, base.DetectorSpec):
+        return detector.requirements
+    name = str(detector.get("design")) if isinstance(detector, dict) else DEFAULT_DESIGN
+    return DESIGNS.get(name, DESIGNS[DEFAULT_DESIGN]).requirements
 
 
 class Rewards(Value):
@@ -42,7 +53,7 @@ class Settings(Value):
     rounds: int = Field(default=20, ge=1, le=10_000)
     seed: int = Field(default=0, ge=0, lt=2**63)
     data_scale: float | None = Field(default=None, ge=_LEAST_SCALE, le=10)
-    detector: DetectorSpec = EpisodeSpec()
+    detector: DetectorSpec = DESIGNS[DEFAULT_DESIGN](design=DEFAULT_DESIGN)
     conditions: Conditions = EVERYDAY
     rewards: Rewards = Rewards()
     scenarios: tuple[Scenario, ...] = ()
@@ -81,8 +92,9 @@ class Settings(Value):
     @property
     def history_scale(self) -> float:
         """Of each device's history. Past ten devices, the default detector's months are shared out."""
-        if self.data_scale is None and isinstance(self.detector, EpisodeSpec):
-            return min(max(10 / self.clients, _LEAST_SCALE), 1.0)
+        full_histories = self.detector.requirements.max_full_histories
+        if self.data_scale is None and full_histories:
+            return min(max(full_histories / self.clients, _LEAST_SCALE), 1.0)
         return self.data_scale or 1.0
 
     @model_validator(mode="before")
@@ -93,10 +105,7 @@ class Settings(Value):
             return fields
         detector, conditions = fields.get("detector", {}), fields.get("conditions", {})
         if isinstance(detector, dict):
-            detector = {"design": "episodes", **detector}
+            detector = {"design": DEFAULT_DESIGN, **detector}
         if isinstance(conditions, dict):
-            paper = isinstance(detector, PaperSpec) or (
-                isinstance(detector, dict) and detector["design"] == "paper"
-            )
-            conditions = (LABORATORY if paper else EVERYDAY).model_dump() | conditions
+            conditions = _CONDITIONS[requirements_of(detector).conditions].model_dump() | conditions
         return fields | {"detector": detector, "conditions": conditions}

@@ -10,16 +10,17 @@ from isletguard.core.seeds import stream
 from isletguard.core.signals import STEPS_PER_DAY, Flags, Floats
 from isletguard.fl import baselines
 from isletguard.fl.detectors.alerts import alert_steps, first_alerts
+from isletguard.fl.detectors.base import DetectorSpec
 from isletguard.fl.detectors.dataset import THRESHOLDS, Models, Spans
 from isletguard.fl.detectors.episodes import forecast
 from isletguard.fl.detectors.episodes.attack_episodes import LabelledHistory
 from isletguard.fl.detectors.episodes.blocks import LEAD_STEPS, MIXED, HistoryBlock, blocks
-from isletguard.fl.detectors.episodes.features import Observation, bare
+from isletguard.fl.detectors.episodes.calibration import Calibration
+from isletguard.fl.detectors.episodes.features import FeatureExtractor, Observation, bare
 from isletguard.fl.detectors.episodes.injection import INJECTIONS
 from isletguard.fl.detectors.episodes.patient_stats import PatientStats
 from isletguard.fl.detectors.episodes.sampler import WindowSampler
 from isletguard.fl.detectors.episodes.scoring import Scorer
-from isletguard.fl.detectors.episodes.spec import EpisodeSpec
 from isletguard.fl.examples import Examples, Predictor
 from isletguard.fl.metrics import Confusion, Mean, Scores
 from isletguard.fl.network import Tier
@@ -39,7 +40,7 @@ _INJECTIONS_PER_RECORDED_DAY, _INJECTIONS_PER_SIMULATED_DAY = 12, 2
 class EpisodeDataset:
     def __init__(
         self,
-        design: EpisodeSpec,
+        design: DetectorSpec,
         spans: Spans[LabelledHistory],
         seed: int,
         injections: Sequence[str] = (*INJECTIONS,),
@@ -52,8 +53,8 @@ class EpisodeDataset:
         self._sampler: WindowSampler | None = None
         self._checks: Examples | None = None
         self._days = (spans.training.history.steps - LEAD_STEPS) / STEPS_PER_DAY
-        # A real record has no loop to attack, and is short: it is gone through several times.
-        self._is_recorded = not len(spans.training.attack_episodes)
+        self._is_recorded = _is_recorded(spans)
+        # A real record is short, so it is gone through several times.
         self._passes = min(math.ceil(_LESSON_DAYS / self._days), _MAX_PASSES) if self._is_recorded else 1
 
     def size(self, tier: Tier) -> int:
@@ -177,6 +178,26 @@ class EpisodeDataset:
                 false_alerts={name: Mean(total=watched[alert_steps(quiet)].sum(), count=int(watched.sum()))},
             )
         return scores
+
+
+def labelled_test_windows(
+    spans: Spans[LabelledHistory], estimator: Predictor, rng: np.random.Generator
+) -> Iterator[tuple[Floats, np.ndarray]]:
+    """Yield the classifier's window at every watched step of the test span, with its kind of attack or ""."""
+    for block in blocks(spans.test):
+        if _is_recorded(spans):
+            block = block.with_injections(list(INJECTIONS), _INJECTIONS_PER_RECORDED_DAY, rng)
+        extractor = FeatureExtractor(Calibration.fit(block.calibration, estimator), estimator)
+        quiet, attacked = block.watched.observe(extractor)
+        watched = quiet.ready & (np.arange(quiet.ready.shape[1]) >= block.lead_steps)
+        yield quiet.windows()[watched], np.full(watched.sum(), "")
+        kinds = np.broadcast_to(block.watched.attack_episodes.kinds[:, None], attacked.ready.shape)
+        yield attacked.windows()[attacked.ready], kinds[attacked.ready]
+
+
+def _is_recorded(spans: Spans[LabelledHistory]) -> bool:
+    """Tell a real record from a simulated history: it has no loop in which attacks could be played out."""
+    return not len(spans.training.attack_episodes)
 
 
 def _forecasting(span: LabelledHistory) -> Examples:

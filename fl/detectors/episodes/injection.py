@@ -97,6 +97,11 @@ CONTROLS = {
 }
 
 
+def injections_without(kind: str | None) -> list[str]:
+    """Return the names in INJECTIONS, less those that resemble this kind of attack on the loop."""
+    return [name for name, each in INJECTIONS.items() if not (kind and kind.startswith(each.family))]
+
+
 def possible_onsets(history: Signals, start: int) -> Integers:
     """Steps from `start` on that begin four well-recorded hours, as they did the day before."""
     missing = np.cumsum(np.isnan(history.glucose_mg_dl))

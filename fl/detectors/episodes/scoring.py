@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from isletguard.core.signals import STEPS_PER_DAY, Floats, Signals
+from isletguard.core.signals import STEPS_PER_DAY, Floats, Integers, Signals
 from isletguard.fl.detectors.episodes.calibration import Calibration
 from isletguard.fl.detectors.episodes.features import FeatureExtractor, Observation
 from isletguard.fl.examples import Predictor, predict_each
@@ -32,3 +32,14 @@ class Scorer:
         """(row, time); NaN while warming up."""
         logits = predict_each(self._classifier, observation.windows() if windows is None else windows)[..., 0]
         return np.where(observation.ready, logits - self._usual, np.nan)
+
+
+class ScoredEpisodeStream:
+    """Implements `ScoredStream` for the default design."""
+
+    def __init__(self, scorer: Scorer, past: Signals, signals: Signals) -> None:
+        self._scorer, self._extractor = scorer, scorer.extractor(past)
+        self.scores: Floats = scorer.scores(self._extractor.observe(signals[None]))[0]
+
+    def branch_scores(self, onsets: Integers, branches: Signals) -> Floats:
+        return self._scorer.scores(self._extractor.branch(onsets).observe(branches))

@@ -1,23 +1,39 @@
 """The two models of the default detector, how they are trained, and its threshold."""
 
-from typing import Literal
+from collections.abc import Callable, Iterator
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
-from isletguard.core.signals import STEPS_PER_DAY, Floats
-from isletguard.core.values import Value
+from isletguard.core.dosing import Therapy
+from isletguard.core.signals import STEPS_PER_DAY, Floats, Signals
+from isletguard.fl.detectors.base import DataRequirements, DetectorSpec, ScoredStream
+from isletguard.fl.detectors.dataset import LocalDataset, Models, Spans
 from isletguard.fl.detectors.episodes import features, forecast
-from isletguard.fl.examples import TrainingSchedule
+from isletguard.fl.detectors.episodes.attack_episodes import LabelledHistory
+from isletguard.fl.detectors.episodes.online import OnlineEpisodeDetector
+from isletguard.fl.detectors.episodes.scoring import ScoredEpisodeStream, Scorer
+from isletguard.fl.detectors.online import OnlineDetector
+from isletguard.fl.examples import Predictor, TrainingSchedule
 from isletguard.fl.network import Architecture, Tier
 
 
-class EpisodeSpec(Value):
+class EpisodeSpec(DetectorSpec):
     design: Literal["episodes"] = "episodes"
     false_alerts_per_day: float = Field(default=0.2, gt=0, le=2)
     # People who took no part in training get more false alerts than those who did, so validation may
     # use only this share of the budget.
     margin: float = Field(default=0.4, gt=0, le=1)
+
+    requirements: ClassVar[DataRequirements] = DataRequirements(
+        attacks="episodes",
+        conditions="everyday",
+        max_full_histories=10,
+        reference_scale=0.25,
+        record_defaults={"false_alerts_per_day": 0.5, "margin": 0.6},
+    )
+    has_default_estimator: ClassVar[bool] = True
 
     def architecture(self, tier: Tier) -> Architecture:
         if tier is Tier.ESTIMATOR:
@@ -29,8 +45,36 @@ class EpisodeSpec(Value):
             return TrainingSchedule(learning_rate=0.01, batch_size=128, weight_decay=0.05)
         return TrainingSchedule(learning_rate=0.02, batch_size=128, weight_decay=0.1)
 
+    def dataset(
+        self, spans: Spans[LabelledHistory], therapy: Therapy | None, seed: int, left_out: str | None = None
+    ) -> LocalDataset:
+        # Training needs scikit-learn and SciPy, which a monitor does without.
+        from isletguard.fl.detectors.episodes.dataset import EpisodeDataset
+        from isletguard.fl.detectors.episodes.injection import injections_without
+
+        return EpisodeDataset(self, spans, seed, injections_without(left_out))
+
     def choose_threshold(self, sweep: Floats) -> int:
         """From a row of steps and rows of false alerts, the place from which on all keep to the budget."""
         steps, *alerts = sweep
         over = np.max(alerts, axis=0) > self.margin * self.false_alerts_per_day * steps / STEPS_PER_DAY
         return min(int(np.flatnonzero(over).max(initial=-1)) + 1, len(steps) - 1)
+
+    def online(self, models: Models, baseline: Signals, past: Signals) -> OnlineDetector:
+        return OnlineEpisodeDetector(models, baseline, past)
+
+    def score(
+        self, estimator: Predictor, classifier: Predictor, baseline: Signals, past: Signals, signals: Signals
+    ) -> ScoredStream:
+        return ScoredEpisodeStream(Scorer(baseline, estimator, classifier), past, signals)
+
+    def test_windows(
+        self,
+        spans: Spans[LabelledHistory],
+        therapy: Therapy | None,
+        estimator: Predictor,
+        rng_for: Callable[[str], np.random.Generator],
+    ) -> Iterator[tuple[Floats, np.ndarray]]:
+        from isletguard.fl.detectors.episodes.dataset import labelled_test_windows
+
+        return labelled_test_windows(spans, estimator, rng_for("injections"))

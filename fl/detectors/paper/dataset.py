@@ -1,6 +1,7 @@
 """One device's examples and scores for the paper's detector."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -10,7 +11,6 @@ from isletguard.core.signals import Flags, Floats, Integers, Signals
 from isletguard.fl import baselines
 from isletguard.fl.detectors.dataset import THRESHOLDS, Models, Spans
 from isletguard.fl.detectors.paper.features import PaperFeatures
-from isletguard.fl.detectors.paper.spec import PaperSpec
 from isletguard.fl.detectors.paper.tampering import BENIGN, FEATURES, tamper
 from isletguard.fl.examples import Examples, Predictor
 from isletguard.fl.metrics import Confusion, Mean, Scores
@@ -19,6 +19,13 @@ from isletguard.fl.windows import later
 
 # The first steps of a span only give the later ones their history.
 WARM_UP_STEPS = dosing.MEMORY_STEPS
+
+
+class _Windowed(Protocol):
+    """Names the one setting of `PaperSpec` that is needed here. That class imports this module."""
+
+    @property
+    def window(self) -> int: ...
 
 
 @dataclass(frozen=True)
@@ -38,7 +45,7 @@ class _Tampered:
 
 class PaperDataset:
     def __init__(
-        self, design: PaperSpec, spans: Spans[Signals], therapy: dosing.Therapy | None, seed: int
+        self, design: _Windowed, spans: Spans[Signals], therapy: dosing.Therapy | None, seed: int
     ) -> None:
         self._spans = spans
         self._features = PaperFeatures(design.window, spans.training, therapy)
@@ -101,6 +108,5 @@ class PaperDataset:
     def _tampered(self, signals: Signals, estimator: Predictor, rng: np.random.Generator) -> _Tampered:
         """The estimator reads the tampered stream, as it would on a device."""
         signals, changed = tamper(signals, rng)
-        errors = self._features.errors(signals, self._features.forecast_mg_dl(signals, estimator))
-        windows, kept = self._features.classifier_windows(errors), slice(WARM_UP_STEPS, None)
-        return _Tampered(windows[kept], np.nan_to_num(errors.T[kept]), changed[kept])
+        seen, kept = self._features.observe(signals, estimator), slice(WARM_UP_STEPS, None)
+        return _Tampered(seen.windows[kept], np.nan_to_num(seen.errors.T[kept]), changed[kept])

@@ -1,5 +1,7 @@
 """The paper's inputs: a one-step forecast, and six errors that follow from it (eq. 9 and 10)."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from isletguard.core import dosing
@@ -15,6 +17,15 @@ _USUAL_BASAL_U = 0.08
 _JUMP_SHARE = 0.08  # from its forecast, past which a reading is doubted
 
 
+@dataclass(frozen=True)
+class PaperObservation:
+    """Holds what the paper's detector computes from signals before its classifier runs."""
+
+    forecast_mg_dl: Floats  # (..., time), of the next reading
+    errors: Floats  # (..., feature, time)
+    windows: Floats  # (..., time, step, feature), the classifier's input
+
+
 class PaperFeatures:
     """The features for one person, whose attack-free history tells what is usual for them."""
 
@@ -23,6 +34,12 @@ class PaperFeatures:
         self._therapy = therapy
         self._usual_change_mg_dl = Mean.of(np.diff(history.glucose_mg_dl) ** 2).root or np.nan
         self._usual_delays_ms = history.usual_delays_ms()
+
+    def observe(self, signals: Signals, estimator: Predictor) -> PaperObservation:
+        """Run the estimator over the signals, and derive the classifier's input from its forecasts."""
+        forecast_mg_dl = self.forecast_mg_dl(signals, estimator)
+        errors = self.errors(signals, forecast_mg_dl)
+        return PaperObservation(forecast_mg_dl, errors, self.classifier_windows(errors))
 
     def estimator_examples(self, signals: Signals) -> Examples:
         change_mg_dl = later(signals.glucose_mg_dl, 1) - signals.glucose_mg_dl

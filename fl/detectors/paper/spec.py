@@ -1,21 +1,33 @@
 """The two models of the paper's detector, and how they are trained."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
-from isletguard.core.signals import Floats
-from isletguard.core.values import Value
+from isletguard.core.dosing import Therapy
+from isletguard.core.signals import Floats, Signals
+from isletguard.fl.detectors.base import DataRequirements, DetectorSpec, ScoredStream
+from isletguard.fl.detectors.dataset import LocalDataset, Models, Spans
+from isletguard.fl.detectors.episodes.attack_episodes import LabelledHistory
+from isletguard.fl.detectors.online import OnlineDetector
+from isletguard.fl.detectors.paper.online import OnlinePaperDetector
+from isletguard.fl.detectors.paper.scoring import PaperScorer, ScoredPaperStream
 from isletguard.fl.detectors.paper.tampering import FEATURES
-from isletguard.fl.examples import TrainingSchedule
+from isletguard.fl.examples import Predictor, TrainingSchedule
 from isletguard.fl.network import Architecture, Backbone, Tier
 
 
-class PaperSpec(Value):
+class PaperSpec(DetectorSpec):
     design: Literal["paper"] = "paper"
     window: int = Field(default=5, ge=3, le=16)
     body: Backbone = "bilstm"  # of the classifier; the paper compares three
+
+    requirements: ClassVar[DataRequirements] = DataRequirements(
+        attacks="samples",
+        conditions="laboratory",
+        records_refusal="the paper's design checks reservoir and timing, which real records lack",
+    )
 
     def architecture(self, tier: Tier) -> Architecture:
         if tier is Tier.ESTIMATOR:
@@ -25,7 +37,25 @@ class PaperSpec(Value):
     def schedule(self, tier: Tier) -> TrainingSchedule:
         return TrainingSchedule(learning_rate=0.02, batch_size=64, epochs=2, weight_decay=0.02)
 
+    def dataset(
+        self, spans: Spans[LabelledHistory], therapy: Therapy | None, seed: int, left_out: str | None = None
+    ) -> LocalDataset:
+        # Training needs scikit-learn and SciPy, which a monitor does without.
+        from isletguard.fl.detectors.paper.dataset import PaperDataset
+
+        histories = Spans(spans.training.history, spans.validation.history, spans.test.history)
+        return PaperDataset(self, histories, therapy, seed)
+
     def choose_threshold(self, sweep: Floats) -> int:
         """From rows of attacks caught, attacks missed and false alarms, the place of the best F1."""
         caught, missed, false_alarms = sweep
         return int(np.argmax(2 * caught / np.maximum(2 * caught + missed + false_alarms, 1)))
+
+    def online(self, models: Models, baseline: Signals, past: Signals) -> OnlineDetector:
+        scorer = PaperScorer(self.window, baseline, models.estimator, models.classifier)
+        return OnlinePaperDetector(scorer, models.threshold)
+
+    def score(
+        self, estimator: Predictor, classifier: Predictor, baseline: Signals, past: Signals, signals: Signals
+    ) -> ScoredStream:
+        return ScoredPaperStream(PaperScorer(self.window, baseline, estimator, classifier), signals)

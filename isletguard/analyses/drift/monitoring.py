@@ -5,17 +5,16 @@ import numpy as np
 from isletguard.core.signals import STEPS_PER_DAY, Floats, Signals
 from isletguard.fl.detectors.episodes.patient_stats import CALIBRATION_DAYS
 from isletguard.fl.detectors.manifest import Detector
-from isletguard.fl.detectors.online import online_detector
-from isletguard.monitor.monitor import drift_test
+from isletguard.monitor.monitor import LabelPairs, drift_test
 
 
 def monitored(detector: Detector, baseline: Signals, signals: Signals) -> tuple[Floats, list[int]]:
     """Whether classifier and rule disagreed at each step (NaN if unchecked), and the steps of the signals."""
-    calibrated = online_detector(detector.manifest.design, detector.models(), baseline, Signals.unknown(0))
-    test, opinions = drift_test(calibrated, baseline), calibrated.review(signals)
+    calibrated = detector.manifest.design.online(detector.models(), baseline, Signals.unknown(0))
+    test, labels = drift_test(calibrated, baseline), LabelPairs.of(calibrated, signals)
     disagreed = np.full(signals.steps, np.nan)
-    disagreed[opinions.steps] = opinions.first != opinions.second
-    rows = zip(opinions.steps.tolist(), opinions.first, opinions.second, strict=True)
+    disagreed[labels.steps] = labels.first != labels.second
+    rows = zip(labels.steps.tolist(), labels.first, labels.second, strict=True)
     return disagreed, [step for step, first, second in rows if test.update(first, second)]
 
 

@@ -5,7 +5,6 @@ from isletguard.analyses.drift.plan import DriftConfig
 from isletguard.analyses.drift.results import DriftExperiment
 from isletguard.analyses.drift.streams import simulate
 from isletguard.display.progress import StageTimer
-from isletguard.fl.detectors.episodes.spec import EpisodeSpec
 from isletguard.fl.detectors.manifest import Detector
 
 
@@ -17,8 +16,8 @@ def experiment(plan: DriftConfig, detector: Detector | None, stage: StageTimer) 
     if detector:
         with stage("monitor"):
             monitor = try_monitor(plans[1], streams[1], detector)
-        # The paper's first tier has one horizon, and the classifiers' features need four.
-        if isinstance(detector.manifest.design, EpisodeSpec):
+        # The classifiers' features need the default first tier's four horizons. The paper's has one.
+        if detector.manifest.design.has_default_estimator:
             estimator = detector.models().estimator
     with stage("classify"):
         return run_experiment(plan, streams[0], estimator, monitor)

@@ -6,16 +6,14 @@ from functools import partial
 
 from isletguard.analyses.evaluate.cases import Case
 from isletguard.analyses.evaluate.judging import Scored
-from isletguard.analyses.evaluate.scoring import episode_scores, paper_scores
+from isletguard.analyses.evaluate.scoring import detector_scores
 from isletguard.analyses.retraining import trained
 from isletguard.clients.population import TRAINING_BLOCKS
 from isletguard.clients.profile import DeviceProfile
 from isletguard.fl.detectors.episodes.attack_episodes import LabelledHistory
-from isletguard.fl.detectors.episodes.dataset import EpisodeDataset
-from isletguard.fl.detectors.episodes.injection import INJECTIONS
-from isletguard.fl.detectors.episodes.spec import EpisodeSpec
 from isletguard.fl.detectors.paper.dataset import PaperDataset
 from isletguard.fl.detectors.paper.spec import PaperSpec
+from isletguard.fl.detectors.registry import DetectorSpec
 from isletguard.fl.examples import Predictor
 
 Scoring = Callable[[Case], Scored]
@@ -23,7 +21,7 @@ Scoring = Callable[[Case], Scored]
 
 @dataclass(frozen=True)
 class TrainedBaselines:
-    design: EpisodeSpec
+    design: DetectorSpec
     devices: Sequence[tuple[DeviceProfile, LabelledHistory]]
     rounds: int
     seed: int
@@ -35,7 +33,7 @@ class TrainedBaselines:
             spans = profile.cut(labelled_history.history)
             spans = replace(spans, training=spans.training[: max(TRAINING_BLOCKS)])
             datasets.append(PaperDataset(design, spans, profile.therapy, self.seed))
-        return partial(paper_scores, design, *trained(design, datasets, self.rounds, self.seed))
+        return partial(detector_scores, design, *trained(design, datasets, self.rounds, self.seed))
 
     def alone(self, device: int) -> Scoring:
         return self._train(self.devices[device : device + 1])
@@ -52,19 +50,18 @@ class TrainedBaselines:
             (profile, LabelledHistory(each.history, each.attack_episodes[each.attack_episodes.kinds != kind]))
             for profile, each in self.devices
         ]
-        injections = [name for name, each in INJECTIONS.items() if not kind.startswith(each.family)]
-        return self._train(devices, estimator=estimator, injections=injections)
+        return self._train(devices, estimator=estimator, left_out=kind)
 
     def _train(
         self,
         devices: Sequence[tuple[DeviceProfile, LabelledHistory]],
         estimator: Predictor | None = None,
         pooled: bool = False,
-        injections: Sequence[str] = (*INJECTIONS,),
+        left_out: str | None = None,
     ) -> Scoring:
         datasets = [
-            EpisodeDataset(self.design, profile.cut(labelled_history), self.seed, injections)
+            self.design.dataset(profile.cut(labelled_history), profile.therapy, self.seed, left_out)
             for profile, labelled_history in devices
         ]
         models = trained(self.design, datasets, self.rounds, self.seed, estimator=estimator, pooled=pooled)
-        return partial(episode_scores, *models)
+        return partial(detector_scores, self.design, *models)

@@ -31,7 +31,6 @@ from isletguard.analyses.evaluate.scoring import CalibratedErrors
 from isletguard.core.progress import WORKERS, Stage, in_threads
 from isletguard.core.seeds import stream
 from isletguard.fl.detectors.manifest import Detector
-from isletguard.fl.detectors.paper.spec import PaperSpec
 from isletguard.fl.metrics import Mean
 
 if TYPE_CHECKING:
@@ -98,9 +97,7 @@ class Evaluator:
 
     def _exported(self, case: Case) -> Scored:
         design, models = self._config.detector.manifest.design, self._config.detector.models()
-        if isinstance(design, PaperSpec):
-            return scoring.paper_scores(design, models.estimator, models.classifier, case)
-        return scoring.episode_scores(models.estimator, models.classifier, case)
+        return scoring.detector_scores(design, models.estimator, models.classifier, case)
 
     def _score(
         self, name: str, scoring: Callable[[Case], Scored], cases: Sequence[Case], workers: int = WORKERS
@@ -125,9 +122,9 @@ class Evaluator:
     def _add_plain_rules(self) -> dict[int, ForecastQuality]:
         """They read the run's own errors, so its forecasts are judged on the way."""
         config = self._config
-        is_paper = isinstance(config.detector.manifest.design, PaperSpec)
+        has_forecasts = config.detector.manifest.design.has_default_estimator
         with self._stage("plain rules", 1):
-            estimator = None if is_paper else config.detector.models().estimator
+            estimator = config.detector.models().estimator if has_forecasts else None
             errors = [CalibratedErrors.of(estimator, case) for case in config.cases]
             self._add("thresholds", [each.largest() for each in errors])
             # CUSUM gets the allowance that serves it best here, which can only flatter it.
@@ -140,7 +137,9 @@ class Evaluator:
                 self._baselines["three_rules"] = judge(
                     [scoring.rule_flags(case) for case in config.cases], 0.5
                 )
-            return {} if is_paper else judge_forecasts([(each.case, each.forecasts_mg_dl) for each in errors])
+            if not has_forecasts:
+                return {}
+            return judge_forecasts([(each.case, each.forecasts_mg_dl) for each in errors])
 
     def _add_baselines(self, rivals: "TrainedBaselines") -> LeftOut | None:
         config, lone_devices = self._config, range(min(len(rivals.devices), _MAX_LONE_DEVICES))

@@ -16,7 +16,6 @@ from isletguard.core.signals import Signals
 from isletguard.display.progress import StageTimer
 from isletguard.display.terminal import say
 from isletguard.fl.detectors.episodes.injection import INJECTIONS
-from isletguard.fl.detectors.episodes.spec import EpisodeSpec
 from isletguard.fl.detectors.manifest import Detector
 from isletguard.run.devices import device_folders
 from isletguard.run.folder import RunFolder
@@ -94,7 +93,7 @@ def _learnt_from(folder: RunFolder, summary: Summary) -> list[Signals]:
 
 def _baselines(folder: RunFolder, summary: Summary, stage: StageTimer) -> "TrainedBaselines | None":
     settings = summary.config
-    if not isinstance(settings.detector, EpisodeSpec):
+    if settings.detector.requirements.attacks != "episodes":
         return None
     folders = device_folders(settings, folder)
     if not all(home.is_initialized for home in folders):

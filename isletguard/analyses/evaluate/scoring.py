@@ -7,38 +7,30 @@ import numpy as np
 from isletguard.analyses.evaluate.cases import Case
 from isletguard.analyses.evaluate.forecasting import no_change
 from isletguard.analyses.evaluate.judging import Scored
-from isletguard.core.dosing import MEMORY_STEPS
 from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Floats, Signals
 from isletguard.fl.detectors.episodes.attack_episodes import LabelledHistory
 from isletguard.fl.detectors.episodes.calibration import Calibration
 from isletguard.fl.detectors.episodes.features import FeatureExtractor
-from isletguard.fl.detectors.episodes.scoring import Scorer
-from isletguard.fl.detectors.paper.features import PaperFeatures
-from isletguard.fl.detectors.paper.spec import PaperSpec
-from isletguard.fl.examples import Predictor, predict_each
+from isletguard.fl.detectors.episodes.spec import EpisodeSpec
+from isletguard.fl.detectors.registry import DetectorSpec
+from isletguard.fl.examples import Predictor
 from isletguard.fl.windows import earlier, trailing
 
 CUSUM_ALLOWANCES = (1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0)
 _JUMP_MG_DL = 38
 
 
+def detector_scores(design: DetectorSpec, estimator: Predictor, classifier: Predictor, case: Case) -> Scored:
+    """Score a case's history and episodes as a monitor of this design would."""
+    history, episodes = case.watched.history, case.watched.attack_episodes
+    baseline = history[: case.calibration_steps]
+    scored = design.score(estimator, classifier, baseline, Signals.unknown(0), history)
+    return Scored(case, scored.scores, scored.branch_scores(episodes.onsets, episodes.signals))
+
+
 def episode_scores(estimator: Predictor, classifier: Predictor, case: Case) -> Scored:
-    scorer = Scorer(case.watched.history[: case.calibration_steps], estimator, classifier)
-    quiet, attacked = case.watched.observe(scorer.extractor())
-    return Scored(case, scorer.scores(quiet)[0], scorer.scores(attacked))
-
-
-def paper_scores(design: PaperSpec, estimator: Predictor, classifier: Predictor, case: Case) -> Scored:
-    features = PaperFeatures(design.window, case.watched.history[: case.calibration_steps], case.therapy)
-
-    def scores(signals: Signals, start: int) -> Floats:
-        windows = features.classifier_windows(
-            features.errors(signals, features.forecast_mg_dl(signals, estimator))
-        )
-        return predict_each(classifier, windows[..., start:, :, :])[..., 0]
-
-    lead = MEMORY_STEPS + design.window
-    return Scored(case, scores(case.watched.history, 0), scores(case.watched.with_lead(lead), lead))
+    """Score a case with the default design."""
+    return detector_scores(EpisodeSpec(), estimator, classifier, case)
 
 
 def without_device_signals(case: Case) -> Case:

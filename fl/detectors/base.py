@@ -1,0 +1,112 @@
+"""Defines what a detector design supplies, so that training, the monitor and the analyses can use any."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal, Protocol
+
+import numpy as np
+
+from isletguard.core.dosing import Therapy
+from isletguard.core.signals import Floats, Integers, Signals
+from isletguard.core.values import Value
+from isletguard.fl.detectors.dataset import LocalDataset, Models, Spans
+from isletguard.fl.detectors.episodes.attack_episodes import LabelledHistory
+from isletguard.fl.detectors.online import OnlineDetector
+from isletguard.fl.examples import Predictor, TrainingSchedule
+from isletguard.fl.network import Architecture, Tier
+
+
+@dataclass(frozen=True)
+class DataRequirements:
+    """Describes the data that a design learns from, in plain values, since `fl` cannot see the simulator."""
+
+    # "episodes": each device holds months of history, with attacks played out in its loop.
+    # "samples": each holds attack-free days, of which the design alters single samples itself.
+    attacks: Literal["episodes", "samples"]
+    conditions: Literal["everyday", "laboratory"]  # the simulation's defaults
+    # With more devices than this, each history shrinks in proportion. None never shrinks them.
+    max_full_histories: int | None = None
+    # The share of a full history that the provider's validation patient needs. None is as much as a device.
+    reference_scale: float | None = None
+    # Why the design cannot train on real records, or None if it can.
+    records_refusal: str | None = None
+    # The design's settings that have other defaults on real records.
+    record_defaults: Mapping[str, float] = field(default_factory=dict)
+
+
+class ScoredStream(Protocol):
+    """Holds a detector's scores on one person's recording, as its online detector gives them step by step."""
+
+    @property
+    def scores(self) -> Floats:
+        """The score at each step, which is NaN while the detector warms up."""
+
+    def branch_scores(self, onsets: Integers, branches: Signals) -> Floats:
+        """Score each row of `branches` as if it had followed the recording's steps before its onset."""
+
+
+class DetectorSpec(Value):
+    """Describes a two-tier detector. Its fields are its settings, which a run's manifest stores.
+
+    A design is a subclass with an entry in `registry.DESIGNS`. For the type of a pydantic field, import
+    this name from `registry`, where it resolves to the subclass that `design` names.
+    """
+
+    design: str
+
+    requirements: ClassVar[DataRequirements]
+    # Whether the first tier has the inputs and horizons of `episodes.forecast`, so that an analysis can
+    # calibrate it and compute the default design's features from it.
+    has_default_estimator: ClassVar[bool] = False
+
+    @abstractmethod
+    def architecture(self, tier: Tier) -> Architecture:
+        """Return the shape of a tier's model."""
+
+    @abstractmethod
+    def schedule(self, tier: Tier) -> TrainingSchedule:
+        """Return how a device trains a tier's model in one round."""
+
+    @abstractmethod
+    def dataset(
+        self, spans: Spans[LabelledHistory], therapy: Therapy | None, seed: int, left_out: str | None = None
+    ) -> LocalDataset:
+        """Build one device's examples from its history and, if they are known, its pump's settings.
+
+        `left_out` is a kind of attack on the loop that the design must not imitate in examples of its own.
+        """
+
+    @abstractmethod
+    def choose_threshold(self, sweep: Floats) -> int:
+        """Return the index in THRESHOLDS to alert at, from the devices' summed `LocalDataset.sweep`."""
+
+    @abstractmethod
+    def online(self, models: Models, baseline: Signals, past: Signals) -> OnlineDetector:
+        """Return the detector that a monitor steps, calibrated on a person's attack-free `baseline`.
+
+        `past` came before the steps to come, so that a replay of it can be recognised.
+        """
+
+    @abstractmethod
+    def score(
+        self, estimator: Predictor, classifier: Predictor, baseline: Signals, past: Signals, signals: Signals
+    ) -> ScoredStream:
+        """Score all of `signals` at once, as the online detector with this `baseline` and `past` would."""
+
+    def test_windows(
+        self,
+        spans: Spans[LabelledHistory],
+        therapy: Therapy | None,
+        estimator: Predictor,
+        rng_for: Callable[[str], np.random.Generator],
+    ) -> Iterator[tuple[Floats, np.ndarray]]:
+        """Yield batches of the classifier's windows from the test span, with each one's attack or "".
+
+        `rng_for` gives the random generator for a named purpose.
+        """
+        # A dataset hands out the windows of its validation span only, so the test span is passed as that.
+        shifted = Spans(spans.training, spans.test, spans.test)
+        dataset = self.dataset(shifted, therapy, int(rng_for("tampering").integers(2**63)))
+        examples = dataset.validation(estimator)
+        yield examples.windows, np.where(examples.targets[:, 0] == 1, "attack", "")

@@ -1,0 +1,48 @@
+"""Runs the default detector one step at a time, and names the signal that looks wrong."""
+
+import numpy as np
+
+from isletguard.core.signals import Signals
+from isletguard.fl.detectors.dataset import Models
+from isletguard.fl.detectors.episodes import features
+from isletguard.fl.detectors.episodes.scoring import Scorer
+from isletguard.fl.detectors.online import RecordingResult, StepResult
+
+# Everyday life seldom takes these errors past this many usual sizes. If none is, glucose is to blame.
+_TELLING_ERROR = 5.0
+_DEVICE_SIGNALS = {
+    features.DOSE: "dose",
+    features.RESERVOIR: "reservoir",
+    features.TIMING: "timing",
+    features.DROPOUTS: "missing_readings",
+}
+# The plain rule's limit on a glucose error. It doubts about one ordinary step in ten.
+_DOUBTFUL_ERROR = 2.5
+
+
+class OnlineEpisodeDetector:
+    """Implements `OnlineDetector` for the default design."""
+
+    def __init__(self, models: Models, baseline: Signals, past: Signals) -> None:
+        self._scorer = Scorer(baseline, models.estimator, models.classifier)
+        self._extractor = self._scorer.extractor(past)
+        self._threshold = models.threshold
+
+    def assess(self, signals: Signals) -> StepResult:
+        seen = self._extractor.observe(signals[None])
+        in_5_min, in_30_min = seen.forecasts_mg_dl[0, -1].tolist()
+        score = float(self._scorer.scores(seen)[0, -1])
+        return StepResult(in_5_min, in_30_min, score, *_blame(seen.errors[0, -1].tolist()))
+
+    def review(self, signals: Signals) -> RecordingResult:
+        seen = self._scorer.extractor().observe(signals[None])
+        suspects, doubted = map(np.array, zip(*map(_blame, seen.errors[0].tolist()), strict=True))
+        return RecordingResult(self._scorer.scores(seen)[0] - self._threshold, suspects, doubted)
+
+
+def _blame(errors: list[float]) -> tuple[str, bool]:
+    """Return the signal that looks most wrong at a step, and whether the plain rule doubts the step."""
+    for index, name in _DEVICE_SIGNALS.items():
+        if abs(errors[index]) > _TELLING_ERROR:
+            return name, True
+    return "glucose", max(map(abs, errors[: features.DROPOUTS])) > _DOUBTFUL_ERROR
