@@ -1,5 +1,7 @@
+import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter
 
 from isletguard.core.errors import InputError
@@ -10,7 +12,7 @@ from isletguard.fl.examples import Examples, TrainingSchedule
 from isletguard.fl.export import probes, to_litert
 from isletguard.fl.network import Tier
 from isletguard.fl.runtime import LiteModel
-from isletguard.fl.training import initial_weights, trainer
+from isletguard.fl.training import build, initial_weights, trainer
 
 SHAPE = PaperSpec().architecture(Tier.CLASSIFIER)
 WINDOWS = probes(SHAPE, 2000)
@@ -33,6 +35,29 @@ def test_training_learns_and_leaves_nothing_behind(trained):
     unseen = EXAMPLES[1500:]
     assert np.mean((trainer(SHAPE).predict(trained, unseen.windows) > 0) == unseen.targets) > 0.93
     assert network.digest(train()) == network.digest(trained)
+
+
+@pytest.mark.parametrize("tier", Tier)
+def test_the_hand_written_adamw_takes_the_steps_of_keras(tier):
+    """Eight steps on eight batches, with enough weight decay that a wrong or missing one would show."""
+    shape, schedule = PaperSpec().architecture(tier), TrainingSchedule(0.02, 32, weight_decay=0.5)
+    examples = Examples(probes(shape, 256), EXAMPLES.targets[:256])
+    start = initial_weights(shape, np.random.default_rng(0))
+    ours = trainer(shape).train(start, examples, schedule, 0, np.random.default_rng(1))
+
+    model = build(shape)
+    model.set_weights([start[variable.path] for variable in model.weights])
+    optimiser = keras.optimizers.AdamW(0.02, weight_decay=0.5, beta_1=0.9, beta_2=0.99, epsilon=1e-8)
+    loss = keras.losses.MeanSquaredError()
+    if tier is Tier.CLASSIFIER:
+        loss = keras.losses.BinaryCrossentropy(from_logits=True)
+    for batch in np.random.default_rng(1).permutation(256).reshape(8, 32):
+        with tf.GradientTape() as tape:
+            value = loss(examples.targets[batch], model(examples.windows[batch]))
+        optimiser.apply(tape.gradient(value, model.trainable_weights), model.trainable_weights)
+    for variable in model.weights:
+        assert np.abs(ours[variable.path] - start[variable.path]).max() > 0.01
+        np.testing.assert_allclose(ours[variable.path], variable.numpy(), atol=2e-5)
 
 
 def test_the_encoding_is_canonical(trained):
