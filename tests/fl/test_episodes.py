@@ -65,6 +65,30 @@ def test_calibrated_errors_keep_their_size_on_later_days(patient_data, calibrati
     assert np.abs(errors[:, [features.DOSE, features.RESERVOIR]]).max() < 1
 
 
+def test_each_feature_has_a_name_that_says_what_it_holds(patient_data, calibration):
+    assert len(set(features.FEATURE_NAMES)) == features.FEATURES == 67
+    signals = patient_data.signals[2000:2300].map(np.copy)
+    signals.glucose_mg_dl[-30:] = 130
+    signals.carbs_g[-1] = signals.reservoir_u[-1] = np.nan
+    signals.basal_u[-1] += 1
+    latest = observe(calibration, signals).features[0, -1, :, -1]
+    named = dict(zip(features.FEATURE_NAMES, np.sinh(latest), strict=True))
+    expected = {
+        "device_checked.dose": 1,
+        "device_checked.reservoir": 0,
+        "flat_share.60_min": 4,
+        "flat_share.120_min": 4,
+        "level_change.60_min": 0,
+        "reading.level": 0,
+        "reading.age": 0,
+        "unknown.basal": 0,
+        "unknown.carbs": 1,
+        "memory.shortfall": 0,
+    }
+    assert {name: named[name] for name in expected} == pytest.approx(expected, abs=1e-4)
+    assert named["device_error.dose"] > 20
+
+
 def test_unknown_device_signals_look_as_they_did_in_training(patient_data, calibration):
     signals = patient_data.signals[2000:2300]
     kept = {name: getattr(signals, name) for name in ("glucose_mg_dl", "basal_u", "bolus_u", "carbs_g")}

@@ -1,12 +1,17 @@
-"""The second tier's inputs: errors of forecasts made 5 minutes to 4 hours ago, and of pump and messages."""
+"""Computes the default classifier's inputs: the errors of forecasts, pump and messages, and their context.
 
+FEATURE_GROUPS names the features in their order. The constants that shift and scale a feature only bring
+its everyday values near the range from −1 to 1. Any change to them changes the trained models.
+"""
+
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from isletguard.core.signals import STEPS_PER_HOUR, Flags, Floats, Integers, Signals
+from isletguard.core.signals import STEP_MIN, STEPS_PER_HOUR, Flags, Floats, Integers, Signals
 from isletguard.fl.detectors.episodes import filters, forecast
 from isletguard.fl.detectors.episodes.calibration import (
     AHEAD,
@@ -17,7 +22,12 @@ from isletguard.fl.detectors.episodes.calibration import (
     forecast_changes,
 )
 from isletguard.fl.detectors.episodes.forecast import GlucoseState, GlucoseTracker, known
-from isletguard.fl.detectors.episodes.patient_stats import dose_error_u, reservoir_error_u, to_mg_dl
+from isletguard.fl.detectors.episodes.patient_stats import (
+    PatientStats,
+    dose_error_u,
+    reservoir_error_u,
+    to_mg_dl,
+)
 from isletguard.fl.detectors.episodes.replay import ReplayDetector
 from isletguard.fl.detectors.episodes.sliding_window import SlidingWindow
 from isletguard.fl.examples import Predictor
@@ -28,25 +38,102 @@ WARM_UP_STEPS = 2 * STEPS_PER_HOUR
 LAGS = (42, 30, 20, 12, 6, 0)
 _SPAN = max(HORIZONS)
 
-# The layout of a step's features: a glucose error for each horizon, these four, then flags and context.
-DROPOUTS, DOSE, RESERVOIR, TIMING = range(len(HORIZONS), len(HORIZONS) + 4)
-ERRORS = TIMING + 1
-# Each device error has a flag that says whether it could be checked.
-CHECKED = {DOSE: ERRORS, RESERVOIR: ERRORS + 1, TIMING: ERRORS + 2}
-FEATURES = 67
-# Next come seven more in units of the person's usual error, and then the rest.
-CONTEXT = slice(ERRORS + len(CHECKED) + 7, None)
-IN_USUAL_ERRORS = np.r_[: len(HORIZONS), ERRORS + len(CHECKED) : CONTEXT.start]
-_ERROR_UNIT = 1.5
+# The lengths of the running means, and the horizons of the calibrated forecasts.
+_MEANS_MIN = (30, 60, 120, 240)
+_HORIZONS_MIN = tuple(STEP_MIN * horizon for horizon in HORIZONS)
+# The horizons over which the change of glucose is known. The last serves only as a feature.
+_MOVES_MIN = (*_HORIZONS_MIN, 10)
+_DEVICE_SIGNALS = ("dose", "reservoir", "timing")
+
+
+def _minutes(*lengths_min: int) -> tuple[str, ...]:
+    return tuple(f"{length}_min" for length in lengths_min)
+
+
+# Each group with its members, in the order in which the classifier reads them. A member in minutes is a
+# forecast's horizon, or the length of the past that a statistic covers. A level is a logarithm of glucose.
+FEATURE_GROUPS: dict[str, tuple[str, ...]] = {
+    # Each reading less its calibrated forecast, in usual errors.
+    "glucose_error": _minutes(*_HORIZONS_MIN),
+    # How often readings began to go missing.
+    "dropouts": _minutes(120),
+    # Dose against command, reservoir against dose, and message delays against the usual; zero if unknown.
+    "device_error": _DEVICE_SIGNALS,
+    # Whether each of those could be checked.
+    "device_checked": _DEVICE_SIGNALS,
+    # The mean one-step error, which a slow drift moves.
+    "mean_error": _minutes(*_MEANS_MIN),
+    # The change that the forecast expected, in usual errors.
+    "expected_change": _minutes(30, 60, 120),
+    # The standard deviation of the level, over the person's usual one.
+    "level_spread": _minutes(60, 120, 240),
+    # The mean level and the mean basal rate, against the person's usual ones.
+    "mean_level": _minutes(60, 240),
+    "mean_basal": _minutes(60, 240),
+    # The share of readings that equal the one before.
+    "flat_share": _minutes(60, 120),
+    # Insulin and food as they act now, by when their action peaks.
+    "acting": filters.DRIVER_NAMES,
+    # The texture of the one-step errors, in which a forger's noise differs from a sensor's: their size,
+    # the size of their changes, and their correlation with the error before.
+    "noise_size": _minutes(60, 120, 240),
+    "noise_change": _minutes(60, 120, 240),
+    "noise_autocorrelation": _minutes(120, 240),
+    # The change of the level, over its usual spread.
+    "level_change": _minutes(10, 60),
+    # The mean square of the errors at a horizon.
+    "squared_error": ("5_min_over_60_min", "5_min_over_240_min", "30_min_over_120_min"),
+    # The error times the expected change, over two hours: negative when glucose ignores insulin and food.
+    "response": _minutes(30, 120),
+    # The extreme one-step errors of four hours, in usual errors, and cubed in mg/dL to single out jumps.
+    "extreme_error": ("highest", "lowest"),
+    "jump": ("latest", "highest", "lowest"),
+    # How unlikely by chance an exact repeat of earlier readings is; zero without one.
+    "replay": ("surprise",),
+    # The latest reading, on the common scale and on the person's own, and the time since it.
+    "reading": ("level", "standard_score", "age"),
+    "unknown": ("basal", "carbs"),
+    # How much calibration history is lacking, and the person's usual change in a step.
+    "calibration": ("shortfall", "usual_change"),
+    # How much of the eight hours of memory has yet to fill since the start or the last long gap.
+    "memory": ("shortfall",),
+}
+FEATURE_NAMES = tuple(f"{group}.{member}" for group, members in FEATURE_GROUPS.items() for member in members)
+FEATURES = len(FEATURE_NAMES)
+
+
+def indices_of(*groups: str) -> list[int]:
+    """Return the indices in FEATURE_NAMES of these groups' features."""
+    return [FEATURE_NAMES.index(f"{group}.{member}") for group in groups for member in FEATURE_GROUPS[group]]
+
+
+# The errors come first, so these index `Observation.errors` as well as the features.
+(DROPOUTS,) = indices_of("dropouts")
+DOSE, RESERVOIR, TIMING = indices_of("device_error")
+# For each device error, the flag that says whether it could be checked.
+CHECKED = dict(zip(indices_of("device_error"), indices_of("device_checked"), strict=True))
+# Training varies these two sets of features, to make an example a little like another person's.
+IN_USUAL_ERRORS = indices_of("glucose_error", "mean_error", "expected_change")
+CONTEXT = slice(indices_of("level_spread")[0], None)
+
+_ERROR_UNIT = 1.5  # in usual errors
 _JUMP_MG_DL = 30  # cubed, so that ordinary changes vanish beside a forger's
+_DROPOUT_WEIGHT = 36  # one dropout in two hours counts as 1.5 usual errors
+_SHORT_CHANGE_WEIGHT = 3  # of the change over 10 minutes, beside that over an hour
+_FLAT_LEVEL = 1e-3  # a smaller change of level is none
+_USUAL_LOG_DELAY = 0.5  # the usual size of the logarithm of a delay over the usual delay
+_FORECAST_RANGE_MG_DL = (20, 600)
 
 _HORIZONS = np.array(HORIZONS)
-_THEN = _SPAN - _HORIZONS
-_MEAN_STEPS = np.array([6, 12, 24, 48])
+_THEN = _SPAN - _HORIZONS  # in a window of earlier steps, the index at which each horizon began
+_MEAN_STEPS = np.array(_MEANS_MIN) // STEP_MIN
 _MEANS = ((np.arange(_SPAN)[::-1, None] < _MEAN_STEPS) / _MEAN_STEPS).astype(np.float32)
-_LEVEL_FILTERS = np.stack([filters.level(0) - filters.level(ago) for ago in (*HORIZONS, 2)])
-_FILTERED = np.s_[: len(HORIZONS), len(HORIZONS) : -len(_LEVEL_FILTERS), -len(_LEVEL_FILTERS) :]
+_MOVE_FILTERS = np.stack([filters.level(0) - filters.level(ago // STEP_MIN) for ago in _MOVES_MIN])
+# An extractor applies the hindsight, foresight and move filters together. These cut the result apart.
+_FILTERED = np.s_[: len(HORIZONS), len(HORIZONS) : -len(_MOVE_FILTERS), -len(_MOVE_FILTERS) :]
 _AHEAD_SOURCES = [forecast.HORIZONS.index(horizon) for horizon in AHEAD]
+# The channels that are kept of earlier steps: the first tier's forecasts, and then these.
+_AGE, _RESERVOIR_U = len(forecast.HORIZONS), len(forecast.HORIZONS) + 1
 
 
 @dataclass(frozen=True)
@@ -77,14 +164,14 @@ class FeatureExtractor:
         self._calibration = calibration
         self._estimator = estimator
         self._filters = np.concatenate(
-            [calibration.hindsight.filters, calibration.foresight.filters, _LEVEL_FILTERS]
+            [calibration.hindsight.filters, calibration.foresight.filters, _MOVE_FILTERS]
         )
         self._tracker = GlucoseTracker(calibration.stats)
-        level = calibration.stats.level
         self._earlier = SlidingWindow(
             _SPAN, (*np.zeros(len(forecast.HORIZONS)), forecast.LONG_GAP_STEPS, np.nan)
         )
-        self._averaged = SlidingWindow(_SPAN - 1, (0, 1, 1, 0, 0, level, level**2, 0, 0, 0, 0))
+        usual = _usual_terms(calibration.stats)
+        self._terms, self._averaged = list(usual), SlidingWindow(_SPAN - 1, list(usual.values()))
         self._features = SlidingWindow(max(LAGS), np.zeros(FEATURES))
 
     def branch(self, starts: Integers) -> Self:
@@ -92,120 +179,171 @@ class FeatureExtractor:
         branch = copy(self)
         branch._tracker, branch._replay = self._tracker.branch(starts), self._replay.branch(starts)
         branch._earlier, branch._averaged, branch._features = (
-            memory.branch(starts) for memory in (self._earlier, self._averaged, self._features)
+            window.branch(starts) for window in (self._earlier, self._averaged, self._features)
         )
         return branch
 
     def observe(self, signals: Signals) -> Observation:
-        stats, course = self._calibration.stats, self._tracker.follow(signals)
-        changes = forecast_changes(course, self._estimator)
+        """Take in the next steps, as (row, time), and return what the classifier would read at each."""
+        stats, state = self._calibration.stats, self._tracker.follow(signals)
+        changes = forecast_changes(state, self._estimator)
         earlier = self._earlier.extend(
-            np.concatenate([changes, _columns(course.age, signals.reservoir_u)], axis=-1)
+            np.concatenate([changes, _columns(state.age, signals.reservoir_u)], axis=-1)
         )
-        filtered = filters.apply(self._filters, course.past)
+        filtered = filters.apply(self._filters, state.past)
         past, ahead, moved = (filtered[..., part] for part in _FILTERED)
         ahead = self._calibration.foresight.correct(changes[..., _AHEAD_SOURCES], ahead)
-        surprise, expected = self._glucose_errors(course, earlier, past, moved[..., :-1])
-        device_errors = self._device_errors(signals, earlier[..., -1, -2])
+        glucose_errors, expected = self._glucose_errors(state, earlier, past, moved[..., : len(HORIZONS)])
+        device_errors = self._device_errors(signals, earlier[..., _RESERVOIR_U, -2])
+        recent, means = self._recent_terms(signals, state, glucose_errors, expected, moved)
 
-        one_step, half_hour, two_hours = surprise[..., 0], surprise[..., 2], surprise[..., 4]
-        terms = _columns(
-            one_step,
-            one_step**2,
-            half_hour**2,
-            half_hour * expected[..., 2],  # negative when glucose ignores insulin and food
-            two_hours * expected[..., 4],
-            course.level,
-            course.level**2,
-            course.age == 1,
-            known(signals.basal_u / stats.basal_u - 1),
-            (course.age == 0) & (np.abs(moved[..., 0]) < 1e-3),
-            one_step * self._calibration.hindsight.scales[0] * to_mg_dl(course.level - moved[..., 0] / 2) / 4,
-        )
-        recent = self._averaged.extend(terms)
-        # Each is (row, time, the four lengths of mean).
-        drift, rough, rough_30, follows_30, follows_120, level, level_squared, dropouts, basal, flat, _ = (
-            np.moveaxis(recent @ _MEANS, -2, 0)
-        )
-        errors = np.concatenate([surprise, 36 * dropouts[..., 2:3], known(device_errors)], axis=-1)
-        jumps = recent[..., -1, :] / _JUMP_MG_DL
-        swing = np.sqrt(np.maximum(level_squared - level**2, 0)) / stats.level_spread
-        features = [
-            errors / _ERROR_UNIT,
-            ~np.isnan(device_errors),
-            drift * np.sqrt(_MEAN_STEPS) / _ERROR_UNIT,
-            expected[..., (2, 3, 4)] / _ERROR_UNIT,
-            3 * swing[..., 1:] - 1,
-            level[..., (1, 3)] - stats.level,
-            basal[..., (1, 3)],
-            4 * flat[..., (1, 2)] ** 3,
-            course.drivers / 2,
-            *_texture(recent[..., -1, :]),
-            moved[..., (-1, 3)] * (3, 1) / stats.level_spread,
-            _columns(
-                rough[..., 1] - 1,
-                rough[..., 3] - 1,
-                rough_30[..., 2] - 1,
-                follows_30[..., 2],
-                follows_120[..., 2],
-                recent[..., 0, :].max(axis=-1) / 3 - 0.7,
-                recent[..., 0, :].min(axis=-1) / 3 + 0.7,
-                jumps[..., -1] ** 3,
-                jumps.max(axis=-1) ** 3,
-                jumps.min(axis=-1) ** 3,
-                5 * self._replay.update(signals.glucose_mg_dl),
-                course.level,
-                (course.level - stats.level) / stats.level_spread,
-                np.minimum(course.age, WARM_UP_STEPS) / 6,
-                np.isnan(signals.basal_u),
-                np.isnan(signals.carbs_g),
-                np.full_like(one_step, 1 - stats.experience),
-                np.full_like(one_step, np.log(stats.change_mg_dl / 6)),
-                np.minimum(course.unbroken / (2 * _SPAN), 1) - 1,
+        dropouts = _DROPOUT_WEIGHT * _over(means["dropout"], 120)[..., None]
+        errors = np.concatenate([glucose_errors, dropouts, known(device_errors)], axis=-1)
+        scaled_errors = errors / _ERROR_UNIT
+        spread = np.sqrt(np.maximum(means["level_squared"] - means["level"] ** 2, 0)) / stats.level_spread
+        level_changes = _pick(moved, _MOVES_MIN, 10, 60) * np.array([_SHORT_CHANGE_WEIGHT, 1.0])
+        jumps = recent["error_mg_dl"] / _JUMP_MG_DL
+        groups: dict[str, Floats | Flags] = {
+            "glucose_error": scaled_errors[..., :DROPOUTS],
+            "dropouts": scaled_errors[..., DROPOUTS:DOSE],
+            "device_error": scaled_errors[..., DOSE:],
+            "device_checked": ~np.isnan(device_errors),
+            "mean_error": means["error"] * np.sqrt(_MEAN_STEPS) / _ERROR_UNIT,
+            "expected_change": _pick(expected, _HORIZONS_MIN, 30, 60, 120) / _ERROR_UNIT,
+            "level_spread": 3 * _pick(spread, _MEANS_MIN, 60, 120, 240) - 1,
+            "mean_level": _pick(means["level"], _MEANS_MIN, 60, 240) - stats.level,
+            "mean_basal": _pick(means["basal"], _MEANS_MIN, 60, 240),
+            "flat_share": 4 * _pick(means["flat"], _MEANS_MIN, 60, 120) ** 3,
+            "acting": state.drivers / 2,
+            **_texture(recent["error_mg_dl"]),
+            "level_change": level_changes / stats.level_spread,
+            "squared_error": _columns(
+                _over(means["error_squared"], 60) - 1,
+                _over(means["error_squared"], 240) - 1,
+                _over(means["error_30_min_squared"], 120) - 1,
             ),
-        ]
+            "response": _columns(_over(means["response_30_min"], 120), _over(means["response_120_min"], 120)),
+            "extreme_error": _columns(
+                recent["error"].max(axis=-1) / 3 - 0.7, recent["error"].min(axis=-1) / 3 + 0.7
+            ),
+            "jump": _columns(jumps[..., -1] ** 3, jumps.max(axis=-1) ** 3, jumps.min(axis=-1) ** 3),
+            "replay": 5 * self._replay.update(signals.glucose_mg_dl)[..., None],
+            "reading": _columns(
+                state.level,
+                (state.level - stats.level) / stats.level_spread,
+                np.minimum(state.age, WARM_UP_STEPS) / 6,
+            ),
+            "unknown": _columns(np.isnan(signals.basal_u), np.isnan(signals.carbs_g)),
+            "calibration": np.full(
+                (*state.level.shape, 2),
+                (1 - stats.experience, np.log(stats.change_mg_dl / 6)),
+                glucose_errors.dtype,
+            ),
+            "memory": np.minimum(state.unbroken / (2 * _SPAN), 1)[..., None] - 1,
+        }
+        features = np.concatenate([groups[name] for name in FEATURE_GROUPS], axis=-1)
+        forecasts_mg_dl = np.clip(to_mg_dl(state.level[..., None] + ahead), *_FORECAST_RANGE_MG_DL)
         return Observation(
-            np.where(
-                course.age[..., None] == 0,
-                np.clip(to_mg_dl(course.level[..., None] + ahead), 20, 600),
-                np.nan,
-            ),
+            np.where(state.age[..., None] == 0, forecasts_mg_dl, np.nan),
             errors,
-            course.unbroken > WARM_UP_STEPS,
-            self._features.extend(squash(np.concatenate(features, axis=-1))),
+            state.unbroken > WARM_UP_STEPS,
+            self._features.extend(squash(features)),
         )
 
     def _glucose_errors(
-        self, course: GlucoseState, earlier: Floats, filtered: Floats, moved: Floats
+        self, state: GlucoseState, earlier: Floats, filtered: Floats, moved: Floats
     ) -> tuple[Floats, Floats]:
-        """By horizon: the error and the change expected, both in usual errors."""
+        """Return the forecast's error and the change that it expected, by horizon and in usual errors."""
         hindsight = self._calibration.hindsight
         expected = hindsight.correct(earlier[..., SOURCES, _THEN], filtered)
         usable = comparable(
-            _HORIZONS, course.age[..., None], earlier[..., -2, _THEN], course.unbroken[..., None]
+            _HORIZONS, state.age[..., None], earlier[..., _AGE, _THEN], state.unbroken[..., None]
         )
         scale = usable / hindsight.scales
         return (moved - expected) * scale, expected * scale
 
     def _device_errors(self, signals: Signals, reservoir_before_u: Floats) -> Floats:
+        """Return the errors of dose, reservoir and timing in units of their usual size; NaN if unknown."""
         stats = self._calibration.stats
         ratios = np.maximum(_columns(*signals.delays_ms), 1e-3) / stats.delays_ms
         return _columns(
             dose_error_u(signals) / stats.dose_tolerance_u,
             reservoir_error_u(signals, reservoir_before_u) / stats.reservoir_tolerance_u,
-            np.fmax.reduce(np.abs(np.log(ratios)), axis=-1) / 0.5,
+            np.fmax.reduce(np.abs(np.log(ratios)), axis=-1) / _USUAL_LOG_DELAY,
+        )
+
+    def _recent_terms(
+        self, signals: Signals, state: GlucoseState, errors: Floats, expected: Floats, moved: Floats
+    ) -> tuple[dict[str, Floats], dict[str, Floats]]:
+        """Return each term of `_usual_terms` at the steps of the last four hours, and its running means."""
+        error, error_30_min, error_120_min = (_at(errors, horizon) for horizon in (5, 30, 120))
+        move, usual_error = _at(moved, 5), self._calibration.hindsight.scales[0]
+        terms: dict[str, Floats | Flags] = {
+            "error": error,
+            "error_squared": error**2,
+            "error_30_min_squared": error_30_min**2,
+            "response_30_min": error_30_min * _at(expected, 30),
+            "response_120_min": error_120_min * _at(expected, 120),
+            "level": state.level,
+            "level_squared": state.level**2,
+            "dropout": state.age == 1,
+            "basal": known(signals.basal_u / self._calibration.stats.basal_u - 1),
+            "flat": (state.age == 0) & (np.abs(move) < _FLAT_LEVEL),
+            # At the middle of the step, a unit of level is a quarter of the glucose.
+            "error_mg_dl": error * usual_error * to_mg_dl(state.level - move / 2) / 4,
+        }
+        recent = self._averaged.extend(_columns(*(terms[name] for name in self._terms)))
+        means = recent @ _MEANS
+        return (
+            {name: recent[..., index, :] for index, name in enumerate(self._terms)},
+            {name: means[..., index, :] for index, name in enumerate(self._terms)},
         )
 
 
-def _texture(errors_mg_dl: Floats) -> list[Floats]:
-    """The grain of the last hours' one-step errors, in which a forger's noise differs from a sensor's.
+def _usual_terms(stats: PatientStats) -> dict[str, float]:
+    """Return the terms whose recent values are kept, each with the value that it has before any step."""
+    return {
+        "error": 0,
+        "error_squared": 1,
+        "error_30_min_squared": 1,
+        "response_30_min": 0,
+        "response_120_min": 0,
+        "level": stats.level,
+        "level_squared": stats.level**2,
+        "dropout": 0,
+        "basal": 0,
+        "flat": 0,
+        "error_mg_dl": 0,
+    }
 
-    Their typical size, that of their changes, and how each follows from the one before.
-    """
-    size = np.log1p(np.abs(errors_mg_dl)) @ _MEANS[:, 1:]
-    change = np.log1p(np.abs(np.diff(errors_mg_dl))) @ _MEANS[1:, 1:]
-    products = (errors_mg_dl[..., 1:] * errors_mg_dl[..., :-1]) @ _MEANS[1:, 2:]
-    return [4 * size - 5.5, 4 * change - 6, 4 * products / (errors_mg_dl**2 @ _MEANS[:, 2:] + 1)]
+
+def _texture(errors_mg_dl: Floats) -> dict[str, Floats]:
+    """Return the three groups of features that describe the noise in the last hours' one-step errors."""
+    from_60_min, from_120_min = (_MEANS[:, _MEANS_MIN.index(shortest) :] for shortest in (60, 120))
+    size = np.log1p(np.abs(errors_mg_dl)) @ from_60_min
+    # Pairs of neighbouring errors are one fewer than the errors.
+    change = np.log1p(np.abs(np.diff(errors_mg_dl))) @ from_60_min[1:]
+    products = (errors_mg_dl[..., 1:] * errors_mg_dl[..., :-1]) @ from_120_min[1:]
+    return {
+        "noise_size": 4 * size - 5.5,
+        "noise_change": 4 * change - 6,
+        "noise_autocorrelation": 4 * products / (errors_mg_dl**2 @ from_120_min + 1),
+    }
+
+
+def _at(by_horizon: Floats, horizon_min: int) -> Floats:
+    """Select one horizon from the last axis."""
+    return by_horizon[..., _HORIZONS_MIN.index(horizon_min)]
+
+
+def _over(means: Floats, length_min: int) -> Floats:
+    """Select the running mean of one length from the last axis."""
+    return means[..., _MEANS_MIN.index(length_min)]
+
+
+def _pick(values: Floats, axis_min: Sequence[int], *wanted_min: int) -> Floats:
+    """Select several entries from the last axis, whose entries stand for the minutes in `axis_min`."""
+    return values[..., [axis_min.index(each) for each in wanted_min]]
 
 
 def _columns(*series: Floats | Flags) -> Floats:

@@ -5,7 +5,7 @@ A filter is an array (channel, step), oldest step first.
 
 import numpy as np
 
-from isletguard.core.signals import STEPS_PER_HOUR, Floats
+from isletguard.core.signals import STEP_MIN, STEPS_PER_HOUR, Floats
 
 LEVEL, INSULIN, CARBS, LOW = range(4)
 CHANNELS = 4
@@ -24,6 +24,8 @@ _PEAKS = (
     (LOW, 7),
 )
 DRIVERS = len(_PEAKS)
+_INPUT_NAMES = {INSULIN: "insulin", CARBS: "carbs", LOW: "low_treatment"}
+DRIVER_NAMES = tuple(f"{_INPUT_NAMES[channel]}_{STEP_MIN * peak}_min" for channel, peak in _PEAKS)
 
 
 def _filter(channel: int, response: Floats, ago: int = 0) -> Floats:
