@@ -5,10 +5,10 @@ import pytest
 
 from isletguard.analyses.reproduce import tables
 from isletguard.analyses.reproduce.cohorts import simulate
+from isletguard.analyses.reproduce.config import VARIATIONS, ReproductionConfig
 from isletguard.analyses.reproduce.experiments import run_experiments
 from isletguard.analyses.reproduce.game import Game, solve
 from isletguard.analyses.reproduce.pipeline import TABLE_V
-from isletguard.analyses.reproduce.plan import VARIATIONS, ReproductionConfig
 from isletguard.analyses.reproduce.results import Reproduction
 from isletguard.analyses.reproduce.view import ANALYSIS
 from isletguard.clients.population import for_paper

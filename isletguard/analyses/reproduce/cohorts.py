@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from isletguard.analyses.reproduce.plan import SpanSizes
+from isletguard.analyses.reproduce.config import SpanSizes
 from isletguard.core.dosing import Therapy
 from isletguard.core.seeds import stream
 from isletguard.core.signals import STEPS_PER_DAY, Signals

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from isletguard.analyses.reproduce.cohorts import DeviceGroup, simulate
+from isletguard.analyses.reproduce.config import ReproductionConfig
 from isletguard.analyses.reproduce.federations import FederationConfig, train
 from isletguard.analyses.reproduce.measuring import ModelBenchmark
-from isletguard.analyses.reproduce.plan import ReproductionConfig
 from isletguard.analyses.reproduce.results import Experiments, Sensitivity, Trial
 from isletguard.core.progress import Stage, in_threads
 

@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
+from isletguard.analyses.reproduce.config import VARIATIONS, ReproductionConfig, SpanSizes
 from isletguard.analyses.reproduce.game import Game
-from isletguard.analyses.reproduce.plan import VARIATIONS, ReproductionConfig, SpanSizes
 from isletguard.analyses.reproduce.results import Reproduction
 from isletguard.clients.population import TEST_BLOCKS, TRAINING_BLOCKS, VALIDATION_BLOCKS
 from isletguard.core.errors import InputError

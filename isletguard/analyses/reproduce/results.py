@@ -2,8 +2,8 @@
 
 from typing import Literal
 
+from isletguard.analyses.reproduce.config import ReproductionConfig, Variation
 from isletguard.analyses.reproduce.game import Solution
-from isletguard.analyses.reproduce.plan import ReproductionConfig, Variation
 from isletguard.core.values import Value
 from isletguard.fl.metrics import Scores
 from isletguard.fl.network import Backbone

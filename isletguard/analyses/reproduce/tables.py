@@ -5,8 +5,8 @@ from operator import attrgetter
 from statistics import mean, stdev
 
 from isletguard.analyses.reproduce import published
+from isletguard.analyses.reproduce.config import Variation
 from isletguard.analyses.reproduce.game import Solution
-from isletguard.analyses.reproduce.plan import Variation
 from isletguard.analyses.reproduce.results import Experiments, Footprint, Reproduction
 from isletguard.display.table import Table, percent
 from isletguard.fl.detectors.paper.tampering import FEATURES
