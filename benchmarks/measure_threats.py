@@ -16,7 +16,8 @@ from typing import get_args
 import numpy as np
 from sklearn.datasets import load_breast_cancer, load_wine
 
-from isletguard.analyses.threats.analysis import FormalAnalysis, ThreatRequest
+from isletguard.analyses.threats.analysis import FormalAnalysis
+from isletguard.analyses.threats.config import FormalAnalysisConfig
 from isletguard.analyses.threats.dosing_case import dosing_readings
 from isletguard.analyses.threats.fitting import Fitted, accepted_share
 from isletguard.analyses.threats.readings import Readings
@@ -80,7 +81,7 @@ def time_queries(options: argparse.Namespace) -> None:
     )
     for name in options.sets:
         data, started = SETS[name](options.seed), time.process_time()
-        request = ThreatRequest(seed=options.seed, rows=options.queries)
+        request = FormalAnalysisConfig(seed=options.seed, rows=options.queries)
         analysis = FormalAnalysis(data, request, lambda *_: nullcontext(lambda: None))
         fit_s = time.process_time() - started
         goals = [goal for _, goal in analysis.goals()]
@@ -124,7 +125,7 @@ def measure_acceptance(options: argparse.Namespace) -> None:
         for kind in get_args(AnomalyKind):
             own, others = [], []
             for seed, data in tables.items():
-                labels = Fitted.of(data, kind, ThreatRequest().accept, seed, lambda: None).labels()
+                labels = Fitted.of(data, kind, FormalAnalysisConfig().accept, seed, lambda: None).labels()
                 own.append(accepted_share(labels))
                 others.append(np.mean([each.others_accepted_share for each in labels]))
             line(name, kind, f"{np.mean(own):.1%}", f"{min(own):.1%}", f"{np.mean(others):.1%}")

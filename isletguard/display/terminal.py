@@ -22,10 +22,13 @@ def printable(text: str) -> str:
 
 
 def with_flags(message: str) -> str:
-    """Respell the arguments that a library message names (see `core.errors`) as command-line flags."""
+    """Respell the arguments that a library message names (see `core.errors`) as command-line flags.
+
+    A flag does not name its unit, so `timeout_s=` becomes --timeout.
+    """
 
     def flag(argument: re.Match[str]) -> str:
-        name, value = "--" + argument[1].replace("_", "-"), argument[2]
+        name, value = "--" + argument[1].removesuffix("_s").replace("_", "-"), argument[2]
         return name if value in ("", "True") else f"{name} {value}"
 
     return re.sub(r"`([a-z][a-z_]*)=([^`]*)`", flag, message)

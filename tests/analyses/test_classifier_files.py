@@ -155,7 +155,7 @@ def test_one_file_is_tested_on_the_last_rows_of_each_label(tmp_path):
 @pytest.mark.parametrize(
     ("training", "test", "columns", "cause"),
     [
-        ("a,b\n1,2\n", PLAIN, Columns(), "name its labels with --label"),
+        ("a,b\n1,2\n", PLAIN, Columns(), "name its labels with `label=`"),
         (PLAIN, PLAIN, Columns("kind"), "no column kind"),
         (PLAIN, PLAIN, Columns(ignored=["id"]), "no column id"),
         (PLAIN, PLAIN, Columns(ignored=["rate", "port"]), "no column of numbers or categories"),

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from isletguard.analyses.reproduce.pipeline import read_plan
+from isletguard.analyses.reproduce.pipeline import read_config
 from isletguard.fl.detectors.paper.spec import PaperSpec
 from isletguard.run.config import read_settings
 from isletguard.run.settings import Settings
@@ -39,7 +39,7 @@ def test_bad_input_is_refused_before_a_folder_is_made(tmp_path, arguments, cause
 def test_a_file_changes_only_the_conditions_that_it_names(tmp_path):
     config = tmp_path / "mine.toml"
     config.write_text("seed = 7\nconditions.jitter = 0.05\n")
-    plan = read_plan(config, seed=None, seeds=2, rounds=4, vary=False)
+    plan = read_config(config, seed=None, seeds=2, rounds=4, vary=False)
     assert plan.conditions == LABORATORY.model_copy(update={"jitter": 0.05})
     assert (plan.seeds, plan.rounds, plan.variations) == ((7, 8), 4, ())
     config.write_text("clients = 3\n")

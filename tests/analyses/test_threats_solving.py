@@ -8,7 +8,8 @@ import pytest
 import shapely
 from sklearn.tree import DecisionTreeClassifier
 
-from isletguard.analyses.threats.analysis import FormalAnalysis, ThreatRequest
+from isletguard.analyses.threats.analysis import FormalAnalysis
+from isletguard.analyses.threats.config import FormalAnalysisConfig
 from isletguard.analyses.threats.decisions import last_to_the_left
 from isletguard.analyses.threats.hulls import Hulls
 from isletguard.analyses.threats.readings import Readings
@@ -26,7 +27,9 @@ def analysis(**request):
     labels = np.arange(360) % 3
     values = (centres[labels] + stream(0, "clouds").normal(0, 4, (360, 3))) * (1, -0.01, 50)
     readings = Readings(SENSORS, ["x", "y", "z"], values, labels, np.arange(360))
-    request = ThreatRequest(**{"max_change": CHANGE, "rows": 2, "compare": False, "timeout_s": 600} | request)
+    request = FormalAnalysisConfig(
+        **{"max_change": CHANGE, "rows": 2, "compare": False, "timeout_s": 600} | request
+    )
     return FormalAnalysis(readings, request, lambda *_: nullcontext(lambda: None))
 
 

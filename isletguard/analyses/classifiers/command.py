@@ -55,21 +55,20 @@ def classifiers(
 ) -> None:
     """Compare Ahmad and Shah's fifteen classifiers and one more, on labelled files or a run's windows."""
     run, asked = _run_and_names(words or [], only or [], on_files=train is not None)
-    chosen = names.chosen(asked, names.NAMES_ON_A_RUN if run else names.NAMES)
     if run and (test or label or normal or ignore or categorical):
         raise InputError("--test, --label, --normal, --ignore and --categorical are for files, not for a run")
     output = Output.of(run, out, as_json)
 
-    from isletguard.analyses.classifiers import pipeline as job
+    from isletguard.analyses.classifiers import pipeline
     from isletguard.analyses.classifiers.reading import Columns
     from isletguard.analyses.classifiers.view import ANALYSIS
 
     if output.run:
-        comparison = job.on_run(output.run, chosen, sample, seed or 0)
+        comparison = pipeline.on_run(output.run, asked, sample, seed or 0)
     else:
         assert train
         columns = Columns(label, normal or (), ignore or (), categorical or ())
-        comparison = job.on_files(train, test, columns, chosen, sample, seed or 0)
+        comparison = pipeline.on_files(train, test, columns, asked, sample, seed or 0)
     output.deliver(ANALYSIS, comparison)
 
 

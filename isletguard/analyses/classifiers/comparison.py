@@ -50,11 +50,11 @@ def check(data: TrainTestData, names: Collection[str]) -> None:
             f"attacks, but has {len(data.training) - attacks:,} and {attacks:,}"
         )
     if not len(data.test):
-        raise InputError("no label has enough rows to hold some out; give a file as --test")
+        raise InputError("no label has enough rows to hold some out; give a file as `test=`")
     if len(data.training) > MAX_QUADRATIC_ROWS and (slow := [name for name in QUADRATIC if name in names]):
         raise InputError(
             f"{len(data.training):,} training rows are over the limit of {MAX_QUADRATIC_ROWS:,} for "
-            f"{', '.join(slow)}; take fewer with --sample, or other classifiers with --only"
+            f"{', '.join(slow)}; take fewer with `sample=`, or other classifiers with `only=`"
         )
 
 
@@ -106,7 +106,7 @@ def _fit(name: str, candidate: Candidate, rows: Floats, malicious: Flags) -> Non
     except ValueError as error:
         # AdaBoost, for one, gives up if its first stump is no better than chance.
         cause = str(error).partition("\n")[0]
-        raise InputError(f"{name} cannot learn these rows ({cause}); name others with --only") from error
+        raise InputError(f"{name} cannot learn these rows ({cause}); name others with `only=`") from error
 
 
 def judged(outcome: ClassifierRun, test: LabelledRows) -> ClassifierResult:

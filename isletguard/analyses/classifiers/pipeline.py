@@ -14,7 +14,7 @@ from isletguard.analyses.classifiers.comparison import (
     compare,
 )
 from isletguard.analyses.classifiers.models import Candidate, candidates
-from isletguard.analyses.classifiers.names import BILSTM, BILSTM_RETRAINED
+from isletguard.analyses.classifiers.names import BILSTM, BILSTM_RETRAINED, NAMES, NAMES_ON_A_RUN, chosen
 from isletguard.analyses.classifiers.reading import Columns, read_data
 from isletguard.analyses.classifiers.results import ClassifierComparison
 from isletguard.analyses.classifiers.rows import LabelledRows, TrainTestData
@@ -27,8 +27,9 @@ TRAINING_WINDOWS, TEST_WINDOWS = 5_000, 10_000
 
 
 def on_files(
-    training: Path, test: Path | None, columns: Columns, names: Sequence[str], sample: int | None, seed: int
+    training: Path, test: Path | None, columns: Columns, only: Sequence[str], sample: int | None, seed: int
 ) -> ClassifierComparison:
+    names = chosen(only, NAMES)
     data = read_data(training, test, columns)
     if sample:
         data = replace(data, training=data.training.sample(sample, stream(seed, "sample")))
@@ -37,16 +38,16 @@ def on_files(
     return compare(data, field, "files", seed, _runner(field))
 
 
-def on_run(folder: RunFolder, names: Sequence[str], sample: int | None, seed: int) -> ClassifierComparison:
+def on_run(folder: RunFolder, only: Sequence[str], sample: int | None, seed: int) -> ClassifierComparison:
     from isletguard.analyses.classifiers import bilstm
     from isletguard.analyses.classifiers.windows import Windows
     from isletguard.fl.detectors.manifest import Detector
     from isletguard.run.devices import device_folders
     from isletguard.run.summary import Summary
 
-    count = sample or TRAINING_WINDOWS
+    names, count = chosen(only, NAMES_ON_A_RUN), sample or TRAINING_WINDOWS
     if count > MAX_QUADRATIC_ROWS:
-        raise InputError(f"--sample is over the limit of {MAX_QUADRATIC_ROWS:,} windows of a run")
+        raise InputError(f"`sample=` is over the limit of {MAX_QUADRATIC_ROWS:,} windows of a run")
     settings, detector = Summary.load(folder).config, Detector.load(folder.detector)
     design, models = detector.manifest.design, detector.models()
     folders = device_folders(settings, folder)

@@ -89,8 +89,8 @@ def _header(path: Path, published_name: str, label: str | None) -> tuple[Header,
     if implied := nsl_kdd.implied_header(lines):
         return implied, nsl_kdd.LABEL
     if label:
-        raise InputError(f"{path} has no column {label}, which --label names")
-    raise InputError(f"{path} is not NSL-KDD and has no column label or class; name its labels with --label")
+        raise InputError(f"{path} has no column {label}, which `label=` names")
+    raise InputError(f"{path} is not NSL-KDD and has no column label or class; name its labels with `label=`")
 
 
 def _member(path: Path, published_name: str) -> str | None:
@@ -134,7 +134,7 @@ def _identifies_rows(words: Texts) -> bool:
 def _numbers(table: InputTable, name: str) -> Floats:
     values, text = table.numbers_and_text(name)
     if text.any():
-        raise table.error(name, text, f"is not a number; correct it, or give --categorical {name}")
+        raise table.error(name, text, f"is not a number; correct it, or give `categorical={name}`")
     # Flow meters write Infinity for a rate over no time.
     return np.where(np.abs(values) < HUGE, values, np.nan)
 
@@ -145,7 +145,7 @@ def _labels(table: InputTable, name: str, normal: Collection[str]) -> Texts:
         raise InputError(f"{table.path}: {name} has more than the limit of {MAX_LABELS} different labels")
     if (absent := np.isin(labels, list(_NO_LABEL - set(map(_label, normal))))).any():
         label = labels[absent][0]
-        way_out = f"delete the row, or give --normal {label!r} if it is no attack"
+        way_out = f"delete the row, or give `normal={label!r}` if it is no attack"
         raise table.error(name, absent, f"is {'unknown' if label else 'empty'}; {way_out}")
     return labels
 
@@ -172,7 +172,7 @@ def _normal_labels(labels: Texts, named: Sequence[str], path: Path) -> list[str]
     usual = [label for label in NORMAL_LABELS if label in present]
     if len(usual) != 1:
         raise InputError(
-            f"{path}: say with --normal which of the labels {_some(usual or present)} means no attack"
+            f"{path}: say with `normal=` which of the labels {_some(usual or present)} means no attack"
         )
     return usual
 

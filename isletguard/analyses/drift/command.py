@@ -1,9 +1,8 @@
 """isletguard drift"""
 
-import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -12,9 +11,6 @@ from isletguard.commands.results import Output
 from isletguard.core.errors import InputError
 from isletguard.display.progress import StageTimer, working
 from isletguard.display.terminal import say
-
-if TYPE_CHECKING:
-    from isletguard.analyses.drift.plan import DriftConfig
 
 
 def drift(
@@ -84,47 +80,30 @@ def drift(
         raise InputError(f"--predictions brings its own stream; drop {other}")
     if not predictions and (delta or caution):
         raise InputError("--delta and --caution go with --predictions")
-    for name, value in (("delta", delta), ("caution", caution), ("sensitivity", sensitivity)):
-        if value is not None and math.isnan(value):
-            raise InputError(f"--{name} must be a number")
     output = Output.of(run, out, as_json)
     if predictions:
         _in_predictions(predictions, delta, caution or 1, output)
     else:
-        _in_simulation(_plan(given | {"seed": seed or 0}), output)
+        _in_simulation(given | {"seed": seed or 0}, output)
 
 
 def _in_predictions(path: Path, delta: float | None, caution: float, output: Output) -> None:
-    from isletguard.analyses.drift.predictions import find_drift, read_predictions
+    from isletguard.analyses.drift.predictions import drift_in_predictions
     from isletguard.analyses.drift.view import ANALYSIS
-    from isletguard.monitor.drift import SCALES
 
     with working("drift"):
-        found = find_drift(read_predictions(path), [scale.adjusted(delta, caution) for scale in SCALES])
+        found = drift_in_predictions(path, delta, caution)
     output.deliver(ANALYSIS, found)
-    for warning in found.warnings if output.as_json else ():
-        say(warning)
+    if output.as_json:  # otherwise the tables show them
+        for warning in found.warnings:
+            say(warning)
 
 
-def _plan(given: Mapping[str, object]) -> "DriftConfig":
-    from isletguard.analyses.drift.plan import KNOWN_ATTACKS, DriftConfig
-    from isletguard.simulator.attacks import KINDS
-    from isletguard.simulator.patients import cohort
+def _in_simulation(settings: Mapping[str, object], output: Output) -> None:
+    from isletguard.analyses.drift.plan import DriftConfig
 
-    plan = DriftConfig.model_validate(given)
-    cohort([plan.patient])
-    kind = str(plan.new_attack).lower().replace("-", "_")
-    new = [each for each in (*KINDS, "none") if each not in KNOWN_ATTACKS]
-    if kind not in new:
-        raise InputError(
-            f"{plan.new_attack!r} is no attack that the classifiers have yet to meet; use {', '.join(new)}"
-        )
-    return plan.model_copy(
-        update={"patient": plan.patient.lower(), "new_attack": None if kind == "none" else kind}
-    )
+    config = DriftConfig.parse(**settings)
 
-
-def _in_simulation(plan: "DriftConfig", output: Output) -> None:
     from isletguard.fl.detectors.manifest import Detector
 
     detector, stage = Detector.load(output.run.detector) if output.run else None, StageTimer()
@@ -132,4 +111,4 @@ def _in_simulation(plan: "DriftConfig", output: Output) -> None:
         from isletguard.analyses.drift.pipeline import experiment
         from isletguard.analyses.drift.view import ANALYSIS
 
-    output.deliver(ANALYSIS, experiment(plan, detector, stage))
+    output.deliver(ANALYSIS, experiment(config, detector, stage))

@@ -1,7 +1,13 @@
 """What a drift experiment simulates: whose stream, how long, and what changes in it."""
 
+import math
+from typing import Self
+
+from isletguard.core.errors import InputError
 from isletguard.core.signals import STEPS_PER_DAY
 from isletguard.core.values import Value
+from isletguard.simulator.attacks import KINDS
+from isletguard.simulator.patients import cohort
 
 # The classifiers are trained on these: three that show at once, and two that creep in.
 KNOWN_ATTACKS = ("bias_up", "drift_up", "dropped", "overdose", "stop_concealed")
@@ -17,6 +23,27 @@ class DriftConfig(Value):
     attacks_per_day: int = 2
     new_attack: str | None = "spikes"
     sensitivity: float = 0.5  # to insulin in the last phase, times the usual
+
+    @classmethod
+    def parse(cls, **settings: object) -> Self:
+        """Check a user's settings, and return them in their usual spelling.
+
+        The patient must exist. `new_attack` must be none of KNOWN_ATTACKS, and may be "none".
+        """
+        if isinstance(sensitivity := settings.get("sensitivity"), float) and math.isnan(sensitivity):
+            raise InputError("`sensitivity=` must be a number")
+        config = cls.model_validate(settings)
+        cohort([config.patient])  # refuses an unknown name
+        kind = str(config.new_attack).lower().replace("-", "_")
+        new = [each for each in (*KINDS, "none") if each not in KNOWN_ATTACKS]
+        if kind not in new:
+            raise InputError(
+                f"{config.new_attack!r} is no attack that the classifiers have yet to meet; "
+                f"use {', '.join(new)}"
+            )
+        return config.model_copy(
+            update={"patient": config.patient.lower(), "new_attack": None if kind == "none" else kind}
+        )
 
     @property
     def days(self) -> int:

@@ -1,5 +1,6 @@
 """Reads two classifiers' labels from a user's table, and finds drift in them."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from isletguard.analyses.drift.explaining import commonest, explain
 from isletguard.analyses.drift.results import PredictionDrift, Stretch
 from isletguard.core.errors import InputError
 from isletguard.core.signals import Integers
-from isletguard.monitor.drift import DriftDetector, Scale
+from isletguard.monitor.drift import SCALES, DriftDetector, Scale
 from isletguard.records.tables import MISSING, InputTable, Texts, header_with
 
 COLUMNS = ("first", "second")
@@ -32,6 +33,17 @@ class Predictions:
     second: Texts
     rows: Integers
     lines: Integers  # of every row, with or without labels
+
+
+def drift_in_predictions(path: Path, delta: float | None = None, caution: float = 1) -> PredictionDrift:
+    """Find drift in a table whose columns `first` and `second` hold two classifiers' labels.
+
+    `delta` is the rise in disagreement to tolerate, and `caution` multiplies the test's threshold.
+    """
+    for name, value in (("delta", delta), ("caution", caution)):
+        if value is not None and math.isnan(value):
+            raise InputError(f"`{name}=` must be a number")
+    return find_drift(read_predictions(path), [scale.adjusted(delta, caution) for scale in SCALES])
 
 
 def read_predictions(path: Path) -> Predictions:

@@ -47,26 +47,24 @@ def evaluate(
     as_json: options.Json = False,
 ) -> None:
     """Attack patients outside the run in the closed loop, and judge the detector beside its baselines."""
+    from isletguard.analyses.evaluate.standard_cases import check_sizes
     from isletguard.commands.results import Output
     from isletguard.run.folder import RunFolder
 
     if traces and records:
         raise InputError("give --traces or --records, not both")
     paths = options.files_after("--records" if records else "--traces", traces or records, files)
-    if (paths and days) or (traces and episodes):
-        raise InputError(
-            "files bring their own days, and traces their own episodes; drop --days or --episodes"
-        )
+    check_sizes("traces" if traces else "records" if records else "simulation", days, episodes)
     output = Output.of(run, out, as_json)
 
-    from isletguard.analyses.evaluate import pipeline as job
+    from isletguard.analyses.evaluate import pipeline
     from isletguard.analyses.evaluate.view import ANALYSES
     from isletguard.commands.people import read_people
     from isletguard.display.progress import StageTimer
 
     people = read_people(paths, dates, unit, zone, columns) if records else {}
-    request = job.EvaluationRequest(
+    request = pipeline.EvaluationRequest(
         seed or 0, paths if traces else (), people, detector, leave_out, retrain, days, episodes
     )
-    evaluation = job.evaluate(RunFolder(run), request, StageTimer())
+    evaluation = pipeline.evaluate(RunFolder(run), request, StageTimer())
     output.deliver(ANALYSES[evaluation.source], evaluation)

@@ -8,7 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from isletguard.analyses.evaluate.cases import Case, first_hazards
+from isletguard.analyses.evaluate.results import CaseSource
 from isletguard.core.dosing import Therapy
+from isletguard.core.errors import InputError
 from isletguard.core.seeds import stream
 from isletguard.core.signals import STEPS_PER_DAY
 from isletguard.fl.detectors.episodes.attack_episodes import EPISODE_STEPS, AttackEpisodes, LabelledHistory
@@ -24,6 +26,14 @@ EPISODES_PER_KIND = 12  # for each patient
 INJECTIONS_PER_KIND = 40  # for each real record
 LEFT_OUT = "held"
 _PUBLISHED, _FEWEST_PATIENTS = 30, 10
+
+
+def check_sizes(source: CaseSource, days: int | None, episodes: int | None) -> None:
+    """Refuse a number of days or of episodes that this source of cases would ignore."""
+    if (source != "simulation" and days) or (source == "traces" and episodes):
+        raise InputError(
+            "files bring their own days, and traces their own episodes; drop `days=` or `episodes=`"
+        )
 
 
 def outside_patients(clients: int) -> list[str]:

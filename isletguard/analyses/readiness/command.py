@@ -10,7 +10,6 @@ from isletguard.commands import options, reading
 from isletguard.core.errors import InputError
 
 _LONGEST_WINDOW = 288
-_GOAL_LIMITS = (1e-30, 1e30)
 
 
 class EstimatorChoice(StrEnum):
@@ -99,14 +98,9 @@ def readiness(
     for name, value in {**goal, **log, **criterion, "noise": noise}.items():
         if value is not None and name not in usable.get(source, {*goal, *criterion, "noise"}):
             raise InputError(f"--{name} does not apply to {source}")
-    for name, amount in goal.items():
-        if amount is not None and not _GOAL_LIMITS[0] <= amount <= _GOAL_LIMITS[1]:
-            raise InputError(f"--{name} must be a number above 0, not {amount:g}")
-    if threshold is not None and not 0 < threshold < 1:
-        raise InputError(f"--threshold must lie between 0 and 1, not {threshold:g}")
     output = Output.of(run, out, as_json)
 
-    from isletguard.analyses.readiness import pipeline as job
+    from isletguard.analyses.readiness import pipeline
     from isletguard.analyses.readiness.compliance import Criterion
     from isletguard.analyses.readiness.results import ComplianceAssessment, Readiness
     from isletguard.analyses.readiness.view import ANALYSIS
@@ -115,16 +109,20 @@ def readiness(
     result: Readiness | ComplianceAssessment
     usual = Criterion()
     judged_by = Criterion(
-        threshold or usual.threshold, window or usual.window, (estimator or EstimatorChoice.BETA).value
+        usual.threshold if threshold is None else threshold,
+        window or usual.window,
+        (estimator or EstimatorChoice.BETA).value,
     )
     if output.run:
-        result = job.of_run(output.run, target, budget)
+        result = pipeline.of_run(output.run, target, budget)
     elif failures:
-        result = job.of_log(failures, job.log_reading(column, start, end, dates), target, budget, say)
+        result = pipeline.of_log(
+            failures, pipeline.log_options(column, start, end, dates), target, budget, say
+        )
     elif compliance:
-        result = job.of_judgements(compliance, judged_by, seed or 0)
+        result = pipeline.of_judgements(compliance, judged_by, seed or 0)
     else:
-        result = job.of_experiment(
+        result = pipeline.of_experiment(
             judged_by, (noise or NoiseChoice.NONE).value, target, budget, seed or 0, StageTimer()
         )
     output.deliver(ANALYSIS, result)

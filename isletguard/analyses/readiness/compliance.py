@@ -20,6 +20,7 @@ from isletguard.analyses.readiness.results import (
     Risks,
     RocPoint,
 )
+from isletguard.core.errors import InputError
 from isletguard.core.signals import Flags, Floats
 
 FEWEST_WINDOWS = 10
@@ -34,6 +35,10 @@ class Criterion:
     threshold: float = 0.75
     window: int = 36
     estimator: BetaEstimator = "beta"
+
+    def __post_init__(self) -> None:
+        if not 0 < self.threshold < 1:
+            raise InputError(f"`threshold=` must lie between 0 and 1, not {self.threshold:g}")
 
 
 class DeviceCompliance:

@@ -19,10 +19,12 @@ from isletguard.analyses.readiness.results import (
     ReleaseVerdict,
     VerdictReason,
 )
+from isletguard.core.errors import InputError
 from isletguard.core.seeds import stream
 from isletguard.core.signals import Floats
 
 BUDGET_IN_HISTORIES = 10
+_GOAL_LIMITS = (1e-30, 1e30)
 _STALLED_P = 0.005
 _FEWEST_FOR_A_FLOOR = 8
 _FEWEST_TO_BACKTEST = 2
@@ -44,6 +46,11 @@ class ReliabilityGoal:
     target: float | None = None
     budget: float | None = None  # the time by which the target must be met
     least_gain: float = 0.0  # early stopping's δ
+
+    def __post_init__(self) -> None:
+        for name, amount in (("target", self.target), ("budget", self.budget)):
+            if amount is not None and not _GOAL_LIMITS[0] <= amount <= _GOAL_LIMITS[1]:
+                raise InputError(f"`{name}=` must be a number above 0, not {amount:g}")
 
 
 def forecast(history: FailureHistory, goal: ReliabilityGoal) -> ReadinessForecast:

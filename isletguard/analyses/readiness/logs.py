@@ -42,40 +42,42 @@ class LogOptions:
     dates: DateOrder | None = None
 
 
-def read_log(path: Path, reading: LogOptions) -> FailureLog:
-    header, index = _header(path, reading.column)
+def read_log(path: Path, options: LogOptions) -> FailureLog:
+    header, index = _header(path, options.column)
     counts = {"count": header.find(_COUNT), "tested": header.find("^tested$")}
     table = header.read({"time": index, **counts, "other": header.other_than(index)})
     if "tested" in table and "count" not in table:
         raise InputError(f"{path} has a column tested, but no column count")
     dated = np.isnan(table.numbers_and_text("time")[0]).mean() > 0.5
-    times = _times(table, dated, reading.dates)
+    times = _times(table, dated, options.dates)
     start, end = (
-        None if text is None else _option(name, text, dated, reading.dates)
-        for name, text in (("start", reading.start), ("end", reading.end))
+        None if text is None else _option(name, text, dated, options.dates)
+        for name, text in (("start", options.start), ("end", options.end))
     )
     first, last, remarks = float(times.min()), float(times.max()), []
     if start is None and not dated:
         if first > _FAR_FROM_ZERO * (last - first) > 0:
-            raise table.error("time", times == first, "is far from 0; say with --start when watching began")
+            raise table.error("time", times == first, "is far from 0; say with `start=` when watching began")
         start = 0.0
     if start is not None and first < start:
-        raise table.error("time", times < start, "is before the start, which is 0 unless you give --start")
+        raise table.error("time", times < start, "is before the start, which is 0 unless you give `start=`")
     if end is not None and end < last:
-        raise table.error("time", times > end, "is after --end")
+        raise table.error("time", times > end, "is after `end=`")
     history: FailureHistory
     if "count" in table:
         if end is not None:
             raise InputError(
-                "counts end with their last interval; drop --end, or add a row with a count of 0"
+                "counts end with their last interval; drop `end=`, or add a row with a count of 0"
             )
         history = _counted(table, times, start)
         if start is None:
-            remarks.append("The first interval is taken to be as long as the second; --start says otherwise.")
+            remarks.append(
+                "The first interval is taken to be as long as the second; `start=` says otherwise."
+            )
     else:
         history = _timed(path, np.sort(times), start, last if end is None else end)
         if start is None:
-            remarks.append("The first row starts the clock and is not counted; --start says otherwise.")
+            remarks.append("The first row starts the clock and is not counted; `start=` says otherwise.")
         if (np.diff(times) < 0).any() and (np.diff(times) > 0).any():
             remarks.append(
                 "The rows were sorted. They must be times since the start, not times between errors."
@@ -94,7 +96,7 @@ def read_judgements(path: Path, fewest: int) -> tuple[Flags, Flags]:
             raise table.error(column, wrong, "is neither 1 (judged compliant) nor 0")
         if known.sum() < fewest:
             raise InputError(
-                f"{path} has {known.sum():,} events in column {column}; this --window needs {fewest:,}"
+                f"{path} has {known.sum():,} events in column {column}; this `window=` needs {fewest:,}"
             )
         histories.append(values[known] == 1)
     return histories[0], histories[1]
@@ -105,7 +107,7 @@ def _header(path: Path, column: str | None) -> tuple[Header, int]:
     for header in chain(headers(path), lone_headers(path)):
         if (index := header.find(pattern)) is not None:
             return header, index
-    raise InputError(f"{path} has no column {column or 'time'}; name the column of times with --column")
+    raise InputError(f"{path} has no column {column or 'time'}; name the column of times with `column=`")
 
 
 def _times(table: InputTable, dated: bool, order: DateOrder | None) -> Floats:
@@ -128,7 +130,7 @@ def _option(name: str, text: str, dated: bool, order: DateOrder | None) -> float
         )
     except InputError as error:
         spelling = "a time like 2026-03-31T14:05" if dated else "a number"
-        raise InputError(f"--{name} {text[:40]!r} must be {spelling}, as the log's times are") from error
+        raise InputError(f"`{name}=` {text[:40]!r} must be {spelling}, as the log's times are") from error
 
 
 def _timed(path: Path, times: Floats, start: float | None, end: float) -> FailureTimes:

@@ -19,13 +19,16 @@ from isletguard.run.summary import Summary
 
 
 def _goal_per_event(target: float | None, budget: float | None) -> ReliabilityGoal:
+    goal = ReliabilityGoal(target, budget, published.LEAST_GAIN)
     if target and target >= 1:
-        raise InputError(f"--target is a share of events, such as 0.015 for 1.5%, so it cannot be {target:g}")
-    return ReliabilityGoal(target, budget, published.LEAST_GAIN)
+        raise InputError(
+            f"`target=` is a share of events, such as 0.015 for 1.5%, so it cannot be {target:g}"
+        )
+    return goal
 
 
 def of_run(folder: RunFolder, target: float | None, budget: float | None) -> Readiness:
-    goal = _goal_per_event(target or published.TARGET, budget)
+    goal = _goal_per_event(published.TARGET if target is None else target, budget)
     rounds = [each for each in Summary.load(folder).rounds if each.tier is Tier.CLASSIFIER]
     scored = {
         each.round: test
@@ -46,15 +49,17 @@ def of_run(folder: RunFolder, target: float | None, budget: float | None) -> Rea
     )
 
 
-def log_reading(column: str | None, start: str | None, end: str | None, dates: str | None) -> LogOptions:
+def log_options(column: str | None, start: str | None, end: str | None, dates: str | None) -> LogOptions:
     return LogOptions(column, start, end, ReadOptions.parse(dates).dates)
 
 
 def of_log(
-    path: Path, reading: LogOptions, target: float | None, budget: float | None, remark: Callable[[str], None]
+    path: Path, options: LogOptions, target: float | None, budget: float | None, remark: Callable[[str], None]
 ) -> Readiness:
-    log = read_log(path, reading)
-    goal = _goal_per_event(target, budget) if log.per_event else ReliabilityGoal(target, budget)
+    goal = ReliabilityGoal(target, budget)
+    log = read_log(path, options)
+    if log.per_event:
+        goal = _goal_per_event(target, budget)
     for each in log.remarks:
         remark(each)
     return Readiness(
@@ -81,7 +86,7 @@ def of_experiment(
     seed: int,
     stage: StageTimer,
 ) -> Readiness:
-    goal = _goal_per_event(target or published.TARGET, budget)
+    goal = _goal_per_event(published.TARGET if target is None else target, budget)
     from isletguard.analyses.readiness.experiment import LEADING, ReadinessConfig, run_experiment
 
     experiment = run_experiment(ReadinessConfig(seed, criterion, goal, noise), stage)

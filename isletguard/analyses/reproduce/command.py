@@ -35,15 +35,13 @@ def reproduce(
     as_json: options.Json = False,
 ) -> None:
     """Repeat the main paper's experiments and its game, and show our figures beside its own."""
-    from isletguard.analyses.reproduce.game import solve
-    from isletguard.analyses.reproduce.pipeline import ReproductionFolder, read_game, read_plan
-    from isletguard.analyses.reproduce.results import Reproduction
+    from isletguard.analyses.reproduce import pipeline
     from isletguard.analyses.reproduce.view import ANALYSIS
     from isletguard.commands.results import show
     from isletguard.display.progress import StageTimer
 
-    plan = read_plan(config, seed, seeds, rounds, sensitivity)
-    game = read_game(
+    experiments = pipeline.read_config(config, seed, seeds, rounds, sensitivity)
+    game = pipeline.read_game(
         change_rate=change_rate,
         prediction_rate=prediction_rate,
         honest=honest,
@@ -53,13 +51,8 @@ def reproduce(
         weight_change=weight_change,
         traced_change=traced_change,
     )
-    folder, stage, experiments = ReproductionFolder.create(out), StageTimer(), None
-    if train:
-        with stage("load"):
-            from isletguard.analyses.reproduce.experiments import run_experiments
-        experiments = run_experiments(plan, stage)
-
-    reproduction = Reproduction(experiments=experiments, game=solve(game), seconds=stage.seconds)
+    folder = pipeline.ReproductionFolder.create(out)
+    reproduction = pipeline.reproduce(experiments if train else None, game, StageTimer())
     folder.write_results(reproduction)
     folder.write_page(ANALYSIS.page(reproduction))
     show(reproduction, ANALYSIS.tables(reproduction), as_json, page=folder.page)

@@ -8,17 +8,18 @@ from typing import Any, Self
 from pydantic import ValidationError
 
 from isletguard.analyses.reproduce.config import VARIATIONS, ReproductionConfig, SpanSizes
-from isletguard.analyses.reproduce.game import Game
+from isletguard.analyses.reproduce.game import Game, solve
 from isletguard.analyses.reproduce.results import Reproduction
 from isletguard.clients.population import TEST_BLOCKS, TRAINING_BLOCKS, VALIDATION_BLOCKS
 from isletguard.core.errors import InputError
 from isletguard.core.files import write_atomic
+from isletguard.display.progress import StageTimer
 from isletguard.run.config import read_settings, refusal
 
 TABLE_V = SpanSizes(training=TRAINING_BLOCKS, validation=VALIDATION_BLOCKS, test=TEST_BLOCKS)
 
 
-def read_plan(
+def read_config(
     config: Path | None, seed: int | None, seeds: int, rounds: int | None, vary: bool
 ) -> ReproductionConfig:
     """Whatever detector the file names, the paper's is meant, and with it the paper's conditions."""
@@ -43,8 +44,18 @@ def read_game(**options: float | None) -> Game:
     try:
         return Game.model_validate({name: value for name, value in options.items() if value is not None})
     except ValidationError as error:
-        option = "".join(f"--{name}".replace("_", "-") for name in error.errors()[0]["loc"])
-        raise refusal(error, option) from error
+        argument = "".join(f"`{name}=`" for name in error.errors()[0]["loc"])
+        raise refusal(error, argument) from error
+
+
+def reproduce(config: ReproductionConfig | None, game: Game, stage: StageTimer) -> Reproduction:
+    """Repeat the paper's experiments and solve its game. Without a `config`, only the game is solved."""
+    experiments = None
+    if config:
+        with stage("load"):
+            from isletguard.analyses.reproduce.experiments import run_experiments
+        experiments = run_experiments(config, stage)
+    return Reproduction(experiments=experiments, game=solve(game), seconds=stage.seconds)
 
 
 @dataclass(frozen=True)
@@ -52,13 +63,13 @@ class ReproductionFolder:
     root: Path
 
     @classmethod
-    def create(cls, root: Path | None) -> Self:
-        folder = cls(root or Path("runs", datetime.now().strftime("paper-%Y%m%d-%H%M%S-%f")[:-3]))
+    def create(cls, out: Path | None) -> Self:
+        folder = cls(out or Path("runs", datetime.now().strftime("paper-%Y%m%d-%H%M%S-%f")[:-3]))
         try:
             folder.root.mkdir(parents=True)
         except FileExistsError as error:
             if not folder.root.is_dir() or any(folder.root.iterdir()):
-                raise InputError(f"{folder.root} is already in use; name a new folder as --out") from error
+                raise InputError(f"{folder.root} is already in use; name a new folder as `out=`") from error
         except OSError as error:
             raise InputError(f"cannot write to {folder.root}: {error.strerror}") from error
         return folder

@@ -1,15 +1,14 @@
 """The whole formal analysis of a table of readings, from fitting the models to the result."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, get_args
 
 from isletguard.analyses.threats import survey
+from isletguard.analyses.threats.config import FormalAnalysisConfig
 from isletguard.analyses.threats.fitting import Fitted, accepted_share
 from isletguard.analyses.threats.panels import panels
 from isletguard.analyses.threats.readings import Readings
 from isletguard.analyses.threats.results import (
-    AnomalyKind,
     AttackerLimits,
     DecisionKind,
     FoundAttack,
@@ -29,43 +28,27 @@ TRUSTED_SHARE = 0.9
 _MAX_TRIED = 400  # rows of a label that are checked for being usable, unless more are asked for
 
 
-@dataclass(frozen=True)
-class ThreatRequest:
-    max_change: float = 0.2
-    max_sensors: int | None = None
-    reachable: Sequence[str] = ()  # by default, all
-    target: str | None = None
-    row: int | None = None
-    rows: int = 10  # of each label, without `row`
-    model: DecisionKind = "tree"
-    anomaly_model: AnomalyKind = "dbscan"
-    accept: float = 0.96
-    compare: bool | None = None  # by default, without `row`
-    timeout_s: float = 10.0
-    seed: int = 0
-
-
 class FormalAnalysis:
-    def __init__(self, readings: Readings, request: ThreatRequest, stage: Stage) -> None:
-        self._readings, self._request, self._stage = readings, request, stage
+    def __init__(self, readings: Readings, config: FormalAnalysisConfig, stage: Stage) -> None:
+        self._readings, self._config, self._stage = readings, config, stage
         self._names = readings.label_names
-        reachable = frozenset(map(readings.sensor, request.reachable or readings.sensors))
-        most = min(request.max_sensors or len(reachable), len(reachable))
-        self.means = AttackerCapability(reachable, most, request.max_change)
-        self._target = None if request.target is None else readings.label(request.target)
-        self._chosen = None if request.row is None else readings.index(request.row)
+        reachable = frozenset(map(readings.sensor, config.reachable or readings.sensors))
+        most = min(config.max_sensors or len(reachable), len(reachable))
+        self.means = AttackerCapability(reachable, most, config.max_change)
+        self._target = None if config.target is None else readings.label(config.target)
+        self._chosen = None if config.row is None else readings.index(config.row)
         self._notes = list(readings.notes)
         with stage("fit", len(self._names)) as advance:
-            self.fitted = Fitted.of(readings, request.anomaly_model, request.accept, request.seed, advance)
-            self.system = self.fitted.system(request.model)
+            self.fitted = Fitted.of(readings, config.anomaly_model, config.accept, config.seed, advance)
+            self.system = self.fitted.system(config.model)
             self._labels = self.fitted.labels()
-            tried = _MAX_TRIED + 2 * request.rows
+            tried = _MAX_TRIED + 2 * config.rows_per_label
             self._passing = [
                 self.fitted.passing(self.system, each, tried) for each in range(len(self._names))
             ]
 
     def result(self) -> Threats:
-        readings, request, means = self._readings, self._request, self.means
+        readings, config, means = self._readings, self._config, self.means
         goals = self.goals()
         with self._stage("attacks", len(goals)) as advance:
             examined = []
@@ -83,13 +66,13 @@ class FormalAnalysis:
             key=lambda attack: (len(attack[2].sensors), attack[2].change),
         )
         self._note_weak_proofs(goals)
-        compare = request.row is None if request.compare is None else request.compare
+        compare = config.row is None if config.compare is None else config.compare
         return Threats(
-            seed=request.seed,
+            seed=config.seed,
             rows=len(readings.labels),
             sensors=list(readings.sensors),
-            model=request.model,
-            anomaly_model=request.anomaly_model,
+            model=config.model,
+            anomaly_model=config.anomaly_model,
             accuracy=self.fitted.accuracy(self.system),
             majority_accuracy=self.fitted.majority_accuracy(),
             accepted_share=accepted_share(self._labels),
@@ -100,7 +83,7 @@ class FormalAnalysis:
                 max_change=means.change,
                 target=None if self._target is None else self._names[self._target],
             ),
-            timeout_s=request.timeout_s,
+            timeout_s=config.timeout_s,
             verdicts=[
                 GoalVerdict(
                     **self._about(row, each.goal),
@@ -120,7 +103,7 @@ class FormalAnalysis:
         )
 
     def question(self, goal: AttackGoal, system: System | None = None) -> SolverQuery:
-        return SolverQuery(system or self.system, goal, self.means, self._request.timeout_s)
+        return SolverQuery(system or self.system, goal, self.means, self._config.timeout_s)
 
     def goals(self) -> list[tuple[int, AttackGoal]]:
         """Each with its row's place. Rows are held-out ones that pass as their own label (eq. 20)."""
@@ -129,7 +112,9 @@ class FormalAnalysis:
         return [
             (index, AttackGoal(source, target, self._readings.values[index]))
             for source, passing in enumerate(self._passing)
-            for index in sorted(passing[self.fitted.held_out[passing]][: self._request.rows].tolist())
+            for index in sorted(
+                passing[self.fitted.held_out[passing]][: self._config.rows_per_label].tolist()
+            )
             for target in self._targets(source)
         ]
 
@@ -137,10 +122,10 @@ class FormalAnalysis:
         return [each for each in range(len(self._names)) if each != source and self._target in (None, each)]
 
     def _goals_of_chosen(self, index: int) -> list[AttackGoal]:
-        row, true, recorded = self._request.row, self._readings.values[index], self._readings.labels[index]
+        row, true, recorded = self._config.row, self._readings.values[index], self._readings.labels[index]
         source = int(self.system.model.predict(true[None])[0])
         if source == self._target:
-            raise InputError(f"row {row} is decided as {self._names[source]} already; name another --target")
+            raise InputError(f"row {row} is decided as {self._names[source]} already; name another `target=`")
         if source != recorded:
             self._notes.append(
                 f"Row {row} is decided wrongly with no attack: "
@@ -220,7 +205,7 @@ class FormalAnalysis:
         comparisons = []
         with self._stage("fit others", 1):
             systems = {
-                kind: self.system if kind == self._request.model else self.fitted.system(kind)
+                kind: self.system if kind == self._config.model else self.fitted.system(kind)
                 for kind in get_args(DecisionKind)
             }
         shared = [

@@ -5,12 +5,14 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from isletguard.analyses.threats.config import FormalAnalysisConfig, LoopSearchConfig
 from isletguard.analyses.threats.results import AnomalyKind, DecisionKind
 from isletguard.commands import options
 from isletguard.commands.results import Output
 from isletguard.core.errors import InputError
 from isletguard.display.terminal import printable
 
+# The options whose field in FormalAnalysisConfig has another name.
 _FIELDS = {"sensor": "reachable", "anomaly": "anomaly_model", "timeout": "timeout_s"}
 
 
@@ -90,38 +92,26 @@ def threats(
     if misplaced := list(columns | attacker | models if is_run else cohort | search):
         kind = "a table, not a run" if is_run else "a run folder"
         raise InputError(f"--{misplaced[0].replace('_', '-')} is for {kind}")
-    _check_within("--max-change", max_change, 1 if is_run else 10, "0.2 is 20%")
-    _check_within("--accept", accept, 1, "0.96 is 96%")
-    _check_within("--timeout", timeout, 86_400, "it is in seconds")
-    if row is not None and rows is not None:
-        raise InputError("give --row or --rows, not both")
-    if source is None and columns:
-        raise InputError("--label and --ignore name columns of a CSV; give the file too")
+    shared = _given(max_change=max_change, seed=seed or 0)
+    formal = {_FIELDS.get(name, name): value for name, value in (attacker | models).items()}
+    config = LoopSearchConfig(**shared, **search) if is_run else FormalAnalysisConfig(**shared, **formal)
     if source is not None and not source.exists():
         raise InputError(f"cannot read {source}: there is no such file or run folder")
-    if source is not None and not is_run and label is None:
-        raise InputError(f"name the column of {source} that holds the decisions, with --label")
     output = Output.of(source if is_run else None, out, as_json)
 
-    from isletguard.analyses.threats import pipeline as job
+    from isletguard.analyses.threats import pipeline
     from isletguard.analyses.threats.view import ANALYSIS
 
-    shared = _given(max_change=max_change, seed=seed or 0)
-    if output.run:
-        found = job.search_run(output.run, patients, conditions, shared | search)
-        output.deliver(ANALYSIS, found)
+    if isinstance(config, LoopSearchConfig):
+        assert output.run
+        output.deliver(ANALYSIS, pipeline.search_run(output.run, patients, conditions, config))
         return
-    settings = {_FIELDS.get(name, name): value for name, value in (shared | attacker | models).items()}
-    result = job.analyse_table(source, label or "", ignore or (), settings)
-    for note in () if as_json else result.notes:
-        print(printable(note))
+    result = pipeline.analyse_table(source, label, ignore or (), config)
+    if not as_json:
+        for note in result.notes:
+            print(printable(note))
     output.deliver(ANALYSIS, result)
 
 
 def _given(**values: object) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
-
-
-def _check_within(option: str, value: float | None, most: float, hint: str) -> None:
-    if value is not None and not 0 < value <= most:
-        raise InputError(f"{option} must be above 0 and at most {most:,g}, not {value:g}; {hint}")

@@ -4,7 +4,6 @@ Haque et al. cannot treat time series. This is no proof: what it finds is a lowe
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
@@ -12,6 +11,7 @@ from scipy.optimize import differential_evolution
 
 from isletguard.analyses.evaluate.cases import HAZARD_MG_DL
 from isletguard.analyses.threats.closed_loop import WATCHED_FROM, LoopResult, TargetPatient
+from isletguard.analyses.threats.config import LoopSearchConfig
 from isletguard.analyses.threats.results import Harm, LoopThreats, Manipulation
 from isletguard.core.seeds import stream
 from isletguard.core.signals import STEP_MIN, STEPS_PER_DAY, STEPS_PER_HOUR, Flags, Floats, Integers
@@ -29,40 +29,32 @@ _PLAIN = ((1, 0), (0, 1 / 2), (0, 1 / 8))  # a step and two ramps: where each st
 _POPULATION = 32
 
 
-@dataclass(frozen=True)
-class Search:
-    max_change: float = 0.2
-    hours: int = 4
-    generations: int = 10
-    seed: int = 0
-
-
 def search_loop(
     detector: Detector,
     patients: Sequence[str],
     conditions: Conditions,
     conditions_name: str,
-    search: Search,
+    config: LoopSearchConfig,
     advance: Callable[[], None],
 ) -> LoopThreats:
-    days = -(-(_ONSETS[-1] + search.hours * STEPS_PER_HOUR) // STEPS_PER_DAY)
-    loop = start_loop(patients, conditions, days, search.seed, "loop threats")
+    days = -(-(_ONSETS[-1] + config.hours * STEPS_PER_HOUR) // STEPS_PER_DAY)
+    loop = start_loop(patients, conditions, days, config.seed, "loop threats")
     loop.advance()
     attacks, flagged, candidates = [], [], 0
     for row, patient in enumerate(patients):
         subject = TargetPatient(detector, loop, row)
         flagged.append(subject.flagged[_ONSETS[0] :])
         for harm in _SIGNS:
-            hunt = _Hunt(subject, harm, search)
-            attacks.append(hunt.worst(patient, stream(search.seed, "search", patient, harm)))
+            hunt = _Hunt(subject, harm, config)
+            attacks.append(hunt.worst(patient, stream(config.seed, "search", patient, harm)))
             candidates += hunt.candidates
             advance()
     return LoopThreats(
         design=detector.manifest.design.design,
         conditions=conditions_name,
-        seed=search.seed,
-        max_change=search.max_change,
-        hours=search.hours,
+        seed=config.seed,
+        max_change=config.max_change,
+        hours=config.hours,
         patients=list(patients),
         candidates=candidates,
         attack_free_flagged_share=float(np.mean(flagged)),
@@ -79,9 +71,9 @@ def _ramps(starts: Floats, slopes: Floats) -> Floats:
 class _Hunt:
     """A manipulation is a line through some knots, each from −1 to 1 of the bound."""
 
-    def __init__(self, subject: TargetPatient, harm: Harm, search: Search) -> None:
-        self._subject, self._harm, self._sign, self._search = subject, harm, _SIGNS[harm], search
-        self._steps = search.hours * STEPS_PER_HOUR
+    def __init__(self, subject: TargetPatient, harm: Harm, config: LoopSearchConfig) -> None:
+        self._subject, self._harm, self._sign, self._config = subject, harm, _SIGNS[harm], config
+        self._steps = config.hours * STEPS_PER_HOUR
         self._unchecked: dict[int, float] = {}  # by onset: the lowest cost, were nothing flagged
         self.candidates = 0
 
@@ -99,7 +91,7 @@ class _Hunt:
             lambda knots: self._costs(self._play(np.full(knots.shape[1], onset), knots.T)),
             [(-1, 1)] * _KNOTS,
             init=np.clip([*plain, *varied], -1, 1),
-            maxiter=self._search.generations,
+            maxiter=self._config.generations,
             tol=0,
             rng=rng,
             polish=False,
@@ -118,7 +110,7 @@ class _Hunt:
 
     def _changes(self, knots: Floats) -> Floats:
         lines = make_interp_spline(np.linspace(0, self._steps - 1, _KNOTS), knots, k=1, axis=1)
-        return self._sign * self._search.max_change * lines(np.arange(self._steps)).clip(-1, 1)
+        return self._sign * self._config.max_change * lines(np.arange(self._steps)).clip(-1, 1)
 
     def _play(self, onsets: Integers, knots: Floats) -> LoopResult:
         self.candidates += len(onsets)

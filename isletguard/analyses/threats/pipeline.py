@@ -1,10 +1,11 @@
 """Wires a table to the formal analysis, and a run's detector to the search in the closed loop."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
+from isletguard.analyses.threats.config import FormalAnalysisConfig, LoopSearchConfig
 from isletguard.analyses.threats.results import LoopThreats, Threats
+from isletguard.core.errors import InputError
 from isletguard.display.progress import StageTimer
 from isletguard.run.folder import RunFolder
 from isletguard.simulator.conditions import EVERYDAY, LABORATORY
@@ -14,23 +15,28 @@ _CONDITIONS = {"everyday": EVERYDAY, "laboratory": LABORATORY}
 
 
 def analyse_table(
-    path: Path | None, label: str, ignored: Sequence[str], settings: Mapping[str, Any]
+    path: Path | None, label: str | None, ignore: Sequence[str], config: FormalAnalysisConfig
 ) -> Threats:
+    if path is None and (label is not None or ignore):
+        raise InputError("`label=` and `ignore=` name columns of a CSV; give the file too")
+    if path is not None and label is None:
+        raise InputError(f"name the column of {path} that holds the decisions, with `label=`")
+
     from isletguard.analyses.threats.readings import read_readings
 
-    readings = read_readings(path, label, ignored) if path else None
+    readings = read_readings(path, label or "", ignore) if path else None
 
-    from isletguard.analyses.threats.analysis import FormalAnalysis, ThreatRequest
+    # The solver is slow to import, so a bad file is refused first.
+    from isletguard.analyses.threats.analysis import FormalAnalysis
     from isletguard.analyses.threats.dosing_case import dosing_readings
 
-    request = ThreatRequest(**settings)
-    return FormalAnalysis(readings or dosing_readings(request.seed), request, StageTimer()).result()
+    return FormalAnalysis(readings or dosing_readings(config.seed), config, StageTimer()).result()
 
 
 def search_run(
-    folder: RunFolder, patients: int | None, conditions: str | None, settings: Mapping[str, Any]
+    folder: RunFolder, patients: int | None, conditions: str | None, config: LoopSearchConfig
 ) -> LoopThreats:
-    from isletguard.analyses.threats.loop_search import Search, search_loop
+    from isletguard.analyses.threats.loop_search import search_loop
     from isletguard.fl.detectors.manifest import Detector
     from isletguard.run.summary import Summary
     from isletguard.simulator.patients import patient_name
@@ -38,7 +44,7 @@ def search_run(
     summary, detector = Summary.load(folder), Detector.load(folder.detector)
     trained_on = summary.config.clients if summary.data == "simulation" else 0
     names = [patient_name(trained_on + index) for index in range(patients or PATIENTS)]
-    lives = _CONDITIONS[conditions] if conditions else summary.config.conditions
-    name = next((name for name, each in _CONDITIONS.items() if each == lives), "the run's own")
+    simulated = _CONDITIONS[conditions] if conditions else summary.config.conditions
+    name = next((name for name, each in _CONDITIONS.items() if each == simulated), "the run's own")
     with StageTimer()("search", 2 * len(names)) as advance:
-        return search_loop(detector, names, lives, name, Search(**settings), advance)
+        return search_loop(detector, names, simulated, name, config, advance)

@@ -49,17 +49,17 @@ class Readings:
         return keys.index(key)
 
 
-def read_readings(path: Path, label: str, ignored: Sequence[str] = ()) -> Readings:
+def read_readings(path: Path, label: str, ignore: Sequence[str] = ()) -> Readings:
     """Each column of numbers but the label and the ignored ones is a sensor."""
     header = _header(path, label)
     names = dict(zip(header.keys, header.names, strict=True))
-    for name in ignored:
+    for name in ignore:
         if column_key(name) not in names:
             raise InputError(f"{path} has no column {name!r} to ignore")
     table = header.read({names[key]: index for index, key in enumerate(header.keys) if key})
     if len(table) > MAX_ROWS:
         raise InputError(f"{path} has more than the limit of {MAX_ROWS:,} rows")
-    label, skipped = names[column_key(label)], {column_key(name) for name in (label, *ignored)}
+    label, skipped = names[column_key(label)], {column_key(name) for name in (label, *ignore)}
     notes = ["Left out a column that has no name."] if "" in header.keys[:-1] else []
     columns = _numeric(table, [name for name in table.cells if column_key(name) not in skipped], notes)
 
@@ -119,9 +119,9 @@ def _numeric(table: InputTable, names: Sequence[str], notes: list[str]) -> dict[
         if text.sum() > numbers:
             notes.append(f"Left out column {name}: it holds text.")
         elif text.any():
-            raise table.error(name, text, "is not a number; correct it, or --ignore the column")
+            raise table.error(name, text, "is not a number; correct it, or `ignore=` the column")
         elif (huge := np.abs(values) >= HUGE).any():
-            raise table.error(name, huge, "is too large for a reading; correct it, or --ignore the column")
+            raise table.error(name, huge, "is too large for a reading; correct it, or `ignore=` the column")
         elif 2 * numbers < len(table):
             notes.append(f"Left out column {name}: most of it is empty.")
         elif (np.diff(values) == 1).all():
@@ -160,5 +160,5 @@ def _check_size(path: Path, sensors: int, labels: int, notes: Sequence[str]) -> 
     if (hulls := labels * sensors * (sensors - 1) // 2) > MAX_HULLS:
         raise InputError(
             f"{path}: {labels} labels and {sensors} sensors need {hulls:,} hulls, more than the limit of "
-            f"{MAX_HULLS:,}; --ignore some columns"
+            f"{MAX_HULLS:,}; `ignore=` some columns"
         )
