@@ -45,7 +45,7 @@ def audit_run(folder: RunFolder, rpc: str | None) -> AuditResult:
         )
     if node is None and not summary.ledger.embedded and not folder.chain.exists():
         raise InputError(
-            f"{folder.root} was recorded on chain {deployment.chain_id}; name its node with --rpc"
+            f"{folder.root} was recorded on chain {deployment.chain_id}; name its node with `rpc=`"
         )
     try:
         chain = node or Chain.embedded(folder.chain, read_only=True)

@@ -20,10 +20,7 @@ from isletguard.display.terminal import print_csv, print_json, print_tables, pri
 from isletguard.onchain.access import ChainAccess, wei_of
 
 if TYPE_CHECKING:
-    from isletguard.ledger.incidents.encryption import Incident
-    from isletguard.ledger.incidents.inbox import Received
-    from isletguard.ledger.incidents.reports import FiledReport, SignedReport
-    from isletguard.onchain.session import Session
+    from isletguard.ledger.incidents.reports import FiledReport
 
 app = Typer(name="incident", help="File, list, decrypt and reward anonymous reports.")
 
@@ -71,6 +68,7 @@ def file(
     from isletguard.ledger.incidents.encryption import PLAINTEXT_BYTES, Incident
     from isletguard.ledger.ipfs.unixfs import cid_of
     from isletguard.ledger.relay.messages import write_request
+    from isletguard.onchain.incidents import check_own_filing, file_own_report, sign_report
     from isletguard.onchain.session import locked_session, read_session
     from isletguard.onchain.wallets import member_key, wallet_files
 
@@ -80,12 +78,8 @@ def file(
         check_new_file(out)
         if ipfs or keystore or budget or without_anonymity:
             raise InputError("--out sends nothing: drop --ipfs, --keystore, --budget and --without-anonymity")
-    # Only an embedded chain has one relayer for all. A node sees this folder's account, or the user's key.
-    elif rpc is not None and not without_anonymity:
-        raise InputError(
-            "a report sent from your own account names you; "
-            "write it for a relayer with --out FILE, or pass --without-anonymity"
-        )
+    else:
+        check_own_filing(on_node=rpc is not None, without_anonymity=without_anonymity)
     others = [member_key(text, "--ring") for text in ring] if ring else None
     if description is None:
         if sys.stdin.isatty():
@@ -95,20 +89,20 @@ def file(
     access, kubo = ChainAccess(rpc, deployment, keystore, budget), open_ipfs(ipfs)
     with nullcontext(read_session(folder, access)) if out else locked_session(folder, access) as session:
         (wallet_file,) = wallet_files(session.folder, devices, wallets).values()
-        report = _sign(session, wallet_file, incident, others)
+        report = sign_report(session, wallet_file, incident, others)
         cid, members = cid_of(report.sealed), len(report.keys)
         result: dict[str, object] = {"cid": cid, "ring_size": members}
         if out:
             write_request(out, report)
             result["file"] = str(out)
-            told = f"Wrote {out}, to be relayed today (UTC). Whoever you hand it to learns that it is yours."
-        else:
-            receipt, anonymous = (
-                session.file_report(session.relayer(), report, kubo),
-                session.chain.is_embedded,
+            message = (
+                f"Wrote {out}, to be relayed today (UTC). Whoever you hand it to learns that it is yours."
             )
+        else:
+            receipt = file_own_report(session, report, kubo, without_anonymity=without_anonymity)
+            anonymous = session.chain.is_embedded
             result |= {"anonymous": anonymous, "tx": receipt.hash, "gas_used": receipt.gas_used}
-            told = (
+            message = (
                 f"Filed {cid} as one of {members} members. What it says can still identify you."
                 if anonymous
                 else f"Filed {cid} from your own account, with no anonymity."
@@ -116,7 +110,7 @@ def file(
     if as_json:
         print_json(result)
     else:
-        print(told)
+        print(message)
 
 
 @app.command("list")
@@ -153,14 +147,15 @@ def decrypt(
     as_csv: options.Csv = False,
 ) -> None:
     """As the provider, read the reports."""
+    from isletguard.onchain.incidents import receive_reports
     from isletguard.onchain.session import read_session
 
     check_one_format(as_json, as_csv)
     reports = [
-        _Decrypted(each.report.cid, _day(each.report), *astuple(each.report_content.incident))
-        if each.report_content
+        _Decrypted(each.report.cid, _day(each.report), *astuple(each.content.incident))
+        if each.content
         else _Decrypted(each.report.cid, _day(each.report), problem=each.problem)
-        for each in _receive(read_session(folder, ChainAccess(rpc, deployment)), ipfs)
+        for each in receive_reports(read_session(folder, ChainAccess(rpc, deployment)), ipfs)
     ]
     if as_json:
         print_json({"reports": list(map(asdict, reports))})
@@ -192,66 +187,21 @@ def reward(
     as_json: options.Json = False,
 ) -> None:
     """As the provider, answer each readable report once, with a note in a full pool."""
-    from isletguard.core.locks import locked
-    from isletguard.ledger.incidents.inbox import ReportPayments
     from isletguard.ledger.rewards.notes import RewardTerms
-    from isletguard.ledger.rewards.wallet import Wallet
+    from isletguard.onchain.incidents import reward_reports
     from isletguard.onchain.session import locked_session
 
     terms = RewardTerms(pool_size, wei_of(note_ether, "--note-ether"))
     with locked_session(folder, ChainAccess(rpc, deployment, keystore, budget)) as session:
-        provider, received, private = session.provider(), _receive(session, ipfs), session.home.provider
-        # Runs that share the deployment share its answers.
-        with locked(private / ".answers.lock"):
-            answers = ReportPayments(private / "answers.json")
-            filler = Wallet.load_or_create(private / "wallet.json").meta_address if fill else None
-            receipts = answers.pay(session.pools, provider, received, terms, filler)
-            waiting = len(answers.waiting(received))
-    unreadable = sum(each.report_content is None for each in received)
-    answered = len(received) - unreadable - waiting
+        paid = reward_reports(session, terms, ipfs, fill=fill)
     if as_json:
-        hashes = [receipt.hash for receipt in receipts]
-        print_json(
-            {"answered": answered, "waiting": waiting, "unreadable": unreadable, "transactions": hashes}
-        )
+        counts = {"answered": paid.answered, "waiting": paid.waiting, "unreadable": paid.unreadable}
+        print_json(counts | {"transactions": [receipt.hash for receipt in paid.receipts]})
     else:
-        pools = counted(len(receipts), "pool")
-        print(f"Funded {pools}. Reports answered: {answered}, unreadable: {unreadable}.")
-        if waiting:
-            print(f"Waiting for a full pool of {pool_size}: {waiting}. --fill pays them now.")
-
-
-def _sign(session: Session, wallet_file: Path, incident: Incident, others: list[int] | None) -> SignedReport:
-    from isletguard.ledger.incidents.signed_rings import keep_to_one_ring
-    from isletguard.ledger.incidents.signing import write_report
-    from isletguard.ledger.rewards.wallet import Wallet
-
-    history = session.pools.history()
-    wallet = Wallet.load(wallet_file)
-    report = write_report(session.incidents, wallet, incident, others)
-    if any(filed.epoch.number == report.epoch for filed in wallet.reports(history)):
-        raise InputError("this member has filed a report today (UTC); the next can follow tomorrow")
-    keep_to_one_ring(wallet_file, session.incidents.epoch(report.epoch), report.keys)
-    return report
-
-
-def _receive(session: Session, ipfs: str | None) -> list[Received]:
-    from isletguard.ledger.incidents.encryption import ReportKey
-    from isletguard.ledger.incidents.inbox import read_reports
-    from isletguard.ledger.ipfs.store import ContentStore
-
-    if not session.incidents.has_key():
-        return []
-    if not session.home.report_key.exists():
-        raise InputError(
-            f"{session.home.root} does not hold the provider's key for reports; see --deployment"
-        )
-    kubo, store = open_ipfs(ipfs), ContentStore(session.home.sealed_reports)
-
-    def fetch(cid: str) -> bytes:
-        return kubo.get(cid) if kubo and not store.path(cid).exists() else store.get(cid)
-
-    return read_reports(session.incidents, ReportKey.load(session.home.report_key), fetch)
+        pools = counted(len(paid.receipts), "pool")
+        print(f"Funded {pools}. Reports answered: {paid.answered}, unreadable: {paid.unreadable}.")
+        if paid.waiting:
+            print(f"Waiting for a full pool of {pool_size}: {paid.waiting}. --fill pays them now.")
 
 
 def _day(report: FiledReport) -> str:

@@ -43,17 +43,11 @@ def add(
     as_json: options.Json = False,
 ) -> None:
     """As the provider, add the named members, or all of a run's devices."""
-    from isletguard.ledger.incidents.encryption import ReportKey
+    from isletguard.onchain.incidents import add_members
     from isletguard.onchain.session import locked_session
 
     with locked_session(folder, ChainAccess(rpc, deployment, keystore, budget)) as session:
-        chosen, provider = _chosen(session, keys, devices, wallets), session.provider()
-        if not session.incidents.has_key():
-            session.incidents.publish_key(provider, ReportKey.load_or_create(session.home.report_key))
-        current = session.incidents.members.roster().current
-        for key in chosen:
-            if key not in current:
-                session.incidents.members.add(provider, key)
+        add_members(session, _chosen(session, keys, devices, wallets))
         _show(session, as_json)
 
 
@@ -70,45 +64,39 @@ def exclude(
     as_json: options.Json = False,
 ) -> None:
     """As the provider, exclude the named members for good. They keep their notes."""
+    from isletguard.onchain.incidents import exclude_members
     from isletguard.onchain.session import locked_session
 
     if not (keys or devices or wallets):
         raise InputError("name whom to exclude with --key, --device or --wallet")
     with locked_session(folder, ChainAccess(rpc, deployment, keystore, budget)) as session:
-        chosen, provider = _chosen(session, keys, devices, wallets), session.provider()
-        roster = session.incidents.members.roster()
-        if strangers := [key for key in chosen if key not in roster.added]:
-            raise InputError(f"{strangers[0]:#066x} is not a member; `members list` shows who is")
-        for key in chosen:
-            if key not in roster.excluded:
-                session.incidents.members.exclude(provider, key)
+        exclude_members(session, _chosen(session, keys, devices, wallets))
         _show(session, as_json)
 
 
 def _chosen(
     session: Session, keys: list[str] | None, devices: list[str] | None, wallets: list[Path] | None
-) -> list[int]:
+) -> set[int]:
     from isletguard.onchain.wallets import choose_wallets, member_key
 
     chosen = {member_key(text, "--key") for text in keys or ()}
     if devices or wallets or not keys:
         chosen |= {wallet.member_key for wallet in choose_wallets(session.folder, devices, wallets).values()}
-    # By value, so that the public order of joining does not say which device has which key.
-    return sorted(chosen)
+    return chosen
 
 
 def _show(session: Session, as_json: bool) -> None:
     from isletguard.ledger.incidents.members import MIN_RING
 
-    roster = session.incidents.members.roster()
-    groups = {key: number for number, group in enumerate(roster.groups()) for key in group}
+    member_list = session.incidents.members.member_list()
+    groups = {key: number for number, group in enumerate(member_list.groups()) for key in group}
     if as_json:
         members = [
-            {"key": f"{key:#066x}", "excluded": key in roster.excluded, "group": groups.get(key)}
-            for key in roster.added
+            {"key": f"{key:#066x}", "excluded": key in member_list.excluded, "group": groups.get(key)}
+            for key in member_list.added
         ]
         print_json({"members": members})
         return
-    rows = [(f"{key:#066x}", str(groups.get(key, "excluded"))) for key in roster.added]
-    note = f"Nobody can report until there are {MIN_RING}." if len(roster.current) < MIN_RING else ""
-    print_tables([Table(counted(len(roster.current), "member"), ("Key", "Group"), rows, note)])
+    rows = [(f"{key:#066x}", str(groups.get(key, "excluded"))) for key in member_list.added]
+    note = f"Nobody can report until there are {MIN_RING}." if len(member_list.current) < MIN_RING else ""
+    print_tables([Table(counted(len(member_list.current), "member"), ("Key", "Group"), rows, note)])

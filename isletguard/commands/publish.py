@@ -26,8 +26,6 @@ def publish(
     as_json: options.Json = False,
 ) -> None:
     """Pin a run's models to IPFS, or write them as a CAR file."""
-    from isletguard.ledger.ipfs.store import ContentStore
-
     folder = RunFolder.finished(run)
     if ipfs is None and car is None:
         raise InputError("name a node with --ipfs, or a file with --car")
@@ -36,7 +34,7 @@ def publish(
     kubo = open_ipfs(ipfs)
     selection = pin(folder, kubo) if kubo else _select(folder)
     if car:
-        ContentStore(folder.store).export_car(car, selection.cids)
+        selection.export_car(car)
         say(f"Wrote {len(selection.cids)} files to {car}.")
     if as_json:
         print_json({"cids": selection.cids, "withheld": selection.withheld})
@@ -51,12 +49,9 @@ def open_ipfs(address: str | None) -> Kubo | None:
 
 
 def pin(folder: RunFolder, kubo: Kubo) -> Selection:
-    from isletguard.ledger.ipfs.store import ContentStore
-
-    selection, store = _select(folder), ContentStore(folder.store)
+    selection = _select(folder)
     try:
-        for cid in selection.cids:
-            kubo.pin(store.get(cid))
+        selection.pin(kubo)
     except (LedgerError, StorageError) as error:
         raise LedgerError(f"{error} To pin the rest: isletguard publish {folder.root} --ipfs URL") from error
     say(f"Pinned {len(selection.cids)} files, each under the CID computed here.")

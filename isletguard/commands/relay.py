@@ -1,6 +1,7 @@
 """isletguard relay"""
 
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -8,9 +9,8 @@ from typer import Argument, Exit, Option
 
 from isletguard.commands import options
 from isletguard.commands.publish import open_ipfs
-from isletguard.core.errors import InputError, StorageError
+from isletguard.core.errors import InputError
 from isletguard.display.terminal import print_json, say
-from isletguard.ledger.errors import LedgerError, PendingError
 from isletguard.onchain.access import ChainAccess
 
 
@@ -54,11 +54,9 @@ def relay(
 ) -> None:
     """Check other people's signed claims and reports, and send them in one window, in random order."""
     from isletguard.display.progress import StageTimer
-    from isletguard.ledger.relay.batch import plan_batch, read_requests
+    from isletguard.ledger.relay.batch import read_requests, send_batch
     from isletguard.ledger.relay.relayer import Relayer
-    from isletguard.ledger.relay.window import in_window
-    from isletguard.ledger.rewards.notes import Claim
-    from isletguard.onchain.connection import check_funds_suffice
+    from isletguard.onchain.relaying import open_service, plan_affordable_batch
     from isletguard.onchain.session import locked_session
     from isletguard.report.refresh import refresh
 
@@ -71,15 +69,16 @@ def relay(
         if incomplete or ipfs:
             raise InputError("--incomplete and --ipfs are for files, and have no use with --listen")
         from isletguard.ledger.relay.http_server import ListenAddress
-        from isletguard.ledger.relay.service import serve
 
         listen_address = ListenAddress(host, port, tls_cert, tls_key)
-        tally = serve(folder, access, listen_address, _moment(closing), window_s, at_a_loss=at_a_loss)
+        closing_time = _parse_closing(closing)
+        with open_service(folder, access, window_s, refresh, at_a_loss=at_a_loss) as service:
+            served = service.serve(listen_address, closing_time)
         if as_json:
-            print_json({"sent": len(tally.sent), "failed": tally.failed, "transactions": tally.sent})
+            print_json({"sent": len(served.sent), "failed": served.failed, "transactions": served.sent})
         else:
-            print(f"Sent: {len(tally.sent)}, failed: {tally.failed}.")
-        raise Exit(1 if tally.failed else 0)
+            print(f"Sent: {len(served.sent)}, failed: {served.failed}.")
+        raise Exit(1 if served.failed else 0)
     requests, kubo = read_requests(files or ()), open_ipfs(ipfs)
     with locked_session(folder, access) as session:
         relayer = Relayer(session.pools, session.relayer(), at_a_loss=at_a_loss)
@@ -89,26 +88,19 @@ def relay(
             else:
                 print(relayer.address)
             return
-        batch = plan_batch(requests, relayer, session.incidents, incomplete=incomplete)
-        if session.payer:
-            check_funds_suffice(session.chain, session.payer, batch.gas)
+        batch = plan_affordable_batch(session, relayer, requests, incomplete=incomplete)
         for remark in batch.remarks:
             say(remark)
         hashes, failed = [], []
+        file_report = partial(session.file_report, relayer.sender, kubo=kubo)
         try:
             with StageTimer()("relay", len(batch.requests)) as advance:
-                for path, request in in_window(session.chain, batch.requests, window_s):
-                    try:
-                        if isinstance(request, Claim):
-                            hashes.append(relayer.relay(request).hash)
-                        else:
-                            hashes.append(session.file_report(relayer.sender, request, kubo).hash)
-                    except PendingError:
-                        raise
-                    except (LedgerError, StorageError) as error:
-                        # Stopping here would let one sender take the cover from those already sent.
-                        say(f"{path}: {error}")
+                for path, outcome in send_batch(batch, relayer, file_report, window_s):
+                    if isinstance(outcome, Exception):
+                        say(f"{path}: {outcome}")
                         failed.append(str(path))
+                    else:
+                        hashes.append(outcome.hash)
                     advance()
         finally:
             refresh(session, batch.whole_pools)
@@ -124,7 +116,7 @@ def relay(
         raise Exit(1)
 
 
-def _moment(text: str) -> datetime:
+def _parse_closing(text: str) -> datetime:
     """Without an offset, by this machine's clock."""
     try:
         return datetime.fromisoformat(text).astimezone(UTC)

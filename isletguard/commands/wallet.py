@@ -1,6 +1,5 @@
 """isletguard wallet"""
 
-from datetime import UTC, datetime
 from typing import Annotated
 
 from typer import Option, Typer
@@ -13,7 +12,6 @@ from isletguard.core.errors import InputError
 from isletguard.display.progress import StageTimer, working
 from isletguard.display.table import Table, counted, ether
 from isletguard.display.terminal import print_json, print_tables, say
-from isletguard.ledger.errors import LedgerError
 from isletguard.onchain.access import ChainAccess, password
 
 app = Typer(name="wallet", help="Find, claim and export rewards; refund the unclaimed.")
@@ -62,7 +60,7 @@ def scan(
             note.pool.name.label,
             note.state,
             ether(note.value_wei),
-            _day(note.pool.deadline),
+            note.pool.deadline_day.isoformat(),
             note.payout_address,
         )
         for name, note in notes
@@ -82,13 +80,13 @@ def balance(
     """Show what each wallet can claim, has claimed, has lost to a refund, and holds now."""
     from dataclasses import asdict
 
+    from isletguard.ledger.rewards.wallet import payout_balances
     from isletguard.onchain.session import read_session
     from isletguard.onchain.wallets import choose_wallets
 
     session = read_session(folder, ChainAccess(rpc))
     chosen, history = choose_wallets(session.folder, devices, wallets), session.pools.history()
-    # Everyone's, since asking for its own payouts would tell the node which are this wallet's.
-    held_wei = {payout.recipient: session.chain.balance_wei(payout.recipient) for payout in history.payouts}
+    held_wei = payout_balances(session.chain, history)
     with working("scan"):
         amounts = {
             name: asdict(wallet.balance(history))
@@ -127,27 +125,22 @@ def claim(
     """Claim the notes of the named wallets, or of all of a run's devices, in one window."""
     from isletguard.ledger.relay.relayer import Relayer
     from isletguard.ledger.relay.window import relay_in_window
-    from isletguard.ledger.rewards.claims import from_own_account, plan_claims, plan_report_claims
+    from isletguard.ledger.rewards.claims import plan_own_claims
     from isletguard.onchain.session import locked_session
     from isletguard.onchain.wallets import choose_wallets
     from isletguard.report.refresh import refresh
 
     with locked_session(folder, ChainAccess(rpc, None, keystore, budget)) as session:
-        # On a node, even the folder's own account would tie a report's reward to all else that it has sent.
-        names_sender = session.payer is not None or (reports and not session.chain.is_embedded)
-        if names_sender and not without_anonymity:
-            raise InputError(
-                "claims sent from your own account name you; "
-                "write them for a relayer with `wallet sign`, or pass --without-anonymity"
-            )
         chosen, history = choose_wallets(session.folder, devices, wallets), session.pools.history()
         with working("scan"):
-            if reports:
-                plan = plan_report_claims(chosen, history)
-            else:
-                plan = plan_claims(chosen, history, without_anonymity=without_anonymity)
-        if names_sender:
-            plan = from_own_account(plan)
+            plan = plan_own_claims(
+                chosen,
+                history,
+                on_node=not session.chain.is_embedded,
+                own_key=session.payer is not None,
+                reports=reports,
+                without_anonymity=without_anonymity,
+            )
         for remark in plan.remarks:
             say(remark)
         relayer = Relayer(session.pools, session.relayer(), at_a_loss=bool(session.payer))
@@ -220,33 +213,21 @@ def refund(
     as_json: options.Json = False,
 ) -> None:
     """As the provider, take back the unclaimed notes of pools whose deadline has passed."""
+    from isletguard.ledger.rewards.refunds import refund_expired
     from isletguard.onchain.session import locked_session
     from isletguard.report.refresh import refresh
-    from isletguard.run.summary import Summary
 
     with locked_session(folder, ChainAccess(rpc, deployment, keystore, budget)) as session:
-        provider, now = session.provider(), session.chain.now()
-        run_id = bytes.fromhex(Summary.load(session.run).run_id) if session.run and not every_pool else None
-        pools = [pool for pool in session.pools.pools() if run_id in (None, pool.name.run_id)]
-        unclaimed = [pool for pool in pools if session.pools.unclaimed_wei(pool.name.id)]
-        due = [pool for pool in unclaimed if pool.deadline <= now]
+        provider, run_id = session.provider(), None if every_pool else session.run_id()
         try:
-            if unclaimed and not due:
-                first_day = _day(min(pool.deadline for pool in unclaimed))
-                raise LedgerError(f"No deadline has passed: owners have until {first_day} (UTC) to claim.")
-            hashes = [session.pools.refund(provider, pool.name.run_id, pool.name.index).hash for pool in due]
+            refunds = refund_expired(session.pools, provider, run_id)
         finally:
             refresh(session)
-        refunds_wei = session.pools.history().refunded_wei
-    refunded_wei = sum(refunds_wei[pool.name.id] for pool in due)
+    hashes = [receipt.hash for receipt in refunds.receipts]
     if as_json:
-        print_json({"refunded_wei": str(refunded_wei), "transactions": hashes})
+        print_json({"refunded_wei": str(refunds.refunded_wei), "transactions": hashes})
     else:
-        print(f"Refunded {ether(refunded_wei)} ether from {counted(len(due), 'pool')}.")
-
-
-def _day(unix_time: int) -> str:
-    return datetime.fromtimestamp(unix_time, UTC).date().isoformat()
+        print(f"Refunded {ether(refunds.refunded_wei)} ether from {counted(len(hashes), 'pool')}.")
 
 
 for command in (sign, send, new, recover, keys):

@@ -29,7 +29,7 @@ def sign(
     as_json: options.Json = False,
 ) -> None:
     """Write a signed claim for each unclaimed note, for someone else to send with `relay`."""
-    from isletguard.ledger.relay.messages import AddressedClaim, write_request
+    from isletguard.ledger.relay.messages import write_claims
     from isletguard.ledger.rewards.claims import plan_handover
     from isletguard.onchain.session import read_session
     from isletguard.onchain.wallets import account_address, choose_wallets
@@ -42,11 +42,7 @@ def sign(
     )
     for remark in plan.remarks:
         say(remark)
-    claims = {out / f"{note.payout_address}.json": note.claim(relayer) for note in plan.notes}
-    # By name, since the order of writing would follow the wallets and their keys' places in the ring.
-    paths = sorted(claims)
-    for path in paths:
-        write_request(path, AddressedClaim(claims[path], relayer))
+    paths = write_claims(out, (note.claim(relayer) for note in plan.notes), relayer)
     if as_json:
         print_json({"relayer": relayer, "files": list(map(str, paths))})
     elif paths:
@@ -82,7 +78,10 @@ def send(
     for remark in plan.remarks:
         say(remark)
     if not plan.notes:
-        print_json({"handed_in": 0}) if as_json else print("There is nothing to claim.")
+        if as_json:
+            print_json({"handed_in": 0})
+        else:
+            print("There is nothing to claim.")
         return
     info = client.info(session.pools)
     claims = [note.claim(info.relayer) for note in plan.notes]

@@ -40,10 +40,10 @@ class ChainAccess:
     budget_ether: str | None = None
 
     def __post_init__(self) -> None:
-        given = {"--deployment": self.deployment, "--keystore": self.keystore, "--budget": self.budget_ether}
-        for option, value in given.items():
+        given = {"deployment": self.deployment, "keystore": self.keystore, "budget": self.budget_ether}
+        for name, value in given.items():
             if value is not None and self.rpc is None:
-                raise InputError(f"{option} has no use on the embedded chain; name a node with --rpc")
+                raise InputError(f"`{name}=` has no use on the embedded chain; name a node with `rpc=`")
 
     def payer(self, chain: Chain) -> Payer | None:
         """None where the product's own accounts can pay, with the ether of a development chain."""
@@ -55,19 +55,19 @@ class ChainAccess:
 
         if chain.is_embedded:
             return None
-        sources = f"--keystore or {KEY_VARIABLE}"
+        sources = f"`keystore=` or {KEY_VARIABLE}"
         if self.keystore is None and not os.environ.get(KEY_VARIABLE):
             if not chain.is_development:
                 raise InputError(
-                    f"{chain.name} is not a development chain; give a key in {sources}, and --budget"
+                    f"{chain.name} is not a development chain; give a key in {sources}, and `budget=`"
                 )
             if self.budget_ether is not None:
-                raise InputError(f"--budget limits a key of yours, and there is none in {sources}")
+                raise InputError(f"`budget=` limits a key of yours, and there is none in {sources}")
             return None
         # Whatever the node says of itself: it could pass a real chain off as one for development.
         if self.budget_ether is None:
-            raise InputError(f"a key in {sources} needs --budget ETHER, the most that this command may spend")
-        budget_wei = wei_of(self.budget_ether, "--budget")
+            raise InputError(f"a key in {sources} needs `budget=ETHER`, the most that this command may spend")
+        budget_wei = wei_of(self.budget_ether, "`budget=`")
         if self.keystore:
             return Payer(account_from_keystore(self.keystore, password()), budget_wei)
         return Payer(account_from_environment(), budget_wei)

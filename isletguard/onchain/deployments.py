@@ -87,7 +87,7 @@ def check_provider(home: LedgerFolder, deployment: Deployment, payer: Payer | No
     if payer is None and not home.provider_account.exists():
         raise InputError(
             f"{home.root} does not hold the key of the provider {deployment.provider}; name the folder that "
-            f"does with --deployment, or give the key in --keystore or {KEY_VARIABLE}"
+            f"does with `deployment=`, or give the key in `keystore=` or {KEY_VARIABLE}"
         )
     address = (payer.account if payer else own_account(home.provider_account)).address
     if address != deployment.provider:

@@ -1,8 +1,11 @@
 """Which of a run's files may go to IPFS, where they are public for good."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from isletguard.fl.detectors.manifest import Detector
+from isletguard.ledger.ipfs.kubo import Kubo
+from isletguard.ledger.ipfs.store import ContentStore
 from isletguard.ledger.ipfs.unixfs import cid_of
 from isletguard.run.folder import RunFolder
 from isletguard.run.summary import Summary
@@ -15,6 +18,16 @@ MIN_DEVICES = 3
 class Selection:
     cids: tuple[str, ...]
     withheld: tuple[str, ...]
+    store: ContentStore
+
+    def pin(self, kubo: Kubo) -> None:
+        """Pin the files that may be published. Repeating it does no harm."""
+        for cid in self.cids:
+            kubo.pin(self.store.get(cid))
+
+    def export_car(self, path: Path) -> None:
+        """Write the files that may be published as an archive for `ipfs dag import`."""
+        self.store.export_car(path, self.cids)
 
 
 def select(folder: RunFolder) -> Selection:
@@ -24,4 +37,8 @@ def select(folder: RunFolder) -> Selection:
     last_models = {each.tier: each.model_cid for each in summary.rounds}
     exported_is_safe = all(safe[cid] for cid in last_models.values())
     safe |= {cid_of(content): exported_is_safe for content in Detector.load(folder.detector).files.values()}
-    return Selection(tuple(cid for cid in safe if safe[cid]), tuple(cid for cid in safe if not safe[cid]))
+    return Selection(
+        tuple(cid for cid in safe if safe[cid]),
+        tuple(cid for cid in safe if not safe[cid]),
+        ContentStore(folder.store),
+    )

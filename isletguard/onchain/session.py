@@ -22,6 +22,7 @@ from isletguard.ledger.rewards.pools import RewardPools
 from isletguard.onchain import deployments
 from isletguard.onchain.access import ChainAccess, Payer
 from isletguard.run.folder import LedgerFolder, RunFolder
+from isletguard.run.summary import Summary
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,14 @@ class Session:
         folder = RunFolder(self.folder.root)
         return folder if folder.summary.is_file() else None
 
+    def run_id(self) -> bytes | None:
+        """Return the id of the folder's run, or None unless it holds a finished one."""
+        return bytes.fromhex(Summary.load(self.run).run_id) if self.run else None
+
+    def unclaimed_wei(self) -> int:
+        """Return what is unclaimed in the pools of the folder's run, or else of its whole deployment."""
+        return self.pools.totals(self.run_id()).unclaimed_wei
+
     def provider(self) -> Sender:
         deployments.check_provider(self.home, self.deployment, self.payer)
         return deployments.provider_sender(self.chain, self.payer, self.home, self.folder)
@@ -57,12 +66,12 @@ class Session:
         )
 
     def file_report(self, relayer: Sender, report: SignedReport, kubo: Kubo | None) -> Receipt:
-        def keep(sealed: bytes) -> None:
+        def store(sealed: bytes) -> None:
             ContentStore(self.home.sealed_reports).put(sealed)
             if kubo:
                 kubo.pin(sealed)
 
-        return self.incidents.relay(relayer, report, keep)
+        return self.incidents.relay(relayer, report, store)
 
 
 def read_session(root: Path | None, access: ChainAccess) -> Session:
@@ -93,10 +102,10 @@ def _locate(root: Path | None, access: ChainAccess) -> tuple[LedgerFolder, Chain
         folder = LedgerFolder(named)
         chain_id = deployments.load(folder).chain_id
         if node is None and not folder.chain.exists():
-            raise InputError(f"{named} holds no embedded chain; name a node of chain {chain_id} with --rpc")
+            raise InputError(f"{named} holds no embedded chain; name a node of chain {chain_id} with `rpc=`")
         return folder, node
     if node is None:
-        raise InputError("name a run's folder, or a node with --rpc")
+        raise InputError("name a run's folder, or a node with `rpc=`")
     if found := deployments.find(node):
         return found, node
     if loss := deployments.loss(node):
@@ -118,8 +127,8 @@ def key_folder_of(
 ) -> LedgerFolder:
     """Where the keys of the folder's deployment are."""
     if not access.deployment:
-        stored_for = (each for each in deployments.stored_for(chain) if deployments.load(each) == deployment)
-        return next(stored_for, folder)
+        matching = (each for each in deployments.stored_for(chain) if deployments.load(each) == deployment)
+        return next(matching, folder)
     home = LedgerFolder(access.deployment)
     if deployments.load(home) != deployment:
         raise InputError(f"{folder.root} does not use the deployment in {home.root}")

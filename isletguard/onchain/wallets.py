@@ -23,7 +23,7 @@ def wallet_files(
         raise InputError(f"{folder.root} has no device {unknown[0]}; {known}")
     paths = {name: own[name] for name in devices or ()} | {str(path): path for path in files or ()} or own
     if not paths:
-        raise InputError(f"{folder.root} holds no device's wallet; name one with --wallet")
+        raise InputError(f"{folder.root} holds no device's wallet; name one with `wallet=`")
     return paths
 
 

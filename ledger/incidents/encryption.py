@@ -42,9 +42,9 @@ class ReportContent:
     """Where the reward goes."""
 
 
-def seal(report_content: ReportContent, encryption_key: bytes, scope: bytes) -> bytes:
-    incident = report_content.incident
-    fields = [incident.kind, incident.description, incident.details, str(report_content.payee)]
+def seal(content: ReportContent, encryption_key: bytes, scope: bytes) -> bytes:
+    incident = content.incident
+    fields = [incident.kind, incident.description, incident.details, str(content.payee)]
     plaintext = json.dumps(fields, ensure_ascii=False).encode(errors="replace")
     if len(plaintext) > PLAINTEXT_BYTES:
         raise LedgerInputError(

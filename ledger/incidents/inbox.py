@@ -20,7 +20,7 @@ from isletguard.ledger.rewards.pools import RewardPools
 @dataclass(frozen=True)
 class Received:
     report: FiledReport
-    report_content: ReportContent | None
+    content: ReportContent | None
     problem: str | None
     """Why there is no letter."""
 
@@ -60,11 +60,7 @@ class ReportPayments:
     def waiting(self, received: Iterable[Received]) -> dict[str, MetaAddress]:
         """The payees, by CID, of readable reports that have no place in a pool yet."""
         placed = {cid for batch in self._batches() for cid, _ in batch.payees}
-        return {
-            r.report.cid: r.report_content.payee
-            for r in received
-            if r.report_content and r.report.cid not in placed
-        }
+        return {r.report.cid: r.content.payee for r in received if r.content and r.report.cid not in placed}
 
     def pay(
         self,

@@ -72,7 +72,7 @@ class Members:
         """For good."""
         return self.contract.send(provider, "exclude_member", "exclude", (key,), gas=_GAS_LIMIT)
 
-    def roster(self) -> MemberList:
+    def member_list(self) -> MemberList:
         added = tuple(key for _, (key,) in self.contract.events("MemberAdded"))
         return MemberList(added, self._excluded())
 

@@ -91,7 +91,7 @@ class Incidents:
     def check(self, report: SignedReport) -> None:
         """Refuse what the contract would refuse now, and content that is no sealed report."""
         check_sealed(report.sealed)
-        self.members.roster().check_ring(report.keys)
+        self.members.member_list().check_ring(report.keys)
         sha256, epoch = hashlib.sha256(report.sealed).digest(), self.epoch()
         if report.epoch != epoch.number:
             raise RefusedError(f"The report is for epoch {report.epoch}, not {epoch.number}. Write it again.")

@@ -17,15 +17,15 @@ def write_report(
 
     Choosing others is less safe: the rings of reports that are known to share an author can be intersected.
     """
-    roster = incidents.members.roster()
+    member_list = incidents.members.member_list()
     member = wallet.member_key
-    keys = roster.group_of(member) if others is None else tuple(sorted({member, *others}))
+    keys = member_list.group_of(member) if others is None else tuple(sorted({member, *others}))
     try:
-        roster.check_ring(keys)
+        member_list.check_ring(keys)
     except RefusedError as refusal:
         raise LedgerInputError(str(refusal)) from refusal
     epoch = incidents.epoch()
-    report_content = ReportContent(incident, wallet.report_keys(epoch).meta_address)
-    sealed = seal(report_content, incidents.encryption_key(), epoch.scope)
+    content = ReportContent(incident, wallet.report_keys(epoch).meta_address)
+    sealed = seal(content, incidents.encryption_key(), epoch.scope)
     statement = epoch.statement(keys, hashlib.sha256(sealed).digest())
     return SignedReport(sealed, epoch.number, keys, ring.sign(statement, wallet.member_secret))

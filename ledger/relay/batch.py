@@ -2,15 +2,17 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from isletguard.core.errors import InputError
-from isletguard.ledger.errors import RefusedError, RevertError
+from isletguard.core.errors import InputError, StorageError
+from isletguard.ledger.chain.gas import Receipt
+from isletguard.ledger.errors import LedgerError, PendingError, RefusedError, RevertError
 from isletguard.ledger.incidents.reports import Incidents, SignedReport
 from isletguard.ledger.relay.messages import AddressedClaim, RelayRequest, read_request
 from isletguard.ledger.relay.relayer import Relayer
+from isletguard.ledger.relay.window import in_window
 from isletguard.ledger.rewards.notes import Claim, claim_gas_limit
 from isletguard.ledger.rewards.pools import PoolHistory
 
@@ -36,7 +38,7 @@ def read_requests(paths: Sequence[Path]) -> list[tuple[Path, RelayRequest]]:
 
 
 def plan_batch(
-    handed_files: Sequence[tuple[Path, RelayRequest]],
+    files: Sequence[tuple[Path, RelayRequest]],
     relayer: Relayer,
     incidents: Incidents,
     *,
@@ -45,7 +47,7 @@ def plan_batch(
     """A relayer cannot tell whose a claim is, so only a whole pool is sure to have all the cover there is."""
     history = relayer.pools.history()
     by_image: dict[int, tuple[Path, Claim | SignedReport]] = {}
-    for path, handed in handed_files:
+    for path, handed in files:
         request = handed.claim if isinstance(handed, AddressedClaim) else handed
         if not _is_done(request, history):
             _check(path, handed, relayer, incidents)
@@ -62,9 +64,9 @@ def plan_batch(
     if by_image and not requests:
         raise InputError(
             "no pool has a claim here for each of its notes, and these may all be one wallet's; "
-            "wait for the rest, or pass --incomplete"
+            "wait for the rest, or pass `incomplete=True`"
         )
-    fate = "they hide only among each other" if incomplete else "held back, without --incomplete"
+    fate = "they hide only among each other" if incomplete else "held back, without `incomplete=True`"
     return Batch(
         requests=requests,
         gas=sum(
@@ -73,7 +75,7 @@ def plan_batch(
             else incidents.gas_limit(each)
             for _, each in requests
         ),
-        repeated=len(handed_files) - len(by_image),
+        repeated=len(files) - len(by_image),
         held_back=len(by_image) - len(requests),
         remarks=tuple(
             f"Pool {pool.name.label}: claims for {counts[pool_id]} of {len(pool.notes)} notes; {fate}."
@@ -82,6 +84,25 @@ def plan_batch(
         ),
         whole_pools=whole,
     )
+
+
+def send_batch(
+    batch: Batch, relayer: Relayer, file_report: Callable[[SignedReport], Receipt], window_s: float
+) -> Iterator[tuple[Path, Receipt | LedgerError | StorageError]]:
+    """Send a batch in one window, yielding each file with its receipt or with why it failed.
+
+    A failure stops no other request, or one sender could take the anonymity from those already sent. Only
+    a transaction that stays pending ends the window.
+    """
+    for path, request in in_window(relayer.pools.chain, batch.requests, window_s):
+        try:
+            receipt = relayer.relay(request) if isinstance(request, Claim) else file_report(request)
+        except PendingError:
+            raise
+        except (LedgerError, StorageError) as error:
+            yield path, error
+        else:
+            yield path, receipt
 
 
 def _is_done(request: Claim | SignedReport, history: PoolHistory) -> bool:

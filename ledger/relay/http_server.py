@@ -1,6 +1,7 @@
 """The HTTP side of a relayer. It bounds what strangers can ask of it, and keeps nothing about who asked."""
 
 import asyncio
+import logging
 import socket
 import ssl
 import time
@@ -19,7 +20,6 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from isletguard.core.errors import InputError, StorageError
-from isletguard.display.terminal import say
 from isletguard.ledger.errors import LedgerError, RefusedError
 from isletguard.ledger.relay.client import is_loopback
 from isletguard.ledger.relay.messages import (
@@ -31,6 +31,8 @@ from isletguard.ledger.relay.messages import (
     decode_request,
 )
 
+_log = logging.getLogger(__name__)
+
 REQUESTS_PER_S, BURST = 10, 100
 _MAX_CONNECTIONS, _BODY_TIMEOUT_S = 128, 10
 
@@ -41,20 +43,19 @@ class ListenAddress:
 
     host: str
     port: int
-    certificate: Path | None = None
-    key: Path | None = None
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
 
     def __post_init__(self) -> None:
-        if self.certificate is None:
-            if self.key or not is_loopback(self.host):
-                raise InputError(
-                    f"{'--tls-key' if self.key else 'a --host beyond loopback'} needs --tls-cert"
-                )
+        if self.tls_cert is None:
+            if self.tls_key or not is_loopback(self.host):
+                given = "`tls_key=`" if self.tls_key else "a `host=` beyond loopback"
+                raise InputError(f"{given} needs `tls_cert=`")
             return
         try:
-            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(self.certificate, self.key, password="")
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(self.tls_cert, self.tls_key, password="")
         except OSError:
-            raise InputError("--tls-cert and --tls-key must be a certificate and its key, in PEM") from None
+            raise InputError("`tls_cert=` and `tls_key=` must be a certificate and its key, in PEM") from None
 
 
 class _RateLimiter:
@@ -66,21 +67,24 @@ class _RateLimiter:
     def spend(self) -> bool:
         now = time.monotonic()
         self._left, self._since = min(self._left + REQUESTS_PER_S * (now - self._since), BURST), now
-        allowed = self._left >= 1
-        self._left -= allowed
-        return allowed
+        if self._left < 1:
+            return False
+        self._left -= 1
+        return True
 
 
-def service(info: RelayInfo, take: Callable[[RelayRequest], None]) -> Starlette:
-    allowance = _RateLimiter()
+def service(
+    info: RelayInfo, take: Callable[[RelayRequest], None], say: Callable[[str], None] = _log.error
+) -> Starlette:
+    limiter = _RateLimiter()
 
-    async def tell(_: Request) -> Response:
-        if not allowance.spend():
+    async def get_info(_: Request) -> Response:
+        if not limiter.spend():
             return _answer(HTTPStatus.TOO_MANY_REQUESTS)
         return Response(info.model_dump_json(), media_type="application/json")
 
-    async def receive(request: Request) -> Response:
-        if not allowance.spend():
+    async def post_claim(request: Request) -> Response:
+        if not limiter.spend():
             return _answer(HTTPStatus.TOO_MANY_REQUESTS)
         body = b""
         try:
@@ -100,7 +104,7 @@ def service(info: RelayInfo, take: Callable[[RelayRequest], None]) -> Starlette:
             return _answer(HTTPStatus.SERVICE_UNAVAILABLE)
         return _answer(HTTPStatus.ACCEPTED)
 
-    return Starlette(routes=[Route(INFO_PATH, tell), Route(CLAIMS_PATH, receive, methods=["POST"])])
+    return Starlette(routes=[Route(INFO_PATH, get_info), Route(CLAIMS_PATH, post_claim, methods=["POST"])])
 
 
 def _answer(status: HTTPStatus, reason: str = "") -> Response:
@@ -121,8 +125,8 @@ def listening(listen_address: ListenAddress, app: Starlette) -> Iterator[str]:
         ) from error
     config = uvicorn.Config(
         app,
-        ssl_certfile=listen_address.certificate,
-        ssl_keyfile=listen_address.key,
+        ssl_certfile=listen_address.tls_cert,
+        ssl_keyfile=listen_address.tls_key,
         limit_concurrency=_MAX_CONNECTIONS,
         timeout_graceful_shutdown=_BODY_TIMEOUT_S,
         access_log=False,
@@ -133,7 +137,8 @@ def listening(listen_address: ListenAddress, app: Starlette) -> Iterator[str]:
         ws="none",
     )
     server, host = uvicorn.Server(config), f"[{listen_address.host}]" if is_v6 else listen_address.host
-    url = f"http{'s' * bool(listen_address.certificate)}://{host}:{bound.getsockname()[1]}"
+    scheme = "https" if listen_address.tls_cert else "http"
+    url = f"{scheme}://{host}:{bound.getsockname()[1]}"
     thread = Thread(target=server.run, args=([bound],), daemon=True)
     thread.start()
     try:

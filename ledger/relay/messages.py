@@ -4,6 +4,7 @@ Nothing in a request names its owner.
 """
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -57,6 +58,16 @@ def write_request(path: Path, request: RelayRequest, *, error: type[IsletGuardEr
     Only the file's owner may read it, since having the file shows who signed.
     """
     _message(request).write(path, replace=False, error=error)
+
+
+def write_claims(folder: Path, claims: Iterable[Claim], relayer: str) -> list[Path]:
+    """Write each claim to a file named for its recipient, and return the files."""
+    by_path = {folder / f"{claim.recipient}.json": claim for claim in claims}
+    # By name, since the order of writing would follow the wallets and their keys' positions in the ring.
+    paths = sorted(by_path)
+    for path in paths:
+        write_request(path, AddressedClaim(by_path[path], relayer))
+    return paths
 
 
 def read_request(path: Path) -> RelayRequest:

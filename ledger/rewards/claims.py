@@ -35,7 +35,7 @@ def plan_claims(wallets: Mapping[str, Wallet], history: PoolHistory, *, without_
     if owned and not taken:
         raise InputError(
             "one wallet alone would claim from each pool, with no anonymity; "
-            "claim together with other wallets, or pass --without-anonymity"
+            "claim together with other wallets, or pass `without_anonymity=True`"
         )
     remarks = []
     for pool, cover in covers.items():
@@ -73,14 +73,40 @@ def plan_handover(wallets: Mapping[str, Wallet], history: PoolHistory, *, report
     return ClaimPlan(for_training, _left_for_reports(len(notes) - len(for_training)))
 
 
-def from_own_account(plan: ClaimPlan) -> ClaimPlan:
-    """The same notes, with nothing said of a cover that the sender's address takes away."""
+def plan_own_claims(
+    wallets: Mapping[str, Wallet],
+    history: PoolHistory,
+    *,
+    on_node: bool,
+    own_key: bool,
+    reports: bool = False,
+    without_anonymity: bool = False,
+) -> ClaimPlan:
+    """Choose the notes to claim for wallets whose owner sends the claims too, with no third-party relayer.
+
+    `on_node` is false on the embedded chain, and `own_key` is true if the user's own key pays. A sending
+    account that identifies the owner is refused, unless `without_anonymity`. With `reports`, rewards for
+    incident reports are claimed in place of those for training.
+    """
+    # On a node, even the folder's own account would tie a report's reward to all else that it has sent.
+    names_owner = own_key or (reports and on_node)
+    if names_owner and not without_anonymity:
+        raise InputError(
+            "claims sent from your own account name you; "
+            "write them for a relayer with `wallet sign`, or pass `without_anonymity=True`"
+        )
+    if reports:
+        plan = plan_report_claims(wallets, history)
+    else:
+        plan = plan_claims(wallets, history, without_anonymity=without_anonymity)
+    if not names_owner:
+        return plan
     remark = "Sent from your own account, which names you: no anonymity."
     return replace(plan, remarks=(remark,), anonymous=False, whole_pools=())
 
 
 def _left_for_reports(count: int) -> tuple[str, ...]:
-    remark = f"Rewards for reports, left unclaimed: {count}. Use --reports, at another time."
+    remark = f"Rewards for reports, left unclaimed: {count}. Use `reports=True`, at another time."
     return (remark,) if count else ()
 
 

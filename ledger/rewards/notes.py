@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, date, datetime
 from functools import cached_property
 
 from isletguard.ledger.chain.gas import PAPER_GAS_PRICE_WEI
@@ -82,6 +83,11 @@ class Pool:
     @property
     def keys(self) -> tuple[int, ...]:
         return tuple(note.key for note in self.notes)
+
+    @property
+    def deadline_day(self) -> date:
+        """The deadline's day in UTC."""
+        return datetime.fromtimestamp(self.deadline, UTC).date()
 
     def statement(self, recipient: str, relayer: str) -> Statement:
         """What a claim signs."""

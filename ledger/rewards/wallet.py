@@ -9,7 +9,7 @@ from pydantic import Field
 from isletguard.core.errors import InputError
 from isletguard.core.values import Document
 from isletguard.ledger.chain.accounts import write_keystore
-from isletguard.ledger.chain.connection import checksum
+from isletguard.ledger.chain.connection import Chain, checksum
 from isletguard.ledger.crypto import curve, ring
 from isletguard.ledger.crypto.stealth import MetaAddress, StealthKeys
 from isletguard.ledger.incidents.reports import Epoch, FiledReport
@@ -143,3 +143,11 @@ class Wallet:
             return Note(pool, key, "claimed", secret, payout_secret, payout, for_report)
         closed = pool.name.id in history.refunded_wei
         return Note(pool, key, "refunded" if closed else "unclaimed", secret, payout_secret, None, for_report)
+
+
+def payout_balances(chain: Chain, history: PoolHistory) -> dict[str, int]:
+    """Return the wei that each payout address holds now.
+
+    It asks for everyone's, since asking for one wallet's would tell the node which are that wallet's.
+    """
+    return {payout.recipient: chain.balance_wei(payout.recipient) for payout in history.payouts}

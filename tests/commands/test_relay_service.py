@@ -263,7 +263,7 @@ def test_bad_options_are_named(arguments, cause):
 
 
 def test_beyond_loopback_a_relayer_needs_tls():
-    with pytest.raises(InputError, match="needs --tls-cert"):
+    with pytest.raises(InputError, match="needs `tls_cert=`"):
         ListenAddress("relayer.invalid", 0)
 
 

@@ -156,7 +156,7 @@ class Membership(RuleBasedStateMachine):
     @invariant()
     def the_chain_agrees(self):
         current = tuple(wallet.member_key for wallet in self.wallets if wallet not in self.excluded)
-        assert self.world.incidents.members.roster().current == current
+        assert self.world.incidents.members.member_list().current == current
         assert len(self.world.incidents.reports()) == len(self.world.store.cids()) == self.filed
 
 

@@ -42,9 +42,7 @@ def test_a_report_is_read_by_the_provider_and_rewarded_in_a_filled_pool(world, t
     author, other, *_ = world.enrol(4)
     assert file(world, author).ring_size == 4
     (received,) = inbox(world)
-    assert (
-        received.report_content.incident == INCIDENT and received.report_content.payee != author.meta_address
-    )
+    assert received.content.incident == INCIDENT and received.content.payee != author.meta_address
     assert b"pump" not in world.store.get(received.report.cid) and "pump" not in repr(received)
     assert ring_reference.verify(*world.incidents.signature_of(received.report))
 
@@ -73,7 +71,7 @@ def test_reports_wait_for_a_full_pool_and_are_paid_once(embedded_world, tmp_path
     world.next_epoch()
     file(world, members[0])
     file(world, members[2])
-    assert len({entry.report_content.payee for entry in inbox(world)}) == 4
+    assert len({entry.content.payee for entry in inbox(world)}) == 4
     with monkeypatch.context() as crash, pytest.raises(ZeroDivisionError):
         crash.setattr(world.pools, "fund", lambda *_: 1 / 0)
         pay()
@@ -91,7 +89,7 @@ def test_an_unreadable_report_earns_nothing_and_hides_no_other(embedded_world, t
     world.incidents.relay(world.relayer.sender, signed, world.store.put)
     file(world, members[1])
     bad, good = inbox(world)
-    assert "not encrypted to this key" in bad.problem and good.report_content.incident == INCIDENT
+    assert "not encrypted to this key" in bad.problem and good.content.incident == INCIDENT
     assert list(ReportPayments(tmp_path / "answers.json").waiting([bad, good])) == [good.report.cid]
     with pytest.raises(LedgerError, match="not the key"):
         read_reports(world.incidents, ReportKey.load_or_create(tmp_path / "other.json"), world.store.get)
@@ -131,15 +129,15 @@ def test_a_report_passes_through_kubo(embedded_world, kubo):
     world, client = embedded_world, Kubo(kubo.url)
     report = write_report(world.incidents, world.enrol(3)[0], INCIDENT)
     world.incidents.relay(world.relayer.sender, report, client.pin)
-    assert read_reports(world.incidents, world.report_key, client.get)[0].report_content.incident == INCIDENT
+    assert read_reports(world.incidents, world.report_key, client.get)[0].content.incident == INCIDENT
 
 
 def test_every_envelope_has_one_size_and_one_epoch(tmp_path):
     key, payee = ReportKey.load_or_create(tmp_path / "key.json"), new_wallet().meta_address
     for description in ("x", "é" * 1900):
-        report_content = ReportContent(Incident("kind", description), payee)
-        sealed = seal(report_content, key.public, b"epoch")
-        assert len(sealed) == SEALED_BYTES and key.open(sealed, b"epoch") == report_content
+        content = ReportContent(Incident("kind", description), payee)
+        sealed = seal(content, key.public, b"epoch")
+        assert len(sealed) == SEALED_BYTES and key.open(sealed, b"epoch") == content
     with pytest.raises(LedgerError, match="for its epoch"):
         key.open(sealed, b"another")
     with pytest.raises(LedgerError, match="too long"):
@@ -181,8 +179,8 @@ def test_a_members_reports_on_two_deployments_have_different_payees(embedded_wor
         file(world, author)
     (first,), (second,) = inbox(one), inbox(other)
     assert first.report.epoch.number == second.report.epoch.number
-    assert first.report_content.payee.spend != second.report_content.payee.spend
-    assert first.report_content.payee.view != second.report_content.payee.view
+    assert first.content.payee.spend != second.content.payee.spend
+    assert first.content.payee.view != second.content.payee.view
 
 
 def test_the_author_finds_the_reward_of_a_report_that_another_member_filed(embedded_world, tmp_path):
