@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: Apache-2.0
 pragma solidity ^0.8.24;
 
-import {Provided} from "./Provided.sol";
+import {ProviderOwned} from "./ProviderOwned.sol";
 import {Ring, Signature} from "./Ring.sol";
 
 /// A registry of members, each of whom may file one anonymous report in each epoch.
-contract IncidentReports is Provided {
+contract IncidentReports is ProviderOwned {
     enum Standing {
         Unknown,
         Member,
@@ -42,13 +42,18 @@ contract IncidentReports is Provided {
     error AlreadyFiled(bytes32 contentSha256);
     error AlreadyReportedInEpoch(uint256 imageX);
 
+    /// Publishes the key to which reports are encrypted.
+    ///
     /// Once only: a key that changed between reports would tell the provider when each was written.
+    /// @param key The provider's public X25519 key.
     function publishEncryptionKey(bytes32 key) external onlyProvider {
         if (encryptionKey != 0) revert EncryptionKeyIsSet();
         encryptionKey = key;
         emit EncryptionKeyPublished(key);
     }
 
+    /// Adds a member.
+    /// @param key The x of the member's secp256k1 key. It must never have been added before.
     function add(uint256 key) external onlyProvider {
         if (!Ring.isPoint(key)) revert BadMemberKey(key);
         if (_standing[key] != Standing.Unknown) revert AlreadyAdded(key);
@@ -56,15 +61,24 @@ contract IncidentReports is Provided {
         emit MemberAdded(key);
     }
 
-    /// For good: a provider that could switch members off and on could narrow a ring down unnoticed.
+    /// Removes a member permanently.
+    ///
+    /// A provider that could switch members off and on could narrow a ring down unnoticed.
+    /// @param key A current member's key.
     function exclude(uint256 key) external onlyProvider {
         if (_standing[key] != Standing.Member) revert NotMember(key);
         _standing[key] = Standing.Excluded;
         emit MemberExcluded(key);
     }
 
+    /// Records the hash of a report that one of a ring of members signed.
+    ///
     /// Anyone may send a report. Another member can sign a pending report's hash and file it first. The reward
     /// still goes to the address inside the content, so a wallet must not look for rewards by its key image.
+    /// @param contentSha256 The SHA-256 of the encrypted report, which is kept off the chain.
+    /// @param epoch The current day, counted from 1 January 1970 in UTC.
+    /// @param keys The ring: current members' keys, in increasing order.
+    /// @param signature A ring signature by one of them over the content's hash, the epoch and the ring.
     function file(bytes32 contentSha256, uint256 epoch, uint256[] calldata keys, Signature calldata signature)
         external
     {

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: Apache-2.0
 pragma solidity ^0.8.24;
 
-import {Provided} from "./Provided.sol";
+import {ProviderOwned} from "./ProviderOwned.sol";
 import {Ring, Signature} from "./Ring.sol";
 
 /// Holds equal notes in pools. The owner of a note claims it with a ring signature over its whole pool.
 ///
-/// Invariant: the balance covers noteWei for each free seat of each pool that is not refunded.
-contract RewardPools is Provided {
+/// Invariant: the balance covers noteWei for each free nullifier slot of each pool that is not refunded.
+contract RewardPools is ProviderOwned {
     uint256 private constant MIN_NOTES = 2;
     uint256 private constant MAX_NOTES = 64;
     uint64 private constant FREE = 1;
@@ -23,8 +23,8 @@ contract RewardPools is Provided {
         uint40 deadline;
         uint8 size;
         bool refunded;
-        // One seat a note: FREE, or the mark of the key image that took it. Seats fill from the front.
-        uint64[MAX_NOTES] seats;
+        // One slot a note: FREE, or the nullifier of the claim that took it. Slots fill from the front.
+        uint64[MAX_NOTES] nullifiers;
     }
 
     mapping(bytes32 poolId => Pool) private _pools;
@@ -57,8 +57,17 @@ contract RewardPools is Provided {
     error DeadlineNotReached(uint256 deadline);
     error PaymentFailed(address to);
 
+    /// Funds a pool with one note for each key. The value sent must be that of all its notes.
+    ///
     /// Each key's first base candidate must be a point. The funder draws stealth keys until it is, so a
     /// key has one base by construction and a claim need not search for it.
+    /// @param runId The run that the pool rewards.
+    /// @param index The pool's number in that run. The pool's id is keccak256(abi.encode(runId, index)).
+    /// @param noteWei The value of each note, the fee included.
+    /// @param feeWei The part of a note that goes to the relayer of its claim.
+    /// @param lifetimeSeconds How long from now until the provider may refund the pool.
+    /// @param keys The x of each note's one-time key, in increasing order.
+    /// @param announcements A compressed ephemeral key and a view tag for each note, by which its owner finds it.
     function fund(
         bytes16 runId,
         uint32 index,
@@ -81,12 +90,18 @@ contract RewardPools is Provided {
         pool.ringHash = keccak256(abi.encodePacked(keys));
         (pool.noteWei, pool.feeWei, pool.deadline, pool.size) = (noteWei, feeWei, deadline, uint8(keys.length));
         for (uint256 i = 0; i < keys.length; ++i) {
-            pool.seats[i] = FREE;
+            pool.nullifiers[i] = FREE;
         }
         emit PoolFunded(runId, index, noteWei, feeWei, deadline, keys, announcements);
     }
 
+    /// Pays one note of a pool, without learning which.
+    ///
     /// The sender is the relayer and takes the fee. The signature names it, so nobody else can send a copy.
+    /// @param poolId The pool that holds the note.
+    /// @param keys All of the pool's keys, as funded.
+    /// @param recipient Who gets the note's value less the fee.
+    /// @param signature A ring signature by the note's key over the pool, recipient, relayer and fee.
     function claim(bytes32 poolId, uint256[] calldata keys, address recipient, Signature calldata signature)
         external
     {
@@ -95,7 +110,7 @@ contract RewardPools is Provided {
         if (pool.ringHash != ringHash) revert UnknownPoolOrRing(poolId);
         if (recipient == address(0)) revert ZeroRecipient();
         (uint256 noteWei, uint256 feeWei) = (pool.noteWei, pool.feeWei);
-        if (pool.refunded || !_takeSeat(pool, signature.imageX)) revert NothingUnclaimed(poolId);
+        if (pool.refunded || !_storeNullifier(pool, signature.imageX)) revert NothingUnclaimed(poolId);
 
         bytes32 scope = _scope(poolId);
         bytes32 message = keccak256(abi.encode(CLAIM_TAG, scope, ringHash, recipient, msg.sender, feeWei));
@@ -106,7 +121,10 @@ contract RewardPools is Provided {
         _pay(msg.sender, feeWei);
     }
 
-    /// Closes the pool. Until this is called, notes can be claimed after the deadline too.
+    /// Returns a pool's unclaimed notes to the provider, and closes the pool.
+    ///
+    /// Until this is called, notes can be claimed after the deadline too.
+    /// @param poolId A pool whose deadline has passed.
     function refund(bytes32 poolId) external onlyProvider {
         Pool storage pool = _pools[poolId];
         uint256 amountWei = unclaimedWei(poolId);
@@ -119,26 +137,30 @@ contract RewardPools is Provided {
         _pay(msg.sender, amountWei);
     }
 
+    /// Returns the value of the notes that can still be claimed.
+    /// @param poolId Any pool. An unknown or refunded one gives zero.
     function unclaimedWei(bytes32 poolId) public view returns (uint256) {
         Pool storage pool = _pools[poolId];
         if (pool.refunded) return 0;
         uint256 taken = pool.size;
-        while (taken > 0 && pool.seats[taken - 1] == FREE) --taken;
+        while (taken > 0 && pool.nullifiers[taken - 1] == FREE) --taken;
         return pool.noteWei * (pool.size - taken);
     }
 
-    // Four marks share a storage slot, where a whole key image would cost 22,100 gas for a new one. One
-    // note always gives one mark, so it cannot pay twice. Two notes of a pool share a mark with a chance of
+    // Stores a claim's nullifier, a shortened key image, and returns false if the pool has no free slot.
+    //
+    // Four nullifiers share a storage word, where a whole key image would cost 22,100 gas for a new one. One
+    // note always gives one nullifier, so it cannot pay twice. Two notes of a pool share one with a chance of
     // 2^-63, and nobody can aim for that: keys are fixed at funding, and an image is secret until its claim.
-    function _takeSeat(Pool storage pool, uint256 imageX) private returns (bool) {
+    function _storeNullifier(Pool storage pool, uint256 imageX) private returns (bool) {
         // From x alone, so that an image and its negation are one. The set bit keeps it apart from FREE.
-        uint64 mark = uint64(imageX) | 2;
+        uint64 nullifier = uint64(imageX) | 2;
         uint256 size = pool.size;
         for (uint256 i = 0; i < size; ++i) {
-            uint64 seat = pool.seats[i];
-            if (seat == mark) revert AlreadyClaimed(imageX);
-            if (seat == FREE) {
-                pool.seats[i] = mark;
+            uint64 stored = pool.nullifiers[i];
+            if (stored == nullifier) revert AlreadyClaimed(imageX);
+            if (stored == FREE) {
+                pool.nullifiers[i] = nullifier;
                 return true;
             }
         }

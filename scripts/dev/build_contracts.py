@@ -62,7 +62,7 @@ def build() -> dict[Path, str]:
                 "abi": contract["abi"],
                 "bytecode": bytecode,
                 "deployed_bytecode": deployed["object"],
-                "immutable_offsets": sorted(index["start"] for places in references for index in places),
+                "immutable_offsets": sorted(span["start"] for spans in references for span in spans),
             }
             path = (ROOT / source).parent / "artifacts" / f"{name}.json"
             artifacts[path] = json.dumps(artifact, indent=1) + "\n"

@@ -20,7 +20,7 @@ def test_a_claim_pays_the_recipient_and_the_relayer(world):
     assert (receipt.operation, receipt.ring_size) == ("claim", 3)
 
 
-def test_each_note_pays_once_whichever_seat_it_took(world):
+def test_each_note_pays_once_whichever_nullifier_slot_it_took(world):
     notes, recipient = world.fund(6), new_address()
     for taken, note in enumerate(notes, start=1):
         world.claim(note.pool, recipient, world.sign(note, recipient))

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: Apache-2.0
 pragma solidity ^0.8.24;
 
-/// The provider is the account that deployed the contract, for good.
-abstract contract Provided {
+/// Restricts functions to the provider: the account that deployed the contract. It can never change.
+abstract contract ProviderOwned {
     address public immutable provider = msg.sender;
 
     error NotProvider(address sender);
