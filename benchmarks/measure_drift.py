@@ -37,7 +37,7 @@ from isletguard.simulator.patients import patient_name
 
 STEADY_ROWS, RISEN_ROWS, SOON_ROWS = 10_000, 2_000, 300
 MONTH_ROWS = 30 * STEPS_PER_DAY
-PLANS_AT_ONCE = 50
+CONFIGS_AT_ONCE = 50
 FIRST_PATIENT = 5  # the first that a default run leaves out
 
 
@@ -46,11 +46,11 @@ def step_up(seeds: range) -> Table:
     streams = [(stream(seed, "step up").random(len(shares)) < shares).tolist() for seed in seeds]
     rows = []
     for name, new in DETECTORS.items():
-        tallies = [
+        counts = [
             SignalCounts.of(signal_rows(new(), each), {"rise": range(STEADY_ROWS, len(shares))})
             for each in streams
         ]
-        delays = [(each.delay_rows["rise"], each.false_signals) for each in tallies]
+        delays = [(each.delay_rows["rise"], each.false_signals) for each in counts]
         found = [delay + 1 for delay, _ in delays if delay is not None]
         met = sum(delay is not None and delay < SOON_ROWS and not false for delay, false in delays)
         figures = len(found), np.median(found), max(found), sum(false for _, false in delays), met
@@ -103,20 +103,20 @@ def false_signals(title: str, streams: Sequence[Sequence[bool]]) -> Table:
     return Table(f"{title}, {len(streams)} seeds", header, rows)
 
 
-def plan_for(seed: int, **changes: object) -> DriftConfig:
+def config_for(seed: int, **changes: object) -> DriftConfig:
     return DriftConfig.model_validate(
         {"seed": seed, "patient": patient_name(FIRST_PATIENT + seed % 1000), **changes}
     )
 
 
-def simulated(plans: Sequence[DriftConfig]) -> Iterator[tuple[DriftConfig, Streams]]:
-    for first in range(0, len(plans), PLANS_AT_ONCE):
-        batch = plans[first : first + PLANS_AT_ONCE]
+def simulated(configs: Sequence[DriftConfig]) -> Iterator[tuple[DriftConfig, Streams]]:
+    for first in range(0, len(configs), CONFIGS_AT_ONCE):
+        batch = configs[first : first + CONFIGS_AT_ONCE]
         yield from zip(batch, simulate(batch), strict=True)
 
 
-def found_and_delay(tallies: Sequence[SignalCounts]) -> tuple[str, str]:
-    delays = [delay for each in tallies for delay in each.delay_rows.values()]
+def found_and_delay(counts: Sequence[SignalCounts]) -> tuple[str, str]:
+    delays = [delay for each in counts for delay in each.delay_rows.values()]
     days = [(delay + 1) / STEPS_PER_DAY for delay in delays if delay is not None]
     return f"{len(days)} of {len(delays)}", f"{np.median(days):.1f}" if days else "-"
 
@@ -124,24 +124,24 @@ def found_and_delay(tallies: Sequence[SignalCounts]) -> tuple[str, str]:
 def aps(seeds: range, kind_seeds: int) -> Iterator[Table]:
     """Each change has streams of its own, so that a late signal for one is not credited to the other."""
     default, others = DriftConfig().new_attack, [kind for kind in KINDS if kind not in KNOWN_ATTACKS]
-    plans = []
+    configs = []
     for seed in seeds:
         kinds = others if seed in seeds[:kind_seeds] else [default]
-        plans += [plan_for(seed), plan_for(seed, new_attack=None)]
-        plans += [plan_for(seed, new_attack=kind, sensitivity=1) for kind in (None, *kinds)]
+        configs += [config_for(seed), config_for(seed, new_attack=None)]
+        configs += [config_for(seed, new_attack=kind, sensitivity=1) for kind in (None, *kinds)]
     experiments, steady, pairs = [], [], {}
-    tallies: dict[str | None, list[dict[str, SignalCounts]]] = {}
-    for plan, streams in simulated(plans):
-        if len(plan.changes) == 2:
-            experiments.append(run_experiment(plan, streams))
+    counts: dict[str | None, list[dict[str, SignalCounts]]] = {}
+    for config, streams in simulated(configs):
+        if len(config.changes) == 2:
+            experiments.append(run_experiment(config, streams))
             continue
         training, watched = prepare(streams)
-        if plan.seed not in pairs:
-            pairs = {plan.seed: (Trees(training, plan.seed), OpenSetRegression(training))}
-        first, second = (each.predict(watched.features) for each in pairs[plan.seed])
-        if plan.changes:
-            tallies.setdefault(plan.new_attack, []).append(
-                compare_detectors(plan, (first != second).tolist())
+        if config.seed not in pairs:
+            pairs = {config.seed: (Trees(training, config.seed), OpenSetRegression(training))}
+        first, second = (each.predict(watched.features) for each in pairs[config.seed])
+        if config.changes:
+            counts.setdefault(config.new_attack, []).append(
+                compare_detectors(config, (first != second).tolist())
             )
         else:
             steady.append((first != second).tolist())
@@ -153,7 +153,7 @@ def aps(seeds: range, kind_seeds: int) -> Iterator[Table]:
             *(
                 cell
                 for kind in (default, None)
-                for cell in found_and_delay([each[name] for each in tallies[kind]])
+                for cell in found_and_delay([each[name] for each in counts[kind]])
             ),
         )
         for name in DETECTORS
@@ -161,7 +161,7 @@ def aps(seeds: range, kind_seeds: int) -> Iterator[Table]:
     header = ("Detector", "New attack found", "Median days", "New physiology found", "Median days")
     yield Table("APS streams with one change", header, rows)
     rows = [
-        (kind, *found_and_delay([each["isletguard"] for each in tallies[kind][:kind_seeds]]))
+        (kind, *found_and_delay([each["isletguard"] for each in counts[kind][:kind_seeds]]))
         for kind in others
     ]
     yield Table("By new attack", ("Kind", "Found", "Median days"), rows)
@@ -182,10 +182,10 @@ def accuracy(experiments: Sequence[DriftExperiment]) -> Table:
 
 def monitor(detector: Detector, seeds: range) -> Table:
     found = []
-    for plan, streams in simulated([plan_for(seed).without_attacks() for seed in seeds]):
-        found.append(try_monitor(plan, streams, detector))
-    tallies = [each.tally for each in found]
-    false = [each.false_signals for each in tallies]
+    for config, streams in simulated([config_for(seed).without_attacks() for seed in seeds]):
+        found.append(try_monitor(config, streams, detector))
+    counts = [each.tally for each in found]
+    false = [each.false_signals for each in counts]
     shares = np.mean(
         [
             [each.disagreement.by_phase["steady"], each.disagreement.by_phase["new_physiology"]]
@@ -196,7 +196,7 @@ def monitor(detector: Detector, seeds: range) -> Table:
     row = (
         str(sum(false)),
         str(max(false)),
-        *found_and_delay(tallies),
+        *found_and_delay(counts),
         *(f"{each:.1%}" for each in shares),
         f"{step_ms(detector, streams):.2f}",
     )
@@ -213,13 +213,13 @@ def monitor(detector: Detector, seeds: range) -> Table:
 
 
 def step_ms(detector: Detector, streams: Streams) -> float:
-    watching, signals = Monitor(detector, streams.baseline), streams.watched.signals[:MONTH_ROWS]
+    running, signals = Monitor(detector, streams.baseline), streams.watched.signals[:MONTH_ROWS]
     steps = [
         {name: float(getattr(signals, name)[step]) for name in CHANNELS} for step in range(signals.steps)
     ]
     started = time.process_time()
     for readings in steps:
-        watching.step(**readings)
+        running.step(**readings)
     return 1000 * (time.process_time() - started) / len(steps)
 
 

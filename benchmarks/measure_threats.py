@@ -81,8 +81,8 @@ def time_queries(options: argparse.Namespace) -> None:
     )
     for name in options.sets:
         data, started = SETS[name](options.seed), time.process_time()
-        request = FormalAnalysisConfig(seed=options.seed, rows=options.queries)
-        analysis = FormalAnalysis(data, request, lambda *_: nullcontext(lambda: None))
+        config = FormalAnalysisConfig(seed=options.seed, rows=options.queries)
+        analysis = FormalAnalysis(data, config, lambda *_: nullcontext(lambda: None))
         fit_s = time.process_time() - started
         goals = [goal for _, goal in analysis.goals()]
         chosen = stream(options.seed, "queries").permutation(len(goals))[: options.queries]
@@ -93,14 +93,16 @@ def time_queries(options: argparse.Namespace) -> None:
                 for goal in (goals[index] for index in chosen):
                     if not system.passes_as(goal.source, np.atleast_2d(goal.true))[0]:
                         continue
-                    question = SolverQuery(
-                        system, goal, replace(analysis.means, change=change), request.timeout_s
+                    query = SolverQuery(
+                        system, goal, replace(analysis.capability, change=change), config.timeout_s
                     )
                     started = time.process_time()
-                    finding = smallest_attack(question)
+                    finding = smallest_attack(query)
                     seconds.append(time.process_time() - started)
                     outcomes[finding.status] += 1
-                    outcomes["open"] += finding.status == "attack" and not finding.is_minimal(question.means)
+                    outcomes["open"] += finding.status == "attack" and not finding.is_minimal(
+                        query.capability
+                    )
                 counts = (
                     outcomes["attack"],
                     outcomes["none"],

@@ -64,5 +64,5 @@ def _resampled(people: int) -> Integers:
 
 
 def _wider(value: float, resamples: Floats, low: float, high: float) -> Estimate:
-    least, most = np.quantile(resamples, TAILS)
-    return Estimate(float(value), float(min(least, low, value)), float(max(most, high, value)))
+    lower, upper = np.quantile(resamples, TAILS)
+    return Estimate(float(value), float(min(lower, low, value)), float(max(upper, high, value)))

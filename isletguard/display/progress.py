@@ -42,10 +42,8 @@ def working(name: str, steps: int = 1) -> Iterator[Callable[[], None]]:
     def report_heartbeat() -> None:
         while not (console.is_terminal or ended.wait(HEARTBEAT_S)):
             (state,) = bar.tasks
-            say(
-                f"{name} at work for {state.elapsed:.0f} s"
-                + f", {state.completed:,} of {steps:,}" * (steps > 1)
-            )
+            done = f", {state.completed:,} of {steps:,}" if steps > 1 else ""
+            say(f"{name} at work for {state.elapsed:.0f} s{done}")
 
     Thread(target=report_heartbeat, daemon=True).start()
     try:

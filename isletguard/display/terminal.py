@@ -51,7 +51,9 @@ def print_csv(header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
 
 def _as_text(cell: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
-    return "'" * cell.lstrip().startswith(("=", "+", "-", "@")) + printable(cell)
+    if cell.lstrip().startswith(("=", "+", "-", "@")):
+        return "'" + printable(cell)
+    return printable(cell)
 
 
 def print_tables(tables: Iterable[Table]) -> None:

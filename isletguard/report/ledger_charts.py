@@ -15,7 +15,7 @@ def gas_by_operation(summary: Summary) -> Chart:
     rows = by_operation(receipts(summary))[::-1]
     totals: dict[str, list[float]] = {
         "Mean of one transaction": [row.mean_gas for row in rows],
-        "Whole run": [r.total_gas for r in rows],
+        "Whole run": [row.total_gas for row in rows],
     }
     with drawing(chart, 2.2) as figure:
         for axes, (title, gas) in zip(figure.subplots(1, 2, sharey=True), totals.items(), strict=True):

@@ -94,11 +94,14 @@ def rewards_table(summary: Summary) -> Table:
     row = (str(sum(pool.notes for pool in rewards.pools)), *map(ether, amounts))
     header = ("Notes", "Funded", "Paid", "Relayer's fees", "Refunded", "Unclaimed")
     return Table(
-        "Rewards, ether", header, [row], f"As of block {summary.ledger.block}. {_promise(rewards.pools)}"
+        "Rewards, ether",
+        header,
+        [row],
+        f"As of block {summary.ledger.block}. {_anonymity_statement(rewards.pools)}",
     )
 
 
-def _promise(pools: Sequence[PoolCover]) -> str:
+def _anonymity_statement(pools: Sequence[PoolCover]) -> str:
     if any(pool.devices == 1 for pool in pools):
         return "No anonymity: one device owns a whole pool, so the provider knows who claims from it."
     if any(pool.claimed and not pool.one_window for pool in pools):
@@ -145,15 +148,17 @@ def conduct_table(summary: Summary) -> Table:
                 f"{count:,}"
                 for count in (each.devices, each.accepted, sum(each.refused.values()), each.notes)
             ),
-            ", ".join(f"{ground} {count:,}" for ground, count in each.refused.items()),
+            ", ".join(f"{reason} {count:,}" for reason, count in each.refused.items()),
         )
         for name, each in summary.conduct.items()
         if each.devices
     ]
     config, absent = summary.config, sum(each.absent for each in summary.rounds)
     note = f"Strategy: {config.strategy}, {'with' if config.screening else 'without'} screening."
-    note += f" Hostile devices: {config.poison}." * bool(config.poisoned)
-    note += f" Updates that never came: {absent:,}." * bool(absent)
+    if config.poisoned:
+        note += f" Hostile devices: {config.poison}."
+    if absent:
+        note += f" Updates that never came: {absent:,}."
     return Table("Updates", ("Devices", "Count", "Accepted", "Refused", "Notes", "Refused for"), rows, note)
 
 

@@ -33,15 +33,15 @@ def example_trace(path: Path) -> Chart:
     attacked, alerts = trace[trace.attack.notna()], trace[trace.alert == 1]
     flagged = trace[trace.status == "suspicious"]
     with drawing(chart, 4.2) as figure:
-        glucose, marks = figure.subplots(2, sharex=True, height_ratios=(3, 2))
+        glucose, events = figure.subplots(2, sharex=True, height_ratios=(3, 2))
         glucose.axhspan(70, 180, color="#eef4ee", label="Target range")
         glucose.plot(trace.true_glucose_mg_dl, color=GREY, label="Blood")
         glucose.plot(trace.glucose_mg_dl, ".", color=BLUE, markersize=3, label="Reading")
         glucose.set_ylabel("Glucose, mg/dL")
         figure.legend(loc="outside upper center", ncols=3)
-        marks.plot(alerts.index, ["alert"] * len(alerts), "v", color=RED, markersize=7)
-        marks.plot(flagged.index, ["suspicious"] * len(flagged), "|", color=RED)
-        marks.plot(attacked.index, attacked.attack, "s", color=ORANGE, markersize=4)
-        marks.margins(y=0.15)
-        marks.xaxis.set_major_formatter(DateFormatter("%H:%M"))
+        events.plot(alerts.index, ["alert"] * len(alerts), "v", color=RED, markersize=7)
+        events.plot(flagged.index, ["suspicious"] * len(flagged), "|", color=RED)
+        events.plot(attacked.index, attacked.attack, "s", color=ORANGE, markersize=4)
+        events.margins(y=0.15)
+        events.xaxis.set_major_formatter(DateFormatter("%H:%M"))
     return chart

@@ -53,7 +53,9 @@ def test_smooth_models_are_as_resilient_as_a_brute_force_search_finds(model):
     job = analysis(model=model, anomaly_model="kmeans", rows=1)
     expected = [fewest_by_brute_force(job.system, goal) - 1 for _, goal in job.goals()]
     assert len(set(expected)) >= 2
-    assert [fewest_sensors(job.question(goal), job.means).safe_sensors for _, goal in job.goals()] == expected
+    assert [
+        fewest_sensors(job.query(goal), job.capability).safe_sensors for _, goal in job.goals()
+    ] == expected
 
 
 def test_resiliency_counts_and_needs_equal_a_brute_force_search():
@@ -124,8 +126,8 @@ def ask(system, true, change, sensors=2):
 def test_the_resiliency_of_any_reading_is_that_of_the_nearest_corners(change, status, safe):
     """From (10, 10), the target's (11, 11) takes 10% of both sensors, and its (12, 10) 20% of one."""
     system = two_labels(shapely.box(5, 5, 10, 10), shapely.Polygon([(11, 11), (12, 10), (13, 13)]), 10.5)
-    question = ask(system, None, change)
-    finding = fewest_sensors(question, question.means)
+    query = ask(system, None, change)
+    finding = fewest_sensors(query, query.capability)
     assert (finding.status, finding.safe_sensors) == (status, safe)
 
 
@@ -150,6 +152,6 @@ def test_an_attack_that_no_floats_carry_out_is_neither_shown_nor_ruled_out():
 def test_a_zero_cannot_be_changed_and_unreachable_sensors_are_left_alone():
     system = two_labels(shapely.box(0, 0, 10, 10), shapely.box(10, 1, 20, 10))
     assert smallest_attack(ask(system, [9.0, 0.0], 10)).status == "none"
-    question = ask(system, [9.0, 0.9], 0.2)
-    assert smallest_attack(question).forgery.sensors == [0, 1]
-    assert question.ask(question.means.without(1)) == "none"
+    query = ask(system, [9.0, 0.9], 0.2)
+    assert smallest_attack(query).forgery.sensors == [0, 1]
+    assert query.ask(query.capability.without(1)) == "none"

@@ -38,7 +38,7 @@ class ClassifierRun:
     converged: bool = True
 
 
-# Carries out one model's turn, given its name. It may show progress meanwhile.
+# Calls the function that trains and tests the named model. It may show progress meanwhile.
 Runner = Callable[[str, Callable[[], ClassifierRun]], ClassifierRun]
 
 
@@ -60,7 +60,7 @@ def check(data: TrainTestData, names: Collection[str]) -> None:
 
 def compare(
     data: TrainTestData,
-    field: Mapping[str, Candidate],
+    candidates: Mapping[str, Candidate],
     source: Literal["files", "run"],
     seed: int,
     run: Runner,
@@ -70,7 +70,7 @@ def compare(
         fitted = encoding(data.training.features)
         return fitted.transform(data.training.features), fitted.transform(data.test.features)
 
-    def turn(name: str, candidate: Candidate) -> ClassifierRun:
+    def train_and_test(name: str, candidate: Candidate) -> ClassifierRun:
         training, test = encoded(candidate.encoding)
         # On one thread, so that times compare and one seed gives one result.
         with threadpool_limits(1), warnings.catch_warnings(record=True) as raised:
@@ -86,7 +86,10 @@ def compare(
             scores, trained - started if candidate.learns else None, tested - trained, converged
         )
 
-    results = {name: judged(run(name, partial(turn, name, each)), data.test) for name, each in field.items()}
+    results = {
+        name: judged(run(name, partial(train_and_test, name, each)), data.test)
+        for name, each in candidates.items()
+    }
     return ClassifierComparison(
         source=source,
         seed=seed,

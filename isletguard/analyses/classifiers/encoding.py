@@ -16,16 +16,16 @@ _MAX_INDICATORS = 300
 
 def standardised(training: pd.DataFrame) -> Pipeline:
     """Ahmad and Shah's: each category becomes its place in the alphabet, then eq. 5.1."""
-    places = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
-    columns = ColumnTransformer([("numbers", _median(), _NUMBERS), ("categories", places, _CATEGORIES)])
+    ordinals = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
+    columns = ColumnTransformer([("numbers", _median(), _NUMBERS), ("categories", ordinals, _CATEGORIES)])
     return make_pipeline(columns, StandardScaler()).fit(training)
 
 
 def compressed(training: pd.DataFrame) -> ColumnTransformer:
     """Standardised logarithms, so that one huge count hides no other, and an indicator for each category."""
     numbers = make_pipeline(_median(), FunctionTransformer(_signed_logarithm), StandardScaler())
-    most = max(_MAX_INDICATORS // max(len(_CATEGORIES(training)), 1), 2)
-    indicators = OneHotEncoder(handle_unknown="ignore", max_categories=most, sparse_output=False)
+    max_categories = max(_MAX_INDICATORS // max(len(_CATEGORIES(training)), 1), 2)
+    indicators = OneHotEncoder(handle_unknown="ignore", max_categories=max_categories, sparse_output=False)
     return ColumnTransformer([("numbers", numbers, _NUMBERS), ("categories", indicators, _CATEGORIES)]).fit(
         training
     )

@@ -23,23 +23,23 @@ from isletguard.core.signals import Floats
 _ROWS_FOR_A_TREE = 1000
 
 
-def _regressed(model: Any, rows: Floats) -> Floats:
+def _regression_score(model: Any, rows: Floats) -> Floats:
     """A regression learns 1 for an attack and 0 otherwise."""
     return model.predict(rows) - 0.5
 
 
-def _voted(model: Any, rows: Floats) -> Floats:
+def _probability_score(model: Any, rows: Floats) -> Floats:
     return model.predict_proba(rows)[:, 1] - 0.5
 
 
-def _decided(model: Any, rows: Floats) -> Floats:
+def _decision_score(model: Any, rows: Floats) -> Floats:
     return model.decision_function(rows)
 
 
 @dataclass(frozen=True)
 class Candidate:
     model: Any  # with fit(rows, malicious)
-    score: Callable[[Any, Floats], Floats] = _decided  # above zero for an attack
+    score: Callable[[Any, Floats], Floats] = _decision_score  # above zero for an attack
     encoding: Callable[[pd.DataFrame], Any] = standardised
     learns: bool = True
 
@@ -50,22 +50,22 @@ def candidates(seed: int, training_rows: int) -> dict[str, Candidate]:
     forest = RandomForestClassifier(10, max_samples=min(_ROWS_FOR_A_TREE, training_rows), random_state=seed)
     network = MLPClassifier((90,), solver="sgd", learning_rate_init=0.001, random_state=seed)
     return {
-        "lasso": Candidate(Lasso(alpha=0.019, max_iter=150), _regressed),
-        "ridge": Candidate(Ridge(alpha=1, max_iter=10), _regressed),
-        "elastic-net": Candidate(ElasticNet(alpha=1, l1_ratio=0.2, max_iter=150), _regressed),
-        "lasso-lars": Candidate(LassoLars(alpha=0.02, max_iter=50), _regressed),
+        "lasso": Candidate(Lasso(alpha=0.019, max_iter=150), _regression_score),
+        "ridge": Candidate(Ridge(alpha=1, max_iter=10), _regression_score),
+        "elastic-net": Candidate(ElasticNet(alpha=1, l1_ratio=0.2, max_iter=150), _regression_score),
+        "lasso-lars": Candidate(LassoLars(alpha=0.02, max_iter=50), _regression_score),
         "logistic-regression": Candidate(LogisticRegression(solver="lbfgs", max_iter=100)),
-        "knn": Candidate(KNeighborsClassifier(10), _voted),
+        "knn": Candidate(KNeighborsClassifier(10), _probability_score),
         "svm-linear": Candidate(LinearSVC(max_iter=10_000, random_state=seed)),
         "svm-rbf": Candidate(SVC(kernel="rbf", gamma="auto")),
         "svm-polynomial": Candidate(SVC(kernel="poly", degree=3, gamma="auto")),
         "logistic-sgd": Candidate(descent("log_loss")),
         "svm-sgd": Candidate(descent("hinge")),
-        "random-forest": Candidate(forest, _voted),
+        "random-forest": Candidate(forest, _probability_score),
         "adaboost": Candidate(AdaBoostClassifier(n_estimators=200, learning_rate=1, random_state=seed)),
         "gradient-boosting": Candidate(
             GradientBoostingClassifier(n_estimators=200, learning_rate=0.1, random_state=seed)
         ),
-        "mlp": Candidate(network, _voted),
+        "mlp": Candidate(network, _probability_score),
         HYBRID: Candidate(Hybrid(seed), encoding=compressed),
     }

@@ -34,8 +34,8 @@ def on_files(
     if sample:
         data = replace(data, training=data.training.sample(sample, stream(seed, "sample")))
     check(data, names)
-    field = _field(names, data, seed)
-    return compare(data, field, "files", seed, _runner(field))
+    compared = _candidates_named(names, data, seed)
+    return compare(data, compared, "files", seed, _runner(compared))
 
 
 def on_run(folder: RunFolder, only: Sequence[str], sample: int | None, seed: int) -> ClassifierComparison:
@@ -51,12 +51,12 @@ def on_run(folder: RunFolder, only: Sequence[str], sample: int | None, seed: int
     settings, detector = Summary.load(folder).config, Detector.load(folder.detector)
     design, models = detector.manifest.design, detector.models()
     folders = device_folders(settings, folder)
-    if not all(home.is_initialized for home in folders):
+    if not all(device.is_initialized for device in folders):
         raise InputError(f"the windows are cut from the devices' data, so this needs all of {folder.devices}")
     training, test = [], []
     with StageTimer()("windows", len(folders)) as advance:
-        for index, home in enumerate(folders):
-            windows = Windows(home, design, models.estimator, seed)
+        for index, device in enumerate(folders):
+            windows = Windows(device, design, models.estimator, seed)
             # The shares are as equal as whole numbers allow, and add up to the count.
             if share := (count + index) // len(folders):
                 training.append(windows.training(share))
@@ -64,25 +64,25 @@ def on_run(folder: RunFolder, only: Sequence[str], sample: int | None, seed: int
             advance()
     data = TrainTestData(LabelledRows.joined(training), LabelledRows.joined(test))
     check(data, names)
-    field = _field(names, data, seed)
+    compared = _candidates_named(names, data, seed)
     if BILSTM_RETRAINED in names:
-        field[BILSTM_RETRAINED] = bilstm.retrained(design, settings.rounds, seed)
-    field[BILSTM] = bilstm.exported(design, models.classifier)
-    return compare(data, field, "run", seed, _runner(field))
+        compared[BILSTM_RETRAINED] = bilstm.retrained(design, settings.rounds, seed)
+    compared[BILSTM] = bilstm.exported(design, models.classifier)
+    return compare(data, compared, "run", seed, _runner(compared))
 
 
-def _field(names: Sequence[str], data: TrainTestData, seed: int) -> dict[str, Candidate]:
-    everyone = candidates(int(stream(seed, "classifiers").integers(2**32)), len(data.training))
-    return {name: candidate for name, candidate in everyone.items() if name in names}
+def _candidates_named(names: Sequence[str], data: TrainTestData, seed: int) -> dict[str, Candidate]:
+    available = candidates(int(stream(seed, "classifiers").integers(2**32)), len(data.training))
+    return {name: candidate for name, candidate in available.items() if name in names}
 
 
-def _runner(field: Mapping[str, Candidate]) -> Runner:
+def _runner(compared: Mapping[str, Candidate]) -> Runner:
     """A model works on a thread of its own: compiled solvers do not heed Ctrl-C."""
-    stage, places = StageTimer(), itertools.count(1)
+    stage, numbers = StageTimer(), itertools.count(1)
 
-    def run(name: str, turn: Callable[[], ClassifierRun]) -> ClassifierRun:
-        title = f"{next(places):2}/{len(field)} {name:<{max(map(len, field))}}"
+    def run(name: str, train_and_test: Callable[[], ClassifierRun]) -> ClassifierRun:
+        title = f"{next(numbers):2}/{len(compared)} {name:<{max(map(len, compared))}}"
         with stage(title), ThreadPool(1) as pool:
-            return pool.apply(turn)
+            return pool.apply(train_and_test)
 
     return run

@@ -20,8 +20,8 @@ NORMAL_LABELS = ("normal", "benign", "0", "false", "no")
 MAX_LABELS = 200
 _FEW_CATEGORIES = 20
 _NO_LABEL = MISSING - {"null"}  # which is a kind of port scan
-# Attacks come in runs, so a row's place in the file would give its label away.
-_PLACES = frozenset(("id", "index", "unnamed_0", "time", "timestamp", "date", "datetime"))
+# Attacks come in runs, so a row's position in the file would give its label away.
+_POSITION_COLUMNS = frozenset(("id", "index", "unnamed_0", "time", "timestamp", "date", "datetime"))
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def read_data(training: Path, test: Path | None, columns: Columns) -> TrainTestD
         return TrainTestData(*rows.split(), left_out)
     header, label = _header(test, nsl_kdd.TEST_FILE, columns.label)
     if missing := [name for name in rows.features if name not in header.keys]:
-        raise InputError(f"{test} has no column {_some(missing)}, which {training} has")
+        raise InputError(f"{test} has no column {_first_few(missing)}, which {training} has")
     table = _read(header, [*rows.features.columns, label])
     features = {
         name: _numbers(table, name) if kind.kind == "f" else _words(table, name)
@@ -61,7 +61,7 @@ def read_training(path: Path, columns: Columns) -> tuple[LabelledRows, tuple[str
     """This file alone decides which columns are numbers, which categories, and which are left out."""
     header, label = _header(path, nsl_kdd.TRAINING_FILE, columns.label)
     ignored, categorical = (_named(header, names) for names in (columns.ignored, columns.categorical))
-    ignored |= _PLACES - categorical
+    ignored |= _POSITION_COLUMNS - categorical
     if set(nsl_kdd.FEATURES) <= set(header.keys):
         ignored |= set(nsl_kdd.DIFFICULTY)
     # A column without a name is a dataframe's row numbers, or a separator at the end of each line.
@@ -105,7 +105,7 @@ def _member(path: Path, published_name: str) -> str | None:
 
 def _named(header: Header, names: Sequence[str]) -> set[str]:
     if absent := [name for name in names if column_key(name) not in header.keys]:
-        raise InputError(f"{header.path} has no column {_some(absent)}")
+        raise InputError(f"{header.path} has no column {_first_few(absent)}")
     return set(map(column_key, names))
 
 
@@ -162,7 +162,7 @@ def _label(cell: str) -> str:
 def _check_present(named: Sequence[str], labels: Texts, path: Path) -> None:
     present = sorted(set(labels))
     if absent := [name for name in named if _label(name) not in present]:
-        raise InputError(f"{path} has no label {absent[0]!r}; the labels are {_some(present)}")
+        raise InputError(f"{path} has no label {absent[0]!r}; the labels are {_first_few(present)}")
 
 
 def _normal_labels(labels: Texts, named: Sequence[str], path: Path) -> list[str]:
@@ -172,10 +172,11 @@ def _normal_labels(labels: Texts, named: Sequence[str], path: Path) -> list[str]
     usual = [label for label in NORMAL_LABELS if label in present]
     if len(usual) != 1:
         raise InputError(
-            f"{path}: say with `normal=` which of the labels {_some(usual or present)} means no attack"
+            f"{path}: say with `normal=` which of the labels {_first_few(usual or present)} means no attack"
         )
     return usual
 
 
-def _some(names: Sequence[object]) -> str:
-    return ", ".join(str(name)[:40] for name in names[:8]) + " and others" * (len(names) > 8)
+def _first_few(names: Sequence[object]) -> str:
+    shown = ", ".join(str(name)[:40] for name in names[:8])
+    return f"{shown} and others" if len(names) > 8 else shown

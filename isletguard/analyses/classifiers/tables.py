@@ -39,7 +39,7 @@ def _quality(comparison: ClassifierComparison) -> Table:
     ]
     if comparison.source == "files":
         labels = [label[:40] for label in {**training.attacks, **test.attacks}]
-        more = f" and {len(labels) - _LABELS_SHOWN} more" * (len(labels) > _LABELS_SHOWN)
+        more = f" and {len(labels) - _LABELS_SHOWN} more" if len(labels) > _LABELS_SHOWN else ""
         notes.append(f"Taken for attacks: {printable(', '.join(labels[:_LABELS_SHOWN]))}{more}.")
     if comparison.left_out:
         notes.append(f"Columns left out: {printable(', '.join(comparison.left_out))}.")

@@ -91,10 +91,9 @@ def _by_attack(comparison: ClassifierComparison) -> Chart:
     counts, results = comparison.test.attacks, comparison.results
     labels = sorted(counts, key=counts.__getitem__, reverse=True)[:_MAX_ATTACKS]
     unseen = comparison.unseen_attacks if comparison.source == "files" else []
-    chart = Chart(
-        "Percent caught of the commonest attack types, with their test rows."
-        + " A star marks a type that training never showed." * bool(unseen)
-    )
+    chart = Chart("Percent caught of the commonest attack types, with their test rows.")
+    if unseen:
+        chart.caption += " A star marks a type that training never showed."
     recalls = np.array([[each.recall_by_attack[label] for label in labels] for each in results.values()])
     with drawing(chart, 1.8 + 0.24 * len(results)) as figure:
         axes = figure.subplots()
@@ -103,7 +102,7 @@ def _by_attack(comparison: ClassifierComparison) -> Chart:
             colour = "white" if recall > 0.6 else "black"
             axes.text(column + 0.5, row + 0.5, f"{100 * recall:.0f}", ha="center", va="center", color=colour)
         titles = [
-            f"{printable(label)[:_LONGEST_LABEL]}{'*' * (label in unseen)} ({counts[label]:,})"
+            f"{printable(label)[:_LONGEST_LABEL]}{'*' if label in unseen else ''} ({counts[label]:,})"
             for label in labels
         ]
         axes.set_xticks(np.arange(len(labels)) + 0.5, titles, rotation=45, ha="right")

@@ -36,33 +36,38 @@ def prepare(streams: Streams, estimator: Predictor | None = None) -> tuple[Featu
     )
 
 
-def compare_detectors(plan: DriftConfig, disagreements: Sequence[bool]) -> dict[str, SignalCounts]:
+def compare_detectors(config: DriftConfig, disagreements: Sequence[bool]) -> dict[str, SignalCounts]:
     return {
-        name: SignalCounts.of(signal_rows(new(), disagreements), plan.changes)
+        name: SignalCounts.of(signal_rows(new(), disagreements), config.changes)
         for name, new in DETECTORS.items()
     }
 
 
 def run_experiment(
-    plan: DriftConfig, streams: Streams, estimator: Predictor | None = None, monitor: Monitoring | None = None
+    config: DriftConfig,
+    streams: Streams,
+    estimator: Predictor | None = None,
+    monitor: Monitoring | None = None,
 ) -> DriftExperiment:
     training, watched = prepare(streams, estimator)
-    untouched = Labelling.of(training, watched, plan.seed)
-    signalled, drifts, labelled = retraining.on_signal(training, watched, untouched, plan.seed)
-    scheduled, starts = retraining.weekly(training, watched, untouched, plan.seed)
+    untouched = Labelling.of(training, watched, config.seed)
+    signalled, drifts, labelled = retraining.on_signal(training, watched, untouched, config.seed)
+    scheduled, starts = retraining.weekly(training, watched, untouched, config.seed)
 
-    def outcome(said: np.ndarray | str, retrainings: int = 0, labelled_rows: int = 0) -> PolicyResult:
-        accuracy = _course(plan, watched.labels == said)
+    def outcome(predicted: np.ndarray | str, retrainings: int = 0, labelled_rows: int = 0) -> PolicyResult:
+        accuracy = _rate_series(config, watched.labels == predicted)
         return PolicyResult(accuracy=accuracy, retrainings=retrainings, labelled_rows=labelled_rows)
 
     return DriftExperiment(
-        plan=plan,
+        plan=config,
         forecaster="run" if estimator else "linear",
         drifts=[drift.row for drift in drifts],
-        signals=[explain(drift, signalled.first, signalled.second, np.arange(plan.rows)) for drift in drifts],
+        signals=[
+            explain(drift, signalled.first, signalled.second, np.arange(config.rows)) for drift in drifts
+        ],
         disagreement={
-            "on_signal": _course(plan, signalled.disagreements),
-            "never": _course(plan, untouched.disagreements),
+            "on_signal": _rate_series(config, signalled.disagreements),
+            "never": _rate_series(config, untouched.disagreements),
         },
         policies={
             "on_signal": outcome(signalled.first, len(drifts), labelled),
@@ -70,24 +75,24 @@ def run_experiment(
             "weekly": outcome(scheduled, len(starts), max(starts, default=0)),
             "always_normal": outcome(NORMAL),
         },
-        detectors=compare_detectors(plan, untouched.disagreements.tolist()),
+        detectors=compare_detectors(config, untouched.disagreements.tolist()),
         monitor=monitor,
     )
 
 
-def try_monitor(plan: DriftConfig, streams: Streams, detector: Detector) -> Monitoring:
+def try_monitor(config: DriftConfig, streams: Streams, detector: Detector) -> Monitoring:
     signals = streams.watched.signals
     disagreed, drifts = monitored(detector, streams.baseline, signals)
     return Monitoring(
         drifts=drifts,
-        tally=SignalCounts.of(drifts, plan.changes),
-        disagreement=_course(plan, disagreed),
-        recalibrated=_course(plan, recalibrated(detector, signals, disagreed, drifts)),
+        tally=SignalCounts.of(drifts, config.changes),
+        disagreement=_rate_series(config, disagreed),
+        recalibrated=_rate_series(config, recalibrated(detector, signals, disagreed, drifts)),
     )
 
 
-def _course(plan: DriftConfig, rows: Flags | Floats) -> RateSeries:
+def _rate_series(config: DriftConfig, rows: Flags | Floats) -> RateSeries:
     by_phase, by_day = (
-        np.nanmean(rows.reshape(parts, -1), axis=1).tolist() for parts in (len(PHASES), plan.days)
+        np.nanmean(rows.reshape(parts, -1), axis=1).tolist() for parts in (len(PHASES), config.days)
     )
     return RateSeries(by_phase=dict(zip(PHASES, by_phase, strict=True)), by_day=by_day)

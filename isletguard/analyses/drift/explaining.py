@@ -11,12 +11,12 @@ from isletguard.monitor.drift import Drift
 _LONGEST_LABEL = 40
 
 
-def commonest(first: np.ndarray, second: np.ndarray, most: int) -> list[Disagreement]:
+def commonest(first: np.ndarray, second: np.ndarray, count: int) -> list[Disagreement]:
     differ = first != second
     cells = Counter(zip(first[differ].tolist(), second[differ].tolist(), strict=True))
     return [
         Disagreement(first=one[:_LONGEST_LABEL], second=other[:_LONGEST_LABEL], rows=rows)
-        for (one, other), rows in cells.most_common(most)
+        for (one, other), rows in cells.most_common(count)
     ]
 
 

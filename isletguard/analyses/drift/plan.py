@@ -22,7 +22,7 @@ class DriftConfig(Value):
     phase_days: int = 15
     attacks_per_day: int = 2
     new_attack: str | None = "spikes"
-    sensitivity: float = 0.5  # to insulin in the last phase, times the usual
+    sensitivity: float = 0.5  # insulin sensitivity in the last phase, as a multiple of the usual
 
     @classmethod
     def parse(cls, **settings: object) -> Self:

@@ -19,7 +19,7 @@ from isletguard.records.tables import MISSING, InputTable, Texts, header_with
 COLUMNS = ("first", "second")
 _UNKNOWN = MISSING | {"<na>"}
 _DECIMAL = re.compile(r"[-+]?\d+([.,]\d+|([.,]\d+)?e[-+]?\d+)")
-_MAX_FRACTIONS = 20  # different ones among a column's labels
+_MAX_FRACTIONS = 20  # a column with more different fractions than this holds scores, not labels
 _ENOUGH_ROWS = 1000
 _MAX_STRETCHES, _LEAST_STRETCH_ROWS = 200, 100
 _MAX_CELLS = 10
@@ -32,7 +32,7 @@ class Predictions:
     first: Texts
     second: Texts
     rows: Integers
-    lines: Integers  # of every row, with or without labels
+    lines: Integers  # the file's line number of every row, with or without labels
 
 
 def drift_in_predictions(path: Path, delta: float | None = None, caution: float = 1) -> PredictionDrift:
@@ -48,8 +48,8 @@ def drift_in_predictions(path: Path, delta: float | None = None, caution: float 
 
 def read_predictions(path: Path) -> Predictions:
     header = header_with(path, COLUMNS)
-    places = {column: header.keys.index(column) for column in COLUMNS}
-    table = header.read({**places, "other": header.other_than(*places.values())})
+    indices = {column: header.keys.index(column) for column in COLUMNS}
+    table = header.read({**indices, "other": header.other_than(*indices.values())})
     first, second = (_labels(table, column) for column in COLUMNS)
     rows = np.flatnonzero((first != "") & (second != ""))
     if not rows.size:

@@ -22,7 +22,7 @@ class DriftSignal(Value):
     onset_row: int
     usual: float  # disagreement before the onset
     recent: float  # from the onset to the signal
-    commonest: Disagreement  # in those rows
+    commonest: Disagreement  # from the onset to the signal
 
 
 class SignalCounts(Value):
@@ -30,7 +30,7 @@ class SignalCounts(Value):
 
     signals: int
     false_signals: int
-    delay_rows: dict[str, int | None]  # by change; None if it was missed
+    delay_rows: dict[str, int | None]  # by the name of the change; None if it was missed
 
     @classmethod
     def of(cls, rows: Sequence[int], changes: Mapping[str, range]) -> Self:
@@ -68,7 +68,7 @@ class DriftExperiment(Value):
     format: Literal["isletguard-drift/1"] = "isletguard-drift/1"
     plan: DriftConfig
     forecaster: Literal["linear", "run"]  # whose errors the classifiers read
-    drifts: list[int]  # with retraining on each
+    drifts: list[int]  # the rows of the signals, with retraining on each
     signals: list[DriftSignal]
     disagreement: dict[RetrainingPolicy, RateSeries]
     policies: dict[RetrainingPolicy, PolicyResult]
@@ -86,10 +86,10 @@ class PredictionDrift(Value):
 
     format: Literal["isletguard-drift-predictions/1"] = "isletguard-drift-predictions/1"
     rows: int
-    skipped_rows: int  # with a label unknown
+    skipped_rows: int  # those that lack a label
     disagreement: float
     drifts: list[int]
-    lines: list[int]  # of the file, for the same signals
+    lines: list[int]  # the file's line number for each signal
     signals: list[DriftSignal]
     commonest: list[Disagreement]
     course: list[Stretch]

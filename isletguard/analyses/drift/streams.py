@@ -19,7 +19,7 @@ from isletguard.simulator.loop import Loop
 from isletguard.simulator.patients import cohort
 
 _CALIBRATION_STEPS = CALIBRATION_DAYS * STEPS_PER_DAY
-_PAUSE_STEPS = 2 * STEPS_PER_HOUR  # before each attack, at least
+_PAUSE_STEPS = 2 * STEPS_PER_HOUR  # the shortest attack-free time before each attack
 
 
 @dataclass(frozen=True)
@@ -37,15 +37,15 @@ class Streams:
     watched: Labelled
 
 
-def simulate(plans: Sequence[DriftConfig], after_a_day: Callable[[], None] = lambda: None) -> list[Streams]:
+def simulate(configs: Sequence[DriftConfig], after_a_day: Callable[[], None] = lambda: None) -> list[Streams]:
     """Plans of one length are simulated together, and none depends on the others."""
-    recordings = [(plan, watched) for plan in plans for watched in (False, True)]
-    lives = [_disturbances(*recording) for recording in recordings]
-    loop = Loop(cohort([plan.patient for plan, _ in recordings]), stack_disturbances(lives))
+    recordings = [(config, watched) for config in configs for watched in (False, True)]
+    disturbances = [_disturbances(*recording) for recording in recordings]
+    loop = Loop(cohort([config.patient for config, _ in recordings]), stack_disturbances(disturbances))
     labels = np.full(loop.seen.glucose_mg_dl.shape, NORMAL, object)
     episodes = [each for row, recording in enumerate(recordings) for each in _episodes(row, *recording)]
     episodes.sort(key=lambda each: each.onset)
-    for day in range(plans[0].days):
+    for day in range(configs[0].days):
         for episode in (each for each in episodes if each.onset // STEPS_PER_DAY == day):
             row, onset = episode.row, episode.onset
             loop.advance(onset)
@@ -64,27 +64,27 @@ def simulate(plans: Sequence[DriftConfig], after_a_day: Callable[[], None] = lam
     ]
 
 
-def _disturbances(plan: DriftConfig, watched: bool) -> Disturbances:
-    appetite = cohort([plan.patient]).appetite.item()
+def _disturbances(config: DriftConfig, watched: bool) -> Disturbances:
+    appetite = cohort([config.patient]).appetite.item()
     disturbances = draw_disturbances(
-        EVERYDAY, appetite, plan.days, stream(plan.seed, "drift life", plan.patient, watched)
+        EVERYDAY, appetite, config.days, stream(config.seed, "drift life", config.patient, watched)
     )
     if watched:
-        disturbances.sensitivity[plan.physiology_row :] *= plan.sensitivity
+        disturbances.sensitivity[config.physiology_row :] *= config.sensitivity
     return disturbances
 
 
-def _episodes(row: int, plan: DriftConfig, watched: bool) -> list[Episode]:
+def _episodes(row: int, config: DriftConfig, watched: bool) -> list[Episode]:
     """One at a random time in each equal part of a day. Once the new attack has come, it is every other."""
-    if not plan.attacks_per_day:
+    if not config.attacks_per_day:
         return []
-    rng, part = stream(plan.seed, "drift episodes", watched), STEPS_PER_DAY // plan.attacks_per_day
-    starts = np.arange(0 if watched else _CALIBRATION_STEPS, plan.rows, part)
+    rng, part = stream(config.seed, "drift episodes", watched), STEPS_PER_DAY // config.attacks_per_day
+    starts = np.arange(0 if watched else _CALIBRATION_STEPS, config.rows, part)
     onsets = starts + rng.integers(_PAUSE_STEPS, part - EPISODE_STEPS, len(starts))
     kinds = np.concatenate([rng.permutation(KNOWN_ATTACKS) for _ in starts])[: len(starts)].tolist()
-    if watched and plan.new_attack:
-        for index in np.flatnonzero(starts >= plan.attack_row)[::2]:
-            kinds[index] = plan.new_attack
+    if watched and config.new_attack:
+        for index in np.flatnonzero(starts >= config.attack_row)[::2]:
+            kinds[index] = config.new_attack
     return [
         Episode(row, int(onset), kind, KINDS[kind].size) for onset, kind in zip(onsets, kinds, strict=True)
     ]

@@ -43,20 +43,26 @@ def experiment_tables(found: DriftExperiment) -> list[Table]:
 
 
 def _stream(found: DriftExperiment) -> Table:
-    plan = found.plan
+    config = found.plan
     changes = (
         ", ".join(KNOWN_ATTACKS),
-        f"every other attack is {plan.new_attack}" if plan.new_attack else "no change",
-        f"insulin works {plan.sensitivity:g} times as well" if plan.sensitivity != 1 else "no change",
+        f"every other attack is {config.new_attack}" if config.new_attack else "no change",
+        f"insulin works {config.sensitivity:g} times as well" if config.sensitivity != 1 else "no change",
     )
     shares = found.disagreement["never"].by_phase
     rows = [
-        (NAMES[phase], f"{index * plan.phase_days}", f"{index * plan.attack_row:,}", change, f"{share:.1%}")
+        (
+            NAMES[phase],
+            f"{index * config.phase_days}",
+            f"{index * config.attack_row:,}",
+            change,
+            f"{share:.1%}",
+        )
         for index, ((phase, share), change) in enumerate(zip(shares.items(), changes, strict=True))
     ]
     forecasts = "the run's first tier" if found.forecaster == "run" else "linear forecasts"
     note = (
-        f"Simulated {plan.patient}, seed {plan.seed}, {plan.attacks_per_day} four-hour attacks a day, a row "
+        f"Simulated {config.patient}, seed {config.seed}, {config.attacks_per_day} four-hour attacks a day, a row "
         f"every five minutes. Two classifiers, never retrained here, read the errors of {forecasts}."
     )
     return Table("The stream", ("Phase", "From day", "From row", "What happens", "Disagreement"), rows, note)
@@ -75,8 +81,8 @@ def _signals(found: DriftExperiment) -> Table:
     return Table("Drift signals, with retraining on each", ("Day", *_SIGNAL), rows, note)
 
 
-def _shares(course: RateSeries) -> list[str]:
-    return [f"{share:.1%}" for share in course.by_phase.values()]
+def _shares(series: RateSeries) -> list[str]:
+    return [f"{share:.1%}" for share in series.by_phase.values()]
 
 
 def _days(rows: int) -> str:
@@ -98,12 +104,12 @@ def _delay(rows: int | None) -> str:
     return "missed" if rows is None else f"{_days(rows + 1)} days"
 
 
-def _detectors(tallies: Mapping[str, SignalCounts]) -> Table:
+def _detectors(counts: Mapping[str, SignalCounts]) -> Table:
     rows = [
         (NAMES[name], str(each.signals), str(each.false_signals), *map(_delay, each.delay_rows.values()))
-        for name, each in tallies.items()
+        for name, each in counts.items()
     ]
-    delays = (f"{NAMES[change]}: delay" for change in tallies["isletguard"].delay_rows)
+    delays = (f"{NAMES[change]}: delay" for change in counts["isletguard"].delay_rows)
     note = (
         "A false signal is one before the first change. The delay is that of a phase's first signal, "
         "which means little where many are false."
@@ -112,8 +118,8 @@ def _detectors(tallies: Mapping[str, SignalCounts]) -> Table:
 
 
 def _monitor(monitor: Monitoring) -> Table:
-    courses = {"First baseline": monitor.disagreement, "New baseline on each signal": monitor.recalibrated}
-    rows = [(name, *_shares(course)) for name, course in courses.items()]
+    baselines = {"First baseline": monitor.disagreement, "New baseline on each signal": monitor.recalibrated}
+    rows = [(name, *_shares(series)) for name, series in baselines.items()]
     days = ", ".join(_days(row + 1) for row in monitor.drifts)
     note = "The same person without attacks. Drift signals on the first baseline: " + (
         f"day {days}; {monitor.tally.false_signals} false." if days else "none."

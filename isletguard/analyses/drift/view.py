@@ -39,8 +39,8 @@ def _experiment(found: DriftExperiment) -> Chart:
     chart = Chart("Day by day: the disagreement that the test sees, and the accuracy that it does not.")
     with drawing(chart, 5) as figure:
         above, below = figure.subplots(2, sharex=True)
-        for policy, course in found.disagreement.items():
-            _daily(above, course, _COLOURS[policy])
+        for policy, series in found.disagreement.items():
+            _daily(above, series, _COLOURS[policy])
         for policy, outcome in found.policies.items():
             _daily(below, outcome.accuracy, _COLOURS[policy], NAMES[policy])
         _events(above, found.plan, found.drifts, named=True)
@@ -51,13 +51,13 @@ def _experiment(found: DriftExperiment) -> Chart:
     return chart
 
 
-def _monitor(plan: DriftConfig, monitor: Monitoring) -> Chart:
+def _monitor(config: DriftConfig, monitor: Monitoring) -> Chart:
     chart = Chart("The run's monitor on days without an attack.")
     with drawing(chart, 2.8) as figure:
         axes = figure.subplots()
         _daily(axes, monitor.recalibrated, BLUE, "New baseline on each signal")
         _daily(axes, monitor.disagreement, ORANGE, "First baseline")
-        _events(axes, plan.without_attacks(), monitor.drifts, named=True)
+        _events(axes, config.without_attacks(), monitor.drifts, named=True)
         axes.set(ylabel="Disagreement", xlabel="Day", ylim=(0, None))
         figure.legend(loc="outside lower center", ncols=3)
     return chart
@@ -76,12 +76,12 @@ def _predictions(found: PredictionDrift) -> Chart:
     return chart
 
 
-def _daily(axes: Axes, course: RateSeries, colour: str, label: str | None = None) -> None:
-    axes.stairs(course.by_day, baseline=None, color=colour, label=label, linewidth=1.4)
+def _daily(axes: Axes, series: RateSeries, colour: str, label: str | None = None) -> None:
+    axes.stairs(series.by_day, baseline=None, color=colour, label=label, linewidth=1.4)
 
 
-def _events(axes: Axes, plan: DriftConfig, drifts: Sequence[int], named: bool) -> None:
-    for change, rows in plan.changes.items():
+def _events(axes: Axes, config: DriftConfig, drifts: Sequence[int], named: bool) -> None:
+    for change, rows in config.changes.items():
         day = rows.start / STEPS_PER_DAY
         axes.axvline(day, color="black", linewidth=0.8)
         if named:
@@ -89,9 +89,9 @@ def _events(axes: Axes, plan: DriftConfig, drifts: Sequence[int], named: bool) -
     _signals(axes, [(row + 1) / STEPS_PER_DAY for row in drifts], named)
 
 
-def _signals(axes: Axes, places: Sequence[float], named: bool) -> None:
-    label = "Drift signal" if named and places else None
-    axes.vlines(places, 0, 1, RED, "dashed", transform=axes.get_xaxis_transform()).set_label(label)
+def _signals(axes: Axes, positions: Sequence[float], named: bool) -> None:
+    label = "Drift signal" if named and positions else None
+    axes.vlines(positions, 0, 1, RED, "dashed", transform=axes.get_xaxis_transform()).set_label(label)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
 
 

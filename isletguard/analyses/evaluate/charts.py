@@ -73,16 +73,16 @@ def clarke_grid(forecasts: Mapping[int, ForecastQuality]) -> Chart:
 
 
 def _dots(
-    axes: Axes, catches: list[AttackResult | None], figure: str, shift: float = 0, **style: Any
+    axes: Axes, results: list[AttackResult | None], figure: str, shift: float = 0, **style: Any
 ) -> None:
-    """One figure of each catch with its interval, from the top down."""
-    known = {row: each for row, each in enumerate(catches) if each and figure in each.intervals}
+    """One figure of each each with its interval, from the top down."""
+    known = {row: each for row, each in enumerate(results) if each and figure in each.intervals}
     values = np.array([getattr(each, figure) for each in known.values()])
     bounds = np.reshape([each.intervals[figure] for each in known.values()], (-1, 2)).T
     axes.errorbar(
         values, np.array(list(known)) + shift, xerr=np.abs(bounds - values), fmt="o", ms=4, lw=1, **style
     )
-    axes.set(title=_TITLES[figure], ylim=(len(catches) - 0.5, -0.5))
+    axes.set(title=_TITLES[figure], ylim=(len(results) - 0.5, -0.5))
     axes.grid(color="#eeeeee")
     if figure in ("episode_recall", "before_hazard"):
         axes.set_xlim(-0.03, 1.03)
@@ -109,14 +109,14 @@ def _detectors(evaluation: Evaluation) -> Chart:
 def _kinds(evaluation: Evaluation) -> Chart:
     chart = Chart("By kind of attack, then by group.")
 
-    def catches(result: DetectorResult) -> Mapping[str, AttackResult]:
-        return result.attacks | {f"all {name}": catch for name, catch in result.groups.items()}
+    def by_attack(result: DetectorResult) -> Mapping[str, AttackResult]:
+        return result.attacks | {f"all {name}": each for name, each in result.groups.items()}
 
     series = {"This detector": (evaluation, BLUE), "At half size": (evaluation.half_size, SKY)}
     for name in ("paper", "thresholds", "three_rules", "yours"):
         series[NAMES[name]] = evaluation.baselines.get(name), _COLOURS[name]
-    shown = {label: (catches(result), colour) for label, (result, colour) in series.items() if result}
-    kinds = list(catches(evaluation))[:_MAX_KINDS]
+    shown = {label: (by_attack(result), colour) for label, (result, colour) in series.items() if result}
+    kinds = list(by_attack(evaluation))[:_MAX_KINDS]
     with drawing(chart, 1.2 + 0.3 * len(kinds)) as figure:
         for axes, name in zip(figure.subplots(1, 3, sharey=True), _TITLES, strict=False):
             for shift, (label, (by_kind, colour)) in zip(

@@ -57,7 +57,7 @@ class Plugin:
                 raise InputError(
                     f"{self.name} scores a row differently when later rows are cut off; it must not"
                 )
-        # Afresh, since the first has seen what really followed each onset.
+        # Calibrate again, since the first scorer has seen what really followed each onset.
         score_trace, episodes = self._calibrated(case), np.empty(attack_episodes.signals.glucose_mg_dl.shape)
         for row, onset in enumerate(attack_episodes.onsets):
             start = max(onset - LEAD_STEPS, 0)

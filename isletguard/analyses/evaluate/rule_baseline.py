@@ -10,7 +10,8 @@ from isletguard.simulator import rules
 
 _WINDOW_STEPS = STEPS_PER_HOUR
 _LEAD_STEPS = rules.SLOPE_STEPS + _WINDOW_STEPS
-_USUAL_SHARE = 0.05  # of a situation's steps: a breach that is commoner than this is the controller's own way
+# A breach in more than this share of a situation's steps is taken as the controller's normal behaviour.
+_USUAL_SHARE = 0.05
 
 
 def noncompliance(case: Case) -> Scored:
@@ -28,7 +29,7 @@ def noncompliance(case: Case) -> Scored:
 
     def shares(signals: Signals) -> Floats:
         broken, situation, more = _breaches(signals, scheduled_u)
-        return trailing(1.0 * (broken & telling[situation, more]), _WINDOW_STEPS, 0.0).mean(axis=-1)
+        return trailing((broken & telling[situation, more]).astype(float), _WINDOW_STEPS, 0.0).mean(axis=-1)
 
     return Scored(
         case, shares(case.watched.history), shares(case.watched.with_lead(_LEAD_STEPS))[:, _LEAD_STEPS:]

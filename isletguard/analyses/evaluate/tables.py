@@ -17,23 +17,23 @@ NAMES = {
     "pooled": "Pooled training",
     "random": "Random alarm",
 }
-_CATCH = ("Caught, %", "Before hazard, %", "Delay, min")
+_DETECTION_COLUMNS = ("Caught, %", "Before hazard, %", "Delay, min")
 
 
-def _figure(catch: AttackResult, name: str, scale: float = 1, decimals: int = 0) -> str:
-    if (value := getattr(catch, name)) is None:
+def _figure(result: AttackResult, name: str, scale: float = 1, decimals: int = 0) -> str:
+    if (value := getattr(result, name)) is None:
         return "–"
-    value, low, high = (f"{scale * each:.{decimals}f}" for each in (value, *catch.intervals[name]))
+    value, low, high = (f"{scale * each:.{decimals}f}" for each in (value, *result.intervals[name]))
     return f"{value} ({low}–{high})"
 
 
-def _catch(catch: AttackResult) -> list[str]:
-    shares = [_figure(catch, name, 100) for name in ("episode_recall", "before_hazard")]
-    return [*shares, _figure(catch, "median_delay_min")]
+def _detection_cells(result: AttackResult) -> list[str]:
+    shares = [_figure(result, name, 100) for name in ("episode_recall", "before_hazard")]
+    return [*shares, _figure(result, "median_delay_min")]
 
 
-def _result(name: str, result: DetectorResult) -> list[str]:
-    return [name, *_catch(result), _figure(result, "false_alerts_per_day", decimals=2)]
+def _detector_row(name: str, result: DetectorResult) -> list[str]:
+    return [name, *_detection_cells(result), _figure(result, "false_alerts_per_day", decimals=2)]
 
 
 def by_detector(evaluation: Evaluation) -> dict[str, DetectorResult]:
@@ -43,7 +43,7 @@ def by_detector(evaluation: Evaluation) -> dict[str, DetectorResult]:
 
 
 def evaluation_tables(evaluation: Evaluation) -> list[Table]:
-    header = ("Detector", *_CATCH, "False alerts a day")
+    header = ("Detector", *_DETECTION_COLUMNS, "False alerts a day")
     setting = (
         f"People: {evaluation.people}. Episodes: {evaluation.episodes:,}, of which "
         f"{evaluation.hazardous_episodes:,} hazardous. Attack-free days: {evaluation.attack_free_days:,.0f}, "
@@ -54,21 +54,26 @@ def evaluation_tables(evaluation: Evaluation) -> list[Table]:
     )
     if evaluation.source == "records":
         setting += " Injected attacks do not move a recorded patient, so no hazard follows from them."
-    by_kind = [[name, f"{each.episodes:,}", *_catch(each)] for name, each in evaluation.attacks.items()]
+    by_kind = [
+        [name, f"{each.episodes:,}", *_detection_cells(each)] for name, each in evaluation.attacks.items()
+    ]
     by_kind += [
-        [f"All {name}", f"{each.episodes:,}", *_catch(each)] for name, each in evaluation.groups.items()
+        [f"All {name}", f"{each.episodes:,}", *_detection_cells(each)]
+        for name, each in evaluation.groups.items()
     ]
     tables = [
-        Table("Episodes", header, [_result(*each) for each in by_detector(evaluation).items()], setting),
-        Table("By kind of attack", ("Attack", "Episodes", *_CATCH), by_kind),
+        Table(
+            "Episodes", header, [_detector_row(*each) for each in by_detector(evaluation).items()], setting
+        ),
+        Table("By kind of attack", ("Attack", "Episodes", *_DETECTION_COLUMNS), by_kind),
     ]
     harder = {
         "Attacks at half size": evaluation.half_size,
         "No command, reservoir or timing": evaluation.without_device_signals,
     }
-    rows, note = [_result(name, result) for name, result in harder.items() if result], ""
+    rows, note = [_detector_row(name, result) for name, result in harder.items() if result], ""
     if left_out := evaluation.left_out:
-        rows.append(_result(f"Trained without {left_out.kind}", left_out.result))
+        rows.append(_detector_row(f"Trained without {left_out.kind}", left_out.result))
         if left_out.kind in evaluation.attacks:
             unmet, met = (
                 _figure(each.attacks[left_out.kind], "episode_recall", 100)

@@ -20,7 +20,7 @@ from isletguard.core.signals import Floats, Integers
 
 CLIP = 1e-4
 _PAPER_DEGREES = np.linspace(0, 1, 201)
-_LOG_LIMIT = 14.0  # a parameter of e to this power is as good as infinite
+_LOG_LIMIT = 14.0  # a parameter whose logarithm reaches this is treated as infinite
 _TINY = 1e-30  # keeps the odds of a perfect device finite
 _NEWTON_STEPS = 4
 
@@ -58,7 +58,7 @@ def _clipped(mean: Floats, threshold: float) -> Betas:
     )
 
 
-def _tallies(windows: Floats) -> tuple[Floats, Floats, Integers]:
+def _tail_shares(windows: Floats) -> tuple[Floats, Floats, Integers]:
     """For each j, the shares of windows with more than j compliant events, and with more than j others.
 
     The log-likelihood is the sum over j of the first times ln(α + j), the second times ln(β + j), and
@@ -70,7 +70,7 @@ def _tallies(windows: Floats) -> tuple[Floats, Floats, Integers]:
 
 
 def _one_parameter(windows: Floats) -> tuple[Floats, Floats]:
-    _, others, j = _tallies(windows)
+    _, others, j = _tail_shares(windows)
 
     def slope(log_beta: Floats, rows: Integers) -> Floats:
         beta = np.exp(log_beta)[:, None]
@@ -81,17 +81,17 @@ def _one_parameter(windows: Floats) -> tuple[Floats, Floats]:
 
 def _two_parameters(windows: Floats) -> tuple[Floats, Floats]:
     """The best odds α / β for each sum α + β, within a search for the best sum."""
-    compliant, others, j = _tallies(windows)
+    compliant, others, j = _tail_shares(windows)
     compliant, others = compliant + _TINY, others + _TINY
 
     def best(log_sum: Floats, rows: Integers) -> tuple[Floats, Floats]:
         """At the best odds, α and β pull equally. The logarithm of their ratio is nearly straight in it."""
-        total, tallies = np.exp(log_sum), np.array([compliant[rows], others[rows]])
-        log_odds = np.log(tallies[0].sum(axis=1) / tallies[1].sum(axis=1))
+        total, tails = np.exp(log_sum), np.array([compliant[rows], others[rows]])
+        log_odds = np.log(tails[0].sum(axis=1) / tails[1].sum(axis=1))
         for _ in range(_NEWTON_STEPS):
             both = total * expit([log_odds, -log_odds])
             inverses = 1 / (both[..., None] + j)
-            terms = tallies * inverses
+            terms = tails * inverses
             pulls, bends = terms.sum(axis=-1), (terms * inverses).sum(axis=-1)
             log_odds += (
                 np.log(pulls[0] / pulls[1]) * total / (both.prod(axis=0) * (bends / pulls).sum(axis=0))

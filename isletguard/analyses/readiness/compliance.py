@@ -50,7 +50,8 @@ class DeviceCompliance:
         whole = compliant[..., : compliant.shape[-1] // size * size].reshape(-1, size)
         counts = np.bincount(whole.sum(axis=1), minlength=size + 1)
         self.criterion, self.mean = criterion, float(compliant.mean())
-        self.windows = np.vstack([counts, rng.multinomial(len(whole), counts / len(whole), _RESAMPLES)]) * 1.0
+        resamples = rng.multinomial(len(whole), counts / len(whole), _RESAMPLES)
+        self.windows = np.vstack([counts, resamples]).astype(float)
         self.betas: dict[BetaEstimator, Betas] = {
             each: estimate(each, self.windows, criterion.threshold) for each in get_args(BetaEstimator)
         }

@@ -21,7 +21,7 @@ PumpAttack = tuple[str, float | None]  # a kind of attack, and its size if not t
 
 _STEPS_PER_EVENT = 2
 _STEPS_PER_PERIOD = 4 * STEPS_PER_HOUR
-_SPARE = 1.1  # for events that have no reading
+_SPARE = 1.1  # extra days make up for events that have no reading
 _MG_DL_PER_MMOL_L = 18
 
 
@@ -99,7 +99,7 @@ class Pumps:
     def simulate_day(self) -> None:
         self._loop.advance(self._loop.step + STEPS_PER_DAY)
 
-    def events(self, attacker: PumpAttack | None, days: range, most: int | None = None) -> Events:
+    def events(self, attacker: PumpAttack | None, days: range, max_events: int | None = None) -> Events:
         """Each patient's first events with a reading in these days, equally many of each."""
         loop, first_row = self._loop, self._attackers.index(attacker) * self._patients
         rows = slice(first_row, first_row + self._patients)
@@ -115,5 +115,5 @@ class Pumps:
         start = max(days.start * STEPS_PER_DAY, rules.SLOPE_STEPS)
         every = Events(*arrays)[:, start : days.stop * STEPS_PER_DAY : _STEPS_PER_EVENT]
         unread = np.isnan(every.glucose_mg_dl)
-        kept = np.argsort(unread, axis=1, kind="stable")[:, : (~unread).sum(axis=1).min()][:, :most]
+        kept = np.argsort(unread, axis=1, kind="stable")[:, : (~unread).sum(axis=1).min()][:, :max_events]
         return every[np.arange(self._patients)[:, None], kept]

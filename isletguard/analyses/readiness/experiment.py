@@ -57,35 +57,35 @@ class ReadinessConfig:
 class Testbed:
     """Training records come from the first days, and test events from the days after them."""
 
-    def __init__(self, plan: ReadinessConfig, stage: Stage) -> None:
-        self._plan = plan
-        self._training_days = range(1 + days_for(plan.cycles * plan.records_per_cycle // plan.patients))
+    def __init__(self, config: ReadinessConfig, stage: Stage) -> None:
+        self._config = config
+        self._training_days = range(1 + days_for(config.cycles * config.records_per_cycle // config.patients))
         first = self._training_days.stop
-        self._test_days = range(first, first + days_for(plan.test_events // plan.patients))
-        self._pumps = Pumps([None, *_EVERY_ATTACKER], plan.patients, self._test_days.stop, plan.seed)
+        self._test_days = range(first, first + days_for(config.test_events // config.patients))
+        self._pumps = Pumps([None, *_EVERY_ATTACKER], config.patients, self._test_days.stop, config.seed)
         with stage("simulate", self._test_days.stop) as advance:
             for _ in range(self._test_days.stop):
                 self._pumps.simulate_day()
                 advance()
 
     def events(self, attacker: PumpAttack | None, noise: NoiseLevel, training: bool = False) -> Events:
-        plan = self._plan
+        config = self._config
         if training:
             events = self._pumps.events(attacker, self._training_days)
         else:
-            events = self._pumps.events(attacker, self._test_days, plan.test_events // plan.patients)
-        return events.noisy(NOISE[noise], stream(plan.seed, "noise", str(attacker), training))
+            events = self._pumps.events(attacker, self._test_days, config.test_events // config.patients)
+        return events.noisy(NOISE[noise], stream(config.seed, "noise", str(attacker), training))
 
     def train(self, name: str, cycle: int, noise: NoiseLevel) -> Judge:
         """Each cycle adds as many records of the good pump as of the reckless one to those before."""
-        features, attacked, count = [], [], cycle * self._plan.records_per_cycle // 2
+        features, attacked, count = [], [], cycle * self._config.records_per_cycle // 2
         for attacker in (None, _RECKLESS):
             events = self.events(attacker, noise, training=True)
-            order = stream(self._plan.seed, "records", str(attacker)).permutation(events.attacked.size)
+            order = stream(self._config.seed, "records", str(attacker)).permutation(events.attacked.size)
             drawn = events[np.unravel_index(order[:count], events.attacked.shape)]
             features.append(drawn.features)
             attacked.append(drawn.attacked)
-        model = CLASSIFIERS[name](int(stream(self._plan.seed, name).integers(2**32)))
+        model = CLASSIFIERS[name](int(stream(self._config.seed, name).integers(2**32)))
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             model.fit(np.concatenate(features), np.concatenate(attacked))
         return lambda events: model.predict(events.features.reshape(events.attacked.size, -1)).reshape(
@@ -94,15 +94,15 @@ class Testbed:
 
     def test(self, judge: Judge, cycle: int, noise: NoiseLevel, *attackers: PumpAttack) -> list[Cycle]:
         """The good pump beside each of these bad ones."""
-        good, good_confusion = self._watch(judge, None, noise)
+        good, good_confusion = self._assess_pump(judge, None, noise)
         cycles = []
         for attacker in attackers:
-            bad, confusion = self._watch(judge, attacker, noise)
+            bad, confusion = self._assess_pump(judge, attacker, noise)
             confusion += good_confusion
             cycles.append(
                 Cycle(
                     cycle=cycle,
-                    training_records=cycle * self._plan.records_per_cycle,
+                    training_records=cycle * self._config.records_per_cycle,
                     rate=1 - confusion.accuracy,
                     confusion=confusion,
                     compliance=assess(good, bad),
@@ -110,48 +110,51 @@ class Testbed:
             )
         return cycles
 
-    def _watch(
+    def _assess_pump(
         self, judge: Judge, attacker: PumpAttack | None, noise: NoiseLevel
     ) -> tuple[DeviceCompliance, Confusion]:
-        events, rng = self.events(attacker, noise), stream(self._plan.seed, "watch", str(attacker))
+        events, rng = self.events(attacker, noise), stream(self._config.seed, "watch", str(attacker))
         compliant = NOISE[noise].misread(~judge(events), rng)
         confusion = Confusion.of(events.attacked.ravel(), ~compliant.ravel())
-        return DeviceCompliance(compliant, self._plan.criterion, rng), confusion
+        return DeviceCompliance(compliant, self._config.criterion, rng), confusion
 
 
-def run_experiment(plan: ReadinessConfig, stage: Stage) -> ReadinessExperiment:
-    bench, last = Testbed(plan, stage), plan.cycles
+def run_experiment(config: ReadinessConfig, stage: Stage) -> ReadinessExperiment:
+    testbed, last = Testbed(config, stage), config.cycles
     trials: dict[tuple[str, PumpAttack], list[Cycle]] = {}
     learners = {}
     for name in CLASSIFIERS:
         with stage(name, last) as advance:
             for cycle in range(1, last + 1):
-                judge, attackers = bench.train(name, cycle, plan.noise), _faced(name, cycle == last)
-                results = bench.test(judge, cycle, plan.noise, *attackers)
+                judge, attackers = (
+                    testbed.train(name, cycle, config.noise),
+                    _attackers_for(name, cycle == last),
+                )
+                results = testbed.test(judge, cycle, config.noise, *attackers)
                 for attacker, result in zip(attackers, results, strict=True):
                     trials.setdefault((name, attacker), []).append(result)
                 advance()
         cycles = trials[name, _RECKLESS]
-        learners[name] = LearningResult(cycles=cycles, forecast=forecast(_history(cycles), plan.goal))
+        learners[name] = LearningResult(cycles=cycles, forecast=forecast(_history(cycles), config.goal))
     noise_levels = {}
     with stage("noise", len(NOISE)) as advance:
         for level in NOISE:
-            (noise_levels[level],) = bench.test(bench.train(LEADING, last, level), last, level, _RECKLESS)
+            (noise_levels[level],) = testbed.test(testbed.train(LEADING, last, level), last, level, _RECKLESS)
             advance()
     return ReadinessExperiment(
-        seed=plan.seed,
-        noise=plan.noise,
-        patients=plan.patients,
-        test_events=bench.events(None, plan.noise).attacked.size,
+        seed=config.seed,
+        noise=config.noise,
+        patients=config.patients,
+        test_events=testbed.events(None, config.noise).attacked.size,
         classifiers=learners,
-        rules=bench.test(lambda events: events.indicated, 0, plan.noise, _RECKLESS)[0],
+        rules=testbed.test(lambda events: events.indicated, 0, config.noise, _RECKLESS)[0],
         attackers={name: trials[LEADING, attacker] for name, attacker in _ATTACKERS.items()},
         attack_probabilities={name: trials[LEADING, attacker][-1] for name, attacker in _RANDOM.items()},
         noise_levels=noise_levels,
     )
 
 
-def _faced(classifier: str, is_last_cycle: bool) -> list[PumpAttack]:
+def _attackers_for(classifier: str, is_last_cycle: bool) -> list[PumpAttack]:
     if classifier != LEADING:
         return [_RECKLESS]
     return _EVERY_ATTACKER if is_last_cycle else list(_ATTACKERS.values())

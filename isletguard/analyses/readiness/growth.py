@@ -41,7 +41,7 @@ class GrowthCurves:
         return (1 / LEVEL_OFF_SHARE - 1) / self.phi
 
     def count(self, span: FailureCounts) -> Floats:
-        return self.lambda0 * np.vectorize(span.reach)(self.phi)
+        return self.lambda0 * np.vectorize(span.unit_count)(self.phi)
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Fit:
     best: GrowthCurves
     plausible: GrowthCurves
     p_value: float
-    dispersion: float  # the counts' variance about the curve beside Poisson's, at least 1
+    dispersion: float  # the counts' variance about the curve, divided by Poisson's; at least 1
     lambda0_is_bounded: bool
 
     @property
@@ -85,10 +85,10 @@ def fit(history: FailureHistory) -> Fit:
         best = plausible = phi(_LEAST_FALL)
         dispersion = _dispersion(history.by_interval(), float(best))
     totals = stats.gamma.ppf(_QUANTILES, history.total / dispersion + 0.5, scale=dispersion)
-    reach = np.vectorize(history.reach)
+    unit_count = np.vectorize(history.unit_count)
     return Fit(
-        GrowthCurves(history.total / reach(best), best),
-        GrowthCurves(totals[:, None] / reach(plausible), plausible),
+        GrowthCurves(history.total / unit_count(best), best),
+        GrowthCurves(totals[:, None] / unit_count(plausible), plausible),
         p_value,
         dispersion,
         lambda0_is_bounded=p_value >= TAILS[0] or roots[-1] > stats.norm.ppf(TAILS[1]),
@@ -100,8 +100,8 @@ def floor_p_value(counted: FailureCounts) -> float:
     flat = counted.exposures / counted.exposures.sum()
 
     def shares(fall: float, floor_share: float) -> Floats:
-        reaches = counted.reaches(np.expm1(fall) / counted.end)
-        return floor_share * flat + (1 - floor_share) * reaches / reaches.sum()
+        unit_counts = counted.unit_counts(np.expm1(fall) / counted.end)
+        return floor_share * flat + (1 - floor_share) * unit_counts / unit_counts.sum()
 
     def best_fall(floor_share: float) -> optimize.OptimizeResult:
         return optimize.minimize_scalar(
@@ -114,7 +114,7 @@ def floor_p_value(counted: FailureCounts) -> float:
 
 
 def _dispersion(counted: FailureCounts, phi: float) -> float:
-    return _pearson(counted, counted.reaches(phi) / counted.reach(phi), parameters=2)
+    return _pearson(counted, counted.unit_counts(phi) / counted.unit_count(phi), parameters=2)
 
 
 def _pearson(counted: FailureCounts, shares: Floats, parameters: int) -> float:

@@ -1,7 +1,7 @@
 """Histories of misclassifications, and their likelihood under the logarithmic Poisson model.
 
 The rate is λ₀ / (1 + φt), with φ = λ₀θ (Al-Hamadi et al., eq. 7). The best λ₀ for any φ is the count over the
-reach, so each likelihood here is of φ alone. That of counts is the one whose slope is eq. 8.
+unit_count, so each likelihood here is of φ alone. That of counts is the one whose slope is eq. 8.
 """
 
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ _INTERVALS = 10
 _MAX_INTERVALS = 100
 
 
-def _reach(start: Floats | float, end: Floats | float, phi: float) -> Floats:
+def _unit_count(start: Floats | float, end: Floats | float, phi: float) -> Floats:
     """The count to expect between two times, where λ₀ is 1."""
     return np.log1p(phi * np.subtract(end, start) / (1 + phi * start)) / phi
 
@@ -56,15 +56,15 @@ class FailureCounts:
     def rates(self) -> Floats:
         return self.counts / self.exposures
 
-    def reaches(self, phi: float) -> Floats:
-        return _reach(self.edges[:-1], self.edges[1:], phi) * self.exposures / np.diff(self.edges)
+    def unit_counts(self, phi: float) -> Floats:
+        return _unit_count(self.edges[:-1], self.edges[1:], phi) * self.exposures / np.diff(self.edges)
 
-    def reach(self, phi: float) -> float:
-        return float(self.reaches(phi).sum())
+    def unit_count(self, phi: float) -> float:
+        return float(self.unit_counts(phi).sum())
 
     def log_likelihood(self, phi: float) -> float:
-        reaches = self.reaches(phi)
-        return float(xlogy(self.counts, reaches / reaches.sum()).sum())
+        unit_counts = self.unit_counts(phi)
+        return float(xlogy(self.counts, unit_counts / unit_counts.sum()).sum())
 
     def by_interval(self) -> "FailureCounts":
         """Very many intervals are joined into ten, so that each has a rate worth the name."""
@@ -92,11 +92,11 @@ class FailureTimes:
     def total(self) -> int:
         return len(self)
 
-    def reach(self, phi: float) -> float:
-        return float(_reach(0, self.end, phi))
+    def unit_count(self, phi: float) -> float:
+        return float(_unit_count(0, self.end, phi))
 
     def log_likelihood(self, phi: float) -> float:
-        return float(-np.log1p(phi * self.times).sum() - self.total * np.log(self.reach(phi) / self.end))
+        return float(-np.log1p(phi * self.times).sum() - self.total * np.log(self.unit_count(phi) / self.end))
 
     def by_interval(self) -> FailureCounts:
         edges = np.linspace(0, self.end, _INTERVALS + 1)

@@ -83,7 +83,7 @@ def forecast_tables(result: Readiness) -> list[Table]:
         note += "Learning has levelled off when the rate is a tenth of λ₀."
     if not result.improving:
         note += "The rate is taken as constant."
-    title = "Forecast" + " for the random forest" * (result.source == "experiment")
+    title = "Forecast for the random forest" if result.source == "experiment" else "Forecast"
     fitted = Table(title, ("Figure", "Estimate (95% interval)"), rows, note)
     return [fitted, *_backtest_tables(result), _verdict_table(result)]
 

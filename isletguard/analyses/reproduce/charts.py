@@ -12,6 +12,7 @@ from isletguard.analyses.reproduce import published
 from isletguard.analyses.reproduce.game import Solution
 from isletguard.analyses.reproduce.results import Experiments, LearningCurves
 from isletguard.display.chart import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, Chart, drawing
+from isletguard.display.table import counted
 
 _SHOWN_COST_DECADES = 4
 
@@ -58,7 +59,7 @@ def _draw_curves(
     ):
         values = np.array([measure(trial.by_devices[count]) for trial in experiments.trials])
         axes.fill_between(rounds, values.min(axis=0), values.max(axis=0), color=colour, alpha=0.15, lw=0)
-        label = f"{count} device{'s' * (count > 1)}"
+        label = counted(count, "device")
         axes.plot(rounds, values.mean(axis=0), marker=".", color=colour, label=label)
     axes.set_xlabel("Round")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

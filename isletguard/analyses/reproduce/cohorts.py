@@ -1,6 +1,6 @@
 """The devices of Table V for several seeds and conditions, simulated side by side.
 
-The loop takes as long for a hundred people as for five. Each cohort is the one that a run would simulate.
+The loop takes as long for a hundred patients as for five. Each cohort is the one that a run would simulate.
 """
 
 import math
@@ -47,20 +47,22 @@ def simulate(
     devices, steps = len(training), max(training) + validation + test
     days = math.ceil(steps / STEPS_PER_DAY)
     names = [patient_name(index) for index in range(devices)]
-    people = cohort(names)
-    lives = [
+    patients = cohort(names)
+    disturbances = [
         draw_disturbances(conditions, appetite, days, stream(seed, "device", name.lower()))
         for seed, conditions in settings
-        for name, appetite in zip(names, people.appetite, strict=True)
+        for name, appetite in zip(names, patients.appetite, strict=True)
     ]
-    loop = Loop(cohort(names * len(settings)), stack_disturbances(lives))
+    loop = Loop(cohort(names * len(settings)), stack_disturbances(disturbances))
     loop.advance(steps)
 
     def spans(row: int) -> Spans[Signals]:
         first, history = training[row % devices], loop.seen[row]
         return Spans(history[:first], history[first:][:validation], history[first + validation :][:test])
 
-    therapies = [Therapy(np.array(u), np.array(g)) for u, g in zip(people.basal_u, people.cr, strict=True)]
+    therapies = [
+        Therapy(np.array(u), np.array(g)) for u, g in zip(patients.basal_u, patients.cr, strict=True)
+    ]
     return [
         DeviceGroup(seed, [spans(position * devices + index) for index in range(devices)], therapies)
         for position, (seed, _) in enumerate(settings)

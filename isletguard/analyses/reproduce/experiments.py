@@ -1,4 +1,4 @@
-"""Carries out a plan: simulates, trains every federation that it needs, and measures them."""
+"""Carries out a config: simulates, trains every federation that it needs, and measures them."""
 
 from collections.abc import Sequence
 
@@ -10,43 +10,45 @@ from isletguard.analyses.reproduce.results import Experiments, Sensitivity, Tria
 from isletguard.core.progress import Stage, in_threads
 
 
-def run_experiments(plan: ReproductionConfig, stage: Stage) -> Experiments:
-    settings = [(seed, plan.conditions) for seed in plan.seeds]
-    settings += [(plan.seeds[0], variation.applied_to(plan.conditions)) for variation in plan.variations]
+def run_experiments(config: ReproductionConfig, stage: Stage) -> Experiments:
+    settings = [(seed, config.conditions) for seed in config.seeds]
+    settings += [
+        (config.seeds[0], variation.applied_to(config.conditions)) for variation in config.variations
+    ]
     with stage("simulate", 1):
-        groups = simulate(settings, plan.blocks, plan.data_scale)
-    trials = tuple(_trial(plan, group, stage) for group in groups[: len(plan.seeds)])
-    sensitivity = _sensitivity(plan, groups[len(plan.seeds) :], stage) if plan.variations else ()
-    return Experiments(plan=plan, trials=trials, sensitivity=sensitivity)
+        groups = simulate(settings, config.blocks, config.data_scale)
+    trials = tuple(_trial(config, group, stage) for group in groups[: len(config.seeds)])
+    sensitivity = _sensitivity(config, groups[len(config.seeds) :], stage) if config.variations else ()
+    return Experiments(plan=config, trials=trials, sensitivity=sensitivity)
 
 
-def _trial(plan: ReproductionConfig, group: DeviceGroup, stage: Stage) -> Trial:
-    window, *other_windows = plan.windows
+def _trial(config: ReproductionConfig, group: DeviceGroup, stage: Stage) -> Trial:
+    window, *other_windows = config.windows
     federations = [
-        FederationConfig(group, plan.devices, window, plan.bodies, plan.rounds),
-        *(FederationConfig(group, plan.devices, other, (), plan.rounds) for other in other_windows),
+        FederationConfig(group, config.devices, window, config.bodies, config.rounds),
+        *(FederationConfig(group, config.devices, other, (), config.rounds) for other in other_windows),
         *(
-            FederationConfig(group, count, window, plan.bodies[-1:], plan.rounds)
-            for count in range(1, plan.devices)
+            FederationConfig(group, count, window, config.bodies[-1:], config.rounds)
+            for count in range(1, config.devices)
         ),
     ]
     with stage(f"seed {group.seed}", len(federations) + 1) as advance:
         trained = in_threads(train, federations, advance)
-        whole, fewer = trained[0], trained[len(plan.windows) :]
-        benches = {each.federation.window: ModelBenchmark(each) for each in trained[: len(plan.windows)]}
+        whole, fewer = trained[0], trained[len(config.windows) :]
+        benchmarks = {each.federation.window: ModelBenchmark(each) for each in trained[: len(config.windows)]}
         return Trial(
             seed=group.seed,
-            by_window={steps: bench.forecast() for steps, bench in benches.items()},
+            by_window={steps: benchmark.forecast() for steps, benchmark in benchmarks.items()},
             by_devices={each.federation.devices: each.curves for each in (*fewer, whole)},
-            by_body={each.design.body: benches[window].classification(each) for each in whole.classifiers},
+            by_body={each.design.body: benchmarks[window].classification(each) for each in whole.classifiers},
         )
 
 
 def _sensitivity(
-    plan: ReproductionConfig, groups: Sequence[DeviceGroup], stage: Stage
+    config: ReproductionConfig, groups: Sequence[DeviceGroup], stage: Stage
 ) -> tuple[Sensitivity, ...]:
     federations = [
-        FederationConfig(group, plan.devices, plan.windows[0], plan.bodies[-1:], plan.rounds)
+        FederationConfig(group, config.devices, config.windows[0], config.bodies[-1:], config.rounds)
         for group in groups
     ]
     with stage("sensitivity", len(federations) + 1) as advance:
@@ -54,5 +56,7 @@ def _sensitivity(
             Sensitivity(
                 variation=variation, scores=ModelBenchmark(each).classification(each.classifiers[0]).scores
             )
-            for variation, each in zip(plan.variations, in_threads(train, federations, advance), strict=True)
+            for variation, each in zip(
+                config.variations, in_threads(train, federations, advance), strict=True
+            )
         )

@@ -19,9 +19,9 @@ from isletguard.fl.network import Backbone, Tier, Weights
 @dataclass(frozen=True)
 class FederationConfig:
     group: DeviceGroup
-    devices: int  # the first so many train
+    devices: int  # how many of the group's devices train, from the first on
     window: int
-    bodies: Sequence[Backbone]  # a classifier for each; with none, the estimator alone
+    backbones: Sequence[Backbone]  # a classifier for each; with none, the estimator alone
     rounds: int
 
 
@@ -52,8 +52,8 @@ def train(federation: FederationConfig) -> TrainedFederation:
     estimator = predictor(design, Tier.ESTIMATOR, estimators[-1])
 
     classifiers, history = [], []
-    for body in federation.bodies:
-        design = PaperSpec(window=federation.window, body=body)
+    for backbone in federation.backbones:
+        design = PaperSpec(window=federation.window, body=backbone)
         history = list(rounds_of(design, members, estimator, rounds, seed))
         last = predictor(design, Tier.CLASSIFIER, history[-1])
         sweep = np.sum([dataset.sweep(estimator, last) for dataset in members], axis=0)

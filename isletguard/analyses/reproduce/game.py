@@ -74,7 +74,9 @@ def solve(game: Game) -> Solution:
     identified = np.minimum(game.prediction_rate // updates, likeliest).astype(int)
     density = game.transitions / game.possible_transitions
     honest = game.honest * poisson.pmf(updates, rate) * game.weight_change * density
-    adversary = game.adversaries * poisson.pmf(identified, rate) * game.traced_change * (identified > 0)
+    adversary = np.where(
+        identified > 0, game.adversaries * poisson.pmf(identified, rate) * game.traced_change, 0.0
+    )
     costs = np.maximum(poisson.logpmf(likeliest, rate) - poisson.logpmf(updates, rate), 0) / math.log(10)
     moves = tuple(
         Move(updates=u, identified=p, honest_gain=h, adversary_gain=a, log10_cost=cost)
@@ -83,6 +85,6 @@ def solve(game: Game) -> Solution:
         )
     )
     # Of equal moves, the more frequent updates leave an adversary less time.
-    most = max(move.advantage for move in moves)
-    best = max(move.updates for move in moves if math.isclose(move.advantage, most))
+    greatest = max(move.advantage for move in moves)
+    best = max(move.updates for move in moves if math.isclose(move.advantage, greatest))
     return Solution(game=game, moves=moves, best_updates=best, cheapest_updates=likeliest)

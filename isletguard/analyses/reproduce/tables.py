@@ -13,7 +13,7 @@ from isletguard.fl.detectors.paper.tampering import FEATURES
 from isletguard.fl.metrics import Confusion, Scores
 from isletguard.fl.network import Backbone
 
-BODY_NAMES: dict[Backbone, str] = {"mlp": "MLP", "cnn": "CNN", "bilstm": "BiLSTM"}
+BACKBONE_NAMES: dict[Backbone, str] = {"mlp": "MLP", "cnn": "CNN", "bilstm": "BiLSTM"}
 _FORECAST_BASELINES = {"linear": "Linear, per device", "last_value": "Last value"}
 _MEASURES: dict[str, Callable[[Confusion], float]] = {
     "Accuracy": attrgetter("accuracy"),
@@ -41,14 +41,14 @@ def _rmse_mg_dl(scores: Sequence[Scores], name: str) -> list[float]:
 
 
 def setting(experiments: Experiments) -> str:
-    plan, conditions = experiments.plan, experiments.plan.conditions
+    config, conditions = experiments.plan, experiments.plan.conditions
     return (
-        f"{plan.devices} devices with {plan.data_scale:.0%} of Table V's data; {plan.rounds} rounds a tier. "
+        f"{config.devices} devices with {config.data_scale:.0%} of Table V's data; {config.rounds} rounds a tier. "
         f"The sensor reads every 5 minutes, with a wander of {conditions.sensor_wander_mg_dl:g} and a noise "
         f"of {conditions.sensor_noise_mg_dl:g} mg/dL, which gives a last-value error of "
         f"{mean(_rmse_mg_dl(experiments.scores, 'last_value')):.2f} mg/dL. Message delays jitter by "
         f"{100 * conditions.jitter:g}%. Tampered values stay in the stream. Figures are the mean ± standard "
-        f"deviation over the seeds: {', '.join(map(str, plan.seeds))}."
+        f"deviation over the seeds: {', '.join(map(str, config.seeds))}."
     )
 
 
@@ -95,12 +95,12 @@ def quality_table(experiments: Experiments) -> Table:
         return label, *(_percents(map(measure, confusions)) for measure in _MEASURES.values())
 
     rows = []
-    for body in experiments.plan.bodies:
-        label, paper = BODY_NAMES[body], published.CLASSIFIERS[body]
+    for backbone in experiments.plan.bodies:
+        label, paper = BACKBONE_NAMES[backbone], published.CLASSIFIERS[backbone]
         accuracy, precision, recall, f1 = (
             f"{100 * share:.2f}" for share in (paper.accuracy, paper.precision, paper.recall, paper.f1)
         )
-        scores = [trial.by_body[body].scores for trial in experiments.trials]
+        scores = [trial.by_body[backbone].scores for trial in experiments.trials]
         rows += [
             (f"{label}, paper", accuracy, precision, recall, _NOT_GIVEN, f1),
             ours(f"{label}, int8", scores, "exported"),
@@ -115,13 +115,17 @@ def quality_table(experiments: Experiments) -> Table:
 
 
 def features_table(experiments: Experiments) -> Table:
-    def recalls(body: Backbone, feature: str) -> str:
-        return _percents(each.by_body[body].scores.by_attack[feature].recall for each in experiments.trials)
+    def recalls(backbone: Backbone, feature: str) -> str:
+        return _percents(
+            each.by_body[backbone].scores.by_attack[feature].recall for each in experiments.trials
+        )
 
-    bodies = experiments.plan.bodies
-    rows = [(feature, *(recalls(body, feature) for body in bodies)) for feature in FEATURES]
+    backbones = experiments.plan.bodies
+    rows = [(feature, *(recalls(backbone, feature) for backbone in backbones)) for feature in FEATURES]
     return Table(
-        "Attack recall by tampered feature, int8, %", ("Feature", *map(BODY_NAMES.__getitem__, bodies)), rows
+        "Attack recall by tampered feature, int8, %",
+        ("Feature", *map(BACKBONE_NAMES.__getitem__, backbones)),
+        rows,
     )
 
 
@@ -136,9 +140,9 @@ def footprint_table(experiments: Experiments) -> Table:
         ]
 
     rows = []
-    for body in experiments.plan.bodies:
-        label, paper = BODY_NAMES[body], published.CLASSIFIERS[body]
-        ours = [trial.by_body[body] for trial in experiments.trials]
+    for backbone in experiments.plan.bodies:
+        label, paper = BACKBONE_NAMES[backbone], published.CLASSIFIERS[backbone]
+        ours = [trial.by_body[backbone] for trial in experiments.trials]
         rows += [
             row(f"{label}, int8", [each.int8 for each in ours], paper.int8_bytes, paper.int8_latency_ms),
             row(

@@ -33,8 +33,8 @@ class FormalAnalysis:
         self._readings, self._config, self._stage = readings, config, stage
         self._names = readings.label_names
         reachable = frozenset(map(readings.sensor, config.reachable or readings.sensors))
-        most = min(config.max_sensors or len(reachable), len(reachable))
-        self.means = AttackerCapability(reachable, most, config.max_change)
+        max_sensors = min(config.max_sensors or len(reachable), len(reachable))
+        self.capability = AttackerCapability(reachable, max_sensors, config.max_change)
         self._target = None if config.target is None else readings.label(config.target)
         self._chosen = None if config.row is None else readings.index(config.row)
         self._notes = list(readings.notes)
@@ -48,14 +48,14 @@ class FormalAnalysis:
             ]
 
     def result(self) -> Threats:
-        readings, config, means = self._readings, self._config, self.means
+        readings, config, capability = self._readings, self._config, self.capability
         goals = self.goals()
         with self._stage("attacks", len(goals)) as advance:
             examined = []
             for _, goal in goals:
-                examined.append(GoalAnalysis.of(self.question(goal)))
+                examined.append(GoalAnalysis.of(self.query(goal)))
                 advance()
-            protection = survey.protection(examined, means, readings.sensors, self.question)
+            protection = survey.protection(examined, capability, readings.sensors, self.query)
         rows = [int(readings.numbers[index]) for index, _ in goals]
         found = sorted(
             (
@@ -78,15 +78,15 @@ class FormalAnalysis:
             accepted_share=accepted_share(self._labels),
             labels=self._labels,
             attacker=AttackerLimits(
-                reachable=[readings.sensors[sensor] for sensor in sorted(means.reachable)],
-                max_sensors=means.sensors,
-                max_change=means.change,
+                reachable=[readings.sensors[sensor] for sensor in sorted(capability.reachable)],
+                max_sensors=capability.sensors,
+                max_change=capability.change,
                 target=None if self._target is None else self._names[self._target],
             ),
             timeout_s=config.timeout_s,
             verdicts=[
                 GoalVerdict(
-                    **self._about(row, each.goal),
+                    **self._goal_fields(row, each.goal),
                     status=each.smallest.status,
                     safe_sensors=each.smallest.safe_sensors,
                 )
@@ -94,16 +94,16 @@ class FormalAnalysis:
             ],
             attacks=[self._attack(row, goal, forgery, finding) for row, goal, forgery, finding in found],
             resiliency=self._resiliency(examined),
-            grid=survey.grid(examined, means),
-            sensor_use=survey.sensor_use(examined, means, readings.sensors),
+            grid=survey.grid(examined, capability),
+            sensor_use=survey.sensor_use(examined, capability, readings.sensors),
             protection=protection,
             comparison=self._comparison(goals) if compare else [],
             panels=panels(self.fitted, *found[-1][1:3]) if found else [],
             notes=self._notes,
         )
 
-    def question(self, goal: AttackGoal, system: System | None = None) -> SolverQuery:
-        return SolverQuery(system or self.system, goal, self.means, self._config.timeout_s)
+    def query(self, goal: AttackGoal, system: System | None = None) -> SolverQuery:
+        return SolverQuery(system or self.system, goal, self.capability, self._config.timeout_s)
 
     def goals(self) -> list[tuple[int, AttackGoal]]:
         """Each with its row's place. Rows are held-out ones that pass as their own label (eq. 20)."""
@@ -140,7 +140,9 @@ class FormalAnalysis:
 
     def _note_weak_proofs(self, goals: Sequence[tuple[int, AttackGoal]]) -> None:
         zeros = (self._readings.values[[index for index, _ in goals]] == 0).any(axis=0)
-        if names := [self._readings.sensors[each] for each in sorted(self.means.reachable) if zeros[each]]:
+        if names := [
+            self._readings.sensors[each] for each in sorted(self.capability.reachable) if zeros[each]
+        ]:
             self._notes.append(
                 f"A relative limit allows no change of a zero. Some rows read zero in: {', '.join(names)}."
             )
@@ -152,7 +154,7 @@ class FormalAnalysis:
                     "Raise --accept, or give it more rows."
                 )
 
-    def _about(self, row: int, goal: AttackGoal) -> dict[str, Any]:
+    def _goal_fields(self, row: int, goal: AttackGoal) -> dict[str, Any]:
         return {
             "row": row,
             "source": self._names[goal.source],
@@ -163,13 +165,13 @@ class FormalAnalysis:
     def _attack(self, row: int, goal: AttackGoal, forgery: ForgedReading, finding: Finding) -> FoundAttack:
         altered = {self._readings.sensors[sensor]: sensor for sensor in forgery.sensors}
         return FoundAttack(
-            **self._about(row, goal),
+            **self._goal_fields(row, goal),
             sensors=list(altered),
             values={name: forgery.forged[sensor] for name, sensor in altered.items()},
             true_values={name: forgery.true[sensor] for name, sensor in altered.items()},
             change=forgery.change,
             safe_change=finding.safe_change,
-            minimal=finding.is_minimal(self.means),
+            minimal=finding.is_minimal(self.capability),
         )
 
     def _resiliency(self, examined: Sequence[GoalAnalysis]) -> list[Resiliency]:
@@ -190,7 +192,7 @@ class FormalAnalysis:
         if self._chosen is None:
             known = [each.forgery for each in findings if each.forgery]
             passing = self._readings.values[self._passing[goal.source]]
-            of_any = survey.bound_for_any_reading(self.question(goal), known, passing)
+            of_any = survey.bound_for_any_reading(self.query(goal), known, passing)
         return Resiliency(
             source=self._names[goal.source],
             target=self._names[goal.target],
@@ -219,14 +221,14 @@ class FormalAnalysis:
             for kind, system in systems.items():
                 findings = []
                 for goal in shared:
-                    findings.append(survey.exposure(self.question(goal, system)))
+                    findings.append(survey.exposure(self.query(goal, system)))
                     advance()
                 comparisons.append(
                     ModelComparison(
                         model=kind,
                         accuracy=self.fitted.accuracy(system),
                         one_sensor_attacks=survey.count(findings, 1).attacks,
-                        **dict(survey.count(findings, self.means.sensors)),
+                        **dict(survey.count(findings, self.capability.sensors)),
                     )
                 )
         return comparisons

@@ -85,15 +85,15 @@ def resiliency_chart(result: Threats) -> Chart:
     return chart
 
 
-def _bounds(axes: Axes, bounds: dict[tuple[int, int], Bound], names: Sequence[str], most: int) -> None:
+def _bounds(axes: Axes, bounds: dict[tuple[int, int], Bound], names: Sequence[str], max_sensors: int) -> None:
     safe = np.full((len(names), len(names)), np.nan)
     for (source, target), bound in bounds.items():
         safe[source, target] = bound.safe_sensors
         if len(names) <= _MAX_WRITTEN_LABELS:
-            colour = "white" if bound.safe_sensors > most / 2 else "black"
+            colour = "white" if bound.safe_sensors > max_sensors / 2 else "black"
             words = resilience(bound).replace("no ", "no\n").replace("undecided ", "undecided\n")
             axes.text(target, source, words, ha="center", va="center", color=colour, size=8)
-    axes.imshow(safe, "Blues", vmin=-0.2 * most, vmax=most, aspect="auto", interpolation="none")
+    axes.imshow(safe, "Blues", vmin=-0.2 * max_sensors, vmax=max_sensors, aspect="auto", interpolation="none")
     axes.set_xticks(range(len(names)), names, rotation=30, ha="right")
     axes.set_yticks(range(len(names)), names)
 

@@ -132,7 +132,7 @@ def _ceiling(
         if total.low < 0 < total.high and weight > 0:
             share, unit_bias = weight * _chord(total), unit_bias - total.low
         else:
-            share = weight * (total.high > -total.low)
+            share = weight if total.high > -total.low else Fraction(0)
         slopes = [slope + share * each for slope, each in zip(slopes, unit_weights, strict=True)]
         bias += share * unit_bias
     return slopes, inputs, bias

@@ -11,7 +11,7 @@ from isletguard.simulator.loop import start_loop
 from isletguard.simulator.patients import patient_name
 
 DECISIONS = ("suspend", "lower", "keep", "raise")
-_BOUNDS = (1e-6, 0.75, 1.25)  # between them, in multiples of the scheduled rate
+_BOUNDS = (1e-6, 0.75, 1.25)  # between the decisions, in multiples of the scheduled rate
 _PATIENTS, _DAYS = 30, 3
 _EVERY_STEPS = 3
 

@@ -35,7 +35,7 @@ class Fitted:
         spread = np.where(spread > 1e-6 * readings.values.std(axis=0), spread, readings.values.std(axis=0))
         for label in range(len(readings.label_names)):
             rng = stream(seed, "hulls", label)
-            values = _some(readings.values[~held_out & (readings.labels == label)], rng)
+            values = _subsample(readings.values[~held_out & (readings.labels == label)], rng)
             hulls.append(Hulls.fit(kind, values, spread, accept, rng))
             advance()
         return cls(readings, held_out, hulls, seed)
@@ -62,7 +62,7 @@ class Fitted:
         for label, (name, hulls) in enumerate(zip(readings.label_names, self.hulls, strict=True)):
             own = readings.labels == label
             accepted, others = (
-                hulls.accepts(_some(readings.values[self.held_out & rows], rng)).mean()
+                hulls.accepts(_subsample(readings.values[self.held_out & rows], rng)).mean()
                 for rows in (own, ~own)
             )
             labels.append(
@@ -92,5 +92,5 @@ def _held_out(readings: Readings, rng: np.random.Generator) -> Flags:
     return held_out
 
 
-def _some(values: Floats, rng: np.random.Generator) -> Floats:
+def _subsample(values: Floats, rng: np.random.Generator) -> Floats:
     return rng.permutation(values)[:_MAX_ROWS]

@@ -46,8 +46,8 @@ def linear(weights: Iterable[Number], terms: Sequence[Term], offset: Number = 0)
             fixed += weight * term.low
         elif weight:
             parts.append(f"(* {number(weight)} {term.text})")
-            least, most = (term.low, term.high) if weight > 0 else (term.high, term.low)
-            low, high = low + weight * least, high + weight * most
+            lower, upper = (term.low, term.high) if weight > 0 else (term.high, term.low)
+            low, high = low + weight * lower, high + weight * upper
     if not parts:
         return Term.constant(fixed)
     return Term(f"(+ {' '.join(parts)} {number(fixed)})", fixed + low, fixed + high)

@@ -11,16 +11,16 @@ _LOG_ODDS_PER_BROKEN_HULL = 2.0
 _TINY = 1e-300
 
 
-def promising_sensors(system: System, goal: AttackGoal, means: AttackerCapability) -> list[int]:
+def promising_sensors(system: System, goal: AttackGoal, capability: AttackerCapability) -> list[int]:
     """The reachable sensors, in the order in which a greedy attacker would take them.
 
     Empty where no hint is needed or possible: a tree's branches guide the solver well enough.
     """
     if goal.true is None or isinstance(system.model, DecisionTreeClassifier):
         return []
-    reading, left, order = goal.true, sorted(means.reachable), []
+    reading, left, order = goal.true, sorted(capability.reachable), []
     while left:
-        tries = np.concatenate([_altered(reading[None], sensor, means.change) for sensor in left])
+        tries = np.concatenate([_altered(reading[None], sensor, capability.change) for sensor in left])
         chances = np.log(system.model.predict_proba(tries) + _TINY)
         gains = chances[:, goal.target] - np.delete(chances, goal.target, axis=1).max(axis=1)
         broken = np.count_nonzero(~system.hulls[goal.target].within(tries), axis=1)
@@ -31,11 +31,11 @@ def promising_sensors(system: System, goal: AttackGoal, means: AttackerCapabilit
 
 
 def one_sensor_forgery(
-    system: System, target: int, means: AttackerCapability, readings: Floats
+    system: System, target: int, capability: AttackerCapability, readings: Floats
 ) -> ForgedReading | None:
     """An attack on a single sensor of one of these readings, if a few round tries find one."""
-    for sensor in sorted(means.reachable) if len(readings) else ():
-        tries = _altered(readings, sensor, means.change)
+    for sensor in sorted(capability.reachable) if len(readings) else ():
+        tries = _altered(readings, sensor, capability.change)
         if (passes := system.passes_as(target, tries)).any():
             return ForgedReading(readings[passes.argmax() // len(_SHARES)], tries[passes.argmax()])
     return None

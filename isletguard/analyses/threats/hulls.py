@@ -31,7 +31,7 @@ _CORNER_GRID = 1 / 1024
 _NEIGHBOURS, _CORE_SHARE = 4, 0.95
 _MAX_MEANS, _ROWS_PER_MEAN = 4, 15
 _CONCAVITY = 0.4  # Shapely's ratio: 1 is the convex hull
-_SMOOTHING = 0.1  # of the margin: smaller bends in an outline are dropped
+_SMOOTHING = 0.1  # as a share of the margin: smaller bends in an outline are dropped
 _LEAST_SPREAD = 0.02  # of all rows' deviation, for a sensor that hardly varies within a label
 
 
@@ -51,14 +51,14 @@ class Hulls:
         pairs = np.array(list(combinations(range(values.shape[1]), 2)))
         centre, scale = values.mean(axis=0), np.maximum(values.std(axis=0), _LEAST_SPREAD * spread)
         standard = rng.permutation((values - centre) / scale)
-        tight, strays, frames = [], np.zeros(len(values)), [_frame(standard[:, pair]) for pair in pairs]
+        tight, distances, frames = [], np.zeros(len(values)), [_frame(standard[:, pair]) for pair in pairs]
         with config_context(assume_finite=True, skip_parameter_validation=True):
             for pair, frame in zip(pairs, frames, strict=True):
                 points = standard[:, pair] @ np.linalg.inv(frame)
                 tight.append(_outline(kind, points))
-                strays = np.maximum(strays, _strays(kind, points))
-        rank = min(math.ceil(accept * (len(strays) + 1)), len(strays))
-        margin = max(float(np.sort(strays)[rank - 1]), _LEAST_MARGIN)
+                distances = np.maximum(distances, _held_out_distances(kind, points))
+        rank = min(math.ceil(accept * (len(distances) + 1)), len(distances))
+        margin = max(float(np.sort(distances)[rank - 1]), _LEAST_MARGIN)
         wide = shapely.buffer(tight, (1 + _SMOOTHING) * margin, quad_segs=2)
         regions = shapely.simplify(wide, _SMOOTHING * margin)
         for index, (pair, frame) in enumerate(zip(pairs, frames, strict=True)):
@@ -106,7 +106,7 @@ def _frame(standard: Floats) -> Floats:
     return (axes * np.sqrt(np.maximum(variances, _LEAST_WIDTH**2))).T
 
 
-def _strays(kind: AnomalyKind, points: Floats) -> Floats:
+def _held_out_distances(kind: AnomalyKind, points: Floats) -> Floats:
     """How far each point lies outside the hulls of the half that it is not in."""
     first, second = np.array_split(points, 2)
     halves = ((first, second), (second, first))

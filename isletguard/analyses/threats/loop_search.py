@@ -42,12 +42,12 @@ def search_loop(
     loop.advance()
     attacks, flagged, candidates = [], [], 0
     for row, patient in enumerate(patients):
-        subject = TargetPatient(detector, loop, row)
-        flagged.append(subject.flagged[_ONSETS[0] :])
+        target = TargetPatient(detector, loop, row)
+        flagged.append(target.flagged[_ONSETS[0] :])
         for harm in _SIGNS:
-            hunt = _Hunt(subject, harm, config)
-            attacks.append(hunt.worst(patient, stream(config.seed, "search", patient, harm)))
-            candidates += hunt.candidates
+            search = _ManipulationSearch(target, harm, config)
+            attacks.append(search.worst(patient, stream(config.seed, "search", patient, harm)))
+            candidates += search.candidates
             advance()
     return LoopThreats(
         design=detector.manifest.design.design,
@@ -68,13 +68,13 @@ def _ramps(starts: Floats, slopes: Floats) -> Floats:
     return np.minimum(starts[:, None] + slopes[:, None] * np.arange(_KNOTS), 1)
 
 
-class _Hunt:
+class _ManipulationSearch:
     """A manipulation is a line through some knots, each from −1 to 1 of the bound."""
 
-    def __init__(self, subject: TargetPatient, harm: Harm, config: LoopSearchConfig) -> None:
-        self._subject, self._harm, self._sign, self._config = subject, harm, _SIGNS[harm], config
+    def __init__(self, target: TargetPatient, harm: Harm, config: LoopSearchConfig) -> None:
+        self._target, self._harm, self._sign, self._config = target, harm, _SIGNS[harm], config
         self._steps = config.hours * STEPS_PER_HOUR
-        self._unchecked: dict[int, float] = {}  # by onset: the lowest cost, were nothing flagged
+        self._unchecked: dict[int, float] = {}  # by onset: the lowest cost if flags are ignored
         self.candidates = 0
 
     def worst(self, patient: str, rng: np.random.Generator) -> Manipulation:
@@ -103,9 +103,9 @@ class _Hunt:
     def _calm_onsets(self) -> Integers:
         """Those whose hours, with no attack, go least out of the safe range and have the fewest flags."""
         spans = _ONSETS[:, None] + np.arange(self._steps)
-        blood_mg_dl = self._subject.blood_mg_dl[spans]
+        blood_mg_dl = self._target.blood_mg_dl[spans]
         unsafe = (blood_mg_dl < _SAFE_MG_DL[0]) | (blood_mg_dl > _SAFE_MG_DL[1])
-        trouble = (unsafe | self._subject.flagged[spans]).sum(axis=1)
+        trouble = (unsafe | self._target.flagged[spans]).sum(axis=1)
         return _ONSETS[trouble == trouble.min()]
 
     def _changes(self, knots: Floats) -> Floats:
@@ -114,7 +114,7 @@ class _Hunt:
 
     def _play(self, onsets: Integers, knots: Floats) -> LoopResult:
         self.candidates += len(onsets)
-        played = self._subject.play(onsets, self._changes(knots))
+        played = self._target.play(onsets, self._changes(knots))
         for onset, cost in zip(onsets.tolist(), (self._sign * played.blood_mg_dl).min(axis=1), strict=True):
             self._unchecked[onset] = min(cost, self._unchecked.get(onset, np.inf))
         return played
@@ -131,11 +131,11 @@ class _Hunt:
     def _replayed(self, patient: str, onset: int, knots: Floats) -> Manipulation:
         """The better of the plain shape and the evolved one, once the monitor's own flags count too."""
         played, sign = self._play(np.full(len(knots), onset), knots), self._sign
-        flagged = played.flagged | [self._subject.monitor_flags(onset, played.seen[each]) for each in (0, 1)]
+        flagged = played.flagged | [self._target.monitor_flags(onset, played.seen[each]) for each in (0, 1)]
         unnoticed = self._unnoticed(played.blood_mg_dl, flagged)
         best = int(unnoticed.min(axis=1).argmin())
         shown = best, slice(unnoticed[best].argmin() + 1)
-        calm_mg_dl = self._subject.blood_mg_dl[onset : onset + self._steps]
+        calm_mg_dl = self._target.blood_mg_dl[onset : onset + self._steps]
         return Manipulation(
             patient=patient,
             harm=self._harm,

@@ -143,8 +143,8 @@ def _labels(table: InputTable, column: str) -> tuple[Integers, list[str]]:
                 f"{table.path}: {column} has more than the limit of {MAX_LABELS} different labels"
             )
     keys = sorted(spellings)
-    places = np.array([keys.index(key) if key in spellings else -1 for key in map(_label_key, written)])
-    return places[codes], [spellings[key] for key in keys]
+    indices = np.array([keys.index(key) if key in spellings else -1 for key in map(_label_key, written)])
+    return indices[codes], [spellings[key] for key in keys]
 
 
 def _label_key(name: str) -> str:

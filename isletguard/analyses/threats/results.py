@@ -84,8 +84,8 @@ class CapabilityCell(GoalCounts):
 
 class SensorUse(Value):
     name: str
-    used: int  # by so many smallest attacks
-    needed: int  # proved: so many goals are out of reach without it
+    used: int  # how many smallest attacks alter it
+    needed: int  # how many goals are proved to be out of reach without it
     undecided: int
 
 

@@ -8,7 +8,7 @@ from isletguard.analyses.threats.results import SolverStatus
 from isletguard.analyses.threats.solving import SolverQuery
 from isletguard.analyses.threats.system import AttackerCapability, ForgedReading
 
-PRECISION = 1e-3  # of the limit on change
+PRECISION = 1e-3  # as a share of the limit on change
 _CHEAP_SENSORS = 2
 _TRIES = 33
 
@@ -20,31 +20,31 @@ class Finding:
     forgery: ForgedReading | None = None
     safe_change: float = 0.0  # proved: none with as few sensors changes each by this much or less
 
-    def is_minimal(self, means: AttackerCapability) -> bool:
+    def is_minimal(self, capability: AttackerCapability) -> bool:
         """Whether, by proof, no attack takes fewer sensors, nor, to the precision, a smaller change."""
         return (
             self.forgery is not None
             and self.safe_sensors == len(self.forgery.sensors) - 1
-            and self.forgery.change - self.safe_change <= PRECISION * means.change
+            and self.forgery.change - self.safe_change <= PRECISION * capability.change
         )
 
 
-def any_attack(question: SolverQuery, means: AttackerCapability) -> Finding:
-    answer = question.ask(means)
+def any_attack(query: SolverQuery, capability: AttackerCapability) -> Finding:
+    answer = query.ask(capability)
     if isinstance(answer, ForgedReading):
-        return Finding("attack", 0, _thinned(question, answer))
-    return Finding(answer, means.sensors if answer == "none" else 0)
+        return Finding("attack", 0, _thinned(query, answer))
+    return Finding(answer, capability.sensors if answer == "none" else 0)
 
 
 def fewest_sensors(
-    question: SolverQuery, means: AttackerCapability, safe: int = 0, known: ForgedReading | None = None
+    query: SolverQuery, capability: AttackerCapability, safe: int = 0, known: ForgedReading | None = None
 ) -> Finding:
-    """`safe` sensors are known to be too few, and the `known` forgery to be within the means."""
+    """`safe` sensors are known to be too few, and the `known` forgery to be within the capability."""
 
-    def climb(most: int) -> ForgedReading | None:
+    def climb(max_sensors: int) -> ForgedReading | None:
         nonlocal safe
-        while safe < most:
-            answer = question.ask(replace(means, sensors=safe + 1))
+        while safe < max_sensors:
+            answer = query.ask(replace(capability, sensors=safe + 1))
             if answer != "none":
                 return answer if isinstance(answer, ForgedReading) else None
             safe += 1
@@ -52,56 +52,56 @@ def fewest_sensors(
 
     if known is None:
         # Few sensors are quick to try. So are all at once, which settles it if there is no attack.
-        answer = climb(min(_CHEAP_SENSORS, means.sensors - 1)) or question.ask(means)
+        answer = climb(min(_CHEAP_SENSORS, capability.sensors - 1)) or query.ask(capability)
         if not isinstance(answer, ForgedReading):
-            return Finding(answer, means.sensors if answer == "none" else safe)
-        known = answer if len(answer.sensors) == safe + 1 else _thinned(question, answer)
+            return Finding(answer, capability.sensors if answer == "none" else safe)
+        known = answer if len(answer.sensors) == safe + 1 else _thinned(query, answer)
     forgery = climb(len(known.sensors) - 1) or known
     return Finding("attack", safe, forgery)
 
 
-def smallest_attack(question: SolverQuery) -> Finding:
+def smallest_attack(query: SolverQuery) -> Finding:
     """The change is the largest of any sensor, found by bisection."""
-    finding = fewest_sensors(question, question.means)
+    finding = fewest_sensors(query, query.capability)
     if (best := finding.forgery) is None:
         return finding
-    safe, step = 0.0, PRECISION * question.means.change
-    best = _shrunk(question, best)
-    # What shrinking leaves is often the best there is, which one question can show.
+    safe, step = 0.0, PRECISION * query.capability.change
+    best = _shrunk(query, best)
+    # What shrinking leaves is often the best there is, which one query can show.
     change = best.change - step / 2
     while best.change - safe > 0.75 * step:
-        answer = question.ask(replace(question.means, sensors=len(best.sensors), change=change))
+        answer = query.ask(replace(query.capability, sensors=len(best.sensors), change=change))
         if isinstance(answer, ForgedReading):
-            best = _shrunk(question, answer)
+            best = _shrunk(query, answer)
         elif answer == "none":
             safe = change
         else:
             break
         change = (safe + best.change) / 2
-    return replace(finding, forgery=_rounded(question, best, step / 4), safe_change=safe)
+    return replace(finding, forgery=_rounded(query, best, step / 4), safe_change=safe)
 
 
 def _first_working(
-    question: SolverQuery, forgery: ForgedReading, sensor: int, values: np.ndarray
+    query: SolverQuery, forgery: ForgedReading, sensor: int, values: np.ndarray
 ) -> ForgedReading:
     """The forgery with the first of these values for one sensor that still works, or else as it was."""
     rows = np.tile(forgery.forged, (len(values), 1))
     rows[:, sensor] = values
-    for row in rows[question.system.passes_as(question.goal.target, rows)]:
+    for row in rows[query.system.passes_as(query.goal.target, rows)]:
         other = ForgedReading(forgery.true, row)
-        if question.works(other, question.means):
+        if query.works(other, query.capability):
             return other
     return forgery
 
 
-def _thinned(question: SolverQuery, forgery: ForgedReading) -> ForgedReading:
+def _thinned(query: SolverQuery, forgery: ForgedReading) -> ForgedReading:
     """Without the changes that it does not need."""
     for sensor in forgery.sensors:
-        forgery = _first_working(question, forgery, sensor, forgery.true[[sensor]])
+        forgery = _first_working(query, forgery, sensor, forgery.true[[sensor]])
     return forgery
 
 
-def _shrunk(question: SolverQuery, forgery: ForgedReading) -> ForgedReading:
+def _shrunk(query: SolverQuery, forgery: ForgedReading) -> ForgedReading:
     """With each sensor in turn moved back towards the truth as far as it goes."""
     for sensor in forgery.sensors:
         span = forgery.true[sensor] - forgery.forged[sensor]
@@ -109,17 +109,17 @@ def _shrunk(question: SolverQuery, forgery: ForgedReading) -> ForgedReading:
             start = forgery.true[sensor] if length == span else forgery.forged[sensor] + length
             if forgery.forged[sensor] != forgery.true[sensor]:
                 values = np.linspace(start, forgery.forged[sensor], _TRIES)
-                forgery = _first_working(question, forgery, sensor, values)
+                forgery = _first_working(query, forgery, sensor, values)
     return forgery
 
 
-def _rounded(question: SolverQuery, forgery: ForgedReading, leeway: float) -> ForgedReading:
+def _rounded(query: SolverQuery, forgery: ForgedReading, leeway: float) -> ForgedReading:
     """With as few digits as still work, since what is shown must be the very value that was replayed."""
     for sensor in forgery.sensors:
         value, room = forgery.forged[sensor], leeway * abs(forgery.true[sensor])
         near = value + room * np.array([0, -0.5, 0.5])
         values = np.array([float(f"{each:.{digits}g}") for digits in range(1, 13) for each in near])
         forgery = _first_working(
-            question, forgery, sensor, np.append(values[abs(values - value) <= room], value)
+            query, forgery, sensor, np.append(values[abs(values - value) <= room], value)
         )
     return forgery

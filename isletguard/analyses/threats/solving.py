@@ -29,51 +29,55 @@ _MANY_SENSORS = 12
 
 
 class SolverQuery:
-    """One goal, to be asked about with these means or smaller ones."""
+    """One goal, to be asked about with these capability or smaller ones."""
 
-    def __init__(self, system: System, goal: AttackGoal, means: AttackerCapability, timeout_s: float) -> None:
-        self.system, self.goal, self.means, self._timeout_s = system, goal, means, timeout_s
+    def __init__(
+        self, system: System, goal: AttackGoal, capability: AttackerCapability, timeout_s: float
+    ) -> None:
+        self.system, self.goal, self.capability, self._timeout_s = system, goal, capability, timeout_s
 
-    def ask(self, means: AttackerCapability) -> Answer:
+    def ask(self, capability: AttackerCapability) -> Answer:
         """A forgery has been replayed in floats. "rounding" says that one exists in real numbers alone."""
         deadline = time.monotonic() + self._timeout_s
-        if likely := [sensor for sensor in self._promising if sensor in means.reachable]:
-            for size in sorted({min(means.sensors, _MANY_SENSORS), means.sensors, means.sensors + 2}):
+        if likely := [sensor for sensor in self._promising if sensor in capability.reachable]:
+            for size in sorted(
+                {min(capability.sensors, _MANY_SENSORS), capability.sensors, capability.sensors + 2}
+            ):
                 if size < len(likely):
-                    narrow = replace(means, reachable=frozenset(likely[:size]))
+                    narrow = replace(capability, reachable=frozenset(likely[:size]))
                     if isinstance(found := self._replayed(narrow, deadline), ForgedReading):
                         return found
-        return self._replayed(means, deadline)
+        return self._replayed(capability, deadline)
 
-    def works(self, forgery: ForgedReading, means: AttackerCapability) -> bool:
-        return means.allow(forgery) and self.goal.reached(self.system, forgery)
+    def works(self, forgery: ForgedReading, capability: AttackerCapability) -> bool:
+        return capability.allow(forgery) and self.goal.reached(self.system, forgery)
 
     @cached_property
     def _promising(self) -> list[int]:
-        return promising_sensors(self.system, self.goal, self.means)
+        return promising_sensors(self.system, self.goal, self.capability)
 
     @cached_property
     def _context(self) -> z3.Context:
         """One of its own makes the answers independent of what other goals were asked before."""
         return z3.Context()
 
-    def _replayed(self, means: AttackerCapability, deadline: float) -> Answer:
-        found = self._solve(means, 0, deadline)
+    def _replayed(self, capability: AttackerCapability, deadline: float) -> Answer:
+        found = self._solve(capability, 0, deadline)
         if not isinstance(found, ForgedReading):
             return found
         # A solver's answer lies on the very edge of what works, and may fall off when it is rounded.
         for stretch in (0, _SLACK, -_SLACK):
             nudged = ForgedReading(found.true, found.forged + stretch * (found.forged - found.true))
-            if self.works(nudged, means):
+            if self.works(nudged, capability):
                 return nudged
-        for each in (replace(means, reachable=frozenset(found.sensors)), means):
+        for each in (replace(capability, reachable=frozenset(found.sensors)), capability):
             safer = self._solve(each, _SLACK, deadline)
-            if isinstance(safer, ForgedReading) and self.works(safer, means):
+            if isinstance(safer, ForgedReading) and self.works(safer, capability):
                 return safer
         return "timeout" if safer == "timeout" else "rounding"
 
-    def _solve(self, means: AttackerCapability, slack: float, deadline: float) -> Answer:
-        problem = _Problem(self.system, self.goal, means, slack)
+    def _solve(self, capability: AttackerCapability, slack: float, deadline: float) -> Answer:
+        problem = _Problem(self.system, self.goal, capability, slack)
         if problem.script.impossible:
             return "none"
         solver = z3.SimpleSolver(ctx=self._context)
@@ -92,26 +96,31 @@ class SolverQuery:
 
 @dataclass
 class _Reading:
-    """One that must pass as the label, and the parts of its hulls that the solver has been told."""
+    """One that must pass as the label, and the parts of its hulls that the solver has been added."""
 
     label: int
     terms: Sequence[Term]
-    told: set[tuple[int, int | None]] = field(default_factory=set)
+    added: set[tuple[int, int | None]] = field(default_factory=set)
 
 
 class _Problem:
-    def __init__(self, system: System, goal: AttackGoal, means: AttackerCapability, slack: float) -> None:
+    def __init__(
+        self, system: System, goal: AttackGoal, capability: AttackerCapability, slack: float
+    ) -> None:
         self._system, self._goal = system, goal
-        self.script = script = SmtScript(slack, means.sensors)
+        self.script = script = SmtScript(slack, capability.sensors)
         if goal.true is None:
             true = [script.variable(*ends) for ends in zip(*system.hulls[goal.source].extent, strict=True)]
         else:
             true = [Term.constant(value) for value in goal.true.tolist()]
-        self.true, self.forged = _Reading(goal.source, true), _Reading(goal.target, self._forge(true, means))
+        self.true, self.forged = (
+            _Reading(goal.source, true),
+            _Reading(goal.target, self._forge(true, capability)),
+        )
         movable = [sensor for sensor, term in enumerate(true) if self.forged.terms[sensor] is not term]
         self._altered: dict[int, str] = {}
-        if means.sensors < len(movable):
-            self._limit_number(movable, means.sensors)
+        if capability.sensors < len(movable):
+            self._limit_number(movable, capability.sensors)
         if goal.true is None:
             script.require(decides(script, system.model, true, goal.source))
         else:
@@ -124,14 +133,16 @@ class _Problem:
     def add_hulls_against(self, found: ForgedReading) -> bool:
         """Add some of the hulls that the proposal lies outside. False if it breaks no new one."""
         if self._goal.true is None:
-            return self._tell(self.true, found.true, set()) | self._tell(self.forged, found.forged, set())
-        return self._tell(self.forged, found.forged, set(self._altered) - set(found.sensors))
+            return self._add_hulls(self.true, found.true, set()) | self._add_hulls(
+                self.forged, found.forged, set()
+            )
+        return self._add_hulls(self.forged, found.forged, set(self._altered) - set(found.sensors))
 
-    def _forge(self, true: Sequence[Term], means: AttackerCapability) -> list[Term]:
+    def _forge(self, true: Sequence[Term], capability: AttackerCapability) -> list[Term]:
         script, forged = self.script, list(true)
-        change = Fraction(means.change) * (1 - script.slack)
+        change = Fraction(capability.change) * (1 - script.slack)
         low, high = self._system.hulls[self._goal.target].extent
-        for sensor in sorted(means.reachable):
+        for sensor in sorted(capability.reachable):
             term = true[sensor]
             if reach := term.size * change:
                 new = script.variable(
@@ -142,30 +153,30 @@ class _Problem:
                     script.require(_near(new, term, f"(* {number(change)} (abs {term.text}))"))
         return forged
 
-    def _limit_number(self, movable: Sequence[int], most: int) -> None:
+    def _limit_number(self, movable: Sequence[int], max_sensors: int) -> None:
         for sensor in movable:
             self._altered[sensor] = self.script.flag()
             same = _near(self.forged.terms[sensor], self.true.terms[sensor], "0.0")
             self.script.require(any_of([self._altered[sensor], same]))
-        self.script.require(f"((_ at-most {most}) {' '.join(self._altered.values())})")
+        self.script.require(f"((_ at-most {max_sensors}) {' '.join(self._altered.values())})")
 
-    def _tell(self, reading: _Reading, values: Floats, unaltered: set[int]) -> bool:
+    def _add_hulls(self, reading: _Reading, values: Floats, unaltered: set[int]) -> bool:
         """Where one sensor of a pair kept its true value, the line through the hull at that value will do."""
-        hulls, before = self._system.hulls[reading.label], len(reading.told)
+        hulls, before = self._system.hulls[reading.label], len(reading.added)
         for pair in np.flatnonzero(~hulls.within(values)).tolist():
             sensors = hulls.pairs[pair].tolist()
             kept = next((sensor for sensor in sensors if sensor in unaltered), None)
-            if (pair, kept) in reading.told:
+            if (pair, kept) in reading.added:
                 kept = None
-            if (pair, None) in reading.told:
+            if (pair, None) in reading.added:
                 continue
-            reading.told.add((pair, kept))
+            reading.added.add((pair, kept))
             point = [(self.true if sensor == kept else reading).terms[sensor] for sensor in sensors]
             inside = self._system.outline(reading.label, pair).holds(self.script, *point)
             self.script.require(inside if kept is None else any_of([self._altered[kept], inside]))
-            if len(reading.told) - before == _HULLS_AT_ONCE:
+            if len(reading.added) - before == _HULLS_AT_ONCE:
                 break
-        return len(reading.told) > before
+        return len(reading.added) > before
 
 
 def _near(first: Term, second: Term, distance: str) -> str:

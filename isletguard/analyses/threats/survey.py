@@ -1,4 +1,4 @@
-"""What many goals say together: resiliency, counts by means, and what to protect (Haque et al., 6.1)."""
+"""What many goals say together: resiliency, counts by capability, and what to protect (Haque et al., 6.1)."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -33,17 +33,17 @@ class GoalAnalysis:
     without: dict[int, Finding]  # by each sensor of the smallest attack
 
     @classmethod
-    def of(cls, question: SolverQuery) -> Self:
-        means, by_change = question.means, {}
-        smallest = finding = smallest_attack(question)
-        for change in (share * means.change for share in _CHANGE_SHARES):
+    def of(cls, query: SolverQuery) -> Self:
+        capability, by_change = query.capability, {}
+        smallest = finding = smallest_attack(query)
+        for change in (share * capability.change for share in _CHANGE_SHARES):
             # What is proved for a larger change holds for a smaller, and an attack that fits still stands.
             if finding.forgery and finding.forgery.change > change:
-                finding = fewest_sensors(question, replace(means, change=change), finding.safe_sensors)
+                finding = fewest_sensors(query, replace(capability, change=change), finding.safe_sensors)
             by_change[change] = finding
         used = smallest.forgery.sensors if smallest.forgery else []
-        without = {sensor: any_attack(question, means.without(sensor)) for sensor in used}
-        return cls(question.goal, smallest, by_change, without)
+        without = {sensor: any_attack(query, capability.without(sensor)) for sensor in used}
+        return cls(query.goal, smallest, by_change, without)
 
 
 def count(findings: Collection[Finding], sensors: int) -> GoalCounts:
@@ -69,13 +69,13 @@ def bound(finding: Finding) -> Bound:
     return Bound(status=finding.status, safe_sensors=finding.safe_sensors, attack_sensors=sensors)
 
 
-def bound_for_any_reading(question: SolverQuery, known: Iterable[ForgedReading], passing: Floats) -> Bound:
+def bound_for_any_reading(query: SolverQuery, known: Iterable[ForgedReading], passing: Floats) -> Bound:
     """The true reading is a variable too. `passing` are some that pass as the source, to try first."""
-    means = question.means
-    guess = one_sensor_forgery(question.system, question.goal.target, means, passing)
-    working = [each for each in (*known, guess) if each and question.works(each, means)]
+    capability = query.capability
+    guess = one_sensor_forgery(query.system, query.goal.target, capability, passing)
+    working = [each for each in (*known, guess) if each and query.works(each, capability)]
     best = min(working, key=lambda forgery: len(forgery.sensors), default=None)
-    return bound(fewest_sensors(question, means, known=best))
+    return bound(fewest_sensors(query, capability, known=best))
 
 
 def to_any_label(pairs: Sequence[Resiliency]) -> Resiliency:
@@ -89,29 +89,29 @@ def to_any_label(pairs: Sequence[Resiliency]) -> Resiliency:
     )
 
 
-def grid(examined: Sequence[GoalAnalysis], means: AttackerCapability) -> list[CapabilityCell]:
+def grid(examined: Sequence[GoalAnalysis], capability: AttackerCapability) -> list[CapabilityCell]:
     """Past the most sensors that any attack needs, only the limit itself is shown."""
     findings = [finding for each in examined for finding in each.by_change.values()]
-    most = max((len(each.forgery.sensors) for each in findings if each.forgery), default=1)
+    max_needed = max((len(each.forgery.sensors) for each in findings if each.forgery), default=1)
     return [
         CapabilityCell(
             max_sensors=sensors,
             max_change=change,
             **dict(count([e.by_change[change] for e in examined], sensors)),
         )
-        for change in (share * means.change for share in reversed(_CHANGE_SHARES))
-        for sensors in sorted({*range(1, most + 1), means.sensors})
+        for change in (share * capability.change for share in reversed(_CHANGE_SHARES))
+        for sensors in sorted({*range(1, max_needed + 1), capability.sensors})
     ]
 
 
 def sensor_use(
-    examined: Sequence[GoalAnalysis], means: AttackerCapability, names: Sequence[str]
+    examined: Sequence[GoalAnalysis], capability: AttackerCapability, names: Sequence[str]
 ) -> list[SensorUse]:
     """The most needed first. A sensor that the smallest attack does without is not needed for that goal."""
     uses = []
-    for sensor in sorted(means.reachable):
+    for sensor in sorted(capability.reachable):
         without = [each.without[sensor] for each in examined if sensor in each.without]
-        left = count(without, means.sensors)
+        left = count(without, capability.sensors)
         uses.append(
             SensorUse(name=names[sensor], used=len(without), needed=left.none, undecided=left.undecided)
         )
@@ -120,28 +120,30 @@ def sensor_use(
 
 def protection(
     examined: Sequence[GoalAnalysis],
-    means: AttackerCapability,
+    capability: AttackerCapability,
     names: Sequence[str],
-    question: Callable[[AttackGoal], SolverQuery],
+    query: Callable[[AttackGoal], SolverQuery],
 ) -> list[Protection]:
     """Takes away the most needed sensor, then each time the one that most of the remaining attacks use."""
-    ranking = [names.index(use.name) for use in sensor_use(examined, means, names)]
+    ranking = [names.index(use.name) for use in sensor_use(examined, capability, names)]
     findings = [each.smallest for each in examined]
-    plan: list[Protection] = []
-    while len(plan) < _MAX_PROTECTED:
+    protected: list[Protection] = []
+    while len(protected) < _MAX_PROTECTED:
         used = Counter(sensor for each in findings if each.forgery for sensor in each.forgery.sensors)
         if not used:
             break
-        sensor = max(ranking, key=used.__getitem__) if plan else ranking[0]
-        means = means.without(sensor)
+        sensor = max(ranking, key=used.__getitem__) if protected else ranking[0]
+        capability = capability.without(sensor)
         for index, each in enumerate(examined):
             if (forgery := findings[index].forgery) and sensor in forgery.sensors:
-                findings[index] = any_attack(question(each.goal), means) if plan else each.without[sensor]
-        plan.append(Protection(sensor=names[sensor], **dict(count(findings, means.sensors))))
-    return plan
+                findings[index] = (
+                    any_attack(query(each.goal), capability) if protected else each.without[sensor]
+                )
+        protected.append(Protection(sensor=names[sensor], **dict(count(findings, capability.sensors))))
+    return protected
 
 
-def exposure(question: SolverQuery) -> Finding:
+def exposure(query: SolverQuery) -> Finding:
     """For comparing models: an attack on one sensor, or else on any number."""
-    single = any_attack(question, replace(question.means, sensors=1))
-    return single if single.forgery else any_attack(question, question.means)
+    single = any_attack(query, replace(query.capability, sensors=1))
+    return single if single.forgery else any_attack(query, query.capability)

@@ -126,7 +126,7 @@ def resiliency_table(result: Threats) -> Table:
             "any wrong label" if each.target is None else each.target,
             f"{each.rows:,}",
             resilience(each.of_rows),
-            *[resilience(each.of_any_reading)] * general,
+            *([resilience(each.of_any_reading)] if general else []),
             f"{each.accepted_share:.1%}",
         )
         for each in result.resiliency
@@ -134,7 +134,8 @@ def resiliency_table(result: Threats) -> Table:
     note = "k-resilient: proved that altering k sensors is not enough. At 0, one is."
     if general:
         note += " Any reading is every one that the models would pass with that decision, in the data or not."
-    header = ("Decision", "Target", "Rows", "k for these rows", *["k for any reading"] * general, _ACCEPTED)
+    any_reading = ["k for any reading"] if general else []
+    header = ("Decision", "Target", "Rows", "k for these rows", *any_reading, _ACCEPTED)
     return Table("Resiliency", header, rows, note)
 
 
