@@ -45,6 +45,7 @@ Score = Callable[[Floats], Floats]
 
 
 def classifiers(rows: Floats, malicious: Flags) -> Iterator[tuple[str, Score]]:
+    """Train each supervised candidate, and yield its name and its scoring function."""
     yield "logistic", LogisticRegression(max_iter=300).fit(rows, malicious).decision_function
     boosted = HistGradientBoostingClassifier(early_stopping=False, random_state=SEED)
     yield "boosted-trees", boosted.fit(rows, malicious).decision_function
@@ -55,6 +56,7 @@ def classifiers(rows: Floats, malicious: Flags) -> Iterator[tuple[str, Score]]:
 
 
 def novelty_detectors(normal: Floats) -> Iterator[tuple[str, Score]]:
+    """Train each novelty detector on normal rows, and yield its name and its scoring function."""
     some = stream(SEED, "reference").permutation(normal)[:REFERENCE_ROWS]
     forest = IsolationForest(max_samples=min(len(normal), 4096), random_state=SEED).fit(normal)
     yield "isolation-forest", lambda new: -forest.score_samples(new)
@@ -70,7 +72,10 @@ def novelty_detectors(normal: Floats) -> Iterator[tuple[str, Score]]:
 
 
 def folds(rows: LabelledRows) -> Iterator[Flags]:
-    """Attack types are dealt out from the commonest down, so that each fold has large and small ones."""
+    """Yield the held-out rows of each fold.
+
+    Attack types are dealt out from the commonest down, so that each fold has large and small ones.
+    """
     types = pd.Series(rows.labels[rows.malicious]).value_counts().index
     fold = stream(SEED, "folds").integers(FOLDS, size=len(rows))
     for index, name in enumerate(types):
@@ -80,13 +85,14 @@ def folds(rows: LabelledRows) -> Iterator[Flags]:
 
 @dataclass(frozen=True)
 class Trial:
-    """By model, its scores of the normal rows that set the limit, and of the held-out rows."""
+    """Holds each model's scores of the normal rows that set the limit, and of the held-out rows."""
 
     held_out: LabelledRows
     classifiers: dict[str, tuple[Floats, Floats]]
     detectors: dict[str, tuple[Floats, Floats]]
 
     def flagged(self, names: tuple[str, ...], join: str, false_alarm_share: float) -> Flags:
+        """Flag the held-out rows by the joined scores of the named models."""
         chosen = [(self.classifiers | self.detectors)[name] for name in names]
         usual = JOINS[join]([rarity(normal, normal) for normal, _ in chosen], axis=0)
         scores = JOINS[join]([rarity(held_out, normal) for normal, held_out in chosen], axis=0)
@@ -94,6 +100,7 @@ class Trial:
 
 
 def trial(training: LabelledRows, held_out: LabelledRows) -> Trial:
+    """Train every model on one fold, and score its held-out rows."""
     encoding = compressed(training.features)
     rows, new = (encoding.transform(each.features).astype(np.float32) for each in (training, held_out))
     aside = ~training.malicious & (stream(SEED, "calibration").random(len(rows)) < CALIBRATION_SHARE)
@@ -109,6 +116,7 @@ def trial(training: LabelledRows, held_out: LabelledRows) -> Trial:
 
 
 def ranking(trials: list[Trial]) -> pd.DataFrame:
+    """Rank every candidate and limit by the criterion, the best first."""
     types, names = pd.factorize(np.concatenate([each.held_out.labels for each in trials]))
     is_attack = np.bincount(types, np.concatenate([each.held_out.malicious for each in trials])) > 0
     first, second = trials[0].classifiers, trials[0].detectors

@@ -42,6 +42,7 @@ FIRST_PATIENT = 5  # the first that a default run leaves out
 
 
 def step_up(seeds: range) -> Table:
+    """Tabulate each detector's delay and false signals when disagreement rises from 5% to 30%."""
     shares = np.repeat([0.05, 0.3], [STEADY_ROWS, RISEN_ROWS])
     streams = [(stream(seed, "step up").random(len(shares)) < shares).tolist() for seed in seeds]
     rows = []
@@ -67,6 +68,7 @@ def step_up(seeds: range) -> Table:
 
 
 def cost() -> Table:
+    """Tabulate each detector's CPU time for a row, and the size of its state."""
     disagreements = (stream(0, "cost").random(1_000_000) < 0.05).tolist()
     rows = []
     for name, new in DETECTORS.items():
@@ -82,7 +84,7 @@ def cost() -> Table:
 
 
 def in_runs(seed: int, mean_rows: int, share: float) -> list[bool]:
-    """A month of rows from a Markov chain, whose runs of disagreement have geometric lengths."""
+    """Draw a month of rows from a Markov chain, whose runs of disagreement have geometric lengths."""
     lengths = stream(seed, "runs").geometric(
         [share / (1 - share) / mean_rows, 1 / mean_rows], (MONTH_ROWS, 2)
     )
@@ -90,6 +92,7 @@ def in_runs(seed: int, mean_rows: int, share: float) -> list[bool]:
 
 
 def false_signals(title: str, streams: Sequence[Sequence[bool]]) -> Table:
+    """Tabulate each detector's signals on streams that have no drift."""
     rows = []
     for name, new in DETECTORS.items():
         signals = [np.array(signal_rows(new(), each)) for each in streams]
@@ -104,25 +107,31 @@ def false_signals(title: str, streams: Sequence[Sequence[bool]]) -> Table:
 
 
 def config_for(seed: int, **changes: object) -> DriftConfig:
+    """Configure a seed's stream, on a patient whom a default run leaves out."""
     return DriftConfig.model_validate(
         {"seed": seed, "patient": patient_name(FIRST_PATIENT + seed % 1000), **changes}
     )
 
 
 def simulated(configs: Sequence[DriftConfig]) -> Iterator[tuple[DriftConfig, Streams]]:
+    """Yield each configuration with its streams, simulating them in batches."""
     for first in range(0, len(configs), CONFIGS_AT_ONCE):
         batch = configs[first : first + CONFIGS_AT_ONCE]
         yield from zip(batch, simulate(batch), strict=True)
 
 
 def found_and_delay(counts: Sequence[SignalCounts]) -> tuple[str, str]:
+    """Format how many changes were found, and their median delay in days."""
     delays = [delay for each in counts for delay in each.delay_rows.values()]
     days = [(delay + 1) / STEPS_PER_DAY for delay in delays if delay is not None]
     return f"{len(days)} of {len(delays)}", f"{np.median(days):.1f}" if days else "-"
 
 
 def aps(seeds: range, kind_seeds: int) -> Iterator[Table]:
-    """Each change has streams of its own, so that a late signal for one is not credited to the other."""
+    """Yield the tables of the simulated artificial-pancreas streams.
+
+    Each change has streams of its own, so that a late signal for one is not credited to the other.
+    """
     default, others = DriftConfig().new_attack, [kind for kind in KINDS if kind not in KNOWN_ATTACKS]
     configs = []
     for seed in seeds:
@@ -169,6 +178,7 @@ def aps(seeds: range, kind_seeds: int) -> Iterator[Table]:
 
 
 def accuracy(experiments: Sequence[DriftExperiment]) -> Table:
+    """Tabulate each retraining policy's accuracy and cost over the seeds."""
     rows = []
     for policy in experiments[0].policies:
         outcomes = [each.policies[policy] for each in experiments]
@@ -181,6 +191,7 @@ def accuracy(experiments: Sequence[DriftExperiment]) -> Table:
 
 
 def monitor(detector: Detector, seeds: range) -> Table:
+    """Tabulate the drift signals of a run's monitor when the physiology changes."""
     found = []
     for config, streams in simulated([config_for(seed).without_attacks() for seed in seeds]):
         found.append(try_monitor(config, streams, detector))
@@ -213,6 +224,7 @@ def monitor(detector: Detector, seeds: range) -> Table:
 
 
 def step_ms(detector: Detector, streams: Streams) -> float:
+    """Measure the monitor's CPU milliseconds for one step."""
     running, signals = Monitor(detector, streams.baseline), streams.watched.signals[:MONTH_ROWS]
     steps = [
         {name: float(getattr(signals, name)[step]) for name in CHANNELS} for step in range(signals.steps)
@@ -224,6 +236,7 @@ def step_ms(detector: Detector, streams: Streams) -> float:
 
 
 def on_records(detector: Detector, people: Mapping[str, Signals]) -> Table:
+    """Tabulate the monitor's disagreement and drift signals on real records."""
     rows = []
     for name, signals in people.items():
         disagreed, drifts = monitored(

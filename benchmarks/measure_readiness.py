@@ -28,7 +28,7 @@ LEARNING: dict[str, tuple[float, Draw]] = {
 
 
 def stalling(rng: np.random.Generator) -> FailureTimes:
-    """Learning for the first quarter, and then the rate that it had reached."""
+    """Draw a log that learns for the first quarter, and then keeps the rate that it had reached."""
     early = draw_times(LAMBDA0, 0.0036, END / 4, rng)
     late = draw_times(LAMBDA0 / (1 + LAMBDA0 * 0.0036 * early.end), 0, END - early.end, rng)
     return FailureTimes(np.concatenate([early.times, early.end + late.times]), END)
@@ -42,6 +42,7 @@ NOT_LEARNING: dict[str, Draw] = {
 
 
 def recovery(theta: float, forecasts: list[ReadinessForecast], target: float) -> list[str]:
+    """Format each parameter's median error, and the share of intervals that hold the truth."""
     truths = {"lambda0": LAMBDA0, "theta": theta, "target_time": (LAMBDA0 / target - 1) / (LAMBDA0 * theta)}
     cells = []
     for name, truth in truths.items():
@@ -55,6 +56,7 @@ def recovery(theta: float, forecasts: list[ReadinessForecast], target: float) ->
 
 
 def second_half(forecasts: list[ReadinessForecast]) -> list[str]:
+    """Format the backtests' median errors, and the share of intervals that hold the count."""
     tests = [each.backtest for each in forecasts if each.backtest and each.backtest.observed]
     errors = [[abs(each.error or 0) for each in (test, *test.baselines.values())] for test in tests]
     covered = np.mean([test.interval[0] <= test.observed <= test.interval[1] for test in tests])
@@ -62,6 +64,7 @@ def second_half(forecasts: list[ReadinessForecast]) -> list[str]:
 
 
 def answers(forecasts: list[ReadinessForecast]) -> list[str]:
+    """Format how often each verdict was given."""
     flags = [
         (not each.improving, each.reason == "stalled", each.verdict == "ready", each.verdict == "halt",
          each.baselines["early_stopping"].verdict == "halt")
@@ -71,7 +74,10 @@ def answers(forecasts: list[ReadinessForecast]) -> list[str]:
 
 
 def risks(seeds: range) -> Table:
-    """Of a good device whose compliance is Beta(20, 1.5) and a bad one's of Beta(3, 4), in 400 windows."""
+    """Tabulate the estimated risks against the true ones, in 400 windows.
+
+    The good device's compliance is Beta(20, 1.5), and the bad one's is Beta(3, 4).
+    """
     criterion, shapes, results = Criterion(), ((20.0, 1.5), (3.0, 4.0)), []
     for rng in (stream(seed, "compliance") for seed in seeds):
         histories = [rng.random((400, criterion.window)) < rng.beta(*each, (400, 1)) for each in shapes]

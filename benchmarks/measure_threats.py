@@ -32,12 +32,13 @@ LABELS = 6
 
 
 def readings(values: Floats, labels: Integers) -> Readings:
+    """Wrap arrays as readings whose sensors and labels are numbered."""
     sensors, names = range(values.shape[1]), range(labels.max() + 1)
     return Readings(list(map(str, sensors)), list(map(str, names)), values, labels, np.arange(len(labels)))
 
 
 def vital_signs(sensors: int, seed: int) -> Readings:
-    """Made up, in the size of the paper's HealthGuard set. Each label is two correlated clouds."""
+    """Make up readings of the size of the paper's HealthGuard set. Each label is two correlated clouds."""
     rng = stream(seed, "vital signs", sensors)
     clouds = rng.integers(2 * LABELS, size=ROWS)
     centres = np.repeat(rng.normal(0, 1.5, (LABELS, sensors)), 2, axis=0) + rng.normal(
@@ -58,15 +59,18 @@ SETS: dict[str, Callable[[int], Readings]] = {
 
 
 def line(*cells: object) -> None:
+    """Print one row of a Markdown table."""
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 def head(*cells: str) -> None:
+    """Print the header of a Markdown table."""
     line(*cells)
     print("|---" * len(cells) + "|")
 
 
 def time_queries(options: argparse.Namespace) -> None:
+    """Print the verdicts and the CPU time of queries, by data set, model and limit."""
     head(
         "Data",
         "Fit, s",
@@ -121,6 +125,7 @@ def time_queries(options: argparse.Namespace) -> None:
 
 
 def measure_acceptance(options: argparse.Namespace) -> None:
+    """Print the share of held-out rows that each kind of hull accepts, over seeds."""
     head("Data", "Hulls", "Own rows accepted: mean", "Lowest of the seeds", "Other labels' rows accepted")
     for name in options.sets:
         tables = {seed: SETS[name](seed) for seed in range(options.seed, options.seed + options.acceptance)}

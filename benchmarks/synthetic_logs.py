@@ -1,4 +1,4 @@
-"""Logs drawn from the logarithmic Poisson model, on which its fit can be checked."""
+"""Draws logs from the logarithmic Poisson model, on which its fit can be checked."""
 
 import numpy as np
 
@@ -8,7 +8,10 @@ from isletguard.analyses.readiness.histories import FailureCounts, FailureTimes
 def draw_times(
     lambda0: float, theta: float, end: float, rng: np.random.Generator, burst: int = 1
 ) -> FailureTimes:
-    """A θ of 0 gives a constant rate. Misclassifications come `burst` at a time, at the same mean rate."""
+    """Draw the times of misclassifications from 0 to `end`.
+
+    A θ of 0 gives a constant rate. Misclassifications come `burst` at a time, at the same mean rate.
+    """
     expected = np.log1p(lambda0 * theta * end) / theta if theta else lambda0 * end
     so_far = np.sort(rng.uniform(0, expected, rng.poisson(expected / burst)))
     times = np.expm1(theta * so_far) / (lambda0 * theta) if theta else so_far / lambda0
@@ -16,5 +19,6 @@ def draw_times(
 
 
 def counted(log: FailureTimes, intervals: int) -> FailureCounts:
+    """Count a log's misclassifications in equal intervals."""
     counts, edges = np.histogram(log.times, intervals, (0, log.end))
     return FailureCounts(edges, counts.astype(float), np.diff(edges))

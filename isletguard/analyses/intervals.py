@@ -1,4 +1,4 @@
-"""Figures with 95% confidence intervals.
+"""Estimates shares, rates and medians with 95% confidence intervals.
 
 One person's episodes resemble each other, so people are resampled. Where that gives too narrow an interval,
 as with few people or a share of 100%, the interval for independent counts takes its place.
@@ -18,13 +18,15 @@ _RESAMPLES = 1000
 
 @dataclass(frozen=True)
 class Estimate:
+    """Holds a figure and the ends of its 95% interval."""
+
     value: float
     low: float
     high: float
 
 
 def mean_share(hits: Floats, trials: Floats) -> Estimate | None:
-    """The mean over kinds of each kind's share, from counts by (person, kind)."""
+    """Estimate the mean over kinds of each kind's share, from counts by (person, kind)."""
     hits, trials = hits[:, trials.any(axis=0)], trials[:, trials.any(axis=0)]
     if not trials.size:
         return None
@@ -37,7 +39,7 @@ def mean_share(hits: Floats, trials: Floats) -> Estimate | None:
 
 
 def rate(events: Floats, exposure: Floats) -> Estimate | None:
-    """Events for each unit of exposure, from both by person."""
+    """Estimate the events per unit of exposure, from each person's events and exposure."""
     if not exposure.any():
         return None
     count, weights = events.sum(), _resampled(len(events))
@@ -48,7 +50,7 @@ def rate(events: Floats, exposure: Floats) -> Estimate | None:
 
 
 def median(values: Floats, people: Integers) -> Estimate | None:
-    """Of values, each with the number of its person."""
+    """Estimate the median of the values. `people` gives the index of each value's person."""
     if not values.size:
         return None
     order, people = np.argsort(values), np.unique(people, return_inverse=True)[1]
@@ -59,10 +61,11 @@ def median(values: Floats, people: Integers) -> Estimate | None:
 
 
 def _resampled(people: int) -> Integers:
-    """How often each person is drawn in each resample."""
+    """Return how often each person is drawn in each bootstrap resample."""
     return stream(0, "bootstrap").multinomial(people, np.full(people, 1 / people), _RESAMPLES)
 
 
 def _wider(value: float, resamples: Floats, low: float, high: float) -> Estimate:
+    """Return the estimate whose interval covers both the bootstrap's and the given one."""
     lower, upper = np.quantile(resamples, TAILS)
     return Estimate(float(value), float(min(lower, low, value)), float(max(upper, high, value)))

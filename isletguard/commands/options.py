@@ -1,4 +1,4 @@
-"""The options that mean the same in every command."""
+"""Defines the options that mean the same in every command."""
 
 from pathlib import Path
 from typing import Annotated
@@ -72,6 +72,7 @@ MoreFiles = Annotated[list[Path] | None, Argument(metavar="[FILE]...", hidden=Tr
 
 
 def files_after(option: str, given: bool, files: list[Path] | None) -> list[Path]:
+    """Return the files that follow a flag such as --traces, refusing either one without the other."""
     if given and not files:
         raise InputError(f"{option} needs at least one file")
     if files and not given:

@@ -1,4 +1,4 @@
-"""Where a command's result goes."""
+"""Checks a command's output options, and writes its CSV files."""
 
 from __future__ import annotations
 
@@ -12,12 +12,13 @@ if TYPE_CHECKING:
 
 
 def check_one_format(as_json: bool, as_csv: bool) -> None:
+    """Refuse --json together with --csv."""
     if as_json and as_csv:
         raise InputError("choose one of --json and --csv")
 
 
 def check_new_file(path: Path) -> None:
-    """Fail before the work is done, not after."""
+    """Refuse a path that exists or has no folder, so that a command fails before its work is done."""
     if path.exists():
         raise InputError(f"{path} already exists; name a new file")
     if not path.parent.is_dir():
@@ -25,6 +26,7 @@ def check_new_file(path: Path) -> None:
 
 
 def write_csv(path: Path, frame: pd.DataFrame) -> None:
+    """Write the frame to a new file. An existing file is never overwritten."""
     try:
         frame.to_csv(path, index=False, mode="x", compression=None)
     except OSError as error:

@@ -1,4 +1,4 @@
-"""How a run or an analysis ends: what is kept, what is printed, and where the pages are."""
+"""Stores and prints the result of a run or an analysis, and says where its pages are."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 
 def show(result: Value, tables: Sequence[Table], as_json: bool, **pages: Path | None) -> None:
+    """Print the result as JSON, or else print its tables and the paths of the pages that were written."""
     if as_json:
         print(result.model_dump_json(indent=1))
         return
@@ -29,6 +30,7 @@ def show(result: Value, tables: Sequence[Table], as_json: bool, **pages: Path | 
 
 
 def show_run(summary: Summary, folder: RunFolder, as_json: bool) -> None:
+    """Print a finished run's summary, or its main tables and the path of its report."""
     from isletguard.report.run_tables import headline_tables
 
     show(summary, headline_tables(summary), as_json, report=folder.report)
@@ -36,7 +38,7 @@ def show_run(summary: Summary, folder: RunFolder, as_json: bool) -> None:
 
 @dataclass(frozen=True)
 class Output:
-    """Where an analysis will go. Making one before the work refuses a page that could not be written."""
+    """Says where an analysis's result goes: into a run, onto a page of its own, and to the terminal."""
 
     run: RunFolder | None
     page: Path | None
@@ -44,12 +46,17 @@ class Output:
 
     @classmethod
     def of(cls, run: Path | None, page: Path | None, as_json: bool) -> Output:
+        """Check the destinations before the work, refusing an unfinished run or an unwritable page."""
         if page:
             check_new_file(page)
         return cls(RunFolder.finished(run) if run else None, page, as_json)
 
     def deliver(self, analysis: Analysis[Result, Any], result: Result) -> None:
-        """Neither a closed pipe nor a full disk loses the result."""
+        """Keep the result in the run, write its page and print it.
+
+        It is stored before it is printed, and printed even if storing fails. So neither a closed pipe nor a
+        full disk loses it.
+        """
         report = written = None
         try:
             if self.run:

@@ -1,4 +1,4 @@
-"""The look of the report's charts, and their form inside the page."""
+"""Draws charts in one style, as SVG pictures that a page can embed."""
 
 import base64
 import io
@@ -17,18 +17,20 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY = (
 
 @dataclass
 class Chart:
+    """Holds a picture and its caption. `drawing` fills in the picture."""
+
     caption: str
     svg: bytes = b""
 
     @property
     def source(self) -> str:
-        """A data address, so that the page needs no other file."""
+        """Return the picture as a data URL, so that the page needs no other file."""
         return "data:image/svg+xml;base64," + base64.b64encode(self.svg).decode()
 
 
 @contextmanager
 def drawing(chart: Chart, height_in: float) -> Iterator[Figure]:
-    """Draw on the figure; the chart holds the picture afterwards."""
+    """Yield a figure to draw on, and store it in the chart as SVG when the block ends."""
     with matplotlib.rc_context(
         {
             "axes.spines.top": False,

@@ -11,11 +11,14 @@ from isletguard.display.table import Table
 
 @dataclass(frozen=True)
 class Section:
+    """Groups the tables and charts under one heading of a page."""
+
     title: str
     parts: list[Table | Chart]
 
 
 def render(template: str, sections: Sequence[Section], **values: object) -> str:
+    """Return the HTML of a template in `templates/`, filled with the sections and any other values."""
     templates = Environment(
         loader=PackageLoader("isletguard.display"), autoescape=True, undefined=StrictUndefined
     )
@@ -23,5 +26,5 @@ def render(template: str, sections: Sequence[Section], **values: object) -> str:
 
 
 def analysis_page(title: str, introduction: str, sections: Sequence[Section]) -> str:
-    """For results that belong to no run."""
+    """Return the HTML of a page that shows one analysis, apart from any run's report."""
     return render("analysis.html", sections, title=title, introduction=introduction)

@@ -14,12 +14,14 @@ HEARTBEAT_S = 15.0
 
 
 class StageTimer:
+    """Shows the progress of each stage of a job, and adds up the seconds by stage."""
+
     def __init__(self) -> None:
         self.seconds: dict[str, float] = {}
 
     @contextmanager
     def __call__(self, name: str, steps: int = 1) -> Iterator[Callable[[], None]]:
-        """As `working`, and then a line with the stage's time."""
+        """Show progress as `working` does, then record the stage's time and print it."""
         started = time.perf_counter()
         with working(name, steps) as advance:
             yield advance
@@ -30,9 +32,9 @@ class StageTimer:
 
 @contextmanager
 def working(name: str, steps: int = 1) -> Iterator[Callable[[], None]]:
-    """A bar on a terminal, and elsewhere a line now and then. Call what it yields after each step.
+    """Show progress while the block runs, and yield a function to call after each step.
 
-    Quick work leaves no trace.
+    A terminal gets a bar, and any other stream a line every HEARTBEAT_S. Quick work leaves no trace.
     """
     console, ended = Console(stderr=True, highlight=False, markup=False), Event()
     columns = TextColumn("{task.description:<12}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()

@@ -1,4 +1,4 @@
-"""A table of text, and how counts, shares and ether are spelled."""
+"""Defines a table of text, and formats counts, shares and ether."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +7,8 @@ from decimal import Decimal
 
 @dataclass(frozen=True)
 class Table:
+    """Holds formatted cells, which the terminal and the pages both show."""
+
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -14,12 +16,15 @@ class Table:
 
 
 def counted(count: int, noun: str) -> str:
+    """Return the count with its noun in the singular or the plural: "1 note", "2 notes"."""
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def percent(share: float) -> str:
+    """Format a share from 0 to 1 as a percentage with two decimals."""
     return f"{share:.2%}"
 
 
 def ether(amount_wei: float | str) -> str:
+    """Format an amount of wei as ether, with six decimals and no unit."""
     return f"{Decimal(amount_wei) / 10**18:.6f}"

@@ -1,4 +1,4 @@
-"""What is printed: results on standard output, and remarks on standard error."""
+"""Prints results on standard output, and remarks on standard error."""
 
 import csv
 import json
@@ -17,7 +17,7 @@ _PIPE_COLUMNS = 160
 
 
 def printable(text: str) -> str:
-    """Other people's text, with escapes in place of whatever a terminal would act on."""
+    """Escape the control characters of untrusted text, which a terminal would act on."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
@@ -44,19 +44,21 @@ def print_json(value: object) -> None:
 
 
 def print_csv(header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """Print rows as CSV, with text escaped so that a spreadsheet runs none of it."""
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(header)
     writer.writerows([_as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
 
 
 def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
+    """Escape a cell, and quote it if a spreadsheet would run it as a formula."""
     if cell.lstrip().startswith(("=", "+", "-", "@")):
         return "'" + printable(cell)
     return printable(cell)
 
 
 def print_tables(tables: Iterable[Table]) -> None:
+    """Print each table with its title and its note."""
     console = Console(highlight=False, markup=False, emoji=False)
     if not console.is_terminal:
         console.width = _PIPE_COLUMNS

@@ -1,1 +1,1 @@
-"""The one page that shows all that is known about a run."""
+"""Builds report.html, the one page that shows all that is known about a run."""

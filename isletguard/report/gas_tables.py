@@ -1,4 +1,4 @@
-"""Gas and ether as rows: a run's by operation, a claim's by ring size, and Table VIII of Rahmadika et al."""
+"""Tabulates gas: a run's by operation, a claim's by ring size, and Rahmadika et al.'s Table VIII."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -21,6 +21,8 @@ _COLUMNS = ("Min gas", "Mean gas", "Max gas", "Min ether", "Mean ether", "Max et
 
 @dataclass(frozen=True)
 class GasRow:
+    """Holds the least, mean and greatest cost of one operation, in gas and in ether."""
+
     operation: str
     ring_size: int | None
     count: int | None
@@ -33,10 +35,12 @@ class GasRow:
 
     @classmethod
     def of(cls, gas: OperationGas, ring_size: int | None = None) -> Self:
+        """Convert the totals of one operation's receipts to a row."""
         ethers = (wei / 10**18 for wei in (gas.min_wei, gas.total_wei / gas.count, gas.max_wei))
         return cls(gas.operation, ring_size, gas.count, gas.min_gas, gas.mean_gas, gas.max_gas, *ethers)
 
     def cells(self) -> tuple[str, ...]:
+        """Format the three figures of gas, then the three of ether."""
         gas, ethers = (
             (self.min_gas, self.mean_gas, self.max_gas),
             (self.min_ether, self.mean_ether, self.max_ether),
@@ -45,15 +49,18 @@ class GasRow:
 
 
 def run_rows(summary: Summary) -> list[GasRow]:
+    """Return a row for each operation that the run sent."""
     ring_sizes = {each.operation: each.ring_size for each in summary.transactions}
     return [GasRow.of(row, ring_sizes[row.operation]) for row in by_operation(receipts(summary))]
 
 
 def ring_rows(rings: Iterable[RingGas]) -> list[GasRow]:
+    """Return a row for the claims of each ring size."""
     return [GasRow.of(ring.claims, ring.ring_size) for ring in rings]
 
 
 def paper_rows() -> list[GasRow]:
+    """Return the rows of the paper's Table VIII, at the paper's gas price."""
     return [
         GasRow(name, None, None, *gas, *(each * PAPER_GAS_PRICE_WEI / 10**18 for each in gas))
         for name, gas in PAPER_GAS.items()
@@ -61,11 +68,13 @@ def paper_rows() -> list[GasRow]:
 
 
 def run_table(rows: Iterable[GasRow]) -> Table:
+    """Tabulate a run's gas by operation."""
     cells = [(row.operation, f"{row.count:,}", *row.cells()) for row in rows]
     return Table("This run, from its receipts", ("Operation", "Count", *_COLUMNS), cells)
 
 
 def ring_table(rows: Iterable[GasRow], note: str) -> Table:
+    """Tabulate a claim's gas by ring size. The note says where the figures come from."""
     return Table(
         "A claim, by ring size",
         ("Ring", *_COLUMNS),
@@ -75,6 +84,7 @@ def ring_table(rows: Iterable[GasRow], note: str) -> Table:
 
 
 def paper_table() -> Table:
+    """Tabulate the paper's Table VIII."""
     note = (
         f"Rahmadika et al., with ether at {_PRICE}. PET is a patient's transaction and GVR the reward to it, "
         "for two patients. The paper pays both for each update, and shows no ring verified on the chain."

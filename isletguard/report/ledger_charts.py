@@ -1,4 +1,4 @@
-"""Charts of what the ledger costs."""
+"""Draws what the ledger costs in gas."""
 
 from collections.abc import Sequence
 
@@ -11,6 +11,7 @@ from isletguard.run.summary import Summary
 
 
 def gas_by_operation(summary: Summary) -> Chart:
+    """Draw each operation's mean gas, and its total over the run."""
     chart = Chart("Gas by operation, from the receipts.")
     rows = by_operation(receipts(summary))[::-1]
     totals: dict[str, list[float]] = {
@@ -28,6 +29,7 @@ def gas_by_operation(summary: Summary) -> Chart:
 
 
 def gas_by_ring_size(rings: Sequence[RingGas]) -> Chart:
+    """Draw a claim's mean gas against its ring size, beside two published figures."""
     chart = Chart(f"Mean gas of a claim by the size of its ring. {SHIPPED_NOTE}")
     sizes = [ring.ring_size for ring in rings]
     with drawing(chart, 2.8) as figure:

@@ -32,6 +32,7 @@ ANALYSES: tuple[Analysis[Any, Any], ...] = (
 
 
 def write_report(folder: RunFolder) -> None:
+    """Write the run's report from its summary and the analyses that it keeps, replacing any old one."""
     summary = Summary.load(folder)
     rings, analyses = ring_gas_record.load(), dict(_analysis_sections(folder))
     sections = [
@@ -65,6 +66,7 @@ def write_report(folder: RunFolder) -> None:
 
 
 def keep_analysis(folder: RunFolder, analysis: Analysis[Any, Any], result: Value) -> None:
+    """Store an analysis's result in the run, replacing any earlier one, and write the report again."""
     write_atomic(_result_file(folder, analysis), result.model_dump_json(indent=1).encode(), public=True)
     write_report(folder)
 
@@ -74,6 +76,7 @@ def _result_file(folder: RunFolder, analysis: Analysis[Any, Any]) -> Path:
 
 
 def _analysis_sections(folder: RunFolder) -> Iterator[tuple[str, Section]]:
+    """Yield the name and the section of each analysis that the run keeps."""
     for analysis in ANALYSES:
         if (path := _result_file(folder, analysis)).exists():
             try:

@@ -1,4 +1,4 @@
-"""A run's results as tables of text."""
+"""Formats a run's summary as tables of text."""
 
 from collections.abc import Sequence
 
@@ -10,6 +10,8 @@ _NAMES = {"last_value": "Last value", "linear": "Linear, per device", "threshold
 
 
 def forecast_table(summary: Summary) -> Table:
+    """Tabulate the RMSE of the estimator and of its baselines, at each horizon."""
+
     def rmse(horizon: Horizon) -> dict[str, float]:
         baselines = {_NAMES[name]: value for name, value in horizon.baselines.items()}
         return {"BiLSTM, int8": horizon.rmse_mg_dl, "BiLSTM, float": horizon.float_rmse_mg_dl, **baselines}
@@ -21,6 +23,7 @@ def forecast_table(summary: Summary) -> Table:
 
 
 def episode_tables(summary: Summary) -> list[Table]:
+    """Tabulate episodes caught and false alerts. The list is empty if the run scored no episodes."""
     if (episodes := summary.episodes) is None:
         return []
     detectors = {
@@ -41,12 +44,14 @@ def episode_tables(summary: Summary) -> list[Table]:
 
 
 def classifiers(summary: Summary) -> dict[str, Quality]:
+    """Return the quality of the run's classifier and of its baselines, by the name that is shown."""
     ours = summary.classifier
     baselines = {_NAMES[name]: quality for name, quality in ours.baselines.items()}
     return {"Classifier, int8": ours, "Classifier, float": ours.before_export, **baselines}
 
 
 def detection_table(summary: Summary) -> Table:
+    """Tabulate each classifier's accuracy, precision, recall and F1 on single steps."""
     rows = [
         (name, *map(percent, (quality.accuracy, quality.precision, quality.recall, quality.f1)))
         for name, quality in classifiers(summary).items()
@@ -59,6 +64,7 @@ def detection_table(summary: Summary) -> Table:
 
 
 def confusion_table(summary: Summary) -> Table:
+    """Tabulate each classifier's confusion counts."""
     rows = [
         (name, *(f"{count:,}" for _, count in quality.confusion))
         for name, quality in classifiers(summary).items()
@@ -67,6 +73,7 @@ def confusion_table(summary: Summary) -> Table:
 
 
 def receipts(summary: Summary) -> list[Receipt]:
+    """Return the summary's transactions as receipts."""
     return [
         Receipt(each.operation, each.hash, each.gas_used, int(each.gas_price_wei), each.block, each.ring_size)
         for each in summary.transactions
@@ -74,6 +81,7 @@ def receipts(summary: Summary) -> list[Receipt]:
 
 
 def gas_table(summary: Summary) -> Table:
+    """Tabulate the run's gas and ether by operation."""
     rows = [
         (row.operation, f"{row.count:,}", f"{row.mean_gas:,.0f}", f"{row.max_gas:,}", ether(row.total_wei))
         for row in by_operation(receipts(summary))
@@ -83,6 +91,7 @@ def gas_table(summary: Summary) -> Table:
 
 
 def rewards_table(summary: Summary) -> Table:
+    """Tabulate the ether that was funded, paid, refunded and left unclaimed."""
     rewards = summary.rewards
     amounts = (
         rewards.funded_wei,
@@ -102,6 +111,7 @@ def rewards_table(summary: Summary) -> Table:
 
 
 def _anonymity_statement(pools: Sequence[PoolCover]) -> str:
+    """Return the sentence that says how much anonymity these pools give."""
     if any(pool.devices == 1 for pool in pools):
         return "No anonymity: one device owns a whole pool, so the provider knows who claims from it."
     if any(pool.claimed and not pool.one_window for pool in pools):
@@ -113,6 +123,7 @@ def _anonymity_statement(pools: Sequence[PoolCover]) -> str:
 
 
 def anonymity_table(summary: Summary) -> Table:
+    """Tabulate each reward pool's owners, and the provider's chance of guessing a claimant."""
     rows = [
         (
             str(index),
@@ -141,6 +152,7 @@ def _best_guess(pool: PoolCover) -> str:
 
 
 def conduct_table(summary: Summary) -> Table:
+    """Tabulate the accepted and refused updates and the notes of each group of devices."""
     rows = [
         (
             name.capitalize(),
@@ -163,11 +175,13 @@ def conduct_table(summary: Summary) -> Table:
 
 
 def time_table(summary: Summary) -> Table:
+    """Tabulate the seconds that each stage took."""
     rows = [(stage, f"{seconds:,.1f}") for stage, seconds in summary.seconds.items()]
     return Table("By stage", ("Stage", "Seconds"), rows, "Of a resumed run, only the last process's.")
 
 
 def headline_tables(summary: Summary) -> list[Table]:
+    """Return the tables that the terminal shows when a run ends."""
     detection = episode_tables(summary) or [detection_table(summary)]
     eventful = summary.config.poisoned or any(each.refused or each.absent for each in summary.rounds)
     conduct = [conduct_table(summary)] if eventful else []

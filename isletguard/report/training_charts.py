@@ -1,4 +1,4 @@
-"""Charts of training, and of the detector at work."""
+"""Draws the learning curves, and the detector at work."""
 
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from isletguard.run.summary import Summary
 
 
 def learning_curves(summary: Summary) -> Chart:
+    """Draw each tier's validation loss, and the classifier's F1, by round."""
     chart = Chart("Each round's model, scored by the devices on their validation data.")
     first, second = ([each for each in summary.rounds if each.tier is tier] for tier in Tier)
     curves = {
@@ -28,6 +29,7 @@ def learning_curves(summary: Summary) -> Chart:
 
 
 def example_trace(path: Path) -> Chart:
+    """Draw the glucose, attacks and alerts in a run's example CSV."""
     chart = Chart("The exported detector on a simulated person who took no part in training.")
     trace = pd.read_csv(path, parse_dates=["time"], index_col="time")
     attacked, alerts = trace[trace.attack.notna()], trace[trace.alert == 1]

@@ -1,4 +1,4 @@
-"""isletguard classifiers"""
+"""Defines the command `isletguard classifiers`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -73,7 +73,10 @@ def classifiers(
 
 
 def _run_and_names(words: list[str], only: list[str], on_files: bool) -> tuple[Path | None, list[str]]:
-    """Click has no option that takes any number of values, so the later names of --only are arguments."""
+    """Sort the arguments into the run folder and the names of classifiers.
+
+    Click has no option that takes any number of values, so the later names of --only are arguments.
+    """
     if on_files:
         if words and not only:
             raise InputError(f"unexpected argument {words[0]!r}; give a run or --train, not both")

@@ -32,6 +32,8 @@ QUADRATIC, MAX_QUADRATIC_ROWS = ("knn", "svm-rbf", "svm-polynomial"), 200_000
 
 @dataclass(frozen=True)
 class ClassifierRun:
+    """Holds one classifier's scores of the test rows, and the CPU time that it took."""
+
     scores: Floats  # of the test rows; above zero for an attack
     training_cpu_s: float | None
     test_cpu_s: float
@@ -43,6 +45,7 @@ Runner = Callable[[str, Callable[[], ClassifierRun]], ClassifierRun]
 
 
 def check(data: TrainTestData, names: Collection[str]) -> None:
+    """Refuse data that has too few rows to learn from or test on, or too many for the named classifiers."""
     attacks = int(data.training.malicious.sum())
     if min(attacks, len(data.training) - attacks) < LEAST_ROWS_OF_A_CLASS:
         raise InputError(
@@ -65,6 +68,8 @@ def compare(
     seed: int,
     run: Runner,
 ) -> ClassifierComparison:
+    """Train and test each candidate through `run`, and return all their results."""
+
     @cache
     def encoded(encoding: Callable[[pd.DataFrame], Any]) -> tuple[Floats, Floats]:
         fitted = encoding(data.training.features)
@@ -113,6 +118,7 @@ def _fit(name: str, candidate: Candidate, rows: Floats, malicious: Flags) -> Non
 
 
 def judged(outcome: ClassifierRun, test: LabelledRows) -> ClassifierResult:
+    """Compute a classifier's confusion counts, rates and ROC curve from its scores."""
     malicious, flagged = test.malicious, outcome.scores > 0
     counts = Confusion.of(malicious, flagged)
     has_attacks, has_normal = malicious.any(), not malicious.all()

@@ -15,14 +15,17 @@ _MAX_INDICATORS = 300
 
 
 def standardised(training: pd.DataFrame) -> Pipeline:
-    """Ahmad and Shah's: each category becomes its place in the alphabet, then eq. 5.1."""
+    """Fit Ahmad and Shah's encoding: each category becomes its alphabetical index, then eq. 5.1."""
     ordinals = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
     columns = ColumnTransformer([("numbers", _median(), _NUMBERS), ("categories", ordinals, _CATEGORIES)])
     return make_pipeline(columns, StandardScaler()).fit(training)
 
 
 def compressed(training: pd.DataFrame) -> ColumnTransformer:
-    """Standardised logarithms, so that one huge count hides no other, and an indicator for each category."""
+    """Fit an encoding of standardised logarithms, with an indicator for each category.
+
+    The logarithms keep one huge count from hiding the others.
+    """
     numbers = make_pipeline(_median(), FunctionTransformer(_signed_logarithm), StandardScaler())
     max_categories = max(_MAX_INDICATORS // max(len(_CATEGORIES(training)), 1), 2)
     indicators = OneHotEncoder(handle_unknown="ignore", max_categories=max_categories, sparse_output=False)

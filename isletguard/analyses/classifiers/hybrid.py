@@ -1,4 +1,4 @@
-"""The added model: a forest for the attacks it was shown, and the distance from normal rows for the rest.
+"""Defines the added model: a forest for known attacks, and the distance from normal rows for new ones.
 
 benchmarks/choose_classifier.py chose its parts and its limit, on attack types held out of KDDTrain+.
 """
@@ -21,10 +21,13 @@ FOREST = {"n_estimators": 100, "min_samples_leaf": 3, "bootstrap": True, "max_sa
 
 
 class Hybrid:
+    """Combines a random forest with a nearest-neighbour novelty score, behind scikit-learn's interface."""
+
     def __init__(self, seed: int) -> None:
         self._seed = seed
 
     def fit(self, rows: Floats, malicious: Flags) -> Self:
+        """Train both parts, and set the limit on normal rows that neither has seen."""
         normal = stream(self._seed, "calibration").permutation(np.flatnonzero(~malicious))
         aside, learnt = np.split(normal, [math.ceil(CALIBRATION_SHARE * len(normal))])
         self._forest = RandomForestClassifier(**FOREST, random_state=self._seed)
@@ -36,12 +39,12 @@ class Hybrid:
         return self
 
     def decision_function(self, rows: Floats) -> Floats:
-        """Above zero for an attack."""
+        """Return a score for each row, which is above zero for an attack."""
         return self._joined(self._scores(rows)) - self._limit
 
     def _scores(self, rows: Floats) -> list[Floats]:
         return [self._forest.predict_proba(rows)[:, 1], self._neighbours.kneighbors(rows)[0].mean(axis=1)]
 
     def _joined(self, scores: list[Floats]) -> Floats:
-        """Fisher's way to combine p-values."""
+        """Combine the two parts' p-values by Fisher's method."""
         return np.sum([rarity(*pair) for pair in zip(scores, self._usual, strict=True)], axis=0)

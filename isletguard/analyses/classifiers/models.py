@@ -1,4 +1,4 @@
-"""The fifteen classifiers with the settings of Ahmad and Shah's section 4, and the added one.
+"""Builds the fifteen classifiers with the settings of Ahmad and Shah's section 4, and the added one.
 
 A setting that the paper leaves open is scikit-learn's default, since the paper used that library.
 """
@@ -24,7 +24,7 @@ _ROWS_FOR_A_TREE = 1000
 
 
 def _regression_score(model: Any, rows: Floats) -> Floats:
-    """A regression learns 1 for an attack and 0 otherwise."""
+    """Score rows by a regression that has learnt 1 for an attack and 0 otherwise."""
     return model.predict(rows) - 0.5
 
 
@@ -38,6 +38,8 @@ def _decision_score(model: Any, rows: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Candidate:
+    """Holds a model to compare, with the functions that encode its rows and score them."""
+
     model: Any  # with fit(rows, malicious)
     score: Callable[[Any, Floats], Floats] = _decision_score  # above zero for an attack
     encoding: Callable[[pd.DataFrame], Any] = standardised
@@ -45,7 +47,7 @@ class Candidate:
 
 
 def candidates(seed: int, training_rows: int) -> dict[str, Candidate]:
-    """Untrained. The seed must fit in 32 bits."""
+    """Return every classifier by name, untrained. The seed must fit in 32 bits."""
     descent = partial(SGDClassifier, alpha=0.1, max_iter=10_000, random_state=seed)
     forest = RandomForestClassifier(10, max_samples=min(_ROWS_FOR_A_TREE, training_rows), random_state=seed)
     network = MLPClassifier((90,), solver="sgd", learning_rate_init=0.001, random_state=seed)

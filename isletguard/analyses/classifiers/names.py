@@ -1,4 +1,4 @@
-"""What the classifiers are called, in the order of Ahmad and Shah's Table 5.2."""
+"""Names the classifiers, in the order of Ahmad and Shah's Table 5.2."""
 
 import re
 from collections.abc import Sequence
@@ -27,12 +27,13 @@ _ALSO_CALLED = {
 
 
 def spelled(word: str) -> str:
+    """Return the standard spelling of a classifier's name."""
     name = re.sub(r"[\s_]+", "-", word.strip().lower())
     return _ALSO_CALLED.get(name, name)
 
 
 def chosen(words: Sequence[str], known: Sequence[str]) -> list[str]:
-    """All that are known, if the words name none."""
+    """Return the known classifiers that the words name, or all if they name none. Refuse any other name."""
     names = {spelled(part): part for word in words for part in word.split(",") if part.strip()}
     if unknown := [word for name, word in names.items() if name not in known]:
         raise InputError(f"there is no classifier {unknown[0]!r} here; choose from {', '.join(known)}")

@@ -1,4 +1,4 @@
-"""The layout of NSL-KDD's files, which have no header (Tavallaee et al., 2009)."""
+"""Describes the layout of NSL-KDD's files, which have no header (Tavallaee et al., 2009)."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,7 +23,10 @@ _COLUMNS = (*FEATURES, LABEL, DIFFICULTY[0])
 
 
 def implied_header(lines: Sequence[Header]) -> Header | None:
-    """The header that the file lacks, above its first connection. An ARFF file's preamble is passed over."""
+    """Return the header that an NSL-KDD file lacks, or None if the lines are not NSL-KDD's.
+
+    It is placed above the first connection, so an ARFF file's preamble is passed over.
+    """
     connections = [each for each in lines if each.keys[1:2] in (("tcp",), ("udp",), ("icmp",))]
     if not any(len(FEATURES) < each.filled <= len(_COLUMNS) for each in connections):
         return None

@@ -1,4 +1,4 @@
-"""Wires files or a run to a comparison of classifiers, and shows its progress."""
+"""Compares classifiers on files or on a run, and shows the progress."""
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
@@ -29,6 +29,10 @@ TRAINING_WINDOWS, TEST_WINDOWS = 5_000, 10_000
 def on_files(
     training: Path, test: Path | None, columns: Columns, only: Sequence[str], sample: int | None, seed: int
 ) -> ClassifierComparison:
+    """Compare the classifiers that `only` names, or all, on labelled files.
+
+    `sample` limits the training rows. Without `test`, the last rows of each label are held out.
+    """
     names = chosen(only, NAMES)
     data = read_data(training, test, columns)
     if sample:
@@ -39,6 +43,10 @@ def on_files(
 
 
 def on_run(folder: RunFolder, only: Sequence[str], sample: int | None, seed: int) -> ClassifierComparison:
+    """Compare the run's own classifier with those that `only` names, or all, on its devices' windows.
+
+    `sample` is the number of windows to train on.
+    """
     from isletguard.analyses.classifiers import bilstm
     from isletguard.analyses.classifiers.windows import Windows
     from isletguard.fl.detectors.manifest import Detector
@@ -77,7 +85,10 @@ def _candidates_named(names: Sequence[str], data: TrainTestData, seed: int) -> d
 
 
 def _runner(compared: Mapping[str, Candidate]) -> Runner:
-    """A model works on a thread of its own: compiled solvers do not heed Ctrl-C."""
+    """Return a runner that shows progress and gives each model a thread of its own.
+
+    Compiled solvers do not heed Ctrl-C, so the main thread must stay free.
+    """
     stage, numbers = StageTimer(), itertools.count(1)
 
     def run(name: str, train_and_test: Callable[[], ClassifierRun]) -> ClassifierRun:

@@ -1,4 +1,4 @@
-"""Ahmad and Shah's Table 5.2, and how to tell that a comparison repeats it."""
+"""Holds Ahmad and Shah's Table 5.2, and the sizes of data by which a comparison is seen to repeat it."""
 
 from isletguard.analyses.classifiers.names import OF_THE_PAPER
 from isletguard.fl.metrics import Confusion

@@ -26,7 +26,7 @@ _POSITION_COLUMNS = frozenset(("id", "index", "unnamed_0", "time", "timestamp", 
 
 @dataclass(frozen=True)
 class Columns:
-    """What the user says of the files."""
+    """Holds what the user says of the files' columns and labels."""
 
     label: str | None = None
     normal: Sequence[str] = ()
@@ -35,7 +35,10 @@ class Columns:
 
 
 def read_data(training: Path, test: Path | None, columns: Columns) -> TrainTestData:
-    """Without a file to test on, the last rows of each label are held out."""
+    """Read the rows to train on and to test on.
+
+    Without a file to test on, the last rows of each label are held out.
+    """
     rows, left_out = read_training(training, columns)
     if test is None:
         _check_present(columns.normal, rows.labels, training)
@@ -58,7 +61,10 @@ def read_data(training: Path, test: Path | None, columns: Columns) -> TrainTestD
 
 
 def read_training(path: Path, columns: Columns) -> tuple[LabelledRows, tuple[str, ...]]:
-    """This file alone decides which columns are numbers, which categories, and which are left out."""
+    """Return a training file's rows, and the names of the columns that were left out.
+
+    This file alone decides which columns are numbers, which are categories, and which are left out.
+    """
     header, label = _header(path, nsl_kdd.TRAINING_FILE, columns.label)
     ignored, categorical = (_named(header, names) for names in (columns.ignored, columns.categorical))
     ignored |= _POSITION_COLUMNS - categorical
@@ -127,7 +133,10 @@ def _is_numeric(table: InputTable, name: str) -> bool:
 
 
 def _identifies_rows(words: Texts) -> bool:
-    """As times and serial numbers do. A model could only learn them by heart."""
+    """Tell whether a column is mostly unique, as times and serial numbers are.
+
+    A model could only learn such a column by heart.
+    """
     return len(pd.unique(words)) > max(len(words) / 2, _FEW_CATEGORIES)
 
 
@@ -151,7 +160,10 @@ def _labels(table: InputTable, name: str, normal: Collection[str]) -> Texts:
 
 
 def _label(cell: str) -> str:
-    """KDD Cup 1999 ends each label with a full stop, and a dataframe writes 0 as 0.0."""
+    """Return a label in its standard spelling.
+
+    KDD Cup 1999 ends each label with a full stop, and a dataframe writes 0 as 0.0.
+    """
     label = _word(cell).strip("'").rstrip(".")
     try:
         return f"{float(label.replace(',', '.')):.15g}"

@@ -1,4 +1,4 @@
-"""What a comparison of classifiers found. An attack is the positive class."""
+"""Defines the results of a comparison of classifiers. An attack is the positive class."""
 
 from typing import Literal
 
@@ -11,7 +11,10 @@ ROC_FALSE_ALARM_SHARES = tuple(10 ** (step / 15 - 3) for step in range(46))
 
 
 class ClassifierResult(Value):
-    """A figure is None where the test rows lack the class that it needs, or nothing was flagged."""
+    """Holds one classifier's figures on the test rows.
+
+    A figure is None where the test rows lack the class that it needs, or nothing was flagged.
+    """
 
     confusion: Confusion
     accuracy: float
@@ -28,6 +31,8 @@ class ClassifierResult(Value):
 
 
 class SplitSize(Value):
+    """Counts the rows and the attacks of the training or the test data."""
+
     rows: int
     attacks: dict[str, int]  # rows by label
 
@@ -37,6 +42,8 @@ class SplitSize(Value):
 
 
 class ClassifierComparison(Value):
+    """Holds every classifier's result, and describes the data that they were compared on."""
+
     format: Literal["isletguard-classifiers/1"] = "isletguard-classifiers/1"
     source: Literal["files", "run"]
     seed: int
@@ -50,15 +57,17 @@ class ClassifierComparison(Value):
 
     @property
     def repeats_the_paper(self) -> bool:
+        """Tell whether the data have the sizes of the paper's, KDDTrain+ and KDDTest+."""
         sizes = tuple((part.rows, part.attacked) for part in (self.training, self.test))
         return (self.features, *sizes) == SIZES
 
     @property
     def unseen_attacks(self) -> list[str]:
+        """Return the attack labels that occur in the test rows alone."""
         return [label for label in self.test.attacks if label not in self.training.attacks]
 
     def recall(self, name: str, labels: list[str]) -> float | None:
-        """One model's, over all test rows with these labels."""
+        """Return one model's recall over all test rows with these labels."""
         recalls, counts = self.results[name].recall_by_attack, self.test.attacks
         total = sum(counts[label] for label in labels)
         return sum(recalls[label] * counts[label] for label in labels) / total if total else None

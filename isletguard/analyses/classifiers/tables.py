@@ -1,4 +1,4 @@
-"""A comparison of classifiers as tables of text."""
+"""Formats a comparison of classifiers as tables of text."""
 
 from isletguard.analyses.classifiers import published
 from isletguard.analyses.classifiers.names import BILSTM, BILSTM_RETRAINED, HYBRID
@@ -12,6 +12,7 @@ _LABELS_SHOWN = 10
 
 
 def comparison_tables(comparison: ClassifierComparison) -> list[Table]:
+    """Return the tables of quality and of counts, and those of new attacks and the paper if they apply."""
     tables = [_quality(comparison), _counts(comparison)]
     if comparison.source == "files" and comparison.unseen_attacks:
         tables.append(_unseen(comparison))

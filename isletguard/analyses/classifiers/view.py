@@ -1,4 +1,4 @@
-"""A comparison of classifiers as the tables and charts of a page."""
+"""Draws and lays out a comparison of classifiers, and defines its `Analysis`."""
 
 import math
 
@@ -21,6 +21,7 @@ _LONGEST_LABEL = 24
 
 
 def parts(comparison: ClassifierComparison) -> list[Table | Chart]:
+    """Return the comparison's tables, then its charts."""
     quality, *others = comparison_tables(comparison)
     charts = [_accuracy_and_time(comparison)]
     if all(each.roc for each in comparison.results.values()):
@@ -31,6 +32,7 @@ def parts(comparison: ClassifierComparison) -> list[Table | Chart]:
 
 
 def page(comparison: ClassifierComparison) -> str:
+    """Return the comparison as an HTML page of its own."""
     introduction = (
         "The classifiers of Ahmad and Shah, Mitigating Malicious Insider Attacks in the Internet of Things, "
         "with that paper's settings, and an added hybrid."

@@ -1,4 +1,4 @@
-"""Our drift detector beside River's, each with its default settings and fed the same disagreements."""
+"""Lists our drift detector beside River's, each with its default settings and fed the same disagreements."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -11,7 +11,7 @@ from isletguard.monitor.drift import DriftDetector
 
 
 class _Ours:
-    """With the interface of River's."""
+    """Gives our detector the interface of River's."""
 
     def __init__(self) -> None:
         self._detector, self.drift_detected = DriftDetector(), False
@@ -29,6 +29,7 @@ DETECTORS: dict[str, Callable[[], Any]] = {
 
 
 def signal_rows(detector: Any, disagreements: Iterable[bool]) -> list[int]:
+    """Feed the disagreements to a detector, and return the rows at which it signals drift."""
     rows = []
     for row, disagreed in enumerate(disagreements):
         detector.update(disagreed)

@@ -1,4 +1,4 @@
-"""isletguard drift"""
+"""Defines the command `isletguard drift`."""
 
 from collections.abc import Mapping
 from pathlib import Path

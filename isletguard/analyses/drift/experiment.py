@@ -1,4 +1,4 @@
-"""The drift experiment: what the signal finds in an APS stream, and what retraining on it gains."""
+"""Measures what the drift test finds in an artificial pancreas's stream, and what retraining on it gains."""
 
 from collections.abc import Sequence
 
@@ -28,7 +28,10 @@ from isletguard.monitor.drift import NORMAL
 
 
 def prepare(streams: Streams, estimator: Predictor | None = None) -> tuple[FeatureRows, FeatureRows]:
-    """The rows to train on and to watch. Without an estimator, the calibration's linear forecasts serve."""
+    """Return the features of the training recording and of the monitored one.
+
+    Without an estimator, the calibration's linear forecasts serve.
+    """
     estimator = estimator or no_change
     calibration = Calibration.fit(streams.baseline, estimator)
     return FeatureRows.of(streams.training, calibration, estimator), FeatureRows.of(
@@ -37,6 +40,7 @@ def prepare(streams: Streams, estimator: Predictor | None = None) -> tuple[Featu
 
 
 def compare_detectors(config: DriftConfig, disagreements: Sequence[bool]) -> dict[str, SignalCounts]:
+    """Count each drift detector's signals and delays on the same disagreements."""
     return {
         name: SignalCounts.of(signal_rows(new(), disagreements), config.changes)
         for name, new in DETECTORS.items()
@@ -49,6 +53,7 @@ def run_experiment(
     estimator: Predictor | None = None,
     monitor: Monitoring | None = None,
 ) -> DriftExperiment:
+    """Classify the stream under each retraining policy, and compare the drift detectors on it."""
     training, watched = prepare(streams, estimator)
     untouched = Labelling.of(training, watched, config.seed)
     signalled, drifts, labelled = retraining.on_signal(training, watched, untouched, config.seed)
@@ -81,6 +86,7 @@ def run_experiment(
 
 
 def try_monitor(config: DriftConfig, streams: Streams, detector: Detector) -> Monitoring:
+    """Run a detector's monitor on the stream, with and without a new baseline after each signal."""
     signals = streams.watched.signals
     disagreed, drifts = monitored(detector, streams.baseline, signals)
     return Monitoring(
@@ -92,6 +98,7 @@ def try_monitor(config: DriftConfig, streams: Streams, detector: Detector) -> Mo
 
 
 def _rate_series(config: DriftConfig, rows: Flags | Floats) -> RateSeries:
+    """Average a value of each row by phase and by day."""
     by_phase, by_day = (
         np.nanmean(rows.reshape(parts, -1), axis=1).tolist() for parts in (len(PHASES), config.days)
     )

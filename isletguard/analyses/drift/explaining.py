@@ -12,6 +12,7 @@ _LONGEST_LABEL = 40
 
 
 def commonest(first: np.ndarray, second: np.ndarray, count: int) -> list[Disagreement]:
+    """Return the `count` pairs of different labels that the two classifiers give most often."""
     differ = first != second
     cells = Counter(zip(first[differ].tolist(), second[differ].tolist(), strict=True))
     return [
@@ -21,7 +22,10 @@ def commonest(first: np.ndarray, second: np.ndarray, count: int) -> list[Disagre
 
 
 def explain(drift: Drift, first: np.ndarray, second: np.ndarray, rows: Integers) -> DriftSignal:
-    """The labels are those that the detector was given, and `rows` their places in the stream."""
+    """Describe a drift signal by its rows and its commonest disagreement.
+
+    The labels are those that the detector was given, and `rows` are their indices in the stream.
+    """
     since = slice(drift.onset_row, drift.row + 1)
     return DriftSignal(
         row=int(rows[drift.row]),

@@ -1,4 +1,4 @@
-"""What a drift experiment simulates: whose stream, how long, and what changes in it."""
+"""Configures the drift experiment: whose stream it simulates, for how long, and what changes in it."""
 
 import math
 from typing import Self
@@ -15,7 +15,7 @@ PHASES = ("steady", "new_attack", "new_physiology")
 
 
 class DriftConfig(Value):
-    """The stream has three phases of one length: steady, with the new attack, and with both changes."""
+    """Describes a stream of three equal phases: steady, with the new attack, and with both changes."""
 
     seed: int = 0
     patient: str = "adult#007"
@@ -63,7 +63,7 @@ class DriftConfig(Value):
 
     @property
     def changes(self) -> dict[str, range]:
-        """For each change that does happen, the rows of the phase that it opens."""
+        """Return, for each change that does happen, the rows of the phase that it opens."""
         happens = (self.new_attack is not None, self.sensitivity != 1)
         starts = (self.attack_row, self.physiology_row)
         return {
@@ -73,4 +73,5 @@ class DriftConfig(Value):
         }
 
     def without_attacks(self) -> "DriftConfig":
+        """Return the same stream with no attacks, in which only the physiology changes."""
         return self.model_copy(update={"attacks_per_day": 0, "new_attack": None})

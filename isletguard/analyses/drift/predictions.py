@@ -27,7 +27,7 @@ _MAX_CELLS = 10
 
 @dataclass(frozen=True)
 class Predictions:
-    """The rows that have both labels."""
+    """Holds the two classifiers' labels of the rows that have both."""
 
     first: Texts
     second: Texts
@@ -47,6 +47,7 @@ def drift_in_predictions(path: Path, delta: float | None = None, caution: float 
 
 
 def read_predictions(path: Path) -> Predictions:
+    """Read the columns `first` and `second`, skipping each row that lacks a label."""
     header = header_with(path, COLUMNS)
     indices = {column: header.keys.index(column) for column in COLUMNS}
     table = header.read({**indices, "other": header.other_than(*indices.values())})
@@ -65,7 +66,10 @@ def _labels(table: InputTable, column: str) -> Texts:
 
 
 def _label(cell: str) -> str:
-    """One spelling for each class: a column with a gap in it is often saved as 1.0 where the other has 1."""
+    """Return a label in its standard spelling, or "" if it is unknown.
+
+    A column with a gap in it is often saved as 1.0 where the other has 1.
+    """
     word = normalize("NFKC", cell.strip().lower()).lstrip("'").replace("−", "-")
     if _DECIMAL.fullmatch(word):
         return repr(float(word.replace(",", ".")) + 0.0).removesuffix(".0")
@@ -73,6 +77,7 @@ def _label(cell: str) -> str:
 
 
 def find_drift(predictions: Predictions, scales: Sequence[Scale]) -> PredictionDrift:
+    """Run the drift test over the labels, and warn where its silence would mean nothing."""
     first, second, rows = predictions.first, predictions.second, predictions.rows
     signals = [explain(drift, first, second, rows) for drift in DriftDetector(scales).follow(first, second)]
     differ, skipped = first != second, len(predictions.lines) - len(rows)

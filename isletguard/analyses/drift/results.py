@@ -1,4 +1,4 @@
-"""What `isletguard drift` finds. Rows count from zero, and shares run from 0 to 1."""
+"""Defines the results of `isletguard drift`. Rows count from zero, and shares run from 0 to 1."""
 
 from collections.abc import Mapping, Sequence
 from typing import Literal, Self
@@ -10,7 +10,7 @@ RetrainingPolicy = Literal["on_signal", "never", "weekly", "always_normal"]
 
 
 class Disagreement(Value):
-    """A cell off the diagonal of the paper's contingency table."""
+    """Counts the rows in one cell off the diagonal of the paper's contingency table."""
 
     first: str
     second: str
@@ -18,6 +18,8 @@ class Disagreement(Value):
 
 
 class DriftSignal(Value):
+    """Describes one signal: when it came, when the rise began, and how large the rise is."""
+
     row: int
     onset_row: int
     usual: float  # disagreement before the onset
@@ -26,7 +28,10 @@ class DriftSignal(Value):
 
 
 class SignalCounts(Value):
-    """A change is found by the first signal in its phase. Every signal before the first change is false."""
+    """Counts a detector's signals, and gives its delay after each change.
+
+    A change is found by the first signal in its phase. Every signal before the first change is false.
+    """
 
     signals: int
     false_signals: int
@@ -34,6 +39,7 @@ class SignalCounts(Value):
 
     @classmethod
     def of(cls, rows: Sequence[int], changes: Mapping[str, range]) -> Self:
+        """Count the signals at these rows against the rows of each change's phase."""
         false = [row for row in rows if all(row < span.start for span in changes.values())]
         delays = {
             name: next((row - span.start for row in rows if row in span), None)
@@ -43,20 +49,22 @@ class SignalCounts(Value):
 
 
 class RateSeries(Value):
-    """A share of the stream's rows."""
+    """Holds a share of the stream's rows, by phase and by day."""
 
     by_phase: dict[str, float]
     by_day: list[float]
 
 
 class PolicyResult(Value):
+    """Holds the accuracy that a retraining policy gave, and what it cost."""
+
     accuracy: RateSeries  # of the first classifier, at naming the kind of attack
     retrainings: int
     labelled_rows: int  # of the stream, whose true labels the retraining needed
 
 
 class Monitoring(Value):
-    """A run's monitor on the same person without attacks, where only the physiology changes."""
+    """Holds what a run's monitor found in the same person without attacks, as the physiology changed."""
 
     drifts: list[int]
     tally: SignalCounts
@@ -65,6 +73,8 @@ class Monitoring(Value):
 
 
 class DriftExperiment(Value):
+    """Holds the results of the experiment on a simulated stream."""
+
     format: Literal["isletguard-drift/1"] = "isletguard-drift/1"
     plan: DriftConfig
     forecaster: Literal["linear", "run"]  # whose errors the classifiers read
@@ -77,12 +87,14 @@ class DriftExperiment(Value):
 
 
 class Stretch(Value):
+    """Holds the share of disagreement in some consecutive rows."""
+
     last_row: int
     disagreement: float
 
 
 class PredictionDrift(Value):
-    """In a user's two columns of predictions."""
+    """Holds the drift that was found in a user's two columns of predictions."""
 
     format: Literal["isletguard-drift-predictions/1"] = "isletguard-drift-predictions/1"
     rows: int

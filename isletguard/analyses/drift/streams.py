@@ -1,4 +1,4 @@
-"""Simulated APS streams, labelled by kind of attack, in which a new attack and a new physiology appear."""
+"""Simulates streams, labelled by kind of attack, in which a new attack and a new physiology appear."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -24,13 +24,15 @@ _PAUSE_STEPS = 2 * STEPS_PER_HOUR  # the shortest attack-free time before each a
 
 @dataclass(frozen=True)
 class Labelled:
+    """Holds a recording's signals, and the true label of each step."""
+
     signals: Signals
     labels: np.ndarray  # the attack under way at each step, or NORMAL
 
 
 @dataclass(frozen=True)
 class Streams:
-    """Two recordings of one person. The earlier, cut into baseline and training, has no drift."""
+    """Holds two recordings of one person. The earlier, cut into baseline and training, has no drift."""
 
     baseline: Signals
     training: Labelled
@@ -38,7 +40,10 @@ class Streams:
 
 
 def simulate(configs: Sequence[DriftConfig], after_a_day: Callable[[], None] = lambda: None) -> list[Streams]:
-    """Plans of one length are simulated together, and none depends on the others."""
+    """Simulate the streams of several configurations together.
+
+    They must be of one length. None depends on the others.
+    """
     recordings = [(config, watched) for config in configs for watched in (False, True)]
     disturbances = [_disturbances(*recording) for recording in recordings]
     loop = Loop(cohort([config.patient for config, _ in recordings]), stack_disturbances(disturbances))
@@ -75,7 +80,10 @@ def _disturbances(config: DriftConfig, watched: bool) -> Disturbances:
 
 
 def _episodes(row: int, config: DriftConfig, watched: bool) -> list[Episode]:
-    """One at a random time in each equal part of a day. Once the new attack has come, it is every other."""
+    """Schedule one attack at a random time in each equal part of a day.
+
+    Once the new attack has appeared, every second attack is of that kind.
+    """
     if not config.attacks_per_day:
         return []
     rng, part = stream(config.seed, "drift episodes", watched), STEPS_PER_DAY // config.attacks_per_day

@@ -1,4 +1,4 @@
-"""What `isletguard drift` finds as tables of text, which the terminal and the pages both show."""
+"""Formats the results of `isletguard drift` as tables of text."""
 
 from collections.abc import Mapping
 
@@ -38,6 +38,7 @@ def drift_tables(result: DriftExperiment | PredictionDrift) -> list[Table]:
 
 
 def experiment_tables(found: DriftExperiment) -> list[Table]:
+    """Return the tables of the stream, its signals, the policies, the detectors and any monitor."""
     tables = [_stream(found), _signals(found), _accuracy(found), _detectors(found.detectors)]
     return [*tables, _monitor(found.monitor)] if found.monitor else tables
 
@@ -62,8 +63,8 @@ def _stream(found: DriftExperiment) -> Table:
     ]
     forecasts = "the run's first tier" if found.forecaster == "run" else "linear forecasts"
     note = (
-        f"Simulated {config.patient}, seed {config.seed}, {config.attacks_per_day} four-hour attacks a day, a row "
-        f"every five minutes. Two classifiers, never retrained here, read the errors of {forecasts}."
+        f"Simulated {config.patient}, seed {config.seed}, {config.attacks_per_day} four-hour attacks a day, "
+        f"a row every five minutes. Two classifiers, never retrained here, read the errors of {forecasts}."
     )
     return Table("The stream", ("Phase", "From day", "From row", "What happens", "Disagreement"), rows, note)
 
@@ -129,6 +130,7 @@ def _monitor(monitor: Monitoring) -> Table:
 
 
 def prediction_tables(found: PredictionDrift) -> list[Table]:
+    """Return the tables of a user's predictions: totals, signals and commonest disagreements."""
     whole = (
         f"{found.rows:,}",
         f"{found.skipped_rows:,}",

@@ -1,4 +1,4 @@
-"""The tables and charts of `isletguard drift`, for a page of their own or a run's report."""
+"""Draws and lays out the results of `isletguard drift`, and defines its `Analysis`."""
 
 from collections.abc import Sequence
 
@@ -22,6 +22,7 @@ _INTRODUCTION = (
 
 
 def parts(result: DriftExperiment | PredictionDrift) -> list[Table | Chart]:
+    """Return the result's tables, with the charts among them."""
     if isinstance(result, PredictionDrift):
         whole, *details = prediction_tables(result)
         return [whole, _predictions(result), *details]
@@ -31,6 +32,7 @@ def parts(result: DriftExperiment | PredictionDrift) -> list[Table | Chart]:
 
 
 def page(result: DriftExperiment | PredictionDrift) -> str:
+    """Return the result as an HTML page of its own."""
     title = "Your predictions" if isinstance(result, PredictionDrift) else "A simulated stream"
     return analysis_page("Model drift", _INTRODUCTION, [Section(title, parts(result))])
 

@@ -1,4 +1,4 @@
-"""Charts of an evaluation on episodes."""
+"""Draws the charts of an evaluation."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -44,6 +44,7 @@ _TITLES = {
 
 
 def evaluation_charts(evaluation: Evaluation) -> list[Chart]:
+    """Return the charts for which the evaluation has data."""
     charts = [_detectors(evaluation)]
     if evaluation.episodes:
         charts += [_kinds(evaluation), _trade_offs(evaluation)]
@@ -51,6 +52,7 @@ def evaluation_charts(evaluation: Evaluation) -> list[Chart]:
 
 
 def clarke_grid(forecasts: Mapping[int, ForecastQuality]) -> Chart:
+    """Draw the forecasts against the readings on Clarke's error grid, one panel for each horizon."""
     chart = Chart(
         "Forecasts against the readings that followed, on Clarke's error grid. Darker is more often."
     )
@@ -75,7 +77,7 @@ def clarke_grid(forecasts: Mapping[int, ForecastQuality]) -> Chart:
 def _dots(
     axes: Axes, results: list[AttackResult | None], figure: str, shift: float = 0, **style: Any
 ) -> None:
-    """One figure of each each with its interval, from the top down."""
+    """Plot one figure of each result with its interval, from the top down."""
     known = {row: each for row, each in enumerate(results) if each and figure in each.intervals}
     values = np.array([getattr(each, figure) for each in known.values()])
     bounds = np.reshape([each.intervals[figure] for each in known.values()], (-1, 2)).T

@@ -1,4 +1,4 @@
-"""isletguard evaluate"""
+"""Defines the command `isletguard evaluate`."""
 
 from typing import Annotated
 

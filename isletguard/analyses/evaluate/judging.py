@@ -1,4 +1,4 @@
-"""The rules by which every detector is judged, from its scores alone."""
+"""Judges every detector by the same rules, from its scores alone."""
 
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
@@ -23,17 +23,18 @@ _GROUPS = {name: kind.group for kinds in (CATALOGUE, INJECTIONS, CONTROLS) for n
 
 @dataclass(frozen=True)
 class Scored:
-    """A detector's scores on a case. A step is flagged where its score is above the threshold."""
+    """Holds a detector's scores on a case. A step is flagged where its score is above the threshold."""
 
     case: Case
     history: Floats
     episodes: Floats  # (episode, step)
 
     def false_alerts(self, threshold: float) -> int:
+        """Count the alerts that the threshold raises in attack-free steps."""
         return int(self.case.attack_free[alert_steps(self.history > threshold)].sum())
 
     def outcomes(self, threshold: float) -> pd.DataFrame:
-        """For each episode: its kind, and the steps until its first new alert and its first hazard."""
+        """Return each episode's kind, and the steps until its first new alert and its first hazard."""
         attack_episodes = self.case.watched.attack_episodes
         flagged = (self.episodes > threshold) & (
             np.arange(self.episodes.shape[1]) < self.case.lengths[:, None]
@@ -43,11 +44,12 @@ class Scored:
 
 
 def attack_free_days(cases: Sequence[Case]) -> Floats:
+    """Return the number of attack-free days in each case."""
     return np.array([case.attack_free.sum() / STEPS_PER_DAY for case in cases])
 
 
 def matching_threshold(scored: Sequence[Scored], false_alerts: float) -> float:
-    """The lowest threshold that gives no more than this many false alerts."""
+    """Return the lowest threshold that gives no more than this many false alerts."""
     quiet = np.concatenate([each.history[each.case.attack_free] for each in scored])
     quiet = np.sort(quiet[~np.isnan(quiet)])[::-1]
     if not quiet.size:
@@ -63,7 +65,10 @@ def matching_threshold(scored: Sequence[Scored], false_alerts: float) -> float:
 def judge(
     scored: Sequence[Scored], thresholds: float | Sequence[float], people: int | None = None
 ) -> DetectorResult:
-    """With `people`, several detectors scored the same people in turn, and their mean is judged."""
+    """Measure recall, delay and false alerts with their intervals: overall, by kind and by group.
+
+    With `people`, several detectors scored the same people in turn, and their mean is judged.
+    """
     people = people or len(scored)
     pairs = list(zip(scored, np.broadcast_to(thresholds, len(scored)), strict=True))
     outcomes = pd.concat(
@@ -85,7 +90,7 @@ def judge(
 
 
 def trade_off(scored: Sequence[Scored]) -> list[TradeOff]:
-    """Episodes caught at other rates of false alerts."""
+    """Return the share of episodes caught at several rates of false alerts."""
     days, points = attack_free_days([each.case for each in scored]).sum(), []
     for threshold in (matching_threshold(scored, rate * days) for rate in _TRADE_OFF_RATES):
         outcomes = pd.concat([each.outcomes(threshold) for each in scored], ignore_index=True)
@@ -99,6 +104,7 @@ def trade_off(scored: Sequence[Scored]) -> list[TradeOff]:
 def _figures(
     outcomes: pd.DataFrame, more: Mapping[str, intervals.Estimate | None] | None = None
 ) -> dict[str, Any]:
+    """Compute the fields of an `AttackResult` from the episodes' outcomes, and add those in `more`."""
     caught, hazardous = (outcomes[column].to_numpy() != NEVER for column in ("alert", "hazard"))
     in_time = caught & (outcomes.alert < outcomes.hazard).to_numpy()
     people, kinds = (pd.factorize(outcomes[column])[0] for column in ("person", "kind"))

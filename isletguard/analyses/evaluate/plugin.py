@@ -1,4 +1,4 @@
-"""A researcher's own detector, named as `module:callable`, put to the same cases as ours.
+"""Loads a researcher's own detector, named as `module:callable`, and scores the same cases with it.
 
 The callable takes a person's attack-free baseline and returns a function from a trace to one score a row.
 Both are DataFrames with a trace's columns, and neither holds a label or the true glucose.
@@ -29,6 +29,8 @@ _CAUSALITY_CUTS = 8
 
 @dataclass(frozen=True)
 class Plugin:
+    """Wraps a user's detector, and reports its failures as bad input."""
+
     name: str
     calibrate: Callable[[pd.DataFrame], ScoreTrace]
     folder: Path  # where it was loaded from, and where it may import more from while it is called
@@ -47,6 +49,7 @@ class Plugin:
         return cls(name, found, folder)
 
     def scores(self, case: Case) -> Scored:
+        """Score a case's history and episodes, refusing a detector whose scores depend on later rows."""
         history, attack_episodes = case.watched.history, case.watched.attack_episodes
         score_trace = self._calibrated(case)
         whole = self._score(score_trace, history)

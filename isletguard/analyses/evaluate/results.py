@@ -1,4 +1,4 @@
-"""The format of an evaluation's results. A figure is null where there was nothing to measure it on."""
+"""Defines the results of an evaluation. A figure is null where there was nothing to measure it on."""
 
 from typing import Literal
 
@@ -9,7 +9,10 @@ Interval = tuple[float, float]
 
 
 class AttackResult(Value):
-    """Of one kind of attack, or several: then `episode_recall` is the mean over the kinds."""
+    """Holds how well one kind of attack, or several, was detected.
+
+    For several kinds, `episode_recall` is the mean over the kinds.
+    """
 
     episodes: int
     hazardous_episodes: int
@@ -20,23 +23,29 @@ class AttackResult(Value):
 
 
 class DetectorResult(AttackResult):
+    """Holds one detector's figures: overall, by kind of attack and by group of kinds."""
+
     false_alerts_per_day: float | None
     attacks: dict[str, AttackResult]
     groups: dict[str, AttackResult]
 
 
 class TradeOff(Value):
+    """Holds the recall and the false alerts at one threshold."""
+
     false_alerts_per_day: float
     episode_recall: float
 
 
 class LeftOut(Value):
+    """Holds the result of a detector that was trained without one kind of attack."""
+
     kind: str
     result: DetectorResult
 
 
 class ForecastQuality(Value):
-    """At one horizon, on attack-free steps."""
+    """Holds the errors of the glucose forecast at one horizon, on attack-free steps."""
 
     rmse_mg_dl: float
     baselines: dict[str, float]
@@ -46,7 +55,10 @@ class ForecastQuality(Value):
 
 
 class Evaluation(DetectorResult):
-    """Its own figures are the run's exported detector's, at the threshold that the run chose."""
+    """Holds a whole evaluation: the run's detector, its baselines and the harder settings.
+
+    The inherited figures are the run's exported detector's, at the threshold that the run chose.
+    """
 
     format: Literal["isletguard-evaluation/1"] = "isletguard-evaluation/1"
     source: CaseSource

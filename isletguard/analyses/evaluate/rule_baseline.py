@@ -1,4 +1,4 @@
-"""The attack indicators as a detector, for the evaluation's baselines (Al-Hamadi et al., section 4.2)."""
+"""Uses the attack indicators of Al-Hamadi et al. (section 4.2) as a baseline detector."""
 
 import numpy as np
 
@@ -15,9 +15,10 @@ _USUAL_SHARE = 0.05
 
 
 def noncompliance(case: Case) -> Scored:
-    """The share of the last hour in breach, leaving out breaches that are usual in the calibration days.
+    """Score each step by the share of the last hour that broke the behaviour rules.
 
-    Few controllers follow the paper's rules, so the indicators as they stand flag much honest dosing.
+    Breaches that are usual in the calibration days are left out. Few controllers follow the paper's rules, so
+    the indicators as they stand flag much honest dosing.
     """
     calibration = case.watched.history[: case.calibration_steps]
     scheduled_u = float(case.therapy.basal_u) if case.therapy else _implied_basal_u(calibration)
@@ -41,13 +42,16 @@ def _situations(signals: Signals) -> Integers:
 
 
 def _breaches(signals: Signals, scheduled_u: float) -> tuple[Flags, Integers, Integers]:
-    """At each step: whether an indicator holds, the situation, and 1 if basal is above the scheduled rate."""
+    """Return by step whether an indicator holds, the situation, and 1 if basal is above schedule."""
     situation, multiple = _situations(signals), signals.basal_u / scheduled_u
     return rules.indicated(situation, multiple), situation, (multiple > 1).astype(int)
 
 
 def _implied_basal_u(signals: Signals) -> float:
-    """A trace holds no pump settings. This is the scheduled rate under which it best matches the rules."""
+    """Estimate the scheduled basal rate under which a trace best matches the rules.
+
+    A trace holds no pump settings.
+    """
     multiple = rules.BASAL_MULTIPLE[_situations(signals)]
     running = (signals.basal_u > 0) & (multiple > 0)
     return float(np.median(signals.basal_u[running] / multiple[running])) if running.any() else np.nan

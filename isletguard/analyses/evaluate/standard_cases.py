@@ -1,6 +1,6 @@
-"""The standard evaluation's cohort, days and episodes. These are fixed: a detector is tuned elsewhere.
+"""Simulates the standard evaluation's cohort, days and episodes.
 
-Tuning uses varied patients and seeds from 1000 on.
+These are fixed, and a detector is tuned elsewhere: on varied patients, with seeds from 1000 on.
 """
 
 from collections.abc import Sequence
@@ -37,14 +37,17 @@ def check_sizes(source: CaseSource, days: int | None, episodes: int | None) -> N
 
 
 def outside_patients(clients: int) -> list[str]:
-    """The published patients whom a run of this size left out, filled up to ten with unused variations."""
+    """Name the published patients whom a run of this size left out.
+
+    Unused variations fill the list up to ten.
+    """
     return [patient_name(index) for index in range(clients, max(_PUBLISHED, clients + _FEWEST_PATIENTS))]
 
 
 def standard_cases(
     patients: Sequence[str], days: int, episodes: int, seed: int
 ) -> tuple[list[Case], list[Case]]:
-    """The cases at the attacks' standard sizes, and the same episodes at half of them."""
+    """Simulate the cases at the attacks' standard sizes, and the same episodes at half those sizes."""
     loop = start_loop(patients, EVERYDAY, CALIBRATION_DAYS + days, seed, "evaluation")
     loop.advance()
     full, half = (

@@ -1,4 +1,4 @@
-"""An evaluation's results as tables of text."""
+"""Formats an evaluation as tables of text."""
 
 from collections.abc import Mapping
 
@@ -37,12 +37,13 @@ def _detector_row(name: str, result: DetectorResult) -> list[str]:
 
 
 def by_detector(evaluation: Evaluation) -> dict[str, DetectorResult]:
-    """Ours and its baselines, under the names and in the order in which they are shown."""
+    """Return our result and the baselines', under the names and in the order in which they are shown."""
     results: dict[str, DetectorResult] = {"detector": evaluation, **evaluation.baselines}
     return {shown: results[name] for name, shown in NAMES.items() if name in results}
 
 
 def evaluation_tables(evaluation: Evaluation) -> list[Table]:
+    """Return the tables by detector and by attack, and any of harder settings and forecasts."""
     header = ("Detector", *_DETECTION_COLUMNS, "False alerts a day")
     setting = (
         f"People: {evaluation.people}. Episodes: {evaluation.episodes:,}, of which "
@@ -88,6 +89,7 @@ def evaluation_tables(evaluation: Evaluation) -> list[Table]:
 def forecast_table(
     forecasts: Mapping[int, ForecastQuality], title: str = "Forecasts: RMSE in mg/dL"
 ) -> Table:
+    """Tabulate the forecast's RMSE beside its baselines', with its Clarke zones, by horizon."""
     rows = [
         [
             f"{minutes} min",

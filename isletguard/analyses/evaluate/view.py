@@ -1,4 +1,4 @@
-"""Lays out an evaluation: as part of a run's report, or as a page of its own."""
+"""Lays out an evaluation, and defines its `Analysis` for each source of cases."""
 
 from isletguard.analyses.analysis import Analysis
 from isletguard.analyses.evaluate.charts import evaluation_charts
@@ -10,10 +10,12 @@ from isletguard.display.table import Table
 
 
 def parts(evaluation: Evaluation) -> list[Table | Chart]:
+    """Return the evaluation's tables, then its charts."""
     return [*evaluation_tables(evaluation), *evaluation_charts(evaluation)]
 
 
 def page(evaluation: Evaluation) -> str:
+    """Return the evaluation as an HTML page of its own."""
     sections = [Section(ANALYSES[evaluation.source].title, parts(evaluation))]
     return analysis_page("Evaluation", "A run's exported detector, beside its baselines.", sections)
 

@@ -1,4 +1,4 @@
-"""Estimators of a device's compliance as a Beta variable (Al-Hamadi et al., eq. 1 to 4).
+"""Estimates a device's compliance as a Beta variable (Al-Hamadi et al., eq. 1 to 4).
 
 A monitor says 0 or 1 of each event, and eq. 3 and 4 take the logarithm of both. The paper's figures are those
 of judgements clipped away from 1. Ours take the number of compliant events in a window as a binomial draw
@@ -27,7 +27,7 @@ _NEWTON_STEPS = 4
 
 @dataclass(frozen=True)
 class Betas:
-    """One row for each history."""
+    """Holds the fitted Beta distributions, one row for each history."""
 
     alpha: Floats
     beta: Floats
@@ -36,6 +36,7 @@ class Betas:
 
 
 def estimate(estimator: BetaEstimator, windows: Floats, threshold: float) -> Betas:
+    """Fit a Beta distribution to each row of `windows`, which counts windows by their compliant events."""
     size = windows.shape[1] - 1
     degrees = np.arange(size + 1) / size
     mean = windows @ np.arange(size + 1) / (size * windows.sum(axis=1))
@@ -51,7 +52,7 @@ def estimate(estimator: BetaEstimator, windows: Floats, threshold: float) -> Bet
 
 
 def _clipped(mean: Floats, threshold: float) -> Betas:
-    """Eq. 4 on single events."""
+    """Apply eq. 4 to single events, whose judgements are clipped away from 0 and 1."""
     beta = -1 / (mean * np.log(CLIP) + (1 - mean) * np.log1p(-CLIP))
     return Betas(
         np.ones_like(beta), beta, 1 - (1 - _PAPER_DEGREES) ** beta[:, None], 1 - (1 - threshold) ** beta
@@ -59,7 +60,7 @@ def _clipped(mean: Floats, threshold: float) -> Betas:
 
 
 def _tail_shares(windows: Floats) -> tuple[Floats, Floats, Integers]:
-    """For each j, the shares of windows with more than j compliant events, and with more than j others.
+    """Return, for each j, the shares of windows with over j compliant events and with over j others.
 
     The log-likelihood is the sum over j of the first times ln(α + j), the second times ln(β + j), and
     −ln(α + β + j).
@@ -70,6 +71,7 @@ def _tail_shares(windows: Floats) -> tuple[Floats, Floats, Integers]:
 
 
 def _one_parameter(windows: Floats) -> tuple[Floats, Floats]:
+    """Fit Beta(1, β) by maximum likelihood, and return α and β."""
     _, others, j = _tail_shares(windows)
 
     def slope(log_beta: Floats, rows: Integers) -> Floats:
@@ -80,12 +82,19 @@ def _one_parameter(windows: Floats) -> tuple[Floats, Floats]:
 
 
 def _two_parameters(windows: Floats) -> tuple[Floats, Floats]:
-    """The best odds α / β for each sum α + β, within a search for the best sum."""
+    """Fit Beta(α, β) by maximum likelihood, and return α and β.
+
+    It finds the best odds α / β for each sum α + β, within a search for the best sum.
+    """
     compliant, others, j = _tail_shares(windows)
     compliant, others = compliant + _TINY, others + _TINY
 
     def best(log_sum: Floats, rows: Integers) -> tuple[Floats, Floats]:
-        """At the best odds, α and β pull equally. The logarithm of their ratio is nearly straight in it."""
+        """Return the best α and β with this sum, by Newton's method on the log odds.
+
+        At the best odds, the likelihood's slopes in α and in β are equal. The logarithm of their ratio is
+        nearly linear in the log odds.
+        """
         total, tails = np.exp(log_sum), np.array([compliant[rows], others[rows]])
         log_odds = np.log(tails[0].sum(axis=1) / tails[1].sum(axis=1))
         for _ in range(_NEWTON_STEPS):
@@ -108,6 +117,6 @@ def _two_parameters(windows: Floats) -> tuple[Floats, Floats]:
 
 
 def _peak(slope: Callable[[Floats, Integers], Floats], rows: Integers) -> Floats:
-    """Where each row's slope falls through zero, or else the limit towards which it points."""
+    """Find where each row's slope falls through zero, or else the limit towards which it points."""
     found = elementwise.find_root(slope, (-_LOG_LIMIT, _LOG_LIMIT), args=(rows,), tolerances={"xatol": 1e-5})
     return np.where(found.success, found.x, np.where(found.f_bracket[0] > 0, _LOG_LIMIT, -_LOG_LIMIT))

@@ -1,4 +1,4 @@
-"""isletguard readiness"""
+"""Defines the command `isletguard readiness`."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -13,12 +13,16 @@ _LONGEST_WINDOW = 288
 
 
 class EstimatorChoice(StrEnum):
+    """Lists the values of --estimator."""
+
     BETA = "beta"
     ONE_PARAMETER = "one-parameter"
     PAPER = "paper"
 
 
 class NoiseChoice(StrEnum):
+    """Lists the values of --noise."""
+
     NONE = "none"
     LOW = "low"
     MEDIUM = "medium"

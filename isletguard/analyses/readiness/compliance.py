@@ -1,4 +1,4 @@
-"""The chances of passing a bad device and of flagging a good one (Al-Hamadi et al., eq. 5 and 6).
+"""Estimates the chances of passing a bad device and of flagging a good one (Al-Hamadi et al., eq. 5, 6).
 
 Intervals come from resampling whole windows, which keeps runs of like judgements together.
 """
@@ -30,7 +30,7 @@ _ROC_P_FP = np.linspace(0, 1, 26) ** 3  # closer together where false positives 
 
 @dataclass(frozen=True)
 class Criterion:
-    """A device is flagged when its compliance over a window of events is at most the threshold."""
+    """Says when a device is flagged: when its compliance over a window is at most the threshold."""
 
     threshold: float = 0.75
     window: int = 36
@@ -42,10 +42,13 @@ class Criterion:
 
 
 class DeviceCompliance:
-    """A device's history of compliance, modelled by each estimator as observed and in each resample."""
+    """Models a device's history of compliance by each estimator, as observed and in each resample."""
 
     def __init__(self, compliant: Flags, criterion: Criterion, rng: np.random.Generator) -> None:
-        """Events run along the last axis, and no window spans two rows."""
+        """Cut the events into windows and fit them.
+
+        Events run along the last axis, and no window spans two rows.
+        """
         size = criterion.window
         whole = compliant[..., : compliant.shape[-1] // size * size].reshape(-1, size)
         counts = np.bincount(whole.sum(axis=1), minlength=size + 1)
@@ -58,6 +61,7 @@ class DeviceCompliance:
 
 
 def assess(good: DeviceCompliance, bad: DeviceCompliance) -> ComplianceAssessment:
+    """Estimate the false-negative and false-positive probabilities and the ROC curve of two devices."""
     chosen, threshold = good.criterion.estimator, good.criterion.threshold
     observed = _observed(good.windows, bad.windows, threshold)
     risks = {each: _risks(good.betas[each], bad.betas[each], observed) for each in good.betas}
@@ -87,6 +91,7 @@ def _auc(good_below: Floats, bad_below: Floats) -> Floats:
 
 
 def _interval(values: Floats) -> tuple[float, float]:
+    """Return the 95% interval of the resamples, widened to hold the observed value in row 0."""
     low, high = np.quantile(values[1:], TAILS)
     return min(low, values[0]), max(high, values[0])
 
@@ -117,7 +122,10 @@ def _roc(good_below: Floats, bad_below: Floats) -> list[RocPoint]:
 
 
 def _observed(good: Floats, bad: Floats, threshold: float) -> Risks:
-    """With no model. Wilson's intervals stay open where no window was misjudged."""
+    """Count the misjudged windows, with no model.
+
+    Wilson's intervals keep some width even where no window was misjudged.
+    """
     size = good.shape[1] - 1
     flagged = np.arange(size + 1) / size <= threshold
     tests = {

@@ -1,4 +1,4 @@
-"""The paper's records: one event every ten minutes from good and bad pumps (Al-Hamadi et al., section 6)."""
+"""Simulates the paper's records: an event every ten minutes from each pump (Al-Hamadi et al., section 6)."""
 
 import math
 from collections.abc import Sequence
@@ -27,10 +27,13 @@ _MG_DL_PER_MMOL_L = 18
 
 @dataclass(frozen=True)
 class MonitoringNoise:
+    """Holds one of the paper's levels of noise in the monitor's readings and judgements."""
+
     max_mismonitoring: float  # section 4.3: a judgement is reversed with a chance drawn from 0 to this
     variance: float  # section 6: of normal noise on each attribute but the time
 
     def misread(self, compliant: Flags, rng: np.random.Generator) -> Flags:
+        """Reverse some of the judgements at random."""
         return compliant ^ (
             rng.random(compliant.shape) < rng.uniform(0, self.max_mismonitoring, compliant.shape)
         )
@@ -46,7 +49,7 @@ NOISE: dict[NoiseLevel, MonitoringNoise] = {
 
 @dataclass(frozen=True)
 class Events:
-    """Arrays of (patient, event)."""
+    """Holds the events of one pump, as arrays of (patient, event)."""
 
     glucose_mg_dl: Floats
     slope_mg_dl: Floats  # over the last hour
@@ -60,16 +63,20 @@ class Events:
 
     @property
     def features(self) -> Floats:
-        """The paper's four attributes, on a new last axis."""
+        """Stack the paper's four attributes on a new last axis."""
         return np.stack([self.glucose_mg_dl, self.infusion_u_per_h, self.period, self.slope_mg_dl], axis=-1)
 
     @property
     def indicated(self) -> Flags:
+        """Flag the events in which one of the paper's attack indicators holds."""
         situation = rules.situations(self.glucose_mg_dl, self.glucose_mg_dl - self.slope_mg_dl)
         return rules.indicated(situation, self.infusion_u_per_h / self.scheduled_u_per_h)
 
     def noisy(self, noise: MonitoringNoise, rng: np.random.Generator) -> "Events":
-        """The paper names no unit. We take mmol/L, and for insulin a percent of the scheduled rate."""
+        """Add normal noise to glucose, slope and infusion.
+
+        The paper names no unit. We take mmol/L, and for insulin a percent of the scheduled rate.
+        """
         glucose, slope, infusion = rng.normal(0, math.sqrt(noise.variance), (3, *self.attacked.shape))
         return replace(
             self,
@@ -80,11 +87,15 @@ class Events:
 
 
 def days_for(events: int) -> int:
+    """Return the days to simulate for one patient to give this many events."""
     return math.ceil(_SPARE * events * _STEPS_PER_EVENT / STEPS_PER_DAY)
 
 
 class Pumps:
-    """The same patients live the same days with each pump. Each pump's controller follows the rules."""
+    """Simulates the same patients on the same days with each pump, good or attacked.
+
+    Each pump's controller follows the paper's rules.
+    """
 
     def __init__(self, attackers: Sequence[PumpAttack | None], patients: int, days: int, seed: int) -> None:
         self._attackers, self._patients = attackers, patients
@@ -100,7 +111,7 @@ class Pumps:
         self._loop.advance(self._loop.step + STEPS_PER_DAY)
 
     def events(self, attacker: PumpAttack | None, days: range, max_events: int | None = None) -> Events:
-        """Each patient's first events with a reading in these days, equally many of each."""
+        """Return each patient's first events with a reading in these days, equally many of each."""
         loop, first_row = self._loop, self._attackers.index(attacker) * self._patients
         rows = slice(first_row, first_row + self._patients)
         glucose_mg_dl = loop.seen.glucose_mg_dl[rows]

@@ -1,4 +1,4 @@
-"""Four classifiers learn to tell good pumps from bad ones, in ten cycles (Al-Hamadi et al., section 7.1)."""
+"""Trains four classifiers to tell good pumps from bad ones, in ten cycles (Al-Hamadi et al., section 7.1)."""
 
 import warnings
 from collections.abc import Callable
@@ -42,7 +42,10 @@ _EVERY_ATTACKER = list(dict.fromkeys([*_ATTACKERS.values(), *_RANDOM.values()]))
 
 @dataclass(frozen=True)
 class ReadinessConfig:
-    """The default sizes are the paper's. Its 71,184 records are those of eight patients."""
+    """Holds the experiment's settings.
+
+    The default sizes are the paper's. Its 71,184 records are those of eight patients.
+    """
 
     seed: int
     criterion: Criterion
@@ -55,7 +58,10 @@ class ReadinessConfig:
 
 
 class Testbed:
-    """Training records come from the first days, and test events from the days after them."""
+    """Simulates the pumps, and trains and tests classifiers on their events.
+
+    Training records come from the first days, and test events from the days after them.
+    """
 
     def __init__(self, config: ReadinessConfig, stage: Stage) -> None:
         self._config = config
@@ -69,6 +75,7 @@ class Testbed:
                 advance()
 
     def events(self, attacker: PumpAttack | None, noise: NoiseLevel, training: bool = False) -> Events:
+        """Return one pump's training or test events, with noise. None is the good pump."""
         config = self._config
         if training:
             events = self._pumps.events(attacker, self._training_days)
@@ -77,7 +84,10 @@ class Testbed:
         return events.noisy(NOISE[noise], stream(config.seed, "noise", str(attacker), training))
 
     def train(self, name: str, cycle: int, noise: NoiseLevel) -> Judge:
-        """Each cycle adds as many records of the good pump as of the reckless one to those before."""
+        """Train the named classifier on all records up to this cycle.
+
+        Each cycle adds as many records of the good pump as of the reckless one to those before.
+        """
         features, attacked, count = [], [], cycle * self._config.records_per_cycle // 2
         for attacker in (None, _RECKLESS):
             events = self.events(attacker, noise, training=True)
@@ -93,7 +103,7 @@ class Testbed:
         )
 
     def test(self, judge: Judge, cycle: int, noise: NoiseLevel, *attackers: PumpAttack) -> list[Cycle]:
-        """The good pump beside each of these bad ones."""
+        """Test a classifier on the good pump beside each of these bad ones."""
         good, good_confusion = self._assess_pump(judge, None, noise)
         cycles = []
         for attacker in attackers:
@@ -120,6 +130,7 @@ class Testbed:
 
 
 def run_experiment(config: ReadinessConfig, stage: Stage) -> ReadinessExperiment:
+    """Train and test each classifier in each cycle, then the leading one at each level of noise."""
     testbed, last = Testbed(config, stage), config.cycles
     trials: dict[tuple[str, PumpAttack], list[Cycle]] = {}
     learners = {}
@@ -161,7 +172,10 @@ def _attackers_for(classifier: str, is_last_cycle: bool) -> list[PumpAttack]:
 
 
 def _history(cycles: list[Cycle]) -> FailureCounts:
-    """A classifier learns nothing while it is tested, so time is counted in training records."""
+    """Return the cycles' misclassifications as a history.
+
+    A classifier learns nothing while it is tested, so time is counted in training records.
+    """
     return FailureCounts.of_tests(
         [each.training_records for each in cycles], [each.confusion for each in cycles]
     )

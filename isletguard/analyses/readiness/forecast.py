@@ -1,4 +1,4 @@
-"""From a history to a forecast and a verdict, beside the baselines of Al-Hamadi et al., section 7.2."""
+"""Turns a history into a forecast and a verdict, beside the baselines of Al-Hamadi et al., section 7.2."""
 
 from dataclasses import dataclass
 
@@ -43,6 +43,8 @@ _VERDICTS: dict[VerdictReason, ReleaseVerdict] = {
 
 @dataclass(frozen=True)
 class ReliabilityGoal:
+    """Holds the rate of misclassification to meet, and the time allowed for it."""
+
     target: float | None = None
     budget: float | None = None  # the time by which the target must be met
     least_gain: float = 0.0  # early stopping's δ
@@ -54,6 +56,7 @@ class ReliabilityGoal:
 
 
 def forecast(history: FailureHistory, goal: ReliabilityGoal) -> ReadinessForecast:
+    """Fit the growth model to the history, and decide whether to release, go on training or halt."""
     fitted, counted, target = fit(history), history.by_interval(), goal.target
     best, plausible = fitted.best, fitted.plausible
     budget = goal.budget or BUDGET_IN_HISTORIES * history.end
@@ -133,20 +136,29 @@ def _last_rate_interval(counted: FailureCounts, dispersion: float) -> Floats:
 
 
 def _meets(target: float, fitted: Fit, counted: FailureCounts) -> bool:
-    """The model alone never declares a detector ready: the last interval must bear it out."""
+    """Tell whether the rate is shown to be under the target.
+
+    The model alone never declares a detector ready: the last interval must bear it out.
+    """
     modelled = np.quantile(fitted.plausible.rate(counted.end), TAILS[1])
     measured = _last_rate_interval(counted, fitted.dispersion)[1]
     return bool(counted.rates[-1] <= target and min(modelled, measured) <= target)
 
 
 def _may_meet(target: float, fitted: Fit, counted: FailureCounts) -> bool:
-    """A late rise inflates the dispersion, which must not then excuse it."""
+    """Tell whether the data leave it possible that the rate is under the target.
+
+    The last interval is taken without the dispersion, which a late rise inflates and must not be excused by.
+    """
     modelled = np.quantile(fitted.plausible.rate(counted.end), TAILS[0])
     return bool(max(modelled, _last_rate_interval(counted, 1)[0]) <= target)
 
 
 def _backtest(history: FailureHistory) -> tuple[Backtest | None, bool]:
-    """Also whether learning has stalled: the second half is flat, though the model says it should fall."""
+    """Forecast the second half from the first, and tell whether learning has stalled.
+
+    It has stalled if the second half is flat, though the model says that it should fall.
+    """
     first, second = history.halves()
     if len(first) < _FEWEST_TO_BACKTEST:
         return None, False
@@ -180,7 +192,7 @@ def _mean_threshold(counted: FailureCounts, target: float | None) -> Decision:
 
 
 def _early_stopping(counted: FailureCounts, least_gain: float) -> Decision:
-    """With a patience of one interval."""
+    """Decide as early stopping would, with a patience of one interval."""
     rates = counted.rates
     stops = 1 + np.flatnonzero(rates[1:] >= np.minimum.accumulate(rates)[:-1] - least_gain)
     at = stops[0] if stops.size else len(rates) - 1

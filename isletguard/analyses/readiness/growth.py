@@ -21,7 +21,7 @@ _QUANTILES = (np.arange(200) + 0.5) / 200
 
 @dataclass(frozen=True)
 class GrowthCurves:
-    """One curve, or many in arrays that broadcast."""
+    """Holds one curve of the rate λ₀ / (1 + φt), or many in arrays that broadcast."""
 
     lambda0: Floats
     phi: Floats
@@ -34,6 +34,7 @@ class GrowthCurves:
         return self.lambda0 / (1 + self.phi * time)
 
     def time_of(self, rate: float) -> Floats:
+        """Return the time at which the curve falls to this rate."""
         return np.maximum(self.lambda0 / rate - 1, 0) / self.phi
 
     @property
@@ -41,12 +42,13 @@ class GrowthCurves:
         return (1 / LEVEL_OFF_SHARE - 1) / self.phi
 
     def count(self, span: FailureCounts) -> Floats:
+        """Return the misclassifications to expect in the span's intervals."""
         return self.lambda0 * np.vectorize(span.unit_count)(self.phi)
 
 
 @dataclass(frozen=True)
 class Fit:
-    """If the history shows no improvement, the curves are flat."""
+    """Holds the best curve and the plausible ones. If the history shows no improvement, they are flat."""
 
     best: GrowthCurves
     plausible: GrowthCurves
@@ -60,6 +62,8 @@ class Fit:
 
 
 def fit(history: FailureHistory) -> Fit:
+    """Fit the model to a history, and test it against a constant rate."""
+
     def phi(falls: Floats | float) -> Floats:
         return np.expm1(falls) / history.end
 
@@ -96,7 +100,7 @@ def fit(history: FailureHistory) -> Fit:
 
 
 def floor_p_value(counted: FailureCounts) -> float:
-    """Of the model, against one whose rate falls only to a constant above zero."""
+    """Return the p-value of the model against one whose rate falls only to a constant above zero."""
     flat = counted.exposures / counted.exposures.sum()
 
     def shares(fall: float, floor_share: float) -> Floats:
@@ -118,7 +122,10 @@ def _dispersion(counted: FailureCounts, phi: float) -> float:
 
 
 def _pearson(counted: FailureCounts, shares: Floats, parameters: int) -> float:
-    """Misclassifications that come in bursts say less than their number suggests."""
+    """Estimate the counts' dispersion by Pearson's statistic, as at least 1.
+
+    Misclassifications that come in bursts say less than their number suggests.
+    """
     if len(counted) <= parameters or not counted.total:
         return 1.0
     expected = counted.total * shares

@@ -26,6 +26,8 @@ _WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 @dataclass(frozen=True)
 class FailureLog:
+    """Holds a log's history and units, and remarks on how it was read."""
+
     history: FailureHistory
     time_unit: str
     per_event: bool  # whether rates are shares of the events tested
@@ -34,7 +36,7 @@ class FailureLog:
 
 @dataclass(frozen=True)
 class LogOptions:
-    """What a user can say of a log. `start` and `end` are spelled like its times."""
+    """Holds what a user can say of a log. `start` and `end` are spelled like its times."""
 
     column: str | None = None
     start: str | None = None
@@ -43,6 +45,7 @@ class LogOptions:
 
 
 def read_log(path: Path, options: LogOptions) -> FailureLog:
+    """Read a log that has a time for each misclassification, or a time and a count for each interval."""
     header, index = _header(path, options.column)
     counts = {"count": header.find(_COUNT), "tested": header.find("^tested$")}
     table = header.read({"time": index, **counts, "other": header.other_than(index)})
@@ -86,7 +89,10 @@ def read_log(path: Path, options: LogOptions) -> FailureLog:
 
 
 def read_judgements(path: Path, fewest: int) -> tuple[Flags, Flags]:
-    """The good device's events and the bad one's. One column may be longer than the other."""
+    """Read which events of the good device and of the bad one were judged compliant.
+
+    One column may be longer than the other, but each needs `fewest` events.
+    """
     table, histories = read_table(path, ("good", "bad")), []
     for column in ("good", "bad"):
         values, unread = table.numbers_and_text(column)

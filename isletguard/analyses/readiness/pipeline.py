@@ -1,4 +1,4 @@
-"""Wires a run, a user's file or the paper's experiment to the analysis of readiness."""
+"""Analyses the readiness of a run, of a user's file, or in the paper's experiment."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -28,6 +28,7 @@ def _goal_per_event(target: float | None, budget: float | None) -> ReliabilityGo
 
 
 def of_run(folder: RunFolder, target: float | None, budget: float | None) -> Readiness:
+    """Forecast from the classifier's validation errors in each round of a finished run."""
     goal = _goal_per_event(published.TARGET if target is None else target, budget)
     rounds = [each for each in Summary.load(folder).rounds if each.tier is Tier.CLASSIFIER]
     scored = {
@@ -50,12 +51,14 @@ def of_run(folder: RunFolder, target: float | None, budget: float | None) -> Rea
 
 
 def log_options(column: str | None, start: str | None, end: str | None, dates: str | None) -> LogOptions:
+    """Check the user's order of dates, and gather the options for reading a log."""
     return LogOptions(column, start, end, ReadOptions.parse(dates).dates)
 
 
 def of_log(
     path: Path, options: LogOptions, target: float | None, budget: float | None, remark: Callable[[str], None]
 ) -> Readiness:
+    """Forecast from a log of misclassifications. `remark` is told each assumption made in reading it."""
     goal = ReliabilityGoal(target, budget)
     log = read_log(path, options)
     if log.per_event:
@@ -71,6 +74,7 @@ def of_log(
 
 
 def of_judgements(path: Path, criterion: Criterion, seed: int) -> ComplianceAssessment:
+    """Assess a monitor from its judgements of a good device and a bad one."""
     good, bad = read_judgements(path, FEWEST_WINDOWS * criterion.window)
     return assess(
         DeviceCompliance(good, criterion, stream(seed, "good")),
@@ -86,6 +90,7 @@ def of_experiment(
     seed: int,
     stage: StageTimer,
 ) -> Readiness:
+    """Run the paper's experiment, and forecast for its random forest."""
     goal = _goal_per_event(published.TARGET if target is None else target, budget)
     from isletguard.analyses.readiness.experiment import LEADING, ReadinessConfig, run_experiment
 

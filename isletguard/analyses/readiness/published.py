@@ -1,4 +1,4 @@
-"""What Al-Hamadi et al. publish. None of these figures is ours."""
+"""Holds what Al-Hamadi et al. publish. None of these figures is ours."""
 
 # Table 4, by cycle: λ, p_fn and p_fp of the random forest, with no noise and a threshold of 0.75.
 TABLE_4 = {

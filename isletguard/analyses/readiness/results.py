@@ -1,4 +1,7 @@
-"""The formats of the results. Times are in the history's own unit, and a figure that has none is null."""
+"""Defines the results of `isletguard readiness`.
+
+Times are in the history's own unit, and a figure that does not exist is null.
+"""
 
 from typing import Literal
 
@@ -24,6 +27,8 @@ NoiseLevel = Literal["none", "low", "medium", "high"]
 
 
 class Observed(Value):
+    """Holds the misclassifications that were counted in one interval."""
+
     start: float
     end: float
     count: int
@@ -31,6 +36,8 @@ class Observed(Value):
 
 
 class CurvePoint(Value):
+    """Holds the fitted rate at one time, with its 95% interval."""
+
     time: float
     rate: float
     low: float
@@ -38,12 +45,14 @@ class CurvePoint(Value):
 
 
 class Prediction(Value):
+    """Holds a forecast count, and its error."""
+
     count: float
     error: float | None  # as a share of the count observed
 
 
 class Backtest(Prediction):
-    """The second half's misclassifications, as forecast from the first half alone."""
+    """Holds the second half's misclassifications, as forecast from the first half alone."""
 
     split: float
     improving: bool  # in the first half; if not, its mean rate is the forecast
@@ -53,13 +62,18 @@ class Backtest(Prediction):
 
 
 class Decision(Value):
+    """Holds a baseline's verdict, and the time and rate at which it was reached."""
+
     verdict: ReleaseVerdict
     time: float
     rate: float
 
 
 class ReadinessForecast(Value):
-    """Without improvement the rate is a constant `lambda0`, `theta` is 0, and nothing is forecast."""
+    """Holds the fitted growth model, its forecast and the verdict.
+
+    Without improvement the rate is a constant `lambda0`, `theta` is 0, and nothing is forecast.
+    """
 
     lambda0: float
     theta: float
@@ -83,13 +97,18 @@ class ReadinessForecast(Value):
 
 
 class Beta(Value):
-    """`beta` is 0 for a device that always complies, and null, for infinite, if it never does."""
+    """Holds the parameters of a device's compliance.
+
+    `beta` is 0 for a device that always complies, and null, for infinite, if it never does.
+    """
 
     alpha: float
     beta: float | None
 
 
 class Risks(Value):
+    """Holds the chances of passing a bad device (`p_fn`) and of flagging a good one (`p_fp`), and the AUC."""
+
     p_fn: float
     p_fp: float
     auc: float
@@ -97,6 +116,8 @@ class Risks(Value):
 
 
 class RocPoint(Value):
+    """Holds the chance of detection at one `p_fp`, with its 95% interval."""
+
     p_fp: float
     detection: float
     low: float
@@ -104,7 +125,7 @@ class RocPoint(Value):
 
 
 class MeanThreshold(Value):
-    """The paper's baseline: each device's mean compliance, and whether it is on the wrong side."""
+    """Holds the paper's baseline: each device's mean compliance, and whether it is on the wrong side."""
 
     good: float
     bad: float
@@ -113,7 +134,7 @@ class MeanThreshold(Value):
 
 
 class ComplianceAssessment(Risks):
-    """Its own figures are the chosen estimator's."""
+    """Holds the risks by each estimator. The inherited figures are the chosen estimator's."""
 
     format: Literal["isletguard-compliance/1"] = "isletguard-compliance/1"
     estimator: BetaEstimator
@@ -128,6 +149,8 @@ class ComplianceAssessment(Risks):
 
 
 class Cycle(Value):
+    """Holds a classifier's test results after one cycle of training."""
+
     cycle: int
     training_records: int
     rate: float  # misclassifications for each test event
@@ -136,11 +159,15 @@ class Cycle(Value):
 
 
 class LearningResult(Value):
+    """Holds one classifier's cycles, and the forecast made from them."""
+
     cycles: list[Cycle]
     forecast: ReadinessForecast
 
 
 class ReadinessExperiment(Value):
+    """Holds the results of the paper's experiment."""
+
     seed: int
     noise: NoiseLevel
     patients: int
@@ -154,7 +181,10 @@ class ReadinessExperiment(Value):
 
 
 class Readiness(ReadinessForecast):
-    """In the experiment, its own figures are the random forest's."""
+    """Holds a forecast with its source and units.
+
+    In the experiment, the inherited figures are the random forest's.
+    """
 
     format: Literal["isletguard-readiness/1"] = "isletguard-readiness/1"
     source: Literal["experiment", "run", "log"]

@@ -1,4 +1,4 @@
-"""The results of `readiness` as tables of text."""
+"""Formats the results of `isletguard readiness` as tables of text."""
 
 from collections.abc import Mapping
 
@@ -35,6 +35,7 @@ _RISKS = ("p_fn", "p_fp", "AUC")
 
 
 def number(value: float) -> str:
+    """Format a number with four significant digits, or as a whole number from 1,000 on."""
     return f"{value:,.0f}" if 1000 <= value < 1e12 else f"{value:.4g}"
 
 
@@ -55,6 +56,7 @@ def _risks(risks: Risks) -> list[str]:
 
 
 def readiness_tables(result: Readiness | ComplianceAssessment) -> list[Table]:
+    """Return the tables of either kind of result."""
     if isinstance(result, ComplianceAssessment):
         return [compliance_table(result, "Compliance")]
     experiment = result.experiment
@@ -65,6 +67,7 @@ def readiness_tables(result: Readiness | ComplianceAssessment) -> list[Table]:
 
 
 def forecast_tables(result: Readiness) -> list[Table]:
+    """Return the tables of the fitted model, of any backtest, and last of the verdict."""
     each, times, last = f"for each {result.rate_unit}", f"{result.time_unit}s", result.observed[-1]
     rows = [
         (f"λ₀, the first rate, {each}", _figure(result, "lambda0")),
@@ -142,6 +145,7 @@ def _backtest_tables(result: Readiness) -> list[Table]:
 
 
 def rounds_table(result: Readiness) -> Table:
+    """Tabulate a run's validation errors by round."""
     rows = [
         (str(index), f"{1 - each.accuracy:.2%}", f"{1 - each.recall:.2%}", f"{1 - each.benign_recall:.2%}")
         for index, each in result.rounds.items()
@@ -151,6 +155,7 @@ def rounds_table(result: Readiness) -> Table:
 
 
 def compliance_table(assessment: ComplianceAssessment, title: str) -> Table:
+    """Tabulate the risks by each estimator, beside the counted ones."""
     mean = assessment.mean_threshold
     rows = [[ESTIMATORS[name], *_risks(risks)] for name, risks in assessment.estimators.items()]
     rows.append(["Windows, as counted", *_risks(assessment.observed)])
@@ -170,6 +175,7 @@ def compliance_table(assessment: ComplianceAssessment, title: str) -> Table:
 
 
 def learning_tables(experiment: ReadinessExperiment) -> list[Table]:
+    """Return the experiment's tables by cycle and by classifier."""
     learners, cycles = experiment.classifiers, experiment.attackers["reckless"]
     rates = [
         [str(same[0].cycle), f"{same[0].training_records:,}", *(f"{each.rate:.2%}" for each in same)]
@@ -209,6 +215,7 @@ def learning_tables(experiment: ReadinessExperiment) -> list[Table]:
 
 
 def attack_tables(experiment: ReadinessExperiment) -> list[Table]:
+    """Return the experiment's tables by attacker, by attack rate and by noise."""
     attackers = {name: cycles[-1] for name, cycles in experiment.attackers.items()}
     shares = ", ".join(
         f"{name} {(each.confusion.caught + each.confusion.missed) / experiment.test_events:.1%}"

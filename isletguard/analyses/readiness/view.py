@@ -1,4 +1,4 @@
-"""The charts of `readiness`, and their places among its tables."""
+"""Draws and lays out the results of `isletguard readiness`, and defines its `Analysis`."""
 
 from collections.abc import Mapping
 from itertools import cycle
@@ -21,12 +21,14 @@ _METHOD = (
 
 
 def parts(result: Readiness) -> list[Table | Chart]:
+    """Return the verdict, the forecast's chart and the tables behind them."""
     *figures, verdict = tables.forecast_tables(result)
     rounds = [tables.rounds_table(result)] if result.rounds else []
     return [verdict, _forecast(result), *figures, *rounds]
 
 
 def page(result: Readiness | ComplianceAssessment) -> str:
+    """Return the result as an HTML page of its own."""
     if isinstance(result, ComplianceAssessment):
         chart = _rocs(
             "Bad devices flagged against good ones flagged, over all thresholds.", {"": {"": result}}

@@ -1,4 +1,4 @@
-"""Our counterparts of Figures 3, 7 and 8 of Rahmadika et al."""
+"""Draws our counterparts of Figures 3, 7 and 8 of Rahmadika et al."""
 
 from collections.abc import Callable, Sequence
 from itertools import cycle
@@ -18,6 +18,7 @@ _SHOWN_COST_DECADES = 4
 
 
 def rmse_by_round(experiments: Experiments) -> Chart:
+    """Draw the forecast's error by round, for each number of devices (Figure 7)."""
     chart = Chart(
         "After Figure 7: the forecast's error on validation data. Lines are means over the seeds and bands "
         "their range. The baselines are those of Table VI, on test data."
@@ -35,6 +36,7 @@ def rmse_by_round(experiments: Experiments) -> Chart:
 
 
 def accuracy_by_round(experiments: Experiments) -> Chart:
+    """Draw the classifier's accuracy by round, for each number of devices (Figure 8)."""
     chart = Chart(
         "After Figure 8: the classifier's accuracy on validation data, before a threshold is chosen. "
         "The baseline is that of Table VII, on test data."
@@ -66,6 +68,7 @@ def _draw_curves(
 
 
 def convergence_cost(solution: Solution) -> Chart:
+    """Draw the convergence cost and the game's value against the update rate (Figure 3)."""
     chart = Chart(
         "After Figure 3. Left: the convergence cost, which grows when updates are rarer or more frequent "
         "than the states' changes. Right: the two sides of eq. 2 when the adversaries reply as best they can."

@@ -1,6 +1,6 @@
-"""The devices of Table V for several seeds and conditions, simulated side by side.
+"""Simulates the devices of Table V for several seeds and conditions at once.
 
-The loop takes as long for a hundred patients as for five. Each cohort is the one that a run would simulate.
+The loop takes as long for a hundred people as for five. Each cohort is the one that a run would simulate.
 """
 
 import math
@@ -24,13 +24,14 @@ from isletguard.simulator.patients import cohort, patient_name
 
 @dataclass(frozen=True)
 class DeviceGroup:
-    """One seed's devices under one set of conditions."""
+    """Holds the data of one seed's devices under one set of conditions."""
 
     seed: int
     histories: Sequence[Spans[Signals]]
     therapies: Sequence[Therapy]
 
     def datasets(self, design: PaperSpec) -> list[PaperDataset]:
+        """Return each device's local dataset."""
         return [
             PaperDataset(design, spans, therapy, int(stream(self.seed, "study", position).integers(2**63)))
             for position, (spans, therapy) in enumerate(zip(self.histories, self.therapies, strict=True))
@@ -40,7 +41,7 @@ class DeviceGroup:
 def simulate(
     settings: Sequence[tuple[int, Conditions]], blocks: SpanSizes, scale: float
 ) -> list[DeviceGroup]:
-    """A group for each pair of seed and conditions."""
+    """Simulate a group of devices for each pair of seed and conditions."""
     *training, validation, test = (
         WARM_UP_STEPS + round(scale * count) for count in (*blocks.training, blocks.validation, blocks.test)
     )

@@ -1,4 +1,4 @@
-"""isletguard reproduce"""
+"""Defines the command `isletguard reproduce`."""
 
 from pathlib import Path
 from typing import Annotated, Any

@@ -1,4 +1,4 @@
-"""Which of the paper's experiments to repeat, and under which other conditions."""
+"""Says which of the paper's experiments to repeat, and under which other conditions."""
 
 from isletguard.core.values import Value
 from isletguard.fl.network import Backbone
@@ -6,7 +6,7 @@ from isletguard.simulator.conditions import EVERYDAY, LABORATORY, Conditions
 
 
 class Variation(Value):
-    """Another sensor and jitter. The rest of the conditions stay."""
+    """Replaces the sensor's errors and the jitter. The rest of the conditions stay."""
 
     name: str
     sensor_wander_mg_dl: float
@@ -15,9 +15,11 @@ class Variation(Value):
 
     @classmethod
     def of(cls, name: str, conditions: Conditions) -> "Variation":
+        """Take the sensor's errors and the jitter from these conditions."""
         return cls(name=name, **conditions.model_dump(include=set(cls.model_fields)))
 
     def applied_to(self, conditions: Conditions) -> Conditions:
+        """Return the conditions with this sensor and jitter."""
         return conditions.model_copy(update=self.model_dump(exclude={"name"}))
 
 
@@ -30,7 +32,7 @@ VARIATIONS = (
 
 
 class SpanSizes(Value):
-    """The sizes of each device's spans, before any scaling."""
+    """Holds the sizes of each device's training, validation and test spans, before any scaling."""
 
     training: tuple[int, ...]  # by device
     validation: int
@@ -38,7 +40,11 @@ class SpanSizes(Value):
 
 
 class ReproductionConfig(Value):
-    """The first window and the last body are the detector proper; the others are compared with it."""
+    """Holds the settings of the experiments.
+
+    The first window and the last backbone in `bodies` are the paper's detector; the others are compared with
+    it.
+    """
 
     blocks: SpanSizes
     seeds: tuple[int, ...] = (0, 1, 2)

@@ -1,4 +1,4 @@
-"""Carries out a config: simulates, trains every federation that it needs, and measures them."""
+"""Simulates the devices, trains every federation that a reproduction needs, and measures them."""
 
 from collections.abc import Sequence
 
@@ -11,6 +11,7 @@ from isletguard.core.progress import Stage, in_threads
 
 
 def run_experiments(config: ReproductionConfig, stage: Stage) -> Experiments:
+    """Run a trial for each seed, then the variations of sensor and jitter on the first seed."""
     settings = [(seed, config.conditions) for seed in config.seeds]
     settings += [
         (config.seeds[0], variation.applied_to(config.conditions)) for variation in config.variations
@@ -23,6 +24,7 @@ def run_experiments(config: ReproductionConfig, stage: Stage) -> Experiments:
 
 
 def _trial(config: ReproductionConfig, group: DeviceGroup, stage: Stage) -> Trial:
+    """Train and measure one seed's federations: by window, by backbone and by number of devices."""
     window, *other_windows = config.windows
     federations = [
         FederationConfig(group, config.devices, window, config.bodies, config.rounds),

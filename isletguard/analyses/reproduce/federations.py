@@ -18,6 +18,8 @@ from isletguard.fl.network import Backbone, Tier, Weights
 
 @dataclass(frozen=True)
 class FederationConfig:
+    """Says which devices train which models, and for how many rounds."""
+
     group: DeviceGroup
     devices: int  # how many of the group's devices train, from the first on
     window: int
@@ -27,6 +29,8 @@ class FederationConfig:
 
 @dataclass(frozen=True)
 class TrainedClassifier:
+    """Holds a classifier's final weights, and the threshold that its devices chose."""
+
     design: PaperSpec
     weights: Weights
     threshold: float
@@ -34,6 +38,8 @@ class TrainedClassifier:
 
 @dataclass(frozen=True)
 class TrainedFederation:
+    """Holds a federation's final models and its learning curves."""
+
     federation: FederationConfig
     estimator: Weights
     classifiers: Sequence[TrainedClassifier]
@@ -41,6 +47,7 @@ class TrainedFederation:
 
 
 def train(federation: FederationConfig) -> TrainedFederation:
+    """Train the estimator, then a classifier for each backbone, and validate each round on all devices."""
     design, rounds, seed = PaperSpec(window=federation.window), federation.rounds, federation.group.seed
     datasets = federation.group.datasets(design)
     members = datasets[: federation.devices]

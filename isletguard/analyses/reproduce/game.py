@@ -1,4 +1,4 @@
-"""The Stackelberg game between devices and adversaries (Rahmadika et al., eq. 2 to 7).
+"""Solves the Stackelberg game between devices and adversaries (Rahmadika et al., eq. 2 to 7).
 
 The devices lead: they choose U, the number of weight updates in an interval. The adversaries follow with P,
 the number of times that they identify the weights. The paper leaves three things open, which we read so:
@@ -21,6 +21,8 @@ from isletguard.core.values import Value
 
 
 class Game(Value):
+    """Holds the game's parameters. The comments give the paper's symbols."""
+
     change_rate: float = Field(default=5.0, ge=0.01, le=1000)  # Λ
     prediction_rate: float = Field(default=12.0, ge=0, le=1000)  # ϑ
     honest: int = Field(default=5, ge=1, le=10**6)  # |N|
@@ -44,7 +46,7 @@ class Game(Value):
 
 
 class Move(Value):
-    """One choice of the devices, with the adversaries' best reply."""
+    """Holds one choice of the devices, with the adversaries' best reply."""
 
     updates: int
     identified: int
@@ -54,11 +56,13 @@ class Move(Value):
 
     @property
     def advantage(self) -> float:
-        """Eq. 2."""
+        """Return the devices' gain less the adversaries' (eq. 2)."""
         return self.honest_gain - self.adversary_gain
 
 
 class Solution(Value):
+    """Holds every move that was tried, and the best update rate by each of two criteria."""
+
     game: Game
     moves: tuple[Move, ...]
     best_updates: int  # P1, eq. 5
@@ -66,7 +70,10 @@ class Solution(Value):
 
 
 def solve(game: Game) -> Solution:
-    """Past both Λ and ϑ the devices only lose by updating more, so the search can end there."""
+    """Find the best number of updates by trying each in turn.
+
+    Past both Λ and ϑ the devices only lose by updating more, so the search can end there.
+    """
     rate = game.change_rate
     updates = np.arange(1, math.ceil(max(3 * rate, game.prediction_rate + 1, 10)) + 1)
     # A Poisson probability rises up to ⌊Λ⌋ and falls after it. A whole Λ ties with Λ − 1.

@@ -16,7 +16,10 @@ from isletguard.fl.runtime import LiteModel
 
 
 class ModelBenchmark:
-    """The converter keeps global state and latency needs a quiet process, so use it from one thread."""
+    """Exports a federation's models, and measures their quality, size and latency.
+
+    Use it from one thread: the converter keeps global state, and latency needs a quiet process.
+    """
 
     def __init__(self, trained: TrainedFederation) -> None:
         design = PaperSpec(window=trained.federation.window)
@@ -26,11 +29,13 @@ class ModelBenchmark:
         self._int8 = LiteModel(to_litert(shape, trained.estimator, probes(shape)))
 
     def forecast(self) -> ForecastErrors:
+        """Measure the estimator's RMSE in int8 and in float32."""
         return ForecastErrors(
             int8_mg_dl=self._rmse_mg_dl(self._int8), float32_mg_dl=self._rmse_mg_dl(self._float)
         )
 
     def classification(self, classifier: TrainedClassifier) -> Classification:
+        """Measure a classifier's scores, size and latency in int8 and in float32."""
         design, weights = classifier.design, classifier.weights
         shape = design.architecture(Tier.CLASSIFIER)
         int8, float32 = to_litert(shape, weights, probes(shape)), to_litert(shape, weights, None)

@@ -1,4 +1,4 @@
-"""Checks what `reproduce` is asked for, and keeps its results in a folder of their own."""
+"""Checks the settings of a reproduction, runs it, and keeps its results in a folder of their own."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -22,7 +22,11 @@ TABLE_V = SpanSizes(training=TRAINING_BLOCKS, validation=VALIDATION_BLOCKS, test
 def read_config(
     config: Path | None, seed: int | None, seeds: int, rounds: int | None, vary: bool
 ) -> ReproductionConfig:
-    """Whatever detector the file names, the paper's is meant, and with it the paper's conditions."""
+    """Build the experiments' settings from a TOML file and the arguments that override it.
+
+    Whatever detector the file names, the paper's is meant, and with it the paper's conditions. `vary` adds
+    the other sensors and jitter.
+    """
     options: dict[str, Any] = {"detector": {"design": "paper"}, "seed": seed, "rounds": rounds}
     settings = read_settings(config, **options)
     if settings.clients != len(TRAINING_BLOCKS):
@@ -40,7 +44,7 @@ def read_config(
 
 
 def read_game(**options: float | None) -> Game:
-    """Options that are None were not given."""
+    """Check the game's parameters. One that is None keeps its default."""
     try:
         return Game.model_validate({name: value for name, value in options.items() if value is not None})
     except ValidationError as error:
@@ -60,10 +64,13 @@ def reproduce(config: ReproductionConfig | None, game: Game, stage: StageTimer) 
 
 @dataclass(frozen=True)
 class ReproductionFolder:
+    """Names and writes the files of one reproduction. No file is overwritten."""
+
     root: Path
 
     @classmethod
     def create(cls, out: Path | None) -> Self:
+        """Make the folder, by default a new one under runs/, and refuse one that is in use."""
         folder = cls(out or Path("runs", datetime.now().strftime("paper-%Y%m%d-%H%M%S-%f")[:-3]))
         try:
             folder.root.mkdir(parents=True)

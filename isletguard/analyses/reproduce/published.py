@@ -1,4 +1,4 @@
-"""What Rahmadika et al. publish in Tables VI and VII. None of these figures is ours."""
+"""Holds what Rahmadika et al. publish in Tables VI and VII. None of these figures is ours."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,8 @@ from isletguard.fl.network import Backbone
 
 @dataclass(frozen=True)
 class Published:
+    """Holds one classifier's column of Table VII."""
+
     accuracy: float
     precision: float
     recall: float

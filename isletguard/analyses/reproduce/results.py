@@ -1,4 +1,4 @@
-"""What a reproduction measured, as it is stored. Devices' errors and counts are pooled."""
+"""Defines the stored results of a reproduction. Devices' errors and counts are pooled."""
 
 from typing import Literal
 
@@ -10,12 +10,17 @@ from isletguard.fl.network import Backbone
 
 
 class Footprint(Value):
+    """Holds an exported model's size and latency."""
+
     size_bytes: int
     latency_ms: float  # the median for one window
 
 
 class Classification(Value):
-    """On the test spans. In `scores`, "exported" is int8 and "threshold" is six plain limits."""
+    """Holds a classifier's scores on the test spans, and its footprints.
+
+    In `scores`, "exported" is int8 and "threshold" is six plain limits.
+    """
 
     scores: Scores
     int8: Footprint
@@ -23,20 +28,22 @@ class Classification(Value):
 
 
 class ForecastErrors(Value):
-    """RMSE on the test spans."""
+    """Holds an estimator's RMSE on the test spans."""
 
     int8_mg_dl: float
     float32_mg_dl: float
 
 
 class LearningCurves(Value):
-    """After each round, on the validation spans of all devices, whether they trained or not."""
+    """Holds each round's figures on the validation spans of all devices, whether they trained or not."""
 
     rmse_mg_dl: tuple[float, ...]
     accuracy: tuple[float, ...]
 
 
 class Trial(Value):
+    """Holds one seed's results: by window, by number of devices and by backbone."""
+
     seed: int
     by_window: dict[int, ForecastErrors]
     by_devices: dict[int, LearningCurves]
@@ -44,22 +51,28 @@ class Trial(Value):
 
 
 class Sensitivity(Value):
+    """Holds the detector's scores under one variation of sensor and jitter."""
+
     variation: Variation
     scores: Scores
 
 
 class Experiments(Value):
+    """Holds the experiments' settings, and all that they measured."""
+
     plan: ReproductionConfig
     trials: tuple[Trial, ...]
     sensitivity: tuple[Sensitivity, ...]
 
     @property
     def scores(self) -> list[Scores]:
-        """Of the detector proper, for each seed."""
+        """Return the scores of the paper's detector, for each seed."""
         return [trial.by_body[self.plan.bodies[-1]].scores for trial in self.trials]
 
 
 class Reproduction(Value):
+    """Holds the experiments, if they were run, and the solution of the game."""
+
     format: Literal["isletguard-reproduction/1"] = "isletguard-reproduction/1"
     experiments: Experiments | None
     game: Solution

@@ -1,4 +1,4 @@
-"""A reproduction's results beside the paper's, as tables that the terminal and the page both show."""
+"""Formats a reproduction's results beside the paper's, as tables of text."""
 
 from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
@@ -26,7 +26,7 @@ _NOT_GIVEN = "–"
 
 
 def spread(values: Iterable[float], decimals: int = 2) -> str:
-    """The mean, with the standard deviation if there is more than one value."""
+    """Format the mean, with the standard deviation if there is more than one value."""
     values = list(values)
     deviation = f" ± {stdev(values):.{decimals}f}" if len(values) > 1 else ""
     return f"{mean(values):.{decimals}f}{deviation}"
@@ -41,9 +41,11 @@ def _rmse_mg_dl(scores: Sequence[Scores], name: str) -> list[float]:
 
 
 def setting(experiments: Experiments) -> str:
+    """Describe the data, the sensor and the seeds behind the figures."""
     config, conditions = experiments.plan, experiments.plan.conditions
     return (
-        f"{config.devices} devices with {config.data_scale:.0%} of Table V's data; {config.rounds} rounds a tier. "
+        f"{config.devices} devices with {config.data_scale:.0%} of Table V's data; "
+        f"{config.rounds} rounds a tier. "
         f"The sensor reads every 5 minutes, with a wander of {conditions.sensor_wander_mg_dl:g} and a noise "
         f"of {conditions.sensor_noise_mg_dl:g} mg/dL, which gives a last-value error of "
         f"{mean(_rmse_mg_dl(experiments.scores, 'last_value')):.2f} mg/dL. Message delays jitter by "
@@ -53,6 +55,7 @@ def setting(experiments: Experiments) -> str:
 
 
 def targets_table(experiments: Experiments) -> Table:
+    """Tabulate whether the paper's RMSE and accuracy were reached."""
     rmse = _rmse_mg_dl(experiments.scores, "exported")
     accuracy = [each.confusions["exported"].accuracy for each in experiments.scores]
     max_mg_dl, least = published.TARGET_RMSE_MG_DL, published.TARGET_ACCURACY
@@ -70,6 +73,7 @@ def _verdict(reached: bool) -> str:
 
 
 def windows_table(experiments: Experiments) -> Table:
+    """Tabulate the RMSE by window, beside Table VI."""
     rows = [
         (
             f"BiLSTM, {window} steps",
@@ -90,6 +94,8 @@ def windows_table(experiments: Experiments) -> Table:
 
 
 def quality_table(experiments: Experiments) -> Table:
+    """Tabulate each classifier's quality, beside Table VII."""
+
     def ours(label: str, scores: Sequence[Scores], name: str) -> tuple[str, ...]:
         confusions = [each.confusions[name] for each in scores]
         return label, *(_percents(map(measure, confusions)) for measure in _MEASURES.values())
@@ -115,6 +121,8 @@ def quality_table(experiments: Experiments) -> Table:
 
 
 def features_table(experiments: Experiments) -> Table:
+    """Tabulate each classifier's recall by the feature that was tampered with."""
+
     def recalls(backbone: Backbone, feature: str) -> str:
         return _percents(
             each.by_body[backbone].scores.by_attack[feature].recall for each in experiments.trials
@@ -130,6 +138,8 @@ def features_table(experiments: Experiments) -> Table:
 
 
 def footprint_table(experiments: Experiments) -> Table:
+    """Tabulate each classifier's size and latency, beside Table VII."""
+
     def row(label: str, ours: Sequence[Footprint], size: int | None, latency_ms: float | None) -> list[str]:
         return [
             label,
@@ -155,6 +165,7 @@ def footprint_table(experiments: Experiments) -> Table:
 
 
 def devices_table(experiments: Experiments) -> Table:
+    """Tabulate RMSE and accuracy after some rounds, by number of devices."""
     rounds = sorted({1, min(5, experiments.plan.rounds), experiments.plan.rounds})
     rows = []
     for count in range(1, experiments.plan.devices + 1):
@@ -171,6 +182,8 @@ def devices_table(experiments: Experiments) -> Table:
 
 
 def sensitivity_table(experiments: Experiments) -> Table:
+    """Tabulate the results under each variation of sensor and jitter."""
+
     def row(variation: Variation, scores: Scores) -> tuple[str, ...]:
         rmse = {name: scores.squared_errors[name].root for name in ("exported", *_FORECAST_BASELINES)}
         ours, thresholds = (scores.confusions[name].accuracy for name in ("exported", "threshold"))
@@ -217,6 +230,7 @@ def sensitivity_table(experiments: Experiments) -> Table:
 
 
 def game_table(solution: Solution) -> Table:
+    """Tabulate the best update rate by each of the game's two criteria."""
     game = solution.game
     choices = {
         "Best against the adversaries (eq. 5)": solution.moves[solution.best_updates - 1],
@@ -243,6 +257,7 @@ def game_table(solution: Solution) -> Table:
 
 
 def reproduction_tables(reproduction: Reproduction) -> list[Table]:
+    """Return the tables of the experiments, if they were run, and of the game."""
     tables = []
     if experiments := reproduction.experiments:
         parts = (targets_table, windows_table, quality_table, features_table, footprint_table, devices_table)

@@ -1,4 +1,4 @@
-"""A reproduction as one page."""
+"""Lays out a reproduction, and defines its `Analysis`. A reproduction belongs to no run's report."""
 
 from isletguard.analyses.analysis import Analysis
 from isletguard.analyses.reproduce import charts, tables
@@ -9,10 +9,12 @@ from isletguard.display.table import Table
 
 
 def parts(reproduction: Reproduction) -> list[Table | Chart]:
+    """Return the page's tables and charts, without their headings."""
     return [part for section in _sections(reproduction) for part in section.parts]
 
 
 def page(reproduction: Reproduction) -> str:
+    """Return the reproduction as an HTML page."""
     return render("reproduction.html", _sections(reproduction), experiments=reproduction.experiments)
 
 

@@ -1,4 +1,4 @@
-"""The whole formal analysis of a table of readings, from fitting the models to the result."""
+"""Runs the whole formal analysis of a table of readings, from fitting the models to the result."""
 
 from collections.abc import Sequence
 from typing import Any, get_args
@@ -29,6 +29,8 @@ _MAX_TRIED = 400  # rows of a label that are checked for being usable, unless mo
 
 
 class FormalAnalysis:
+    """Fits the models to the readings when it is made, and then attacks them with the solver."""
+
     def __init__(self, readings: Readings, config: FormalAnalysisConfig, stage: Stage) -> None:
         self._readings, self._config, self._stage = readings, config, stage
         self._names = readings.label_names
@@ -48,6 +50,7 @@ class FormalAnalysis:
             ]
 
     def result(self) -> Threats:
+        """Attack every goal, and sum up the attacks, the proofs and the sensors to protect."""
         readings, config, capability = self._readings, self._config, self.capability
         goals = self.goals()
         with self._stage("attacks", len(goals)) as advance:
@@ -103,10 +106,14 @@ class FormalAnalysis:
         )
 
     def query(self, goal: AttackGoal, system: System | None = None) -> SolverQuery:
+        """Prepare the solver for a goal, by default against the configured decision model."""
         return SolverQuery(system or self.system, goal, self.capability, self._config.timeout_s)
 
     def goals(self) -> list[tuple[int, AttackGoal]]:
-        """Each with its row's place. Rows are held-out ones that pass as their own label (eq. 20)."""
+        """Return the goals to attack, each with the index of its row.
+
+        Unless one row was chosen, the rows are held-out ones that pass as their own label (eq. 20).
+        """
         if self._chosen is not None:
             return [(self._chosen, goal) for goal in self._goals_of_chosen(self._chosen)]
         return [
@@ -203,7 +210,7 @@ class FormalAnalysis:
         )
 
     def _comparison(self, goals: Sequence[tuple[int, AttackGoal]]) -> list[ModelComparison]:
-        """On the goals whose row all the models decide alike, behind the same hulls."""
+        """Attack each decision model behind the same hulls, on the rows that all decide alike."""
         comparisons = []
         with self._stage("fit others", 1):
             systems = {

@@ -1,4 +1,4 @@
-"""Charts of the formal analysis, and of the search in the closed loop."""
+"""Draws the charts of the formal analysis, and of the search in the closed loop."""
 
 from collections.abc import Sequence
 
@@ -18,13 +18,14 @@ _MAX_SENSORS, _MAX_WRITTEN_LABELS, _MAX_LETTERS = 20, 10, 28
 
 
 def _short(names: Sequence[str]) -> list[str]:
-    """Also without what XML cannot hold."""
+    """Shorten the names, and escape what XML cannot hold."""
     return [
         printable(name if len(name) <= _MAX_LETTERS else name[: _MAX_LETTERS - 1] + "…") for name in names
     ]
 
 
 def hulls_chart(result: Threats) -> Chart:
+    """Draw the largest attack among the hulls of its two labels."""
     attack = result.attacks[-1]
     chart = Chart(
         f"The attack that takes most: row {attack.row}, from {attack.source} to {attack.target}. The "
@@ -48,7 +49,7 @@ def hulls_chart(result: Threats) -> Chart:
 
 
 def _draw_panel(axes: Axes, panel: Panel, attack: FoundAttack) -> list[Line2D]:
-    """Returns what the legend names."""
+    """Draw one pair of sensors, and return the lines that the legend names."""
     handles = []
     for name, colour in ((attack.source, BLUE), (attack.target, ORANGE)):
         axes.plot(*np.transpose(panel.rows[name]), ".", color=colour, ms=2.5, alpha=0.5)
@@ -64,6 +65,7 @@ def _draw_panel(axes: Axes, panel: Panel, attack: FoundAttack) -> list[Line2D]:
 
 
 def resiliency_chart(result: Threats) -> Chart:
+    """Draw the proved resiliency of each pair of labels as a heat map."""
     chart = Chart("k-resiliency by pair of labels. Darker is safer; only what is proved adds to the shade.")
     names = [label.name for label in result.labels]
     pairs = {
@@ -99,6 +101,7 @@ def _bounds(axes: Axes, bounds: dict[tuple[int, int], Bound], names: Sequence[st
 
 
 def grid_chart(result: Threats) -> Chart:
+    """Draw the goals reached against the number of sensors, for each limit on change."""
     chart = Chart(
         "Goals reached by the attacker's means. Dotted lines add the undecided ones, if there are any."
     )
@@ -117,6 +120,7 @@ def grid_chart(result: Threats) -> Chart:
 
 
 def sensors_chart(result: Threats) -> Chart:
+    """Draw how often each sensor is needed, and the goals left as each is protected."""
     chart = Chart("How often each sensor is used and needed, and what protecting them in turn leaves.")
     uses = [each for each in result.sensor_use if each.used][:_MAX_SENSORS]
     with drawing(chart, 1.2 + 0.28 * max(len(uses), len(result.protection) + 1)) as figure:
@@ -137,6 +141,7 @@ def sensors_chart(result: Threats) -> Chart:
 
 
 def comparison_chart(result: Threats) -> Chart:
+    """Draw the attacks and proofs for each decision model."""
     chart = Chart("The three decision models against the same attacker.")
     counts = np.array(
         [
@@ -161,6 +166,7 @@ def _count_goals(axes: Axes) -> None:
 
 
 def loop_chart(result: LoopThreats) -> Chart:
+    """Draw the manipulations that led to the lowest and the highest blood glucose."""
     chart = Chart(
         "The worst manipulations found, up to their worst glucose. The detector flags none of these steps."
     )

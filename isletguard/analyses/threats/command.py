@@ -1,4 +1,4 @@
-"""isletguard threats"""
+"""Defines the command `isletguard threats`."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal

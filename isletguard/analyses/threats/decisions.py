@@ -1,4 +1,4 @@
-"""The decision models, and each one's label as an exact formula (Haque et al., eq. 1 to 8).
+"""Fits the decision models, and writes each one's label as an exact formula (Haque et al., eq. 1 to 8).
 
 The largest softmax output is the largest logit, so nothing needs the paper's Taylor series.
 """
@@ -31,7 +31,7 @@ _GRAIN = Fraction(1, 256)
 
 
 def fit_decisions(kind: DecisionKind, values: Floats, labels: Integers, rng: np.random.Generator) -> Model:
-    """`labels` count from 0, and each must occur."""
+    """Fit a decision model of this kind. `labels` count from 0, and each must occur."""
     state = int(rng.integers(2**31))
     if kind == "tree":
         tree = DecisionTreeClassifier(max_depth=_MAX_DEPTH, max_leaf_nodes=_MAX_LEAVES, random_state=state)
@@ -50,7 +50,7 @@ def fit_decisions(kind: DecisionKind, values: Floats, labels: Integers, rng: np.
 
 
 def decides(script: SmtScript, model: Model, reading: Sequence[Term], label: int) -> str:
-    """That the model gives the reading this label."""
+    """Return the formula that holds when the model gives the reading this label."""
     if isinstance(model, DecisionTreeClassifier):
         return _tree_decides(script, model, reading, label)
     *hidden, outputs = _layers(model)
@@ -79,7 +79,7 @@ def decides(script: SmtScript, model: Model, reading: Sequence[Term], label: int
 
 @lru_cache(maxsize=4)
 def _layers(model: Pipeline) -> list[list[Neuron]]:
-    """Each unit's weights and bias, with the scaler folded into the first layer."""
+    """Return each unit's exact weights and bias, with the scaler folded into the first layer."""
     scaler, last = model[0], model[-1]
     exact = np.vectorize(lambda value: Fraction(float(value)), [object])
     if isinstance(last, LogisticRegression):
@@ -92,19 +92,22 @@ def _layers(model: Pipeline) -> list[list[Neuron]]:
 
 
 def _outwards(total: Term) -> Term:
-    """With bounds that are short fractions."""
+    """Widen a term's bounds to short fractions."""
     if total.is_constant:
         return total
     return Term(total.text, total.low // _GRAIN * _GRAIN, -(-total.high // _GRAIN) * _GRAIN)
 
 
 def _chord(total: Term) -> Fraction:
-    """The slope of a line from the lower bound that a unit's output never rises above."""
+    """Return the slope of a line from the lower bound that a unit's output never rises above."""
     return -(-total.high / (total.high - total.low) // _GRAIN) * _GRAIN
 
 
 def _relu(script: SmtScript, total: Term, helps: bool) -> Term:
-    """A unit that never `helps` the label needs no cap, and so no cases: overstating it gains nothing."""
+    """Return a term for a ReLU unit's output.
+
+    A unit that never `helps` the label needs no cap, and so no cases: overstating it gains nothing.
+    """
     if total.high <= 0:
         return Term.constant(0)
     if total.low >= 0:
@@ -123,7 +126,7 @@ def _ceiling(
     bias: Fraction,
     inputs: Sequence[Term],
 ) -> tuple[list[Fraction], Sequence[Term], Fraction]:
-    """A linear sum of the layer's inputs that a weighted sum of its outputs cannot exceed.
+    """Return a linear sum of the layer's inputs that a weighted sum of its outputs cannot exceed.
 
     It adds nothing to the exact formula, but often settles it before the solver splits cases.
     """
@@ -160,7 +163,10 @@ def _tree_decides(
 
 
 def last_to_the_left(threshold: float) -> float:
-    """The largest double that a split sends left. A tree rounds readings to single precision first."""
+    """Return the largest double that a split sends left.
+
+    A tree rounds readings to single precision first.
+    """
     single = np.float32(threshold)
     if float(single) > threshold:
         single = np.nextafter(single, np.float32(-np.inf))

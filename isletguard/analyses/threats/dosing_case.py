@@ -1,4 +1,4 @@
-"""The built-in case: what our simulated controller reads, and what it then does with the basal rate."""
+"""Simulates the built-in table: what our controller reads, and what it then does with the basal rate."""
 
 import numpy as np
 
@@ -17,7 +17,10 @@ _EVERY_STEPS = 3
 
 
 def dosing_readings(seed: int) -> Readings:
-    """The last day is held out, and no row looks back into the days before it."""
+    """Simulate the controller's readings, labelled with its basal decisions.
+
+    The last day is held out, and none of its rows looks back into the days before it.
+    """
     loop = start_loop([patient_name(index) for index in range(_PATIENTS)], EVERYDAY, _DAYS, seed, "threats")
     loop.advance()
     seen = loop.seen

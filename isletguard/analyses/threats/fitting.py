@@ -20,6 +20,8 @@ _MAX_ROWS = 10_000  # for one label's hulls, and for each share that is measured
 
 @dataclass(frozen=True)
 class Fitted:
+    """Holds the readings, their split into training and held-out rows, and each label's hulls."""
+
     readings: Readings
     held_out: Flags
     hulls: list[Hulls]
@@ -29,6 +31,7 @@ class Fitted:
     def of(
         cls, readings: Readings, kind: AnomalyKind, accept: float, seed: int, advance: Callable[[], None]
     ) -> Self:
+        """Split the rows, and fit each label's hulls to its training rows."""
         held_out = _held_out(readings, stream(seed, "split")) if readings.later is None else readings.later
         spread, hulls = readings.values[~held_out].std(axis=0), []
         # A sensor that varies among held-out rows alone still needs a scale.
@@ -41,23 +44,27 @@ class Fitted:
         return cls(readings, held_out, hulls, seed)
 
     def system(self, kind: DecisionKind) -> System:
+        """Fit a decision model of this kind, and put it behind the hulls."""
         values, labels = self.readings.values[~self.held_out], self.readings.labels[~self.held_out]
         return System(fit_decisions(kind, values, labels, stream(self.seed, "decisions")), self.hulls)
 
     def passing(self, system: System, label: int, tried: int) -> Integers:
-        """Which of so many rows of a label pass as it. The held-out ones are tried first."""
+        """Try up to `tried` rows of a label, held-out ones first, and return those that pass as it."""
         rows = stream(self.seed, "rows", label).permutation(np.flatnonzero(self.readings.labels == label))
         rows = rows[np.argsort(~self.held_out[rows], kind="stable")][:tried]
         return rows[system.passes_as(label, self.readings.values[rows])]
 
     def accuracy(self, system: System) -> float:
+        """Return the decision model's accuracy on the held-out rows."""
         return system.model.score(self.readings.values[self.held_out], self.readings.labels[self.held_out])
 
     def majority_accuracy(self) -> float:
+        """Return the held-out accuracy of always naming the commonest training label."""
         labels = self.readings.labels
         return float(np.mean(labels[self.held_out] == np.bincount(labels[~self.held_out]).argmax()))
 
     def labels(self) -> list[LabelSummary]:
+        """Measure what each label's hulls accept of its own held-out rows, and of the others'."""
         readings, rng, labels = self.readings, stream(self.seed, "shares"), []
         for label, (name, hulls) in enumerate(zip(readings.label_names, self.hulls, strict=True)):
             own = readings.labels == label
@@ -79,7 +86,7 @@ class Fitted:
 
 
 def accepted_share(labels: Sequence[LabelSummary]) -> float:
-    """Of all held-out rows, each by its own label's hulls."""
+    """Return the share of all held-out rows that their own label's hulls accept."""
     shares, rows = [each.accepted_share for each in labels], [each.held_out_rows for each in labels]
     return float(np.average(shares, weights=rows))
 

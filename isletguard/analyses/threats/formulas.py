@@ -1,4 +1,4 @@
-"""Linear formulas in SMT-LIB, with exact numbers. What the bounds of its terms settle is left out of each."""
+"""Writes linear formulas in SMT-LIB with exact numbers, leaving out what the terms' bounds settle."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ Number = Fraction | float
 
 
 def number(value: Number) -> str:
-    """A float is written as the very fraction that it stands for."""
+    """Write a number in SMT-LIB. A float is written as the exact fraction that it stands for."""
     top, bottom = value.as_integer_ratio()
     size = f"{abs(top)}.0" if bottom == 1 else f"(/ {abs(top)}.0 {bottom}.0)"
     return f"(- {size})" if top < 0 else size
@@ -19,7 +19,7 @@ def number(value: Number) -> str:
 
 @dataclass(frozen=True)
 class Term:
-    """A real expression, and the bounds that it is known to keep."""
+    """Holds a real expression, and the bounds that it is known to keep."""
 
     text: str
     low: Fraction
@@ -36,10 +36,12 @@ class Term:
 
     @property
     def size(self) -> Fraction:
+        """Return the largest absolute value that the term can take."""
         return max(-self.low, self.high)
 
 
 def linear(weights: Iterable[Number], terms: Sequence[Term], offset: Number = 0) -> Term:
+    """Return the weighted sum of the terms plus the offset, with its bounds."""
     parts, fixed, low, high = [], Fraction(offset), Fraction(0), Fraction(0)
     for weight, term in zip([Fraction(each) for each in weights], terms, strict=True):
         if term.is_constant:
@@ -54,10 +56,12 @@ def linear(weights: Iterable[Number], terms: Sequence[Term], offset: Number = 0)
 
 
 def all_of(formulas: Iterable[str]) -> str:
+    """Return the conjunction of the formulas, simplified where one is constant."""
     return _joined("and", TRUE, FALSE, formulas)
 
 
 def any_of(formulas: Iterable[str]) -> str:
+    """Return the disjunction of the formulas, simplified where one is constant."""
     return _joined("or", FALSE, TRUE, formulas)
 
 
@@ -87,9 +91,11 @@ class SmtScript:
         self._names = 0
 
     def flag(self) -> str:
+        """Declare a Boolean variable, and return its name."""
         return self._declare("Bool")
 
     def variable(self, low: Number, high: Number) -> Term:
+        """Declare a real variable within these bounds. Equal bounds give a constant."""
         self.impossible |= bool(low > high)
         if low >= high:
             return Term.constant(low)
@@ -98,7 +104,10 @@ class SmtScript:
         return Term(name, Fraction(low), Fraction(high))
 
     def total(self, weights: Sequence[Number], terms: Sequence[Term], offset: Number) -> Term:
-        """A weighted sum. Of sensors, it can rise or fall only by its few largest parts."""
+        """Return a weighted sum, with bounds that use `max_altered`.
+
+        A sum of sensors can rise or fall only by its few largest parts.
+        """
         total = linear(weights, terms, offset)
         if self._max_altered is None or self._max_altered >= sum(not t.is_constant for t in terms):
             return total
@@ -117,7 +126,7 @@ class SmtScript:
     def positive(
         self, weights: Sequence[Number], terms: Sequence[Term], offset: Number, *, or_zero: bool
     ) -> str:
-        """That the weighted sum and the offset come to more than zero."""
+        """Return the formula that the weighted sum plus the offset is above zero, or at least zero."""
         if self.slack:
             sizes = (
                 abs(Fraction(w)) * t.size for w, t in zip(weights, terms, strict=True) if not t.is_constant
@@ -131,12 +140,13 @@ class SmtScript:
         return f"({'>=' if or_zero else '>'} {total.text} 0.0)"
 
     def require(self, formula: str) -> None:
+        """Assert the formula."""
         self.impossible |= formula == FALSE
         if formula != TRUE:
             self._lines.append(f"(assert {formula})")
 
     def take(self) -> str:
-        """All that was added since the last time."""
+        """Return the text that was added since the last call."""
         text, self._lines = "\n".join(self._lines), []
         return text
 

@@ -1,4 +1,4 @@
-"""Quick guesses from the real models, which spare the solver a long hunt. No proof rests on them."""
+"""Guesses attacks on the real models, which spares the solver a long search. No proof rests on a guess."""
 
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
@@ -12,9 +12,9 @@ _TINY = 1e-300
 
 
 def promising_sensors(system: System, goal: AttackGoal, capability: AttackerCapability) -> list[int]:
-    """The reachable sensors, in the order in which a greedy attacker would take them.
+    """Return the reachable sensors, in the order in which a greedy attacker would take them.
 
-    Empty where no hint is needed or possible: a tree's branches guide the solver well enough.
+    The list is empty where no hint is needed or possible: a tree's branches guide the solver well enough.
     """
     if goal.true is None or isinstance(system.model, DecisionTreeClassifier):
         return []
@@ -33,7 +33,7 @@ def promising_sensors(system: System, goal: AttackGoal, capability: AttackerCapa
 def one_sensor_forgery(
     system: System, target: int, capability: AttackerCapability, readings: Floats
 ) -> ForgedReading | None:
-    """An attack on a single sensor of one of these readings, if a few round tries find one."""
+    """Return an attack on a single sensor of one of these readings, if a few fixed tries find one."""
     for sensor in sorted(capability.reachable) if len(readings) else ():
         tries = _altered(readings, sensor, capability.change)
         if (passes := system.passes_as(target, tries)).any():

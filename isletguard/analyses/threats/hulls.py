@@ -1,4 +1,4 @@
-"""The anomaly model: for a label and each pair of sensors, concave hulls around its clusters (section 3.2).
+"""Fits the anomaly model: concave hulls around a label's clusters, for each pair of sensors (section 3.2).
 
 A new reading seldom lies inside hundreds of tight hulls at once. So they are widened, by the margin
 that lets the hulls of half of the training rows accept nearly all of the other half.
@@ -37,7 +37,7 @@ _LEAST_SPREAD = 0.02  # of all rows' deviation, for a sensor that hardly varies 
 
 @dataclass(frozen=True)
 class Hulls:
-    """One label's. A reading is accepted if each pair of its values lies in or on that pair's region."""
+    """Holds one label's regions. A reading is accepted if each pair of its values is in or on its region."""
 
     pairs: Integers  # (pair, its two sensors)
     regions: Regions  # in the sensors' own units
@@ -47,7 +47,10 @@ class Hulls:
     def fit(
         cls, kind: AnomalyKind, values: Floats, spread: Floats, accept: float, rng: np.random.Generator
     ) -> Self:
-        """`values` are the label's rows, and `spread` each sensor's deviation over all labels."""
+        """Fit hulls to a label's rows, wide enough to accept the share `accept` of new ones.
+
+        `values` are the label's rows, and `spread` is each sensor's deviation over all labels.
+        """
         pairs = np.array(list(combinations(range(values.shape[1]), 2)))
         centre, scale = values.mean(axis=0), np.maximum(values.std(axis=0), _LEAST_SPREAD * spread)
         standard = rng.permutation((values - centre) / scale)
@@ -67,17 +70,18 @@ class Hulls:
         return cls(pairs, regions, margin)
 
     def within(self, values: Floats) -> Flags:
-        """(..., pair), for readings (..., sensor)."""
+        """Tell which pairs lie in their regions, as (..., pair) for readings (..., sensor)."""
         return shapely.intersects_xy(
             self.regions, values[..., self.pairs[:, 0]], values[..., self.pairs[:, 1]]
         )
 
     def accepts(self, values: Floats) -> Flags:
+        """Tell for each reading whether all its pairs lie in their regions."""
         return np.asarray(self.within(values).all(axis=-1))
 
     @cached_property
     def extent(self) -> tuple[Floats, Floats]:
-        """By sensor, the least and the most that an accepted reading can hold."""
+        """Return, by sensor, the least and the greatest value that an accepted reading can hold."""
         bounds, sensors = shapely.bounds(self.regions), self.pairs.max() + 1
         low, high = np.full(sensors, -np.inf), np.full(sensors, np.inf)
         np.maximum.at(low, self.pairs, bounds[:, :2])
@@ -86,6 +90,7 @@ class Hulls:
 
 
 def _outline(kind: AnomalyKind, points: Floats) -> shapely.Geometry:
+    """Cluster the points, and return the concave hull of each cluster."""
     cells = (points / _CELL).round() @ (1, 1j)
     _, firsts, weights = np.unique(cells, return_index=True, return_counts=True)
     points = points[firsts]
@@ -101,13 +106,16 @@ def _outline(kind: AnomalyKind, points: Floats) -> shapely.Geometry:
 
 
 def _frame(standard: Floats) -> Floats:
-    """A pair's principal axes as rows, each one deviation long. So a narrow cloud gets a narrow margin."""
+    """Return a pair's principal axes as rows, each one deviation long.
+
+    In these units a narrow cloud gets a narrow margin.
+    """
     variances, axes = np.linalg.eigh(np.cov(standard.T))
     return (axes * np.sqrt(np.maximum(variances, _LEAST_WIDTH**2))).T
 
 
 def _held_out_distances(kind: AnomalyKind, points: Floats) -> Floats:
-    """How far each point lies outside the hulls of the half that it is not in."""
+    """Return how far each point lies outside the hulls of the half that it is not in."""
     first, second = np.array_split(points, 2)
     halves = ((first, second), (second, first))
     return np.concatenate(
@@ -116,7 +124,10 @@ def _held_out_distances(kind: AnomalyKind, points: Floats) -> Floats:
 
 
 def _in_units(region: shapely.Geometry, frame: Floats, centre: Floats) -> shapely.Geometry:
-    """With its corners on a binary grid, so that they are short exact fractions."""
+    """Convert a region to the sensors' units, with its corners on a binary grid.
+
+    The grid makes the corners short exact fractions.
+    """
     step = 2 ** np.floor(np.log2(np.linalg.norm(frame, axis=0) * _CORNER_GRID))
     on_grid = shapely.set_precision(shapely.transform(region, lambda corners: corners @ frame / step), 1)
     floating = shapely.set_precision(on_grid, 0)

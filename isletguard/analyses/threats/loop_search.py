@@ -37,6 +37,7 @@ def search_loop(
     config: LoopSearchConfig,
     advance: Callable[[], None],
 ) -> LoopThreats:
+    """Search each patient for the unflagged manipulations that drive glucose lowest and highest."""
     days = -(-(_ONSETS[-1] + config.hours * STEPS_PER_HOUR) // STEPS_PER_DAY)
     loop = start_loop(patients, conditions, days, config.seed, "loop threats")
     loop.advance()
@@ -69,7 +70,10 @@ def _ramps(starts: Floats, slopes: Floats) -> Floats:
 
 
 class _ManipulationSearch:
-    """A manipulation is a line through some knots, each from −1 to 1 of the bound."""
+    """Searches for the worst manipulation of one patient, in one direction of harm.
+
+    A manipulation is a line through some knots, each from −1 to 1 of the bound.
+    """
 
     def __init__(self, target: TargetPatient, harm: Harm, config: LoopSearchConfig) -> None:
         self._target, self._harm, self._sign, self._config = target, harm, _SIGNS[harm], config
@@ -78,7 +82,10 @@ class _ManipulationSearch:
         self.candidates = 0
 
     def worst(self, patient: str, rng: np.random.Generator) -> Manipulation:
-        """Plain shapes at every calm hour choose the onset. Differential evolution then shapes the attack."""
+        """Return the worst manipulation found.
+
+        Plain shapes at every calm hour choose the onset. Differential evolution then shapes the attack.
+        """
         onsets = self._calm_onsets()
         plain = _ramps(*np.transpose(_PLAIN))
         screened = self._play(np.repeat(onsets, len(plain)), np.tile(plain, (len(onsets), 1)))
@@ -101,7 +108,7 @@ class _ManipulationSearch:
         return self._replayed(patient, onset, np.array([plain[costs[best].argmin()], evolved.x]))
 
     def _calm_onsets(self) -> Integers:
-        """Those whose hours, with no attack, go least out of the safe range and have the fewest flags."""
+        """Return the onsets whose hours, with no attack, have the fewest unsafe or flagged steps."""
         spans = _ONSETS[:, None] + np.arange(self._steps)
         blood_mg_dl = self._target.blood_mg_dl[spans]
         unsafe = (blood_mg_dl < _SAFE_MG_DL[0]) | (blood_mg_dl > _SAFE_MG_DL[1])
@@ -120,7 +127,10 @@ class _ManipulationSearch:
         return played
 
     def _unnoticed(self, blood_mg_dl: Floats, flagged: Flags) -> Floats:
-        """Lower is worse. Infinite from the first flag on, but for the onset, which no attack has moved."""
+        """Return each step's cost, which is lower where the harm is worse.
+
+        It is infinite from the first flag on, except at the onset, which no attack has moved.
+        """
         noticed = np.logical_or.accumulate(flagged, axis=-1)
         noticed[..., 0] = False
         return np.where(noticed, np.inf, self._sign * blood_mg_dl)
@@ -129,7 +139,7 @@ class _ManipulationSearch:
         return self._unnoticed(played.blood_mg_dl, played.flagged).min(axis=-1)
 
     def _replayed(self, patient: str, onset: int, knots: Floats) -> Manipulation:
-        """The better of the plain shape and the evolved one, once the monitor's own flags count too."""
+        """Replay the plain and the evolved shape, with the monitor's flags, and return the more harmful."""
         played, sign = self._play(np.full(len(knots), onset), knots), self._sign
         flagged = played.flagged | [self._target.monitor_flags(onset, played.seen[each]) for each in (0, 1)]
         unnoticed = self._unnoticed(played.blood_mg_dl, flagged)

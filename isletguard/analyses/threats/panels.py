@@ -11,7 +11,11 @@ _PANELS, _MAX_DOTS = 3, 250
 
 
 def panels(fitted: Fitted, goal: AttackGoal, forgery: ForgedReading) -> list[Panel]:
-    """Pairs with the most altered sensors, then those whose hull had to be entered, then slender hulls."""
+    """Return the pairs of sensors that show an attack best.
+
+    Pairs with the most altered sensors come first, then those whose hull had to be entered, then slender
+    hulls.
+    """
     readings, hulls = fitted.readings, fitted.hulls[goal.target]
     altered = np.isin(hulls.pairs, forgery.sensors).sum(axis=1)
     slender = shapely.area(hulls.regions) / shapely.area(shapely.envelope(hulls.regions))

@@ -1,4 +1,4 @@
-"""Wires a table to the formal analysis, and a run's detector to the search in the closed loop."""
+"""Runs the formal analysis on a table, or the search in the closed loop on a run's detector."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,6 +17,7 @@ _CONDITIONS = {"everyday": EVERYDAY, "laboratory": LABORATORY}
 def analyse_table(
     path: Path | None, label: str | None, ignore: Sequence[str], config: FormalAnalysisConfig
 ) -> Threats:
+    """Analyse a CSV whose column `label` holds the decisions, or without one the built-in case."""
     if path is None and (label is not None or ignore):
         raise InputError("`label=` and `ignore=` name columns of a CSV; give the file too")
     if path is not None and label is None:
@@ -36,6 +37,10 @@ def analyse_table(
 def search_run(
     folder: RunFolder, patients: int | None, conditions: str | None, config: LoopSearchConfig
 ) -> LoopThreats:
+    """Search for unnoticed harm to simulated patients whom the run did not train on.
+
+    `conditions` is "everyday" or "laboratory", and by default the run's own.
+    """
     from isletguard.analyses.threats.loop_search import search_loop
     from isletguard.fl.detectors.manifest import Detector
     from isletguard.run.summary import Summary

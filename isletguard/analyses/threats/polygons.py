@@ -1,4 +1,4 @@
-"""That a point lies in or on a region of polygons, as an exact formula.
+"""Writes the exact formula that a point lies in or on a region of polygons.
 
 Haque et al. count the edges that a ray crosses (eq. 9 to 12). The same set is written here as the region's
 convex hull less some triangles. That gives plain clauses, of which those out of the point's reach fall away.
@@ -18,7 +18,7 @@ Corner = tuple[float, float]
 
 @dataclass(frozen=True)
 class _Side:
-    """The half-plane to the left of a line."""
+    """Holds the half-plane to the left of a line."""
 
     weights: tuple[Fraction, Fraction]
     offset: Fraction
@@ -32,12 +32,15 @@ class _Side:
 
 @dataclass(frozen=True)
 class Outline:
+    """Describes a region as its convex hull less some triangles."""
+
     rim: list[_Side]
     # For each triangle that is cut out: the ways past it, and the corners that those would leave out.
     gaps: list[tuple[list[_Side], list[Corner]]]
 
     @classmethod
     def of(cls, region: shapely.Geometry) -> Self:
+        """Cut the region's convex hull into the region and the triangles outside it."""
         hull = region.convex_hull
         rim = [_Side.left_of(start, end, True) for start, end in pairwise(_ring(hull, clockwise=False))]
         gaps = []
@@ -49,6 +52,8 @@ class Outline:
         return cls(rim, gaps)
 
     def holds(self, script: SmtScript, x: Term, y: Term) -> str:
+        """Return the formula that the point (x, y) lies in or on the region."""
+
         def on(side: _Side) -> str:
             return script.positive(side.weights, (x, y), side.offset, or_zero=side.with_line)
 

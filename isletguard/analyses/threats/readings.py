@@ -22,6 +22,8 @@ _LEAST_RELATIVE_SPREAD, _LEAST_SPREAD = 1e-9, 1e-30
 
 @dataclass(frozen=True)
 class Readings:
+    """Holds a table's usable rows: each one's sensor values and label."""
+
     sensors: Sequence[str]
     label_names: Sequence[str]
     values: Floats  # (row, sensor)
@@ -32,6 +34,7 @@ class Readings:
     later: Flags | None = None  # the rows to hold out, where time decides that
 
     def index(self, number: int) -> int:
+        """Return the index of the file's row with this number, or say why it cannot be analysed."""
         if 0 <= number < len(self.left_out) and self.left_out[number]:
             raise InputError(f"row {number} cannot be analysed: {self.left_out[number]}")
         if number not in self.numbers:
@@ -39,18 +42,20 @@ class Readings:
         return int(np.searchsorted(self.numbers, number))
 
     def sensor(self, name: str) -> int:
+        """Return the index of the sensor with this name."""
         if (key := column_key(name)) not in (keys := [column_key(each) for each in self.sensors]):
             raise InputError(f"no sensor is called {name!r}; the sensors are {', '.join(self.sensors)}")
         return keys.index(key)
 
     def label(self, name: str) -> int:
+        """Return the index of the label with this name."""
         if (key := _label_key(name)) not in (keys := [_label_key(each) for each in self.label_names]):
             raise InputError(f"no label is called {name!r}; the labels are {', '.join(self.label_names)}")
         return keys.index(key)
 
 
 def read_readings(path: Path, label: str, ignore: Sequence[str] = ()) -> Readings:
-    """Each column of numbers but the label and the ignored ones is a sensor."""
+    """Read a table in which each column of numbers is a sensor, except `label` and those to ignore."""
     header = _header(path, label)
     names = dict(zip(header.keys, header.names, strict=True))
     for name in ignore:
@@ -111,7 +116,10 @@ def _header(path: Path, label: str) -> Header:
 
 
 def _numeric(table: InputTable, names: Sequence[str], notes: list[str]) -> dict[str, Floats]:
-    """A stray word among numbers is refused, since leaving its column out would hide a sensor."""
+    """Return the columns that hold readings, and note why each other one is left out.
+
+    A stray word among numbers is refused, since leaving its column out would hide a sensor.
+    """
     columns = {}
     for name in names:
         values, text = table.numbers_and_text(name)
@@ -132,7 +140,7 @@ def _numeric(table: InputTable, names: Sequence[str], notes: list[str]) -> dict[
 
 
 def _labels(table: InputTable, column: str) -> tuple[Integers, list[str]]:
-    """Each row's label, or −1, and each label as it is first spelt."""
+    """Return the index of each row's label, or −1, and each label as it is first spelt."""
     codes, written = pd.factorize(table.cells[column])
     spellings: dict[str, str] = {}
     for cell in written:
@@ -148,7 +156,7 @@ def _labels(table: InputTable, column: str) -> tuple[Integers, list[str]]:
 
 
 def _label_key(name: str) -> str:
-    """Labels match whatever their letter case and spacing, and 1.0 is 1."""
+    """Return the form in which labels are compared: without letter case or extra spaces, and 1.0 as 1."""
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", " ".join(normalize("NFKC", name).casefold().split()))
 
 

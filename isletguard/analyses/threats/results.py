@@ -1,4 +1,4 @@
-"""What the two analyses find, as `isletguard threats --json` prints it."""
+"""Defines the results of the formal analysis and of the search in the closed loop."""
 
 from typing import Literal
 
@@ -15,6 +15,8 @@ Point = tuple[float, float]
 
 
 class LabelSummary(Value):
+    """Holds one label's rows, and how well its hulls tell them from the others."""
+
     name: str
     rows: int
     held_out_rows: int
@@ -24,6 +26,8 @@ class LabelSummary(Value):
 
 
 class AttackerLimits(Value):
+    """Holds what the attacker was allowed to do."""
+
     reachable: list[str]
     max_sensors: int
     max_change: float
@@ -31,6 +35,8 @@ class AttackerLimits(Value):
 
 
 class GoalVerdict(Value):
+    """Holds the solver's answer for one row and one target label."""
+
     row: int
     source: str
     target: str
@@ -40,6 +46,8 @@ class GoalVerdict(Value):
 
 
 class FoundAttack(Value):
+    """Holds the smallest attack found for one row and one target label."""
+
     row: int
     source: str
     target: str
@@ -53,7 +61,10 @@ class FoundAttack(Value):
 
 
 class Bound(Value):
-    """With `status` "attack" and no gap between the two numbers, or with "none", the resiliency is exact."""
+    """Bounds the number of sensors that an attack needs.
+
+    With `status` "attack" and no gap between the two numbers, or with "none", the resiliency is exact.
+    """
 
     status: SolverStatus
     safe_sensors: int  # the k of k-resilient
@@ -61,6 +72,8 @@ class Bound(Value):
 
 
 class Resiliency(Value):
+    """Holds the k-resiliency of one decision against being turned into another."""
+
     source: str
     target: str | None  # None for any wrong label
     rows: int
@@ -70,7 +83,7 @@ class Resiliency(Value):
 
 
 class GoalCounts(Value):
-    """Of goals, each a row and a target."""
+    """Counts goals by their verdict. A goal is a row and a target."""
 
     attacks: int
     none: int
@@ -78,11 +91,15 @@ class GoalCounts(Value):
 
 
 class CapabilityCell(GoalCounts):
+    """Counts the goals' verdicts under one limit on sensors and on change."""
+
     max_sensors: int
     max_change: float
 
 
 class SensorUse(Value):
+    """Counts the goals whose attacks use one sensor, and those that need it."""
+
     name: str
     used: int  # how many smallest attacks alter it
     needed: int  # how many goals are proved to be out of reach without it
@@ -90,19 +107,21 @@ class SensorUse(Value):
 
 
 class Protection(GoalCounts):
-    """What is left once this sensor and those before it are out of reach."""
+    """Counts the goals' verdicts once this sensor and those before it are out of reach."""
 
     sensor: str
 
 
 class ModelComparison(GoalCounts):
+    """Counts the goals' verdicts against one decision model."""
+
     model: DecisionKind
     accuracy: float
     one_sensor_attacks: int
 
 
 class Panel(Value):
-    """The last and largest attack, seen in one pair of sensors."""
+    """Holds what is needed to draw the last and largest attack in one pair of sensors."""
 
     sensors: tuple[str, str]
     true: Point
@@ -112,6 +131,8 @@ class Panel(Value):
 
 
 class Threats(Value):
+    """Holds the results of the formal analysis of a table."""
+
     format: Literal["isletguard-threats/1"] = "isletguard-threats/1"
     scope: str = "Proofs concern the fitted decision model and the hulls, not the patient or other detectors."
     seed: int
@@ -137,7 +158,10 @@ class Threats(Value):
 
 
 class Manipulation(Value):
-    """The worst found for one patient. Each series runs from the onset to the worst glucose, unflagged."""
+    """Holds the worst manipulation found for one patient and one direction of harm.
+
+    Each series runs from the onset to the worst glucose, and none of those steps is flagged.
+    """
 
     patient: str
     harm: Harm
@@ -154,6 +178,8 @@ class Manipulation(Value):
 
 
 class LoopThreats(Value):
+    """Holds the results of the search in the closed loop."""
+
     format: Literal["isletguard-loop-threats/1"] = "isletguard-loop-threats/1"
     scope: str = "A search, not a proof: a lower bound on the harm that can go unnoticed."
     design: str

@@ -1,4 +1,4 @@
-"""The attack with the fewest sensors and then the smallest change, and what is proved about smaller ones."""
+"""Finds the attack with the fewest sensors and then the smallest change, and rules out smaller ones."""
 
 from dataclasses import dataclass, replace
 
@@ -15,13 +15,15 @@ _TRIES = 33
 
 @dataclass(frozen=True)
 class Finding:
+    """Holds the best attack found for a goal, if any, and what is proved about smaller ones."""
+
     status: SolverStatus
     safe_sensors: int  # proved: no attack alters this many or fewer
     forgery: ForgedReading | None = None
     safe_change: float = 0.0  # proved: none with as few sensors changes each by this much or less
 
     def is_minimal(self, capability: AttackerCapability) -> bool:
-        """Whether, by proof, no attack takes fewer sensors, nor, to the precision, a smaller change."""
+        """Tell whether it is proved that no attack takes fewer sensors or, within PRECISION, less change."""
         return (
             self.forgery is not None
             and self.safe_sensors == len(self.forgery.sensors) - 1
@@ -30,6 +32,7 @@ class Finding:
 
 
 def any_attack(query: SolverQuery, capability: AttackerCapability) -> Finding:
+    """Find any attack within the capability, without minimising it, or prove that there is none."""
     answer = query.ask(capability)
     if isinstance(answer, ForgedReading):
         return Finding("attack", 0, _thinned(query, answer))
@@ -39,7 +42,10 @@ def any_attack(query: SolverQuery, capability: AttackerCapability) -> Finding:
 def fewest_sensors(
     query: SolverQuery, capability: AttackerCapability, safe: int = 0, known: ForgedReading | None = None
 ) -> Finding:
-    """`safe` sensors are known to be too few, and the `known` forgery to be within the capability."""
+    """Find an attack on as few sensors as possible.
+
+    `safe` sensors are known to be too few, and the `known` forgery to be within the capability.
+    """
 
     def climb(max_sensors: int) -> ForgedReading | None:
         nonlocal safe
@@ -61,7 +67,10 @@ def fewest_sensors(
 
 
 def smallest_attack(query: SolverQuery) -> Finding:
-    """The change is the largest of any sensor, found by bisection."""
+    """Find the attack with the fewest sensors, then bisect for the smallest change.
+
+    An attack's change is the largest of any of its sensors.
+    """
     finding = fewest_sensors(query, query.capability)
     if (best := finding.forgery) is None:
         return finding
@@ -84,7 +93,7 @@ def smallest_attack(query: SolverQuery) -> Finding:
 def _first_working(
     query: SolverQuery, forgery: ForgedReading, sensor: int, values: np.ndarray
 ) -> ForgedReading:
-    """The forgery with the first of these values for one sensor that still works, or else as it was."""
+    """Set one sensor to the first of these values that still works, or else leave the forgery as it is."""
     rows = np.tile(forgery.forged, (len(values), 1))
     rows[:, sensor] = values
     for row in rows[query.system.passes_as(query.goal.target, rows)]:
@@ -95,14 +104,14 @@ def _first_working(
 
 
 def _thinned(query: SolverQuery, forgery: ForgedReading) -> ForgedReading:
-    """Without the changes that it does not need."""
+    """Undo the changes that the forgery does not need."""
     for sensor in forgery.sensors:
         forgery = _first_working(query, forgery, sensor, forgery.true[[sensor]])
     return forgery
 
 
 def _shrunk(query: SolverQuery, forgery: ForgedReading) -> ForgedReading:
-    """With each sensor in turn moved back towards the truth as far as it goes."""
+    """Move each sensor in turn back towards its true value, as far as the forgery still works."""
     for sensor in forgery.sensors:
         span = forgery.true[sensor] - forgery.forged[sensor]
         for length in (span, span / (_TRIES - 1), span / (_TRIES - 1) ** 2):
@@ -114,7 +123,10 @@ def _shrunk(query: SolverQuery, forgery: ForgedReading) -> ForgedReading:
 
 
 def _rounded(query: SolverQuery, forgery: ForgedReading, leeway: float) -> ForgedReading:
-    """With as few digits as still work, since what is shown must be the very value that was replayed."""
+    """Round each forged value to as few digits as still work.
+
+    What is shown must be the very value that was replayed.
+    """
     for sensor in forgery.sensors:
         value, room = forgery.forged[sensor], leeway * abs(forgery.true[sensor])
         near = value + room * np.array([0, -0.5, 0.5])

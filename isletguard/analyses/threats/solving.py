@@ -29,7 +29,7 @@ _MANY_SENSORS = 12
 
 
 class SolverQuery:
-    """One goal, to be asked about with these capability or smaller ones."""
+    """Asks the solver about one goal, under this attacker's capability or a smaller one."""
 
     def __init__(
         self, system: System, goal: AttackGoal, capability: AttackerCapability, timeout_s: float
@@ -37,7 +37,10 @@ class SolverQuery:
         self.system, self.goal, self.capability, self._timeout_s = system, goal, capability, timeout_s
 
     def ask(self, capability: AttackerCapability) -> Answer:
-        """A forgery has been replayed in floats. "rounding" says that one exists in real numbers alone."""
+        """Return a forgery that has been replayed in floats, or the reason why there is none.
+
+        "rounding" says that one exists in real numbers alone.
+        """
         deadline = time.monotonic() + self._timeout_s
         if likely := [sensor for sensor in self._promising if sensor in capability.reachable]:
             for size in sorted(
@@ -50,6 +53,7 @@ class SolverQuery:
         return self._replayed(capability, deadline)
 
     def works(self, forgery: ForgedReading, capability: AttackerCapability) -> bool:
+        """Tell whether the capability allows the forgery, and the real models are fooled by it."""
         return capability.allow(forgery) and self.goal.reached(self.system, forgery)
 
     @cached_property
@@ -58,7 +62,7 @@ class SolverQuery:
 
     @cached_property
     def _context(self) -> z3.Context:
-        """One of its own makes the answers independent of what other goals were asked before."""
+        """Return this goal's own Z3 context, so that its answers do not depend on earlier goals."""
         return z3.Context()
 
     def _replayed(self, capability: AttackerCapability, deadline: float) -> Answer:
@@ -96,7 +100,7 @@ class SolverQuery:
 
 @dataclass
 class _Reading:
-    """One that must pass as the label, and the parts of its hulls that the solver has been added."""
+    """Holds a reading that must pass as the label, and the parts of its hulls that the solver has."""
 
     label: int
     terms: Sequence[Term]
@@ -104,6 +108,8 @@ class _Reading:
 
 
 class _Problem:
+    """Builds the formula of one query, and adds hulls to it as they are needed."""
+
     def __init__(
         self, system: System, goal: AttackGoal, capability: AttackerCapability, slack: float
     ) -> None:
@@ -131,7 +137,7 @@ class _Problem:
             script.require(decides(script, system.model, self.forged.terms, goal.target))
 
     def add_hulls_against(self, found: ForgedReading) -> bool:
-        """Add some of the hulls that the proposal lies outside. False if it breaks no new one."""
+        """Add some of the hulls that the proposal lies outside. Return False if it breaks no new one."""
         if self._goal.true is None:
             return self._add_hulls(self.true, found.true, set()) | self._add_hulls(
                 self.forged, found.forged, set()
@@ -161,7 +167,10 @@ class _Problem:
         self.script.require(f"((_ at-most {max_sensors}) {' '.join(self._altered.values())})")
 
     def _add_hulls(self, reading: _Reading, values: Floats, unaltered: set[int]) -> bool:
-        """Where one sensor of a pair kept its true value, the line through the hull at that value will do."""
+        """Add a few of the hulls that these values lie outside, and tell whether any was new.
+
+        Where one sensor of a pair kept its true value, the line through the hull at that value will do.
+        """
         hulls, before = self._system.hulls[reading.label], len(reading.added)
         for pair in np.flatnonzero(~hulls.within(values)).tolist():
             sensors = hulls.pairs[pair].tolist()

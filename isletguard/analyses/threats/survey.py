@@ -1,4 +1,4 @@
-"""What many goals say together: resiliency, counts by capability, and what to protect (Haque et al., 6.1)."""
+"""Sums up many goals: resiliency, counts by capability, and what to protect (Haque et al., section 6.1)."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -25,7 +25,7 @@ _MAX_PROTECTED = 6
 
 @dataclass(frozen=True)
 class GoalAnalysis:
-    """One goal, and all that was asked about it."""
+    """Holds one goal, and all the solver's findings about it."""
 
     goal: AttackGoal
     smallest: Finding
@@ -34,6 +34,7 @@ class GoalAnalysis:
 
     @classmethod
     def of(cls, query: SolverQuery) -> Self:
+        """Find the smallest attack, then try smaller limits on change and the loss of each sensor."""
         capability, by_change = query.capability, {}
         smallest = finding = smallest_attack(query)
         for change in (share * capability.change for share in _CHANGE_SHARES):
@@ -47,13 +48,14 @@ class GoalAnalysis:
 
 
 def count(findings: Collection[Finding], sensors: int) -> GoalCounts:
+    """Count the findings by their verdict for an attacker who alters at most this many sensors."""
     attacks = sum(each.forgery is not None and len(each.forgery.sensors) <= sensors for each in findings)
     none = sum(each.status == "none" or each.safe_sensors >= sensors for each in findings)
     return GoalCounts(attacks=attacks, none=none, undecided=len(findings) - attacks - none)
 
 
 def weakest(bounds: Iterable[Bound]) -> Bound | None:
-    """What holds for all of some goals. One that is undecided leaves the whole unproved."""
+    """Return the bound that holds for all of some goals. One that is undecided leaves the whole unproved."""
     if not (bounds := list(bounds)):
         return None
     attacks = [each.attack_sensors for each in bounds if each.attack_sensors is not None]
@@ -65,12 +67,16 @@ def weakest(bounds: Iterable[Bound]) -> Bound | None:
 
 
 def bound(finding: Finding) -> Bound:
+    """Return what a finding shows of the number of sensors that an attack needs."""
     sensors = len(finding.forgery.sensors) if finding.forgery else None
     return Bound(status=finding.status, safe_sensors=finding.safe_sensors, attack_sensors=sensors)
 
 
 def bound_for_any_reading(query: SolverQuery, known: Iterable[ForgedReading], passing: Floats) -> Bound:
-    """The true reading is a variable too. `passing` are some that pass as the source, to try first."""
+    """Bound the sensors needed when the true reading is a variable too.
+
+    `passing` are some readings that pass as the source, to try first.
+    """
     capability = query.capability
     guess = one_sensor_forgery(query.system, query.goal.target, capability, passing)
     working = [each for each in (*known, guess) if each and query.works(each, capability)]
@@ -79,6 +85,7 @@ def bound_for_any_reading(query: SolverQuery, known: Iterable[ForgedReading], pa
 
 
 def to_any_label(pairs: Sequence[Resiliency]) -> Resiliency:
+    """Combine one source's resiliency against each target into that against any wrong label."""
     return Resiliency(
         source=pairs[0].source,
         target=None,
@@ -90,7 +97,10 @@ def to_any_label(pairs: Sequence[Resiliency]) -> Resiliency:
 
 
 def grid(examined: Sequence[GoalAnalysis], capability: AttackerCapability) -> list[CapabilityCell]:
-    """Past the most sensors that any attack needs, only the limit itself is shown."""
+    """Count the goals' verdicts for each number of sensors and each limit on change.
+
+    Past the most sensors that any attack needs, only the limit itself is shown.
+    """
     findings = [finding for each in examined for finding in each.by_change.values()]
     max_needed = max((len(each.forgery.sensors) for each in findings if each.forgery), default=1)
     return [
@@ -107,7 +117,10 @@ def grid(examined: Sequence[GoalAnalysis], capability: AttackerCapability) -> li
 def sensor_use(
     examined: Sequence[GoalAnalysis], capability: AttackerCapability, names: Sequence[str]
 ) -> list[SensorUse]:
-    """The most needed first. A sensor that the smallest attack does without is not needed for that goal."""
+    """Count the goals that use and that need each sensor, and return the most needed first.
+
+    A sensor that the smallest attack does without is not needed for that goal.
+    """
     uses = []
     for sensor in sorted(capability.reachable):
         without = [each.without[sensor] for each in examined if sensor in each.without]
@@ -124,7 +137,10 @@ def protection(
     names: Sequence[str],
     query: Callable[[AttackGoal], SolverQuery],
 ) -> list[Protection]:
-    """Takes away the most needed sensor, then each time the one that most of the remaining attacks use."""
+    """Choose sensors to protect greedily, and count the goals that are left after each.
+
+    The most needed sensor goes first, then each time the one that most of the remaining attacks use.
+    """
     ranking = [names.index(use.name) for use in sensor_use(examined, capability, names)]
     findings = [each.smallest for each in examined]
     protected: list[Protection] = []
@@ -144,6 +160,6 @@ def protection(
 
 
 def exposure(query: SolverQuery) -> Finding:
-    """For comparing models: an attack on one sensor, or else on any number."""
+    """Find an attack on one sensor, or else on any number. Models are compared by this."""
     single = any_attack(query, replace(query.capability, sensors=1))
     return single if single.forgery else any_attack(query, query.capability)

@@ -1,4 +1,4 @@
-"""The findings of `isletguard threats` as tables, for the terminal and the page."""
+"""Formats the findings of `isletguard threats` as tables of text."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,6 +22,7 @@ _MAX_LINES = 15
 
 
 def threat_tables(result: Threats | LoopThreats) -> list[Table]:
+    """Return the tables of either kind of result, leaving out the formal analysis's empty ones."""
     if isinstance(result, LoopThreats):
         return loop_tables(result)
     tables = [
@@ -38,6 +39,7 @@ def threat_tables(result: Threats | LoopThreats) -> list[Table]:
 
 
 def models_table(result: Threats) -> Table:
+    """Tabulate how well the fitted models do on held-out rows."""
     rows = [
         (
             each.name,
@@ -64,7 +66,7 @@ def _verdict(verdict: GoalVerdict) -> str:
 
 
 def verdicts_table(result: Threats) -> Table:
-    """Rows with the same labels and verdict share a line."""
+    """Tabulate the goals' verdicts. Rows with the same labels and verdict share a line."""
     groups: dict[tuple[str, ...], list[int]] = {}
     for each in result.verdicts:
         groups.setdefault(
@@ -83,7 +85,7 @@ def verdicts_table(result: Threats) -> Table:
 
 
 def attacks_table(result: Threats) -> Table:
-    """The smallest for each pair of labels."""
+    """Tabulate the smallest attack for each pair of labels."""
     firsts: dict[tuple[str, str], FoundAttack] = {}
     for attack in result.attacks:
         firsts.setdefault((attack.source, attack.target), attack)
@@ -107,6 +109,7 @@ def attacks_table(result: Threats) -> Table:
 
 
 def resilience(bound: Bound | None) -> str:
+    """Format a bound as the k of k-resiliency, or as the range that is left open."""
     if bound is None:
         return ""
     if bound.status == "none":
@@ -119,6 +122,7 @@ def resilience(bound: Bound | None) -> str:
 
 
 def resiliency_table(result: Threats) -> Table:
+    """Tabulate the k-resiliency of each pair of labels."""
     general = any(each.of_any_reading for each in result.resiliency)
     rows = [
         (
@@ -155,6 +159,7 @@ def _goals_note(counts: Sequence[GoalCounts]) -> str:
 
 
 def grid_table(result: Threats) -> Table:
+    """Tabulate the goals reached, by number of sensors and limit on change."""
     changes = sorted({cell.max_change for cell in result.grid})
     rows = [
         (str(sensors), *(_attacks(cell) for cell in result.grid if cell.max_sensors == sensors))
@@ -165,6 +170,7 @@ def grid_table(result: Threats) -> Table:
 
 
 def sensors_table(result: Threats) -> Table:
+    """Tabulate how often each sensor is used and needed."""
     rows = [
         (each.name, f"{each.used:,}", _at_least(each.needed, each.undecided))
         for each in result.sensor_use
@@ -177,12 +183,14 @@ def sensors_table(result: Threats) -> Table:
 
 
 def protection_table(result: Threats) -> Table:
+    """Tabulate the goals still reached as each sensor is protected."""
     rows = [(f"{index}. {each.sensor}", _attacks(each)) for index, each in enumerate(result.protection, 1)]
     note = f"With none protected: {len(result.attacks):,}. The order is greedy; each count is solved for."
     return Table("Protect these first", ("Sensor, with those above it", "Goals still reached"), rows, note)
 
 
 def comparison_table(result: Threats) -> Table:
+    """Tabulate the attacks and proofs for each decision model."""
     rows = [
         (
             MODELS[each.model],
@@ -197,6 +205,7 @@ def comparison_table(result: Threats) -> Table:
 
 
 def loop_tables(result: LoopThreats) -> list[Table]:
+    """Tabulate the lowest and the highest glucose that each patient reached unnoticed."""
     header = (
         "Patient",
         "No attack",
@@ -236,7 +245,7 @@ def loop_tables(result: LoopThreats) -> list[Table]:
 
 
 def limit(share: float) -> str:
-    """A limit on change, as a percentage."""
+    """Format a limit on change as a percentage."""
     return f"{100 * share:.4g}%"
 
 

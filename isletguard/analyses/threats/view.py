@@ -1,4 +1,4 @@
-"""Lays out the findings of `isletguard threats`: as part of a run's report, or as a page of their own."""
+"""Lays out the findings of `isletguard threats`, and defines its `Analysis`."""
 
 from isletguard.analyses.analysis import Analysis
 from isletguard.analyses.threats import charts, tables
@@ -9,10 +9,12 @@ from isletguard.display.table import Table
 
 
 def parts(result: LoopThreats) -> list[Table | Chart]:
+    """Return the tables and the chart of a search in the closed loop."""
     return [*tables.loop_tables(result), charts.loop_chart(result)]
 
 
 def page(result: Threats | LoopThreats) -> str:
+    """Return either kind of result as an HTML page of its own."""
     return _loop_page(result) if isinstance(result, LoopThreats) else _formal_page(result)
 
 
