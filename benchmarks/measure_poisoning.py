@@ -26,7 +26,7 @@ from isletguard.run.devices import device_name, initialize_devices
 from isletguard.run.folder import RunFolder
 from isletguard.run.plan import RunPlan
 from isletguard.run.settings import Settings
-from isletguard.server.strategies import StrategyName
+from isletguard.server.strategies import STRATEGIES
 
 ATTACKS: dict[str, dict[str, Any]] = {
     "none": {},
@@ -35,9 +35,7 @@ ATTACKS: dict[str, dict[str, Any]] = {
 }
 DEFENCES: dict[str, dict[str, Any]] = {
     "default": {},
-    **{
-        f"{strategy} alone": {"strategy": strategy, "screening": False} for strategy in get_args(StrategyName)
-    },
+    **{f"{strategy} alone": {"strategy": strategy, "screening": False} for strategy in STRATEGIES},
 }
 
 

@@ -10,7 +10,7 @@ A run, in the order of its calls:
     registry.record(provider, Record(run_id, tier, round, model_sha256, root))
     registry.holds(Record(...))                           # a device, with no account
 
-    funding = pools.reward(provider, run_id, samples, meta_addresses, Terms())
+    funding = pools.reward(provider, run_id, notes_by_device, meta_addresses, RewardTerms())
     relayer = Relayer(pools, Sender(chain, own_account(other_key_file), other_journal_folder))
     history = pools.history()
     claims = [claim for wallet in wallets for claim in wallet.claims(history, relayer.address, run_id)]

@@ -1,1 +1,4 @@
-"""The provider: aggregation, round evidence and settlement."""
+"""The provider's side of a federation.
+
+`federation.py` leads a run, `rounds.py` collects and aggregates each round, and `rewards.py` decides the pay.
+"""

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from flwr.app import Array, ArrayRecord, Message, Metadata, MetricRecord, RecordDict
-from flwr.app.message import make_message
-from flwr.serverapp.strategy import FedAvg, FedMedian, FedTrimmedAvg, MultiKrum
+from flwr.app import Array, ArrayRecord, Message, MetricRecord, RecordDict
 
 from isletguard.fl.messages import SAMPLES
 from isletguard.fl.network import Weights
-from isletguard.server.strategies import AggregationPolicy
+from isletguard.flower.internals import unsent_message
+from isletguard.server.strategies import STRATEGIES, AggregationPolicy
 
 
 @dataclass(frozen=True)
@@ -37,15 +36,8 @@ def aggregate(policy: AggregationPolicy, contributions: Sequence[Contribution], 
 
     Each refused update counts as one of the hostile ones that the strategy was to withstand.
     """
-    count, hostile = len(contributions), max(policy.tolerated - refused, 0)
-    strategy = FedAvg()
-    if policy.strategy == "median":
-        strategy = FedMedian()
-    elif policy.strategy == "trimmed-mean":
-        # Flower rounds the cut down, which the quarter keeps from losing one.
-        strategy = FedTrimmedAvg(beta=(hostile + 0.25) / count)
-    elif policy.strategy == "multi-krum" and hostile:
-        strategy = MultiKrum(num_malicious_nodes=hostile, num_nodes_to_select=count - hostile)
+    num_byzantine = max(policy.tolerated - refused, 0)
+    strategy = STRATEGIES[policy.strategy].build(len(contributions), num_byzantine)
     replies = [_reply(each) for each in sorted(contributions, key=lambda each: each.name)]
     return from_record(strategy.aggregate_train(0, replies)[0] or ArrayRecord())
 
@@ -54,7 +46,7 @@ def _reply(contribution: Contribution) -> Message:
     """Strategies take messages, but an audit has only the updates."""
     metrics = MetricRecord({SAMPLES: contribution.samples})
     content = RecordDict({"arrays": to_record(contribution.weights), "metrics": metrics})
-    return make_message(Metadata(0, "", 0, 0, "", "", 0.0, 1.0, "train"), content)
+    return unsent_message(content)
 
 
 def to_record(weights: Weights) -> ArrayRecord:

@@ -1,4 +1,4 @@
-"""The Flower ServerApp."""
+"""The Flower ServerApp, which runs one federation."""
 
 from collections.abc import Callable
 
@@ -6,16 +6,17 @@ from flwr.app import Context
 from flwr.serverapp import Grid, ServerApp
 
 from isletguard.server.federation import Federation, Provider
-from isletguard.server.outcome import FederationResult
 
 
 def server_app(
-    provider_of: Callable[[Context], Provider], finish: Callable[[FederationResult], None]
+    provider_of: Callable[[Context], Provider], on_finish: Callable[[], None] = lambda: None
 ) -> ServerApp:
+    """Build the app. Flower's apps return nothing, so read the result with `FederationResult.load`."""
     app = ServerApp()
 
     @app.main()
     def main(grid: Grid, context: Context) -> None:
-        finish(Federation(provider_of(context), grid).run())
+        Federation(provider_of(context), grid).run()
+        on_finish()
 
     return app

@@ -38,22 +38,27 @@ class Checkpoints:
 
         The step must be safe to repeat after it was stopped half-way.
         """
-        path, document = self.path(name), _Checkpoint[kind]  # type: ignore[valid-type]
-        if path.exists():
-            return _read(path, document)
+        if self.path(name).exists():
+            return self.load(name, kind)
         result = step()
-        write_atomic(path, document(format=FORMAT, result=result).model_dump_json(indent=1).encode() + b"\n")
+        text = _document_of(kind)(format=FORMAT, result=result).model_dump_json(indent=1) + "\n"
+        write_atomic(self.path(name), text.encode())
         return result
 
+    def load(self, name: str, kind: type[Result]) -> Result:
+        """Return the stored result of a finished step."""
+        path = self.path(name)
+        content = read_bytes(path)
+        try:
+            if (found := _Versioned.model_validate_json(content).format) != FORMAT:
+                raise StorageError(f"{path} has format {found!r}, but {FORMAT!r} is needed here.")
+            return _document_of(kind).model_validate_json(content).result
+        except ValidationError:
+            # No cause is chained, since it would quote the file.
+            raise StorageError(
+                f"{path} is damaged or not of format {FORMAT!r}. Restore it from a copy."
+            ) from None
 
-def _read(path: Path, document: type[_Checkpoint[Result]]) -> Result:
-    content = read_bytes(path)
-    try:
-        if (found := _Versioned.model_validate_json(content).format) != FORMAT:
-            raise StorageError(f"{path} has format {found!r}, but {FORMAT!r} is needed here.")
-        return document.model_validate_json(content).result
-    except ValidationError:
-        # No cause is chained, since it would quote the file.
-        raise StorageError(
-            f"{path} is damaged or not of format {FORMAT!r}. Restore it from a copy."
-        ) from None
+
+def _document_of(kind: type[Result]) -> type[_Checkpoint[Result]]:
+    return _Checkpoint[kind]  # type: ignore[valid-type]

@@ -13,6 +13,8 @@ from flwr.serverapp import Grid
 from isletguard.core.errors import FederationError
 from isletguard.core.values import Value
 from isletguard.fl.messages import BODY, Action
+from isletguard.fl.network import Tier, Weights
+from isletguard.server.aggregation import to_record
 from isletguard.server.strategies import AggregationPolicy
 
 Answer = TypeVar("Answer")
@@ -99,6 +101,11 @@ class Exchange:
         for name, reason in sorted(answers.absent.items() - self._told):
             _log.warning("%s %s; going on without it", name, reason)
         self._told.update(answers.absent.items())
+
+
+def attach_models(models: Mapping[Tier, Weights]) -> Attachments:
+    """Return the records in which the global models travel beside an instruction."""
+    return {tier: to_record(weights) for tier, weights in models.items()}
 
 
 def _record(body: Value) -> ConfigRecord:

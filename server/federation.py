@@ -3,15 +3,13 @@
 Each step keeps its result, and the chain takes nothing twice, so a run that was stopped can be run again.
 """
 
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from flwr.app import ConfigRecord, RecordDict
+from flwr.app import ConfigRecord
 from flwr.serverapp import Grid
 
-from isletguard.core.errors import FederationError
 from isletguard.core.progress import Stage
 from isletguard.core.seeds import stream
 from isletguard.fl import network
@@ -26,7 +24,6 @@ from isletguard.fl.messages import (
     Invitation,
     Recorded,
     Sweep,
-    Update,
     Validation,
 )
 from isletguard.fl.metrics import Scores
@@ -34,19 +31,16 @@ from isletguard.fl.network import Tier, Weights
 from isletguard.fl.training import initial_weights
 from isletguard.ledger.crypto.merkle import EMPTY_ROOT
 from isletguard.ledger.rewards.notes import RewardTerms
-from isletguard.ledger.rewards.pools import RewardPools
-from isletguard.server import aggregation
-from isletguard.server.aggregation import Contribution
+from isletguard.ledger.rewards.pools import Funding, RewardPools
 from isletguard.server.checkpoints import Checkpoints
-from isletguard.server.evidence import EvidenceFolder, RoundEvidence
-from isletguard.server.exchange import MALFORMED, Attachments, Exchange, body_of
-from isletguard.server.outcome import FederationResult, Publication, RoundResult
+from isletguard.server.exchange import Attachments, Exchange, attach_models
+from isletguard.server.outcome import FINAL_CHECKPOINT, FederationResult, Publication, RoundResult
 from isletguard.server.publisher import Publisher
+from isletguard.server.rewards import RewardRule, award_notes
 from isletguard.server.roster import Roster, admit
-from isletguard.server.screening import Rejection, RejectionReason, UpdateScreen
+from isletguard.server.rounds import RoundAggregate, RoundProtocol, RoundStart
 from isletguard.server.strategies import AggregationPolicy
 from isletguard.server.threshold import choose_threshold
-from isletguard.server.validation import ValidationSet
 
 
 @dataclass(frozen=True)
@@ -56,9 +50,9 @@ class Provider:
     seed: int
     terms: RewardTerms
     policy: AggregationPolicy
-    reference: ValidationSet
+    protocol: Callable[[Exchange, Roster], RoundProtocol]
+    reward_rule: RewardRule
     publisher: Publisher
-    evidence: EvidenceFolder
     checkpoints: Checkpoints
     pools: RewardPools
     stage: Stage
@@ -68,39 +62,27 @@ class Federation:
     def __init__(self, provider: Provider, grid: Grid) -> None:
         self._provider = provider
         self._exchange = Exchange(grid, provider.policy)
-        self._screen = UpdateScreen(provider.reference.loss)
         self._roster = Roster(members=())
         self._weights: dict[Tier, Weights] = {}
         self._recorded: dict[Tier, Recorded] = {}
         self._rounds: list[RoundResult] = []
 
     def run(self) -> FederationResult:
-        return self._provider.checkpoints.once("outcome", FederationResult, self._run)
+        return self._provider.checkpoints.once(FINAL_CHECKPOINT, FederationResult, self._run)
 
     def _run(self) -> FederationResult:
         provider, once = self._provider, self._provider.checkpoints.once
         with provider.stage("enrol", 1):
             self._enrol()
-        initial_models = {}
-        for tier in Tier:
-            with provider.stage(tier, provider.rounds) as advance:
-                shape = provider.design.architecture(tier)
-                weights = initial_weights(shape, stream(provider.seed, "initial", tier))
-                initial_models[tier] = self._adopt(tier, 0, weights, EMPTY_ROOT)
-                for round_ in range(1, provider.rounds + 1):
-                    before = self._weights[tier]
-                    done = once(f"{tier}-{round_:03}", RoundResult, partial(self._round, tier, round_))
-                    self._go_on_from(done, before)
-                    advance()
+        protocol = provider.protocol(self._exchange, self._roster)
+        initial_models = {tier: self._train(protocol, tier) for tier in Tier}
         with provider.stage("export", 1):
             detector = provider.publisher.kept_detector() or self._export()
             published = provider.publisher.publish_detector(detector)
         with provider.stage("test", 1):
             scores = once("test", Scores, partial(self._test, detector))
         with provider.stage("fund", 1):
-            samples = sum((Counter(each.accepted) for each in self._rounds), Counter[str]())
-            sender, run_id = provider.publisher.provider, provider.publisher.run_id
-            funding = provider.pools.reward(sender, run_id, samples, self._roster.payees(), provider.terms)
+            funding = self._fund()
         return FederationResult(
             initial_models=initial_models,
             rounds=tuple(self._rounds),
@@ -125,66 +107,43 @@ class Federation:
             if keys.get(each.name) == brought[each.name]
         }
 
-    def _round(self, tier: Tier, round_: int) -> RoundResult:
-        kept = self._provider.evidence
-        if not kept.path(tier, round_).exists():
-            self._train(tier, round_)
-        evidence = kept.load(tier, round_)
-        weights = aggregation.aggregate(self._provider.policy, kept.updates(evidence), len(evidence.refused))
-        model = self._adopt(tier, round_, weights, evidence.root())
+    def _train(self, protocol: RoundProtocol, tier: Tier) -> Publication:
+        """Publish a tier's initial model, run its rounds, and return the initial model's publication."""
+        provider, once = self._provider, self._provider.checkpoints.once
+        with provider.stage(tier, provider.rounds) as advance:
+            shape = provider.design.architecture(tier)
+            weights = initial_weights(shape, stream(provider.seed, "initial", tier))
+            initial_model = self._adopt(tier, 0, weights, EMPTY_ROOT)
+            for number in range(1, provider.rounds + 1):
+                start = RoundStart(tier, number, dict(self._weights), self._instruction())
+                done = once(f"{tier}-{number:03}", RoundResult, partial(self._round, protocol, start))
+                self._continue_from(done, protocol.finish(start))
+                advance()
+        return initial_model
+
+    def _round(self, protocol: RoundProtocol, start: RoundStart) -> RoundResult:
+        """Aggregate a round by the protocol, publish its model, and have the devices validate that."""
+        aggregate = protocol.aggregate(start)
+        model = self._adopt(start.tier, start.number, aggregate.weights, aggregate.root)
         return RoundResult(
-            tier=tier,
-            round=round_,
+            tier=start.tier,
+            round=start.number,
             model=model,
-            accepted={each.name: each.samples for each in evidence.accepted},
-            refused={name: refusal.ground for name, refusal in evidence.refused.items()},
-            validation=self._validate(evidence),
+            accepted={name: inclusion.samples for name, inclusion in aggregate.accepted.items()},
+            refused={name: refusal.ground for name, refusal in aggregate.refused.items()},
+            validation=self._validate(aggregate),
         )
 
-    def _go_on_from(self, done: RoundResult, before: Weights) -> None:
-        """From the disk, so that it is the same whether the round was just now or before a stop."""
-        evidence = self._provider.evidence.load(done.tier, done.round)
-        if self._provider.policy.screening:
-            accepted = self._provider.evidence.updates(evidence)
-            self._screen.remember(done.tier, before, accepted, evidence.refused)
+    def _continue_from(self, done: RoundResult, root: bytes) -> None:
+        """Take a finished round's model from the store, so that a resumed run is in the same state."""
         self._weights[done.tier] = network.decode(self._provider.publisher.store.get(done.model.cid))
-        self._recorded[done.tier] = Recorded(round=done.round, root=evidence.root())
+        self._recorded[done.tier] = Recorded(round=done.round, root=root)
         self._rounds.append(done)
 
-    def _train(self, tier: Tier, round_: int) -> None:
-        provider, caps = self._provider, {each.name: each.samples[tier] for each in self._roster.members}
-        instructions = {name: self._instruction(most_samples=cap) for name, cap in caps.items()}
-        answers = self._exchange.send(Action.TRAIN, instructions, self._models(), lambda reply: reply)
-        verdicts = {name: self._unpack(name, tier, each, caps[name]) for name, each in answers.given.items()}
-        updates = [each for each in verdicts.values() if isinstance(each, Contribution)]
-        refused = {name: each for name, each in verdicts.items() if isinstance(each, Rejection)}
-        if provider.policy.screening:
-            refused |= self._screen.refusals(tier, round_, self._weights, updates)
-        if not (accepted := [each for each in updates if each.name not in refused]):
-            name, refusal = next(iter(refused.items()))
-            raise FederationError(
-                f"every update of {tier} round {round_} was refused; {name}'s since {refusal.reason}"
-            )
-        provider.evidence.keep(tier, round_, accepted, refused, answers.absent)
-
-    def _unpack(
-        self, name: str, tier: Tier, reply: RecordDict, most_samples: int
-    ) -> Contribution | Rejection:
-        try:
-            samples = body_of(reply, Update).samples
-            weights = aggregation.from_record(reply.array_records[tier])
-        except MALFORMED:
-            return Rejection(
-                ground=RejectionReason.MALFORMED, reason="it is not weights with a positive count"
-            )
-        if fault := aggregation.fault(weights, self._weights[tier]):
-            return Rejection(ground=RejectionReason.MALFORMED, reason=fault)
-        return Contribution(name, weights, min(samples, most_samples))
-
-    def _validate(self, evidence: RoundEvidence) -> Validation:
-        """Each device that sent an update learns what became of it."""
-        receipts = {name: self._instruction(inclusion=each) for name, each in evidence.inclusions().items()}
-        receipts |= {name: self._instruction(refusal=each.reason) for name, each in evidence.refused.items()}
+    def _validate(self, aggregate: RoundAggregate) -> Validation:
+        """Tell each device what became of its update, and sum their scores of the new model."""
+        receipts = {name: self._instruction(inclusion=each) for name, each in aggregate.accepted.items()}
+        receipts |= {name: self._instruction(refusal=each.reason) for name, each in aggregate.refused.items()}
         validations = self._exchange.ask(Action.VALIDATE, receipts, self._models(), Validation)
         return sum(validations.values(), Validation())
 
@@ -205,6 +164,13 @@ class Federation:
         attached = {**self._models(), DETECTOR: ConfigRecord(dict(detector.files))}
         return sum(self._exchange.ask(Action.TEST, self._to_all(), attached, Scores).values(), Scores())
 
+    def _fund(self) -> Funding:
+        """Award notes by the reward rule, and fund their pools on the chain."""
+        provider, accepted = self._provider, [each.accepted for each in self._rounds]
+        notes = award_notes(provider.reward_rule, accepted, provider.policy.devices, provider.terms.pool_size)
+        sender, run_id = provider.publisher.provider, provider.publisher.run_id
+        return provider.pools.reward(sender, run_id, notes, self._roster.payees(), provider.terms)
+
     def _instruction(self, **particulars: object) -> Instruction:
         run = {"run_id": self._provider.publisher.run_id, "rounds": self._provider.rounds}
         return Instruction.model_validate({"models": self._recorded, **run, **particulars})
@@ -213,4 +179,4 @@ class Federation:
         return dict.fromkeys((member.name for member in self._roster.members), self._instruction())
 
     def _models(self) -> Attachments:
-        return {tier: aggregation.to_record(weights) for tier, weights in self._weights.items()}
+        return attach_models(self._weights)

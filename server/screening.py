@@ -55,9 +55,11 @@ Outliers = Iterator[tuple[int, RejectionReason, str]]  # an update's place, and 
 class UpdateScreen:
     """It follows a run, and must be told of each finished round."""
 
-    def __init__(self, reference: Callable[[Mapping[Tier, Weights]], Callable[[Weights], float]]) -> None:
+    def __init__(
+        self, validation_loss: Callable[[Tier, Mapping[Tier, Weights]], Callable[[Weights], float]]
+    ) -> None:
         """`reference` gives, for the models so far, the loss of an update on the provider's own data."""
-        self._reference = reference
+        self._validation_loss = validation_loss
         self._barred: set[str] = set()
         self._courses: dict[tuple[Tier, str], Floats] = {}  # the direction of each last accepted change
 
@@ -90,7 +92,7 @@ class UpdateScreen:
         lengths, counts = np.linalg.norm(changes, axis=1), np.array([each.samples for each in peers])
         directions, work = changes / lengths[:, None], counts / np.median(counts)
         courses = [self._courses.get((tier, each.name)) for each in peers]
-        loss = self._reference(models)
+        loss = self._validation_loss(tier, models)
         harms = np.array([loss(each.weights) for each in peers]) / loss(models[tier])
         for index, ground, reason in chain(
             _against_the_others(tier, directions, work, harms) if round_ == 1 else (),

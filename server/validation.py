@@ -23,9 +23,8 @@ class ValidationSet:
         self._design, self._dataset = design, dataset
         self._examples: dict[Tier, Examples] = {}
 
-    def loss(self, models: Mapping[Tier, Weights]) -> Callable[[Weights], float]:
+    def loss(self, tier: Tier, models: Mapping[Tier, Weights]) -> Callable[[Weights], float]:
         """For the weights of the last of these tiers. A first tier before it is finished."""
-        tier = Tier.CLASSIFIER if Tier.CLASSIFIER in models else Tier.ESTIMATOR
         first, last = (trainer(self._design.architecture(each)) for each in (Tier.ESTIMATOR, tier))
         if tier not in self._examples:
             estimator = partial(first.predict, models[Tier.ESTIMATOR]) if tier is Tier.CLASSIFIER else None

@@ -1,7 +1,6 @@
 """isletguard federate"""
 
 import shlex
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -9,9 +8,6 @@ from typer import Option
 from isletguard.commands import options
 from isletguard.core.errors import InputError
 from isletguard.display.terminal import print_json, say
-
-# Each is two processes, of which one holds TensorFlow.
-MAX_NODES_HERE = 16
 
 
 def federate(
@@ -53,17 +49,15 @@ def federate(
     """Run the federation on Flower's SuperLink and SuperNodes, with TLS and node authentication."""
     from isletguard.commands.results import show_run
     from isletguard.display.progress import StageTimer
-    from isletguard.distributed.credentials import link_names, read_public_keys
-    from isletguard.distributed.folders import LinkFolder
-    from isletguard.distributed.pipeline import federate, is_trained, prepare, vouch_for_windows
-    from isletguard.distributed.setup import Parties, count_here, nodes_here
-    from isletguard.distributed.supervisor import vacant_port
+    from isletguard.distributed.launching import begin_federation, reopen_federation
+    from isletguard.distributed.pipeline import federate, prepare, vouch_for_windows
+    from isletguard.distributed.setup import Parties, nodes_here
     from isletguard.onchain.access import ChainAccess
-    from isletguard.pipeline.launching import RunRequest, load_stopped_run, lock_run, plan_new_run
+    from isletguard.pipeline.launching import RunRequest, lock_run
     from isletguard.run.folder import RunFolder
 
     paths = options.files_after("--sites", sites, files)
-    parties = Parties(link_names(link_name or ()), read_public_keys(paths))
+    parties = Parties.of(link_name or (), paths)
     if paths and clients is not None:
         raise InputError("--clients is for simulated devices; with --sites there is one for each key")
     given: dict[str, int | str | None] = {"clients": clients, "rounds": rounds, "seed": seed}
@@ -71,22 +65,8 @@ def federate(
     request = RunRequest(out, config, given | {"strategy": strategy}, len(paths), claim, access, "federate")
     if one_window and not (resume and out and RunFolder(out).summary.exists()):
         raise InputError("--one-window is for a finished run, with --resume and --out")
-    vacant_port(port)
-    if resume:
-        plan, node = load_stopped_run(request)
-        folder = RunFolder(Path(out or ""))
-        if (paths or link_name) and LinkFolder(folder).run_config.exists():
-            raise InputError(f"{out} is set up already; drop --sites and --link-name")
-        if not (set_up_only or is_trained(folder)):
-            _check_hosts(plan.settings.clients, count_here(plan, folder), port)
-    else:
-        settings = request.settings()
-        if settings.poisoned:
-            raise InputError("a provider cannot make a node hostile; measure poisoning with `run`")
-        if not set_up_only:
-            _check_hosts(settings.clients, 0 if paths else settings.clients, port)
-        plan, node = plan_new_run(request)
-        folder = plan.begin(out)
+    launch = reopen_federation if resume else begin_federation
+    plan, folder, node = launch(request, parties, port, set_up_only=set_up_only)
     again = f"isletguard federate --resume --out {shlex.quote(str(folder.root))} --rpc URL"
 
     if set_up_only:
@@ -102,18 +82,8 @@ def federate(
         return
     if one_window:
         vouch_for_windows(folder, ChainAccess(rpc, deployment))
-    summary = federate(plan, folder, node, access, parties, port)
+    summary = federate(plan, folder, node, access, parties, port, say)
     show_run(summary, folder, as_json)
     if int(summary.rewards.unclaimed_wei):
         say("Notes are unclaimed. A relayer runs `relay --listen`, and each site `wallet send`.")
         say(f"To bring the summary up to date afterwards: {again}")
-
-
-def _check_hosts(devices: int, here: int, port: int) -> None:
-    if here > MAX_NODES_HERE:
-        raise InputError(
-            f"one machine runs at most {MAX_NODES_HERE} nodes, not {here}; use `run`, "
-            "or pass --set-up-only and move the devices' folders to other hosts"
-        )
-    if here < devices and not port:
-        raise InputError("nodes on other hosts must know where to connect; give --port, or --set-up-only")

@@ -1,5 +1,7 @@
 """The course of `federate`. Each part skips what is done, so running it again finishes a stopped run."""
 
+from collections.abc import Callable
+
 from isletguard.display.progress import StageTimer
 from isletguard.distributed import claims, superlink
 from isletguard.distributed.setup import Parties, nodes_here, set_up
@@ -12,16 +14,7 @@ from isletguard.report.refresh import refresh
 from isletguard.run.folder import RunFolder
 from isletguard.run.plan import RunPlan
 from isletguard.run.summary import Summary
-from isletguard.server.checkpoints import Checkpoints
 from isletguard.server.outcome import FederationResult
-
-# The checkpoint with which server.federation ends.
-_OUTCOME = "outcome"
-
-
-def is_trained(folder: RunFolder) -> bool:
-    """Whether the nodes have done their part."""
-    return (folder.checkpoints / f"{_OUTCOME}.json").exists()
 
 
 def prepare(
@@ -49,6 +42,7 @@ def federate(
     access: ChainAccess,
     parties: Parties,
     port: int,
+    remark: Callable[[str], None],
 ) -> Summary:
     stage, rpc = StageTimer(), access.rpc or ""
     with lock_run(folder, access, "federate"):
@@ -59,9 +53,9 @@ def federate(
             refresh(ledger.session)
             write_report(folder)
         else:
-            outcome = Checkpoints(folder.checkpoints).once(
-                _OUTCOME, FederationResult, lambda: superlink.train(plan, folder, ledger, rpc, port, stage)
-            )
+            if not FederationResult.is_stored(folder.checkpoints):
+                superlink.train(plan, folder, ledger, rpc, port, stage, remark)
+            outcome = FederationResult.load(folder.checkpoints)
             from isletguard.pipeline.provider import conclude
 
             conclude(plan.model_copy(update={"claim": False}), folder, outcome, ledger, stage)

@@ -23,7 +23,6 @@ from isletguard.pipeline.provider import provider_of
 from isletguard.run.folder import RunFolder
 from isletguard.server.app import server_app
 from isletguard.server.federation import Provider
-from isletguard.server.outcome import FederationResult
 
 RUN_VARIABLE, RPC_VARIABLE, BUDGET_VARIABLE = "ISLETGUARD_RUN", "ISLETGUARD_RPC", "ISLETGUARD_BUDGET"
 _working = ExitStack()
@@ -42,7 +41,7 @@ def _provider_of(context: Context) -> Provider:
     return provider_of(plan, folder, open_ledger(folder, node), StageTimer())
 
 
-def _finish(_: FederationResult) -> None:
+def _finish() -> None:
     """A bundle cannot hold the report's templates, so the installed command has the last word."""
     _working.close()
     print("The devices are paid. For the summary and the report: isletguard federate --resume")

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
 
 import tomli_w
 from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePublicKey
@@ -11,7 +13,13 @@ from isletguard.core.errors import InputError
 from isletguard.core.files import read_bytes, write_atomic
 from isletguard.display.progress import StageTimer
 from isletguard.distributed.configs import RunConfig
-from isletguard.distributed.credentials import certify, make_node_key, write_public_key
+from isletguard.distributed.credentials import (
+    certify,
+    link_names,
+    make_node_key,
+    read_public_keys,
+    write_public_key,
+)
 from isletguard.distributed.folders import LinkFolder, NodeFolder
 from isletguard.run.devices import device_folders, initialize_devices
 from isletguard.run.folder import RunFolder
@@ -23,6 +31,11 @@ class Parties:
     link_names: Sequence[GeneralName]
     sites: Sequence[EllipticCurvePublicKey]
     """The keys of real sites. With none, the devices are simulated."""
+
+    @classmethod
+    def of(cls, hosts: Sequence[str] = (), key_files: Sequence[Path] = ()) -> Self:
+        """Check the names by which other hosts reach the SuperLink, and read the sites' public keys."""
+        return cls(link_names(hosts), read_public_keys(key_files))
 
 
 def set_up(plan: RunPlan, folder: RunFolder, parties: Parties, stage: StageTimer) -> None:

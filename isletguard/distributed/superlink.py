@@ -1,14 +1,13 @@
 """The provider's part: a SuperLink, a node for each device on this machine, and the ServerApp."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from isletguard.core.errors import FederationError
 from isletguard.core.files import read_bytes
 from isletguard.display.progress import StageTimer
-from isletguard.display.terminal import say
 from isletguard.distributed.configs import RunConfig
-from isletguard.distributed.credentials import read_public_keys
+from isletguard.distributed.credentials import LOOPBACK, read_public_keys
 from isletguard.distributed.folders import LinkFolder
 from isletguard.distributed.setup import nodes_here
 from isletguard.distributed.supervisor import ISLETGUARD, ChildProcess, supervise, vacant_port
@@ -17,17 +16,28 @@ from isletguard.onchain.connection import RunLedger
 from isletguard.run.folder import RunFolder
 from isletguard.run.plan import RunPlan
 from isletguard.server.app import server_app
-from isletguard.server.outcome import FederationResult
+
+_COMPONENTS = {
+    "serverapp": "isletguard.distributed.provider_app:app",
+    "clientapp": "isletguard.distributed.node_app:app",
+}
 
 
 def train(
-    plan: RunPlan, folder: RunFolder, ledger: RunLedger, rpc: str, port: int, stage: StageTimer
-) -> FederationResult:
+    plan: RunPlan,
+    folder: RunFolder,
+    ledger: RunLedger,
+    rpc: str,
+    port: int,
+    stage: StageTimer,
+    remark: Callable[[str], None],
+) -> None:
     link, here = LinkFolder(folder), nodes_here(plan, folder)
     keys = read_public_keys(sorted(link.nodes.glob("*.pub")))
-    outcomes: list[FederationResult] = []
     with supervise() as started:
-        service = internals.FlowerService(vacant_port(port), started.new_secret(), read_bytes(link.authority))
+        service = internals.FlowerService(
+            LOOPBACK, vacant_port(port), started.new_secret(), read_bytes(link.authority)
+        )
         options = [
             *("--ssl-certfile", link.certificate, "--ssl-keyfile", link.key),
             *("--ssl-ca-certfile", link.authority),
@@ -41,7 +51,7 @@ def train(
                     raise FederationError(superlink.exit_message())
                 registered = internals.register(service, keys)
             elsewhere = plan.settings.clients - len(here)
-            say(f"SuperLink at {service.address}, for {len(here)} nodes here and {elsewhere} elsewhere.")
+            remark(f"SuperLink at {service.address}, for {len(here)} nodes here and {elsewhere} elsewhere.")
             nodes = [
                 started.start(
                     f"the node of {node.root.name}",
@@ -57,10 +67,11 @@ def train(
                 provider = provider_of(plan, folder, ledger, stage)
             internals.serve(
                 service,
-                server_app(lambda _: provider, outcomes.append),
+                server_app(lambda _: provider),
+                _COMPONENTS,
                 RunConfig.of(plan.settings).run_config(),
                 registered,
-                partial(_watch, nodes, plan.settings.clients - plan.settings.policy.quorum, set()),
+                partial(_watch, nodes, plan.settings.clients - plan.settings.policy.quorum, set(), remark),
             )
         except internals.LOST as error:
             raise FederationError(
@@ -68,10 +79,11 @@ def train(
                 if superlink.has_ended
                 else f"the SuperLink broke off the run: {error}"
             ) from error
-    return outcomes[0]
 
 
-def _watch(nodes: Sequence[ChildProcess], dispensable: int, told: set[str]) -> None:
+def _watch(
+    nodes: Sequence[ChildProcess], dispensable: int, told: set[str], remark: Callable[[str], None]
+) -> None:
     """Flower takes a minute to miss a node, and never learns why it ended."""
     ended = [node for node in nodes if node.has_ended]
     if len(ended) > dispensable:
@@ -79,4 +91,4 @@ def _watch(nodes: Sequence[ChildProcess], dispensable: int, told: set[str]) -> N
     for node in ended:
         if node.name not in told:
             told.add(node.name)
-            say(node.exit_message())
+            remark(node.exit_message())

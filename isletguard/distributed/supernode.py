@@ -1,7 +1,8 @@
 """A site's part: a SuperNode keeps the connection, and the installed ClientApp answers through it."""
 
+import re
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from functools import partial
 
@@ -12,8 +13,8 @@ from isletguard.clients.app import redact_errors_mod
 from isletguard.clients.storage import DeviceFolder
 from isletguard.core.errors import FederationError, InputError
 from isletguard.core.files import write_atomic
-from isletguard.display.terminal import say
 from isletguard.distributed.configs import NodeConfig
+from isletguard.distributed.credentials import LOOPBACK
 from isletguard.distributed.folders import NodeFolder
 from isletguard.distributed.node_app import app
 from isletguard.distributed.supervisor import supervise, vacant_port
@@ -28,31 +29,36 @@ _PAUSE_S = 3
 _answer = partial(redact_errors_mod, answer=app)
 
 
-def take_part(node: NodeFolder, link: str, rpc: str, retries: int) -> Iterator[str]:
+def take_part(
+    node: NodeFolder, link: str, rpc: str, retries: int, remark: Callable[[str], None]
+) -> Iterator[str]:
     """Until stopped, a line for each answer. A SuperLink that starts again has forgotten its nodes."""
+    address = re.fullmatch(r"(?:[A-Za-z0-9][A-Za-z0-9.-]*|\[[0-9A-Fa-f:]+\]):([0-9]{1,5})", link)
+    if not (address and 0 < int(address[1]) < 2**16):
+        raise InputError("`link=` must look like link.example.org:8443")
     if not (DeviceFolder(node.root).is_initialized and node.key.is_file()):
         raise InputError(f"{node.root} is not a node's folder; make one with `node init`")
     for needed in (node.deployment, node.authority):
         if not needed.is_file():
             raise InputError(f"{needed} is missing; copy it from the public/ of the provider's run")
     deployment = deployments.load_on(Chain.connect(rpc), node)
-    say(f"Training only on models that {deployment.provider} records on chain {deployment.chain_id}.")
+    remark(f"Training only on models that {deployment.provider} records on chain {deployment.chain_id}.")
     config = NodeConfig(home=node.root.resolve(), deployment=node.deployment.resolve(), rpc=rpc)
-    say(f"Waiting for the SuperLink at {link}, for as long as it takes.")
+    remark(f"Waiting for the SuperLink at {link}, for as long as it takes.")
     failures = 0
     while True:
         answered, reason = yield from _connect(node, link, config)
         failures = 0 if answered else failures + 1
         if failures > retries:
             raise FederationError(f"this node could not join the SuperLink at {link}: {reason}")
-        say(f"Connecting again: {reason}")
+        remark(f"Connecting again: {reason}")
         time.sleep(_PAUSE_S)
 
 
 def _connect(node: NodeFolder, link: str, config: NodeConfig) -> Generator[str, None, tuple[bool, str]]:
     """Returns whether any message came, and why the SuperNode ended."""
     with supervise() as started:
-        service, answered = internals.FlowerService(vacant_port(), started.new_secret()), False
+        service, answered = internals.FlowerService(LOOPBACK, vacant_port(), started.new_secret()), False
         config_file = started.scratch / "node.toml"
         write_atomic(config_file, tomli_w.dumps(config.model_dump(mode="json")).encode())
         options = [

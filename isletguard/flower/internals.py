@@ -1,22 +1,27 @@
-"""Runs the installed apps at a SuperLink or a SuperNode, in place of Flower's own executor.
+"""Holds every use of Flower's internal names, which any release of Flower may change.
 
-That executor starts a new process for each message, and in it runs whatever bundle the SuperLink was handed.
-Under `--isolation process` Flower leaves the job to another program. This one never opens a bundle, and
-stays loaded between messages. Like running/grid.py, it needs Flower's internal names.
+Most of it runs the installed apps at a SuperLink or a SuperNode, in place of Flower's own executor. That
+executor starts a new process for each message, and in it runs whatever bundle the SuperLink was handed. Under
+`--isolation process` Flower leaves the job to another program. This one never opens a bundle, and stays
+loaded between messages.
+
+Flower's service modules take a second to import and a run in one process needs none, so the functions that
+use them import them.
 """
 
 import hashlib
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import httpx
 import tomli_w
 from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePublicKey
-from flwr.app import Message, UserConfig
-from flwr.cli.build import build_fab_from_files
+from flwr.app import Message, Metadata, RecordDict, UserConfig
+from flwr.app.message import make_message
 from flwr.clientapp.typing import ClientAppCallable
 from flwr.common.constant import SubStatus
 from flwr.common.serde import context_from_proto, fab_to_proto, run_from_proto
@@ -26,31 +31,40 @@ from flwr.serverapp import ServerApp
 from flwr.supercore.constant import TaskType
 from flwr.supercore.control import ControlHttpClient
 from flwr.supercore.fab import Fab
-from flwr.supercore.heartbeat import HeartbeatSender, make_task_heartbeat_fn_http
 from flwr.supercore.interceptors import RuntimeTokenHttpInterceptor, SuperExecAuthHttpInterceptor
 from flwr.supercore.primitives.asymmetric import public_key_to_bytes
-from flwr.supercore.run import RunNotRunningException
+from flwr.supercore.run import Run, RunNotRunningException
 from flwr.supercore.runtime import RuntimeHttpClient
 from flwr.supercore.task_identity import TaskIdentity
-from flwr.superlink.grid import HttpGrid
-from flwr.supernode.runtime.run_clientapp import pull_task_input, push_message, push_task_output
 
-from isletguard.distributed.credentials import LOOPBACK
+if TYPE_CHECKING:
+    from flwr.superlink.grid import HttpGrid
 
 SUPERLINK, SUPERNODE = "flwr.superlink.cli:flower_superlink", "flwr.supernode.cli:flower_supernode"
 LOST = (httpx.HTTPError, RunNotRunningException)
 """What a call raises when the SuperLink or the SuperNode has ended, or has ended the run."""
 _POLL_S = 0.25
-_COMPONENTS = {
-    "serverapp": "isletguard.distributed.provider_app:app",
-    "clientapp": "isletguard.distributed.node_app:app",
-}
+
+
+FlowerRun = Run
+"""The type that a `Grid` must name in its methods."""
+
+
+def set_task_identity(run_id: int, node_id: int, task_id: int) -> None:
+    """Say whom new messages come from. Flower keeps this for the whole process, so runs would share it."""
+    TaskIdentity.run_id, TaskIdentity.node_id, TaskIdentity.task_id = run_id, node_id, task_id
+
+
+def unsent_message(content: RecordDict) -> Message:
+    """Wrap content in a training message that belongs to no run, and so needs no task identity."""
+    return make_message(Metadata(0, "", 0, 0, "", "", 0.0, 1.0, "train"), content)
 
 
 @dataclass(frozen=True)
 class FlowerService:
     """A SuperLink or a SuperNode on this machine."""
 
+    host: str
     port: int
     secret: Path
     """Without it, any local user could take the service's tasks."""
@@ -58,12 +72,12 @@ class FlowerService:
 
     @property
     def address(self) -> str:
-        return f"{LOOPBACK}:{self.port}"
+        return f"{self.host}:{self.port}"
 
     @property
     def options(self) -> list[object]:
         isolated = ["--isolation", "process", "--superexec-auth-secret-file", self.secret]
-        return ["--host", LOOPBACK, "--port", self.port, *isolated]
+        return ["--host", self.host, "--port", self.port, *isolated]
 
     def executor(self) -> RuntimeHttpClient:
         return self.client(
@@ -80,6 +94,8 @@ class FlowerService:
 
 def answer_messages(node: FlowerService, app: ClientAppCallable) -> Iterator[tuple[Message, Message]]:
     """Yield each message with the reply that it got. It ends only by raising one of LOST."""
+    from flwr.supernode.runtime.run_clientapp import pull_task_input, push_message, push_task_output
+
     with node.executor() as executor:
         while True:
             token = _next_task(executor, TaskType.CLIENT_APP).token
@@ -102,31 +118,34 @@ def register(link: FlowerService, keys: Iterable[EllipticCurvePublicKey]) -> lis
 def serve(
     link: FlowerService,
     app: ServerApp,
+    components: Mapping[str, str],
     run_config: UserConfig,
     nodes: Collection[int],
     check: Callable[[], None],
 ) -> None:
     """Start a Flower run, and be its ServerApp. `check` is called during each wait, and may raise."""
     with ControlHttpClient.from_server_address(link.address, False, link.authority, []) as control:
-        run_id = control.StartRun(StartRunRequest(fab=fab_to_proto(_empty_bundle(run_config)))).run_id
+        bundle = fab_to_proto(_empty_bundle(components, run_config))
+        run_id = control.StartRun(StartRunRequest(fab=bundle)).run_id
     with link.executor() as executor:
         while (acquired := _next_task(executor, TaskType.SERVER_APP)).task.run_id != run_id:
             pass
-    grid = _Grid(link, acquired.token, nodes, check)
+    grid = _open_grid(link, acquired.token, nodes, check)
     try:
         with link.client(RuntimeTokenHttpInterceptor(acquired.token)) as client, _alive(client):
             given = client.PullTaskInput(PullTaskInputRequest())
-            TaskIdentity.task_id, TaskIdentity.run_id = given.task_id, run_id
-            TaskIdentity.node_id = given.context.node_id
+            set_task_identity(run_id, given.context.node_id, given.task_id)
             grid.set_run(run_from_proto(given.run))
             app(grid, context_from_proto(given.context))
     finally:
         grid.close()
 
 
-def _empty_bundle(run_config: UserConfig) -> Fab:
+def _empty_bundle(components: Mapping[str, str], run_config: UserConfig) -> Fab:
     """Flower starts no run without a bundle. This one holds no code, and names the installed apps."""
-    app = {"publisher": "isletguard", "components": _COMPONENTS, "config": run_config}
+    from flwr.cli.build import build_fab_from_files
+
+    app = {"publisher": "isletguard", "components": dict(components), "config": run_config}
     project = {"project": {"name": "isletguard", "version": "1"}, "tool": {"flwr": {"app": app}}}
     content, _ = build_fab_from_files({"pyproject.toml": tomli_w.dumps(project).encode()})
     return Fab(hashlib.sha256(content).hexdigest(), content, {})
@@ -140,6 +159,8 @@ def _next_task(executor: RuntimeHttpClient, kind: TaskType) -> AcquireTaskRespon
 
 @contextmanager
 def _alive(client: RuntimeHttpClient) -> Iterator[None]:
+    from flwr.supercore.heartbeat import HeartbeatSender, make_task_heartbeat_fn_http
+
     heartbeat = HeartbeatSender(make_task_heartbeat_fn_http(client))
     heartbeat.start()
     try:
@@ -149,29 +170,35 @@ def _alive(client: RuntimeHttpClient) -> Iterator[None]:
             heartbeat.stop()
 
 
-class _Grid(HttpGrid):
-    """Flower's own would wait for ever on a SuperLink that has ended, and looks for replies every 3 s."""
+def _open_grid(
+    link: FlowerService, token: str, nodes: Collection[int], check: Callable[[], None]
+) -> "HttpGrid":
+    """Connect a Grid that reaches only `nodes`, and calls `check` whenever it waits.
 
-    def __init__(
-        self, link: FlowerService, token: str, nodes: Collection[int], check: Callable[[], None]
-    ) -> None:
-        super().__init__(link.address, root_certificates=link.authority, token=token)
-        self._retry_invoker.max_tries = 3
-        self._registered, self._check = set(nodes), check
+    Flower's own would wait for ever on a SuperLink that has ended, and looks for replies every 3 s.
+    """
+    from flwr.superlink.grid import HttpGrid
 
-    def get_node_ids(self) -> Iterable[int]:
-        """Whoever reaches the SuperLink's Control API can register a node, but not bring it into the run."""
-        self._check()
-        return [node for node in super().get_node_ids() if node in self._registered]
+    registered = set(nodes)
 
-    def send_and_receive(
-        self, messages: Iterable[Message], *, timeout: float | None = None
-    ) -> Iterable[Message]:
-        awaited, replies = set(self.push_messages(list(messages))) - {""}, list[Message]()
-        deadline = time.monotonic() + (timeout or float("inf"))
-        while awaited and time.monotonic() < deadline:
-            time.sleep(_POLL_S)
-            self._check()
-            replies += self.pull_messages(awaited)
-            awaited -= {reply.metadata.reply_to_message_id for reply in replies}
-        return replies
+    class CheckedGrid(HttpGrid):
+        def get_node_ids(self) -> Iterable[int]:
+            # Whoever reaches the SuperLink's Control API can register a node, but not bring it into the run.
+            check()
+            return [node for node in super().get_node_ids() if node in registered]
+
+        def send_and_receive(
+            self, messages: Iterable[Message], *, timeout: float | None = None
+        ) -> Iterable[Message]:
+            awaited, replies = set(self.push_messages(list(messages))) - {""}, list[Message]()
+            deadline = time.monotonic() + (timeout or float("inf"))
+            while awaited and time.monotonic() < deadline:
+                time.sleep(_POLL_S)
+                check()
+                replies += self.pull_messages(awaited)
+                awaited -= {reply.metadata.reply_to_message_id for reply in replies}
+            return replies
+
+    grid = CheckedGrid(link.address, root_certificates=link.authority, token=token)
+    grid._retry_invoker.max_tries = 3
+    return grid

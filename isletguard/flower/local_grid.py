@@ -10,11 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from flwr.app import Context, Error, Message, RecordDict, UserConfig
 from flwr.clientapp import ClientApp
 from flwr.serverapp import Grid, ServerApp
-from flwr.supercore.run import Run
-from flwr.supercore.task_identity import TaskIdentity
 
 from isletguard.core.errors import DistrustError
 from isletguard.core.progress import WORKERS
+from isletguard.flower.internals import FlowerRun, set_task_identity
 
 _PROVIDER_NODE = 1
 
@@ -24,7 +23,7 @@ class LocalGrid(Grid):
 
     def __init__(self, app: ClientApp, node_configs: Sequence[UserConfig]) -> None:
         self._app = app
-        self._run = Run.create_empty(secrets.randbits(63))
+        self._run = FlowerRun.create_empty(secrets.randbits(63))
         contexts = [
             self.context(_PROVIDER_NODE + 1 + secrets.randbits(62), config) for config in node_configs
         ]
@@ -35,14 +34,14 @@ class LocalGrid(Grid):
         return Context(self._run.run_id, node_id, node_config, RecordDict(), {})
 
     def serve(self, app: ServerApp) -> None:
-        TaskIdentity.run_id, TaskIdentity.node_id, TaskIdentity.task_id = self._run.run_id, _PROVIDER_NODE, 1
+        set_task_identity(self._run.run_id, _PROVIDER_NODE, task_id=1)
         app(self, self.context(_PROVIDER_NODE, {}))
 
-    def set_run(self, run: Run) -> None:
+    def set_run(self, run: FlowerRun) -> None:
         self._run = run
 
     @property
-    def run(self) -> Run:
+    def run(self) -> FlowerRun:
         return self._run
 
     def create_message(

@@ -10,7 +10,6 @@ from isletguard.ledger.chain.deployment import CONTRACTS, deploy_gas_limit
 from isletguard.ledger.chain.sender import Sender
 from isletguard.ledger.registry import RECORD_GAS_LIMIT, Registry
 from isletguard.ledger.relay.relayer import Relayer
-from isletguard.ledger.rewards.allocation import pool_count
 from isletguard.ledger.rewards.notes import claim_gas_limit
 from isletguard.ledger.rewards.pools import RewardPools, fund_gas_limit
 from isletguard.onchain import deployments
@@ -19,6 +18,7 @@ from isletguard.onchain.session import Session, key_folder_of
 from isletguard.run.folder import LedgerFolder, RunFolder
 from isletguard.run.plan import RunPlan
 from isletguard.run.settings import Settings
+from isletguard.server.rewards import max_notes
 
 
 @dataclass(frozen=True)
@@ -95,12 +95,12 @@ def check_funds_suffice(chain: Chain, payer: Payer, gas: int, value_wei: int = 0
 def _max_spent(settings: Settings, *, deploying: bool, claim: bool) -> tuple[int, int]:
     """The gas limits of all of a run's transactions, and the wei of its notes."""
     terms = settings.rewards.terms()
-    pools = pool_count(settings.clients, terms.pool_size)
-    notes, records = pools * terms.pool_size, len(Tier) * (settings.rounds + 1) + 1
-    gas = records * RECORD_GAS_LIMIT + pools * fund_gas_limit(terms.pool_size)
-    gas += claim * notes * claim_gas_limit(terms.pool_size) + deploying * sum(
-        map(deploy_gas_limit, CONTRACTS)
-    )
+    notes, records = max_notes(settings.clients, terms.pool_size), len(Tier) * (settings.rounds + 1) + 1
+    gas = records * RECORD_GAS_LIMIT + notes // terms.pool_size * fund_gas_limit(terms.pool_size)
+    if claim:
+        gas += notes * claim_gas_limit(terms.pool_size)
+    if deploying:
+        gas += sum(map(deploy_gas_limit, CONTRACTS))
     return gas, notes * terms.note_wei
 
 

@@ -3,8 +3,10 @@
 Each part skips what is done, so running it again on the same folder finishes a run that was stopped.
 """
 
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Sequence
+from itertools import accumulate
+
+from flwr.app import Context, UserConfig
 
 from isletguard.clients.app import client_app
 from isletguard.clients.device import Device
@@ -13,6 +15,7 @@ from isletguard.clients.storage import DeviceFolder
 from isletguard.core.progress import in_threads
 from isletguard.display.progress import StageTimer
 from isletguard.flower.local_grid import LocalGrid
+from isletguard.ledger.registry import Registry
 from isletguard.ledger.relay.window import relay_in_window
 from isletguard.ledger.rewards.notes import Claim
 from isletguard.onchain.connection import CheckedNode, RunLedger, open_ledger
@@ -21,12 +24,13 @@ from isletguard.report.page import write_report
 from isletguard.run.devices import device_folders, initialize_devices, open_device
 from isletguard.run.folder import RunFolder
 from isletguard.run.plan import RunPlan
+from isletguard.run.settings import Settings
 from isletguard.run.summary import Summary
 from isletguard.server.app import server_app
 from isletguard.server.outcome import FederationResult
 
 # The days of training that stay in memory, in about 2.5 GB. Further devices are opened anew for each message.
-_BASELINE_DAYS = 9_500
+_MAX_CACHED_DAYS = 9_500
 
 
 def run(
@@ -52,33 +56,41 @@ def run(
 
 
 def train(plan: RunPlan, folder: RunFolder, ledger: RunLedger, stage: StageTimer) -> FederationResult:
-    folders, days = device_folders(plan.settings, folder), 0.0
-    patient_data = {
-        home for home in folders if (days := days + home.profile().training_days) <= _BASELINE_DAYS
-    }
+    """Run the provider's ServerApp and the devices' ClientApp on a grid in this process."""
+    devices = _LocalDevices(plan.settings, device_folders(plan.settings, folder), ledger.registry)
+    grid = LocalGrid(client_app(devices.device_of), devices.node_configs())
+    grid.serve(server_app(lambda _: provider_of(plan, folder, ledger, stage)))
+    return FederationResult.load(folder.checkpoints)
 
-    def opened(home: DeviceFolder) -> Device:
-        return open_device(plan.settings, home, ledger.registry)
 
-    kept: Callable[[DeviceFolder], Device] = cache(opened)
+class _LocalDevices:
+    """Opens each node's device when a message comes for it, and keeps as many open as memory allows."""
 
-    def device(home: DeviceFolder) -> Device:
-        return kept(home) if home in patient_data else opened(home)
+    def __init__(self, settings: Settings, folders: Sequence[DeviceFolder], registry: Registry) -> None:
+        self._settings, self._folders, self._registry = settings, folders, registry
+        total_days = accumulate(each.profile().training_days for each in folders)
+        self._max_cached = sum(days <= _MAX_CACHED_DAYS for days in total_days)
+        self._cached: dict[int, Device] = {}
 
-    provider = provider_of(plan, folder, ledger, stage)
-    outcomes: list[FederationResult] = []
-    devices = client_app(lambda context: device(folders[int(context.node_config["place"])]))
-    grid = LocalGrid(devices, [{"place": index} for index in range(len(folders))])
-    grid.serve(server_app(lambda _: provider, outcomes.append))
-    return outcomes[0]
+    def node_configs(self) -> list[UserConfig]:
+        return [{"index": index} for index in range(len(self._folders))]
+
+    def device_of(self, context: Context) -> Device:
+        index = int(context.node_config["index"])
+        if index in self._cached:
+            return self._cached[index]
+        device = open_device(self._settings, self._folders[index], self._registry)
+        if index < self._max_cached:
+            self._cached[index] = device
+        return device
 
 
 def _claim(plan: RunPlan, folder: RunFolder, ledger: RunLedger, stage: StageTimer) -> None:
     """Each wallet finds its notes among all of the chain's events. The claims then go out in one window."""
     history, run_id = ledger.pools.history(), bytes.fromhex(plan.run_id)
 
-    def claims_of(home: DeviceFolder) -> list[Claim]:
-        return home.wallet().claims(history, ledger.relayer.address, run_id)
+    def claims_of(device_folder: DeviceFolder) -> list[Claim]:
+        return device_folder.wallet().claims(history, ledger.relayer.address, run_id)
 
     with stage("scan", plan.settings.clients) as advance:
         claims = [

@@ -1,5 +1,7 @@
 """The provider's part of a run, the same whether its devices are in this process or on other machines."""
 
+from functools import partial
+
 from isletguard.clients.storage import DeviceFolder
 from isletguard.display.progress import StageTimer
 from isletguard.ledger.ipfs.store import ContentStore
@@ -15,24 +17,30 @@ from isletguard.server.evidence import EvidenceFolder
 from isletguard.server.federation import Provider
 from isletguard.server.outcome import FederationResult
 from isletguard.server.publisher import Publisher
+from isletguard.server.rewards import by_samples
+from isletguard.server.rounds import ClearTextProtocol
 from isletguard.server.validation import ValidationSet
 
 
 def provider_of(plan: RunPlan, folder: RunFolder, ledger: RunLedger, stage: StageTimer) -> Provider:
     settings, run_id = plan.settings, bytes.fromhex(plan.run_id)
+    validation_data = DeviceFolder(folder.reference).dataset(settings.detector, settings.seed)
     return Provider(
         design=settings.detector,
         rounds=settings.rounds,
         seed=settings.seed,
         terms=settings.rewards.terms(),
         policy=settings.policy,
-        reference=ValidationSet(
-            settings.detector, DeviceFolder(folder.reference).dataset(settings.detector, settings.seed)
+        protocol=partial(
+            ClearTextProtocol,
+            policy=settings.policy,
+            evidence=EvidenceFolder(folder.evidence),
+            validation_set=ValidationSet(settings.detector, validation_data),
         ),
+        reward_rule=by_samples,
         publisher=Publisher(
             run_id, ledger.provider, ledger.registry, ContentStore(folder.store), folder.detector
         ),
-        evidence=EvidenceFolder(folder.evidence),
         checkpoints=Checkpoints(folder.checkpoints),
         pools=ledger.pools,
         stage=stage,

@@ -95,12 +95,14 @@ class RewardPools:
         self,
         provider: Sender,
         run_id: bytes,
-        samples: Mapping[str, int],
+        notes: Mapping[str, int],
         payees: Mapping[str, MetaAddress],
         terms: RewardTerms,
     ) -> Funding:
         """Pay a run's devices for their accepted samples. Repeating it pays nothing more."""
-        notes = allocation.allocate(samples, terms.pool_size)
+        if any(count < 0 for count in notes.values()):
+            raise LedgerError("No device can be given a negative number of notes.")
+        notes = {name: count for name, count in notes.items() if count}
         if unknown := sorted(notes.keys() - payees.keys()):
             raise LedgerError(f"No stealth meta-address is enrolled for {', '.join(unknown)}.")
         owners = {str(payees[name]): payees[name] for name in notes}

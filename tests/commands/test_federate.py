@@ -127,9 +127,9 @@ def test_children_end_when_their_parent_is_killed():
     )
     parent = (
         "import os, pathlib\n"
-        "from isletguard.federating.children import children\n"
+        "from isletguard.distributed.supervisor import supervise\n"
         "os.environ['PYTHONPATH'] = '.'\n"
-        "with children() as started:\n"
+        "with supervise() as started:\n"
         "    started.start('it', 'stubborn:stay', [], pathlib.Path('log')).process.wait()\n"
     )
     with started("-c", f"import tempfile; tempfile.tempdir = '.'\n{parent}") as process:

@@ -11,11 +11,11 @@ import numpy as np
 import pytest
 from cryptography import x509
 from flwr.app import Array, ArrayRecord, ConfigRecord, Context, Message, RecordDict
-from flwr.supercore.task_identity import TaskIdentity
 
 from isletguard.clients.app import FAULT
 from isletguard.distributed.node_app import app
 from isletguard.fl.messages import BODY, Action, Enrolment, Instruction, Invitation, Recorded
+from isletguard.flower.internals import set_task_identity
 from isletguard.server.exchange import body_of
 from tests.commands.invoke import ROOT, SMALL, isletguard, python
 from tests.ledger.fake_node import fake_node
@@ -56,7 +56,7 @@ def run_config(run):
 
 
 def ask(config, terms, action=Action.ENROL, body=None, **attached):
-    TaskIdentity.run_id = TaskIdentity.node_id = TaskIdentity.task_id = 1
+    set_task_identity(run_id=1, node_id=1, task_id=1)
     record = ConfigRecord({"json": (body or Invitation(run_id=RUN_ID)).model_dump_json()})
     message = Message(RecordDict({BODY: record, **attached}), 2, action)
     return app(message, Context(1, 2, config, RecordDict(), terms))
@@ -72,9 +72,9 @@ def test_the_bundle_holds_no_key_or_record_and_enrols_without_tensorflow(run, rp
     for name in ("pyproject.toml", "LICENSE"):
         shutil.copy(ROOT / name, project)
     ours = {path.relative_to(project).as_posix() for path in project.rglob("*")}
-    for index in ("my-run", "clients/my-run"):
-        shutil.copytree(run, project / index)
-        assert isletguard("wallet", "new", "--out", project / index / "wallet.json").status == 0
+    for inside in ("my-run", "clients/my-run"):
+        shutil.copytree(run, project / inside)
+        assert isletguard("wallet", "new", "--out", project / inside / "wallet.json").status == 0
 
     flwr = ("-c", "import os; os.environ['FLWR_HOME'] = 'home'; from flwr.cli.app import app; app()")
     built = python(*flwr, "build", "--app", project, cwd=tmp_path)
@@ -88,7 +88,7 @@ def test_the_bundle_holds_no_key_or_record_and_enrols_without_tensorflow(run, rp
         "import json, pkgutil, sys, tomllib\n"
         "from flwr.app import Context, RecordDict\n"
         "apps = tomllib.load(open('pyproject.toml', 'rb'))['tool']['flwr']['app']['components']\n"
-        "from isletguard.federating import node_app\n"
+        "from isletguard.distributed import node_app\n"
         "assert pkgutil.resolve_name(apps['clientapp']) is node_app.app\n"
         "config, terms = map(json.loads, sys.argv[1:])\n"
         "device = node_app._device_of(Context(1, 2, config, RecordDict(), terms))\n"

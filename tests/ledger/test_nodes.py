@@ -65,13 +65,13 @@ def test_a_server_that_is_no_node(response, cause):
 @pytest.mark.parametrize("arrives", [True, False])
 def test_a_connection_lost_while_funding_pays_once(node, tmp_path, arrives):
     world = World(tmp_path, node.url)
-    samples, payees = {"a": 1}, {"a": new_wallet().meta_address}
+    notes, payees = {"a": 4}, {"a": new_wallet().meta_address}
     node.faults[SEND] = lambda raw: (arrives and node.honest(SEND, raw), HANG_UP)[1]
     with pytest.raises(LedgerError, match="down"):
-        world.pools.reward(world.provider, world.run_id, samples, payees, RewardTerms(4))
+        world.pools.reward(world.provider, world.run_id, notes, payees, RewardTerms(4))
     node.faults.clear()
     restarted = Sender(world.chain, world.provider_account, tmp_path / "provider")
-    funding = world.pools.reward(restarted, world.run_id, samples, payees, RewardTerms(4))
+    funding = world.pools.reward(restarted, world.run_id, notes, payees, RewardTerms(4))
     assert world.pools.balance_wei() == 4 * RewardTerms().note_wei
     assert restarted.receipts() == [*world.deploy_receipts, *funding.receipts]
 

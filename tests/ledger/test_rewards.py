@@ -10,6 +10,7 @@ from isletguard.ledger.crypto.stealth import StealthKeys
 from isletguard.ledger.errors import LedgerError
 from isletguard.ledger.relay.relayer import Relayer
 from isletguard.ledger.relay.window import relay_in_window, schedule
+from isletguard.ledger.rewards.allocation import allocate
 from isletguard.ledger.rewards.notes import YEAR_S, RewardTerms
 from isletguard.ledger.rewards.pools import Totals
 from isletguard.ledger.rewards.wallet import Balance, Wallet
@@ -21,7 +22,9 @@ SAMPLES = {"device-a": 600, "device-b": 300, "device-c": 300, "idle": 0}
 def reward(world, terms):
     wallets = {name: new_wallet() for name in SAMPLES}
     payees = {name: wallet.meta_address for name, wallet in wallets.items()}
-    return wallets, world.pools.reward(world.provider, world.run_id, SAMPLES, payees, terms)
+    return wallets, world.pools.reward(
+        world.provider, world.run_id, allocate(SAMPLES, terms.pool_size), payees, terms
+    )
 
 
 def test_devices_collect_their_shares_without_being_named(world):
@@ -127,6 +130,16 @@ def test_nothing_is_funded_for_no_work_or_an_unknown_payee(embedded_world):
     assert world.pools.reward(world.provider, world.run_id, {"a": 0}, {}, RewardTerms()).receipts == ()
     with pytest.raises(LedgerError, match="enrolled for a"):
         world.pools.reward(world.provider, world.run_id, {"a": 1}, {}, RewardTerms())
+
+
+@pytest.mark.parametrize(
+    ("notes", "cause"), [({"a": 5}, "do not fill pools"), ({"a": 4, "b": -4}, "negative")]
+)
+def test_nothing_is_funded_for_counts_that_make_no_pools(embedded_world, notes, cause):
+    world, payees = embedded_world, {name: new_wallet().meta_address for name in notes}
+    with pytest.raises(LedgerError, match=cause):
+        world.pools.reward(world.provider, world.run_id, notes, payees, RewardTerms(4))
+    assert world.pools.totals(world.run_id).funded_wei == 0
 
 
 @pytest.mark.parametrize(

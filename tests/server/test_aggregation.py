@@ -1,13 +1,15 @@
 from itertools import permutations
-from typing import get_args
 
 import numpy as np
 import pytest
+from flwr.serverapp.strategy import FedAvg
 
+from isletguard.core.errors import InputError
 from isletguard.fl.network import digest
+from isletguard.run.config import read_settings
 from isletguard.run.settings import Settings
 from isletguard.server.aggregation import Contribution, aggregate, fault
-from isletguard.server.strategies import StrategyName
+from isletguard.server.strategies import STRATEGIES, StrategySpec
 
 MODEL = {"kernel": np.zeros((2, 3), np.float32)}
 
@@ -23,7 +25,7 @@ def filled(value, shape=(2, 3), kind=np.float32):
         ("median", 0, 4),
         ("trimmed-mean", 0, (2 + 4 + 9) / 3),
         ("multi-krum", 0, (1 + 2 + 4 + 4 * 9) / 7),
-        # The one hostile device that they were to withstand has been found.
+        # The one Byzantine device that they were to withstand has been found.
         ("trimmed-mean", 1, (1 + 2 + 4 + 9 + 1000) / 5),
         ("multi-krum", 1, (1 + 2 + 4 + 4 * 9 + 1000) / 8),
     ],
@@ -36,7 +38,7 @@ def test_each_strategy_gives_what_is_worked_out_by_hand(strategy, refused, expec
     assert fault(model, MODEL) is None
 
 
-@pytest.mark.parametrize("strategy", get_args(StrategyName))
+@pytest.mark.parametrize("strategy", STRATEGIES)
 def test_the_order_of_arrival_changes_no_bit(strategy):
     rng = np.random.default_rng(0)
     updates = [
@@ -60,3 +62,21 @@ def test_the_order_of_arrival_changes_no_bit(strategy):
 def test_malformed_updates_are_refused(update, reason):
     assert reason in fault(update, MODEL)
     assert fault(filled(1), MODEL) is None
+
+
+def test_a_strategy_of_ones_own_needs_only_an_entry_in_the_table(monkeypatch):
+    class Last(FedAvg):
+        def aggregate_train(self, server_round, replies):
+            return replies[-1].content["arrays"], None
+
+    monkeypatch.setitem(STRATEGIES, "last", StrategySpec(lambda *_: Last(), lambda byzantine: byzantine + 3))
+    updates = [Contribution("b", filled(2), 1), Contribution("a", filled(1), 9)]
+    assert digest(aggregate(Settings(strategy="last").policy, updates, 0)) == digest(filled(2))
+    with pytest.raises(ValueError, match="last needs 4 devices"):
+        Settings(strategy="last", clients=3)
+
+
+@pytest.mark.parametrize("name", ["mean", 3])
+def test_an_unknown_strategy_is_refused_with_the_known_ones(name):
+    with pytest.raises(InputError, match=r"should be 'fedavg', 'median', 'trimmed-mean' or 'multi-krum'$"):
+        read_settings(None, strategy=name)

@@ -14,7 +14,11 @@ class Rounds:
     """Five devices whose changes are a common pull, a pull of their own, and noise."""
 
     def __init__(self, loss=lambda weights: 1.0):
-        self.rng, self.screen, self.number = np.random.default_rng(0), UpdateScreen(lambda models: loss), 0
+        self.rng, self.screen, self.number = (
+            np.random.default_rng(0),
+            UpdateScreen(lambda tier, models: loss),
+            0,
+        )
         self.common, *self.own = self.rng.normal(size=(6, SIZE))
 
     def play(self, common, cheat=lambda change: change, cheats="a", counts=(100,) * 5):
