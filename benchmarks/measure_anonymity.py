@@ -45,6 +45,8 @@ _RANDOM = secrets.SystemRandom()
 
 @dataclass(frozen=True)
 class KnownNote:
+    """A note, with all that the provider knew when it drew the key."""
+
     owner: str
     announcement: Announcement
     offset: int
@@ -55,6 +57,8 @@ class KnownNote:
 
 @dataclass(frozen=True)
 class SeenClaim:
+    """What the chain shows of a claim."""
+
     receipt: Receipt
     sender: str
     recipient: str
@@ -76,6 +80,8 @@ class View:
 
 @dataclass(frozen=True)
 class Score:
+    """How often an attack named a device, and how often it was right."""
+
     attack: str
     device: str
     share: float
@@ -130,7 +136,10 @@ def by_step(field: str, extreme: Callable[[list[int]], int]) -> Attack:
 
 
 def by_image_differences(view: View) -> list[str]:
-    """Two notes of one owner differ by a known d. With a shared base H, their images would differ by d·H."""
+    """Guess owners from the differences between key images.
+
+    Two notes of one owner differ by a known d. With a shared base H, their images would differ by d·H.
+    """
     bases = [pool_base(view.scope), *(ring.base(view.scope, note.announcement.key) for note in view.notes)]
     expected = {}
     for one, other in combinations(view.notes, 2):
@@ -171,11 +180,12 @@ def _assign(ranked: Sequence[int], owners: Sequence[str]) -> list[str]:
 
 
 def pool_base(scope: bytes) -> PublicKey:
+    """Return the one base that all of a pool's keys share in the "one base" variant."""
     return ring.base(scope, 0)
 
 
 def draw_known_note(name: PoolName, owner: str, payee: MetaAddress) -> KnownNote:
-    """As the product draws a note, but keeping what the product forgets."""
+    """Draw a note as the product does, but keep what the product forgets."""
     while True:
         ephemeral = curve.random_scalar()
         announcement = announce(payee, ephemeral)
@@ -186,16 +196,18 @@ def draw_known_note(name: PoolName, owner: str, payee: MetaAddress) -> KnownNote
 
 
 def short_scalar() -> int:
+    """Draw a scalar of only 128 bits."""
     return 1 + secrets.randbits(128)
 
 
 def claim_with_short_decoys(note: Note, relayer: str) -> Claim:
-    """Valid on the chain, but the signer's ratio is the only long one."""
+    """Sign a claim that is valid on the chain, but in which the signer's ratio is the only long one."""
     statement = note.pool.statement(note.payout_address, relayer)
     return Claim(note.pool.name.id, note.payout_address, ring.sign(statement, note.secret, short_scalar))
 
 
 def fund(pools: RewardPools, provider: Sender, name: PoolName, payees: Payees) -> list[KnownNote]:
+    """Fund a pool, and return its notes in the ring's order."""
     known = [draw_known_note(name, owner, payee) for owner, payee in payees]
     known.sort(key=lambda note: note.announcement.key)
     pools.fund_notes(provider, name, [note.announcement for note in known], RewardTerms(len(known)))
@@ -203,7 +215,7 @@ def fund(pools: RewardPools, provider: Sender, name: PoolName, payees: Payees) -
 
 
 def send_claims(variant: str, held: Held, relayers: Mapping[str, Relayer]) -> Iterator[Receipt]:
-    """Of one pool."""
+    """Send one pool's claims, as the protocol or a weakened variant does."""
     sign = claim_with_short_decoys if variant == "short decoys" else Note.claim
     claims = [sign(note, relayers[owner].address) for owner, note in held.values()]
     if variant == "own relayers":
@@ -214,7 +226,7 @@ def send_claims(variant: str, held: Held, relayers: Mapping[str, Relayer]) -> It
 
 
 def timed(chain: Chain, receipts: Iterator[Receipt]) -> Iterator[tuple[Receipt, int]]:
-    """Each receipt with the seconds since the one before."""
+    """Yield each receipt with the seconds since the one before."""
     last = chain.timestamp()
     for receipt in receipts:
         now = chain.timestamp()
@@ -223,7 +235,7 @@ def timed(chain: Chain, receipts: Iterator[Receipt]) -> Iterator[tuple[Receipt, 
 
 
 def play(variant: str, notes: Mapping[str, int], pool_count: int) -> Iterator[tuple[View, list[str]]]:
-    """Each pool as the provider sees it, and who really made its claims."""
+    """Fund and claim pools, yielding each as the provider sees it, with who really made its claims."""
     chain = Chain.embedded()
     wallets = {owner: Wallet(StealthKeys.generate()) for owner in sorted(notes)}
     payees = [(owner, wallets[owner].meta_address) for owner in Counter(notes).elements()]
@@ -263,6 +275,7 @@ def play(variant: str, notes: Mapping[str, int], pool_count: int) -> Iterator[tu
 
 
 def measure(variant: str, notes: Mapping[str, int], pool_count: int) -> list[Score]:
+    """Score every attack against every device, under one variant."""
     named: Counter[tuple[str, str]] = Counter()
     right: Counter[tuple[str, str]] = Counter()
     for view, truth in play(variant, notes, pool_count):
@@ -277,6 +290,7 @@ def measure(variant: str, notes: Mapping[str, int], pool_count: int) -> list[Sco
 
 
 def show(title: str, scores: Sequence[Score]) -> None:
+    """Print the scores as a table."""
     shares = {score.device: score.share for score in scores}
     table = Table(
         "attack", *(f"{d} ({share:.1%})" for d, share in shares.items()), "worst, in SE", title=title
@@ -289,7 +303,7 @@ def show(title: str, scores: Sequence[Score]) -> None:
 
 
 def leaks(scores: Sequence[Score], limit: float = LIMIT_STANDARD_ERRORS) -> set[str]:
-    """The attacks that do better than chance, or worse, which would serve as well."""
+    """Return the attacks that do better than chance, or worse, which would serve as well."""
     return {score.attack for score in scores if abs(score.standard_errors) > limit}
 
 

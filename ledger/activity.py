@@ -1,4 +1,4 @@
-"""What one run did on the chain, read from the chain alone: its transactions and the state of its pools."""
+"""Reads what one run did from the chain alone: its transactions and the state of its pools."""
 
 from dataclasses import dataclass
 
@@ -12,6 +12,8 @@ from isletguard.ledger.rewards.pools import RewardPools, Totals
 
 @dataclass(frozen=True)
 class PoolState:
+    """A pool, with how many of its notes are claimed and how much was refunded."""
+
     pool: Pool
     claimed: int
     refunded_wei: int
@@ -19,6 +21,8 @@ class PoolState:
 
 @dataclass(frozen=True)
 class Activity:
+    """A run's transactions and pools."""
+
     receipts: tuple[Receipt, ...]
     """Oldest first, without the deployment's."""
     pools: tuple[PoolState, ...]
@@ -36,7 +40,7 @@ class Activity:
 def read_activity(
     chain: Chain, deployment: Deployment, run_id: bytes, until_block: int | None = None
 ) -> Activity:
-    """All of the run's records and pools, with the claims and refunds up to `until_block`."""
+    """Read all of a run's records and pools, with the claims and refunds up to `until_block`."""
     last_block = chain.block_number() if until_block is None else until_block
     rewards = RewardPools(chain, deployment)
     history = rewards.history()

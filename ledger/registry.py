@@ -12,13 +12,15 @@ from isletguard.ledger.errors import LedgerError
 
 RecordKind = Literal["estimator", "classifier", "detector"]
 TIERS: tuple[RecordKind, ...] = get_args(RecordKind)
-"""A tier's number on the chain is its place here. "detector" is for the exported files."""
+"""A tier's number on the chain is its index here. "detector" is for the exported files."""
 
 RECORD_GAS_LIMIT = 70_000
 
 
 @dataclass(frozen=True)
 class Record:
+    """What the provider commits to for a round: the model's hash and the Merkle root of its updates."""
+
     run_id: bytes
     tier: str
     """One of TIERS."""
@@ -38,31 +40,35 @@ class Record:
 
 @dataclass(frozen=True)
 class MinedRecord:
+    """A record, with the transaction and the block that hold it."""
+
     record: Record
     transaction: str
     block: int
 
 
 class Registry:
+    """Writes and checks records in the RoundRegistry contract."""
+
     def __init__(self, chain: Chain, deployment: Deployment) -> None:
         self.contract = deployment.contract(chain, "RoundRegistry")
         # A record can never change, so each is looked up once.
-        self._held: set[Record] = set()
+        self._confirmed: set[Record] = set()
 
     def record(self, provider: Sender, record: Record) -> Receipt:
-        """Repeating a record returns its receipt. Another record for the same round is refused."""
+        """Write a record. Repeating it returns its receipt, and another for the same round is refused."""
         return self.contract.send(
             provider, "record_round", "record", _arguments(record), gas=RECORD_GAS_LIMIT
         )
 
     def holds(self, record: Record) -> bool:
-        """Whether the chain has exactly this model and root for the round. Needs no account."""
-        if record not in self._held and self.contract.read("holds", *_arguments(record))[0]:
-            self._held.add(record)
-        return record in self._held
+        """Return whether the chain has exactly this model and root for the round. It needs no account."""
+        if record not in self._confirmed and self.contract.read("holds", *_arguments(record))[0]:
+            self._confirmed.add(record)
+        return record in self._confirmed
 
     def records(self, run_id: bytes) -> list[MinedRecord]:
-        """A run's records in the order of the chain."""
+        """Return a run's records in the order of the chain."""
         check_run_id(run_id)
         return [
             MinedRecord(Record(run_id, TIERS[tier], *rest), log.transaction, log.block)

@@ -21,6 +21,8 @@ RING_SIZES = (2, 4, 5, 8, 16, 32, 64)
 
 @dataclass(frozen=True)
 class RingGas:
+    """The gas to fund one pool of a given size, and to claim its notes."""
+
     ring_size: int
     fund_gas: int
     claims: OperationGas

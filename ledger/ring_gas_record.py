@@ -1,4 +1,4 @@
-"""The measurement of gas by ring size that ships with the contracts, since taking it is slow."""
+"""Stores the measurement of gas by ring size that ships with the contracts, since taking it is slow."""
 
 import hashlib
 from collections.abc import Iterable

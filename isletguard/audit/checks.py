@@ -1,4 +1,4 @@
-"""The course of an audit: which checks can be made, and what each proves."""
+"""Runs an audit: decides which checks can be made, and says what each proves."""
 
 from collections.abc import Iterable
 
@@ -17,7 +17,7 @@ from isletguard.run.summary import Summary
 _CHAIN = "The chain can be read; one kept in the folder executes again to the same block hashes."
 _CODE = "The contracts are byte for byte those of this version, bound to the named provider."
 _ROUNDS = "The summary lists exactly the rounds that the chain records for this run."
-_PROOFS = {
+_MEANINGS = {
     "models": "Each stored model is the one that the provider committed to for its round.",
     "detector": "The exported files are those whose hash the chain records.",
     "signatures": "A second verifier accepts each claim of this run, and each incident report.",
@@ -35,6 +35,7 @@ _UNPROVEN = (
 
 
 def audit_run(folder: RunFolder, rpc: str | None) -> AuditResult:
+    """Check a finished run against its chain: the node at `rpc`, or else the chain in its folder."""
     node = None if rpc is None else Chain.connect(rpc)
     try:
         summary = Summary.load(folder)
@@ -74,7 +75,7 @@ def audit_run(folder: RunFolder, rpc: str | None) -> AuditResult:
         if _has_evidence(folder)
         else Check("evidence", "Roots and aggregates need provider/evidence, which is not here.", made=False),
     ]
-    limits = [f"Run {summary.run_id} of provider {deployment.provider}.", _worth(chain), *_UNPROVEN]
+    limits = [f"Run {summary.run_id} of provider {deployment.provider}.", _trust_in(chain), *_UNPROVEN]
     limits += [gap.reason for check in checks for gap in check.gaps]
     if later := contracts.later_transactions(chain, deployment, summary):
         limits.append(
@@ -91,7 +92,7 @@ def _check(name: str, findings: Iterable[Failure | Gap], meaning: str | None = N
         found.append(Failure(str(error)))
     failures = tuple(each for each in found if isinstance(each, Failure))
     return Check(
-        name, meaning or _PROOFS[name], failures, tuple(each for each in found if isinstance(each, Gap))
+        name, meaning or _MEANINGS[name], failures, tuple(each for each in found if isinstance(each, Gap))
     )
 
 
@@ -104,11 +105,11 @@ def _has_evidence(folder: RunFolder) -> bool:
 
 def _without_chain(checks: list[Check], summary: Summary | None = None) -> AuditResult:
     rounds = [_check("rounds", models.check_rounds(summary, {}), _ROUNDS)] if summary else []
-    skipped = [Check(name, "It depends on a check that failed.", made=False) for name in _PROOFS]
+    skipped = [Check(name, "It depends on a check that failed.", made=False) for name in _MEANINGS]
     return AuditResult((*checks, *rounds, *skipped))
 
 
-def _worth(chain: Chain) -> str:
+def _trust_in(chain: Chain) -> str:
     if chain.is_embedded:
         return (
             "A chain kept in the folder proves consistency only: whoever made the folder could write another."

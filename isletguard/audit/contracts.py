@@ -17,6 +17,7 @@ from isletguard.run.summary import Summary
 
 
 def check_code(chain: Chain, deployment: Deployment) -> Iterator[Failure]:
+    """Check that the chain has our contracts, made by the transactions that the deployment names."""
     foreign = deployment.foreign_code(chain)
     for name in foreign:
         address = deployment.contracts[name]
@@ -37,6 +38,7 @@ def check_code(chain: Chain, deployment: Deployment) -> Iterator[Failure]:
 
 
 def check_signatures(chain: Chain, deployment: Deployment, run_id: bytes) -> Iterator[Failure | Gap]:
+    """Verify the run's claims and all incident reports again, with the reference verifier."""
     pools, incidents = RewardPools(chain, deployment), Incidents(chain, deployment)
     history = pools.history()
     for payout in history.payouts:
@@ -55,7 +57,7 @@ def check_signatures(chain: Chain, deployment: Deployment, run_id: bytes) -> Ite
 def _verify(
     event: Payout | FiledReport, signed: tuple[Statement, Signature] | None
 ) -> Iterator[Failure | Gap]:
-    # No failure, or any note's owner could spoil the audit of an honest run.
+    # This is a gap and not a failure, or any note's owner could spoil the audit of an honest run.
     if signed is None:
         yield Gap(
             f"A signature in {event.transaction} cannot be read back, as it was sent by another contract or "
@@ -66,6 +68,7 @@ def _verify(
 
 
 def check_funds(chain: Chain, deployment: Deployment, run_id: bytes) -> Iterator[Failure]:
+    """Check that the run funded rewards, that all wei are accounted for, and that the contract is solvent."""
     pools = RewardPools(chain, deployment)
     own, whole = pools.totals(run_id), pools.totals()
     if not own.funded_wei:
@@ -79,6 +82,7 @@ def check_funds(chain: Chain, deployment: Deployment, run_id: bytes) -> Iterator
 def check_ledger_summary(
     chain: Chain, deployment: Deployment, summary: Summary, records: RecordIndex
 ) -> Iterator[Failure]:
+    """Check the summary's transactions, gas and rewards against the chain, as of the summary's block."""
     stated = summary.ledger
     ledger_summary = read_ledger_summary(
         chain,
@@ -87,24 +91,24 @@ def check_ledger_summary(
         stated.deployed_by_run or chain.is_embedded,
         stated.block,
     )
-    places = {mined.transaction: index for index, mined in records.items()}
+    rounds = {mined.transaction: key for key, mined in records.items()}
     for listed, mined in zip_longest(summary.transactions, ledger_summary.transactions):
         if listed != mined:
             name = (mined or listed).hash
             yield Failure(
-                f"the summary's transactions differ from the chain's at {name}", *places.get(name, ())
+                f"the summary's transactions differ from the chain's at {name}", *rounds.get(name, ())
             )
             break
-    true = ledger_summary.update_summary(summary)
-    for part, listed_part, true_part in (
-        ("ledger", stated, true.ledger),
-        ("rewards", summary.rewards, true.rewards),
+    actual = ledger_summary.update_summary(summary)
+    for part, listed_part, actual_part in (
+        ("ledger", stated, actual.ledger),
+        ("rewards", summary.rewards, actual.rewards),
     ):
         for key, value in listed_part:
-            if value != getattr(true_part, key):
+            if value != getattr(actual_part, key):
                 yield Failure(f"the summary's {part}.{key} is not what the chain shows")
-    if summary.gas_per_update != true.gas_per_update:
-        yield Failure(f"the summary's gas_per_update is not {true.gas_per_update}")
+    if summary.gas_per_update != actual.gas_per_update:
+        yield Failure(f"the summary's gas_per_update is not {actual.gas_per_update}")
     terms = summary.config.rewards.terms()
     if any(
         (len(each.pool.notes), each.pool.note_wei) != (terms.pool_size, terms.note_wei)
@@ -114,5 +118,6 @@ def check_ledger_summary(
 
 
 def later_transactions(chain: Chain, deployment: Deployment, summary: Summary) -> int:
+    """Count the run's transactions that came after the summary's block."""
     receipts = read_activity(chain, deployment, bytes.fromhex(summary.run_id)).receipts
     return sum(receipt.block > summary.ledger.block for receipt in receipts)

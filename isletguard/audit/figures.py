@@ -12,6 +12,7 @@ _ROUNDING = 1e-12
 
 
 def check_figures(summary: Summary) -> Iterator[Failure]:
+    """Check that the summary's counts, scores and anonymity figures are consistent with each other."""
     devices = summary.config.clients
     for each in summary.rounds:
         if (
@@ -37,7 +38,10 @@ def check_figures(summary: Summary) -> Iterator[Failure]:
 
 
 def _is_possible(pool: PoolCover, devices: int) -> bool:
-    """The entropy must lie between those of the least and the most even sharing with this largest part."""
+    """Return whether some sharing of a pool's notes among devices gives its stated anonymity.
+
+    The entropy must lie between those of the least and the most even sharing with this largest part.
+    """
     if not (1 <= pool.devices <= min(pool.notes, devices) and pool.notes <= MAX_POOL_SIZE):
         return False
     if not 0 < pool.largest_share <= 1:
@@ -51,8 +55,8 @@ def _is_possible(pool: PoolCover, devices: int) -> bool:
     for _ in range(others):
         uneven.append(1 + min(spare, largest - 1))
         spare -= uneven[-1] - 1
-    least, most = (_effective_devices([largest, *counts]) for counts in (uneven, even))
-    return least - _ROUNDING <= pool.effective_devices <= most + _ROUNDING
+    lowest, highest = (_effective_devices([largest, *counts]) for counts in (uneven, even))
+    return lowest - _ROUNDING <= pool.effective_devices <= highest + _ROUNDING
 
 
 def _effective_devices(holdings: list[int]) -> float:

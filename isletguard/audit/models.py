@@ -22,6 +22,7 @@ DETECTOR = ("detector", 0)
 
 
 def check_rounds(summary: Summary, records: RecordIndex) -> Iterator[Failure]:
+    """Check that the settings, the summary and the chain have the same rounds, each once."""
     listed: Counter[tuple[str, int]] = Counter(
         (each.tier, each.round) for each in (*summary.initial_models, *summary.rounds)
     )
@@ -30,26 +31,27 @@ def check_rounds(summary: Summary, records: RecordIndex) -> Iterator[Failure]:
         *((str(tier), number) for tier in Tier for number in range(summary.config.rounds + 1)),
         DETECTOR,
     ]
-    for index in dict.fromkeys([*expected, *listed, *records]):
-        if index not in records:
-            yield Failure("the chain has no record of it", *index)
-        elif listed[index] != 1:
-            yield Failure(f"the chain records it, and the summary lists it {listed[index]} times", *index)
-        elif index not in expected:
+    for key in dict.fromkeys([*expected, *listed, *records]):
+        if key not in records:
+            yield Failure("the chain has no record of it", *key)
+        elif listed[key] != 1:
+            yield Failure(f"the chain records it, and the summary lists it {listed[key]} times", *key)
+        elif key not in expected:
             yield Failure(
                 f"the chain records it, but the settings have {summary.config.rounds} rounds",
-                *index,
+                *key,
             )
-        elif (records[index].record.root == EMPTY_ROOT) != (index[1] == 0):
-            yield Failure("a trained round needs a root of updates, and no other may have one", *index)
+        elif (records[key].record.root == EMPTY_ROOT) != (key[1] == 0):
+            yield Failure("a trained round needs a root of updates, and no other may have one", *key)
 
 
 def check_models(folder: RunFolder, summary: Summary, records: RecordIndex) -> Iterator[Failure]:
+    """Check each stored model against its round's record."""
     store = ContentStore(folder.store)
     for model in (*summary.initial_models, *summary.rounds):
         if (mined := records.get((model.tier, model.round))) is None:
             continue
-        reason = _fault(store, model.model_cid, model.model_sha256, model.tx, mined)
+        reason = _mismatch(store, model.model_cid, model.model_sha256, model.tx, mined)
         if not reason and model.model_file != folder.relative(store.path(model.model_cid)):
             reason = "the summary names another file than the recorded model's"
         if reason:
@@ -57,11 +59,12 @@ def check_models(folder: RunFolder, summary: Summary, records: RecordIndex) -> I
 
 
 def check_detector(folder: RunFolder, summary: Summary, records: RecordIndex) -> Iterator[Failure]:
+    """Check the exported files, and the summary's account of them, against the detector's record."""
     store, listed = ContentStore(folder.store), summary.detector
     if DETECTOR not in records:
         yield Failure("the chain has no hash to check it against", *DETECTOR)
         return
-    if reason := _fault(store, listed.cid, listed.sha256, listed.tx, records[DETECTOR]):
+    if reason := _mismatch(store, listed.cid, listed.sha256, listed.tx, records[DETECTOR]):
         yield Failure(reason, *DETECTOR)
     try:
         detector = Detector.load(folder.detector)
@@ -83,7 +86,7 @@ def check_detector(folder: RunFolder, summary: Summary, records: RecordIndex) ->
         yield Failure("the summary's folder, threshold, sizes or design are not the detector's", *DETECTOR)
 
 
-def _fault(store: ContentStore, cid: str, sha256: str, transaction: str, mined: MinedRecord) -> str | None:
+def _mismatch(store: ContentStore, cid: str, sha256: str, transaction: str, mined: MinedRecord) -> str | None:
     if sha256 != mined.record.model_sha256.hex():
         return "the summary's hash is not the one that the chain records"
     if transaction != mined.transaction:

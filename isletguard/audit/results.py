@@ -1,10 +1,12 @@
-"""What an audit found."""
+"""The results of an audit."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Failure:
+    """Something that a check found to be wrong."""
+
     reason: str
     tier: str | None = None
     """None, as the round is, for what belongs to no round."""
@@ -23,6 +25,8 @@ class Gap:
 
 @dataclass(frozen=True)
 class Check:
+    """One check of an audit, with its findings."""
+
     name: str
     meaning: str
     """What passing proves, or why the check was not made."""
@@ -37,6 +41,8 @@ class Check:
 
 @dataclass(frozen=True)
 class AuditResult:
+    """All checks of an audit. It passes if none has a failure."""
+
     checks: tuple[Check, ...]
     limits: tuple[str, ...] = ()
     """What even a passed audit does not show."""

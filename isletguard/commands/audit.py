@@ -1,4 +1,4 @@
-"""isletguard audit"""
+"""`isletguard audit`: checks a run against the chain."""
 
 from dataclasses import asdict
 
@@ -15,20 +15,20 @@ def audit(run: options.Run, rpc: options.Rpc = None, as_json: options.Json = Fal
     from isletguard.run.folder import RunFolder
 
     with working("audit"):
-        verdict = audit_run(RunFolder.finished(run), rpc)
+        result = audit_run(RunFolder.finished(run), rpc)
     if as_json:
         failures = [
-            asdict(failure) | {"check": check.name} for check in verdict.checks for failure in check.failures
+            asdict(failure) | {"check": check.name} for check in result.checks for failure in check.failures
         ]
         checks = [
-            {"name": each.name, "result": each.result, "meaning": each.meaning} for each in verdict.checks
+            {"name": each.name, "result": each.result, "meaning": each.meaning} for each in result.checks
         ]
-        print_json({"ok": verdict.ok, "failures": failures, "checks": checks, "limits": verdict.limits})
+        print_json({"ok": result.ok, "failures": failures, "checks": checks, "limits": result.limits})
     else:
-        for check in verdict.checks:
+        for check in result.checks:
             print(f"{check.result:<9} {check.name:<11} {check.meaning}")
             for failure in check.failures:
                 print(f"{'':<9} - {printable(str(failure))}")
-        print("", *verdict.limits, "The audit passed." if verdict.ok else "The audit FAILED.", sep="\n")
-    if not verdict.ok:
+        print("", *result.limits, "The audit passed." if result.ok else "The audit FAILED.", sep="\n")
+    if not result.ok:
         raise Exit(1)

@@ -1,4 +1,4 @@
-"""isletguard deploy"""
+"""`isletguard deploy`: deploys the contracts for runs to share."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""isletguard gas"""
+"""`isletguard gas`: shows gas by operation and by ring size."""
 
 from dataclasses import asdict, astuple, fields
 from pathlib import Path
@@ -23,30 +23,30 @@ def gas(
     """Gas and ether by operation, beside the paper's. Without a run, measure claims by ring size."""
     from isletguard.display.progress import StageTimer
     from isletguard.ledger import ring_gas, ring_gas_record
-    from isletguard.report import gas_tables as gas_report
+    from isletguard.report import gas_tables
     from isletguard.run.folder import RunFolder
     from isletguard.run.summary import Summary
 
     check_one_format(as_json, as_csv)
-    operations = gas_report.run_rows(Summary.load(RunFolder.finished(run))) if run else []
+    operations = gas_tables.run_rows(Summary.load(RunFolder.finished(run))) if run else []
     if run and not ring_sizes:
-        rings, note = ring_gas_record.load(), gas_report.SHIPPED_NOTE
+        rings, note = ring_gas_record.load(), gas_tables.SHIPPED_NOTE
     else:
-        sizes, rings, note = sorted(set(ring_sizes or ring_gas.RING_SIZES)), [], gas_report.MEASURED_NOTE
+        sizes, rings, note = sorted(set(ring_sizes or ring_gas.RING_SIZES)), [], gas_tables.MEASURED_NOTE
         with StageTimer()("measure", len(sizes)) as advance:
             for ring in ring_gas.measure(sizes):
                 rings.append(ring)
                 advance()
     groups = {
         "operations": operations,
-        "paper": gas_report.paper_rows(),
-        "rings": gas_report.ring_rows(rings),
+        "paper": gas_tables.paper_rows(),
+        "rings": gas_tables.ring_rows(rings),
     }
     if as_json:
         print_json({name: list(map(asdict, rows)) for name, rows in groups.items()} | {"rings_source": note})
     elif as_csv:
-        header = ["table", *(field.name for field in fields(gas_report.GasRow))]
+        header = ["table", *(field.name for field in fields(gas_tables.GasRow))]
         print_csv(header, [(name, *astuple(row)) for name, rows in groups.items() for row in rows])
     else:
-        own = [gas_report.run_table(operations)] if run else []
-        print_tables([*own, gas_report.paper_table(), gas_report.ring_table(groups["rings"], note)])
+        own = [gas_tables.run_table(operations)] if run else []
+        print_tables([*own, gas_tables.paper_table(), gas_tables.ring_table(groups["rings"], note)])

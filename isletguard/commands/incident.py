@@ -1,4 +1,4 @@
-"""isletguard incident"""
+"""`isletguard incident`: files, lists, decrypts and rewards anonymous reports."""
 
 from __future__ import annotations
 

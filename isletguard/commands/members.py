@@ -1,4 +1,4 @@
-"""isletguard members"""
+"""`isletguard members`: lists, adds and excludes those who may file incident reports."""
 
 from __future__ import annotations
 

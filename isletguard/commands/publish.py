@@ -1,4 +1,4 @@
-"""isletguard publish"""
+"""`isletguard publish`: puts a run's models on IPFS."""
 
 from __future__ import annotations
 
@@ -41,6 +41,7 @@ def publish(
 
 
 def open_ipfs(address: str | None) -> Kubo | None:
+    """Connect to the node that --ipfs names, if it names one."""
     if address is None:
         return None
     from isletguard.ledger.ipfs.kubo import Kubo
@@ -49,6 +50,7 @@ def open_ipfs(address: str | None) -> Kubo | None:
 
 
 def pin(folder: RunFolder, kubo: Kubo) -> Selection:
+    """Pin a run's publishable files, and tell the user what was pinned and withheld."""
     selection = _select(folder)
     try:
         selection.pin(kubo)

@@ -1,4 +1,4 @@
-"""isletguard relay"""
+"""`isletguard relay`: sends other people's claims and reports, from files or over HTTP."""
 
 from datetime import UTC, datetime
 from functools import partial
@@ -117,7 +117,7 @@ def relay(
 
 
 def _parse_closing(text: str) -> datetime:
-    """Without an offset, by this machine's clock."""
+    """Parse an ISO 8601 time. One without an offset is in this machine's time zone."""
     try:
         return datetime.fromisoformat(text).astimezone(UTC)
     except (ValueError, OverflowError):

@@ -1,4 +1,4 @@
-"""isletguard wallet"""
+"""`isletguard wallet`: finds, claims, exports and refunds rewards."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""isletguard wallet sign and send, which leave the sending of claims to a relayer"""
+"""`isletguard wallet sign` and `send`, which leave the sending of claims to a relayer."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""isletguard wallet new, recover and keys, which need no chain"""
+"""`isletguard wallet new`, `recover` and `keys`, which need no chain."""
 
 import getpass
 import sys

@@ -1,4 +1,4 @@
-"""The control law. The simulated controller doses by it; the paper's monitor expects doses by it."""
+"""The insulin control law, by which the simulated controller doses and the paper's detector expects doses."""
 
 from dataclasses import dataclass
 
@@ -25,10 +25,10 @@ class Therapy:
 
 
 def basal_u(therapy: Therapy, glucose_mg_dl: Floats, recent_basal_u: Floats) -> Floats:
-    """Basal in proportion to the distance from target, less extra insulin on board, and none when low.
+    """Return a step's basal dose: proportional to the distance from target, less extra insulin on board.
 
-    `recent_basal_u` has the previous MEMORY_STEPS doses on its last axis. With no reading, the pump
-    runs its scheduled rate.
+    It is zero when glucose is low. `recent_basal_u` has the previous MEMORY_STEPS doses on its last axis.
+    With no reading, the pump runs its scheduled rate.
     """
     on_board = np.nan_to_num(recent_basal_u / therapy.basal_u[..., None] - 1) * _STILL_ACTING
     wanted = 1 + (glucose_mg_dl - TARGET_MG_DL) / _DOUBLING_MG_DL - on_board.sum(axis=-1)
@@ -38,4 +38,5 @@ def basal_u(therapy: Therapy, glucose_mg_dl: Floats, recent_basal_u: Floats) -> 
 
 
 def bolus_u(therapy: Therapy, carbs_g: Floats) -> Floats:
+    """Return the meal bolus, by the person's carbohydrate ratio."""
     return carbs_g / therapy.carbs_g_per_u

@@ -1,13 +1,9 @@
-"""Files that reach the disk whole or not at all, and versioned JSON documents in them."""
+"""Reads files, and writes them so that they reach the disk whole or not at all."""
 
-import json
 import os
 import stat
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from isletguard.core.errors import IsletGuardError, StorageError
 
@@ -78,24 +74,3 @@ def read_bytes(
     if len(content) > max_bytes:
         raise error(f"{path} is larger than the limit of {max_bytes:,} bytes.")
     return content
-
-
-def write_document(
-    path: Path, kind: str, fields: Mapping[str, Any], *, public: bool = False, replace: bool = True
-) -> None:
-    """Write `fields` as JSON under `"format": kind`, where `kind` ends in a version."""
-    text = json.dumps({"format": kind, **fields}, indent=1) + "\n"
-    write_atomic(path, text.encode(), public=public, replace=replace)
-
-
-@contextmanager
-def read_document(path: Path, kind: str, *, max_bytes: int | None = None) -> Iterator[dict[str, Any]]:
-    """Yield a document's fields. A missing or ill-formed field inside the block is reported as damage."""
-    try:
-        fields = json.loads(read_bytes(path, max_bytes))
-        if fields["format"] != kind:
-            raise StorageError(f"{path} has format {fields['format']!r}, but {kind!r} is needed here.")
-        yield fields
-    except (KeyError, TypeError, ValueError, OverflowError, RecursionError):
-        # No cause is chained: it could quote a secret from the file.
-        raise StorageError(f"{path} is damaged or not of format {kind!r}. Restore it from a copy.") from None

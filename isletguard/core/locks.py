@@ -1,4 +1,4 @@
-"""Makes processes take turns at a folder or an account."""
+"""File locks, by which processes take turns at a folder or an account."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

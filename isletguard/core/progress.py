@@ -1,4 +1,4 @@
-"""How a long job tells of its progress, without knowing who listens, and how it shares work among threads."""
+"""Lets a long job report its progress without knowing who listens, and share its work among threads."""
 
 import os
 from collections.abc import Callable, Iterable
@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from typing import TypeVar
 
-# Opens a named stage of so many steps, and gives the function to call after each.
+# Opens a named stage with a number of steps, and yields the function to call after each step.
 Stage = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
 WORKERS = min(os.cpu_count() or 1, 4)
 Item = TypeVar("Item")
@@ -16,7 +16,10 @@ Result = TypeVar("Result")
 def in_threads(
     work: Callable[[Item], Result], items: Iterable[Item], advance: Callable[[], None], workers: int = WORKERS
 ) -> list[Result]:
-    """In the items' order. Each needs random streams of its own, or the threads' order would show."""
+    """Return `work` of each item, in the items' order, calling `advance` after each.
+
+    Each item needs random streams of its own, or the results would depend on the threads' order.
+    """
     results = []
     with ThreadPoolExecutor(workers) as pool:
         for result in pool.map(work, items):

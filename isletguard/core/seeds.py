@@ -6,6 +6,6 @@ import numpy as np
 
 
 def stream(seed: int, *labels: str | int) -> np.random.Generator:
-    """A generator that depends on the seed and the labels alone, not on what was drawn elsewhere."""
+    """Return a generator that depends on the seed and the labels alone, not on what was drawn elsewhere."""
     digest = hashlib.sha256(repr((seed, *map(str, labels))).encode()).digest()
     return np.random.default_rng(int.from_bytes(digest))

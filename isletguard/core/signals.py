@@ -15,14 +15,14 @@ STEP_MIN = 5
 STEPS_PER_HOUR = 60 // STEP_MIN
 STEPS_PER_DAY = 24 * STEPS_PER_HOUR
 SENSOR_RANGE_MG_DL = (40.0, 400.0)
-# The everyday sensor of the simulator: a second-order wander, and white noise on top.
+# The simulator's normal CGM error: a second-order autoregressive drift, with white noise on top.
 WANDER = (1.0, -1.3, 0.42)
 WANDER_MG_DL, NOISE_MG_DL = 3.0, 1.5
 
 
 @dataclass(frozen=True)
 class Signals:
-    """Arrays of one shape, with time on the last axis. NaN is unknown.
+    """The CGM, pump and network signals of a loop: arrays of one shape, time last, NaN where unknown.
 
     Glucose is read at a step's start. Insulin and carbohydrate are the amounts during the step, as the
     pump and the person report them, and the reservoir is read after that insulin has left it.
@@ -41,13 +41,16 @@ class Signals:
 
     @classmethod
     def unknown(cls, *shape: int) -> Self:
+        """Return signals of this shape that are all NaN."""
         return cls(*(np.full(shape, np.nan) for _ in CHANNELS))
 
     @classmethod
     def joined(cls, parts: Sequence[Self], axis: int = -1) -> Self:
+        """Concatenate signals, by default in time."""
         return cls(*(np.concatenate([getattr(part, name) for part in parts], axis) for name in CHANNELS))
 
     def map(self, change: Callable[[Floats], Floats]) -> Self:
+        """Apply a function to each signal's array."""
         return type(self)(*(change(getattr(self, name)) for name in CHANNELS))
 
     def __getitem__(self, index: Any) -> Self:
@@ -66,12 +69,13 @@ class Signals:
         return self.sensor_delay_ms, self.command_delay_ms, self.status_delay_ms
 
     def usual_delays_ms(self) -> tuple[float, ...]:
+        """Return the median of each link's known delays, or NaN where none is known."""
         known = (delays[delays > 0] for delays in self.delays_ms)
         return tuple(float(np.median(delays)) if delays.size else np.nan for delays in known)
 
 
 CHANNELS = tuple(field.name for field in fields(Signals))
-# What lies outside these cannot be a real value in that unit.
+# The plausible range of each signal. A value outside it cannot be real in that unit.
 LIMITS = {
     "glucose_mg_dl": (20, 1000),
     "basal_u": (0, 5),

@@ -1,1 +1,1 @@
-"""Opens a folder on its chain, and keeps its books, wallets and deployments."""
+"""Opens a run's or a deployment's folder on its chain, and does the ledger's jobs in that folder."""

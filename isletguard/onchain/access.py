@@ -1,19 +1,16 @@
-"""How the user says a chain is to be reached, and whose ether pays. No secret comes from an argument."""
+"""Holds the user's choice of a node, and of the key that pays. No secret comes from an argument."""
 
 from __future__ import annotations
 
 import getpass
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from isletguard.core.errors import InputError, StorageError
-from isletguard.ledger.errors import LedgerError
+from isletguard.core.errors import InputError
 
 if TYPE_CHECKING:
     from eth_account.signers.local import LocalAccount
@@ -34,6 +31,8 @@ class Payer:
 
 @dataclass(frozen=True)
 class ChainAccess:
+    """A node's URL, a shared deployment, a keystore and a budget. Without a URL, the chain is embedded."""
+
     rpc: str | None = field(default=None, repr=False)
     deployment: Path | None = None
     keystore: Path | None = None
@@ -46,7 +45,10 @@ class ChainAccess:
                 raise InputError(f"`{name}=` has no use on the embedded chain; name a node with `rpc=`")
 
     def payer(self, chain: Chain) -> Payer | None:
-        """None where the product's own accounts can pay, with the ether of a development chain."""
+        """Unlock the user's key, from the keystore or the environment, and pair it with its budget.
+
+        Returns None where the product's own accounts can pay, with the ether of a development chain.
+        """
         from isletguard.ledger.chain.accounts import (
             KEY_VARIABLE,
             account_from_environment,
@@ -74,6 +76,7 @@ class ChainAccess:
 
 
 def wei_of(ether: str, option: str) -> int:
+    """Convert an amount of ether to wei. `option` names the argument in an error."""
     try:
         if 0 < Decimal(ether) <= _MAX_ETHER:
             return int(Decimal(ether) * 10**18)
@@ -83,6 +86,7 @@ def wei_of(ether: str, option: str) -> int:
 
 
 def password(*, new: bool = False) -> str:
+    """Return the keystore's password, from the environment or the terminal. A `new` one is asked twice."""
     if PASSWORD_VARIABLE in os.environ:
         return os.environ[PASSWORD_VARIABLE]
     if not sys.stdin.isatty():
@@ -91,12 +95,3 @@ def password(*, new: bool = False) -> str:
     if new and getpass.getpass("Once more: ") != given:
         raise InputError("the two passwords differ")
     return given
-
-
-@contextmanager
-def as_input() -> Iterator[None]:
-    """What the ledger refuses in this block is the user's input, and not a job that failed."""
-    try:
-        yield
-    except (LedgerError, StorageError) as error:
-        raise InputError(str(error)) from error

@@ -1,4 +1,4 @@
-"""The deployments that `deploy` keeps in the working folder, where other commands find them by their node."""
+"""Finds and loads the deployments that `deploy` keeps in the working folder, and their providers' keys."""
 
 import re
 from itertools import count
@@ -17,7 +17,7 @@ DEPLOYMENTS = Path("deployments")
 
 
 def stored_for(chain: Chain) -> list[LedgerFolder]:
-    """The finished deployments with this chain's id, newest first. The node may have lost some."""
+    """List the finished deployments with this chain's id, newest first. The node may have lost some."""
     paths = [
         path for path in DEPLOYMENTS.glob("*") if re.fullmatch(rf"chain-{chain.chain_id}-\d+", path.name)
     ]
@@ -26,7 +26,7 @@ def stored_for(chain: Chain) -> list[LedgerFolder]:
 
 
 def find(chain: Chain, payer: Payer | None = None) -> LedgerFolder | None:
-    """The newest deployment that is on the node, and is the payer's if there is one."""
+    """Return the newest deployment that is on the node, and is the payer's if there is one."""
     for folder in stored_for(chain):
         deployment = load(folder)
         if deployment.is_on(chain) and (payer is None or payer.account.address == deployment.provider):
@@ -35,33 +35,35 @@ def find(chain: Chain, payer: Payer | None = None) -> LedgerFolder | None:
 
 
 def loss(chain: Chain) -> str | None:
-    """That the node has none of the deployments made on its chain, if there are any and it is so."""
+    """Return a sentence for the user if deployments were made on this chain and the node has none of them."""
     folders = stored_for(chain)
-    return _absence(chain, folders[0]) if folders and not find(chain) else None
+    return _absence_message(chain, folders[0]) if folders and not find(chain) else None
 
 
 def vacant(chain: Chain) -> LedgerFolder:
-    """The first name without a finished deployment, so that an interrupted one is taken up again."""
+    """Return the first folder without a finished deployment, so that an interrupted one is resumed."""
     folders = (LedgerFolder(DEPLOYMENTS / f"chain-{chain.chain_id}-{number}") for number in count(1))
     return next(folder for folder in folders if not folder.deployment.exists())
 
 
 def load(folder: LedgerFolder) -> Deployment:
+    """Read a folder's deployment, or raise InputError."""
     if not folder.deployment.is_file():
         raise InputError(f"{folder.root} is neither a run nor a deployment: it has no public/deployment.json")
     return Deployment.load(folder.deployment)
 
 
 def load_on(chain: Chain, folder: LedgerFolder) -> Deployment:
+    """Read a folder's deployment, and check that the chain has exactly its contracts."""
     deployment = load(folder)
     if not deployment.is_on(chain):
         if any(map(chain.code, deployment.contracts.values())) and chain.chain_id == deployment.chain_id:
             raise LedgerError(f"The contracts of {folder.root} are not those of this version of IsletGuard.")
-        raise LedgerError(f"{_absence(chain, folder)} Use the node that has them, or deploy again.")
+        raise LedgerError(f"{_absence_message(chain, folder)} Use the node that has them, or deploy again.")
     return deployment
 
 
-def _absence(chain: Chain, folder: LedgerFolder) -> str:
+def _absence_message(chain: Chain, folder: LedgerFolder) -> str:
     return (
         f"{chain.name} does not have the contracts of {folder.root}: "
         "it was restarted with an empty chain, or is another chain."
@@ -69,7 +71,7 @@ def _absence(chain: Chain, folder: LedgerFolder) -> str:
 
 
 def sender(chain: Chain, payer: Payer | None, account: Path, journal: Path, lock: Path) -> Sender:
-    """With the payer's key, or else with the product's own in the file `account`."""
+    """Return a sender with the payer's key, or else with the product's own in the file `account`."""
     if payer is None:
         return Sender(chain, own_account(account), journal, lock=lock)
     paying = Sender(chain, payer.account, journal, payer.budget_wei, lock)
@@ -78,23 +80,28 @@ def sender(chain: Chain, payer: Payer | None, account: Path, journal: Path, lock
 
 
 def provider_sender(
-    chain: Chain, payer: Payer | None, home: LedgerFolder, journal_in: LedgerFolder
+    chain: Chain, payer: Payer | None, key_folder: LedgerFolder, journal_in: LedgerFolder
 ) -> Sender:
-    return sender(chain, payer, home.provider_account, journal_in.provider / "journal", home.account_lock)
+    """Return the provider's sender, with its key from `key_folder` and its journal in `journal_in`."""
+    return sender(
+        chain, payer, key_folder.provider_account, journal_in.provider / "journal", key_folder.account_lock
+    )
 
 
-def check_provider(home: LedgerFolder, deployment: Deployment, payer: Payer | None) -> None:
-    if payer is None and not home.provider_account.exists():
+def check_provider(key_folder: LedgerFolder, deployment: Deployment, payer: Payer | None) -> None:
+    """Refuse to go on unless the payer's key, or else the folder's, is the provider's."""
+    if payer is None and not key_folder.provider_account.exists():
         raise InputError(
-            f"{home.root} does not hold the key of the provider {deployment.provider}; name the folder that "
-            f"does with `deployment=`, or give the key in `keystore=` or {KEY_VARIABLE}"
+            f"{key_folder.root} does not hold the key of the provider {deployment.provider}; name the "
+            f"folder that does with `deployment=`, or give the key in `keystore=` or {KEY_VARIABLE}"
         )
-    address = (payer.account if payer else own_account(home.provider_account)).address
+    address = (payer.account if payer else own_account(key_folder.provider_account)).address
     if address != deployment.provider:
         raise InputError(f"the key is that of {address}, but the provider is {deployment.provider}")
 
 
 def deploy_into(folder: LedgerFolder, provider: Sender) -> Deployment:
+    """Deploy the contracts, and save their addresses in the folder."""
     deployment, _ = deploy(provider)
     deployment.save(folder.deployment)
     return deployment

@@ -1,4 +1,4 @@
-"""The parts of a summary that come from the chain: for a new run, after later claims, and in an audit."""
+"""Reads the parts of a summary that come from the chain: for a new run, after later claims, and to audit."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -15,17 +15,20 @@ from isletguard.run.summary import PoolCover, Summary
 
 @dataclass(frozen=True)
 class LedgerSummary:
+    """A run's contracts, transactions and pools, as the chain has them."""
+
     ledger: summary.ChainSummary
     transactions: tuple[summary.TransactionSummary, ...]
     activity: Activity
 
     def gas_per_update(self, updates: int) -> float:
+        """Return the run's gas, without the deployment's, for each accepted update."""
         return running_gas(self.activity.receipts) / max(updates, 1)
 
     def rewards(
         self, owners: Sequence[Anonymity | PoolCover], one_window: Sequence[bool]
     ) -> summary.RewardTotals:
-        """Both arguments are by pool, and hold what the chain cannot tell."""
+        """Return the reward totals. Both arguments are by pool, and hold what the chain cannot tell."""
         if len(owners) != len(self.activity.pools):
             raise LedgerError(f"The run lists {len(owners)} pools, and the chain {len(self.activity.pools)}.")
         totals = self.activity.totals
@@ -51,7 +54,10 @@ class LedgerSummary:
         )
 
     def update_summary(self, old: Summary, claimed_whole: Collection[bytes] = ()) -> Summary:
-        """`old` with these books. `claimed_whole` holds the ids of pools just claimed in one window."""
+        """Return `old` with these figures from the chain.
+
+        `claimed_whole` holds the ids of the pools that were just claimed in one window.
+        """
         one_window = [
             cover.one_window or state.pool.name.id in claimed_whole
             for cover, state in zip(old.rewards.pools, self.activity.pools, strict=False)
@@ -68,6 +74,7 @@ class LedgerSummary:
 def read_ledger_summary(
     chain: Chain, deployment: Deployment, run_id: bytes, deployed_by_run: bool, until_block: int | None = None
 ) -> LedgerSummary:
+    """Read a run's figures from the chain, with its claims and refunds up to `until_block`."""
     activity = read_activity(chain, deployment, run_id, until_block)
     if not activity.receipts:
         raise LedgerError(f"{chain.name} has no transaction of run {run_id.hex()}.")

@@ -1,4 +1,4 @@
-"""Which of a run's files may go to IPFS, where they are public for good."""
+"""Chooses and publishes those of a run's files that may go to IPFS, where they are public permanently."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +16,8 @@ MIN_DEVICES = 3
 
 @dataclass(frozen=True)
 class Selection:
+    """The CIDs of a run's files that may be published, and of those that must be withheld."""
+
     cids: tuple[str, ...]
     withheld: tuple[str, ...]
     store: ContentStore
@@ -31,6 +33,7 @@ class Selection:
 
 
 def select(folder: RunFolder) -> Selection:
+    """Choose the files to publish: no aggregate of fewer than MIN_DEVICES updates, nor an export of one."""
     summary = Summary.load(folder)
     safe = {each.model_cid: True for each in summary.initial_models}
     safe |= {each.model_cid: each.accepted >= MIN_DEVICES for each in summary.rounds}

@@ -27,6 +27,8 @@ from isletguard.run.summary import Summary
 
 @dataclass(frozen=True)
 class Session:
+    """A run's or a deployment's folder, open on its chain."""
+
     chain: Chain
     deployment: Deployment
     folder: LedgerFolder
@@ -44,6 +46,7 @@ class Session:
 
     @property
     def run(self) -> RunFolder | None:
+        """The folder as a run's, or None unless it holds a finished run."""
         folder = RunFolder(self.folder.root)
         return folder if folder.summary.is_file() else None
 
@@ -56,16 +59,20 @@ class Session:
         return self.pools.totals(self.run_id()).unclaimed_wei
 
     def provider(self) -> Sender:
+        """Return the provider's sender, after checking that the key at hand is the provider's."""
         deployments.check_provider(self.home, self.deployment, self.payer)
         return deployments.provider_sender(self.chain, self.payer, self.home, self.folder)
 
     def relayer(self) -> Sender:
+        """Return the sender for claims and reports: the user's key, or else the folder's relayer account."""
         own = self.folder.relayer
         return deployments.sender(
             self.chain, self.payer, own / "account.json", own / "journal", self.home.account_lock
         )
 
     def file_report(self, relayer: Sender, report: SignedReport, kubo: Kubo | None) -> Receipt:
+        """Store a signed report in the folder, pin it if there is an IPFS node, and file it."""
+
         def store(sealed: bytes) -> None:
             ContentStore(self.home.sealed_reports).put(sealed)
             if kubo:
@@ -75,7 +82,7 @@ class Session:
 
 
 def read_session(root: Path | None, access: ChainAccess) -> Session:
-    """Needs no key, and writes nothing."""
+    """Open a folder for reading, or else the node's newest deployment. It needs no key and writes nothing."""
     folder, node = _locate(root, access)
     with working("read chain"):
         return _open(folder, node or Chain.embedded(folder.chain, read_only=True), access, None)
@@ -83,7 +90,7 @@ def read_session(root: Path | None, access: ChainAccess) -> Session:
 
 @contextmanager
 def locked_session(root: Path | None, access: ChainAccess) -> Iterator[Session]:
-    """Other commands that would change the folder wait until the block ends."""
+    """Open a folder for sending transactions. Others that would change it wait until the block ends."""
     folder, node = _locate(root, access)
     payer = access.payer(node) if node else None
     with lock_folder(folder):
@@ -93,6 +100,7 @@ def locked_session(root: Path | None, access: ChainAccess) -> Iterator[Session]:
 
 
 def lock_folder(folder: LedgerFolder) -> AbstractContextManager[None]:
+    """Hold a folder's lock for a block, and tell the user if that means waiting."""
     return locked(folder.lock, waiting=lambda: say(f"Waiting for another process that uses {folder.root}."))
 
 
@@ -125,11 +133,11 @@ def _open(folder: LedgerFolder, chain: Chain, access: ChainAccess, payer: Payer 
 def key_folder_of(
     folder: LedgerFolder, chain: Chain, deployment: Deployment, access: ChainAccess
 ) -> LedgerFolder:
-    """Where the keys of the folder's deployment are."""
+    """Return the folder that holds the provider's keys for this folder's deployment."""
     if not access.deployment:
         matching = (each for each in deployments.stored_for(chain) if deployments.load(each) == deployment)
         return next(matching, folder)
-    home = LedgerFolder(access.deployment)
-    if deployments.load(home) != deployment:
-        raise InputError(f"{folder.root} does not use the deployment in {home.root}")
-    return home
+    named = LedgerFolder(access.deployment)
+    if deployments.load(named) != deployment:
+        raise InputError(f"{folder.root} does not use the deployment in {named.root}")
+    return named

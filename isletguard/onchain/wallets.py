@@ -1,4 +1,4 @@
-"""The wallets and member keys that a command names."""
+"""Finds the wallets, and parses the member keys and addresses, that a user names."""
 
 import re
 from collections.abc import Sequence
@@ -16,12 +16,15 @@ from isletguard.run.folder import LedgerFolder, RunFolder
 def wallet_files(
     folder: LedgerFolder, devices: Sequence[str] | None, files: Sequence[Path] | None
 ) -> dict[str, Path]:
-    """By name. With none named, those of all the run's devices."""
-    own = {path.parent.name: path for path in sorted(RunFolder(folder.root).devices.glob("*/wallet.json"))}
-    if unknown := [name for name in devices or () if name not in own]:
-        known = f"its first is {next(iter(own))}" if own else "it holds no wallets"
+    """Return the files of the named devices and wallets by name, or else those of all the run's devices."""
+    of_devices = {
+        path.parent.name: path for path in sorted(RunFolder(folder.root).devices.glob("*/wallet.json"))
+    }
+    if unknown := [name for name in devices or () if name not in of_devices]:
+        known = f"its first is {next(iter(of_devices))}" if of_devices else "it holds no wallets"
         raise InputError(f"{folder.root} has no device {unknown[0]}; {known}")
-    paths = {name: own[name] for name in devices or ()} | {str(path): path for path in files or ()} or own
+    named = {name: of_devices[name] for name in devices or ()} | {str(path): path for path in files or ()}
+    paths = named or of_devices
     if not paths:
         raise InputError(f"{folder.root} holds no device's wallet; name one with `wallet=`")
     return paths
@@ -30,13 +33,15 @@ def wallet_files(
 def choose_wallets(
     folder: LedgerFolder, devices: Sequence[str] | None, files: Sequence[Path] | None
 ) -> dict[str, Wallet]:
+    """Load the wallets that `wallet_files` finds, each once."""
     paths = wallet_files(folder, devices, files)
-    # A wallet that is named twice must not count as its own cover.
+    # A wallet that is named twice must not count as two owners in a pool.
     names = {Wallet.load(path): name for name, path in paths.items()}
     return {name: wallet for wallet, name in names.items()}
 
 
 def member_key(text: str, option: str) -> int:
+    """Parse a member key. `option` names the argument in an error."""
     try:
         if curve.is_point(key := int(text, 16)) and len(text.removeprefix("0x")) == 64:
             return key
@@ -46,7 +51,7 @@ def member_key(text: str, option: str) -> int:
 
 
 def account_address(text: str, option: str) -> str:
-    """Digits in mixed case must have a right checksum (EIP-55)."""
+    """Parse an Ethereum address. Digits in mixed case must have a right checksum (EIP-55)."""
     if re.fullmatch("0x([0-9a-f]{40}|[0-9A-F]{40})", text) or is_checksum_address(text):
         return checksum(text)
     raise InputError(f"{option} must be an Ethereum address, as `relay --address` shows one")

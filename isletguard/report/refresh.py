@@ -8,6 +8,10 @@ from isletguard.run.summary import Summary
 
 
 def refresh(session: Session, claimed_whole: Collection[bytes] = ()) -> None:
+    """Rewrite the run's summary and report if the chain has changed. A deployment's folder has neither.
+
+    `claimed_whole` holds the ids of the pools that were just claimed in one window.
+    """
     if session.run is None:
         return
     old = Summary.load(session.run)

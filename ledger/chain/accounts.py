@@ -1,4 +1,4 @@
-"""The keys that sign transactions: made here, or taken from a keystore file or the environment."""
+"""Makes the keys that sign transactions, or takes them from a keystore file or the environment."""
 
 import json
 import os
@@ -29,17 +29,22 @@ class _AccountFile(Document):
 
 
 def new_account() -> LocalAccount:
+    """Return an account with a new random key."""
     return Account.from_key(curve.random_scalar().to_bytes(32))
 
 
 def own_account(path: Path) -> LocalAccount:
-    """The account in an owner-only file, made first if absent. Unencrypted: for development chains."""
+    """Return the account in an owner-only file, which is made if absent.
+
+    The key is not encrypted, so this is for development chains.
+    """
     if not path.exists():
         _AccountFile(key=bytes(new_account().key)).write(path, replace=False)
     return Account.from_key(_AccountFile.read(path).key)
 
 
 def account_from_environment(variable: str = KEY_VARIABLE) -> LocalAccount:
+    """Return the account whose private key is in an environment variable, or raise InputError."""
     if not os.environ.get(variable):
         raise LedgerInputError(f"{variable} is not set. Put a private key in it, or use a keystore file.")
     try:
@@ -49,6 +54,7 @@ def account_from_environment(variable: str = KEY_VARIABLE) -> LocalAccount:
 
 
 def account_from_keystore(path: Path, password: str) -> LocalAccount:
+    """Unlock a Web3 Secret Storage file, or raise InputError."""
     content = read_bytes(path, error=InputError)
     try:
         return Account.from_key(Account.decrypt(json.loads(content), password))
@@ -59,7 +65,7 @@ def account_from_keystore(path: Path, password: str) -> LocalAccount:
 
 
 def write_keystore(path: Path, secret: int, password: str) -> None:
-    """A new Web3 Secret Storage (version 3) file, which other Ethereum wallets import."""
+    """Write a new Web3 Secret Storage (version 3) file, which other Ethereum wallets import."""
     if not password:
         raise LedgerInputError("A keystore needs a password that is not empty.")
     keystore = json.dumps(Account.encrypt(secret.to_bytes(32), password))

@@ -16,7 +16,7 @@ from isletguard.ledger.errors import LedgerError
 
 @dataclass(frozen=True)
 class AbiEntry:
-    """A function, event or error."""
+    """A function, event or error in a contract's ABI."""
 
     name: str
     digest: bytes
@@ -29,11 +29,14 @@ class AbiEntry:
         return self.digest[:4]
 
     def encode(self, arguments: Sequence[Any]) -> bytes:
+        """Return the calldata of a call with these arguments."""
         return self.selector + eth_abi.encode(self.inputs, arguments)
 
 
 @dataclass(frozen=True)
 class Artifact:
+    """A contract's ABI and bytecode, as scripts/dev/build_contracts.py writes them."""
+
     name: str
     members: dict[str, AbiEntry]
     bytecode: bytes
@@ -42,19 +45,20 @@ class Artifact:
 
     @classmethod
     def parse(cls, name: str, text: str) -> Self:
+        """Parse an artifact's JSON."""
         fields = json.loads(text)
         if fields["format"] != 1:
             raise LedgerError(f"The artifact of {name} has an unknown format. Build the contracts again.")
         return cls(
             name,
-            {entry["name"]: _member(entry) for entry in fields["abi"] if "name" in entry},
+            {entry["name"]: _abi_entry(entry) for entry in fields["abi"] if "name" in entry},
             bytes.fromhex(fields["bytecode"]),
             bytes.fromhex(fields["deployed_bytecode"]),
             tuple(fields["immutable_offsets"]),
         )
 
     def code_deployed_by(self, provider: str) -> bytes:
-        """The code to expect on the chain. The provider's address is our contracts' only immutable."""
+        """Return the code to expect on the chain. The provider's address is the only immutable."""
         code = bytearray(self.deployed_bytecode)
         for offset in self.immutable_offsets:
             code[offset : offset + 32] = int(provider, 16).to_bytes(32)
@@ -63,12 +67,13 @@ class Artifact:
 
 @cache
 def artifact(name: str) -> Artifact:
+    """Load the artifact of one of the contracts that ship with the package."""
     return Artifact.parse(
         name, (resources.files("isletguard.contracts") / "artifacts" / f"{name}.json").read_text()
     )
 
 
-def _member(entry: Any) -> AbiEntry:
+def _abi_entry(entry: Any) -> AbiEntry:
     unindexed = entry | {"inputs": [field for field in entry["inputs"] if not field.get("indexed")]}
     outputs = get_abi_output_types(entry) if entry["type"] == "function" else ()
     digest = keccak(abi_to_signature(entry).encode())

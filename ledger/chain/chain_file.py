@@ -21,16 +21,20 @@ FORMAT = "isletguard-chain/1"
 
 @dataclass(frozen=True)
 class StoredBlock:
+    """What the file keeps of a block: enough to execute it again, and its hash."""
+
     timestamp: int
     transactions: list[bytes]
     hash: str
 
     def line(self) -> bytes:
+        """Return the block's line, without a newline."""
         raws = list(map(encode_hex, self.transactions))
         return _line({"timestamp": self.timestamp, "transactions": raws, "hash": self.hash})
 
     @classmethod
     def parse(cls, line: bytes) -> Self:
+        """Parse a line, and raise ValueError unless it is byte for byte what `line` gives."""
         fields = json.loads(line)
         raws = [to_bytes(hexstr=raw) for raw in fields["transactions"]]
         block = cls(fields["timestamp"], raws, str(fields["hash"]))
@@ -40,7 +44,10 @@ class StoredBlock:
 
 
 class ChainFile:
-    """Read once, when it is opened. It takes blocks only while no other process has added any."""
+    """An embedded chain's file, read once when it is opened.
+
+    It takes blocks only while no other process has added any.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path, content = path, read_bytes(path)
@@ -52,9 +59,11 @@ class ChainFile:
 
     @staticmethod
     def create(path: Path, timestamp: int) -> None:
+        """Write a new file that holds only the header."""
         write_atomic(path, _header(timestamp) + b"\n", public=True, replace=False)
 
     def genesis_timestamp(self) -> int:
+        """Check the header, and return the time of the genesis block."""
         fields = json.loads(self.lines[0])
         if fields["format"] != FORMAT:
             raise LedgerError(f"{self.path} has format {fields['format']!r}, but {FORMAT!r} is needed.")
@@ -63,6 +72,7 @@ class ChainFile:
         return fields["timestamp"]
 
     def append(self, block: StoredBlock) -> None:
+        """Add a block durably, in place of any line that a crash cut short."""
         path, line = self.path, block.line() + b"\n"
         try:
             with locked(path.with_name(f".{path.name}.lock")), path.open("r+b") as file:

@@ -34,6 +34,8 @@ Address = Annotated[str, AfterValidator(lambda text: checksum(text))]
 
 @dataclass(frozen=True)
 class EventLog:
+    """An event that a contract emitted, not yet decoded."""
+
     topics: tuple[bytes, ...]
     data: bytes
     block: int
@@ -42,7 +44,7 @@ class EventLog:
 
 @dataclass(frozen=True)
 class TransactionResult:
-    """Of a mined transaction."""
+    """Whether a mined transaction succeeded, and what it cost."""
 
     succeeded: bool
     gas_used: int
@@ -51,6 +53,7 @@ class TransactionResult:
     contract_address: str | None
 
     def receipt(self, operation: str, transaction: str, ring_size: int | None) -> Receipt:
+        """Return this result as the receipt of a named operation."""
         return Receipt(
             operation,
             transaction,
@@ -64,13 +67,15 @@ class TransactionResult:
 
 @dataclass(frozen=True)
 class Transaction:
+    """A transaction's sender, recipient and calldata."""
+
     sender: str
     to: str | None
     data: bytes
 
 
 class Chain:
-    """Open one with `embedded` or `connect`. Reading needs no account."""
+    """An Ethereum chain, opened with `embedded` or `connect`. Reading needs no account."""
 
     def __init__(
         self, provider: BaseProvider, name: str, timeout_s: float = 120, tokens: Sequence[str] = ()
@@ -91,7 +96,7 @@ class Chain:
 
     @classmethod
     def embedded(cls, path: Path | None = None, *, read_only: bool = False) -> Self:
-        """The chain kept in `path`, made if absent; in memory without one.
+        """Open the chain kept in `path`, which is made if absent, or else a new one in memory.
 
         Read-only, a damaged file opens too, with the blocks before the `damage`.
         """
@@ -99,7 +104,7 @@ class Chain:
 
     @classmethod
     def connect(cls, url: str, *, timeout_s: float = 120) -> Self:
-        """A node by HTTP. `timeout_s` bounds the wait for an answer, and for a transaction to be mined."""
+        """Connect to a node by HTTP. `timeout_s` bounds the wait for an answer, and for mining."""
         try:
             parts = urlsplit(url)
             usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -134,6 +139,7 @@ class Chain:
             return self._web3.eth.block_number
 
     def timestamp(self) -> int:
+        """Return the latest block's Unix time."""
         with self._asking():
             # Unformatted, since web3 rejects the long extra data of proof-of-authority blocks.
             block = self._web3.manager.request_blocking(
@@ -142,7 +148,7 @@ class Chain:
             return int(block["timestamp"], 16)
 
     def now(self) -> int:
-        """Unix time by the latest block, or by this machine's clock where the chain has stood idle."""
+        """Return Unix time by the latest block, or by this machine's clock if the chain has stood idle."""
         return max(self.timestamp(), int(time.time()))
 
     def catch_up(self) -> None:
@@ -156,6 +162,7 @@ class Chain:
             return self._web3.eth.get_balance(checksum(address))
 
     def nonce(self, address: str, *, pending: bool = False) -> int:
+        """Return how many transactions an account has had mined, or with `pending` has sent."""
         with self._asking():
             return self._web3.eth.get_transaction_count(checksum(address), "pending" if pending else "latest")
 
@@ -164,7 +171,10 @@ class Chain:
             return bytes(self._web3.eth.get_code(checksum(address)))
 
     def gas_price_wei(self) -> int:
-        """What to offer: on a public chain a quarter over the node's figure, as the base fee can rise."""
+        """Return the gas price to offer.
+
+        On a public chain it is a quarter over the node's figure, since the base fee can rise.
+        """
         with self._asking():
             price_wei = self._web3.eth.gas_price
         return max(price_wei, PAPER_GAS_PRICE_WEI) if self.is_development else price_wei * 5 // 4
@@ -180,11 +190,12 @@ class Chain:
             return bytes(self._web3.eth.call(fields))
 
     def broadcast(self, raw: bytes) -> None:
+        """Hand a signed transaction to the node, without waiting for it to be mined."""
         with self._asking():
             self._web3.eth.send_raw_transaction(raw)
 
     def outcome(self, transaction: str) -> TransactionResult | None:
-        """None unless the transaction is mined."""
+        """Return a transaction's result, or None unless it is mined."""
         with self._asking():
             try:
                 receipt = self._web3.eth.get_transaction_receipt(HexStr(transaction))
@@ -199,7 +210,7 @@ class Chain:
         )
 
     def receipt(self, operation: str, transaction: str, ring_size: int | None = None) -> Receipt:
-        """Of a transaction that is known to have succeeded."""
+        """Return the receipt of a transaction that is known to have succeeded."""
         outcome = self.outcome(transaction)
         if outcome is None or not outcome.succeeded:
             raise LedgerError(f"{self.name} has no receipt of a successful transaction {transaction}.")
@@ -220,7 +231,7 @@ class Chain:
             time.sleep(_POLL_S)
 
     def transaction(self, transaction: str) -> Transaction | None:
-        """None if the node has it neither mined nor pending."""
+        """Return a transaction by its hash, or None if the node has it neither mined nor pending."""
         with self._asking():
             try:
                 fields = self._web3.eth.get_transaction(HexStr(transaction))
@@ -229,7 +240,7 @@ class Chain:
         return Transaction(fields["from"], fields["to"], bytes(fields["input"]))
 
     def logs(self, address: str, topics: Sequence[bytes], first_block: int) -> list[EventLog]:
-        """All matching logs, in smaller ranges of blocks where the node limits a query."""
+        """Return all matching logs, asking in smaller ranges of blocks where the node limits a query."""
         last_block = self.block_number()
         span = last_block - first_block + 1
         logs: list[EventLog] = []
@@ -266,7 +277,7 @@ class Chain:
         ]
 
     def give(self, address: str, amount_wei: int) -> None:
-        """On a development chain, send ether from the node's richest account."""
+        """Send ether from the node's richest account. Only a development chain does this."""
         if not self.is_development:
             raise LedgerError(f"{self.name} is not a development chain, so it gives no ether away.")
         with self._asking():
@@ -292,5 +303,5 @@ class Chain:
 
 
 def ether(amount_wei: int) -> str:
-    """An amount for a message."""
+    """Format an amount of wei as ether, for a message."""
     return f"{amount_wei / 10**18:.6g} ether"

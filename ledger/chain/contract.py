@@ -37,6 +37,8 @@ _EXPLANATIONS = {
 
 @dataclass(frozen=True)
 class Contract:
+    """A contract at an address on a chain. A revert raises RevertError with a plain explanation."""
+
     chain: Chain
     artifact: Artifact
     address: str
@@ -45,6 +47,7 @@ class Contract:
     def read(
         self, function: str, *arguments: Any, sender: str = NOBODY, gas: int = _READ_GAS
     ) -> tuple[Any, ...]:
+        """Call a function without a transaction, and return its outputs."""
         with self._explaining(function):
             data = self.artifact.members[function].encode(arguments)
             answer = self.chain.call(self.address, data, gas=gas, sender=sender)
@@ -64,6 +67,7 @@ class Contract:
         ring_size: int | None = None,
         intent: bytes | None = None,
     ) -> Receipt:
+        """Call a function in a transaction, at most once, and wait for its receipt. See `Call`."""
         self._require_code()
         with self._explaining(operation):
             data = self.artifact.members[function].encode(arguments)
@@ -72,7 +76,7 @@ class Contract:
             )
 
     def events(self, name: str, *indexed: bytes) -> list[tuple[EventLog, tuple[Any, ...]]]:
-        """Each event with its unindexed values, oldest first."""
+        """Return each event of this name with its unindexed values, oldest first."""
         event = self.artifact.members[name]
         topics = [event.digest, *(value.ljust(32, b"\0") for value in indexed)]
         logs = self.chain.logs(self.address, topics, self.first_block)
@@ -81,7 +85,7 @@ class Contract:
         return [(log, eth_abi.decode(event.inputs, log.data)) for log in logs]
 
     def arguments_of(self, transaction: str, function: str) -> tuple[Any, ...] | None:
-        """What a transaction passed to the function.
+        """Return what a transaction passed to the function.
 
         None if it called something else, or used offsets that Solidity accepts and `eth_abi` does not.
         """

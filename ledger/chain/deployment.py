@@ -1,4 +1,4 @@
-"""Deploys the contracts, remembers where they are, and checks that the code there is ours."""
+"""Deploys the contracts, records where they are, checks their code, and names the runs that share them."""
 
 import secrets
 from pathlib import Path
@@ -53,12 +53,15 @@ class Deployment(Document):
         return cls.read(path, error=InputError)
 
     def receipts(self, chain: Chain) -> list[Receipt]:
+        """Fetch the receipts of the transactions that made the contracts."""
         return [chain.receipt("deploy", transaction) for transaction in self.transactions]
 
     def is_on(self, chain: Chain) -> bool:
+        """Return whether the chain has all the contracts, with exactly our code."""
         return chain.chain_id == self.chain_id and not self.foreign_code(chain)
 
     def contract(self, chain: Chain, name: str) -> Contract:
+        """Return the named contract on a chain, which must have this deployment's chain id."""
         if chain.chain_id != self.chain_id:
             raise LedgerError(
                 f"{chain.name} is chain {chain.chain_id}, but the contracts are on chain {self.chain_id}. "
@@ -67,7 +70,7 @@ class Deployment(Document):
         return Contract(chain, artifact(name), self.contracts[name], self.first_block)
 
     def foreign_code(self, chain: Chain) -> list[str]:
-        """The contracts whose code on the chain is absent, not ours, or bound to another provider."""
+        """List the contracts whose code on the chain is absent, not ours, or bound to another provider."""
         contracts = [self.contract(chain, name) for name in CONTRACTS]
         return [
             contract.artifact.name
@@ -77,12 +80,16 @@ class Deployment(Document):
 
 
 def deploy_gas_limit(name: str) -> int:
+    """Return enough gas to deploy the named contract."""
     # A byte costs 200 gas to store and 16 to send.
     return 100_000 + 230 * len(artifact(name).bytecode)
 
 
 def deploy(provider: Sender) -> tuple[Deployment, list[Receipt]]:
-    """The sender becomes the provider. With the same journal, a second call finds the first's contracts."""
+    """Deploy all the contracts, with the sender as their provider.
+
+    With the same journal, a second call finds the first's contracts.
+    """
     receipts = [
         provider.send(Call("deploy", None, artifact(name).bytecode, deploy_gas_limit(name)))
         for name in CONTRACTS

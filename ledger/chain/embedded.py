@@ -49,7 +49,10 @@ class _RefusedError(Exception):
 
 
 class EmbeddedProvider(BaseProvider):
-    """With no path, the chain lives in memory. Read-only, it keeps what precedes any `damage`."""
+    """Answers JSON-RPC from an EVM in this process, and keeps its blocks in the file `path`.
+
+    With no path, the chain lives in memory. Read-only, it keeps what precedes any `damage`.
+    """
 
     def __init__(self, path: Path | None, *, read_only: bool = False) -> None:
         super().__init__()
@@ -87,7 +90,7 @@ class EmbeddedProvider(BaseProvider):
                 return
 
     def _mine(self, timestamp: int, raws: list[bytes], expected_hash: str | None = None) -> None:
-        """A new block, or with `expected_hash` one from the file."""
+        """Mine a new block, or with `expected_hash` one from the file."""
         chain = self._backend.chain
         chain.header = chain.create_header_from_parent(self._head).copy(timestamp=timestamp)
         transactions = [chain.get_vm().get_transaction_builder().decode(raw) for raw in raws]
@@ -106,9 +109,9 @@ class EmbeddedProvider(BaseProvider):
 
     def _index(self, transaction: Any, receipt: Any, computation: Any) -> None:
         name = encode_hex(transaction.hash)
-        index = {"transactionHash": name, "blockNumber": hex(self._head.block_number)}
+        location = {"transactionHash": name, "blockNumber": hex(self._head.block_number)}
         logs = [
-            index
+            location
             | {
                 "address": encode_hex(log.address),
                 "topics": [encode_hex(topic.to_bytes(32)) for topic in log.topics],
@@ -120,7 +123,7 @@ class EmbeddedProvider(BaseProvider):
         price_wei = min(
             transaction.max_fee_per_gas, self._head.base_fee_per_gas + transaction.max_priority_fee_per_gas
         )
-        self._receipts[name] = index | {
+        self._receipts[name] = location | {
             "status": hex(computation.is_success),
             "gasUsed": hex(receipt.gas_used),
             "effectiveGasPrice": hex(price_wei),
@@ -170,7 +173,7 @@ class EmbeddedProvider(BaseProvider):
             return response | {"error": refusal.error}
 
     def _answer(self, method: str, first: Any = None, *_: Any) -> Any:
-        """State is always read at the latest block, which is all that the ledger asks for."""
+        """Answer a request. State is read at the latest block, which is all that the ledger asks for."""
         match method:
             case "web3_clientVersion":
                 return "eth-tester"

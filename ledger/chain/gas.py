@@ -21,6 +21,8 @@ PAPER_GAS = {
 
 @dataclass(frozen=True)
 class Receipt:
+    """A successful transaction, with the name of its operation and what it cost."""
+
     operation: str
     hash: str
     gas_used: int
@@ -36,6 +38,8 @@ class Receipt:
 
 @dataclass(frozen=True)
 class OperationGas:
+    """The gas and wei of all transactions of one operation."""
+
     operation: str
     count: int
     min_gas: int
@@ -48,7 +52,7 @@ class OperationGas:
 
 
 def by_operation(receipts: Iterable[Receipt]) -> list[OperationGas]:
-    """One row an operation, in the order of first appearance."""
+    """Return one row for each operation, in the order of first appearance."""
     groups = defaultdict(list)
     for receipt in receipts:
         groups[receipt.operation].append(receipt)
@@ -56,7 +60,7 @@ def by_operation(receipts: Iterable[Receipt]) -> list[OperationGas]:
 
 
 def running_gas(receipts: Iterable[Receipt]) -> int:
-    """All gas but deployment's, which runs can share."""
+    """Sum all gas but the deployment's, which runs can share."""
     return sum(receipt.gas_used for receipt in receipts if receipt.operation != "deploy")
 
 

@@ -8,6 +8,8 @@ from isletguard.core.values import Document, Value
 
 
 class Attempt(Value):
+    """One signed transaction for a call."""
+
     raw: str
     """The signed transaction, in hexadecimal."""
     nonce: int
@@ -25,6 +27,8 @@ class Attempt(Value):
 
 
 class Entry(Document):
+    """A call, with every transaction that was signed for it."""
+
     format: str = "isletguard-journal/1"
     operation: str
     ring_size: int | None
@@ -33,17 +37,22 @@ class Entry(Document):
 
 
 class Journal:
+    """A folder of entries, each under a name that identifies its call."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
     def get(self, name: bytes) -> Entry | None:
+        """Return the entry under a name, if there is one."""
         path = self._path(name)
         return Entry.read(path) if path.exists() else None
 
     def put(self, name: bytes, entry: Entry) -> None:
+        """Write an entry durably."""
         entry.write(self._path(name))
 
     def entries(self) -> list[Entry]:
+        """Return all entries, in the order of their last nonces."""
         return sorted(map(Entry.read, self.folder.glob("*.json")), key=lambda entry: entry.attempts[-1].nonce)
 
     def _path(self, name: bytes) -> Path:

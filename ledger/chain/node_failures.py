@@ -14,7 +14,11 @@ from isletguard.ledger.errors import LedgerError, NodeRefusedError, RevertError
 
 @contextmanager
 def explaining(node: str, timeout_s: float, tokens: Sequence[str]) -> Iterator[None]:
-    """`tokens` are the secrets in the node's address. A node that turns one down may quote it."""
+    """Turn a failure of web3 or HTTP inside the block into a LedgerError that names the node.
+
+    `tokens` are the secrets in the node's address. They are blanked, since a node that turns one down may
+    quote it.
+    """
 
     def refusal(reason: str) -> NodeRefusedError:
         for token in tokens:

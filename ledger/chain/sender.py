@@ -17,6 +17,8 @@ _TOP_UP_WEI = 10**18
 
 @dataclass(frozen=True)
 class Call:
+    """A transaction to send, under the name of its operation. With no `to`, it deploys a contract."""
+
     operation: str
     to: str | None
     data: bytes
@@ -29,7 +31,7 @@ class Call:
 
 
 class Sender:
-    """An account with its journal folder.
+    """Sends an account's transactions, and writes each to a journal folder first.
 
     Processes that share an account must name the same `lock` file, at which they take turns to send.
 
@@ -105,7 +107,7 @@ class Sender:
         return self._deliver(entry, attempt)
 
     def receipts(self) -> list[Receipt]:
-        """Of all in this journal that succeeded, in order."""
+        """Return the receipts of all calls in this journal that succeeded, in order."""
         return [receipt for entry in self._journal.entries() if (receipt := self._success(entry))]
 
     def _sign(self, call: Call, nonce: int) -> Attempt:
@@ -145,16 +147,16 @@ class Sender:
             )
 
     def _deliver(self, entry: Entry, attempt: Attempt) -> Receipt:
-        rivals = {other.hash: other for other in entry.attempts if other.nonce == attempt.nonce}
+        same_nonce = {other.hash: other for other in entry.attempts if other.nonce == attempt.nonce}
         if self.chain.transaction(attempt.hash) is None:
             try:
                 self.chain.broadcast(bytes.fromhex(attempt.raw))
             except (NodeRefusedError, RevertError):
                 # Nodes also answer with an error when they have the transaction already, or mined its revert.
-                if not any(map(self.chain.transaction, rivals)):
+                if not any(map(self.chain.transaction, same_nonce)):
                     raise
-        mined, outcome = self.chain.await_outcome(list(rivals))
-        if receipt := self._settle(entry, rivals[mined], outcome):
+        mined, outcome = self.chain.await_outcome(list(same_nonce))
+        if receipt := self._settle(entry, same_nonce[mined], outcome):
             return receipt
         raise RevertError(
             f"{entry.operation} was mined as {mined} but reverted: the contract's state changed after the "

@@ -11,11 +11,12 @@ EMPTY_ROOT = bytes(32)
 
 
 def new_salt() -> bytes:
+    """Draw a secret salt for one commitment."""
     return secrets.token_bytes(32)
 
 
 def commitment(update_sha256: bytes, samples: int, salt: bytes) -> bytes:
-    """A leaf. The salt keeps a neighbour's proof from revealing the update or its count."""
+    """Return the leaf for an update. The salt keeps a neighbour's proof from revealing it or its count."""
     if len(update_sha256) != 32 or len(salt) != 32:
         raise LedgerError("An update's hash and its salt must have 32 bytes each.")
     if not 0 <= samples < 2**64:
@@ -24,17 +25,18 @@ def commitment(update_sha256: bytes, samples: int, salt: bytes) -> bytes:
 
 
 def root(leaves: Sequence[bytes]) -> bytes:
+    """Return the Merkle root of the leaves, or EMPTY_ROOT if there are none."""
     return _levels(leaves)[-1][0] if leaves else EMPTY_ROOT
 
 
 def proofs(leaves: Sequence[bytes]) -> list[tuple[bytes, ...]]:
-    """Each leaf's proof: its siblings from the bottom up."""
+    """Return each leaf's inclusion proof: its siblings from the bottom up."""
     levels = _levels(leaves)
     return [_path(levels, index) for index in range(len(leaves))]
 
 
 def verify(expected_root: bytes, leaf: bytes, siblings: Sequence[bytes]) -> bool:
-    """Whether `leaf`, which the caller made with `commitment`, is under the root."""
+    """Return whether `leaf`, which the caller made with `commitment`, is under the root."""
     for sibling in siblings:
         leaf = _join(leaf, sibling)
     return leaf == expected_root and all(len(sibling) == 32 for sibling in siblings)
@@ -54,5 +56,5 @@ def _levels(leaves: Sequence[bytes]) -> list[list[bytes]]:
 
 
 def _path(levels: list[list[bytes]], index: int) -> tuple[bytes, ...]:
-    places = ((level, (index >> height) ^ 1) for height, level in enumerate(levels))
-    return tuple(level[sibling] for level, sibling in places if sibling < len(level))
+    positions = ((level, (index >> height) ^ 1) for height, level in enumerate(levels))
+    return tuple(level[sibling] for level, sibling in positions if sibling < len(level))

@@ -17,6 +17,8 @@ from isletguard.ledger.errors import LedgerError
 
 
 class RingStep(NamedTuple):
+    """One ring member's part of a signature."""
+
     ratio: int
     """The member's response divided by its challenge."""
     witness_x: int
@@ -26,7 +28,7 @@ class RingStep(NamedTuple):
 
 
 class Signature(NamedTuple):
-    """A tuple, since it is passed to the contracts as it stands."""
+    """A ring signature with its key image. It is a tuple, to be passed to the contracts as it stands."""
 
     image_x: int
     image_y: int
@@ -36,7 +38,10 @@ class Signature(NamedTuple):
 
 @dataclass(frozen=True)
 class Statement:
-    """That the owner of one of `keys` says `message`. A key has one key image in a `scope`."""
+    """What is signed: that the owner of one of `keys` says `message`.
+
+    A key has one key image in a `scope`.
+    """
 
     message: bytes
     scope: bytes
@@ -44,25 +49,31 @@ class Statement:
 
 
 def base_candidate(scope: bytes, key: int, attempt: int) -> int:
+    """Hash a key to a number that may be the x of its base point."""
     return int.from_bytes(hash_words(scope, key, attempt))
 
 
 def base_attempt(scope: bytes, key: int) -> int:
+    """Return the number of the first base candidate that is a point."""
     return next(attempt for attempt in count() if curve.is_point(base_candidate(scope, key, attempt)))
 
 
 def base(scope: bytes, key: int) -> PublicKey:
-    """Hash to the curve: the first candidate that is a point."""
+    """Hash a key to the curve: its base is the first candidate that is a point."""
     return curve.lift(base_candidate(scope, key, base_attempt(scope, key)))
 
 
 def key_image(scope: bytes, secret: int) -> PublicKey:
+    """Return the point that every signature by this secret in this scope reveals."""
     key, secret = curve.x_only(secret)
     return times(secret, base(scope, key))
 
 
 def sign(statement: Statement, secret: int, draw: Callable[[], int] = curve.random_scalar) -> Signature:
-    """`draw` gives the nonce, then a ratio for each key. Unless uniform and secret, it exposes the signer."""
+    """Sign a statement with the secret of one of its keys.
+
+    `draw` gives the nonce, then a ratio for each key. Unless it is uniform and secret, it exposes the signer.
+    """
     keys = statement.keys
     key, secret = curve.x_only(secret)
     if key not in keys:
@@ -90,7 +101,7 @@ def sign(statement: Statement, secret: int, draw: Callable[[], int] = curve.rand
 
 
 def verify(statement: Statement, signature: Signature) -> bool:
-    """Whether the contracts would accept the signature."""
+    """Return whether the contracts would accept the signature."""
     if not statement.keys or len(signature.steps) != len(statement.keys):
         return False
     try:
@@ -108,6 +119,7 @@ def verify(statement: Statement, signature: Signature) -> bool:
 
 
 def signature_from_abi(fields: Sequence) -> Signature:
+    """Return the signature in decoded calldata."""
     image_x, image_y, challenge, steps = fields
     return Signature(image_x, image_y, challenge, tuple(RingStep(*step) for step in steps))
 

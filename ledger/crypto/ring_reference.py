@@ -13,6 +13,7 @@ P = int(CURVE.p())
 
 
 def verify(statement: Statement, signature: Signature) -> bool:
+    """Return whether the signature is valid, with the witnesses that the contract checks."""
     image_x, image_y, c, steps = signature
     if not steps or len(steps) != len(statement.keys) or not 0 < c < N:
         return False

@@ -30,6 +30,7 @@ class MetaAddress:
 
     @classmethod
     def parse(cls, text: str) -> Self:
+        """Parse the ERC-5564 form."""
         try:
             keys = bytes.fromhex(text.removeprefix(_PREFIX))
         except ValueError:
@@ -58,6 +59,8 @@ class Announcement:
 
 @dataclass(frozen=True)
 class StealthKeys:
+    """A payee's two secrets: `view` recognises its notes, and `spend` is needed to claim them."""
+
     spend: int = field(repr=False)
     view: int = field(repr=False)
 
@@ -69,6 +72,7 @@ class StealthKeys:
 
     @classmethod
     def generate(cls) -> Self:
+        """Draw new secrets."""
         return cls(curve.random_scalar(), curve.random_scalar())
 
     @property
@@ -78,7 +82,7 @@ class StealthKeys:
         )
 
     def secret_of(self, announcement: Announcement) -> int | None:
-        """The one-time secret (eq. 16), or None if the note is someone else's."""
+        """Return a note's one-time secret (eq. 16), or None if the note is someone else's."""
         if announcement.ephemeral_point is None:
             return None
         shared = _shared_secret(self.view, announcement.ephemeral_point)
@@ -89,7 +93,7 @@ class StealthKeys:
 
 
 def announce(payee: MetaAddress, ephemeral_secret: int) -> Announcement:
-    """A one-time key for the payee (eq. 15)."""
+    """Derive a one-time key for the payee (eq. 15), with what lets the payee recognise it."""
     shared = _shared_secret(ephemeral_secret, PublicKey(payee.view))
     key = PublicKey(payee.spend).add(shared)
     return Announcement(key.point()[0], curve.times_generator(ephemeral_secret).format(), shared[0])

@@ -22,7 +22,10 @@ _SUITE = Suite(KEM.X25519, KDF.HKDF_SHA256, AEAD.CHACHA20_POLY1305)
 
 @dataclass(frozen=True)
 class Incident:
-    """The fields of eq. 14 of Rahmadika et al. They may hold health data, and so stay out of reprs."""
+    """What a member reports: the fields of eq. 14 of Rahmadika et al.
+
+    They may hold health data, and so stay out of reprs.
+    """
 
     kind: str = field(repr=False)
     description: str = field(repr=False)
@@ -37,12 +40,15 @@ class Incident:
 
 @dataclass(frozen=True)
 class ReportContent:
+    """The plaintext of a report."""
+
     incident: Incident
     payee: MetaAddress
     """Where the reward goes."""
 
 
 def seal(content: ReportContent, encryption_key: bytes, scope: bytes) -> bytes:
+    """Pad a report to the fixed size, and encrypt it to the provider's key for one epoch's `scope`."""
     incident = content.incident
     fields = [incident.kind, incident.description, incident.details, str(content.payee)]
     plaintext = json.dumps(fields, ensure_ascii=False).encode(errors="replace")
@@ -58,6 +64,7 @@ def seal(content: ReportContent, encryption_key: bytes, scope: bytes) -> bytes:
 
 
 def check_sealed(content: bytes) -> None:
+    """Refuse content that lacks the size or the header of an encrypted report."""
     if len(content) != SEALED_BYTES or not content.startswith(MAGIC):
         raise RefusedError("The content is not a sealed report of version 1.")
 
@@ -75,10 +82,12 @@ class ReportKey:
 
     @classmethod
     def load(cls, path: Path) -> Self:
+        """Read the key from its file."""
         return cls(X25519PrivateKey.from_private_bytes(_ReportKeyFile.read(path).key))
 
     @classmethod
     def load_or_create(cls, path: Path) -> Self:
+        """Read the key from an owner-only file, which is made if absent."""
         if not path.exists():
             secret = X25519PrivateKey.generate().private_bytes_raw()
             _ReportKeyFile(key=secret).write(path, replace=False)
@@ -89,6 +98,7 @@ class ReportKey:
         return self.secret.public_key().public_bytes_raw()
 
     def open(self, sealed: bytes, scope: bytes) -> ReportContent:
+        """Decrypt a report that was sealed for this epoch's `scope`."""
         check_sealed(sealed)
         try:
             plaintext = _SUITE.decrypt(sealed.removeprefix(MAGIC), self.secret, info=MAGIC + scope)

@@ -19,14 +19,19 @@ from isletguard.ledger.rewards.pools import RewardPools
 
 @dataclass(frozen=True)
 class Received:
+    """A filed report, with its decrypted content if it could be read."""
+
     report: FiledReport
     content: ReportContent | None
     problem: str | None
-    """Why there is no letter."""
+    """Why the report could not be read, if it could not."""
 
 
 def read_reports(incidents: Incidents, key: ReportKey, fetch: Callable[[str], bytes]) -> list[Received]:
-    """Every filed report. `fetch` is `ContentStore.get` or `Kubo.get`. A bad one does not hide the rest."""
+    """Fetch and decrypt every filed report. A bad one does not hide the rest.
+
+    `fetch` is `ContentStore.get` or `Kubo.get`.
+    """
     if incidents.encryption_key() != key.public:
         raise LedgerError("This is not the key that the provider published. Use the file that was made then.")
     received = []
@@ -58,9 +63,9 @@ class ReportPayments:
         self.path = path
 
     def waiting(self, received: Iterable[Received]) -> dict[str, MetaAddress]:
-        """The payees, by CID, of readable reports that have no place in a pool yet."""
-        placed = {cid for batch in self._batches() for cid, _ in batch.payees}
-        return {r.report.cid: r.content.payee for r in received if r.content and r.report.cid not in placed}
+        """Return the payees, by CID, of the readable reports that are not assigned to a pool yet."""
+        assigned = {cid for batch in self._batches() for cid, _ in batch.payees}
+        return {r.report.cid: r.content.payee for r in received if r.content and r.report.cid not in assigned}
 
     def pay(
         self,

@@ -15,6 +15,8 @@ _GAS_LIMIT = 80_000
 
 @dataclass(frozen=True)
 class MemberList:
+    """The keys that were ever added as members, and those that were excluded since."""
+
     added: tuple[int, ...]
     """Every key ever added, oldest first."""
     excluded: frozenset[int]
@@ -24,9 +26,9 @@ class MemberList:
         return tuple(key for key in self.added if key not in self.excluded)
 
     def groups(self) -> list[tuple[int, ...]]:
-        """A partition of the current members, so that a ring is the same whoever in it signs.
+        """Partition the current members into groups, so that a ring is the same whoever in it signs.
 
-        Members are grouped in the order of joining, and the excluded keep their places, so that a change
+        Members are grouped in the order of joining, and the excluded keep their positions, so that a change
         disturbs only its own group. A group of too few joins the next, or the last one the one before.
         """
         groups: list[list[int]] = []
@@ -39,12 +41,14 @@ class MemberList:
         return [tuple(sorted(group)) for group in groups if group]
 
     def group_of(self, key: int) -> tuple[int, ...]:
+        """Return the group that a current member signs with."""
         for group in self.groups():
             if key in group:
                 return group
         raise LedgerInputError(f"{key:#066x} is not a current member. Ask the provider to add it.")
 
     def check_ring(self, keys: tuple[int, ...]) -> None:
+        """Refuse a ring that the contract would refuse for its size, members or order."""
         if not MIN_RING <= len(keys) <= MAX_RING:
             raise RefusedError(
                 f"A ring needs {MIN_RING} to {MAX_RING} members, not {len(keys)}. Choose the ring "
@@ -57,10 +61,13 @@ class MemberList:
 
 
 class Members:
+    """Adds, excludes and lists the members of the IncidentReports contract."""
+
     def __init__(self, chain: Chain, deployment: Deployment) -> None:
         self.contract = deployment.contract(chain, "IncidentReports")
 
     def add(self, provider: Sender, key: int) -> Receipt:
+        """Add a member. A key that was excluded cannot join again."""
         # The journal would answer with the receipt of the first addition, as if this one had worked.
         if key in self._excluded():
             raise LedgerError(
@@ -69,10 +76,11 @@ class Members:
         return self.contract.send(provider, "add_member", "add", (key,), gas=_GAS_LIMIT)
 
     def exclude(self, provider: Sender, key: int) -> Receipt:
-        """For good."""
+        """Remove a member permanently."""
         return self.contract.send(provider, "exclude_member", "exclude", (key,), gas=_GAS_LIMIT)
 
     def member_list(self) -> MemberList:
+        """Read the members from the contract's events."""
         added = tuple(key for _, (key,) in self.contract.events("MemberAdded"))
         return MemberList(added, self._excluded())
 

@@ -34,7 +34,7 @@ class Epoch:
         return hash_words(tag("epoch"), self.chain_id, int(self.contract, 16), self.number)
 
     def statement(self, keys: tuple[int, ...], content_sha256: bytes) -> Statement:
-        """What a report signs."""
+        """Return what a report signs."""
         return Statement(
             hash_words(tag("report"), self.scope, hash_words(*keys), content_sha256), self.scope, keys
         )
@@ -42,7 +42,7 @@ class Epoch:
 
 @dataclass(frozen=True)
 class SignedReport:
-    """All that a relayer learns."""
+    """An encrypted report with its ring and signature. It is all that a relayer learns."""
 
     sealed: bytes
     epoch: int
@@ -52,6 +52,8 @@ class SignedReport:
 
 @dataclass(frozen=True)
 class FiledReport:
+    """A report as the chain records it: the hash of its content, its epoch and its key image."""
+
     content_sha256: bytes
     epoch: Epoch
     image_x: int
@@ -64,27 +66,31 @@ class FiledReport:
 
 
 class Incidents:
+    """Checks, files and lists reports in the IncidentReports contract."""
+
     def __init__(self, chain: Chain, deployment: Deployment) -> None:
         self.chain = chain
         self.contract = deployment.contract(chain, "IncidentReports")
         self.members = Members(chain, deployment)
 
     def publish_key(self, provider: Sender, key: ReportKey) -> Receipt:
-        """Once, before the first report."""
+        """Publish the key to which reports are encrypted. This is done once, before the first report."""
         return self.contract.send(
             provider, "publish_key", "publishEncryptionKey", (key.public,), gas=_PUBLISH_GAS_LIMIT
         )
 
     def has_key(self) -> bool:
+        """Return whether the provider has published its key for reports."""
         return any(self.contract.read("encryptionKey")[0])
 
     def encryption_key(self) -> bytes:
+        """Return the provider's public key for reports, which must be published."""
         if not self.has_key():
             raise LedgerInputError("The provider has published no key for reports yet. Ask it to.")
         return self.contract.read("encryptionKey")[0]
 
     def epoch(self, number: int | None = None) -> Epoch:
-        """By default, the one in which the next block will fall."""
+        """Return the epoch with this number, or by default the one in which the next block will fall."""
         number = self.chain.now() // EPOCH_S if number is None else number
         return Epoch(self.chain.chain_id, self.contract.address, number)
 
@@ -104,6 +110,7 @@ class Incidents:
                 )
 
     def gas_limit(self, report: SignedReport) -> int:
+        """Return enough gas to file this report."""
         # The contract pays an ecrecover for each base candidate that it tries.
         candidates = sum(1 + ring.base_attempt(self.epoch(report.epoch).scope, key) for key in report.keys)
         return 100_000 + 17_000 * len(report.keys) + 4_000 * candidates
@@ -124,13 +131,14 @@ class Incidents:
         )
 
     def reports(self) -> tuple[FiledReport, ...]:
+        """Return all filed reports, oldest first."""
         return tuple(
             FiledReport(sha256, self.epoch(number), image_x, log.transaction, log.block)
             for log, (sha256, number, image_x) in self.contract.events("ReportFiled")
         )
 
     def signature_of(self, report: FiledReport) -> tuple[Statement, Signature] | None:
-        """From the report's transaction. None if it cannot be read from there."""
+        """Read a report's statement and signature from its transaction, or return None if it hides them."""
         arguments = self.contract.arguments_of(report.transaction, "file")
         if arguments is None:
             return None

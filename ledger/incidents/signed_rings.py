@@ -20,7 +20,10 @@ class _SignedRing(Document):
 
 
 def keep_to_one_ring(wallet_file: Path, epoch: Epoch, keys: tuple[int, ...]) -> None:
-    """Call before a signature leaves the machine. Refuses any ring but the epoch's first."""
+    """Record the first ring that a wallet signs with in an epoch, and refuse any other.
+
+    Call it before a signature leaves the machine.
+    """
     wallet_file, ring = wallet_file.resolve(), hash_words(*keys).hex()
     path = wallet_file.with_name(f"{wallet_file.name}.rings") / f"{epoch.scope.hex()}.json"
     if not path.exists():

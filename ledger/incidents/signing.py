@@ -13,9 +13,10 @@ from isletguard.ledger.rewards.wallet import Wallet
 def write_report(
     incidents: Incidents, wallet: Wallet, incident: Incident, others: Iterable[int] | None = None
 ) -> SignedReport:
-    """A report to hand to a relayer. The ring is the member's fixed group, or itself and `others`.
+    """Encrypt and sign a report, to hand to a relayer.
 
-    Choosing others is less safe: the rings of reports that are known to share an author can be intersected.
+    The ring is the member's fixed group, or the member and `others`. Choosing others is less safe: the rings
+    of reports that are known to share an author can be intersected.
     """
     member_list = incidents.members.member_list()
     member = wallet.member_key

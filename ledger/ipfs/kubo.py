@@ -14,7 +14,10 @@ from isletguard.ledger.ipfs.unixfs import CHUNK_BYTES, cid_of
 
 
 class Kubo:
-    """Whatever is pinned is public for good. Raises at once if the node does not answer."""
+    """A connection to a Kubo node's RPC API. Opening it raises at once if the node does not answer.
+
+    Whatever is pinned is public permanently.
+    """
 
     def __init__(self, address: str, *, timeout_s: float = 60) -> None:
         self.name = f"The IPFS node at {address}"
@@ -29,6 +32,7 @@ class Kubo:
             self._client.version()
 
     def pin(self, content: bytes) -> str:
+        """Add and pin content, and return its CID, which must be the one computed here."""
         with self._asking():
             added = self._client.add(
                 io.BytesIO(content), cid_version=1, raw_leaves=True, chunker=f"size-{CHUNK_BYTES}", pin=True
@@ -42,6 +46,7 @@ class Kubo:
         return cid
 
     def get(self, cid: str) -> bytes:
+        """Fetch content, and check that it has this CID."""
         with self._asking():
             content = self._client.cat(cid)
         if cid_of(content) != cid:

@@ -12,6 +12,8 @@ _RAW, _DAG_PB = 0x55, 0x70
 
 @dataclass(frozen=True)
 class IpfsBlock:
+    """A node of a file's Merkle DAG: a chunk of content, or links to other blocks."""
+
     cid: bytes
     data: bytes
     file_bytes: int
@@ -21,7 +23,7 @@ class IpfsBlock:
 
 
 def blocks_of(content: bytes) -> list[IpfsBlock]:
-    """The balanced tree over the content's chunks. The last block is the root."""
+    """Return the balanced tree over the content's chunks. The last block is the root."""
     chunks = [content[start : start + CHUNK_BYTES] for start in range(0, len(content) or 1, CHUNK_BYTES)]
     level = [IpfsBlock(_cid(_RAW, chunk), chunk, len(chunk), len(chunk)) for chunk in chunks]
     blocks = list(level)
@@ -32,16 +34,17 @@ def blocks_of(content: bytes) -> list[IpfsBlock]:
 
 
 def cid_of(content: bytes) -> str:
+    """Return the content's CIDv1, in base32."""
     return _text(blocks_of(content)[-1].cid)
 
 
 def cid_of_sha256(sha256: bytes) -> str:
-    """The CID of content of at most one chunk, from its hash alone."""
+    """Return the CID of content of at most one chunk, from its hash alone."""
     return _text(_prefix(_RAW) + sha256)
 
 
 def car_of(contents: Iterable[bytes]) -> bytes:
-    """A CARv1 archive with each content as a root."""
+    """Return a CARv1 archive with each content as a root."""
     trees = [blocks_of(content) for content in contents]
     roots = dict.fromkeys(tree[-1].cid for tree in trees)
     # DAG-CBOR of {"roots": [...], "version": 1}. A CID is tag 42 on a zero byte and its 36 bytes.

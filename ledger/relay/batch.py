@@ -1,4 +1,4 @@
-"""Which of the files handed to a relayer go into its window. All are checked before any gas is spent."""
+"""Checks the files handed to a relayer, all before any gas is spent, and sends them in one window."""
 
 import hashlib
 from collections import Counter
@@ -21,17 +21,21 @@ MAX_FILES = 10_000
 
 @dataclass(frozen=True)
 class Batch:
+    """The checked claims and reports to send in one window, each with its file, and what was left out."""
+
     requests: tuple[tuple[Path, Claim | SignedReport], ...]
     gas: int
-    """The sum of their limits."""
+    """The sum of the requests' gas limits."""
     repeated: int
-    """Files whose claim or report is on the chain already, or in another file."""
+    """How many files hold a claim or report that is on the chain already, or in another file."""
     held_back: int
+    """How many claims are left out because their pool is not whole."""
     remarks: tuple[str, ...]
     whole_pools: tuple[bytes, ...]
 
 
 def read_requests(paths: Sequence[Path]) -> list[tuple[Path, RelayRequest]]:
+    """Read the request files for one window, or raise InputError."""
     if len(paths) > MAX_FILES:
         raise InputError(f"a window takes at most {MAX_FILES:,} files, not {len(paths):,}; relay by pool")
     return [(path, read_request(path)) for path in paths]
@@ -44,13 +48,17 @@ def plan_batch(
     *,
     incomplete: bool,
 ) -> Batch:
-    """A relayer cannot tell whose a claim is, so only a whole pool is sure to have all the cover there is."""
+    """Check each request, and choose those to send: reports, and the claims of whole pools.
+
+    A relayer cannot tell whose a claim is, so only a whole pool is sure to give all the anonymity that there
+    is. With `incomplete`, the other claims are sent too.
+    """
     history = relayer.pools.history()
     by_image: dict[int, tuple[Path, Claim | SignedReport]] = {}
-    for path, handed in files:
-        request = handed.claim if isinstance(handed, AddressedClaim) else handed
+    for path, received in files:
+        request = received.claim if isinstance(received, AddressedClaim) else received
         if not _is_done(request, history):
-            _check(path, handed, relayer, incidents)
+            _check(path, received, relayer, incidents)
             by_image.setdefault(request.signature.image_x, (path, request))
 
     counts = Counter(each.pool_id for _, each in by_image.values() if isinstance(each, Claim))
@@ -66,7 +74,7 @@ def plan_batch(
             "no pool has a claim here for each of its notes, and these may all be one wallet's; "
             "wait for the rest, or pass `incomplete=True`"
         )
-    fate = "they hide only among each other" if incomplete else "held back, without `incomplete=True`"
+    consequence = "they hide only among each other" if incomplete else "held back, without `incomplete=True`"
     return Batch(
         requests=requests,
         gas=sum(
@@ -78,7 +86,7 @@ def plan_batch(
         repeated=len(files) - len(by_image),
         held_back=len(by_image) - len(requests),
         remarks=tuple(
-            f"Pool {pool.name.label}: claims for {counts[pool_id]} of {len(pool.notes)} notes; {fate}."
+            f"Pool {pool.name.label}: claims for {counts[pool_id]} of {len(pool.notes)} notes; {consequence}."
             for pool_id, pool in pools.items()
             if pool_id not in whole
         ),
@@ -112,13 +120,13 @@ def _is_done(request: Claim | SignedReport, history: PoolHistory) -> bool:
     return any(filed.content_sha256 == sha256 for filed in history.reports)
 
 
-def _check(path: Path, handed: RelayRequest, relayer: Relayer, incidents: Incidents) -> None:
+def _check(path: Path, received: RelayRequest, relayer: Relayer, incidents: Incidents) -> None:
     try:
-        if isinstance(handed, SignedReport):
-            incidents.check(handed)
-        elif handed.relayer != relayer.address:
-            raise RefusedError(f"The claim is for the relayer {handed.relayer}, not {relayer.address}.")
+        if isinstance(received, SignedReport):
+            incidents.check(received)
+        elif received.relayer != relayer.address:
+            raise RefusedError(f"The claim is for the relayer {received.relayer}, not {relayer.address}.")
         else:
-            relayer.dry_run(handed.claim)
+            relayer.dry_run(received.claim)
     except (RefusedError, RevertError) as error:
         raise InputError(f"{path}: {error} Nothing was sent.") from error

@@ -24,6 +24,7 @@ _HEADERS = {"User-Agent": "isletguard", "Accept-Encoding": "identity", "Connecti
 
 
 def is_loopback(host: str) -> bool:
+    """Return whether a host name or address is this machine's loopback."""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
@@ -31,6 +32,8 @@ def is_loopback(host: str) -> bool:
 
 
 class RelayClient:
+    """A wallet's connection to a relayer's HTTP service. Beyond loopback, it insists on HTTPS."""
+
     def __init__(self, url: str) -> None:
         try:
             parts = urlsplit(url)
@@ -44,7 +47,7 @@ class RelayClient:
         self._url, self._name = url.rstrip("/"), f"The relayer at {parts.scheme}://{parts.netloc}"
 
     def info(self, pools: RewardPools) -> RelayInfo:
-        """Of a relayer that serves these pools, and is open."""
+        """Fetch the relayer's terms, and check that it serves these pools and is still open."""
         try:
             info = RelayInfo.model_validate_json(self._ask("GET", INFO_PATH, HTTPStatus.OK))
         except (ValidationError, RefusedError):
@@ -56,7 +59,10 @@ class RelayClient:
         return info
 
     def deliver(self, claims: Sequence[Claim], info: RelayInfo, window_s: float) -> Iterator[Claim]:
-        """Yield each once it is acknowledged. The delays take at most half of the time left until closing."""
+        """Post the claims in random order at random times, yielding each once it is acknowledged.
+
+        The delays take at most half of the time left until closing.
+        """
         started, left_s = time.monotonic(), max(info.closing.timestamp() - time.time(), 0)
         for delay_s, claim in schedule(claims, min(window_s, left_s / 2)):
             time.sleep(max(started + delay_s - time.monotonic(), 0))
@@ -88,13 +94,13 @@ class RelayClient:
                     "REQUESTS_CA_BUNDLE can name its authority's file."
                 ) from None
             except requests.RequestException:
-                trouble = "is down or cannot be reached"
+                problem = "is down or cannot be reached"
                 continue
             if status == expected:
                 return answer
             if status == HTTPStatus.UNPROCESSABLE_ENTITY:
                 raise RefusedError(f"{self._name} refused a claim: {answer.decode(errors='replace')}")
-            trouble = f"answers with HTTP {status}"
+            problem = f"answers with HTTP {status}"
             if status != HTTPStatus.TOO_MANY_REQUESTS and status < HTTPStatus.INTERNAL_SERVER_ERROR:
                 break
-        raise LedgerError(f"{self._name} {trouble}. Check the address, and try again: no claim counts twice.")
+        raise LedgerError(f"{self._name} {problem}. Check the address, and try again: no claim counts twice.")

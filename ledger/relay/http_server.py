@@ -39,7 +39,7 @@ _MAX_CONNECTIONS, _BODY_TIMEOUT_S = 128, 10
 
 @dataclass(frozen=True)
 class ListenAddress:
-    """Where a relayer listens."""
+    """Where a relayer listens, with its TLS certificate and key. Beyond loopback these are required."""
 
     host: str
     port: int
@@ -76,6 +76,10 @@ class _RateLimiter:
 def service(
     info: RelayInfo, take: Callable[[RelayRequest], None], say: Callable[[str], None] = _log.error
 ) -> Starlette:
+    """Return the web application that publishes `info` and hands each posted request to `take`.
+
+    `say` receives the relayer's own failures, which the sender is not told.
+    """
     limiter = _RateLimiter()
 
     async def get_info(_: Request) -> Response:

@@ -1,4 +1,4 @@
-"""The claims that a relayer has acknowledged. They wait on its disk until their pool's window opens."""
+"""Keeps the claims that a relayer has acknowledged on its disk, until their pool's window opens."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -16,17 +16,22 @@ from isletguard.ledger.rewards.pools import PoolHistory
 
 @dataclass(frozen=True)
 class Due:
+    """The claims whose window can open."""
+
     claims: tuple[Claim, ...]
-    """With any that a window which was cut short has sent."""
+    """They include any that an interrupted window has sent already."""
     whole_pools: tuple[bytes, ...]
-    """Those with a claim here for each of their notes."""
+    """The ids of the pools with a claim here for each of their notes."""
 
 
 class ClaimQueue:
-    """One thread may take claims while another sends them. A note has one claim here at most."""
+    """A relayer's checked claims, one file each in a folder, and at most one for a note.
+
+    One thread may take claims while another sends them.
+    """
 
     def __init__(self, folder: Path, relayer: Relayer) -> None:
-        self._folder, self._relayer, self._turn = folder, relayer, Lock()
+        self._folder, self._relayer, self._lock = folder, relayer, Lock()
         claims = map(self._read, folder.glob("*.json"))
         self._claims = {claim.signature.image_x: claim for claim in claims}
         self._barred: set[int] = set()
@@ -37,9 +42,9 @@ class ClaimQueue:
 
     def take(self, request: RelayRequest) -> None:
         """Check a claim and keep it durably, or raise RefusedError. Taking it again changes nothing."""
-        claim = self._own(request)
+        claim = self._claim_in(request)
         image_x = claim.signature.image_x
-        with self._turn:
+        with self._lock:
             if self._is_closed:
                 raise RefusedError("The closing time has passed.")
             if image_x in self._barred:
@@ -57,19 +62,19 @@ class ClaimQueue:
                 raise RefusedError("A claim of this note for another recipient is here already.")
 
     def close(self) -> None:
-        """Take no more. From now on, all that is here is due."""
-        with self._turn:
+        """Take no more claims, and make all that are here due."""
+        with self._lock:
             self._is_closed = True
 
     def due(self, history: PoolHistory) -> Due:
-        """The claims on each pool for which no other can come."""
+        """Return the claims on each pool for which no other can come."""
         by_pool: dict[bytes, dict[int, Claim]] = defaultdict(dict)
-        with self._turn:
+        with self._lock:
             for image_x, claim in self._claims.items():
                 by_pool[claim.pool_id][image_x] = claim
         claims, whole = list[Claim](), []
         for pool_id, held in by_pool.items():
-            # A pool that was funded after `history` was read has its turn next time.
+            # A pool that was funded after `history` was read is looked at next time.
             if pool := history.pool_by_id.get(pool_id):
                 paid = {payout.image_x for payout in history.payouts if payout.pool_id == pool_id}
                 if self._is_closed or len(held.keys() | paid) == len(pool.notes):
@@ -79,23 +84,27 @@ class ClaimQueue:
         return Due(tuple(claims), tuple(whole))
 
     def release(self, claims: Collection[Claim]) -> None:
-        with self._turn:
+        """Forget claims and delete their files."""
+        with self._lock:
             for claim in claims:
                 self._path(claim).unlink(missing_ok=True)
                 self._claims.pop(claim.signature.image_x, None)
 
     def bar(self, claim: Claim) -> None:
-        """A recipient that passes the dry run and then reverts could burn the relayer's gas without end."""
+        """Drop a claim that failed on the chain, and take no other for its note.
+
+        A recipient that passes the dry run and then reverts could burn the relayer's gas without end.
+        """
         self._barred.add(claim.signature.image_x)
         self.release([claim])
 
     def _read(self, path: Path) -> Claim:
         try:
-            return self._own(read_request(path))
+            return self._claim_in(read_request(path))
         except RefusedError as refusal:
             raise InputError(f"{path}: {refusal}") from refusal
 
-    def _own(self, request: RelayRequest) -> Claim:
+    def _claim_in(self, request: RelayRequest) -> Claim:
         if not isinstance(request, AddressedClaim):
             raise RefusedError("Only claims are taken here. Hand a report in as a file.")
         if request.relayer != (address := self._relayer.address):

@@ -12,7 +12,10 @@ from isletguard.ledger.rewards.pools import RewardPools
 
 
 class Relayer:
-    """Unless it is to relay `at_a_loss`, it refuses a claim whose gas may cost more than the fee."""
+    """Checks claims and sends them from its own account.
+
+    Unless it is to relay `at_a_loss`, it refuses a claim whose gas may cost more than the fee.
+    """
 
     def __init__(self, pools: RewardPools, sender: Sender, *, at_a_loss: bool = False) -> None:
         self.pools = pools

@@ -21,6 +21,8 @@ _POLL_S, _RETRY_S = 0.25, 10
 
 @dataclass
 class RelayCounts:
+    """The hashes of the claims that a service sent, and the number that failed on the chain."""
+
     sent: list[str] = field(default_factory=list)
     failed: int = 0
 
@@ -111,7 +113,7 @@ class RelayService:
                 self.queue.bar(claim)
                 self.counts.failed += 1
             except (LedgerError, StorageError) as error:
-                # Stopping here would take the cover from those already sent.
+                # Stopping here would take the anonymity from those already sent.
                 errors.append(error)
         self.after_window(due.whole_pools)
         if errors:

@@ -14,7 +14,10 @@ Request = TypeVar("Request")
 
 
 def schedule(requests: Iterable[Request], window_s: float) -> list[tuple[float, Request]]:
-    """Each request with its delay from the window's start, in the order to send. The system draws both."""
+    """Shuffle the requests, and give each a random delay from the window's start, in increasing order.
+
+    Both come from the operating system's randomness, never from a seed.
+    """
     if not 0 <= window_s < float("inf"):
         raise LedgerError(f"A claim window must last zero or more seconds, not {window_s}.")
     generator = secrets.SystemRandom()

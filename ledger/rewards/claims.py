@@ -1,4 +1,4 @@
-"""Which notes go into a claim window after a run, and what cover they have there."""
+"""Chooses the notes that go into a claim window, and refuses claims that would identify their owner."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -13,6 +13,8 @@ from isletguard.ledger.rewards.wallet import Note, Wallet
 
 @dataclass(frozen=True)
 class ClaimPlan:
+    """The notes to claim, with remarks for the user on their anonymity."""
+
     notes: tuple[Note, ...]
     remarks: tuple[str, ...]
     anonymous: bool = True
@@ -21,7 +23,10 @@ class ClaimPlan:
 
 
 def plan_claims(wallets: Mapping[str, Wallet], history: PoolHistory, *, without_anonymity: bool) -> ClaimPlan:
-    """The rewards for training. A pool where only one wallet would claim is left alone, unless allowed."""
+    """Choose the rewards for training that several wallets claim together.
+
+    A pool where only one wallet would claim is left alone, unless `without_anonymity`.
+    """
     owned: dict[Pool, list[tuple[str, Note]]] = defaultdict(list)
     for_reports = 0
     for name, wallet in wallets.items():
@@ -30,30 +35,30 @@ def plan_claims(wallets: Mapping[str, Wallet], history: PoolHistory, *, without_
                 for_reports += 1
             else:
                 owned[note.pool].append((name, note))
-    covers = {pool: anonymity([name for name, _ in notes]) for pool, notes in owned.items()}
-    taken = [pool for pool, cover in covers.items() if cover.is_anonymous or without_anonymity]
+    anonymities = {pool: anonymity([name for name, _ in notes]) for pool, notes in owned.items()}
+    taken = [pool for pool, owners in anonymities.items() if owners.is_anonymous or without_anonymity]
     if owned and not taken:
         raise InputError(
             "one wallet alone would claim from each pool, with no anonymity; "
             "claim together with other wallets, or pass `without_anonymity=True`"
         )
     remarks = []
-    for pool, cover in covers.items():
-        if cover.is_anonymous:
-            remark = f"{cover.devices} wallets; a best guess is right {cover.largest_share:.0%} of the time"
+    for pool, owners in anonymities.items():
+        if owners.is_anonymous:
+            remark = f"{owners.devices} wallets; a best guess is right {owners.largest_share:.0%} of the time"
         else:
             remark = "one wallet, no anonymity" + ("" if pool in taken else "; left unclaimed")
         remarks.append(f"Pool {pool.name.label}: {remark}.")
     return ClaimPlan(
         notes=tuple(note for pool in taken for _, note in owned[pool]),
         remarks=(*remarks, *_left_for_reports(for_reports)),
-        anonymous=all(covers[pool].is_anonymous for pool in taken),
-        whole_pools=tuple(pool.name.id for pool in taken if covers[pool].notes == len(pool.notes)),
+        anonymous=all(anonymities[pool].is_anonymous for pool in taken),
+        whole_pools=tuple(pool.name.id for pool in taken if anonymities[pool].notes == len(pool.notes)),
     )
 
 
 def plan_report_claims(wallets: Mapping[str, Wallet], history: PoolHistory) -> ClaimPlan:
-    """One reward for a report from each wallet.
+    """Choose one reward for an incident report from each wallet.
 
     Alone, such a claim names its report and not the member. Beside the same wallet's other claims it would
     tie the report to a device, or to another report.
@@ -65,7 +70,10 @@ def plan_report_claims(wallets: Mapping[str, Wallet], history: PoolHistory) -> C
 
 
 def plan_handover(wallets: Mapping[str, Wallet], history: PoolHistory, *, reports: bool) -> ClaimPlan:
-    """The notes to sign for a relayer. Their cover depends on what else it sends, which is unknown here."""
+    """Choose the notes to sign for a relayer.
+
+    Their anonymity depends on what else it sends, which is unknown here.
+    """
     if reports:
         return plan_report_claims(wallets, history)
     notes = [note for wallet in wallets.values() for note in _unclaimed(wallet, history)]

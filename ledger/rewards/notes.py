@@ -1,4 +1,8 @@
-"""Pools of notes and claims on them, as values: what is funded, and what a claim signs."""
+"""Pools of notes and claims on them, as values: what is funded, and what a claim signs.
+
+A note is a fixed amount of ether under a one-time key. A pool is a set of equal notes, and the ring in which
+each of them is claimed.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,12 +22,14 @@ YEAR_S = 365 * 24 * 3600
 
 
 def claim_gas_limit(ring_size: int) -> int:
-    """Enough for a pool's last and dearest claim, paid to a new account."""
+    """Return enough gas for a pool's last and dearest claim, paid to a new account."""
     return 100_000 + 14_000 * ring_size
 
 
 @dataclass(frozen=True)
 class RewardTerms:
+    """The size of a pool, and the value, fee and lifetime of its notes."""
+
     pool_size: int = 16
     note_wei: int = DEFAULT_NOTE_WEI
     relayer_gas_price_wei: int = PAPER_GAS_PRICE_WEI
@@ -53,6 +59,8 @@ class RewardTerms:
 
 @dataclass(frozen=True)
 class PoolName:
+    """What identifies a pool: its chain, contract, run, and index in that run."""
+
     chain_id: int
     contract: str
     run_id: bytes
@@ -60,19 +68,24 @@ class PoolName:
 
     @property
     def label(self) -> str:
+        """A short name for messages and tables."""
         return f"{self.run_id[:4].hex()}/{self.index}"
 
     @cached_property
     def id(self) -> bytes:
+        """The pool's id in the contract."""
         return hash_words(self.run_id.ljust(32, b"\0"), self.index)
 
     @cached_property
     def scope(self) -> bytes:
+        """The scope of its ring signatures, in which a key has one key image."""
         return hash_words(tag("pool"), self.chain_id, int(self.contract, 16), self.id)
 
 
 @dataclass(frozen=True)
 class Pool:
+    """A funded pool: its terms, and the announcement of each note."""
+
     name: PoolName
     note_wei: int
     fee_wei: int
@@ -90,7 +103,7 @@ class Pool:
         return datetime.fromtimestamp(self.deadline, UTC).date()
 
     def statement(self, recipient: str, relayer: str) -> Statement:
-        """What a claim signs."""
+        """Return what a claim signs."""
         scope, parties = self.name.scope, (int(recipient, 16), int(relayer, 16))
         message = hash_words(tag("claim"), scope, hash_words(*self.keys), *parties, self.fee_wei)
         return Statement(message, scope, self.keys)
@@ -98,7 +111,7 @@ class Pool:
 
 @dataclass(frozen=True)
 class Claim:
-    """All that a relayer learns, and all of it becomes public."""
+    """A request to pay one note of a pool. It is all that a relayer learns, and all of it becomes public."""
 
     pool_id: bytes
     recipient: str
@@ -106,12 +119,12 @@ class Claim:
 
 
 def draw_notes(name: PoolName, payees: Sequence[MetaAddress]) -> tuple[Announcement, ...]:
-    """A note for each entry, in the order of keys. The ephemeral secrets are forgotten."""
+    """Draw a note for each payee, in the order of their keys. The ephemeral secrets are forgotten."""
     return tuple(sorted((_draw_note(name.scope, payee) for payee in payees), key=lambda note: note.key))
 
 
 def fits_pool(scope: bytes, key: int) -> bool:
-    """The contract takes a key only if its first base candidate is a point, as half of them are."""
+    """Return whether the contract takes a key: its first base candidate must be a point, as half are."""
     return curve.is_point(key) and curve.is_point(ring.base_candidate(scope, key, 0))
 
 

@@ -30,6 +30,8 @@ class _WalletFile(Document):
 
 @dataclass(frozen=True)
 class Note:
+    """A note that a wallet owns, with the secrets to claim it and to spend its payout."""
+
     pool: Pool = field(repr=False)
     key: int
     state: Literal["unclaimed", "claimed", "refunded"]
@@ -49,19 +51,20 @@ class Note:
         return checksum(curve.address_of(curve.times_generator(self.payout_secret)))
 
     def claim(self, relayer: str) -> Claim:
+        """Sign a claim that pays the note's payout address, and that only the account `relayer` can send."""
         recipient = self.payout_address
         return Claim(
             self.pool.name.id, recipient, ring.sign(self.pool.statement(recipient, relayer), self.secret)
         )
 
     def export_keystore(self, path: Path, password: str) -> None:
-        """The key of the payout address, for any Ethereum wallet."""
+        """Write the key of the payout address as a keystore file, for any Ethereum wallet."""
         write_keystore(path, self.payout_secret, password)
 
 
 @dataclass(frozen=True)
 class Balance:
-    """Notes by their state, at what they pay their owner."""
+    """The value of a wallet's notes by their state, at what they pay their owner."""
 
     unclaimed_wei: int
     claimed_wei: int
@@ -70,21 +73,25 @@ class Balance:
 
 @dataclass(frozen=True)
 class Wallet:
+    """A device's stealth keys, by which it finds and claims its notes and signs incident reports."""
+
     keys: StealthKeys
 
     @classmethod
     def create(cls, path: Path, keys: StealthKeys | None = None) -> Self:
-        """A new owner-only wallet file, with new secrets or recovered ones. Never overwrites."""
+        """Write a new owner-only wallet file, with new secrets or recovered ones. It never overwrites."""
         keys = keys or StealthKeys.generate()
         _WalletFile(spend=f"{keys.spend:064x}", view=f"{keys.view:064x}").write(path, replace=False)
         return cls(keys)
 
     @classmethod
     def load(cls, path: Path) -> Self:
+        """Read a wallet file that the user named, or raise InputError."""
         return cls(_WalletFile.read(path, error=InputError).keys())
 
     @classmethod
     def load_or_create(cls, path: Path) -> Self:
+        """Return the wallet that a device or provider keeps for itself, which is made if absent."""
         return cls(_WalletFile.read(path).keys()) if path.exists() else cls.create(path)
 
     @property
@@ -97,18 +104,21 @@ class Wallet:
 
     @property
     def member_key(self) -> int:
-        """Public: what the provider adds to the member registry."""
+        """The public key that the provider adds to the member registry."""
         return curve.x_only(self.member_secret)[0]
 
     def report_keys(self, epoch: Epoch) -> StealthKeys:
-        """Where a report's reward goes. Nobody else can tie them to this wallet, or to another epoch's."""
+        """Derive the keys to which the reward for a report in this epoch goes.
+
+        Nobody else can tie them to this wallet, or to another epoch's.
+        """
         spend, view = (
             curve.derive_scalar(f"report-{use}", self.keys.spend, epoch.scope) for use in ("spend", "view")
         )
         return StealthKeys(spend, view)
 
     def scan(self, history: PoolHistory, run_id: bytes | None = None) -> list[Note]:
-        """This wallet's notes, of one run or of all. Rewards for its incident reports are among them."""
+        """Find this wallet's notes, of one run or of all, with the rewards for its incident reports."""
         # Not only the epochs with this wallet's key image: another member may have filed its content first.
         owners = [self.keys, *map(self.report_keys, {report.epoch for report in history.reports})]
         return [
@@ -121,16 +131,17 @@ class Wallet:
         ]
 
     def reports(self, history: PoolHistory) -> list[FiledReport]:
-        """The incident reports that this wallet filed."""
+        """Find the incident reports that this wallet filed."""
         epochs = {report.epoch for report in history.reports}
         images = {ring.key_image(epoch.scope, self.member_secret).point()[0] for epoch in epochs}
         return [report for report in history.reports if report.image_x in images]
 
     def claims(self, history: PoolHistory, relayer: str, run_id: bytes | None = None) -> list[Claim]:
-        """A claim for each unclaimed note, which only the account `relayer` can send."""
+        """Sign a claim for each unclaimed note, which only the account `relayer` can send."""
         return [note.claim(relayer) for note in self.scan(history, run_id) if note.state == "unclaimed"]
 
     def balance(self, history: PoolHistory) -> Balance:
+        """Sum this wallet's notes by their state."""
         notes = self.scan(history)
         states = ("unclaimed", "claimed", "refunded")
         return Balance(*(sum(note.value_wei for note in notes if note.state == state) for state in states))

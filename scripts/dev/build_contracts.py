@@ -26,7 +26,7 @@ SETTINGS = {
 
 
 def find_compiler() -> Path:
-    """The user's solc if it is the pinned version, or else the npm compiler."""
+    """Return the user's solc if it is the pinned version, or else the npm compiler."""
     installed = shutil.which("solc")
     if installed and str(get_solc_version(installed)) == SOLC_VERSION:
         return Path(installed)
@@ -36,13 +36,14 @@ def find_compiler() -> Path:
 
 
 def compiler_input(*folders: Path) -> dict[str, Any]:
+    """Return solc's standard JSON input for the sources in these folders."""
     paths = [path for folder in folders for path in sorted(folder.glob("*.sol"))]
     sources = {path.relative_to(ROOT).as_posix(): {"content": path.read_text("utf-8")} for path in paths}
     return {"language": "Solidity", "sources": sources, "settings": SETTINGS}
 
 
 def build() -> dict[Path, str]:
-    """The text of each deployable contract's artifact, by the file that should hold it."""
+    """Compile, and return each deployable contract's artifact by the file that should hold it."""
     try:
         output = solcx.compile_standard(compiler_input(*SOURCE_FOLDERS), solc_binary=find_compiler())
     except SolcError as error:

@@ -14,7 +14,7 @@ from isletguard.ledger.crypto import ring
 from isletguard.ledger.incidents.encryption import SEALED_BYTES
 from isletguard.ledger.incidents.members import MAX_RING
 from isletguard.ledger.incidents.reports import EPOCH_S, SignedReport
-from isletguard.ledger.relay import batch as relaying
+from isletguard.ledger.relay import batch
 from isletguard.ledger.relay.messages import MAX_BYTES, AddressedClaim, read_request, write_request
 from isletguard.ledger.relay.relayer import Relayer
 from isletguard.ledger.rewards.notes import MAX_POOL_SIZE, Claim, RewardTerms
@@ -147,7 +147,7 @@ def test_a_bad_file_is_named_before_any_gas_is_spent(us, monkeypatch):
     os.mkfifo("pipe")
     assert "not a regular file" in us.relay("pipe").refusal()
     assert "name the files" in us.relay().refusal()
-    monkeypatch.setattr(relaying, "MAX_FILES", 5)
+    monkeypatch.setattr(batch, "MAX_FILES", 5)
     assert "at most 5 files" in us.relay(*good).refusal()
     assert us.world.chain.nonce(us.relayer) == 0
 

@@ -22,8 +22,7 @@ from isletguard.ledger.chain.accounts import own_account
 from isletguard.ledger.chain.connection import NOBODY, Chain
 from isletguard.ledger.crypto.ring import RingStep, Signature
 from isletguard.ledger.errors import LedgerError, RefusedError
-from isletguard.ledger.relay import client
-from isletguard.ledger.relay import http_server as relay_http
+from isletguard.ledger.relay import client, http_server
 from isletguard.ledger.relay.client import RelayClient
 from isletguard.ledger.relay.http_server import ListenAddress, listening, service
 from isletguard.ledger.relay.messages import (
@@ -66,7 +65,7 @@ class Parties:
             closing=soon(),
         )
 
-    def handed_files(self):
+    def addressed_claims(self):
         history, relayer = self.world.pools.history(), self.info.relayer
         claims = (claim for wallet in self.wallets for claim in wallet.claims(history, relayer))
         return [AddressedClaim(claim, relayer) for claim in claims]
@@ -166,23 +165,23 @@ def test_at_the_closing_time_what_is_there_goes_out_and_is_kept_while_the_node_f
 
 
 def test_a_window_that_was_cut_short_is_still_due_and_whole(us):
-    handed_files, queue = us.handed_files(), us.queue()
-    for handed in handed_files:
+    addressed_claims, queue = us.addressed_claims(), us.queue()
+    for handed in addressed_claims:
         assert queue.due(us.world.pools.history()).claims == ()
         queue.take(handed)
-    us.world.relayer.relay(handed_files[2].claim)
+    us.world.relayer.relay(addressed_claims[2].claim)
     due = us.queue().due(us.world.pools.history())
-    assert (len(due.claims), due.whole_pools) == (4, (handed_files[0].claim.pool_id,))
-    queue.bar(handed_files[0].claim)
+    assert (len(due.claims), due.whole_pools) == (4, (addressed_claims[0].claim.pool_id,))
+    queue.bar(addressed_claims[0].claim)
     with pytest.raises(RefusedError, match="has failed on the chain"):
-        queue.take(handed_files[0])
+        queue.take(addressed_claims[0])
     queue.close()
     with pytest.raises(RefusedError, match="closing time has passed"):
-        queue.take(handed_files[1])
+        queue.take(addressed_claims[1])
 
 
 def test_what_is_unfit_is_refused_before_it_is_kept_or_costs_gas(us):
-    good, queue, block = us.handed_files()[0], us.queue(), us.world.chain.block_number()
+    good, queue, block = us.addressed_claims()[0], us.queue(), us.world.chain.block_number()
     bodies = {
         b"": (422, "not JSON of format"),
         b"[" * 20_000: (422, "not JSON of format"),
@@ -201,10 +200,10 @@ def test_what_is_unfit_is_refused_before_it_is_kept_or_costs_gas(us):
     assert (len(queue), us.world.chain.block_number()) == (0, block)
 
 
-def test_requests_past_the_allowance_are_turned_down_unread(us, monkeypatch):
-    monkeypatch.setattr(relay_http, "BURST", 3)
-    monkeypatch.setattr(relay_http, "REQUESTS_PER_S", 0)
-    taken, body = [], encode_request(us.handed_files()[0])
+def test_requests_past_the_rate_limit_are_turned_down_unread(us, monkeypatch):
+    monkeypatch.setattr(http_server, "BURST", 3)
+    monkeypatch.setattr(http_server, "REQUESTS_PER_S", 0)
+    taken, body = [], encode_request(us.addressed_claims()[0])
     with opened(us, taken.append) as url:
         statuses = [requests.post(url + CLAIMS_PATH, data=body, timeout=60).status_code for _ in range(5)]
         assert requests.get(url + INFO_PATH, timeout=60).status_code == 429
@@ -213,7 +212,7 @@ def test_requests_past_the_allowance_are_turned_down_unread(us, monkeypatch):
 
 
 def test_each_claim_has_its_own_connection_and_a_random_time_before_closing(us, monkeypatch):
-    claims, ports, sleeps = [handed.claim for handed in us.handed_files()], [], []
+    claims, ports, sleeps = [handed.claim for handed in us.addressed_claims()], [], []
     inner = service(us.info, lambda _: None)
 
     async def noting(scope, receive, send):
@@ -278,7 +277,7 @@ _GOOD = encode_request(AddressedClaim(Claim(bytes(32), NOBODY, _SIGNATURE), NOBO
 
 @settings(derandomize=True, deadline=None, max_examples=200)
 @given(st.data())
-def test_a_request_with_any_field_changed_is_a_parcel_or_is_refused(data):
+def test_a_request_with_any_field_changed_is_decoded_or_refused(data):
     fields = json.loads(_GOOD)
     part = data.draw(st.sampled_from([fields, fields["signature"]]))
     part[data.draw(st.sampled_from(sorted(part)))] = data.draw(_ANY)
