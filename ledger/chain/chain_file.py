@@ -12,6 +12,7 @@ from typing import Any, Self
 
 from eth_utils import encode_hex, to_bytes
 
+from isletguard.core.errors import StorageError
 from isletguard.core.files import read_bytes, write_atomic
 from isletguard.core.locks import locked
 from isletguard.ledger.errors import LedgerError
@@ -83,6 +84,8 @@ class ChainFile:
                 file.write(line)
                 file.flush()
                 os.fsync(file.fileno())
+        except StorageError as error:  # from the lock
+            raise LedgerError(str(error)) from error
         except OSError as error:
             raise LedgerError(
                 f"Cannot write {path}: {error.strerror}. Mend that and open it again."

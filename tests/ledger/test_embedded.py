@@ -38,7 +38,7 @@ def test_a_reopened_chain_has_the_same_state_and_time(saved, path):
     assert bytes(saved.provider_account.key).hex() not in path.read_text()
 
     code = (
-        "import sys, pathlib, ledger.chain as c\n"
+        "import sys, pathlib, isletguard.ledger.chain.connection as c\n"
         "print(c.Chain.embedded(pathlib.Path(sys.argv[1])).balance_wei(sys.argv[2]))"
     )
     later = subprocess.run(
