@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from isletguard.core.errors import InputError
 from isletguard.core.signals import Signals
 from isletguard.display.progress import working
 from isletguard.display.terminal import say
-from isletguard.records import ReadOptions, read_person
+from isletguard.records import ReadOptions, read_attack_free
 
 
 def read_people(
@@ -18,16 +17,12 @@ def read_people(
     columns: list[str] | None = None,
 ) -> dict[str, Signals]:
     """By path. The paths are shown to the user alone, since a file's name may be a person's."""
-    options, people = ReadOptions.parse(dates, unit, zone, columns), {}
-    seen: dict[bytes, Path] = {}
+    unread = read_attack_free(paths, ReadOptions.parse(dates, unit, zone, columns))
+    people = {}
     for path in paths:
         with working("read"):
-            person = read_person([path], options)
-        if (readings := person.signals.glucose_mg_dl.tobytes()) in seen:
-            raise InputError(f"{path} has the same readings as {seen[readings]}; name each person once")
-        if person.attack is not None and (person.attack != "").any():
-            raise InputError(f"{path} is labelled with attacks, but a record must be free of them")
-        seen[readings], people[str(path)] = path, person.signals
+            person = next(unread)
+        people[str(path)] = person.signals
         for reason, count in person.account.left_out.items():
             say(f"{path}: left out {count:,}: {reason}")
     return people

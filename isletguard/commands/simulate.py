@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _DEFAULT_DAYS = 3
-_ATTACK_HOUR = 12
-_LYING_IN_WAIT = ("insidious", "nocturnal")
 
 
 class ControllerChoice(StrEnum):
@@ -54,10 +52,8 @@ def simulate(
     as_json: options.Json = False,
 ) -> None:
     """Write the trace of one simulated artificial pancreas."""
-    from isletguard.core.signals import STEP_MIN
     from isletguard.run.config import read_settings
-    from isletguard.simulator.attacks import attack_named
-    from isletguard.simulator.scenarios import Scenario
+    from isletguard.simulator.scenarios import last_day_scenario
 
     settings = read_settings(config, seed=seed)
     follows_rules = controller is ControllerChoice.RULES
@@ -65,14 +61,7 @@ def simulate(
         raise InputError("--inputs follows a schedule with no controller, so it takes no days and no attack")
     days, scenarios = days or _DEFAULT_DAYS, list(settings.scenarios)
     if attack is not None:
-        kind = attack.lower().replace("-", "_")
-        attack_named(kind)
-        midnight_min = 60 * 24 * (days - 1)
-        if kind in _LYING_IN_WAIT:
-            onset_min = max(midnight_min, STEP_MIN)
-            scenarios.append(Scenario(kind=kind, onset_min=onset_min, length_min=60 * 24 * days - onset_min))
-        else:
-            scenarios.append(Scenario(kind=kind, onset_min=midnight_min + 60 * _ATTACK_HOUR))
+        scenarios.append(last_day_scenario(attack.lower().replace("-", "_"), days))
     check_new_file(out)
 
     from isletguard.core.seeds import stream

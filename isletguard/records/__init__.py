@@ -2,6 +2,6 @@
 
 from isletguard.records.import_report import ImportReport
 from isletguard.records.options import ReadOptions
-from isletguard.records.person import Person, read_person
+from isletguard.records.person import Person, read_attack_free, read_person
 
-__all__ = ["ImportReport", "Person", "ReadOptions", "read_person"]
+__all__ = ["ImportReport", "Person", "ReadOptions", "read_attack_free", "read_person"]

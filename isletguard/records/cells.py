@@ -106,9 +106,9 @@ def glucose(
     choices = [unit for unit in stated if unit in fitting][:1] if stated else fitting
     if len(choices) != 1:
         problem = (
-            f"and most of its column cannot be {stated[-1]}; to convert them, give --unit {fitting[0]}"
+            f"and most of its column cannot be {stated[-1]}; to convert them, give `unit={fitting[0]}`"
             if stated
-            else "may be in either unit; give --unit mg/dL or --unit mmol/L"
+            else "may be in either unit; give `unit=mg/dL` or `unit=mmol/L`"
         )
         raise table.error(column, values == np.sort(positive)[positive.size // 2], problem)
     return to_mg_dl(values, choices[0] == "mmol/L", tally), choices[0]

@@ -23,7 +23,7 @@ def on_one_clock(contents: Contents, zone_name: str | None, tally: ImportCounts)
     if zone_name is None or False not in clocks:
         if len(clocks) > 1:
             raise InputError(
-                "some files have local times and some have UTC; give --zone, like --zone Europe/Berlin"
+                "some files have local times and some have UTC; give `zone=`, like `zone=Europe/Berlin`"
             )
         return True in clocks
     change = partial(to_utc, zone=time_zone(zone_name))

@@ -66,14 +66,14 @@ def read_files(paths: Sequence[Path], options: ReadOptions, tally: ImportCounts)
         tally.notes.add(f"files of no known format in the folder, not read: {passed_over}")
     for role, name in options.columns:
         if contents.named_roles and role not in contents.named_roles:
-            raise InputError(f"--column {role}={name}: no file has that column")
+            raise InputError(f"`column={role}={name}`: no file has that column")
     return contents
 
 
 def _advice(options: ReadOptions) -> str:
     if options.columns:
         return f"no header has a time and values among {', '.join(name for _, name in options.columns)}"
-    return "for a table, name its columns, like --column time=Date --column glucose=Sensor"
+    return "for a table, name its columns, like `column=time=Date` `column=glucose=Sensor`"
 
 
 def _listed(folder: Path) -> list[Path]:

@@ -32,20 +32,20 @@ class ReadOptions:
     ) -> Self:
         """From the words of a command line."""
         if dates is not None and dates.lower() not in get_args(DateOrder):
-            raise InputError(f"--dates {dates} is none of {', '.join(get_args(DateOrder))}")
+            raise InputError(f"`dates={dates}` is none of {', '.join(get_args(DateOrder))}")
         unit_key = column_key(unit or "").replace("_", "")
         if unit is not None and unit_key not in _UNITS:
-            raise InputError(f"--unit {unit} is neither mg/dL nor mmol/L")
+            raise InputError(f"`unit={unit}` is neither mg/dL nor mmol/L")
         named: dict[str, str] = {}
         for column in columns or ():
             role, _, header = column.partition("=")
             if (role := column_key(role)) not in ROLES or not column_key(header):
-                raise InputError(f"--column {column} is not ROLE=HEADER; the roles are {', '.join(ROLES)}")
+                raise InputError(f"`column={column}` is not ROLE=HEADER; the roles are {', '.join(ROLES)}")
             if role in named:
-                raise InputError(f"--column names more than one column for {role}")
+                raise InputError(f"`column=` names more than one column for {role}")
             named[role] = header
         if {"basal_u", "basal_u_per_h"} <= named.keys():
-            raise InputError("--column takes one of basal_u and basal_u_per_h")
+            raise InputError("`column=` takes one of basal_u and basal_u_per_h")
         return cls(
             cast(DateOrder, dates.lower()) if dates else None,
             _UNITS.get(unit_key),

@@ -105,6 +105,22 @@ def read_person(paths: Sequence[Path], options: ReadOptions) -> Person:
     return Person(as_known(columns), start, account, columns, attack, row_times_s, row_steps)
 
 
+def read_attack_free(paths: Sequence[Path], options: ReadOptions) -> Iterator[Person]:
+    """Read one person from each path in turn, to train on or to count false alerts on.
+
+    Refuses a person who is given twice, and a record that is labelled with attacks.
+    """
+    seen: dict[bytes, Path] = {}
+    for path in paths:
+        person = read_person([path], options)
+        if (readings := person.signals.glucose_mg_dl.tobytes()) in seen:
+            raise InputError(f"{path} has the same readings as {seen[readings]}; name each person once")
+        if person.attack is not None and (person.attack != "").any():
+            raise InputError(f"{path} is labelled with attacks, but a record must be free of them")
+        seen[readings] = path
+        yield person
+
+
 def _sensed(contents: Contents) -> Span:
     """From the start of the first reading's step to the end of the last one's."""
     times_s = [each.time_s for each in contents.traces]
@@ -138,7 +154,7 @@ def _check_one_body(files: Sequence[Entries]) -> None:
     if len(spread) >= STEPS_PER_DAY / 2 and (spread > _OTHER_BODY_MG_DL).mean() > _OTHER_BODY_SHARE:
         raise InputError(
             "the files give very different glucose for the same times; "
-            "give one person's files at a time, and check --zone"
+            "give one person's files at a time, and check `zone=`"
         )
 
 

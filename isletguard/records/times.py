@@ -52,7 +52,7 @@ def read_times(table: InputTable, column: str, order: DateOrder | None = None, u
     if unread.sum() > max(1, _UNREAD_SHARE * len(cells)) or not (read.any() or utc):
         raise table.error(column, unread, f"is not a time; {_ADVICE}")
     if not utc and read.sum() > 1 and ":" not in cells[read][0] and not (seconds[read] % DAY_S).any():
-        raise table.error(column, read, "has no time of day; if another column has it, see --column date")
+        raise table.error(column, read, "has no time of day; if another column has it, see `column=date`")
     if not utc and zoned[read].any() and not zoned[read].all():
         wrong = read & (zoned != zoned[read][0])
         raise table.error(column, wrong, "and the first time do not both have a UTC offset")
@@ -65,7 +65,7 @@ def time_zone(name: str) -> ZoneInfo:
     for known in available_timezones():
         if known.lower() == name.strip().lower():
             return ZoneInfo(known)
-    raise InputError(f"{name[:40]!r} is not a time zone; give --zone a name like Europe/Berlin")
+    raise InputError(f"{name[:40]!r} is not a time zone; give `zone=` a name like Europe/Berlin")
 
 
 def to_utc(local_s: Floats, zone: ZoneInfo) -> Floats:
@@ -90,7 +90,8 @@ def to_text(seconds: Floats, zoned: bool) -> Texts:
     clock_codes, clocks = pd.factorize(np.floor(seconds % DAY_S))
     dates = [*np.datetime_as_string(days.astype("datetime64[D]")).tolist(), ""]
     stamps = np.datetime_as_string(clocks.astype("datetime64[s]")).tolist()
-    times = [*(stamp[len("1970-01-01") :] + "+00:00" * zoned for stamp in stamps), ""]
+    offset = "+00:00" if zoned else ""
+    times = [*(stamp[len("1970-01-01") :] + offset for stamp in stamps), ""]
     return np.array(dates, object)[day_codes] + np.array(times, object)[clock_codes]
 
 
@@ -159,7 +160,7 @@ def _choose(table: InputTable, column: str, readings: dict[str, Floats], order: 
     first, *others = [each for each in best if each != "ymd"] or best or ["dmy", "mdy"]
     if others and not np.array_equal(readings[first], readings[others[0]], equal_nan=True):
         fix = (
-            "give --dates dmy or --dates mdy, or write it as ISO 8601"
+            "give `dates=dmy` or `dates=mdy`, or write it as ISO 8601"
             if best
             else "other rows have it the other way round"
         )
@@ -205,7 +206,7 @@ def _clock(text: str) -> tuple[float, float]:
     if hour > (12 if found[4] else 24) or minute > 59 or second >= 61:
         return np.nan, np.nan
     if found[4]:
-        hour = hour % 12 + 12 * (found[4] == "p")
+        hour = hour % 12 + (12 if found[4] == "p" else 0)
     offset_s = 0 if found[5] else np.nan
     if found[6]:
         offset_s = int(found[6] + "1") * (int(found[7]) * HOUR_S + int(found[8] or 0) * 60)

@@ -12,6 +12,11 @@ from isletguard.core.values import Value
 from isletguard.fl.detectors.episodes.attack_episodes import EPISODE_STEPS
 from isletguard.simulator.attacks import attack_named
 
+_DAY_MIN = 24 * 60
+_NOON_MIN = 12 * 60
+# These strike only at extreme glucose, so they are given a whole day.
+_LYING_IN_WAIT = ("insidious", "nocturnal")
+
 
 class Scenario(Value):
     kind: str
@@ -31,6 +36,16 @@ class Scenario(Value):
         return range(self.onset_min // STEP_MIN, (self.onset_min + self.length_min) // STEP_MIN)
 
 
+def last_day_scenario(kind: str, days: int) -> Scenario:
+    """Return an attack of four hours from noon of the last day, or of all that day if it lies in wait."""
+    attack_named(kind)  # refuses an unknown name in one line, where pydantic would wrap the error
+    midnight_min = _DAY_MIN * (days - 1)
+    if kind in _LYING_IN_WAIT:
+        onset_min = max(midnight_min, STEP_MIN)
+        return Scenario(kind=kind, onset_min=onset_min, length_min=_DAY_MIN * days - onset_min)
+    return Scenario(kind=kind, onset_min=midnight_min + _NOON_MIN)
+
+
 def in_order(scenarios: Sequence[Scenario], steps: int) -> list[Scenario]:
     """The scenarios by onset, once it is sure that each fits into so many steps and none overlap."""
     ordered = sorted(scenarios, key=lambda scenario: scenario.onset_min)
@@ -41,5 +56,5 @@ def in_order(scenarios: Sequence[Scenario], steps: int) -> list[Scenario]:
             )
     if ordered and ordered[-1].steps.stop > steps:
         last = ordered[-1]
-        raise InputError(f"{last.kind} at minute {last.onset_min} ends after the last day; raise --days")
+        raise InputError(f"{last.kind} at minute {last.onset_min} ends after the last day; raise `days=`")
     return ordered

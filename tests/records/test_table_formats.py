@@ -202,9 +202,9 @@ def test_counted_and_zoned_times(tmp_path, cell, start):
 @pytest.mark.parametrize(
     ("row", "option", "settled", "start", "mg_dl"),
     [
-        ("03/04/2026 10:00,100", "--dates", {"dates": "mdy"}, "2026-03-04 10:00", 100),
-        ("03/04/2026 10:00,100", "--dates", {"dates": "DMY"}, "2026-04-03 10:00", 100),
-        ("2026-03-04 10:00,25", "--unit", {"unit": "mmol/l"}, "2026-03-04 10:00", 450.4),
+        ("03/04/2026 10:00,100", "`dates=", {"dates": "mdy"}, "2026-03-04 10:00", 100),
+        ("03/04/2026 10:00,100", "`dates=", {"dates": "DMY"}, "2026-04-03 10:00", 100),
+        ("2026-03-04 10:00,25", "`unit=", {"unit": "mmol/l"}, "2026-03-04 10:00", 450.4),
     ],
 )
 def test_what_cannot_be_told_names_its_option(tmp_path, row, option, settled, start, mg_dl):
@@ -217,15 +217,15 @@ def test_what_cannot_be_told_names_its_option(tmp_path, row, option, settled, st
 @pytest.mark.parametrize(
     ("contents", "options", "cause"),
     [
-        (["a,b\n1,2"], {}, "no known format.*--column"),
+        (["a,b\n1,2"], {}, "no known format.*`column="),
         ([""], {}, "is empty"),
         ([[]], {}, "no usable glucose"),
-        ([f"time,glucose_mg_dl\n{at(0)},5.5"], {}, "--unit mmol/L"),
+        ([f"time,glucose_mg_dl\n{at(0)},5.5"], {}, "`unit=mmol/L`"),
         ([f"When,Sensor\n{at(0)},a\n{at(5)},b"], NAMED, "line 2: glucose 'a' is not a number"),
         (["When,Sensor\n2026-03-14,100\n2026-03-14,110"], NAMED, "no time of day"),
         (["When,Sensor\n13/01/2026 10:00,100\n01/14/2026 10:00,110"], NAMED, "other way round"),
         ([f"When,Sensor\n{at(0)},100"], {"columns": [*NAMED["columns"], "bolus_u=Dose"]}, "no file has that"),
-        ([f"When,Sensor\n{at(0)},100", f"When,Sensor\n{at(5)}Z,100"], NAMED, "--zone"),
+        ([f"When,Sensor\n{at(0)},100", f"When,Sensor\n{at(5)}Z,100"], NAMED, "`zone=`"),
         ([f"When,Sensor\n{at(0)},100" + "," * 9 + "1"], NAMED, "line 2: more cells"),
         ([f'When,Sensor\n{at(0)},100\n{at(5)},"100'], NAMED, "broken row"),
         ([""], {"zone": "Mars/Olympus"}, "not a time zone"),

@@ -90,7 +90,7 @@ def scheduled_u_per_h(
         stored = profile.schedules.get(profile.default) if profile else None
         if not (name := schedule.zone or (stored and stored.zone) or zone):
             raise InputError(
-                "a Nightscout profile names no time zone; give --zone, like --zone Europe/Berlin"
+                "a Nightscout profile names no time zone; give `zone=`, like `zone=Europe/Berlin`"
             )
         if name not in local_s:
             local_s[name] = to_local(time_s, time_zone(name))
