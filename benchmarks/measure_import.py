@@ -19,7 +19,7 @@ Files = dict[str, Iterable[str]]
 
 
 def rows(days: int, step_min: int = 5) -> Rows:
-    """A row's number, time and glucose."""
+    """Yield each row's number, time and glucose."""
     random = Random(0)
     for row in range(days * 1440 // step_min):
         mg_dl = round(140 + 60 * sin(row / 37) + random.gauss(0, 3))
@@ -27,19 +27,21 @@ def rows(days: int, step_min: int = 5) -> Rows:
 
 
 def listed(records: Iterable[dict[str, object]]) -> Iterator[str]:
+    """Yield the text of a JSON list in pieces."""
     yield "["
     for index, record in enumerate(records):
-        yield "," * bool(index) + json.dumps(record, separators=(",", ":"))
+        yield ("," if index else "") + json.dumps(record, separators=(",", ":"))
     yield "]"
 
 
 def table(header: str, lines: Iterable[str]) -> Iterator[str]:
+    """Yield the lines of a CSV file."""
     yield header + "\n"
     yield from (line + "\n" for line in lines)
 
 
 def nightscout(days: int) -> Files:
-    """A closed loop, with a temporary basal after every reading."""
+    """Make the files of a closed loop, with a temporary basal after every reading."""
 
     def entries() -> Iterator[dict[str, object]]:
         for row, at, mg_dl in rows(days):
@@ -77,7 +79,7 @@ def nightscout(days: int) -> Files:
 
 
 def tidepool(days: int) -> Files:
-    """A closed loop, with an automated basal after every reading."""
+    """Make the file of a closed loop, with an automated basal after every reading."""
 
     def records() -> Iterator[dict[str, object]]:
         for row, at, mg_dl in rows(days):
@@ -127,8 +129,8 @@ def libreview(days: int) -> Files:
 
 def simglucose(days: int) -> Files:
     lines = (
-        f"{at:%F %T},{mg_dl + sin(row)},{mg_dl - sin(row)},{15.0 * (row % 160 == 0)},"
-        f"{0.02 + 1.5 * (row % 160 == 1)},0.0,{2 + sin(row)},{2 + sin(row)}"
+        f"{at:%F %T},{mg_dl + sin(row)},{mg_dl - sin(row)},{15.0 if row % 160 == 0 else 0.0},"
+        f"{0.02 + (1.5 if row % 160 == 1 else 0)},0.0,{2 + sin(row)},{2 + sin(row)}"
         for row, at, mg_dl in rows(days, 3)
     )
     return {"simglucose.csv": table("Time,BG,CGM,CHO,insulin,LBGI,HBGI,Risk", lines)}
@@ -153,6 +155,7 @@ FORMATS: dict[str, Callable[[int], Files]] = {
 
 
 def measure(name: str, days: int, folder: Path) -> str:
+    """Write one format's files, import them in a new process, and return the table's row."""
     for file_name, parts in FORMATS[name](days).items():
         with (folder / file_name).open("w") as file:
             file.writelines(parts)

@@ -1,4 +1,4 @@
-"""The simulator's speed on 30 patients, beside simglucose's on one.
+"""Measures the simulator's speed on 30 patients, beside simglucose's on one.
 
     python -m benchmarks.measure_simulator PYTHON
 

@@ -1,4 +1,4 @@
-"""How the detector does on real people: in training, left out of it, alone, and trained on the simulator.
+"""Measures the detector on real people: in training, left out of it, alone, and trained on the simulator.
 
     python -m benchmarks.study_records --train FILE... [--others FILE...] --out FOLDER
 
@@ -44,11 +44,14 @@ from isletguard.run.plan import RunPlan
 
 @dataclass(frozen=True)
 class Finding:
+    """A detector's results, and the quality of its forecasts by minutes ahead."""
+
     result: DetectorResult
     forecasts: Mapping[int, ForecastQuality]
 
 
 def measure(pairs: Sequence[tuple[Detector, Case]]) -> Finding:
+    """Judge each detector on its case, and pool the results."""
     runs = [(detector.models(), case) for detector, case in pairs]
     scored = [episode_scores(models.estimator, models.classifier, case) for models, case in runs]
     forecasts = [(case, CalibratedErrors.of(models.estimator, case).forecasts_mg_dl) for models, case in runs]
@@ -56,18 +59,20 @@ def measure(pairs: Sequence[tuple[Detector, Case]]) -> Finding:
 
 
 def rules(cases: Sequence[Case]) -> Finding:
+    """Judge the three plain rules on the cases."""
     return Finding(judge([rule_flags(case) for case in cases], 0.5), {})
 
 
 def test_span_start(signals: Signals, patient_data: PatientData) -> int:
-    """The step of the whole record at which a device's test span begins."""
+    """Return the step of the whole record at which a device's test span begins."""
     end = np.flatnonzero(~np.isnan(signals.glucose_mg_dl))[-1] + 1
     return int(end - (patient_data.signals.steps - patient_data.profile.test_from_step))
 
 
-def dataset(
+def compare_detectors(
     train: Mapping[str, Signals], others: Mapping[str, Signals], out: Path, seed: int
 ) -> dict[str, dict[str, Finding]]:
+    """Train every detector of the comparison, and return the findings by table and row."""
     patients = {name: from_record(signals, name) for name, signals in train.items()}
 
     def trained(label: str, names: Sequence[str]) -> Detector:
@@ -87,21 +92,21 @@ def dataset(
         trained(f"without-{index + 1}", [n for n in train if n != name]) for index, name in enumerate(train)
     ]
     alone = [trained(f"alone-{index + 1}", [name]) for index, name in enumerate(train)]
-    people, strangers = {**train, **others}, [*without, *[everyone] * len(others)]
+    people, unseen_by = {**train, **others}, [*without, *[everyone] * len(others)]
     whole = [case(name, signals) for name, signals in people.items()]
     controls = [case(name, signals, kinds=CONTROLS) for name, signals in people.items()]
     sensor_only = [case(name, glucose_alone(signals)) for name, signals in people.items()]
     late = [case(name, signals, test_span_start(signals, patients[name])) for name, signals in train.items()]
-    left_out = list(zip(strangers, whole, strict=True))
+    left_out = list(zip(unseen_by, whole, strict=True))
     return {
         "Everyone, after their first week": {
             "Left out of training": measure(left_out),
-            "Left out, glucose alone": measure(list(zip(strangers, sensor_only, strict=True))),
+            "Left out, glucose alone": measure(list(zip(unseen_by, sensor_only, strict=True))),
             "Trained on the simulator": measure([(simulated, each) for each in whole]),
             "Three plain rules": rules(whole),
         },
         "Controls": {
-            "Left out of training": measure(list(zip(strangers, controls, strict=True))),
+            "Left out of training": measure(list(zip(unseen_by, controls, strict=True))),
             "Three plain rules": rules(controls),
         },
         "Those who train, on their test spans": {
@@ -117,6 +122,8 @@ def dataset(
 
 
 def table(title: str, findings: Mapping[str, Finding]) -> Table:
+    """Lay findings out with one row for each."""
+
     def row(finding: Finding) -> list[str]:
         result = finding.result
         shares = [
@@ -147,7 +154,7 @@ def main() -> None:
         parser.error("--train needs at least two people, to leave one out")
     try:
         people = list(read_people([*given.train, *given.others]).items())
-        found = dataset(
+        found = compare_detectors(
             dict(people[: len(given.train)]), dict(people[len(given.train) :]), given.out, given.seed
         )
     except InputError as error:

@@ -1,4 +1,4 @@
-"""isletguard import"""
+"""The `import` command, which merges one person's exports into a trace."""
 
 from dataclasses import asdict
 

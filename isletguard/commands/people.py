@@ -16,7 +16,10 @@ def read_people(
     zone: str | None = None,
     columns: list[str] | None = None,
 ) -> dict[str, Signals]:
-    """By path. The paths are shown to the user alone, since a file's name may be a person's."""
+    """Return each person's signals by path, and print what was left out.
+
+    The paths are shown to the user alone, since a file's name may be a person's.
+    """
     unread = read_attack_free(paths, ReadOptions.parse(dates, unit, zone, columns))
     people = {}
     for path in paths:

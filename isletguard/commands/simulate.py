@@ -1,4 +1,4 @@
-"""isletguard simulate"""
+"""The `simulate` command, which writes the trace of one simulated person."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -19,6 +19,8 @@ _DEFAULT_DAYS = 3
 
 
 class ControllerChoice(StrEnum):
+    """The built-in controllers, as `--controller` names them."""
+
     PROPORTIONAL = "proportional"
     RULES = "rules"
 

@@ -1,4 +1,4 @@
-"""Reads the files that people have into one person's signals."""
+"""Reads the exports of sensors, pumps and diabetes apps into one person's signals."""
 
 from isletguard.records.import_report import ImportReport
 from isletguard.records.options import ReadOptions

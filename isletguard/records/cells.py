@@ -25,62 +25,71 @@ _IMPOSSIBLE = {
 }
 
 
-def timed(table: InputTable, options: ReadOptions, tally: ImportCounts) -> tuple[InputTable, Times]:
-    """The rows that have a time."""
+def timed(table: InputTable, options: ReadOptions, counts: ImportCounts) -> tuple[InputTable, Times]:
+    """Return the rows that have a time, and their times."""
     times = read_times(table, "time", options.dates)
     has_time = ~np.isnan(times.seconds)
-    tally.count(SkipReason.NO_TIME, ~has_time)
+    counts.skip(SkipReason.NO_TIME, ~has_time)
     if has_time.all():
         return table, times
     return table.rows(has_time), Times(times.seconds[has_time], times.zoned)
 
 
-def numbers(table: InputTable, column: str, tally: ImportCounts) -> tuple[Floats, Flags]:
-    """The values, and which cells are filled. A column that is mostly text is the wrong column."""
+def numbers(table: InputTable, column: str, counts: ImportCounts) -> tuple[Floats, Flags]:
+    """Return a column's values, and which cells are filled.
+
+    A column that is mostly text is refused, as the wrong column.
+    """
     values, text = table.numbers_and_text(column)
     filled = text | ~np.isnan(values)
     if text.any() and column in ("glucose", "glucose_mg_dl", "scan"):
         beyond = table.matches(column, _BEYOND_RANGE)
-        tally.count(SkipReason.BEYOND_RANGE, beyond)
+        counts.skip(SkipReason.BEYOND_RANGE, beyond)
         text = text & ~beyond
     if text.sum() > max(1, filled.sum() / 2):
         raise table.error(column, text, "is not a number")
-    tally.count(SkipReason.NOT_A_NUMBER, text)
+    counts.skip(SkipReason.NOT_A_NUMBER, text)
     return values, filled
 
 
-def possible(values: Floats, channel: str, tally: ImportCounts) -> Floats:
-    """NaN in place of what a trace's column of that name cannot hold."""
-    least, most = NUMBER_LIMITS[channel]
-    return without(values, (values < least) | (values > most), _IMPOSSIBLE.get(channel), tally)
+def possible(values: Floats, channel: str, counts: ImportCounts) -> Floats:
+    """Return the values, with NaN for those beyond the limits of the trace's column `channel`."""
+    minimum, maximum = NUMBER_LIMITS[channel]
+    return without(values, (values < minimum) | (values > maximum), _IMPOSSIBLE.get(channel), counts)
 
 
-def possible_rates(u_per_h: Floats, tally: ImportCounts) -> Floats:
-    return without(u_per_h, (u_per_h < 0) | (u_per_h > MAX_BASAL_U_PER_H), SkipReason.BASAL, tally)
+def possible_rates(u_per_h: Floats, counts: ImportCounts) -> Floats:
+    """Return the basal rates, with NaN for those that no pump can be set to."""
+    return without(u_per_h, (u_per_h < 0) | (u_per_h > MAX_BASAL_U_PER_H), SkipReason.BASAL, counts)
 
 
-def possible_durations(length_s: Floats, max_s: float, tally: ImportCounts) -> Floats:
-    return without(length_s, (length_s < 0) | (length_s > max_s), SkipReason.DURATION, tally)
+def possible_durations(length_s: Floats, max_s: float, counts: ImportCounts) -> Floats:
+    """Return the durations, with NaN for those that are negative or over `max_s`."""
+    return without(length_s, (length_s < 0) | (length_s > max_s), SkipReason.DURATION, counts)
 
 
-def lasting(time_s: Floats, length_s: Floats, amounts: Floats, channel: str, tally: ImportCounts) -> Entries:
-    """Doses or meals that may each take up to a day."""
-    length_s = possible_durations(length_s, DAY_S, tally)
-    amounts = possible(np.where(np.isnan(length_s), np.nan, amounts), channel, tally)
+def lasting(time_s: Floats, length_s: Floats, amounts: Floats, channel: str, counts: ImportCounts) -> Entries:
+    """Return entries for doses or meals that may each take up to a day."""
+    length_s = possible_durations(length_s, DAY_S, counts)
+    amounts = possible(np.where(np.isnan(length_s), np.nan, amounts), channel, counts)
     return Entries.over(time_s, time_s + np.nan_to_num(length_s), amounts)
 
 
-def without(values: Floats, wrong: Flags, reason: SkipReason | None, tally: ImportCounts) -> Floats:
-    tally.count(reason or SkipReason.OTHER_VALUE, wrong)
+def without(values: Floats, wrong: Flags, reason: SkipReason | None, counts: ImportCounts) -> Floats:
+    """Return the values with NaN where `wrong`, and count those as left out for `reason`."""
+    counts.skip(reason or SkipReason.OTHER_VALUE, wrong)
     return np.where(wrong, np.nan, values)
 
 
 def doses(
-    table: InputTable, column: str, time_s: Floats, tally: ImportCounts, channel: str | None = None
+    table: InputTable, column: str, time_s: Floats, counts: ImportCounts, channel: str | None = None
 ) -> Entries:
-    """`channel` is the trace's column for them, if it is not the table's."""
-    values, filled = numbers(table, column, tally)
-    return Entries.at(time_s, possible(values, channel or column, tally))[filled]
+    """Return an entry for each filled cell of a column of doses or meals.
+
+    `channel` is the trace's column whose limits apply, if its name is not `column`.
+    """
+    values, filled = numbers(table, column, counts)
+    return Entries.at(time_s, possible(values, channel or column, counts))[filled]
 
 
 def header_unit(header: Header, index: int | None) -> GlucoseUnit | None:
@@ -90,13 +99,16 @@ def header_unit(header: Header, index: int | None) -> GlucoseUnit | None:
 
 
 def glucose(
-    table: InputTable, column: str, named: GlucoseUnit | None, options: ReadOptions, tally: ImportCounts
+    table: InputTable, column: str, named: GlucoseUnit | None, options: ReadOptions, counts: ImportCounts
 ) -> tuple[Floats, GlucoseUnit | None]:
-    """In mg/dL, with the unit that the column was in. `named` is the unit that its header names."""
-    values = numbers(table, column, tally)[0]
+    """Return a column's glucose in mg/dL, and the unit that it was written in.
+
+    `named` is the unit that its header names.
+    """
+    values = numbers(table, column, counts)[0]
     positive = values[values > 0]
     if not positive.size:
-        return possible(values, "glucose_mg_dl", tally), None
+        return possible(values, "glucose_mg_dl", counts), None
     # No sensor reads above 33.3 mmol/L, and nobody's usual glucose is below 20 mg/dL.
     usual = np.median(positive)
     fitting: list[GlucoseUnit] = (
@@ -111,22 +123,24 @@ def glucose(
             else "may be in either unit; give `unit=mg/dL` or `unit=mmol/L`"
         )
         raise table.error(column, values == np.sort(positive)[positive.size // 2], problem)
-    return to_mg_dl(values, choices[0] == "mmol/L", tally), choices[0]
+    return to_mg_dl(values, choices[0] == "mmol/L", counts), choices[0]
 
 
-def to_mg_dl(values: Floats, in_mmol_l: Flags | bool, tally: ImportCounts) -> Floats:
+def to_mg_dl(values: Floats, in_mmol_l: Flags | bool, counts: ImportCounts) -> Floats:
+    """Return glucose in mg/dL, with NaN for impossible values."""
     converted = np.round(values * MG_DL_PER_MMOL_L, 1)
-    return possible(np.where(in_mmol_l, converted, values), "glucose_mg_dl", tally)
+    return possible(np.where(in_mmol_l, converted, values), "glucose_mg_dl", counts)
 
 
 def readings(time_s: Floats, mg_dl: Floats) -> Entries:
+    """Return an entry for each glucose value that is not NaN."""
     return Entries.at(time_s, mg_dl)[~np.isnan(mg_dl)]
 
 
 def row_ends(time_s: Floats) -> Floats:
-    """A row lasts until the next one, or for the usual interval where rows are missing."""
-    distinct, places = np.unique(time_s, return_inverse=True)
+    """Return when each row ends: at the next one, or after the usual interval where rows are missing."""
+    distinct, indices = np.unique(time_s, return_inverse=True)
     intervals = np.diff(distinct)
     usual_s = float(np.quantile(intervals, 0.5, method="lower")) if intervals.size else STEP_S
     lengths = np.append(np.where(intervals <= 1.5 * usual_s, intervals, usual_s), usual_s)
-    return time_s + lengths[places]
+    return time_s + lengths[indices]

@@ -14,11 +14,11 @@ from isletguard.records.traces import MAX_DAYS, check_span
 
 _APART_S = 366 * DAY_S
 _STRAY_SHARE = 0.01
-_FEW = 3
+_STRAY_ROWS = 3
 
 
-def on_one_clock(contents: Contents, zone_name: str | None, tally: ImportCounts) -> bool:
-    """Moves local times to UTC if there is a zone, and says whether times are now in UTC."""
+def on_one_clock(contents: Contents, zone_name: str | None, counts: ImportCounts) -> bool:
+    """Convert local times to UTC if there is a zone, and return whether all times are then in UTC."""
     clocks = {each.zoned for each in contents.recordings} | {each.zoned for each in contents.traces}
     if zone_name is None or False not in clocks:
         if len(clocks) > 1:
@@ -27,7 +27,7 @@ def on_one_clock(contents: Contents, zone_name: str | None, tally: ImportCounts)
             )
         return True in clocks
     change = partial(to_utc, zone=time_zone(zone_name))
-    tally.notes.add(f"local times were taken to be in {time_zone(zone_name).key}")
+    counts.notes.add(f"local times were taken to be in {time_zone(zone_name).key}")
     contents.recordings = [
         each if each.zoned else replace(each.map(lambda entries: entries.retimed(change)), zoned=True)
         for each in contents.recordings
@@ -39,33 +39,37 @@ def on_one_clock(contents: Contents, zone_name: str | None, tally: ImportCounts)
     return True
 
 
-def drop_strays(contents: Contents, zoned: bool, tally: ImportCounts) -> None:
-    """A few rows more than a year from the rest come from a clock that was reset or mistyped."""
+def drop_strays(contents: Contents, zoned: bool, counts: ImportCounts) -> None:
+    """Drop the few rows that lie more than a year from the rest.
+
+    They come from a clock that was reset or mistyped.
+    """
     first_s, last_s = _main_span(contents, zoned)
     for index, recording in enumerate(contents.recordings):
         times_s = [entries.start_s for _, entries in recording.entries()]
         strays_s = np.concatenate([each[(each < first_s) | (each > last_s)] for each in times_s])
         if strays_s.size:
-            tally.count(SkipReason.STRAY_TIME, np.unique(strays_s).size)
+            counts.skip(SkipReason.STRAY_TIME, np.unique(strays_s).size)
             contents.recordings[index] = recording.map(
                 lambda entries: entries[(entries.start_s >= first_s) & (entries.start_s <= last_s)]
             )
     for index, trace in enumerate(contents.traces):
         strays = (trace.time_s < first_s) | (trace.time_s > last_s)
-        tally.count(SkipReason.STRAY_TIME, strays)
+        counts.skip(SkipReason.STRAY_TIME, strays)
         contents.traces[index] = replace(trace, time_s=np.where(strays, np.nan, trace.time_s))
 
 
 def _main_span(contents: Contents, zoned: bool) -> Span:
+    """Return the first and the last time that is not a stray."""
     parts = [entries.start_s for each in contents.recordings for _, entries in each.entries()]
     times_s = np.unique(np.concatenate([np.empty(0), *parts, *(each.time_s for each in contents.traces)]))
     times_s = times_s[~np.isnan(times_s)]
     if not times_s.size:
         return -np.inf, np.inf
-    # A trace within the limit keeps every row, so that what follows a row cannot remove it.
+    # A trace within the limit on its span keeps every row, so that no row's fate depends on later rows.
     if contents.recordings or times_s[-1] - times_s[0] >= MAX_DAYS * DAY_S:
         groups = np.split(times_s, np.flatnonzero(np.diff(times_s) > _APART_S) + 1)
-        least = min(max(map(len, groups)), max(_FEW, _STRAY_SHARE * times_s.size) + 1)
-        times_s = np.concatenate([group for group in groups if len(group) >= least])
+        min_rows = min(max(map(len, groups)), max(_STRAY_ROWS, _STRAY_SHARE * times_s.size) + 1)
+        times_s = np.concatenate([group for group in groups if len(group) >= min_rows])
     check_span("the record", Times(times_s, zoned))
     return times_s[0], times_s[-1]

@@ -1,4 +1,7 @@
-"""When a log was being kept. There, no entry means none; elsewhere it means unknown."""
+"""Finds when a log of insulin or meals was being kept.
+
+Within those spans, no entry means no dose or meal. Outside them it means unknown.
+"""
 
 import numpy as np
 
@@ -8,13 +11,13 @@ from isletguard.records.times import DAY_S, HOUR_S
 # A closed loop logs every few minutes, so a far shorter silence means that its log is missing.
 _BUSY_EVERY_S = HOUR_S / 4
 _BUSY_ENTRIES = 12
-_EVERY_ROW_SHARE = 0.9  # a table that states its zeros throughout means them
+_EVERY_ROW_SHARE = 0.9  # a table with carbohydrate on this share of its rows means its zeros
 
 Span = tuple[float, float]
 
 
 def insulin_log(recording: Recording, sensed: Span) -> Entries:
-    """`sensed` is the span of the person's readings."""
+    """Return the spans in which insulin was logged. `sensed` is the span of the person's readings."""
     if recording.exact_activity:
         return recording.activity
     signs = Entries.joined([recording.activity, recording.basal_u_per_h, recording.bolus_u]).in_order()
@@ -26,7 +29,10 @@ def insulin_log(recording: Recording, sensed: Span) -> Entries:
 
 
 def meal_log(recording: Recording, sensed: Span) -> Entries:
-    """People stop logging meals while their pumps go on, and a pump then notes 0 g beside each bolus."""
+    """Return the spans in which meals were logged.
+
+    People stop logging meals while their pumps go on, and a pump then notes 0 g beside each bolus.
+    """
     meals = recording.carbs_g
     if recording.continuous and len(meals) < _EVERY_ROW_SHARE * len(recording.glucose_mg_dl):
         meals = meals[meals.value != 0]
@@ -34,7 +40,10 @@ def meal_log(recording: Recording, sensed: Span) -> Entries:
 
 
 def _runs(signs: Entries, silence_s: float, margin_s: float, sensed: Span) -> Entries:
-    """Stretches with no longer silence. They reach to the ends of the readings if those are near."""
+    """Return the stretches of entries that have no gap longer than `silence_s`.
+
+    They are extended to the first and last reading if those lie within `margin_s`.
+    """
     if not len(signs):
         return signs
     reached_s = np.maximum.accumulate(signs.end_s)

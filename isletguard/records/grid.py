@@ -1,4 +1,4 @@
-"""Lays readings and doses on the five-minute marks of the clock."""
+"""Lays readings and doses on a grid whose times are the clock's multiples of five minutes."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,8 @@ from isletguard.records.recording import Entries
 from isletguard.records.times import HOUR_S
 from isletguard.records.traces import STEP_S
 
-# Sensors' clocks jitter. A reading this soon after an empty mark is at that mark: more so within a run.
+# Sensors' clocks jitter, so a reading this soon after a grid time that has no reading is moved back to it.
+# The allowance is larger within an unbroken run of readings.
 _JITTER_S = 30
 _JITTER_IN_A_RUN_S = 60
 # Two readings this close in time are one, and must agree but for the rounding of mmol/L.
@@ -20,46 +21,52 @@ _SAME_MG_DL = 2
 _DECIMALS = 7
 
 
-def reading_marks(time_s: Floats) -> Integers:
-    """For ordered times, the number of the mark at or after each, counted from 1970."""
+def reading_steps(time_s: Floats) -> Integers:
+    """Return the step, counted from 1970, of each of these ordered times of readings.
+
+    That is the grid time at or after the reading, or the one just before it if the sensor's clock jittered.
+    """
     if not time_s.size:
         return np.empty(0, int)
-    distinct_s, places = np.unique(time_s, return_inverse=True)
+    distinct_s, indices = np.unique(time_s, return_inverse=True)
     before = (distinct_s // STEP_S).astype(int)
     past_s = distinct_s - before * STEP_S
     since = np.diff(before, prepend=before[0] - 3)
     in_run = np.diff(distinct_s, prepend=-np.inf) <= STEP_S + _JITTER_IN_A_RUN_S
     near = past_s <= np.where(in_run, _JITTER_IN_A_RUN_S, _JITTER_S)
-    # If the reading before lies in the step before, this mark is free only if that one moved back too.
+    # If the reading before lies in the step before, this grid time is free only if that one moved back too.
     follows = near & (past_s > 0) & (since == 1)
     decided = (past_s == 0) | (near & (since > 1))
     moves_back = decided[np.maximum.accumulate(np.where(follows, 0, np.arange(len(before))))]
-    return (before + ~moves_back)[places]
+    return (before + ~moves_back)[indices]
 
 
 @dataclass(frozen=True)
 class Grid:
+    """A run of five-minute steps, from `start_s` seconds since 1970."""
+
     start_s: float
     steps: int
 
     def step_of(self, time_s: Floats) -> Integers:
+        """Return the step that each time lies in."""
         return ((time_s - self.start_s) // STEP_S).astype(int)
 
-    def readings(self, entries: Entries, tally: ImportCounts) -> tuple[Floats, Floats]:
-        """For each step its newest reading, and when that was taken. The entries are in order."""
+    def readings(self, entries: Entries, counts: ImportCounts) -> tuple[Floats, Floats]:
+        """Return each step's newest reading, and when that was taken. The entries must be in order."""
         mg_dl, taken_s = np.full((2, self.steps), np.nan)
-        steps = reading_marks(entries.start_s) - round(self.start_s / STEP_S)
+        steps = reading_steps(entries.start_s) - round(self.start_s / STEP_S)
         mg_dl[steps], taken_s[steps] = entries.value, entries.start_s
-        rivals = taken_s[steps] - entries.start_s <= SAME_TIME_S
+        simultaneous = taken_s[steps] - entries.start_s <= SAME_TIME_S
         disputed = np.zeros(self.steps, bool)
-        disputed[steps[rivals & (np.abs(entries.value - mg_dl[steps]) > _SAME_MG_DL)]] = True
+        disputed[steps[simultaneous & (np.abs(entries.value - mg_dl[steps]) > _SAME_MG_DL)]] = True
         mg_dl[disputed] = taken_s[disputed] = np.nan
-        tally.count(SkipReason.CONFLICT, disputed[steps])
-        tally.count(SkipReason.SAME_STEP, np.sum(~disputed[steps]) - np.sum(~np.isnan(mg_dl)))
+        counts.skip(SkipReason.CONFLICT, disputed[steps])
+        counts.skip(SkipReason.SAME_STEP, np.sum(~disputed[steps]) - np.sum(~np.isnan(mg_dl)))
         return mg_dl, taken_s
 
     def touched(self, entries: Entries) -> Flags:
-        """The steps that any of the entries lies in."""
+        """Return for each step whether any of the entries lies in it."""
         first = self.step_of(entries.start_s)
         after = np.maximum(first + 1, -((self.start_s - entries.end_s) // STEP_S).astype(int))
         opened, closed = (
@@ -68,7 +75,7 @@ class Grid:
         return np.cumsum(opened - closed)[:-1] > 0
 
     def amounts(self, entries: Entries) -> Floats:
-        """Each amount spread evenly from its start to its end, and summed by step."""
+        """Return each step's total, with every amount spread evenly from its start to its end."""
         entries = entries[entries.value > 0]
         first = self.step_of(entries.start_s)
         last = np.maximum(first, -((self.start_s - entries.end_s) // STEP_S).astype(int) - 1)
@@ -83,12 +90,15 @@ class Grid:
         )
         return np.abs(np.round(sums + STEP_S * np.cumsum(changes), _DECIMALS))
 
-    def basal_u(self, rates: Entries, tally: ImportCounts) -> Floats:
-        """Each rate holds to its end or to the next one. The entries are distinct and in order."""
+    def basal_u(self, rates: Entries, counts: ImportCounts) -> Floats:
+        """Return each step's basal insulin, or NaN where no rate covers it.
+
+        Each rate holds to its end or to the next one. The entries must be distinct and in order.
+        """
         together = np.diff(rates.start_s) == 0
         clashes = together & (np.diff(rates.value) != 0)
         disputed = np.isin(rates.start_s, rates.start_s[1:][clashes])
-        tally.count(SkipReason.CONFLICT, disputed & ~np.isnan(rates.value))
+        counts.skip(SkipReason.CONFLICT, disputed & ~np.isnan(rates.value))
         end_s = np.minimum(rates.end_s, np.append(rates.start_s[1:], np.inf))
         amounts_u = rates.value * (end_s - rates.start_s) / HOUR_S
         usable = ~disputed & ~np.isnan(amounts_u) & (end_s > rates.start_s)
@@ -96,7 +106,7 @@ class Grid:
         return np.where(self.touched(spans), self.amounts(spans), np.nan)
 
     def late_min(self, entries: Entries, taken_s: Floats) -> Floats:
-        """How long each step's amounts must wait, given when each step's reading was taken.
+        """Return how many minutes late each step's amounts are known, given when its reading was taken.
 
         A dose that follows a reading can be the answer to it, so it may not be seen a step before it.
         """

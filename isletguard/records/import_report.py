@@ -1,4 +1,7 @@
-"""What was read and what was left out. It holds counts and our own words, and no text from a file."""
+"""Reports what an import read and what it left out.
+
+A report holds counts and fixed phrases, and no text from a file.
+"""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -9,6 +12,8 @@ from numpy.typing import ArrayLike
 
 
 class SkipReason(StrEnum):
+    """Why a row or a value was left out, in the report's words."""
+
     REPEATED = "repeated"
     OTHER_KIND = "not a sensor reading, a dose or a meal"
     NO_TIME = "no readable time"
@@ -28,26 +33,28 @@ class SkipReason(StrEnum):
     DELETED = "marked as deleted"
     CONFLICT = "different values at one time"
     SAME_STEP = "another reading stands for its five minutes"
-    ECHO = "repeated after a change of time zone"
+    ZONE_COPY = "repeated after a change of time zone"
     COVERED = "basal that another file also covers"
     NO_SCHEDULE = "a percentage of a basal schedule that no file gives"
 
 
 @dataclass
 class ImportCounts:
-    """Filled in while files are read."""
+    """The counts of what was left out, and notes for the user, gathered while files are read."""
 
     left_out: Counter[SkipReason] = field(default_factory=Counter)
     notes: set[str] = field(default_factory=set)
 
-    def count(self, reason: SkipReason, rows: ArrayLike) -> None:
-        """`rows` is a number of rows, or marks them."""
+    def skip(self, reason: SkipReason, rows: ArrayLike) -> None:
+        """Count rows as left out. `rows` is their number, or a mask of them."""
         if number := int(np.sum(rows)):
             self.left_out[reason] += number
 
 
 @dataclass(frozen=True)
 class SourceFiles:
+    """How many files of one format were read, and their glucose units."""
+
     format: str
     files: int
     glucose_units: tuple[str, ...]
@@ -55,6 +62,8 @@ class SourceFiles:
 
 @dataclass(frozen=True)
 class Total:
+    """The sum of one column of insulin or carbohydrate."""
+
     column: str
     amount: float | None  # None if it is unknown throughout
     known_steps: int
@@ -62,7 +71,7 @@ class Total:
 
 @dataclass(frozen=True)
 class Gaps:
-    """Stretches of more than a quarter of an hour between readings."""
+    """The number and length of stretches of more than a quarter of an hour between readings."""
 
     count: int
     total_min: int
@@ -71,6 +80,8 @@ class Gaps:
 
 @dataclass(frozen=True)
 class ImportReport:
+    """The summary of one person's import. As a string, it is what `isletguard import` prints."""
+
     sources: tuple[SourceFiles, ...]
     first: str
     last: str
@@ -108,4 +119,5 @@ class ImportReport:
 
 def _source_text(source: SourceFiles) -> str:
     units = f", glucose in {' and '.join(source.glucose_units)}" if source.glucose_units else ""
-    return f"{source.format}, {source.files} file{'s' * (source.files > 1)}{units}"
+    files = "files" if source.files > 1 else "file"
+    return f"{source.format}, {source.files} {files}{units}"

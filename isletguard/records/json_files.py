@@ -34,34 +34,37 @@ _Decode = Callable[[bytes], Any]
 
 @dataclass(frozen=True)
 class JsonRecords:
-    """Some of a file's records, read by field."""
+    """A block of a file's records, whose fields are read as columns."""
 
     path: Path
     records: Sequence[Any]
-    places: Integers  # in the file, from 1
+    positions: Integers  # in the file, from 1
 
     def __len__(self) -> int:
         return len(self.records)
 
     def rows(self, chosen: Flags) -> Self:
+        """Return the records where `chosen` is true."""
         if chosen.all():
             return self
         records = list(compress(self.records, chosen.tolist())) if chosen.any() else []
-        return type(self)(self.path, records, self.places[chosen])
+        return type(self)(self.path, records, self.positions[chosen])
 
     def values(self, field: str) -> list[Any]:
+        """Return the field as it was decoded, with None where a record lacks it."""
         return list(map(attrgetter(field), self.records))
 
     def numbers(self, field: str) -> Floats:
+        """Return the field as numbers, by the rules of `as_numbers`."""
         return as_numbers(self.values(field))
 
     def words(self, field: str) -> Texts:
-        """In lower case, and empty where the field is not text."""
+        """Return the field in lower case, and empty where it is not text."""
         codes, words = self._coded(field)
         return np.array(words, object)[codes]
 
     def by_word(self, field: str, wanted: Sequence[str]) -> list[Self]:
-        """For each wanted word, the records that have it."""
+        """Return, for each wanted word, the records whose field holds it."""
         codes, words = self._coded(field)
         return [self.rows(np.array([word == each for word in words], bool)[codes]) for each in wanted]
 
@@ -73,7 +76,7 @@ class JsonRecords:
         return codes, [word.strip().lower() for word in distinct]
 
     def seconds(self, *fields: str) -> Floats:
-        """UTC, from the first of the fields that holds a time: as text, or as Unix milliseconds."""
+        """Return UTC seconds from the first of the fields that holds a time, as text or as Unix time."""
         seconds = np.full(len(self), np.nan)
         for field in fields:
             open_ = np.isnan(seconds)
@@ -83,11 +86,11 @@ class JsonRecords:
             found = np.full(len(rest), np.nan)
             texts = _texts(rest.values(field))
             if (written := texts != "").any():
-                table = InputTable(self.path, {field: texts}, rest.places, "record").rows(written)
+                table = InputTable(self.path, {field: texts}, rest.positions, "record").rows(written)
                 found[written] = read_times(table, field, utc=True).seconds
-            counts = rest.rows(~written).numbers(field)
-            counts = np.where(counts < 1e10, counts, counts / 1000)
-            found[~written] = np.where((counts > 1e8) & (counts < 1e10), counts, np.nan)
+            unix_time = rest.rows(~written).numbers(field)
+            unix_time = np.where(unix_time < 1e10, unix_time, unix_time / 1000)
+            found[~written] = np.where((unix_time > 1e8) & (unix_time < 1e10), unix_time, np.nan)
             seconds[open_] = found
         return seconds
 
@@ -101,7 +104,10 @@ def _texts(values: list[Any]) -> Texts:
 
 
 def as_numbers(values: list[Any]) -> Floats:
-    """NaN where there is nothing, and a value that no limit lets through where there is no number."""
+    """Return the values as floats: NaN for an empty one, and `HUGE` for one that is no number.
+
+    No limit lets `HUGE` through, so such a value is counted as impossible.
+    """
     if (types := set(map(type, values))) <= {NoneType}:
         return np.full(len(values), np.nan)
     if types <= {int, float, NoneType}:
@@ -113,7 +119,7 @@ def as_numbers(values: list[Any]) -> Floats:
 
 
 def nested(value: Any, *keys: str) -> Any:
-    """A value within objects, which some exports hold as JSON text."""
+    """Return the value under these keys in nested objects, or None. The outer one may be JSON text."""
     if isinstance(value, str):
         try:
             value = msgspec.json.decode(value)
@@ -125,7 +131,7 @@ def nested(value: Any, *keys: str) -> Any:
 
 
 def is_json(path: Path) -> bool:
-    """An object, or a list that is empty or of objects."""
+    """Return whether the file begins as an object, or as a list that is empty or of objects."""
     try:
         with path.open("rb") as file:
             start = b"".join(file.read(4096).removeprefix(codecs.BOM_UTF8).split())
@@ -135,7 +141,10 @@ def is_json(path: Path) -> bool:
 
 
 def read_records(path: Path, fields: tuple[str, ...]) -> Iterator[JsonRecords]:
-    """A list of records, a record on each line, one record, or an API's answer. Other fields are not read."""
+    """Yield a file's records in blocks, with only these fields.
+
+    The file holds a list of records, a record on each line, one record, or an API's answer.
+    """
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 2**30} GiB for JSON")
     count = 0
@@ -163,7 +172,8 @@ def _blocks(file: BinaryIO, record: Any) -> Iterator[list[Any]]:
     pending = file.read(_BLOCK_BYTES).removeprefix(codecs.BOM_UTF8).lstrip()
     many = _taking_nan(msgspec.json.Decoder(list[record]).decode)
     if pending.startswith(b"["):
-        while more := file.read(max(_BLOCK_BYTES, len(pending) * (len(pending) > 2 * _BLOCK_BYTES))):
+        # Where no cut is found, the text doubles each time, so that a long record is not searched too often.
+        while more := file.read(len(pending) if len(pending) > 2 * _BLOCK_BYTES else _BLOCK_BYTES):
             records, pending = _whole_records(pending, many)
             yield records
             pending = _grown(pending, more)
@@ -184,7 +194,7 @@ def _blocks(file: BinaryIO, record: Any) -> Iterator[list[Any]]:
 
 
 def _whole_records(start: bytes, decode: _Decode) -> tuple[list[Any], bytes]:
-    """The records at the start of a list, and what is left of it, as the start of a list again.
+    """Decode the whole records at the start of a list, and return them with the rest as a list's start.
 
     The text is cut between a closing and an opening brace. If it then decodes, that was between records.
     """
@@ -208,7 +218,10 @@ def _whole_records(start: bytes, decode: _Decode) -> tuple[list[Any], bytes]:
 
 
 def _taking_nan(decode: _Decode) -> _Decode:
-    """Python writes an empty cell of a data frame as NaN, which JSON does not have."""
+    """Wrap a decoder so that it reads NaN and Infinity as null.
+
+    Python writes an empty cell of a data frame as NaN, which JSON does not have.
+    """
 
     def lenient(text: bytes) -> Any:
         try:

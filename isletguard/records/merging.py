@@ -6,32 +6,35 @@ import numpy as np
 
 from isletguard.core.signals import STEP_MIN, Flags, Floats
 from isletguard.records import coverage, repeats
-from isletguard.records.grid import Grid, reading_marks
+from isletguard.records.grid import Grid, reading_steps
 from isletguard.records.import_report import ImportCounts, SkipReason
 from isletguard.records.recording import Entries, Recording
 from isletguard.records.traces import LATE, LONG_ACTING, STEP_S
 
 
 def extent(recordings: Sequence[Recording]) -> coverage.Span:
-    """The first and the last mark that a reading or a dose needs."""
-    marks: list[float] = []
+    """Return the first and the last grid time that a reading or a dose needs."""
+    steps: list[float] = []
     for recording in recordings:
         for name, entries in recording.entries():
             if name.endswith("mg_dl") and len(entries):
-                marks += reading_marks(entries.start_s)[[0, -1]].tolist()
+                steps += reading_steps(entries.start_s)[[0, -1]].tolist()
             elif name != "activity" and len(entries):
                 last_s = np.maximum(entries.start_s, entries.end_s - 1e-3).max()
-                marks += [entries.start_s.min() // STEP_S, last_s // STEP_S]
-    return min(marks, default=np.inf) * STEP_S, max(marks, default=-np.inf) * STEP_S
+                steps += [entries.start_s.min() // STEP_S, last_s // STEP_S]
+    return min(steps, default=np.inf) * STEP_S, max(steps, default=-np.inf) * STEP_S
 
 
 def merge(
-    recordings: Sequence[Recording], grid: Grid, sensed: coverage.Span, tally: ImportCounts
+    recordings: Sequence[Recording], grid: Grid, sensed: coverage.Span, counts: ImportCounts
 ) -> dict[str, Floats]:
-    """Where two formats give glucose or basal for one step, the earlier in the sequence stands."""
-    mg_dl, taken_s = _glucose(recordings, grid, tally)
+    """Return a trace's columns from all the recordings.
+
+    Where two formats give glucose or basal for one step, the earlier in the sequence is kept.
+    """
+    mg_dl, taken_s = _glucose(recordings, grid, counts)
     columns = {"glucose_mg_dl": mg_dl}
-    columns["basal_u"], columns[LATE["basal_u"]] = _basal(recordings, grid, taken_s, tally)
+    columns["basal_u"], columns[LATE["basal_u"]] = _basal(recordings, grid, taken_s, counts)
     logs = {name: np.zeros(grid.steps, bool) for name in ("bolus_u", "carbs_g", LONG_ACTING)}
     for recording in recordings:
         insulin = grid.touched(coverage.insulin_log(recording, sensed))
@@ -42,7 +45,7 @@ def merge(
     for name, logged in logs.items():
         doses = Entries.none()
         for recording in recordings:
-            doses = Entries.joined([doses, repeats.not_among(getattr(recording, name), doses, tally)])
+            doses = Entries.joined([doses, repeats.not_among(getattr(recording, name), doses, counts)])
         if name in LATE:
             columns[name], columns[LATE[name]] = _amounts(doses, logged, grid), grid.late_min(doses, taken_s)
         elif len(doses):
@@ -50,27 +53,29 @@ def merge(
     return columns
 
 
-def _glucose(recordings: Sequence[Recording], grid: Grid, tally: ImportCounts) -> tuple[Floats, Floats]:
+def _glucose(recordings: Sequence[Recording], grid: Grid, counts: ImportCounts) -> tuple[Floats, Floats]:
     mg_dl, taken_s = np.full((2, grid.steps), np.nan)
     for entries in [each.glucose_mg_dl for each in recordings] + [each.scans_mg_dl for each in recordings]:
-        values, times_s = grid.readings(entries, tally)
+        values, times_s = grid.readings(entries, counts)
         free = np.isnan(mg_dl)
-        tally.count(SkipReason.SAME_STEP, ~free & ~np.isnan(values))
+        counts.skip(SkipReason.SAME_STEP, ~free & ~np.isnan(values))
         mg_dl[free], taken_s[free] = values[free], times_s[free]
     return mg_dl, taken_s
 
 
 def _basal(
-    recordings: Sequence[Recording], grid: Grid, taken_s: Floats, tally: ImportCounts
+    recordings: Sequence[Recording], grid: Grid, taken_s: Floats, counts: ImportCounts
 ) -> tuple[Floats, Floats]:
-    # Once readings come before their marks, a step's basal can hold the loop's answer to the next one.
-    off_mark = np.logical_or.accumulate(taken_s < grid.start_s + STEP_S * np.arange(grid.steps))
-    basal_u, late_min = np.full(grid.steps, np.nan), STEP_MIN * np.append(off_mark[1:], off_mark[-1]) * 1.0
+    # Once readings are taken between grid times, a step's basal can hold the controller's answer to the next
+    # step's reading, so from then on it counts as known one step late.
+    off_grid = np.logical_or.accumulate(taken_s < grid.start_s + STEP_S * np.arange(grid.steps))
+    basal_u = np.full(grid.steps, np.nan)
+    late_min = np.where(np.append(off_grid[1:], off_grid[-1]), float(STEP_MIN), 0.0)
     for recording in recordings:
         rates, free = recording.basal_u_per_h, np.isnan(basal_u)
         if len(rates):
-            tally.count(SkipReason.COVERED, ~free[grid.step_of(rates.start_s)])
-            basal_u[free] = grid.basal_u(rates, tally)[free]
+            counts.skip(SkipReason.COVERED, ~free[grid.step_of(rates.start_s)])
+            basal_u[free] = grid.basal_u(rates, counts)[free]
             late_min[free & ~np.isnan(basal_u) & (late_min < recording.basal_late_min)] = (
                 recording.basal_late_min
             )
@@ -78,7 +83,10 @@ def _basal(
 
 
 def _amounts(doses: Entries, logged: Flags, grid: Grid) -> Floats:
-    """A dose that was set aside leaves its step unknown, not empty."""
+    """Return each step's total, or NaN where no log was kept.
+
+    A dose that was set aside leaves its step unknown, not empty.
+    """
     amounts, unusable = grid.amounts(doses), np.isnan(doses.value)
     known = (logged | grid.touched(doses[~unusable])) & ~grid.touched(doses[unusable])
     return np.where(known | (amounts > 0), amounts, np.nan)

@@ -1,4 +1,4 @@
-"""What a user can say about files that do not say it themselves."""
+"""Holds the options for reading files that do not state their date order, unit, zone or columns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,6 +17,8 @@ _UNITS: dict[str, GlucoseUnit] = {"mgdl": "mg/dL", "mmoll": "mmol/L", "mmol": "m
 
 @dataclass(frozen=True)
 class ReadOptions:
+    """What a user says about files that do not say it themselves."""
+
     dates: DateOrder | None = None
     unit: GlucoseUnit | None = None  # of glucose
     zone: str | None = None  # of times that name no offset
@@ -30,7 +32,7 @@ class ReadOptions:
         zone: str | None = None,
         columns: Sequence[str] | None = None,
     ) -> Self:
-        """From the words of a command line."""
+        """Check options that are given as text, in any letter case. Each of `columns` is ROLE=HEADER."""
         if dates is not None and dates.lower() not in get_args(DateOrder):
             raise InputError(f"`dates={dates}` is none of {', '.join(get_args(DateOrder))}")
         unit_key = column_key(unit or "").replace("_", "")

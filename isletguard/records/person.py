@@ -1,4 +1,4 @@
-"""One person's files, merged on the five-minute grid."""
+"""Reads one person's files and merges them on the five-minute grid."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from isletguard.records.formats import nightscout
 from isletguard.records.formats import trace as rows
 from isletguard.records.formats.nightscout_insulin import PumpCommands
 from isletguard.records.formats.trace import TraceRows
-from isletguard.records.grid import Grid, reading_marks
+from isletguard.records.grid import Grid, reading_steps
 from isletguard.records.import_report import Gaps, ImportCounts, ImportReport, SkipReason, SourceFiles, Total
 from isletguard.records.options import ReadOptions
 from isletguard.records.recording import Entries, Recording
@@ -28,13 +28,15 @@ from isletguard.records.traces import LATE, LONG_ACTING, NUMBER_LIMITS, STEP_S, 
 _MAIN_COLUMNS = ("glucose_mg_dl", *LATE)
 _ROWS_AT_ONCE = 10_000
 _GAP_STEPS = 3  # a Libre keeps one reading in a quarter of an hour
-# Two sensors on one body seldom differ by this much.
-_OTHER_BODY_MG_DL = 40
-_OTHER_BODY_SHARE = 0.3
+# Two sensors on one person seldom differ by this much.
+_OTHER_PERSON_MG_DL = 40
+_OTHER_PERSON_SHARE = 0.3
 
 
 @dataclass(frozen=True)
 class Person:
+    """One person's merged records, with the report of their import."""
+
     signals: Signals  # as a monitor could have known them
     start: pd.Timestamp  # of the first step: in UTC if the files or the options name a zone
     account: ImportReport
@@ -45,16 +47,23 @@ class Person:
     row_steps: Integers
 
     def row_times(self) -> Texts:
+        """Return the time of each row as ISO 8601."""
         return to_text(self.row_times_s, self.start.tz is not None)
 
     def steps_from(self, start: pd.Timestamp) -> int:
-        """How many of the last steps may lie at or after that time. A clock without a zone may be any."""
-        doubt = STEPS_PER_DAY * ((start.tz is None) != (self.start.tz is None))
+        """Return how many of the last steps may lie at or after `start`.
+
+        If only one of the two clocks has a zone, a day is added for the doubt.
+        """
+        doubt = STEPS_PER_DAY if (start.tz is None) != (self.start.tz is None) else 0
         earlier = int((start.timestamp() - self.start.timestamp()) // STEP_S) - doubt
         return self.signals.steps - min(max(earlier, 0), self.signals.steps)
 
     def trace_lines(self) -> Iterator[str]:
-        """The trace as CSV. No cell needs quoting, and pandas would take three times as long."""
+        """Yield the trace as CSV text, many lines at a time.
+
+        No cell needs quoting, and pandas would take three times as long.
+        """
         times_s = self.start.timestamp() + STEP_S * np.arange(self.signals.steps)
         cells = {"time": to_text(times_s, self.start.tz is not None)}
         cells |= {name: _as_cells(values) for name, values in self.columns.items()}
@@ -67,42 +76,45 @@ class Person:
 
 
 def _as_cells(values: Floats) -> Texts:
-    """Years of data hold few distinct values, so each is written out once."""
+    """Format numbers as CSV cells.
+
+    Years of data hold few distinct values, so each is written out once.
+    """
     codes, distinct = pd.factorize(values)
     return np.array([*(repr(value).removesuffix(".0") for value in distinct.tolist()), ""], object)[codes]
 
 
 def read_person(paths: Sequence[Path], options: ReadOptions) -> Person:
-    """Each path is a file, or a folder of files, of the same person."""
-    tally = ImportCounts()
-    contents = read_files(paths, options, tally)
+    """Read and merge one person's records. Each path is a file, or a folder of files."""
+    counts = ImportCounts()
+    contents = read_files(paths, options, counts)
     sources = contents.sources()
-    therapy = PumpCommands.joined(contents.therapies)
-    zoned = clocks.on_one_clock(contents, options.zone or therapy.zone_name(), tally)
-    clocks.drop_strays(contents, zoned, tally)
-    sensed = _sensed(contents)
-    recordings = _by_format(contents, tally)
+    commands = PumpCommands.joined(contents.pump_commands)
+    zoned = clocks.on_one_clock(contents, options.zone or commands.zone_name(), counts)
+    clocks.drop_strays(contents, zoned, counts)
+    sensed = _sensor_span(contents)
+    recordings = _by_format(contents, counts)
     recordings = [
-        therapy.with_basal(each, sensed, options.zone, tally) if each.format == nightscout.NAME else each
+        commands.with_basal(each, sensed, options.zone, counts) if each.format == nightscout.NAME else each
         for each in recordings
     ]
     trace = TraceRows.joined(contents.traces) if contents.traces else None
     grid, trace_steps = _grid(recordings, trace)
-    columns = merging.merge(recordings, grid, sensed, tally) if recordings else {}
+    columns = merging.merge(recordings, grid, sensed, counts) if recordings else {}
     attack = None
     if trace:
-        columns = _overlaid(columns, rows.lay(trace, trace_steps, grid.steps, tally))
+        columns = _overlaid(columns, rows.lay(trace, trace_steps, grid.steps, counts))
         if trace.attack is not None:
             attack = lay_labels(trace.attack[trace_steps >= 0], trace_steps[trace_steps >= 0], grid.steps)
-    columns = _tidied(columns, grid, tally)
+    columns = _tidied(columns, grid, counts)
     if trace and not recordings:
         row_times_s, row_steps = trace.time_s, trace_steps
     else:
         row_steps = np.arange(grid.steps)
         row_times_s = grid.start_s + STEP_S * row_steps
     start = to_index(np.array([grid.start_s]), zoned)[0]
-    account = _account(sources, columns, grid, zoned, tally)
-    return Person(as_known(columns), start, account, columns, attack, row_times_s, row_steps)
+    report = _report(sources, columns, grid, zoned, counts)
+    return Person(as_known(columns), start, report, columns, attack, row_times_s, row_steps)
 
 
 def read_attack_free(paths: Sequence[Path], options: ReadOptions) -> Iterator[Person]:
@@ -121,8 +133,8 @@ def read_attack_free(paths: Sequence[Path], options: ReadOptions) -> Iterator[Pe
         yield person
 
 
-def _sensed(contents: Contents) -> Span:
-    """From the start of the first reading's step to the end of the last one's."""
+def _sensor_span(contents: Contents) -> Span:
+    """Return the span from the start of the first reading's step to the end of the last one's."""
     times_s = [each.time_s for each in contents.traces]
     times_s += [
         entries.start_s for each in contents.recordings for entries in (each.glucose_mg_dl, each.scans_mg_dl)
@@ -130,28 +142,29 @@ def _sensed(contents: Contents) -> Span:
     known_s = np.concatenate([np.empty(0), *times_s])
     if np.isnan(known_s).all():
         raise InputError("the files hold no usable glucose reading; add the sensor's export")
-    last_mark = reading_marks(np.array([np.nanmax(known_s)]))[0]
-    return np.nanmin(known_s) // STEP_S * STEP_S, (last_mark + 1.0) * STEP_S
+    last_step = reading_steps(np.array([np.nanmax(known_s)]))[0]
+    return np.nanmin(known_s) // STEP_S * STEP_S, (last_step + 1.0) * STEP_S
 
 
-def _by_format(contents: Contents, tally: ImportCounts) -> list[Recording]:
-    """One recording for each format, the one with the most readings first."""
+def _by_format(contents: Contents, counts: ImportCounts) -> list[Recording]:
+    """Return one recording for each format, the one with the most readings first."""
     formats = sorted({each.format for each in contents.recordings})
     joined = (
         Recording.joined([each for each in contents.recordings if each.format == name]) for name in formats
     )
-    recordings = [repeats.without_echoes(repeats.once(each, tally), tally) for each in joined]
+    recordings = [repeats.without_zone_copies(repeats.once(each, counts), counts) for each in joined]
     files = [each.glucose_mg_dl for each in contents.recordings if len(each.glucose_mg_dl)]
-    if len(files) > 1 and not tally.left_out[SkipReason.ECHO]:
-        _check_one_body(files)
+    if len(files) > 1 and not counts.left_out[SkipReason.ZONE_COPY]:
+        _check_one_person(files)
     return sorted(recordings, key=lambda each: -len(each.glucose_mg_dl))
 
 
-def _check_one_body(files: Sequence[Entries]) -> None:
+def _check_one_person(files: Sequence[Entries]) -> None:
+    """Refuse files whose glucose differs so widely that they must be different people's."""
     by_file = [pd.Series(each.value).groupby(each.start_s // STEP_S).mean() for each in files]
     by_step = pd.concat(by_file).groupby(level=0)
     spread = (by_step.max() - by_step.min())[by_step.size() > 1]
-    if len(spread) >= STEPS_PER_DAY / 2 and (spread > _OTHER_BODY_MG_DL).mean() > _OTHER_BODY_SHARE:
+    if len(spread) >= STEPS_PER_DAY / 2 and (spread > _OTHER_PERSON_MG_DL).mean() > _OTHER_PERSON_SHARE:
         raise InputError(
             "the files give very different glucose for the same times; "
             "give one person's files at a time, and check `zone=`"
@@ -159,7 +172,10 @@ def _check_one_body(files: Sequence[Entries]) -> None:
 
 
 def _grid(recordings: Sequence[Recording], trace: TraceRows | None) -> tuple[Grid, Integers]:
-    """The grid, and the step of each row of the traces. Alone, traces keep their own minutes."""
+    """Return the grid, and the step of each row of the traces.
+
+    With no other export beside them, traces keep their own minutes.
+    """
     first_s, last_s = merging.extent(recordings)
     time_s = trace.time_s if trace else np.empty(0)
     steps, timed = np.full(time_s.size, -1), ~np.isnan(time_s)
@@ -174,7 +190,10 @@ def _grid(recordings: Sequence[Recording], trace: TraceRows | None) -> tuple[Gri
 
 
 def _overlaid(exports: Mapping[str, Floats], trace: Mapping[str, Floats]) -> dict[str, Floats]:
-    """A trace may have been made from the same exports, so it stands wherever it knows a value."""
+    """Return the exports' columns, overwritten wherever the trace knows a value.
+
+    The trace comes first because it may have been made from the same exports.
+    """
     columns = {**exports, **trace}
     for name in (exports.keys() & trace.keys()) - set(LATE.values()):
         columns[name] = np.where(np.isnan(trace[name]), exports[name], trace[name])
@@ -185,22 +204,25 @@ def _overlaid(exports: Mapping[str, Floats], trace: Mapping[str, Floats]) -> dic
     return columns
 
 
-def _tidied(columns: Mapping[str, Floats], grid: Grid, tally: ImportCounts) -> dict[str, Floats]:
-    """In a trace's order, without optional columns that say nothing. Doses can add up to the impossible."""
+def _tidied(columns: Mapping[str, Floats], grid: Grid, counts: ImportCounts) -> dict[str, Floats]:
+    """Return the columns in a trace's order, without optional ones that say nothing.
+
+    Limits are checked again, since possible doses can add up to an impossible one.
+    """
     tidy = {}
     for name in NUMBER_LIMITS:
         values = columns.get(name, np.full(grid.steps, np.nan))
         if name in _MAIN_COLUMNS or (values > 0 if name in LATE.values() else ~np.isnan(values)).any():
-            tidy[name] = possible(values, name, tally)
+            tidy[name] = possible(values, name, counts)
     return tidy
 
 
-def _account(
+def _report(
     sources: tuple[SourceFiles, ...],
     columns: Mapping[str, Floats],
     grid: Grid,
     zoned: bool,
-    tally: ImportCounts,
+    counts: ImportCounts,
 ) -> ImportReport:
     read = np.flatnonzero(~np.isnan(columns["glucose_mg_dl"]))
     empty = np.diff(read, prepend=-1, append=grid.steps) - 1
@@ -211,7 +233,7 @@ def _account(
         amount = round(float(np.nansum(columns[name])), 6) if known else None
         totals.append(Total(name, amount, grid.steps if name == LONG_ACTING else known))
     if (late_min := np.nanmax(columns.get(LATE["basal_u"], 0))) > STEP_MIN:
-        tally.notes.add(f"basal is known up to {late_min:g} minutes late, and models see it no sooner")
+        counts.notes.add(f"basal is known up to {late_min:g} minutes late, and models see it no sooner")
     first, last = to_text(grid.start_s + STEP_S * np.array([0.0, grid.steps - 1]), zoned)
     return ImportReport(
         sources,
@@ -221,6 +243,6 @@ def _account(
         len(read),
         Gaps(len(gaps_min), int(gaps_min.sum()), int(gaps_min.max(initial=0))),
         tuple(totals),
-        {str(reason): count for reason, count in sorted(tally.left_out.items())},
-        tuple(sorted(tally.notes)),
+        {str(reason): count for reason, count in sorted(counts.left_out.items())},
+        tuple(sorted(counts.notes)),
     )

@@ -1,4 +1,4 @@
-"""What any export comes down to: readings and doses at their own times, before there is a grid."""
+"""Defines what every export is read into: readings and doses at their own times, not yet on a grid."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -12,7 +12,10 @@ from isletguard.records.options import GlucoseUnit
 
 @dataclass(frozen=True)
 class Entries:
-    """Values from a start to an end, in seconds since 1970. A NaN value was given but cannot be used."""
+    """Values that each last from a start to an end, in seconds since 1970.
+
+    A NaN value was given but cannot be used.
+    """
 
     start_s: Floats
     end_s: Floats
@@ -21,18 +24,22 @@ class Entries:
 
     @classmethod
     def at(cls, time_s: Floats, value: Floats | float = 0.0) -> Self:
+        """Return entries of no duration."""
         return cls.over(time_s, time_s, value)
 
     @classmethod
     def over(cls, start_s: Floats, end_s: Floats, value: Floats | float = 0.0) -> Self:
+        """Return entries that last from a start to an end, and are known from their start."""
         return cls(start_s, end_s, np.broadcast_to(value, start_s.shape), start_s)
 
     @classmethod
     def none(cls) -> Self:
+        """Return no entries."""
         return cls.at(np.empty(0))
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
+        """Concatenate entries, without sorting them."""
         filled = [part for part in parts if len(part)] or [cls.none()]
         if len(filled) == 1:
             return filled[0]
@@ -48,7 +55,10 @@ class Entries:
 
     @classmethod
     def _gathered(cls, column: Callable[[str], Floats], sources: Sequence[Self]) -> Self:
-        """Most entries end and are known when they start, and then share one array."""
+        """Build entries column by column.
+
+        Most entries end and are known when they start, and then share one array.
+        """
         start_s = column("start_s")
         end_s, known_s = (
             start_s if all(getattr(each, name) is each.start_s for each in sources) else column(name)
@@ -57,7 +67,7 @@ class Entries:
         return cls(start_s, end_s, column("value"), known_s)
 
     def in_order(self) -> Self:
-        """By time, and then by value, so that the order of a file's rows leaves no mark."""
+        """Return the entries by time and then by value, so that the order of a file's rows has no effect."""
         if (np.diff(self.start_s) > 0).all():
             return self
         order = np.argsort(self.start_s, kind="stable")
@@ -68,7 +78,10 @@ class Entries:
         return self[order]
 
     def retimed(self, change: Callable[[Floats], Floats]) -> Self:
-        """Each entry keeps its length, so that a change of clock alters no dose."""
+        """Return the entries with `change` applied to their start times.
+
+        Each entry keeps its length, so that a change of clock alters no dose.
+        """
         start_s = change(self.start_s)
         shift_s = start_s - self.start_s
         return type(self)(start_s, self.end_s + shift_s, self.value, self.known_s + shift_s)
@@ -76,8 +89,10 @@ class Entries:
 
 @dataclass(frozen=True)
 class Recording:
+    """The readings, insulin and meals of one format. Times are in UTC if `zoned`, and local otherwise."""
+
     zoned: bool
-    unit: GlucoseUnit | None = None  # that glucose came in
+    unit: GlucoseUnit | None = None  # of glucose in the file
     glucose_mg_dl: Entries = field(default_factory=Entries.none)
     scans_mg_dl: Entries = field(default_factory=Entries.none)  # for steps that have no other reading
     basal_u_per_h: Entries = field(default_factory=Entries.none)
@@ -92,17 +107,19 @@ class Recording:
     format: str = ""  # the name in `formats.FORMATS`, which a reader need not set
 
     def entries(self) -> Iterator[tuple[str, Entries]]:
+        """Yield the name and value of each field that holds entries."""
         for each in fields(self):
             if isinstance(value := getattr(self, each.name), Entries):
                 yield each.name, value
 
     def map(self, change: Callable[[Entries], Entries]) -> Self:
+        """Return the recording with `change` applied to each field that holds entries."""
         changed: dict[str, Any] = {name: change(entries) for name, entries in self.entries()}
         return replace(self, **changed)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        """Parts of one format."""
+        """Concatenate recordings of one format."""
         joined: dict[str, Any] = {
             name: Entries.joined([getattr(part, name) for part in parts]) for name, _ in parts[0].entries()
         }

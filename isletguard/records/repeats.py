@@ -14,14 +14,14 @@ from isletguard.records.traces import STEP_S
 
 _ZONE_SHIFTS_S = np.arange(1, 29) * HOUR_S / 2
 # A shorter or flatter run can recur by chance.
-_ECHO_READINGS = 12
-_ECHO_VALUES = 4
+_MIN_COPY_READINGS = 12
+_MIN_COPY_VALUES = 4
 _KEYS_PER_S = 10**5
 _SAME_AMOUNT = 0.051
 
 
-def once(recording: Recording, tally: ImportCounts) -> Recording:
-    """Every kind of entry in order, and without those that repeat another to the second."""
+def once(recording: Recording, counts: ImportCounts) -> Recording:
+    """Return the recording with its entries in order, without those that repeat another to the second."""
     kept: dict[str, Any] = {}
     for name, entries in recording.entries():
         entries = entries.in_order()
@@ -32,12 +32,12 @@ def once(recording: Recording, tally: ImportCounts) -> Recording:
         kept[name] = entries[np.append(~again, True)] if again.any() else entries
         # A table's repeated row repeats all its cells, and is counted by its reading.
         if name == "glucose_mg_dl" or not (recording.continuous or name == "activity"):
-            tally.count(SkipReason.REPEATED, again)
+            counts.skip(SkipReason.REPEATED, again)
     return replace(recording, **kept)
 
 
-def not_among(entries: Entries, others: Entries, tally: ImportCounts) -> Entries:
-    """Without the doses that another format has too, whose clock may differ by a few minutes."""
+def not_among(entries: Entries, others: Entries, counts: ImportCounts) -> Entries:
+    """Return the doses that are not also in `others`, whose clock may differ by a few minutes."""
     again = np.zeros(len(entries), bool)
     others = others[others.value > 0].in_order()
     free = np.ones(len(others), bool)
@@ -48,15 +48,15 @@ def not_among(entries: Entries, others: Entries, tally: ImportCounts) -> Entries
             if free[other] and abs(others.value[other] - entries.value[row]) < _SAME_AMOUNT:
                 again[row], free[other] = True, False
                 break
-    tally.count(SkipReason.REPEATED, again)
+    counts.skip(SkipReason.REPEATED, again)
     return entries[~again]
 
 
-def without_echoes(recording: Recording, tally: ImportCounts) -> Recording:
-    """Without the earlier copy of a stretch that was filed again under another time zone.
+def without_zone_copies(recording: Recording, counts: ImportCounts) -> Recording:
+    """Remove the earlier copy of any stretch that was uploaded again under another time zone.
 
-    A copy counts only if it collides with other readings. A replay attack leaves one reading a step,
-    and must reach the detector.
+    A copy counts only if it collides with other readings. A replay attack leaves one reading a step, and must
+    reach the detector.
     """
     for shift_s in _ZONE_SHIFTS_S:
         readings = recording.glucose_mg_dl
@@ -64,44 +64,45 @@ def without_echoes(recording: Recording, tally: ImportCounts) -> Recording:
         if not collisions_s.size:
             break
         near = _within(readings.start_s, collisions_s - 2 * shift_s, collisions_s + 2 * shift_s)
-        if not len(_echoed(readings[near], shift_s, collisions_s)):
+        if not len(_copied_spans(readings[near], shift_s, collisions_s)):
             continue
-        spans = _echoed(readings, shift_s, collisions_s)
+        spans = _copied_spans(readings, shift_s, collisions_s)
         kept: dict[str, Any] = {
-            name: _later_copy(getattr(recording, name), spans, shift_s, tally)
+            name: _later_copy(getattr(recording, name), spans, shift_s, counts)
             for name in ("glucose_mg_dl", "scans_mg_dl", "bolus_u", "carbs_g", "long_acting_u")
         }
         recording = replace(recording, **kept)
     return recording
 
 
-def _later_copy(entries: Entries, spans: Entries, shift_s: float, tally: ImportCounts) -> Entries:
+def _later_copy(entries: Entries, spans: Entries, shift_s: float, counts: ImportCounts) -> Entries:
+    """Return the entries without those in the spans that come again after the shift."""
     inside = _within(entries.start_s, spans.start_s - STEP_S, spans.end_s + STEP_S)
     rows = np.flatnonzero(inside & _recurs(entries, shift_s))
     times_s = entries.start_s
     alone = np.searchsorted(times_s, times_s[rows], "right") - np.searchsorted(times_s, times_s[rows]) == 1
     # A value of the later copy can recur by chance, so the copies are told apart from the start onwards.
-    echoes, later_copy = np.zeros(len(entries), bool), set()
+    earlier_copies, later_copy = np.zeros(len(entries), bool), set()
     for row, key, is_alone in zip(rows.tolist(), _keys(entries)[rows].tolist(), alone.tolist(), strict=True):
-        echoes[row] = key not in later_copy
-        if echoes[row] or is_alone:
+        earlier_copies[row] = key not in later_copy
+        if earlier_copies[row] or is_alone:
             later_copy.add(key + int(shift_s) * _KEYS_PER_S)
-    tally.count(SkipReason.ECHO, echoes)
-    return entries[~echoes]
+    counts.skip(SkipReason.ZONE_COPY, earlier_copies)
+    return entries[~earlier_copies]
 
 
-def _echoed(readings: Entries, shift_s: float, collisions_s: Floats) -> Entries:
-    """The spans in which every step has a reading that comes again after the shift."""
+def _copied_spans(readings: Entries, shift_s: float, collisions_s: Floats) -> Entries:
+    """Return the spans in which every step has a reading that comes again after the shift."""
     recurring = readings[_recurs(readings, shift_s)]
     steps = np.unique(readings.start_s // STEP_S)
-    places = np.searchsorted(steps, recurring.start_s // STEP_S)
-    edges = np.concatenate([[0], np.flatnonzero(np.diff(places) > 1) + 1, [len(places)]])
+    indices = np.searchsorted(steps, recurring.start_s // STEP_S)
+    edges = np.concatenate([[0], np.flatnonzero(np.diff(indices) > 1) + 1, [len(indices)]])
     spans = []
-    for run in np.flatnonzero(np.diff(edges) >= _ECHO_READINGS):
-        echo = recurring[np.arange(edges[run], edges[run + 1])]
-        first_s, last_s = echo.start_s[[0, -1]]
+    for run in np.flatnonzero(np.diff(edges) >= _MIN_COPY_READINGS):
+        copied = recurring[np.arange(edges[run], edges[run + 1])]
+        first_s, last_s = copied.start_s[[0, -1]]
         collides = ((collisions_s >= first_s) & (collisions_s <= last_s + shift_s)).any()
-        if collides and np.unique(echo.value).size >= _ECHO_VALUES:
+        if collides and np.unique(copied.value).size >= _MIN_COPY_VALUES:
             spans.append((first_s, last_s))
     return Entries.over(*np.reshape(spans, (-1, 2)).T)
 
@@ -115,11 +116,11 @@ def _recurs(entries: Entries, shift_s: float) -> Flags:
 
 
 def _keys(entries: Entries) -> Integers:
-    """One number for a second and a value, which is at most 1,000."""
+    """Pack each entry's second and its value, which is at most 1,000, into one integer."""
     values = np.round(np.nan_to_num(entries.value) * 50).astype(int)
     return np.round(entries.start_s).astype(int) * _KEYS_PER_S + values
 
 
 def _within(time_s: Floats, start_s: Floats, end_s: Floats) -> Flags:
-    """Whether each time lies in one of the spans, whose starts and ends are both in order."""
+    """Return whether each time lies in one of the spans, whose starts and ends are both in order."""
     return np.searchsorted(start_s, time_s, "right") > np.searchsorted(end_s, time_s)

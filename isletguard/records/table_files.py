@@ -18,7 +18,10 @@ MAX_BYTES = 300 * 2**20
 
 @contextmanager
 def opened(path: Path, member: str | None) -> Iterator[TextIO]:
-    """Whatever goes wrong while the file is read, in pandas too, becomes an error that names it."""
+    """Open a table as text; `member` names it within a zip archive.
+
+    Whatever goes wrong while the file is read, in pandas too, becomes an error that names it.
+    """
     try:
         _check_size(path, path.stat().st_size)
         with _unpacked(path, member) if member else path.open(encoding="utf-8-sig") as file:
@@ -33,7 +36,7 @@ def opened(path: Path, member: str | None) -> Iterator[TextIO]:
 
 
 def members(path: Path) -> list[str]:
-    """The files in a zip archive, without the hidden ones that macOS adds."""
+    """List the files in a zip archive, without the hidden ones that macOS adds."""
     with _archive(path) as archive:
         return [name for name in archive.namelist() if not re.search(r"/$|(^|/)\.", name)]
 

@@ -39,6 +39,8 @@ _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '’])\d{3}(?:\1\d{3})*(?:(?!\1)[.
 
 @dataclass(frozen=True)
 class InputTable:
+    """Some columns of a user's table, with each cell as the text that was written."""
+
     path: Path
     cells: Mapping[str, Texts]
     lines: Integers  # where each row stands in the file
@@ -51,40 +53,45 @@ class InputTable:
         return column in self.cells
 
     def rows(self, chosen: Flags) -> Self:
+        """Return the rows where `chosen` is true."""
         cells = {name: column[chosen] for name, column in self.cells.items()}
         return type(self)(self.path, cells, self.lines[chosen], self.row_name)
 
     def error(self, column: str, wrong: ArrayLike, problem: str) -> InputError:
-        """Names the first cell of the column that is marked wrong."""
+        """Return an error that names the column's first cell for which `wrong` is true."""
         row = int(np.argmax(wrong))
         cell = self.cells[column][row].strip()[:40]
         return InputError(f"{self.path}, {self.row_name} {self.lines[row]}: {column} {cell!r} {problem}")
 
     def converted(self, column: str, convert: Callable[[str], Any], kind: type = object) -> NDArray[Any]:
-        """Cells repeat, so each distinct one is converted once."""
+        """Apply `convert` to a column. Cells repeat, so each distinct one is converted once."""
         codes, distinct = pd.factorize(self.cells[column])
         return np.array([convert(cell) for cell in distinct], kind)[codes]
 
     def words(self, column: str) -> Texts:
-        """In lower case, without the spaces around them."""
+        """Return a column's cells in lower case, without the spaces around them."""
         return self.converted(column, lambda cell: cell.strip().lower())
 
     def matches(self, column: str, pattern: str) -> Flags:
+        """Return which cells, in lower case, hold the pattern; none do if the column is missing."""
         if column not in self:
             return np.zeros(len(self), bool)
         return self.converted(column, lambda cell: bool(re.search(pattern, cell.strip().lower())), bool)
 
-    def numbers(self, column: str, least: float, most: float) -> Floats:
-        """NaN where a cell is empty. Anything else that is no number within the limits is refused."""
+    def numbers(self, column: str, minimum: float, maximum: float) -> Floats:
+        """Return a column's numbers, with NaN where a cell is empty.
+
+        Anything else that is no number within the limits is refused.
+        """
         values, unread = self.numbers_and_text(column)
         if unread.any():
             raise self.error(column, unread, "is not a number")
-        if (outside := (values < least) | (values > most)).any():
-            raise self.error(column, outside, f"is not between {least:g} and {most:g}")
+        if (outside := (values < minimum) | (values > maximum)).any():
+            raise self.error(column, outside, f"is not between {minimum:g} and {maximum:g}")
         return values
 
     def numbers_and_text(self, column: str) -> tuple[Floats, Flags]:
-        """The numbers, NaN elsewhere, and which of the other cells say something."""
+        """Return a column's numbers, with NaN elsewhere, and which of the other cells hold text."""
         values, unread = np.full(len(self), np.nan), np.zeros(len(self), bool)
         if column not in self:
             return values, unread
@@ -131,7 +138,7 @@ class InputTable:
         return self._has_decimals(".")
 
     def _has_decimals(self, mark: str) -> bool:
-        """Whether any cell leaves no doubt that this is a decimal mark."""
+        """Return whether any cell leaves no doubt that this is a decimal mark."""
         for column, cells in self.cells.items():
             if mark in "".join(cells.tolist()):
                 marked = (_bare(cell, column) for cell in pd.unique(cells) if mark in cell)
@@ -152,25 +159,29 @@ class Header:
 
     @cached_property
     def keys(self) -> tuple[str, ...]:
+        """Return the columns' names as `column_key` spells them."""
         return tuple(map(column_key, self.names))
 
     @property
     def filled(self) -> int:
-        """How many columns have a name. A title can hold a column's name too, but has fewer."""
+        """Return how many columns have a name. A title can hold a column's name too, but has fewer."""
         return sum(map(bool, self.keys))
 
     def find(self, pattern: str) -> int | None:
-        """The place of the first column whose key matches."""
+        """Return the index of the first column whose key matches."""
         return next((index for index, key in enumerate(self.keys) if re.search(pattern, key)), None)
 
-    def other_than(self, *places: int) -> int | None:
-        """One more column to read, so that a row which lacks only these is not taken for an empty one."""
-        single = (index for index, key in enumerate(self.keys) if self.keys.count(key) == 1)
-        return next((index for index in single if index not in places), None)
+    def other_than(self, *indices: int) -> int | None:
+        """Return the index of a uniquely named column that is not among these.
 
-    def read(self, places: Mapping[str, int | None]) -> InputTable:
-        """The rows below, with the columns at these places under these names."""
-        found = {name: index for name, index in places.items() if index is not None}
+        Reading it too keeps a row that lacks only these from being taken for an empty one.
+        """
+        single = (index for index, key in enumerate(self.keys) if self.keys.count(key) == 1)
+        return next((index for index in single if index not in indices), None)
+
+    def read(self, indices: Mapping[str, int | None]) -> InputTable:
+        """Read the rows below the header, with the columns at these indices under these names."""
+        found = {name: index for name, index in indices.items() if index is not None}
         for index in found.values():
             if self.keys.count(self.keys[index]) > 1:
                 raise InputError(f"{self.path} has more than one column {self.keys[index]}")
@@ -180,7 +191,7 @@ class Header:
         cells = {name: np.concatenate([part.cells[name] for part in parts]) for name in found}
         return InputTable(self.path, cells, np.concatenate([part.lines for part in parts]))
 
-    def _parts(self, places: Mapping[str, int]) -> Iterator[InputTable]:
+    def _parts(self, indices: Mapping[str, int]) -> Iterator[InputTable]:
         width = len(self.keys)
         spare = range(width, width + _SPARE_COLUMNS)
         with opened(self.path, self.member) as file:
@@ -190,7 +201,7 @@ class Header:
                 file,
                 sep=self.separator,
                 names=range(spare.stop),
-                dtype=dict.fromkeys(range(spare.stop), "S1") | dict.fromkeys(places.values(), "object"),
+                dtype=dict.fromkeys(range(spare.stop), "S1") | dict.fromkeys(indices.values(), "object"),
                 chunksize=_CELLS_AT_ONCE // spare.stop,
                 na_filter=False,
                 skip_blank_lines=False,
@@ -210,28 +221,30 @@ class Header:
                             f"{self.path}, line {lines[long][0]}: {index + 1} cells, "
                             f"but the header has {width}"
                         )
-                cells = {name: chunk[index].to_numpy(copy=True) for name, index in places.items()}
+                cells = {name: chunk[index].to_numpy(copy=True) for name, index in indices.items()}
                 filled = np.any([column != "" for column in cells.values()], axis=0)
                 # Files that were joined end to end repeat their header.
                 for row in np.flatnonzero(next(iter(cells.values())).astype("U1") > "9"):
-                    filled[row] &= any(column_key(cells[n][row]) != self.keys[at] for n, at in places.items())
+                    filled[row] &= any(
+                        column_key(cells[n][row]) != self.keys[at] for n, at in indices.items()
+                    )
                 yield InputTable(self.path, cells, lines).rows(filled)
 
 
 def _bare(cell: str, column: str) -> str:
-    """Without what people type around a number, such as the unit that ends the column's name."""
+    """Strip what people type around a number, such as the unit that ends the column's name."""
     cell = normalize("NFKC", cell).strip().lstrip("'").replace("−", "-")
     with_unit = _WITH_UNIT.fullmatch(cell)
     return with_unit[1] if with_unit and column.endswith("_" + column_key(with_unit[2])) else cell
 
 
 def column_key(name: str) -> str:
-    """Headers match whatever their letter case, spaces and punctuation."""
+    """Return a column's name as lower-case words joined by underscores, so that any spelling matches."""
     return "_".join(re.findall(r"[^\W_]+", normalize("NFC", name).lower()))
 
 
 def headers(path: Path, member: str | None = None) -> Iterator[Header]:
-    """Each of the first lines, under each separator that it holds."""
+    """Yield each of the first lines as a possible header, under each separator that it holds."""
     for number, line in _first_lines(path, member):
         for separator in filter(line.__contains__, _SEPARATORS):
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
@@ -241,7 +254,7 @@ def headers(path: Path, member: str | None = None) -> Iterator[Header]:
 
 
 def lone_headers(path: Path) -> Iterator[Header]:
-    """Each of the first lines as a table's only column, in which any commas are decimal ones."""
+    """Yield each of the first lines as the header of a single column, whose commas are decimal ones."""
     for number, line in _first_lines(path):
         yield Header(path, number, ";", (line.strip(),))
 
@@ -252,7 +265,7 @@ def _first_lines(path: Path, member: str | None = None) -> Iterator[tuple[int, s
 
 
 def header_with(path: Path, required: Collection[str]) -> Header:
-    """The first line that has all these columns."""
+    """Return the first line that has all these columns."""
     missing = set(required)
     for header in headers(path):
         if not (absent := set(required) - set(header.keys)):
@@ -262,5 +275,6 @@ def header_with(path: Path, required: Collection[str]) -> Header:
 
 
 def read_table(path: Path, required: Collection[str], optional: Collection[str] = ()) -> InputTable:
+    """Read the required columns of a table, and those of the optional ones that it has."""
     header = header_with(path, required)
     return header.read({name: header.find(f"^{name}$") for name in (*required, *optional)})

@@ -40,7 +40,10 @@ class Times:
 
 
 def read_times(table: InputTable, column: str, order: DateOrder | None = None, utc: bool = False) -> Times:
-    """`order` settles dates like 03/04/26. With `utc`, a time that names no offset is in UTC."""
+    """Parse a column of times.
+
+    `order` settles dates like 03/04/26. With `utc`, a time that names no offset is in UTC.
+    """
     cells = table.cells[column]
     seconds, zoned = _iso(cells)
     rest = np.isnan(seconds)
@@ -61,7 +64,7 @@ def read_times(table: InputTable, column: str, order: DateOrder | None = None, u
 
 @cache
 def time_zone(name: str) -> ZoneInfo:
-    """Whatever its letter case: Loop writes ETC/GMT-10."""
+    """Return the time zone of this name, whatever its letter case: Loop writes ETC/GMT-10."""
     for known in available_timezones():
         if known.lower() == name.strip().lower():
             return ZoneInfo(known)
@@ -69,7 +72,10 @@ def time_zone(name: str) -> ZoneInfo:
 
 
 def to_utc(local_s: Floats, zone: ZoneInfo) -> Floats:
-    """A time in an hour that the clock repeats is taken as the later one, so that nothing comes early."""
+    """Convert local times to UTC.
+
+    A time in an hour that the clock repeats is taken as the later one, so that nothing comes early.
+    """
     placed = to_index(local_s.clip(-_ZONES_WITHIN_S, _ZONES_WITHIN_S), zoned=False).tz_localize(
         zone, ambiguous=np.zeros(len(local_s), bool), nonexistent=pd.Timedelta(hours=1)
     )
@@ -77,15 +83,17 @@ def to_utc(local_s: Floats, zone: ZoneInfo) -> Floats:
 
 
 def to_local(utc_s: Floats, zone: ZoneInfo) -> Floats:
+    """Convert UTC to local times."""
     return _seconds(to_index(utc_s, zoned=True).tz_convert(zone).tz_localize(None))
 
 
 def to_index(seconds: Floats, zoned: bool) -> pd.DatetimeIndex:
+    """Convert seconds since 1970 to pandas times, in UTC if `zoned`."""
     return pd.DatetimeIndex(np.round(seconds * 1000).astype("datetime64[ms]"), tz="UTC" if zoned else None)
 
 
 def to_text(seconds: Floats, zoned: bool) -> Texts:
-    """ISO 8601 to the second, or empty."""
+    """Format times as ISO 8601 to the second, and NaN as an empty string."""
     day_codes, days = pd.factorize(seconds // DAY_S)
     clock_codes, clocks = pd.factorize(np.floor(seconds % DAY_S))
     dates = [*np.datetime_as_string(days.astype("datetime64[D]")).tolist(), ""]
@@ -100,7 +108,10 @@ def _seconds(times: pd.DatetimeIndex) -> Floats:
 
 
 def _iso(cells: Texts) -> tuple[Floats, Flags]:
-    """The quick way, for the usual spelling. pandas alone would also take `now`, or a bare year."""
+    """Parse ISO 8601 quickly, and return the seconds and which cells name an offset.
+
+    Cells are screened first, since pandas alone would also take `now`, or a bare year.
+    """
     try:
         narrow = cells.astype("S32")
     except UnicodeEncodeError:
@@ -114,7 +125,10 @@ def _iso(cells: Texts) -> tuple[Floats, Flags]:
 
 
 def _spelled(table: InputTable, column: str, order: DateOrder | None) -> tuple[Floats, Flags]:
-    """Dates and clock times repeat, so each distinct one is parsed once."""
+    """Parse times in any other spelling.
+
+    Dates and clock times repeat, so each distinct one is parsed once.
+    """
     cells = table.cells[column]
     days: dict[str, int] = {}
     clocks: dict[str, int] = {}
@@ -134,7 +148,7 @@ def _spelled(table: InputTable, column: str, order: DateOrder | None) -> tuple[F
 
 
 def _counted(table: InputTable, column: str) -> tuple[Floats, Flags] | None:
-    """Unix time in seconds or milliseconds, or a spreadsheet's count of days."""
+    """Parse Unix time in seconds or milliseconds, or a spreadsheet's count of days."""
     counts = table.numbers_and_text(column)[0]
     if np.isnan(counts).all():
         return None
@@ -148,7 +162,10 @@ def _counted(table: InputTable, column: str) -> tuple[Floats, Flags] | None:
 
 
 def _choose(table: InputTable, column: str, readings: dict[str, Floats], order: DateOrder | None) -> Floats:
-    """The order under which every date exists. If both do, readings run through midnight under only one."""
+    """Return the times under the order of day and month in which every date exists.
+
+    If they exist both ways, the rows run on through midnight under only one.
+    """
     dated = ~np.isnan(readings["dmy"]) | ~np.isnan(readings["mdy"])
     possible = [each for each, seconds in readings.items() if not np.isnan(seconds[dated]).any()]
     if order in possible:
@@ -175,7 +192,10 @@ def _midnights(seconds: Floats) -> int:
 
 
 def _day(text: str, order: str) -> float:
-    """Days since 1970. The order matters only where neither a name nor a long year gives it away."""
+    """Parse a date into days since 1970.
+
+    The order matters only where neither a month's name nor a long year gives it away.
+    """
     numbers = re.findall(r"\d+", text)
     named = [word[:3] for word in re.findall(r"[a-z]{3,}", text.lower()) if word[:3] in _MONTHS]
     if len(numbers) == 1 and len(numbers[0]) == 8:
@@ -198,7 +218,10 @@ def _day(text: str, order: str) -> float:
 
 
 def _clock(text: str) -> tuple[float, float]:
-    """Seconds since midnight, and the offset from UTC if one is named. A bare date is its midnight."""
+    """Parse a time of day into seconds since midnight, and the offset from UTC if one is named.
+
+    A bare date is its midnight.
+    """
     found = _CLOCK.fullmatch(text.strip().lower() or "0:00")
     if not found:
         return np.nan, np.nan

@@ -1,4 +1,4 @@
-"""The trace: one person's signals as a CSV on a five-minute grid."""
+"""Reads and writes the trace: one person's signals as a CSV on a five-minute grid."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ class Trace:
 
 
 def read_trace(path: Path) -> Trace:
-    """Refuses any cell that cannot be used. `clients.records` sets such cells aside instead."""
+    """Read a trace, refusing any cell that cannot be used. `read_person` sets such cells aside instead."""
     table = read_table(path, _REQUIRED, [*NUMBER_LIMITS, "attack"])
     times = read_times(table, "time")
     if (timeless := np.isnan(times.seconds)).any():
@@ -67,6 +67,7 @@ def read_trace(path: Path) -> Trace:
 
 
 def check_span(what: str, times: Times) -> None:
+    """Refuse times that span `MAX_DAYS` or more."""
     ends_s = np.array([np.nanmin(times.seconds), np.nanmax(times.seconds)])
     if ends_s[1] - ends_s[0] >= MAX_DAYS * STEPS_PER_DAY * STEP_S:
         first, last = to_text(ends_s, times.zoned)
@@ -74,15 +75,15 @@ def check_span(what: str, times: Times) -> None:
 
 
 def steps_of(seconds: Floats) -> Integers:
-    """A trace's grid starts at its first row, and the others snap to the nearest step."""
+    """Return each row's step: the grid starts at the earliest row, and others snap to the nearest step."""
     return np.floor((seconds - seconds.min()) / STEP_S + 0.5).astype(int)
 
 
 def as_known(columns: Mapping[str, Floats]) -> Signals:
-    """A trace's columns as a monitor could have known them: each late amount moves to when it was known.
+    """Return a trace's columns as a monitor could have known them, with late amounts moved later.
 
-    A late bolus or meal leaves a zero behind, since a blank would announce it. Basal is a rate, so
-    where the amounts of two steps become known at once, the newer one stands.
+    Each moves to when it was known. A late bolus or meal leaves a zero behind, since a blank would announce
+    it. Basal is a rate, so where the amounts of two steps become known at once, the newer one is kept.
     """
     steps = len(columns["glucose_mg_dl"])
     known = {name: columns.get(name, np.full(steps, np.nan)) for name in CHANNELS}
@@ -102,12 +103,13 @@ def as_known(columns: Mapping[str, Floats]) -> Signals:
 
 
 def attack_names(table: InputTable) -> Texts:
+    """Return each row's attack label in lower case, and empty where it means no attack."""
     names = table.words("attack")
     return np.where(pd.Series(names).isin(_NO_ATTACK), "", names)
 
 
 def lay_labels(names: Texts, steps: Integers, length: int) -> Texts:
-    """Rows missing in the midst of an attack belong to it."""
+    """Return the attack label of each step. Rows missing in the midst of an attack belong to it."""
     labels = pd.Series(None, range(length), object)
     labels.iloc[steps] = names
     return labels.ffill().where(labels.ffill() == labels.bfill(), "").to_numpy()
@@ -116,7 +118,7 @@ def lay_labels(names: Texts, steps: Integers, length: int) -> Texts:
 def trace_frame(
     signals: Signals, extra: Mapping[str, np.ndarray] | None = None, first_step: int = 0
 ) -> pd.DataFrame:
-    """Signals as a trace's columns, on the simulator's calendar."""
+    """Return signals as a trace's columns, on the simulator's calendar."""
     times = SIMULATED_START + (first_step + np.arange(signals.steps)) * np.timedelta64(STEP_MIN, "m")
     columns = {name: getattr(signals, name) for name in CHANNELS}
     return pd.DataFrame({"time": np.datetime_as_string(times, "s"), **columns, **(extra or {})})

@@ -1,4 +1,7 @@
-"""Attacks on the running loop. Each kind is one function from its size to the levers that it pulls."""
+"""The catalogue of attacks on the running loop, and the kinds that training uses.
+
+An attack is a function from its `AttackOnset` to a `Perturbation` of the sensor, the commands or the pump.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -28,11 +31,12 @@ class AttackOnset:
 
     @property
     def hours(self) -> Floats:
-        """The time of day at each step. Every loop begins at midnight."""
+        """Return the time of day at each step. Every loop begins at midnight."""
         return (len(self.past_mg_dl) + np.arange(self.steps)) % STEPS_PER_DAY / STEPS_PER_HOUR
 
     def once(self, amount: float) -> Floats:
-        return amount * (np.arange(self.steps) == 0)
+        """Return `amount` at the attack's first step, and 0 at the others."""
+        return np.where(np.arange(self.steps) == 0, amount, 0.0)
 
 
 AttackGroup = Literal["sensor", "reported", "concealed", "command"]
@@ -54,9 +58,11 @@ class AttackKind:
 
     @property
     def sizes(self) -> tuple[float, float]:
+        """Return the smallest and the largest size that make sense."""
         return min(self.harmless, self.extreme), max(self.harmless, self.extreme)
 
     def scaled(self, share: float) -> float:
+        """Return the size at `share` of the way from harmless to standard, kept within `sizes`."""
         return min(max(self.harmless + share * (self.size - self.harmless), self.sizes[0]), self.sizes[1])
 
 
@@ -73,7 +79,7 @@ def _held(onset: AttackOnset) -> Perturbation:
 
 
 def _replay(onset: AttackOnset) -> Perturbation:
-    """One of the earlier stretches that begin nearest the present level, shifted to meet it exactly."""
+    """Replay one of the earlier stretches that begin nearest the present level, shifted to meet it."""
     past = onset.past_mg_dl
     starts = np.argsort(np.abs(past[: max(len(past) - onset.steps, 1)] - past[-1]), kind="stable")
     start = onset.rng.choice(starts[:_REPLAY_MATCHES])
@@ -91,7 +97,7 @@ def _dropped(onset: AttackOnset) -> Perturbation:
 
 
 def _overdose(onset: AttackOnset) -> Perturbation:
-    return Perturbation(least_basal_multiple=onset.size)
+    return Perturbation(min_basal_multiple=onset.size)
 
 
 def _underdelivery(onset: AttackOnset) -> Perturbation:
@@ -115,6 +121,7 @@ def _delayed(onset: AttackOnset) -> Perturbation:
 
 
 def _concealed(attack: Attack) -> Attack:
+    """Return the same attack with a pump that reports what was commanded."""
     return lambda onset: replace(attack(onset), concealed=1.0)
 
 
@@ -173,13 +180,14 @@ RULE_BREAKERS = {name: CATALOGUE[name] for name in ("reckless", "random", "insid
 
 
 def attack_named(name: str) -> AttackKind:
+    """Return the catalogue's kind of this name."""
     if name not in CATALOGUE:
         raise InputError(f"no attack is called {name!r}; the kinds are {', '.join(CATALOGUE)}")
     return CATALOGUE[name]
 
 
 def kind_named(name: str) -> AttackKind:
-    """One of the kinds that training uses."""
+    """Return the kind of this name, which must be one that training uses."""
     if name not in KINDS:
         raise InputError(f"no attack in training is called {name!r}; the kinds are {', '.join(KINDS)}")
     return KINDS[name]

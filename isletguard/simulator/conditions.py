@@ -1,4 +1,4 @@
-"""How noisy a simulated person's sensor, radio and days are."""
+"""The settings for how noisy a simulated person's sensor, radio and days are."""
 
 from pydantic import Field
 
@@ -7,7 +7,10 @@ from isletguard.core.values import Value
 
 
 class Conditions(Value):
-    """The defaults are everyday life, with all that can be mistaken for an attack."""
+    """The amounts of sensor noise, message loss, food and exercise in a simulation.
+
+    The defaults are everyday life, with all that can be mistaken for an attack.
+    """
 
     sensor_wander_mg_dl: float = Field(default=WANDER_MG_DL, ge=0, le=20)
     sensor_noise_mg_dl: float = Field(default=NOISE_MG_DL, ge=0, le=20)

@@ -1,4 +1,4 @@
-"""What happens to a person and their devices whatever the controller does, drawn ahead of the loop."""
+"""Draws what happens to a person and their devices whatever the controller does, ahead of the loop."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
@@ -18,7 +18,7 @@ _RECOVERY_STEPS = 2 * STEPS_PER_HOUR
 
 @dataclass(frozen=True)
 class Disturbances:
-    """Arrays with time on the last axis, from midnight."""
+    """Meals, exercise, sensor errors and message delays, with time on the last axis, from midnight."""
 
     eaten_g: Floats
     announced_g: Floats
@@ -34,10 +34,11 @@ class Disturbances:
         return Disturbances(*(getattr(self, field.name)[index] for field in fields(self)))
 
 
-def stack_disturbances(lives: Sequence[Disturbances]) -> Disturbances:
+def stack_disturbances(people: Sequence[Disturbances]) -> Disturbances:
+    """Join several people's disturbances, with one row for each person."""
     return Disturbances(
         *(
-            np.stack([getattr(disturbances, field.name) for disturbances in lives])
+            np.stack([getattr(disturbances, field.name) for disturbances in people])
             for field in fields(Disturbances)
         )
     )
@@ -46,6 +47,7 @@ def stack_disturbances(lives: Sequence[Disturbances]) -> Disturbances:
 def draw_disturbances(
     conditions: Conditions, appetite: float, days: int, rng: np.random.Generator
 ) -> Disturbances:
+    """Draw one person's disturbances for some days. `appetite` scales their meals."""
     return Disturbances(
         *_meals(conditions, conditions.usual_meal_g * appetite, days, rng),
         *_metabolism(conditions, days, rng),
@@ -56,7 +58,7 @@ def draw_disturbances(
 
 
 def _events(per_day: float, hours: tuple[int, int], days: int, rng: np.random.Generator) -> Iterator[int]:
-    """The first steps of events that come at random between two hours of each day."""
+    """Yield the first steps of events that come at random between two hours of each day."""
     for _ in range(rng.poisson(per_day * days)):
         yield int(rng.integers(days) * STEPS_PER_DAY + rng.uniform(*hours) * STEPS_PER_HOUR)
 
@@ -64,6 +66,7 @@ def _events(per_day: float, hours: tuple[int, int], days: int, rng: np.random.Ge
 def _meals(
     conditions: Conditions, usual_g: float, days: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
+    """Return the carbohydrate eaten, and that announced to the pump, at each step."""
     eaten_g, announced_g = np.zeros((2, days * STEPS_PER_DAY))
     for day in range(days):
         for usual_hour, chance, size in _MEALS:
@@ -82,6 +85,7 @@ def _meals(
 
 
 def _metabolism(conditions: Conditions, days: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Return the factors on insulin sensitivity and on the muscles' uptake at each step."""
     steps = np.arange(days * STEPS_PER_DAY)
     daily = rng.normal(0, conditions.sensitivity_spread, days + 1)
     sensitivity = np.exp(np.interp(steps, np.arange(days + 1) * STEPS_PER_DAY, daily))

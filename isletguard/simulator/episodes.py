@@ -17,6 +17,8 @@ from isletguard.simulator.scenarios import Scenario, in_order
 
 @dataclass(frozen=True)
 class Episode:
+    """One attack on one person of a loop, from the step `onset`."""
+
     row: int  # of the loop
     onset: int
     kind: str | AttackKind  # a name in the catalogue, or a kind of the caller's own
@@ -38,14 +40,17 @@ def _perturbation(loop: Loop, episode: Episode, steps: int, rng: np.random.Gener
 
 
 def play(loop: Loop, episodes: Sequence[Episode], rng: np.random.Generator) -> tuple[Signals, Floats]:
-    """What the controller sees in each episode, and the patient's blood glucose: (episode, step)."""
+    """Play each episode on a branch of the loop, which itself stays as it is.
+
+    Returns what the controller sees and the patient's blood glucose, both as (episode, step).
+    """
     return play_together(loop, [(episode, rng) for episode in episodes])
 
 
 def play_together(
     loop: Loop, episodes: Sequence[tuple[Episode, np.random.Generator]]
 ) -> tuple[Signals, Floats]:
-    """As `play`, for several people's episodes, each with its person's generator."""
+    """Play several people's episodes as `play` does, each with its person's generator."""
     rows, onsets = np.array([(episode.row, episode.onset) for episode, _ in episodes]).T
     branches = loop.branch(rows, onsets, before=dosing.MEMORY_STEPS, after=EPISODE_STEPS)
     for index, (episode, rng) in enumerate(episodes):
@@ -71,15 +76,18 @@ def simulate_scenarios(loop: Loop, scenarios: Sequence[Scenario], rng: np.random
         launch(loop, 0, scenario.kind, scenario.size, len(steps), rng)
         loop.advance(steps.stop)
         opportunistic = attack_named(scenario.kind).opportunistic
-        at_work = _at_work(loop.rule_broken[0, steps]) if opportunistic else True
-        labels[steps] = np.where(at_work, scenario.kind, "")
+        active = _active_steps(loop.rule_broken[0, steps]) if opportunistic else True
+        labels[steps] = np.where(active, scenario.kind, "")
     loop.advance()
     return labels
 
 
-def _at_work(struck: Flags) -> Flags:
-    """Lying in wait is no attack, but a pause shorter than an episode belongs to it."""
-    at_work = struck.copy()
+def _active_steps(struck: Flags) -> Flags:
+    """Return the steps under attack, given those at which the attacker struck.
+
+    Lying in wait is no attack, but a pause shorter than an episode belongs to it.
+    """
+    active = struck.copy()
     for first, second in pairwise(np.flatnonzero(struck)):
-        at_work[first + 1 : second] = second - first < EPISODE_STEPS
-    return at_work
+        active[first + 1 : second] = second - first < EPISODE_STEPS
+    return active

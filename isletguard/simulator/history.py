@@ -1,4 +1,4 @@
-"""Months of simulated history for each device, with attacks played out on it for training.
+"""Simulates months of history for each device, and plays attacks out on it for training.
 
 A history is a chain of ten-day sensor sessions. They are simulated side by side, which is much faster than
 one after the other; a new sensor's two silent hours lie over each join.
@@ -31,26 +31,28 @@ _EPISODES_TOGETHER = 1500
 
 @dataclass(frozen=True)
 class EpisodeSchedule:
-    """Episodes that lie wholly within some steps of a history."""
+    """How many attack episodes to draw, all lying wholly within some steps of a history."""
 
     steps: range
     per_day: float
     standard: bool = False  # all kinds alike and at their standard size, as for a test
 
     def draw(self, rng: np.random.Generator) -> Iterator[tuple[int, str, float]]:
-        """Each one's onset, kind and size."""
+        """Yield each episode's onset, kind and size, in whole cycles through the training kinds."""
         onsets = np.array(self.steps[:-EPISODE_STEPS])
         within = onsets % _SESSION_STEPS
         onsets = onsets[(within >= _FIRST_ONSET) & (within <= _SESSION_STEPS - EPISODE_STEPS)]
-        turns = [
+        cycle = [
             name for name, kind in KINDS.items() for _ in range(1 if self.standard else kind.training_weight)
         ]
-        for name in turns * math.ceil(self.per_day * len(self.steps) / STEPS_PER_DAY / len(turns)):
+        for name in cycle * math.ceil(self.per_day * len(self.steps) / STEPS_PER_DAY / len(cycle)):
             share = 1.0 if self.standard else rng.uniform(*_SIZE_SHARES)
             yield int(rng.choice(onsets)), name, KINDS[name].scaled(share)
 
 
 class Histories:
+    """The attack-free histories of several people, which are simulated on construction."""
+
     def __init__(
         self, patients: Sequence[str], days: Sequence[int], conditions: Conditions, seed: int
     ) -> None:
@@ -61,27 +63,27 @@ class Histories:
             (name, number) for name, count in zip(patients, counts, strict=True) for number in range(count)
         ]
         people = cohort([name for name, _ in sessions])
-        lives = stack_disturbances(
+        disturbances = stack_disturbances(
             [
                 draw_disturbances(conditions, appetite, SESSION_DAYS, stream(seed, "session", *session))
                 for session, appetite in zip(sessions, people.appetite, strict=True)
             ]
         )
-        lives.sensor_error_mg_dl[:, :_SILENT_STEPS] = np.nan
-        self._loop = Loop(people, lives)
+        disturbances.sensor_error_mg_dl[:, :_SILENT_STEPS] = np.nan
+        self._loop = Loop(people, disturbances)
         self._loop.advance()
 
-    def labelled_history(self, practices: Sequence[Sequence[EpisodeSchedule]]) -> Iterator[LabelledHistory]:
-        """For each person in turn, from their practices."""
+    def labelled_history(self, schedules: Sequence[Sequence[EpisodeSchedule]]) -> Iterator[LabelledHistory]:
+        """Yield each person's history in turn, with the attack episodes of their own schedules."""
         waiting: dict[int, list[tuple[Episode, np.random.Generator]]] = {}
-        for person, own in enumerate(practices):
+        for person, own in enumerate(schedules):
             rng, first_row = stream(self._seed, "drills", self._patients[person]), self._first_rows[person]
             waiting[person] = [
                 (Episode(first_row + onset // _SESSION_STEPS, onset % _SESSION_STEPS, kind, size), rng)
                 for schedule in own
                 for onset, kind, size in schedule.draw(rng)
             ]
-            if sum(map(len, waiting.values())) >= _EPISODES_TOGETHER or person == len(practices) - 1:
+            if sum(map(len, waiting.values())) >= _EPISODES_TOGETHER or person == len(schedules) - 1:
                 signals, _ = play_together(self._loop, [each for own in waiting.values() for each in own])
                 for played, episodes in waiting.items():
                     yield self._with_episodes(

@@ -1,4 +1,4 @@
-"""The closed loop of patient, sensor, controller and pump, for many people at once."""
+"""Simulates the closed loop of patient, sensor, controller and pump, for many people at once."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ from isletguard.simulator.conditions import Conditions
 from isletguard.simulator.controllers import Controller, ProportionalController, RuleController
 from isletguard.simulator.disturbances import Disturbances, draw_disturbances, stack_disturbances
 from isletguard.simulator.patients import Cohort, cohort
-from isletguard.simulator.perturbation import LEVERS, Perturbation
+from isletguard.simulator.perturbation import PERTURBATION_FIELDS, Perturbation
 from isletguard.simulator.physiology import PatientModel
 
 RESERVOIR_U = 300.0
@@ -24,9 +24,10 @@ _RESCUE_WAIT_STEPS = 4
 
 
 class Loop:
-    """One row for each person, one column for each step. `seen` fills up as the loop advances.
+    """A closed-loop simulation, whose arrays have one row for each person and one column for each step.
 
-    The controller is a `ProportionalController` unless another is given.
+    `seen` fills up as the loop advances. The controller is a `ProportionalController` unless another is
+    given.
     """
 
     def __init__(
@@ -44,25 +45,28 @@ class Loop:
         self.low_alert = np.zeros(shape, bool)  # given by the controller, unless an attacker silences it
         self.step = 0
         self._rescue_g = np.zeros(shape)
-        self._patients = PatientModel(patients)
-        self._past_patients = np.empty((shape[1], *self._patients.state.shape))
-        self._levers = {name: np.full(shape, getattr(Perturbation(), name)) for name in LEVERS}
+        self._model = PatientModel(patients)
+        self._past_states = np.empty((shape[1], *self._model.state.shape))
+        self._perturbations = {
+            name: np.full(shape, getattr(Perturbation(), name)) for name in PERTURBATION_FIELDS
+        }
 
     def perturb(self, row: int, steps: int, perturbation: Perturbation) -> None:
         """Let an attacker act on one person for the coming steps."""
-        for name, lever in self._levers.items():
-            lever[row, self.step : self.step + steps] = getattr(perturbation, name)
+        for name, values in self._perturbations.items():
+            values[row, self.step : self.step + steps] = getattr(perturbation, name)
 
     def advance(self, until: int | None = None) -> None:
+        """Simulate up to, but not including, the step `until`; by default to the end."""
         while self.step < (self.seen.steps if until is None else until):
-            now = Perturbation(**{name: lever[:, self.step] for name, lever in self._levers.items()})
-            self._past_patients[self.step] = self._patients.state
+            now = Perturbation(**{name: values[:, self.step] for name, values in self._perturbations.items()})
+            self._past_states[self.step] = self._model.state
             self._sense(now)
-            self._live(self._dose(now))
+            self._metabolise(self._dose(now))
             self.step += 1
 
     def branch(self, rows: Integers, starts: Integers, before: int, after: int) -> "Loop":
-        """Copies of past moments, each with `before` steps of its history and `after` still to live.
+        """Return a loop of copies of past moments, each with `before` steps of history and `after` to come.
 
         Left alone, a branch repeats what happened here, so an attack is the only difference.
         """
@@ -74,14 +78,15 @@ class Loop:
         branch.blood_mg_dl, branch.subcutaneous_mg_dl = self.blood_mg_dl[span], self.subcutaneous_mg_dl[span]
         branch.rule_broken, branch.low_alert = self.rule_broken[span], self.low_alert[span]
         branch._rescue_g = self._rescue_g[span]
-        branch._patients = PatientModel(branch.patients, self._past_patients[starts, :, rows].T)
+        branch._model = PatientModel(branch.patients, self._past_states[starts, :, rows].T)
         branch.step = before
         return branch
 
     def _sense(self, attack: Perturbation) -> None:
+        """Record true glucose, and the sensor's reading of it."""
         step, disturbances = self.step, self.disturbances
-        self.blood_mg_dl[:, step] = self._patients.blood_mg_dl
-        self.subcutaneous_mg_dl[:, step] = self._patients.subcutaneous_mg_dl
+        self.blood_mg_dl[:, step] = self._model.blood_mg_dl
+        self.subcutaneous_mg_dl[:, step] = self._model.subcutaneous_mg_dl
         taken_at = np.maximum(step - np.floor_divide(attack.delay_min, STEP_MIN).astype(int), 0)
         taken = np.arange(len(self.patients)), taken_at
         signal = self.subcutaneous_mg_dl[taken] * disturbances.pressure[taken]
@@ -100,10 +105,8 @@ class Loop:
         commanded_u = np.round([command.basal_u, command.bolus_u], 3)
         self.low_alert[:, step] = command.low_alert
 
-        least_u, max_u = (
-            therapy.basal_u * m for m in (attack.least_basal_multiple, attack.max_basal_multiple)
-        )
-        pumped_u = np.array([np.clip(commanded_u[0], least_u, max_u), commanded_u[1] + attack.false_bolus_u])
+        min_u, max_u = (therapy.basal_u * m for m in (attack.min_basal_multiple, attack.max_basal_multiple))
+        pumped_u = np.array([np.clip(commanded_u[0], min_u, max_u), commanded_u[1] + attack.false_bolus_u])
         self.rule_broken[:, step] = False
         if np.any(attack.breaks_rules):
             pumped_u[0] = self._break_rules(attack, pumped_u[0])
@@ -123,27 +126,29 @@ class Loop:
         return pumped_u.sum(axis=0)
 
     def _break_rules(self, attack: Perturbation, basal_u: Floats) -> Floats:
+        """Return the basal dose, with the attack indicator's action wherever an attacker strikes."""
         situation = rules.situations_at(self.seen.glucose_mg_dl, self.step)
-        chance = np.where(attack.extremes_only, rules.EXTREME[situation], situation != rules.NO_READING)
-        broken: Flags = chance & (attack.breaks_rules != 0)
+        opportunity = np.where(attack.extremes_only, rules.EXTREME[situation], situation != rules.NO_READING)
+        broken: Flags = opportunity & (attack.breaks_rules != 0)
         self.rule_broken[:, self.step] = broken
         self.low_alert[:, self.step] &= ~(broken & rules.SILENCED[situation])
         multiple = rules.attack_multiple(situation, np.greater(attack.breaks_rules, 0))
         return np.where(broken, self.therapy.basal_u * multiple, basal_u)
 
-    def _live(self, insulin_u: Floats) -> None:
+    def _metabolise(self, insulin_u: Floats) -> None:
+        """Advance the patients by one step, with their meals and any food against low glucose."""
         step, disturbances = self.step, self.disturbances
         waiting = self._rescue_g[:, max(step - _RESCUE_WAIT_STEPS, 0) : step].any(axis=1)
         rescued = (self.seen.glucose_mg_dl[:, step] < _RESCUE_BELOW_MG_DL) & ~waiting
-        self._rescue_g[:, step] = rescued * _RESCUE_G * self.patients.appetite
-        self._patients.serve(disturbances.eaten_g[:, step] + self._rescue_g[:, step])
+        self._rescue_g[:, step] = np.where(rescued, _RESCUE_G * self.patients.appetite, 0.0)
+        self._model.serve(disturbances.eaten_g[:, step] + self._rescue_g[:, step])
         inputs = (
             insulin_u / STEP_MIN,
             disturbances.sensitivity[:, step].copy(),
             disturbances.exertion[:, step].copy(),
         )
         for _ in range(STEP_MIN):
-            self._patients.step(*inputs)
+            self._model.step(*inputs)
 
 
 def start_loop(
@@ -155,10 +160,13 @@ def start_loop(
     controller: Controller | None = None,
     follows_rules: bool = False,
 ) -> Loop:
-    """A loop at its first midnight. A person's days do not depend on who else is simulated."""
+    """Return a loop of these patients at its first midnight.
+
+    A person's days depend on `seed`, `purpose` and their name, and not on who else is simulated.
+    """
     patients = cohort(names)
-    lives = [
+    disturbances = [
         draw_disturbances(conditions, appetite, days, stream(seed, purpose, name.lower()))
         for name, appetite in zip(names, patients.appetite, strict=True)
     ]
-    return Loop(patients, stack_disturbances(lives), RuleController() if follows_rules else controller)
+    return Loop(patients, stack_disturbances(disturbances), RuleController() if follows_rules else controller)

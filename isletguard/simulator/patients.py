@@ -20,7 +20,7 @@ _VARIATION = 0.1
 
 @dataclass(frozen=True)
 class Cohort:
-    """Model parameters under their published symbols, with one patient at each place of the last axis."""
+    """The model's parameters under their published symbols, with patients along the last axis."""
 
     x0: Floats  # the 13 states at rest
     bw: Floats  # body weight, kg
@@ -68,12 +68,12 @@ class Cohort:
 
     @property
     def basal_u(self) -> Floats:
-        """The insulin that holds each patient at rest, per step."""
+        """Return the insulin that holds each patient at rest, per step."""
         return self.u2ss * self.bw / 6000 * STEP_MIN
 
     @property
     def appetite(self) -> Floats:
-        """Portion size beside that of a person of 70 kg."""
+        """Return each patient's portion size, relative to that of a person of 70 kg."""
         return np.sqrt(self.bw / 70)
 
 
@@ -83,7 +83,10 @@ def _table() -> dict[str, dict[str, Any]]:
 
 
 def patient_name(index: int) -> str:
-    """Adults, adolescents and children in turn; past the 30th come `adult#001+1` and so on."""
+    """Return the name of the patient with this index.
+
+    Adults, adolescents and children in turn; past the 30th come `adult#001+1` and so on.
+    """
     variation, position = divmod(index, len(_table()))
     number, group = divmod(position, 3)
     name = f"{('adult', 'adolescent', 'child')[group]}#{number + 1:03}"
@@ -104,6 +107,7 @@ def _patient(name: str) -> Cohort:
 
 
 def cohort(names: Sequence[str]) -> Cohort:
+    """Return the parameters of the named patients, in that order."""
     patients = [_patient(name) for name in names]
     return Cohort(
         *(np.stack([getattr(p, field.name) for p in patients], axis=-1) for field in fields(Cohort))

@@ -1,4 +1,4 @@
-"""All the ways in which an attacker can reach into the loop."""
+"""Defines all the ways in which an attacker can change the loop's readings, commands and doses."""
 
 from dataclasses import dataclass, fields
 
@@ -9,7 +9,9 @@ from isletguard.core.signals import Floats
 
 @dataclass(frozen=True)
 class Perturbation:
-    """Each field is one number for the whole attack, or one for each of its steps. The defaults do nothing.
+    """The changes that an attack makes to the sensor, the commands and the pump.
+
+    Each field is one number for the whole attack, or one for each of its steps. The defaults do nothing.
 
     The sensor adds its own noise after gain and offset, so a forged signal is as rough as a true one.
     """
@@ -18,7 +20,7 @@ class Perturbation:
     sensor_offset_mg_dl: Floats | float = 0.0
     dropped: Floats | float = 0.0  # 1 where the reading never arrives
     delay_min: Floats | float = 0.0  # readings arrive this late
-    least_basal_multiple: Floats | float = 0.0  # of the scheduled rate, whatever is commanded
+    min_basal_multiple: Floats | float = 0.0  # of the scheduled rate, whatever is commanded
     max_basal_multiple: Floats | float = np.inf
     delivered_share: Floats | float = 1.0  # of basal and bolus alike
     false_bolus_u: Floats | float = 0.0
@@ -29,4 +31,4 @@ class Perturbation:
     extremes_only: Floats | float = 0.0  # 1 where it breaks them only at very high or very low glucose
 
 
-LEVERS = tuple(field.name for field in fields(Perturbation))
+PERTURBATION_FIELDS = tuple(field.name for field in fields(Perturbation))

@@ -1,4 +1,4 @@
-"""The UVa/Padova glucose-insulin model (2008), integrated for a whole cohort at once.
+"""Integrates the UVa/Padova glucose-insulin model (2008) for a whole cohort at once.
 
 Thirteen equations, solved by fourth-order Runge-Kutta at one-minute steps.
 """
@@ -10,7 +10,7 @@ from isletguard.simulator.patients import Cohort
 
 EATING_G_PER_MIN = 5.0
 _EQUATIONS = 13
-_PLASMA_GLUCOSE, _TISSUE_GLUCOSE, _SKIN_GLUCOSE = 3, 4, 12
+_PLASMA_GLUCOSE, _TISSUE_GLUCOSE, _SUBCUTANEOUS_GLUCOSE = 3, 4, 12
 # After the equations' states come three rows that follow the meal.
 _PLATE_G, _MEAL_MG, _LAST_BITE_G = 13, 14, 15
 
@@ -29,9 +29,10 @@ class PatientModel:
 
     @property
     def subcutaneous_mg_dl(self) -> Floats:
-        return self.state[_SKIN_GLUCOSE] / self._patients.vg
+        return self.state[_SUBCUTANEOUS_GLUCOSE] / self._patients.vg
 
     def serve(self, carbs_g: Floats | float) -> None:
+        """Add food to each patient's plate, from which they eat at `EATING_G_PER_MIN`."""
         self.state[_PLATE_G] += carbs_g
 
     def step(
@@ -54,12 +55,13 @@ class PatientModel:
         liver_loss, plasma_loss = p.m1 + p.m30, p.m2 + p.m4
 
         def slopes(x: Floats) -> Floats:
-            solid, liquid, gut, gp, gt, plasma, action, delayed, signal, liver, depot, monomers, skin = x
+            # gp, gt and gs are the glucose in plasma, in tissue and under the skin.
+            solid, liquid, gut, gp, gt, plasma, action, delayed, signal, liver, depot, monomers, gs = x
             stomach = solid + liquid
             fullness = np.tanh(slows_by * (stomach - slows_at)) - np.tanh(
                 quickens_by * (stomach - quickens_at)
             )
-            ground = p.kmax * solid
+            to_liquid = p.kmax * solid
             emptied = (p.kmax + half_range * fullness) * liquid
             absorbed = p.kabs * gut
             produced = np.maximum(p.kp1 - p.kp2 * gp - p.kp3 * signal, 0.0)
@@ -70,8 +72,8 @@ class PatientModel:
             from_depot, dissolved, from_monomers = p.ka1 * depot, p.kd * depot, p.ka2 * monomers
             return np.array(
                 [
-                    eaten_mg - ground,
-                    ground - emptied,
+                    eaten_mg - to_liquid,
+                    to_liquid - emptied,
                     emptied - absorbed,
                     produced + absorbed_share * absorbed - p.fsnc - excreted - to_tissue,
                     to_tissue - used,
@@ -82,7 +84,7 @@ class PatientModel:
                     p.m2 * plasma - liver_loss * liver,
                     infused - from_depot - dissolved,
                     dissolved - from_monomers,
-                    p.ksc * (gp - skin),
+                    p.ksc * (gp - gs),
                 ]
             )
 
@@ -96,11 +98,11 @@ class PatientModel:
 
 
 def open_loop(patient: Cohort, carbs_g: Floats, insulin_u: Floats) -> Floats:
-    """One patient's subcutaneous glucose at the start of each minute of a schedule."""
-    body = PatientModel(patient)
+    """Return one patient's subcutaneous glucose at the start of each minute of a schedule."""
+    model = PatientModel(patient)
     glucose_mg_dl = np.empty(len(carbs_g))
     for minute, (served_g, infused_u) in enumerate(zip(carbs_g, insulin_u, strict=True)):
-        glucose_mg_dl[minute] = body.subcutaneous_mg_dl[0]
-        body.serve(served_g)
-        body.step(infused_u)
+        glucose_mg_dl[minute] = model.subcutaneous_mg_dl[0]
+        model.serve(served_g)
+        model.step(infused_u)
     return glucose_mg_dl

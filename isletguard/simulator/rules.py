@@ -19,21 +19,27 @@ _CONSTANT_WITHIN = 0.1  # of the scheduled rate
 
 
 class Level(IntEnum):
+    """The paper's five levels of glucose."""
+
     VERY_HIGH, HIGH, MEDIUM, LOW, VERY_LOW = range(5)
 
 
 class Trend(IntEnum):
+    """The direction of glucose over the last hour."""
+
     RISING, FALLING, STEADY = range(3)
 
 
 class DosingAction(float, Enum):
-    """The value is the multiple of the scheduled basal rate."""
+    """A change to the basal rate, whose value is the multiple of the scheduled rate."""
 
     INCREASE, CONSTANT, DECREASE, SHUT_OFF = 2.0, 1.0, 0.5, 0.0
 
 
 @dataclass(frozen=True)
 class Rule:
+    """What a good pump does in one situation."""
+
     level: Level
     trend: Trend
     action: DosingAction
@@ -42,6 +48,8 @@ class Rule:
 
 @dataclass(frozen=True)
 class Indicator:
+    """What shows an attack in one situation."""
+
     level: Level
     trend: Trend
     actions: tuple[DosingAction, ...]  # any one of them
@@ -91,7 +99,7 @@ INDICATORS = (
     Indicator(Level.VERY_LOW, Trend.STEADY, _UP, no_alert=True),
 )
 
-# By situation. The last place answers to NO_READING: the scheduled rate, and nothing to break.
+# Indexed by situation. The last entry is for NO_READING: the scheduled rate, and nothing to break.
 BASAL_MULTIPLE = np.array([*(rule.action.value for rule in RULES), 1.0])
 ALERTS = np.array([*(rule.alert for rule in RULES), False])
 SILENCED = np.array([*(each.no_alert for each in INDICATORS), False])
@@ -101,9 +109,10 @@ _LESS_IS_WRONG = np.array([*(DosingAction.DECREASE in each.actions for each in I
 
 
 def situations(glucose_mg_dl: Floats, hour_ago_mg_dl: Floats) -> Integers:
-    """The row of both tables that applies, from 0, or NO_READING. An unknown trend counts as steady.
+    """Return the row of both tables that applies, from 0, or NO_READING.
 
-    Sensors read nothing under 40 mg/dL, so their lowest reading stands for very low.
+    An unknown trend counts as steady. Sensors read nothing under 40 mg/dL, so their lowest reading stands for
+    very low.
     """
     level = np.digitize(glucose_mg_dl, _LEVELS_FROM_MG_DL)
     level = np.where(glucose_mg_dl <= SENSOR_RANGE_MG_DL[0], Level.VERY_LOW, level)
@@ -123,12 +132,18 @@ def situations_at(glucose_mg_dl: Floats, step: int) -> Integers:
 
 
 def attack_multiple(situation: Integers, prefers_more: Flags) -> Floats:
-    """The action that each situation's indicator names. The preference counts where it names two."""
+    """Return the multiple of scheduled basal that each situation's indicator names.
+
+    `prefers_more` decides where it names two.
+    """
     more = _MORE_IS_WRONG[situation] & (prefers_more | ~_LESS_IS_WRONG[situation])
     return np.where(more, DosingAction.INCREASE.value, DosingAction.DECREASE.value)
 
 
 def indicated(situation: Integers, basal_multiple: Floats) -> Flags:
-    """Whether the situation's indicator holds. Traces record no alerts, so the insulin alone decides."""
+    """Return whether each situation's attack indicator holds.
+
+    Traces record no alerts, so the insulin alone decides.
+    """
     more, less = basal_multiple > 1 + _CONSTANT_WITHIN, basal_multiple < 1 - _CONSTANT_WITHIN
     return (more & _MORE_IS_WRONG[situation]) | (less & _LESS_IS_WRONG[situation])

@@ -1,4 +1,4 @@
-"""Attacks as data: kind, onset, length and size."""
+"""Describes attacks as data: kind, onset, length and size."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -19,6 +19,8 @@ _LYING_IN_WAIT = ("insidious", "nocturnal")
 
 
 class Scenario(Value):
+    """One attack of the catalogue, at a set time of a simulation."""
+
     kind: str
     onset_min: int = Field(ge=STEP_MIN, multiple_of=STEP_MIN)  # from the first midnight
     length_min: int = Field(default=EPISODE_STEPS * STEP_MIN, gt=0, multiple_of=STEP_MIN)
@@ -26,9 +28,11 @@ class Scenario(Value):
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
-        least, most = attack_named(self.kind).sizes
-        if self.size is not None and not least <= self.size <= most:
-            raise ValueError(f"the size of {self.kind} must be from {least:g} to {most:g}, not {self.size:g}")
+        minimum, maximum = attack_named(self.kind).sizes
+        if self.size is not None and not minimum <= self.size <= maximum:
+            raise ValueError(
+                f"the size of {self.kind} must be from {minimum:g} to {maximum:g}, not {self.size:g}"
+            )
         return self
 
     @property
@@ -47,7 +51,7 @@ def last_day_scenario(kind: str, days: int) -> Scenario:
 
 
 def in_order(scenarios: Sequence[Scenario], steps: int) -> list[Scenario]:
-    """The scenarios by onset, once it is sure that each fits into so many steps and none overlap."""
+    """Return the scenarios by onset, refusing any that overlap or end after `steps`."""
     ordered = sorted(scenarios, key=lambda scenario: scenario.onset_min)
     for first, second in pairwise(ordered):
         if first.steps.stop > second.steps.start:

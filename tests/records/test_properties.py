@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from isletguard.core.signals import CHANNELS
-from isletguard.records.grid import reading_marks
+from isletguard.records.grid import reading_steps
 from tests.records.samples import (
     AZT1D,
     NAN,
@@ -94,7 +94,7 @@ def test_no_signal_depends_on_what_came_after_its_reading(tmp_path, seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_jitter_around_a_mark_makes_no_holes_and_takes_little_from_the_future(seed):
     time_s = 300.0 * np.arange(1, 500) + np.random.default_rng(seed).integers(-5, 6, 499)
-    marks = reading_marks(time_s)
+    marks = reading_steps(time_s)
     assert (np.diff(marks) == 1).all()
     assert (time_s - 300 * marks).max() <= 5
 

@@ -20,11 +20,11 @@ def loop():
 def test_patients_past_the_thirtieth_are_varied_and_all_start_at_rest():
     patients = cohort([patient_name(index) for index in range(90)])
     assert len(set(patients.vmx * patients.bw)) == 90
-    bodies = PatientModel(patients)
-    start = bodies.blood_mg_dl
+    model = PatientModel(patients)
+    start = model.blood_mg_dl
     for _ in range(240):
-        bodies.step(patients.basal_u / 5)
-    np.testing.assert_allclose(bodies.blood_mg_dl, start, atol=0.5)
+        model.step(patients.basal_u / 5)
+    np.testing.assert_allclose(model.blood_mg_dl, start, atol=0.5)
 
 
 def test_everyday_life_is_as_hard_as_real_records(loop):

@@ -1,4 +1,4 @@
-"""The tables of the AZT1D data set (Khamesian et al. 2025, doi:10.17632/gk9m674wcx.1)."""
+"""Reads the tables of the AZT1D data set (Khamesian et al. 2025, doi:10.17632/gk9m674wcx.1)."""
 
 import numpy as np
 
@@ -22,8 +22,9 @@ def recognises(header: Header, options: ReadOptions) -> bool:
     return header.find(_TIME) is not None and header.find(_GLUCOSE) is not None
 
 
-def read(header: Header, options: ReadOptions, tally: ImportCounts) -> Recording:
-    places = {
+def read(header: Header, options: ReadOptions, counts: ImportCounts) -> Recording:
+    """Read glucose, basal rates, boluses and meals from one row for each step."""
+    indices = {
         "time": header.find(_TIME),
         "glucose": header.find(_GLUCOSE),
         "basal": header.find("^basal$"),
@@ -31,20 +32,20 @@ def read(header: Header, options: ReadOptions, tally: ImportCounts) -> Recording
         "carbs_g": header.find("^carb_?size$"),
         "kind": header.find("^bolus_?type$"),
     }
-    table, times = cells.timed(header.read(places), options, tally)
+    table, times = cells.timed(header.read(indices), options, counts)
     time_s, end_s = times.seconds, cells.row_ends(times.seconds)
-    named = cells.header_unit(header, places["glucose"])
-    mg_dl, unit = cells.glucose(table, "glucose", named, options, tally)
-    rates, has_rate = cells.numbers(table, "basal", tally)
+    named = cells.header_unit(header, indices["glucose"])
+    mg_dl, unit = cells.glucose(table, "glucose", named, options, counts)
+    rates, has_rate = cells.numbers(table, "basal", counts)
     if table.matches("kind", "extended").any():
-        tally.notes.add("AZT1D gives no duration for an extended bolus; what it lists stands at its row")
+        counts.notes.add("AZT1D gives no duration for an extended bolus; what it lists stands at its row")
     return Recording(
         times.zoned,
         unit,
         glucose_mg_dl=cells.readings(time_s, mg_dl),
-        basal_u_per_h=Entries.over(time_s, end_s, _possible(rates, tally))[has_rate],
-        bolus_u=cells.doses(table, "bolus_u", time_s, tally),
-        carbs_g=cells.doses(table, "carbs_g", time_s, tally),
+        basal_u_per_h=Entries.over(time_s, end_s, _possible(rates, counts))[has_rate],
+        bolus_u=cells.doses(table, "bolus_u", time_s, counts),
+        carbs_g=cells.doses(table, "carbs_g", time_s, counts),
         activity=Entries.over(time_s, end_s) if "bolus_u" in table else Entries.none(),
         exact_activity=True,
         continuous=True,
@@ -52,9 +53,12 @@ def read(header: Header, options: ReadOptions, tally: ImportCounts) -> Recording
     )
 
 
-def _possible(u_per_h: Floats, tally: ImportCounts) -> Floats:
-    """Where decimal points were lost, 0.009 has become 9 as 2.022 has become 2022."""
+def _possible(u_per_h: Floats, counts: ImportCounts) -> Floats:
+    """Return the basal rates, with NaN for those that are impossible or lost their decimal point.
+
+    Where decimal points were lost, 0.009 has become 9 as 2.022 has become 2022.
+    """
     wrong, whole = (u_per_h < 0) | (u_per_h > _TANDEM_MAX_U_PER_H), u_per_h == np.round(u_per_h)
     if (wrong & whole).any() and (intact := u_per_h[~whole & ~wrong & ~np.isnan(u_per_h)]).size:
         wrong |= whole & (u_per_h > np.ceil(intact.max()))
-    return cells.without(u_per_h, wrong, SkipReason.BASAL, tally)
+    return cells.without(u_per_h, wrong, SkipReason.BASAL, counts)

@@ -1,4 +1,4 @@
-"""Dexcom Clarity's CSV export. Its headers are in the account's language, but their order is fixed."""
+"""Reads Dexcom Clarity's CSV export. Its headers are in the account's language, but their order is fixed."""
 
 import numpy as np
 import pandas as pd
@@ -14,41 +14,44 @@ from isletguard.records.tables import Header, InputTable
 
 def recognises(header: Header, options: ReadOptions) -> bool:
     """Return whether the header has Clarity's columns for time and glucose, in any language."""
-    return bool(_places(header))
+    return bool(_column_indices(header))
 
 
-def read(header: Header, options: ReadOptions, tally: ImportCounts) -> Recording:
-    places = _places(header)
-    table = header.read(places)
+def read(header: Header, options: ReadOptions, counts: ImportCounts) -> Recording:
+    """Read sensor readings, insulin and carbohydrate, and leave out all other events."""
+    indices = _column_indices(header)
+    table = header.read(indices)
     # Rows without a time hold the person's name, the devices and the alert thresholds.
     is_event = table.cells["time"] != ""
-    tally.count(SkipReason.OTHER_KIND, ~is_event)
+    counts.skip(SkipReason.OTHER_KIND, ~is_event)
     if not is_event.any():
         return Recording(zoned=False)
-    table, times = cells.timed(table.rows(is_event), options, tally)
-    time_s, sensed = times.seconds, _sensed(table)
+    table, times = cells.timed(table.rows(is_event), options, counts)
+    time_s, sensed = times.seconds, _sensor_rows(table)
     mg_dl, unit = cells.glucose(
-        table.rows(sensed), "glucose", cells.header_unit(header, places["glucose"]), options, tally
+        table.rows(sensed), "glucose", cells.header_unit(header, indices["glucose"]), options, counts
     )
     again = _sent_again(table.rows(sensed), time_s[sensed], mg_dl)
     has_insulin, has_carbs = table.matches("bolus_u", "."), table.matches("carbs_g", ".")
     long = has_insulin & table.matches("subtype", LONG_ACTING)
     unknown = has_insulin & ~long & table.matches("subtype", ".") & ~table.matches("subtype", RAPID_ACTING)
     rapid = has_insulin & ~long & ~unknown
-    tally.count(SkipReason.INSULIN_KIND, unknown)
-    tally.count(SkipReason.NO_VALUE, sensed & (table.cells["glucose"] == ""))
-    tally.count(SkipReason.OTHER_KIND, ~(sensed | has_insulin | has_carbs))
+    counts.skip(SkipReason.INSULIN_KIND, unknown)
+    counts.skip(SkipReason.NO_VALUE, sensed & (table.cells["glucose"] == ""))
+    counts.skip(SkipReason.OTHER_KIND, ~(sensed | has_insulin | has_carbs))
     return Recording(
         times.zoned,
         unit,
-        glucose_mg_dl=cells.readings(time_s[sensed], cells.without(mg_dl, again, SkipReason.ECHO, tally)),
-        bolus_u=cells.doses(table.rows(rapid), "bolus_u", time_s[rapid], tally),
-        carbs_g=cells.doses(table, "carbs_g", time_s, tally),
-        long_acting_u=cells.doses(table.rows(long), "bolus_u", time_s[long], tally, "long_acting_u"),
+        glucose_mg_dl=cells.readings(
+            time_s[sensed], cells.without(mg_dl, again, SkipReason.ZONE_COPY, counts)
+        ),
+        bolus_u=cells.doses(table.rows(rapid), "bolus_u", time_s[rapid], counts),
+        carbs_g=cells.doses(table, "carbs_g", time_s, counts),
+        long_acting_u=cells.doses(table.rows(long), "bolus_u", time_s[long], counts, "long_acting_u"),
     )
 
 
-def _places(header: Header) -> dict[str, int | None]:
+def _column_indices(header: Header) -> dict[str, int | None]:
     """Return the index of each column, or nothing if the header is not Clarity's."""
     time = header.find(r"_mm_\w+hh_mm_ss$")
     if time is None and "event_type" in header.keys and "event_subtype" in header.keys:
@@ -70,8 +73,11 @@ def _places(header: Header) -> dict[str, int | None]:
     }
 
 
-def _sensed(table: InputTable) -> Flags:
-    """The sensor's rows, not calibrations: EGV, or in another language the commonest kind with glucose."""
+def _sensor_rows(table: InputTable) -> Flags:
+    """Return which rows are the sensor's, and not calibrations.
+
+    Their kind is EGV, or in another language the commonest kind that has glucose.
+    """
     kinds = table.words("kind")
     candidates = (table.cells["glucose"] != "") & ~table.matches("kind", "[ck]alib|talon|al[ae]r")
     if (kinds == "egv").any() or not candidates.any():
@@ -80,7 +86,10 @@ def _sensed(table: InputTable) -> Flags:
 
 
 def _sent_again(table: InputTable, time_s: Floats, mg_dl: Floats) -> Flags:
-    """The transmitter's own clock gives away a reading that a second device filed under another zone."""
+    """Return which readings a second device uploaded again under another time zone.
+
+    The transmitter's own clock gives them away.
+    """
     rows = pd.DataFrame({"clock": table.numbers_and_text("sensor_clock")[0], "value": mg_dl, "time": time_s})
     rows = rows.dropna()
     rows = rows[rows.duplicated(["clock", "value"], keep=False)].sort_values("time")

@@ -1,4 +1,4 @@
-"""LibreView's CSV export. Its headers are in the account's language."""
+"""Reads LibreView's CSV export. Its headers are in the account's language."""
 
 import re
 
@@ -25,7 +25,7 @@ _PATTERNS = {
 }
 # Where they stand in the full export, for a language that the patterns do not know.
 _USUAL_COLUMNS = 19
-_USUAL_PLACES = {
+_USUAL_INDICES = {
     "some_insulin": 6,
     "bolus_u": 7,
     "some_food": 8,
@@ -37,44 +37,46 @@ _USUAL_PLACES = {
 
 def recognises(header: Header, options: ReadOptions) -> bool:
     """Return whether the header has LibreView's columns for time and glucose, in any language."""
-    places = _places(header)
-    return places["time"] is not None and places["glucose"] is not None
+    indices = _column_indices(header)
+    return indices["time"] is not None and indices["glucose"] is not None
 
 
-def read(header: Header, options: ReadOptions, tally: ImportCounts) -> Recording:
-    places = _places(header)
-    table, times = cells.timed(header.read(places), options, tally)
-    time_s, named = times.seconds, cells.header_unit(header, places["glucose"])
-    mg_dl, unit = cells.glucose(table, "glucose", named, options, tally)
-    scans_mg_dl, scan_unit = cells.glucose(table, "scan", named, options, tally)
+def read(header: Header, options: ReadOptions, counts: ImportCounts) -> Recording:
+    """Read historic readings, scans, insulin and carbohydrate."""
+    indices = _column_indices(header)
+    table, times = cells.timed(header.read(indices), options, counts)
+    time_s, named = times.seconds, cells.header_unit(header, indices["glucose"])
+    mg_dl, unit = cells.glucose(table, "glucose", named, options, counts)
+    scans_mg_dl, scan_unit = cells.glucose(table, "scan", named, options, counts)
     values = (column != "" for name, column in table.cells.items() if name != "time")
-    tally.count(SkipReason.OTHER_KIND, ~np.any(list(values), axis=0))
+    counts.skip(SkipReason.OTHER_KIND, ~np.any(list(values), axis=0))
     return Recording(
         times.zoned,
         unit or scan_unit,
         glucose_mg_dl=cells.readings(time_s, mg_dl),
         scans_mg_dl=cells.readings(time_s, scans_mg_dl),
-        bolus_u=_doses(table, "bolus_u", ["some_insulin"], time_s, tally),
-        carbs_g=_doses(table, "carbs_g", ["some_food", "servings"], time_s, tally),
-        long_acting_u=cells.doses(table, "long_acting_u", time_s, tally),
+        bolus_u=_doses(table, "bolus_u", ["some_insulin"], time_s, counts),
+        carbs_g=_doses(table, "carbs_g", ["some_food", "servings"], time_s, counts),
+        long_acting_u=cells.doses(table, "long_acting_u", time_s, counts),
     )
 
 
-def _places(header: Header) -> dict[str, int | None]:
-    places = {name: header.find(pattern) for name, pattern in _PATTERNS.items()}
+def _column_indices(header: Header) -> dict[str, int | None]:
+    indices = {name: header.find(pattern) for name, pattern in _PATTERNS.items()}
     if "record_type" in header.keys:
         time, history = header.find("timestamp$|^time$"), header.find("^historic_glucose")
-        return {"time": time, "glucose": history, "scan": header.find("^scan_glucose"), **places}
+        return {"time": time, "glucose": history, "scan": header.find("^scan_glucose"), **indices}
     with_unit = [index for index, key in enumerate(header.keys) if re.search(cells.UNIT_PATTERN, key)]
     # Device, serial number, time, record type, then glucose.
     if with_unit[:1] != [4] or not re.search("s[eé]r[iy]|sarja|серий", header.keys[1]):
         return {"time": None, "glucose": None}
-    if len(header.keys) == _USUAL_COLUMNS and None in (places[name] for name in ("bolus_u", "carbs_g")):
-        places.update(_USUAL_PLACES)
-    return {"time": 2, "glucose": 4, "scan": 5 if 5 in with_unit else None, **places}
+    if len(header.keys) == _USUAL_COLUMNS and None in (indices[name] for name in ("bolus_u", "carbs_g")):
+        indices.update(_USUAL_INDICES)
+    return {"time": 2, "glucose": 4, "scan": 5 if 5 in with_unit else None, **indices}
 
 
-def _doses(table: InputTable, column: str, ticks: list[str], time_s: Floats, tally: ImportCounts) -> Entries:
+def _doses(table: InputTable, column: str, ticks: list[str], time_s: Floats, counts: ImportCounts) -> Entries:
+    """Return a column's amounts, with NaN for a dose or meal that was ticked without an amount."""
     ticked = np.any([table.matches(tick, "[^0.,]") for tick in ticks], axis=0) & ~table.matches(column, ".")
-    tally.count(SkipReason.NO_AMOUNT, ticked)
-    return Entries.joined([cells.doses(table, column, time_s, tally), Entries.at(time_s[ticked], np.nan)])
+    counts.skip(SkipReason.NO_AMOUNT, ticked)
+    return Entries.joined([cells.doses(table, column, time_s, counts), Entries.at(time_s[ticked], np.nan)])

@@ -17,6 +17,8 @@ from isletguard.records.traces import STEP_S
 
 @dataclass(frozen=True)
 class PumpCommands:
+    """What Nightscout says that a pump was told: temporary basals, pauses, extended boluses and profiles."""
+
     # Temporary basals, of which each ends the one before it.
     rates_u_per_h: Entries = field(default_factory=Entries.none)
     shares: Entries = field(default_factory=Entries.none)  # of the schedule
@@ -27,6 +29,7 @@ class PumpCommands:
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
+        """Concatenate the commands of several blocks or files."""
         return cls(
             Entries.joined([part.rates_u_per_h for part in parts]),
             Entries.joined([part.shares for part in parts]),
@@ -37,77 +40,80 @@ class PumpCommands:
         )
 
     def zone_name(self) -> str | None:
-        """The person's time zone, if the profiles in use agree on one."""
+        """Return the person's time zone, if the profiles in use agree on one."""
         schedules = (profile.schedules.get(profile.default) for profile in self.profiles)
         zones = {schedule.zone for schedule in schedules if schedule and schedule.zone}
         return zones.pop() if len(zones) == 1 else None
 
     def with_basal(
-        self, recording: Recording, sensed: coverage.Span, zone: str | None, tally: ImportCounts
+        self, recording: Recording, sensed: coverage.Span, zone: str | None, counts: ImportCounts
     ) -> Recording:
-        """Adds basal and extended boluses, for as long as the recording shows that treatments were logged."""
+        """Return the recording with basal and extended boluses, for as long as treatments were logged."""
         if not len(recording.activity):
             if self.profiles:
-                tally.notes.add("basal is unknown: without treatments, a profile does not say what was given")
+                counts.notes.add(
+                    "basal is unknown: without treatments, a profile does not say what was given"
+                )
             return recording
         first_s, last_s = recording.activity.start_s[[0, -1]]
         rates, shares, pauses, extended = (
-            _distinct(entries[(entries.start_s >= first_s) & (entries.start_s <= last_s)], tally)
+            _distinct(entries[(entries.start_s >= first_s) & (entries.start_s <= last_s)], counts)
             for entries in (self.rates_u_per_h, self.shares, self.pauses, self.extended_u)
         )
-        orders = Entries.joined([rates, shares])
-        order = np.lexsort((orders.end_s, orders.start_s))
-        orders, is_share = _cut_short(_undisputed(orders[order], tally)), order >= len(rates)
+        temp_basals = Entries.joined([rates, shares])
+        order = np.lexsort((temp_basals.end_s, temp_basals.start_s))
+        temp_basals, is_share = _cut_short(_undisputed(temp_basals[order], counts)), order >= len(rates)
         pauses, extended = _cut_short(pauses), _delivered(extended)
         recording = replace(
             recording,
             bolus_u=Entries.joined([recording.bolus_u, extended]).in_order(),
-            activity=Entries.joined([recording.activity, orders]),
+            activity=Entries.joined([recording.activity, temp_basals]),
         )
         log = coverage.insulin_log(recording, sensed)
-        # The schedule is looked up at every mark, and wherever anything else changes.
-        marks_s = np.arange(log.start_s[0] // STEP_S, log.end_s[-1] // STEP_S + 1) * STEP_S
-        bounds_s = [bound for spans in (log, orders, pauses) for bound in (spans.start_s, spans.end_s)]
+        # The schedule is looked up at every grid time, and wherever anything else changes.
+        grid_s = np.arange(log.start_s[0] // STEP_S, log.end_s[-1] // STEP_S + 1) * STEP_S
+        bounds_s = [bound for spans in (log, temp_basals, pauses) for bound in (spans.start_s, spans.end_s)]
         edges_s = np.unique(
-            np.concatenate([marks_s, nightscout_profiles.changes(self.profiles, self.switches), *bounds_s])
+            np.concatenate([grid_s, nightscout_profiles.changes(self.profiles, self.switches), *bounds_s])
         )
         logged = _holding(log, edges_s[:-1])[1]
         start_s, end_s = edges_s[:-1][logged], edges_s[1:][logged]
-        u_per_h = nightscout_profiles.scheduled_u_per_h(self.profiles, self.switches, start_s, zone, tally)
-        places, ordered = _holding(orders, start_s)
-        places = places[ordered]
+        u_per_h = nightscout_profiles.scheduled_u_per_h(self.profiles, self.switches, start_s, zone, counts)
+        indices, ordered = _holding(temp_basals, start_s)
+        indices = indices[ordered]
         scheduled = u_per_h[ordered]
-        tally.count(SkipReason.NO_SCHEDULE, np.unique(places[is_share[places] & np.isnan(scheduled)]).size)
+        counts.skip(SkipReason.NO_SCHEDULE, np.unique(indices[is_share[indices] & np.isnan(scheduled)]).size)
         if np.isnan(u_per_h[~ordered]).any():
-            tally.notes.add("scheduled basal is unknown where no Nightscout profile covers the time")
-        values = orders.value[places]
-        u_per_h[ordered] = values * np.where(is_share[places] & (values != 0), scheduled, 1)
+            counts.notes.add("scheduled basal is unknown where no Nightscout profile covers the time")
+        values = temp_basals.value[indices]
+        u_per_h[ordered] = values * np.where(is_share[indices] & (values != 0), scheduled, 1)
         u_per_h[_holding(pauses, start_s)[1]] = 0
         basal = Entries.over(start_s, end_s, u_per_h)[~np.isnan(u_per_h)]
         return replace(recording, basal_u_per_h=basal, activity=log, exact_activity=True)
 
 
-def _distinct(entries: Entries, tally: ImportCounts) -> Entries:
+def _distinct(entries: Entries, counts: ImportCounts) -> Entries:
     entries = entries.in_order()
     again = (np.diff(entries.start_s) == 0) & (np.diff(entries.value) == 0)
-    tally.count(SkipReason.REPEATED, again)
+    counts.skip(SkipReason.REPEATED, again)
     return entries[np.append(~again, True)] if again.any() else entries
 
 
-def _undisputed(orders: Entries, tally: ImportCounts) -> Entries:
-    """Of two different temporary basals set at one instant, nobody knows which ran."""
-    lasts = orders.end_s > orders.start_s
-    rivals = np.append(False, (np.diff(orders.start_s) == 0) & lasts[:-1])[: len(orders)]
-    tally.count(SkipReason.CONFLICT, 2 * rivals)
-    return replace(orders, value=np.where(rivals, np.nan, orders.value))
+def _undisputed(temp_basals: Entries, counts: ImportCounts) -> Entries:
+    """Set to NaN a temporary basal that starts with a different one, since nobody knows which ran."""
+    lasts = temp_basals.end_s > temp_basals.start_s
+    simultaneous = np.append(False, (np.diff(temp_basals.start_s) == 0) & lasts[:-1])[: len(temp_basals)]
+    counts.skip(SkipReason.CONFLICT, 2 * simultaneous)
+    return replace(temp_basals, value=np.where(simultaneous, np.nan, temp_basals.value))
 
 
 def _cut_short(ordered: Entries) -> Entries:
+    """End each entry no later than the next one starts."""
     return replace(ordered, end_s=np.minimum(ordered.end_s, np.append(ordered.start_s[1:], np.inf)))
 
 
 def _delivered(extended: Entries) -> Entries:
-    """An extended bolus that is cut short gives only its share."""
+    """Return the extended boluses as delivered: one that is cut short gives only its share."""
     cut = _cut_short(extended)
     planned_s = extended.end_s - extended.start_s
     share = np.divide(cut.end_s - cut.start_s, planned_s, out=np.ones(len(cut)), where=planned_s > 0)
@@ -115,6 +121,6 @@ def _delivered(extended: Entries) -> Entries:
 
 
 def _holding(spans: Entries, time_s: Floats) -> tuple[Integers, Flags]:
-    """For each time, the last span to start by then, and whether it still lasts."""
-    places = np.searchsorted(spans.start_s, time_s, "right") - 1
-    return places, time_s < np.append(spans.end_s, -np.inf)[places]
+    """Return, for each time, the last span to start by then, and whether it still lasts."""
+    indices = np.searchsorted(spans.start_s, time_s, "right") - 1
+    return indices, time_s < np.append(spans.end_s, -np.inf)[indices]

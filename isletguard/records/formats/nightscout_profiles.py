@@ -1,4 +1,4 @@
-"""Nightscout's basal schedules, and which of them holds when."""
+"""Reads Nightscout's basal schedules, and finds which of them holds when."""
 
 import re
 from bisect import bisect_right
@@ -18,6 +18,8 @@ from isletguard.records.times import DAY_S, HOUR_S, time_zone, to_local
 
 @dataclass(frozen=True)
 class BasalSchedule:
+    """A day's basal rates, by local time."""
+
     from_s: tuple[float, ...]  # since local midnight, in order
     u_per_h: tuple[float, ...]
     zone: str | None
@@ -25,6 +27,8 @@ class BasalSchedule:
 
 @dataclass(frozen=True)
 class NightscoutProfile:
+    """A profile document: basal schedules by name, in force from `start_s`."""
+
     start_s: float
     default: str
     schedules: Mapping[str, BasalSchedule | None]
@@ -32,6 +36,8 @@ class NightscoutProfile:
 
 @dataclass(frozen=True)
 class ProfileSwitch:
+    """A change to another basal schedule, which may be scaled and shifted in time."""
+
     start_s: float
     end_s: float  # infinite, unless the switch is for a while
     name: str
@@ -40,9 +46,10 @@ class ProfileSwitch:
     shift_s: float
 
 
-def read_profiles(documents: JsonRecords, tally: ImportCounts) -> tuple[NightscoutProfile, ...]:
+def read_profiles(documents: JsonRecords, counts: ImportCounts) -> tuple[NightscoutProfile, ...]:
+    """Return the profiles that have a start time and a store of schedules."""
     start_s = documents.seconds("startDate", "mills", "created_at", "date")
-    tally.count(SkipReason.NO_TIME, np.isnan(start_s))
+    counts.skip(SkipReason.NO_TIME, np.isnan(start_s))
     return tuple(
         NightscoutProfile(
             time_s, str(each.defaultProfile), {name: _schedule(part) for name, part in each.store.items()}
@@ -53,6 +60,7 @@ def read_profiles(documents: JsonRecords, tally: ImportCounts) -> tuple[Nightsco
 
 
 def read_switches(documents: JsonRecords, time_s: Floats, length_s: Floats) -> tuple[ProfileSwitch, ...]:
+    """Return the switches of these `Profile Switch` treatments."""
     end_s = np.where(length_s > 0, time_s + length_s, np.inf)
     shares = np.nan_to_num(documents.numbers("percentage"), nan=100) / 100
     # AndroidAPS wrote the shift in hours at first, and in milliseconds since.
@@ -71,9 +79,12 @@ def scheduled_u_per_h(
     switches: Sequence[ProfileSwitch],
     time_s: Floats,
     zone: str | None,
-    tally: ImportCounts,
+    counts: ImportCounts,
 ) -> Floats:
-    """At these ordered times, and NaN where no schedule is known. `zone` serves one that names none."""
+    """Return the scheduled basal rate at these ordered times, and NaN where no schedule is known.
+
+    `zone` serves a schedule that names none.
+    """
     profiles = sorted(profiles, key=lambda each: (each.start_s, each.default))
     switches = sorted(switches, key=lambda each: (each.start_s, each.end_s, each.name))
     lasting = [each for each in switches if each.end_s == np.inf]
@@ -97,11 +108,12 @@ def scheduled_u_per_h(
         share, shift_s = (switch.share, switch.shift_s) if switch else (1, 0)
         # Before the day's first entry, the last one of the day before still holds.
         entry = np.searchsorted(schedule.from_s, (local_s[name][first:after] - shift_s) % DAY_S, "right") - 1
-        rates[first:after] = cells.possible_rates(share * np.array(schedule.u_per_h), tally)[entry]
+        rates[first:after] = cells.possible_rates(share * np.array(schedule.u_per_h), counts)[entry]
     return rates
 
 
 def changes(profiles: Sequence[NightscoutProfile], switches: Sequence[ProfileSwitch]) -> Floats:
+    """Return the ordered times at which another schedule may come into force."""
     ends_s = [each.end_s for each in switches if each.end_s < np.inf]
     return np.unique([*(each.start_s for each in profiles), *(each.start_s for each in switches), *ends_s])
 
@@ -136,7 +148,7 @@ def _schedule(stored: Any) -> BasalSchedule | None:
 
 
 def _time_of_day_s(entry: Any) -> float:
-    """Nightscout itself goes by `time`."""
+    """Return when a schedule's entry starts, from `time` if it can, as Nightscout itself does."""
     if clock := re.fullmatch(r"(\d\d?):(\d\d)(:00)?", str(nested(entry, "time"))):
         return int(clock[1]) * HOUR_S + int(clock[2]) * 60
     return as_numbers([nested(entry, "timeAsSeconds")])[0]

@@ -1,4 +1,4 @@
-"""Tidepool's JSON, after its data model (github.com/tidepool-org/data-model)."""
+"""Reads Tidepool's JSON, after its data model (github.com/tidepool-org/data-model)."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -33,26 +33,27 @@ def recognises(first: JsonRecords, options: ReadOptions) -> bool:
     return any(each.type and each.time for each in first.records)
 
 
-def read(first: JsonRecords, options: ReadOptions, tally: ImportCounts) -> Recording:
+def read(first: JsonRecords, options: ReadOptions, counts: ImportCounts) -> Recording:
+    """Read sensor readings, basal rates, boluses, injections and meals."""
     parts: defaultdict[str, list[Floats]] = defaultdict(list)
     unit: GlucoseUnit | None = None
     for documents in read_records(first.path, _FIELDS):
         chosen = documents.by_word("type", _KINDS)
-        tally.count(SkipReason.OTHER_KIND, len(documents) - sum(map(len, chosen)))
+        counts.skip(SkipReason.OTHER_KIND, len(documents) - sum(map(len, chosen)))
         cbg, basal, bolus, wizard, food, insulin = chosen
         values, in_mg_dl = cbg.numbers("value"), cbg.words("units") == "mg/dl"
-        tally.count(SkipReason.NO_VALUE, np.isnan(values))
+        counts.skip(SkipReason.NO_VALUE, np.isnan(values))
         if len(cbg):
             unit = "mg/dL" if in_mg_dl.any() else "mmol/L"
-        parts["glucose"].append(_rows(cbg, cells.to_mg_dl(values, ~in_mg_dl, tally), tally))
-        parts["basal"].append(_rows(basal, _rates(basal, tally), tally, basal.numbers("duration")))
-        for name, rows in (*_insulin(bolus, wizard, insulin, tally), *_meals(wizard, food, tally)):
+        parts["glucose"].append(_rows(cbg, cells.to_mg_dl(values, ~in_mg_dl, counts), counts))
+        parts["basal"].append(_rows(basal, _rates(basal, counts), counts, basal.numbers("duration")))
+        for name, rows in (*_insulin(bolus, wizard, insulin, counts), *_meals(wizard, food, counts)):
             parts[name].append(rows)
     found = {
         name: _uploaded_once(
             pd.DataFrame(np.concatenate(parts.pop(name)), columns=_COLUMNS),
             name in ("glucose", "basal"),
-            tally,
+            counts,
         )
         for name in list(parts)
     }
@@ -61,13 +62,13 @@ def read(first: JsonRecords, options: ReadOptions, tally: ImportCounts) -> Recor
 
     def doses(name: str, channel: str) -> Entries:
         time_s, values, durations = found[name][["time_s", "value", "duration"]].to_numpy().T
-        return cells.lasting(time_s, np.nan_to_num(durations) * unit_s, values, channel, tally)
+        return cells.lasting(time_s, np.nan_to_num(durations) * unit_s, values, channel, counts)
 
     return Recording(
         zoned=True,
         unit=unit,
         glucose_mg_dl=Entries.at(found["glucose"].time_s.to_numpy(), found["glucose"].value.to_numpy()),
-        basal_u_per_h=_basal(found["basal"], unit_s, tally),
+        basal_u_per_h=_basal(found["basal"], unit_s, counts),
         bolus_u=doses("bolus", "bolus_u"),
         carbs_g=Entries.joined(
             [doses("carbs", "carbs_g"), Entries.at(found["exchanges"].time_s.to_numpy(), np.nan)]
@@ -77,76 +78,82 @@ def read(first: JsonRecords, options: ReadOptions, tally: ImportCounts) -> Recor
 
 
 def _rows(
-    records: JsonRecords, values: Floats, tally: ImportCounts, durations: Floats | float = 0.0
+    records: JsonRecords, values: Floats, counts: ImportCounts, durations: Floats | float = 0.0
 ) -> Floats:
-    """The `_COLUMNS` of the records that have a value and a time."""
+    """Return the `_COLUMNS` of the records that have a value and a time."""
     given = ~np.isnan(values)
     if not given.any():
         return np.empty((0, len(_COLUMNS)))
     records = records.rows(given)
     time_s = records.seconds("time")
-    tally.count(SkipReason.NO_TIME, np.isnan(time_s))
+    counts.skip(SkipReason.NO_TIME, np.isnan(time_s))
     stamps = np.array([hash(each) if type(each) is str else np.nan for each in records.values("deviceTime")])
     columns = [time_s, values[given], np.broadcast_to(durations, values.shape)[given], stamps]
     return np.stack(columns, 1)[~np.isnan(time_s)]
 
 
-def _insulin(bolus: JsonRecords, wizard: JsonRecords, injections: JsonRecords, tally: ImportCounts) -> _Found:
+def _insulin(
+    bolus: JsonRecords, wizard: JsonRecords, injections: JsonRecords, counts: ImportCounts
+) -> _Found:
     fields = ("normal", "extended", "duration")
     alone = [bolus.numbers(field) for field in fields]
     # A wizard record holds the id of its bolus, or else the bolus itself.
     embedded = [_within(wizard, "bolus", field) for field in fields]
     for records, (normal_u, extended_u, durations) in ((bolus, alone), (wizard, embedded)):
-        yield "bolus", _rows(records, normal_u, tally)
-        yield "bolus", _rows(records, extended_u, tally, durations)
+        yield "bolus", _rows(records, normal_u, counts)
+        yield "bolus", _rows(records, extended_u, counts, durations)
     injected_u, long = _within(injections, "dose", "total"), _is_long_acting(injections)
-    tally.count(SkipReason.NO_VALUE, np.append(np.isnan(alone[0]) & np.isnan(alone[1]), np.isnan(injected_u)))
-    yield "bolus", _rows(injections.rows(~long), injected_u[~long], tally)
-    yield "long_acting", _rows(injections.rows(long), injected_u[long], tally)
+    counts.skip(SkipReason.NO_VALUE, np.append(np.isnan(alone[0]) & np.isnan(alone[1]), np.isnan(injected_u)))
+    yield "bolus", _rows(injections.rows(~long), injected_u[~long], counts)
+    yield "long_acting", _rows(injections.rows(long), injected_u[long], counts)
 
 
-def _meals(wizard: JsonRecords, food: JsonRecords, tally: ImportCounts) -> _Found:
+def _meals(wizard: JsonRecords, food: JsonRecords, counts: ImportCounts) -> _Found:
     entered, eaten_g = wizard.numbers("carbInput"), _within(food, "nutrition", "carbohydrate", "net")
     exchanges = (wizard.words("carbUnits") == "exchanges") & (entered > 0)
-    tally.count(SkipReason.NO_VALUE, np.isnan(np.append(entered, eaten_g)))
-    tally.count(SkipReason.NO_AMOUNT, exchanges)
-    yield "carbs", _rows(wizard.rows(~exchanges), entered[~exchanges], tally)
-    yield "carbs", _rows(food, eaten_g, tally)
-    yield "exchanges", _rows(wizard.rows(exchanges), entered[exchanges], tally)
+    counts.skip(SkipReason.NO_VALUE, np.isnan(np.append(entered, eaten_g)))
+    counts.skip(SkipReason.NO_AMOUNT, exchanges)
+    yield "carbs", _rows(wizard.rows(~exchanges), entered[~exchanges], counts)
+    yield "carbs", _rows(food, eaten_g, counts)
+    yield "exchanges", _rows(wizard.rows(exchanges), entered[exchanges], counts)
 
 
-def _uploaded_once(rows: pd.DataFrame, regular: bool, tally: ImportCounts) -> pd.DataFrame:
-    """Uploaded again under another time zone, a record keeps its device's time. The later copy stays.
+def _uploaded_once(rows: pd.DataFrame, regular: bool, counts: ImportCounts) -> pd.DataFrame:
+    """Drop the earlier copy of each record that was uploaded again under another time zone.
 
-    `regular` records come every few minutes, and so can recur by chance.
+    Both copies keep their device's time. `regular` records come every few minutes, and so can recur by
+    chance.
     """
     copies = rows[rows.stamp.duplicated(keep=False) & rows.stamp.notna()]
     newest_s = copies.groupby(["stamp", "value", "duration"], dropna=False).time_s.transform("max")
-    echo = copies.time_s < newest_s
+    copied = copies.time_s < newest_s
     if regular:
         # When summer time ends, a device does go through one hour twice.
         hour_apart = newest_s - copies.time_s == HOUR_S
-        echo &= ~hour_apart | (hour_apart.groupby(copies.time_s // DAY_S).transform("sum") > STEPS_PER_HOUR)
-    echoes = copies.index[echo]
-    tally.count(SkipReason.ECHO, len(echoes))
-    return rows.drop(echoes)
+        copied &= ~hour_apart | (hour_apart.groupby(copies.time_s // DAY_S).transform("sum") > STEPS_PER_HOUR)
+    earlier_copies = copies.index[copied]
+    counts.skip(SkipReason.ZONE_COPY, len(earlier_copies))
+    return rows.drop(earlier_copies)
 
 
-def _basal(rows: pd.DataFrame, unit_s: float, tally: ImportCounts) -> Entries:
-    """Old uploads leave the duration out, and the rate then holds until the next."""
+def _basal(rows: pd.DataFrame, unit_s: float, counts: ImportCounts) -> Entries:
+    """Return the basal rates with their spans.
+
+    Old uploads leave the duration out, and the rate then holds until the next.
+    """
     time_s, u_per_h, durations = rows[["time_s", "value", "duration"]].to_numpy().T
     starts_s = np.unique(time_s)
     until_next_s = np.append(np.diff(starts_s), 0)[np.searchsorted(starts_s, time_s)]
     length_s = np.where(np.isnan(durations), np.minimum(until_next_s, DAY_S), durations * unit_s)
-    length_s = cells.possible_durations(length_s, _MAX_BASAL_S, tally)
-    return Entries.over(time_s, time_s + length_s, cells.possible_rates(u_per_h, tally))[length_s > 0]
+    length_s = cells.possible_durations(length_s, _MAX_BASAL_S, counts)
+    return Entries.over(time_s, time_s + length_s, cells.possible_rates(u_per_h, counts))[length_s > 0]
 
 
-def _rates(basal: JsonRecords, tally: ImportCounts) -> Floats:
+def _rates(basal: JsonRecords, counts: ImportCounts) -> Floats:
     u_per_h = basal.numbers("rate")
     rateless = np.isnan(u_per_h)
     u_per_h[rateless] = np.where(basal.rows(rateless).words("deliveryType") == "suspend", 0, np.nan)
-    tally.count(SkipReason.NO_VALUE, np.isnan(u_per_h))
+    counts.skip(SkipReason.NO_VALUE, np.isnan(u_per_h))
     return u_per_h
 
 

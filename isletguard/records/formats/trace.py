@@ -1,4 +1,4 @@
-"""Our own traces as records: a cell that cannot be used is set aside, and the rest is kept."""
+"""Reads IsletGuard's own traces as records: a cell that cannot be used is set aside, and the rest is kept."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -24,7 +24,7 @@ _GLUCOSE = "^glucose_(mg_dl|mmol_l)$"
 
 @dataclass(frozen=True)
 class TraceRows:
-    """In the file's order. A row without a time has NaN."""
+    """A trace's rows in the file's order. A row without a time has NaN."""
 
     time_s: Floats
     zoned: bool
@@ -34,6 +34,7 @@ class TraceRows:
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
+        """Concatenate traces, with NaN where one lacks a column that another has."""
         names = [name for name in NUMBER_LIMITS if any(name in part.columns for part in parts)]
         columns = {
             name: np.concatenate([part.columns.get(name, part.time_s * np.nan) for part in parts])
@@ -52,39 +53,43 @@ def recognises(header: Header, options: ReadOptions) -> bool:
     return "time" in header.keys and header.find(_GLUCOSE) is not None
 
 
-def read(header: Header, options: ReadOptions, tally: ImportCounts) -> TraceRows:
+def read(header: Header, options: ReadOptions, counts: ImportCounts) -> TraceRows:
+    """Read every column that a trace can have."""
     glucose = header.find(_GLUCOSE)
-    places = {name: header.find(f"^{name}$") for name in ("time", *NUMBER_LIMITS, "attack")}
-    table = header.read(places | {"glucose_mg_dl": glucose})
+    indices = {name: header.find(f"^{name}$") for name in ("time", *NUMBER_LIMITS, "attack")}
+    table = header.read(indices | {"glucose_mg_dl": glucose})
     times = read_times(table, "time", options.dates)
     if (timeless := np.isnan(times.seconds)).any():
-        tally.count(SkipReason.NO_TIME, timeless)
+        counts.skip(SkipReason.NO_TIME, timeless)
         table = replace(
             table, cells={name: np.where(timeless, "", each) for name, each in table.cells.items()}
         )
     named = cells.header_unit(header, glucose)
-    mg_dl, unit = cells.glucose(table, "glucose_mg_dl", named, options, tally)
+    mg_dl, unit = cells.glucose(table, "glucose_mg_dl", named, options, counts)
     columns = {"glucose_mg_dl": mg_dl}
     for name in NUMBER_LIMITS:
         if name in LATE.values() and name in table:
             # Setting one of these aside would show its amount too early.
             columns[name] = table.numbers(name, *NUMBER_LIMITS[name])
         elif name in table and name not in columns:
-            columns[name] = cells.possible(cells.numbers(table, name, tally)[0], name, tally)
+            columns[name] = cells.possible(cells.numbers(table, name, counts)[0], name, counts)
     return TraceRows(times.seconds, times.zoned, unit, columns, _labels(table) if "attack" in table else None)
 
 
 def _labels(table: InputTable) -> Texts:
-    """The only text of a user's that an import writes out, so nothing in it may act as a formula."""
+    """Return the attack labels, without characters that a spreadsheet could run as a formula.
+
+    They are the only text of a user's that an import writes out.
+    """
     codes, names = pd.factorize(attack_names(table))
     return np.array([re.sub(r"^\W|[^\w .+-]", "_", normalize("NFC", name)) for name in names], object)[codes]
 
 
-def lay(rows: TraceRows, steps: Integers, length: int, tally: ImportCounts) -> dict[str, Floats]:
-    """The columns on the grid. A row whose step is negative is left out.
+def lay(rows: TraceRows, steps: Integers, length: int, counts: ImportCounts) -> dict[str, Floats]:
+    """Return the columns on the grid. A row whose step is negative is left out.
 
-    A step is its earliest row, so that it depends on nothing later. The amounts of a later row in the
-    same five minutes go to the next step.
+    A step is its earliest row, so that it depends on nothing later. The amounts of a later row in the same
+    five minutes go to the next step.
     """
     placed = steps >= 0
     if np.bincount(steps[placed]).max(initial=0) <= 1:
@@ -93,9 +98,9 @@ def lay(rows: TraceRows, steps: Integers, length: int, tally: ImportCounts) -> d
     frame = frame.sort_values("time", kind="stable")
     after_s = frame.time - frame.groupby("step").time.transform("min")
     again = frame.assign(time=after_s // SAME_TIME_S).duplicated()
-    tally.count(SkipReason.REPEATED, again)
+    counts.skip(SkipReason.REPEATED, again)
     frame, later = frame[~again], after_s[~again] > 0
-    tally.count(SkipReason.SAME_STEP, later & frame.glucose_mg_dl.notna())
+    counts.skip(SkipReason.SAME_STEP, later & frame.glucose_mg_dl.notna())
     frame["step"] = np.minimum(frame.step + later, length - 1)
     columns, disputed = {}, pd.Series(False, frame.index)
     for name in rows.columns:
@@ -111,7 +116,7 @@ def lay(rows: TraceRows, steps: Integers, length: int, tally: ImportCounts) -> d
             disputed[distinct.index[clashes]] = True
             values = distinct[~clashes].groupby("step")[name].sum()
         columns[name] = _spread(values.to_numpy(), values.index.to_numpy(), length)
-    tally.count(SkipReason.CONFLICT, disputed)
+    counts.skip(SkipReason.CONFLICT, disputed)
     return columns
 
 
