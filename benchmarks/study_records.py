@@ -13,9 +13,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import isletguard  # noqa: F401  (sets TensorFlow's switches)
-
-# isort: split
 import numpy as np
 
 from isletguard.analyses.evaluate.cases import Case, injected_case

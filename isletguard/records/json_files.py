@@ -1,4 +1,9 @@
-"""Reads a JSON file of records a block at a time, so that its size costs no memory."""
+"""Reads a JSON file of records a block at a time, so that its size costs no memory.
+
+The text is cut into blocks here, and msgspec decodes only the wanted fields of each. `ijson` needs no
+cutting, but builds every field of every record: with its C backend (3.6), a whole import of ten years of
+Nightscout or Tidepool data took at least 2.3 times the CPU time (`benchmarks.measure_import`'s files).
+"""
 
 import codecs
 import re
