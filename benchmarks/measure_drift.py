@@ -9,9 +9,6 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-import isletguard  # noqa: F401  (keeps the arithmetic on one thread)
-
-# isort: split
 import numpy as np
 
 from isletguard.analyses.drift.baselines import DETECTORS, signal_rows
