@@ -9,7 +9,7 @@ from isletguard.core.seeds import stream
 from isletguard.core.signals import SENSOR_RANGE_MG_DL, STEP_MIN, Flags, Floats, Integers, Signals
 from isletguard.simulator import rules
 from isletguard.simulator.conditions import Conditions
-from isletguard.simulator.controllers import Controller, ProportionalController, RuleController
+from isletguard.simulator.controllers import Controller, ProportionalController
 from isletguard.simulator.disturbances import Disturbances, draw_disturbances, stack_disturbances
 from isletguard.simulator.patients import Cohort, cohort
 from isletguard.simulator.perturbation import PERTURBATION_FIELDS, Perturbation
@@ -158,7 +158,6 @@ def start_loop(
     seed: int,
     purpose: str,
     controller: Controller | None = None,
-    follows_rules: bool = False,
 ) -> Loop:
     """Return a loop of these patients at its first midnight.
 
@@ -169,4 +168,4 @@ def start_loop(
         draw_disturbances(conditions, appetite, days, stream(seed, purpose, name.lower()))
         for name, appetite in zip(names, patients.appetite, strict=True)
     ]
-    return Loop(patients, stack_disturbances(disturbances), RuleController() if follows_rules else controller)
+    return Loop(patients, stack_disturbances(disturbances), controller)

@@ -13,6 +13,7 @@ from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Flags, Floats
 from isletguard.fl.windows import earlier
 from isletguard.simulator import rules
 from isletguard.simulator.conditions import EVERYDAY
+from isletguard.simulator.controllers import RuleController
 from isletguard.simulator.episodes import launch
 from isletguard.simulator.loop import start_loop
 from isletguard.simulator.patients import patient_name
@@ -100,7 +101,7 @@ class Pumps:
     def __init__(self, attackers: Sequence[PumpAttack | None], patients: int, days: int, seed: int) -> None:
         self._attackers, self._patients = attackers, patients
         names = [patient_name(index) for index in range(patients)] * len(attackers)
-        self._loop = loop = start_loop(names, EVERYDAY, days, seed, "readiness", follows_rules=True)
+        self._loop = loop = start_loop(names, EVERYDAY, days, seed, "readiness", RuleController())
         for row, name in enumerate(names):
             if attacker := attackers[row // patients]:
                 launch(
