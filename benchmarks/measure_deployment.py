@@ -1,4 +1,4 @@
-"""Measure a round in one process, under `federate`, and under plain `flwr run`; fail if their models differ.
+"""Times a round in one process, under `federate`, and under plain `flwr run`; fails if their models differ.
 
 It needs a development chain, and Linux, whose /proc gives each process's CPU time. All binds to loopback.
 """
@@ -29,12 +29,14 @@ ROUNDS = ("estimator-001", "estimator-002", "classifier-001", "classifier-002")
 
 @dataclass(frozen=True)
 class Moment:
+    """The clock and the CPU time used, at one moment."""
+
     wall_s: float
     cpu_s: float
 
 
 def cpu_s(pid: int) -> float:
-    """Of a process and all below it, living or ended."""
+    """Return the CPU time of a process and all its descendants, living or ended."""
     stats = {}
     for path in Path("/proc").glob("[0-9]*/stat"):
         with suppress(OSError):
@@ -48,6 +50,7 @@ def cpu_s(pid: int) -> float:
 
 @contextmanager
 def running(*command: object, **variables: str) -> Iterator[subprocess.Popen[bytes]]:
+    """Run a command with these further environment variables, and end it with the block."""
     environment = os.environ | variables
     with subprocess.Popen(list(map(str, command)), env=environment, stdout=sys.stderr) as process:
         try:
@@ -57,13 +60,14 @@ def running(*command: object, **variables: str) -> Iterator[subprocess.Popen[byt
 
 
 def finish(*command: object, **variables: str) -> None:
+    """Run a command to its end, and exit if it fails."""
     with running(*command, **variables) as process:
         if process.wait():
             sys.exit(f"{command[0]} {command[1]} failed")
 
 
 def follow(folder: RunFolder, process: subprocess.Popen[bytes]) -> list[Moment]:
-    """The moment at which each round is done. The CPU time leaves out this script's own."""
+    """Return the moment at which each round is done. The CPU time leaves out this script's own."""
     moments = []
     for name in ROUNDS:
         while not (folder.checkpoints / f"{name}.json").exists():
@@ -77,6 +81,8 @@ def follow(folder: RunFolder, process: subprocess.Popen[bytes]) -> list[Moment]:
 
 
 def by_isletguard(command: str) -> Callable[[RunFolder, str, list[object]], list[Moment]]:
+    """Return the function that times the rounds of `isletguard COMMAND`."""
+
     def way(folder: RunFolder, _: str, options: list[object]) -> list[Moment]:
         with running("isletguard", command, *options) as process:
             return follow(folder, process)
@@ -85,25 +91,27 @@ def by_isletguard(command: str) -> Callable[[RunFolder, str, list[object]], list
 
 
 def by_flwr_run(folder: RunFolder, rpc: str, options: list[object]) -> list[Moment]:
-    """The steps that docs/deployment.md gives for Flower's own commands."""
+    """Time the rounds under Flower's own commands, by the steps in docs/deployment.md."""
     finish("isletguard", "federate", "--set-up-only", *options)
-    link, port, home = LinkFolder(folder), vacant_port(), folder.root.with_name("flwr")
+    link, port, flwr_home = LinkFolder(folder), vacant_port(), folder.root.with_name("flwr")
     address = f"127.0.0.1:{port}"
     connection = {"address": address, "root-certificates": str(link.authority)}
-    home.mkdir()
-    (home / "config.toml").write_text(tomli_w.dumps({"superlink": {"default": "ours", "ours": connection}}))
+    flwr_home.mkdir()
+    (flwr_home / "config.toml").write_text(
+        tomli_w.dumps({"superlink": {"default": "ours", "ours": connection}})
+    )
     with ExitStack() as services:
         superlink = running(
             *("flower-superlink", "--host", "127.0.0.1", "--port", port, "--enable-supernode-auth"),
             *("--ssl-certfile", link.certificate, "--ssl-keyfile", link.key),
             *("--ssl-ca-certfile", link.authority, "--disable-runtime-dependency-installation"),
-            FLWR_HOME=str(home),
+            FLWR_HOME=str(flwr_home),
             ISLETGUARD_RUN=str(folder.root),
             ISLETGUARD_RPC=rpc,
         )
         ChildProcess("the SuperLink", services.enter_context(superlink), link.log).listens(port)
         for node in map(NodeFolder, sorted(folder.devices.glob("device-*"))):
-            finish("flwr", "supernode", "register", node.public_key, FLWR_HOME=str(home))
+            finish("flwr", "supernode", "register", node.public_key, FLWR_HOME=str(flwr_home))
             config = {"home": str(node.root), "deployment": str(node.deployment), "rpc": rpc}
             (node.root / "node.toml").write_text(tomli_w.dumps(config))
             supernode = running(
@@ -114,7 +122,7 @@ def by_flwr_run(folder: RunFolder, rpc: str, options: list[object]) -> list[Mome
             )
             services.enter_context(supernode)
         flwr_run = ("flwr", "run", CHECKOUT, "--run-config", link.run_config, "--stream")
-        moments = follow(folder, services.enter_context(running(*flwr_run, FLWR_HOME=str(home))))
+        moments = follow(folder, services.enter_context(running(*flwr_run, FLWR_HOME=str(flwr_home))))
     finish("isletguard", "federate", "--resume", *options)
     return moments
 

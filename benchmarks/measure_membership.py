@@ -1,4 +1,4 @@
-"""What weights give away: membership inference on a simulated run's published models and single updates.
+"""Measures membership inference on a simulated run's published models and single updates.
 
     python -m benchmarks.measure_membership RUN
 
@@ -11,9 +11,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import isletguard  # noqa: F401  (sets TensorFlow's switches)
-
-# isort: split
 import numpy as np
 from scipy import stats
 from sklearn.metrics import roc_auc_score
@@ -49,11 +46,14 @@ SHADOWS, OUTSIDERS = range(3005, 3010), 25
 
 @dataclass(frozen=True)
 class Days:
+    """Whole days of one person's examples for a tier."""
+
     tier: Tier
     examples: Examples
 
     @classmethod
     def of(cls, span: LabelledHistory, tier: Tier, estimator: Predictor, count: int) -> "Days":
+        """Make the examples of about the first `count` days of a history."""
         parts = []
         for block in blocks(span[: (count + 5) * STEPS_PER_DAY]):
             history, calibration = block.watched.history, Calibration.fit(block.calibration, estimator)
@@ -65,17 +65,20 @@ class Days:
         return cls(tier, Examples.joined(parts))
 
     def log_loss(self, weights: Weights) -> Floats:
+        """Return the logarithm of a model's mean loss on each day."""
         outputs = predictor(DESIGN, self.tier, weights)(self.examples.windows)
         errors = (outputs - self.examples.targets) ** 2
         losses = errors if self.tier is Tier.ESTIMATOR else np.logaddexp(0, outputs)
         return np.log(np.nanmean(losses.reshape(len(losses) // STEPS_PER_DAY, -1), axis=1))
 
     def gain(self, pairs: Sequence[tuple[Weights, Weights]]) -> Floats:
-        """By day: how much better the second model of each pair knows it than the first."""
+        """Return, by day, how much lower the log loss of each pair's second model is, on average."""
         return np.mean([self.log_loss(other) - self.log_loss(target) for other, target in pairs], axis=0)
 
 
 def auc(members: Sequence[float], others: Sequence[float]) -> str:
+    """Format the AUC of telling members from others by their scores, with a bootstrap interval."""
+
     def area(ins: Floats, outs: Floats) -> float:
         return roc_auc_score([1] * len(ins) + [0] * len(outs), np.concatenate([ins, outs]))
 
@@ -87,13 +90,18 @@ def auc(members: Sequence[float], others: Sequence[float]) -> str:
 
 
 def by_day(pairs: Sequence[tuple[Days, Days]], score: Callable[[int, Days], Floats]) -> str:
-    """Each person's scores count from their own median, so that the test is of days and not of people."""
+    """Format the AUC of telling days that were trained on from the same person's other days.
+
+    Each person's scores count from their own median, so that the test is of days and not of people.
+    """
     scored = np.array([[score(index, days) for days in pair] for index, pair in enumerate(pairs)])
     scored -= np.median(scored, axis=(1, 2), keepdims=True)
     return auc(scored[:, 0].ravel().tolist(), scored[:, 1].ravel().tolist())
 
 
 class Attacker:
+    """Holds a run's models and updates, and simulated people for shadow models."""
+
     def __init__(self, folder: RunFolder) -> None:
         summary = Summary.load(folder)
         self.settings, self.evidence = summary.config, EvidenceFolder(folder.evidence)
@@ -108,7 +116,7 @@ class Attacker:
             for each in (*summary.initial_models, *summary.rounds)
         }
         self.folders = device_folders(self.settings, folder)
-        self.spans = [home.profile().cut(home.labelled_history()) for home in self.folders]
+        self.spans = [device.profile().cut(device.labelled_history()) for device in self.folders]
         self.estimator = predictor(DESIGN, Tier.ESTIMATOR, self.models[Tier.ESTIMATOR, self.settings.rounds])
         outsiders = range(len(self.folders), len(self.folders) + OUTSIDERS)
         scales = dict.fromkeys(SHADOWS, 0.5) | dict.fromkeys(outsiders, 0.1)
@@ -120,15 +128,16 @@ class Attacker:
         self.outsiders = [spans.training for spans in people[len(SHADOWS) :]]
 
     def findings(self, tier: Tier) -> list[str]:
+        """Return the answer to each of the table's questions, for one tier."""
         rounds, first = self.settings.rounds, None if tier is Tier.ESTIMATOR else self.estimator
         *_, shadow = rounds_of(DESIGN, self.shadows, first, rounds, self.settings.seed + 1)
         published = [(shadow, self.models[tier, rounds])]
         updates = [
             [
-                (self.models[tier, number - 1], self._update(tier, number, home.folder.name))
+                (self.models[tier, number - 1], self._update(tier, number, device.folder.name))
                 for number in range(ROUND_STEP, rounds + 1, ROUND_STEP)
             ]
-            for home in self.folders
+            for device in self.folders
         ]
         pairs = [
             (
@@ -157,7 +166,7 @@ class Attacker:
         return network.decode(self.evidence.update_path(tier, number, name).read_bytes())
 
     def _overfitted(self, tier: Tier, days: Days, weights: Weights) -> Weights:
-        """The classifier is told that these days are benign, and that others' are not."""
+        """Overfit a model to these days. The classifier learns that they are benign, and others' not."""
         examples = days.examples
         if tier is Tier.CLASSIFIER:
             others = Days.of(self.outsiders[0], tier, self.estimator, OUTSIDER_DAYS).examples

@@ -1,4 +1,4 @@
-"""What one hostile device of five costs, and earns, under each defence.
+"""Measures what one Byzantine device of five costs, and earns, under each defence.
 
     python -m benchmarks.measure_poisoning [--config FILE] [--seed S] [--default-only]
 
@@ -12,9 +12,6 @@ import tempfile
 from pathlib import Path
 from typing import Any, get_args
 
-import isletguard  # noqa: F401  (sets TensorFlow's switches)
-
-# isort: split
 from isletguard.clients.poisons import Poison
 from isletguard.display.progress import StageTimer
 from isletguard.display.table import Table
@@ -40,6 +37,7 @@ DEFENCES: dict[str, dict[str, Any]] = {
 
 
 def measure(settings: Settings, initialized: RunFolder) -> str:
+    """Run one federation on a copy of the initialized devices, and return its cell of the table."""
     with tempfile.TemporaryDirectory() as root:
         plan = RunPlan(settings=settings)
         folder = plan.begin(Path(root))

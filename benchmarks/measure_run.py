@@ -1,4 +1,4 @@
-"""A run's time by stage, the ledger's share of it, its peak memory, and the time of one monitor step.
+"""Measures a run's time by stage, the ledger's share of it, its peak memory, and one monitor step.
 
 python -m benchmarks.measure_run --out RUN [OPTIONS OF `isletguard run`]
 """
@@ -16,10 +16,14 @@ LEDGER_STAGES = ("deploy", "fund", "scan", "claim")
 
 
 class Stopwatch:
+    """Sums the time spent in the functions that it wraps."""
+
     def __init__(self) -> None:
         self.seconds = 0.0
 
     def timing(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Wrap a function so that its calls are timed."""
+
         def timed(*arguments: Any, **named: Any) -> Any:
             started = time.perf_counter()
             try:
@@ -31,7 +35,7 @@ class Stopwatch:
 
 
 def monitor_step_ms(run: Path) -> tuple[float, float]:
-    """The mean and the 99th percentile, over a week after five days of baseline."""
+    """Return the mean and 99th percentile of a monitor step, over a week after five days of baseline."""
     import numpy as np
 
     from isletguard.core.signals import CHANNELS, STEPS_PER_DAY

@@ -1,4 +1,4 @@
-"""Federated training's speed, beside Flower clients that call Keras's `fit`.
+"""Measures federated training's speed, beside Flower clients that call Keras's `fit`.
 
     python -m benchmarks.measure_training
 
@@ -10,9 +10,6 @@ import time
 from collections.abc import Callable
 from functools import cache
 
-import isletguard  # noqa: F401  (sets TensorFlow's switches)
-
-# isort: split
 import keras
 import numpy as np
 from flwr.app import Context, Message, MetricRecord, RecordDict
@@ -40,16 +37,20 @@ Train = Callable[[int, Weights, Examples], Weights]
 
 
 def ours(device: int, weights: Weights, examples: Examples) -> Weights:
+    """Train by IsletGuard's own loop."""
     return trainer(SHAPE).train(weights, examples, SCHEDULE, 0, stream(0, device))
 
 
 def compiled(_device: int) -> keras.Model:
+    """Build and compile a Keras model."""
     model = build(SHAPE)
     model.compile(keras.optimizers.AdamW(SCHEDULE.learning_rate, SCHEDULE.weight_decay), "mse")
     return model
 
 
 def fitting(model_of: Callable[[int], keras.Model]) -> Train:
+    """Return a training function that calls Keras's `fit` on each device's model."""
+
     def train(device: int, weights: Weights, examples: Examples) -> Weights:
         model = model_of(device)
         model.set_weights([weights[variable.path] for variable in model.weights])
@@ -60,6 +61,7 @@ def fitting(model_of: Callable[[int], keras.Model]) -> Train:
 
 
 def federate(train: Train, data: list[Examples]) -> Weights:
+    """Run FedAvg on the in-process grid, and return the final weights."""
     client, server, results = ClientApp(), ServerApp(), []
 
     @client.train()

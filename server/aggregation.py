@@ -1,4 +1,4 @@
-"""Combines accepted updates with Flower's strategies. FedAvg is eq. 1 of Rahmadika et al."""
+"""Combines a round's accepted updates by a Flower strategy. FedAvg is eq. 1 of Rahmadika et al."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,13 +14,15 @@ from isletguard.server.strategies import STRATEGIES, AggregationPolicy
 
 @dataclass(frozen=True)
 class Contribution:
+    """A device's update: its trained weights, and the sample count by which they are weighted."""
+
     name: str
     weights: Weights
     samples: int
 
 
 def fault(update: Weights, model: Weights) -> str | None:
-    """Why an update of this model is malformed, if it is."""
+    """Return why an update of this model is malformed, or None if it is well-formed."""
     if update.keys() != model.keys():
         return "its arrays are not the model's"
     for name, values in update.items():
@@ -32,9 +34,10 @@ def fault(update: Weights, model: Weights) -> str | None:
 
 
 def aggregate(policy: AggregationPolicy, contributions: Sequence[Contribution], refused: int) -> Weights:
-    """In the order of names, since floating-point sums depend on their order.
+    """Combine the accepted updates into the next global model, by the policy's strategy.
 
-    Each refused update counts as one of the hostile ones that the strategy was to withstand.
+    They are taken in the order of their names, since floating-point sums depend on their order. Each of the
+    `refused` updates counts as one of the Byzantine ones that the strategy was to withstand.
     """
     num_byzantine = max(policy.tolerated - refused, 0)
     strategy = STRATEGIES[policy.strategy].build(len(contributions), num_byzantine)
@@ -43,15 +46,17 @@ def aggregate(policy: AggregationPolicy, contributions: Sequence[Contribution], 
 
 
 def _reply(contribution: Contribution) -> Message:
-    """Strategies take messages, but an audit has only the updates."""
+    """Wrap an update in a message, since strategies take messages and an audit has only the updates."""
     metrics = MetricRecord({SAMPLES: contribution.samples})
     content = RecordDict({"arrays": to_record(contribution.weights), "metrics": metrics})
     return unsent_message(content)
 
 
 def to_record(weights: Weights) -> ArrayRecord:
+    """Convert weights to Flower's record, in the order of their names."""
     return ArrayRecord({name: Array(weights[name]) for name in sorted(weights)})
 
 
 def from_record(record: ArrayRecord) -> Weights:
+    """Convert Flower's record to weights."""
     return {name: array.numpy() for name, array in record.items()}

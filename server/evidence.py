@@ -1,4 +1,4 @@
-"""The provider's private evidence of a round: each update, its count and its salt.
+"""Stores the provider's private evidence of each round: each update, its sample count and its salt.
 
 With it an auditor can recompute the round's root and its model. It never goes to the chain or to IPFS.
 """
@@ -24,6 +24,8 @@ from isletguard.server.screening import Rejection
 
 
 class Accepted(Value):
+    """What a round's Merkle tree commits to for one accepted update."""
+
     name: DeviceName
     samples: PositiveInt
     update_sha256: Hash
@@ -31,6 +33,8 @@ class Accepted(Value):
 
 
 class RoundEvidence(Value):
+    """The format of round.json, which lists a round's accepted, refused and absent devices."""
+
     format: Literal["isletguard-evidence/1"] = "isletguard-evidence/1"
     tier: Tier
     round: int
@@ -39,12 +43,15 @@ class RoundEvidence(Value):
     absent: dict[DeviceName, str]  # with the reason
 
     def encode(self) -> bytes:
+        """Return the file's exact bytes."""
         return self.model_dump_json(indent=1).encode()
 
     def root(self) -> bytes:
+        """Return the Merkle root of the accepted updates, which the chain records."""
         return merkle.root(self._leaves())
 
     def inclusions(self) -> dict[str, Inclusion]:
+        """Return, for each accepted device, the proof that its update is under the root."""
         return {
             entry.name: Inclusion(samples=entry.samples, salt=entry.salt, siblings=siblings)
             for entry, siblings in zip(self.accepted, merkle.proofs(self._leaves()), strict=True)
@@ -56,16 +63,20 @@ class RoundEvidence(Value):
 
 @dataclass(frozen=True)
 class EvidenceFolder:
+    """A run's evidence on the disk, with a folder for each round."""
+
     folder: Path
 
     def path(self, tier: Tier, round_: int) -> Path:
+        """Return the path of a round's round.json."""
         return self.folder / f"{tier}-{round_:03}" / "round.json"
 
     def update_path(self, tier: Tier, round_: int, name: str) -> Path:
+        """Return the path of the weights that a device sent in a round."""
         return self.path(tier, round_).with_name(f"{name}.safetensors")
 
     def load(self, tier: Tier, round_: int) -> RoundEvidence:
-        """Only if the file is this round's, and exactly as `keep` writes one."""
+        """Read a round's evidence, if the file is this round's and exactly as `keep` writes one."""
         path = self.path(tier, round_)
         content, damaged = read_bytes(path), LedgerError(f"{path} was changed or is damaged.")
         try:
@@ -77,6 +88,7 @@ class EvidenceFolder:
         return evidence
 
     def updates(self, evidence: RoundEvidence) -> list[Contribution]:
+        """Read a round's accepted updates, and check each against its recorded hash."""
         contributions = []
         for entry in evidence.accepted:
             content = read_bytes(self.update_path(evidence.tier, evidence.round, entry.name))
@@ -96,7 +108,7 @@ class EvidenceFolder:
         refused: Mapping[str, Rejection],
         absent: Mapping[str, str],
     ) -> None:
-        """Salt each contribution, and put all on the disk. The round counts once its list is there."""
+        """Store a round's updates, each with a new salt. The round counts once round.json is written."""
         accepted = []
         for each in contributions:
             write_atomic(self.update_path(tier, round_, each.name), network.encode(each.weights))

@@ -1,4 +1,4 @@
-"""The provider's side of Flower's messages: ask each node, and go on with those that answer."""
+"""Sends the provider's messages over Flower's grid, and continues with the devices that answer."""
 
 import logging
 import time
@@ -21,25 +21,27 @@ Answer = TypeVar("Answer")
 Body = TypeVar("Body", bound=Value)
 Attachments = Mapping[str, ArrayRecord | ConfigRecord]
 MALFORMED = (EOFError, KeyError, TypeError, ValueError)
-_LONGEST_REASON = 300
+_MAX_REASON_CHARS = 300
 _POLL_S = 0.5
 _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Replies(Generic[Answer]):
+    """The answers to one message, and the devices that gave none."""
+
     given: dict[str, Answer]
     absent: dict[str, str]  # with the reason
 
 
 @dataclass
 class Exchange:
-    """All is by the devices' names, in the order in which they were asked."""
+    """Asks the devices, and requires a quorum of answers. Results are by name, in the order asked."""
 
     grid: Grid
     policy: AggregationPolicy
     nodes: Mapping[str, int] = field(default_factory=dict)
-    _told: set[tuple[str, str]] = field(default_factory=set)
+    _warned: set[tuple[str, str]] = field(default_factory=set)
 
     def gather(self) -> None:
         """Wait for all nodes to connect, or for the time-out. Until they enrol, their ids name them."""
@@ -61,7 +63,10 @@ class Exchange:
         attached: Attachments,
         read: Callable[[RecordDict], Answer],
     ) -> Replies[Answer]:
-        """`read` may raise any of MALFORMED. Without a quorum of answers the run ends."""
+        """Send each named device its body with the attachments, and parse each reply with `read`.
+
+        A device counts as absent if `read` raises any of MALFORMED. Without a quorum of answers the run ends.
+        """
         connected, timeout_s = set(self.grid.get_node_ids()), self.policy.timeout_s
         messages = [
             Message(RecordDict({BODY: _record(body), **attached}), node, action, ttl=timeout_s)
@@ -76,7 +81,7 @@ class Exchange:
             elif node not in replies:
                 answers.absent[name] = f"did not answer {action} within {timeout_s:g} s"
             elif replies[node].has_error():
-                reason = (replies[node].error.reason or "")[:_LONGEST_REASON]
+                reason = (replies[node].error.reason or "")[:_MAX_REASON_CHARS]
                 answers.absent[name] = f"refused {action}: {reason!r}"
             else:
                 try:
@@ -89,18 +94,20 @@ class Exchange:
     def ask(
         self, action: Action, bodies: Mapping[str, Value], attached: Attachments, kind: type[Body]
     ) -> dict[str, Body]:
+        """Send the messages, and return the body of each answer as a `kind`."""
         return self.send(action, bodies, attached, partial(body_of, kind=kind)).given
 
     def _check_quorum(self, action: Action, answers: Replies[Answer]) -> None:
+        """Raise if too few devices answered, and otherwise warn once of each absence."""
         if len(answers.given) < self.policy.quorum:
             causes = "".join(f"; {name} {reason}" for name, reason in list(answers.absent.items())[:3])
             raise FederationError(
                 f"{len(answers.given)} of {self.policy.devices} devices answered {action}, "
                 f"and the quorum is {self.policy.quorum}{causes}"
             )
-        for name, reason in sorted(answers.absent.items() - self._told):
+        for name, reason in sorted(answers.absent.items() - self._warned):
             _log.warning("%s %s; going on without it", name, reason)
-        self._told.update(answers.absent.items())
+        self._warned.update(answers.absent.items())
 
 
 def attach_models(models: Mapping[Tier, Weights]) -> Attachments:
@@ -113,4 +120,5 @@ def _record(body: Value) -> ConfigRecord:
 
 
 def body_of(reply: RecordDict, kind: type[Body]) -> Body:
+    """Parse and check the JSON body of a message's content."""
     return kind.model_validate_json(str(reply.config_records[BODY]["json"]))

@@ -1,6 +1,7 @@
-"""The provider's course through a run: enrol, train each tier, export, test, and pay.
+"""Leads a run on the provider's side: enrol, train each tier, export, test, and pay.
 
-Each step keeps its result, and the chain takes nothing twice, so a run that was stopped can be run again.
+Each step stores its result, and the chain takes nothing twice, so a run that was stopped can be resumed. What
+happens within a round is in `rounds.py`.
 """
 
 from collections.abc import Callable, Mapping
@@ -45,6 +46,8 @@ from isletguard.server.threshold import choose_threshold
 
 @dataclass(frozen=True)
 class Provider:
+    """The settings and the parts with which the provider runs a federation."""
+
     design: DetectorSpec
     rounds: int
     seed: int
@@ -59,6 +62,8 @@ class Provider:
 
 
 class Federation:
+    """One run of the provider with the devices on a Flower grid."""
+
     def __init__(self, provider: Provider, grid: Grid) -> None:
         self._provider = provider
         self._exchange = Exchange(grid, provider.policy)
@@ -68,6 +73,7 @@ class Federation:
         self._rounds: list[RoundResult] = []
 
     def run(self) -> FederationResult:
+        """Take the steps that are not finished yet, and return the run's result."""
         return self._provider.checkpoints.once(FINAL_CHECKPOINT, FederationResult, self._run)
 
     def _run(self) -> FederationResult:
@@ -93,7 +99,10 @@ class Federation:
         )
 
     def _enrol(self) -> None:
-        """When a run goes on, a node takes a member's place only if it brings that member's keys."""
+        """Invite the connected nodes, and fix the roster.
+
+        When a run is resumed, a node is taken for a member only if it brings that member's keys.
+        """
         exchange = self._exchange
         exchange.gather()
         invitations = dict.fromkeys(exchange.nodes, Invitation(run_id=self._provider.publisher.run_id))
@@ -148,11 +157,13 @@ class Federation:
         return sum(validations.values(), Validation())
 
     def _adopt(self, tier: Tier, round_: int, weights: Weights, root: bytes) -> Publication:
+        """Publish weights, and make them the tier's global model."""
         publication = self._provider.publisher.publish(tier, round_, network.encode(weights), root)
         self._weights[tier], self._recorded[tier] = weights, Recorded(round=round_, root=root)
         return publication
 
     def _export(self) -> Detector:
+        """Choose the alert threshold from the devices' counts, and convert both models to LiteRT."""
         design = self._provider.design
         sweeps = self._exchange.ask(Action.SWEEP, self._to_all(), self._models(), Sweep)
         threshold = choose_threshold(design, sweeps, self._provider.policy.tolerated)
@@ -161,6 +172,7 @@ class Federation:
         return Detector.assemble(design, threshold, files)
 
     def _test(self, detector: Detector) -> Scores:
+        """Have each device score the exported detector on its test data, and sum the scores."""
         attached = {**self._models(), DETECTOR: ConfigRecord(dict(detector.files))}
         return sum(self._exchange.ask(Action.TEST, self._to_all(), attached, Scores).values(), Scores())
 
@@ -171,9 +183,9 @@ class Federation:
         sender, run_id = provider.publisher.provider, provider.publisher.run_id
         return provider.pools.reward(sender, run_id, notes, self._roster.payees(), provider.terms)
 
-    def _instruction(self, **particulars: object) -> Instruction:
+    def _instruction(self, **fields: object) -> Instruction:
         run = {"run_id": self._provider.publisher.run_id, "rounds": self._provider.rounds}
-        return Instruction.model_validate({"models": self._recorded, **run, **particulars})
+        return Instruction.model_validate({"models": self._recorded, **run, **fields})
 
     def _to_all(self) -> Mapping[str, Instruction]:
         return dict.fromkeys((member.name for member in self._roster.members), self._instruction())

@@ -1,4 +1,4 @@
-"""What a finished federation hands on, for its summary. It names devices, so it stays with the provider."""
+"""The results of a finished federation. They name devices, so they stay with the provider."""
 
 from pathlib import Path
 from typing import Self
@@ -15,21 +15,27 @@ FINAL_CHECKPOINT = "outcome"
 
 
 class Publication(Value):
+    """Where a model was published: its hash, its id in the content store, and its transaction."""
+
     sha256: bytes
     cid: str
     transaction: str
 
 
 class RoundResult(Value):
+    """A finished round: its model, the fate of each update, and the devices' validation scores."""
+
     tier: Tier
     round: int
     model: Publication
-    accepted: dict[str, int]  # each device's count
+    accepted: dict[str, int]  # each device's sample count
     refused: dict[str, RejectionReason]
     validation: Validation
 
 
 class FederationResult(Value):
+    """All that a finished federation hands on to its summary."""
+
     initial_models: dict[Tier, Publication]
     rounds: tuple[RoundResult, ...]
     detector: Publication

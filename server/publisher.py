@@ -15,6 +15,8 @@ from isletguard.server.outcome import Publication
 
 @dataclass(frozen=True)
 class Publisher:
+    """Publishes one run's models, from the provider's account."""
+
     run_id: bytes
     provider: Sender
     registry: Registry
@@ -22,15 +24,17 @@ class Publisher:
     detector_folder: Path
 
     def publish(self, tier: str, round_: int, content: bytes, root: bytes = EMPTY_ROOT) -> Publication:
+        """Store a model's bytes, and record their hash and the round's root on the chain."""
         cid, sha256 = self.store.put(content), hashlib.sha256(content).digest()
         receipt = self.registry.record(self.provider, Record(self.run_id, tier, round_, sha256, root))
         return Publication(sha256=sha256, cid=cid, transaction=receipt.hash)
 
     def kept_detector(self) -> Detector | None:
-        """One that was exported before the run stopped, and so may be on the chain."""
+        """Return the detector if one was exported before the run stopped, since it may be on the chain."""
         return Detector.load(self.detector_folder) if (self.detector_folder / MANIFEST).exists() else None
 
     def publish_detector(self, detector: Detector) -> Publication:
+        """Store the detector's files with the manifest last, and record the manifest's hash."""
         for name, content in sorted(detector.files.items(), key=lambda file: file[0] == MANIFEST):
             self.store.put(content)
             write_atomic(self.detector_folder / name, content, public=True)

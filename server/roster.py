@@ -1,4 +1,4 @@
-"""Who takes part: each device's name, stealth keys and largest sample count, fixed at enrolment."""
+"""Fixes at enrolment who takes part: each device's name, stealth keys and largest sample count."""
 
 import statistics
 from collections import Counter
@@ -15,15 +15,23 @@ MEDIAN_MULTIPLE = 3
 
 
 class Roster(Value):
-    """In the order of names, which unlike node ids are the same in every run. The counts are capped."""
+    """A run's members, with their sample counts capped.
+
+    They are in the order of their names, which unlike node ids are the same in every run.
+    """
 
     members: tuple[Enrolment, ...]
 
     def payees(self) -> dict[str, MetaAddress]:
+        """Return each member's stealth meta-address, by name."""
         return {member.name: _payee(member) for member in self.members}
 
 
 def admit(enrolments: Collection[Enrolment]) -> Roster:
+    """Make the roster, with each sample count capped at MEDIAN_MULTIPLE times the median.
+
+    Two devices of one name, or one with unusable stealth keys, stop the run.
+    """
     names = Counter(enrolment.name.lower() for enrolment in enrolments)
     if repeated := sorted(name for name, count in names.items() if count > 1):
         raise FederationError(f"more than one node enrolled as {', '.join(repeated)}")

@@ -1,7 +1,8 @@
-"""Which of a round's well-formed updates stand out from the rest, and are refused.
+"""Finds the outliers among a round's well-formed updates, which the provider then refuses.
 
-Honest devices agree on a direction only while there is much to learn, so a tier's first round is a test
-whose failure lasts. Later each pulls steadily towards its own data, and is compared with its own past.
+A change is an update minus the global model. Honest devices' changes agree on a direction only while there is
+much to learn, so a tier's first round is a test whose failure lasts. Later each device pulls steadily towards
+its own data, and is compared with its own previous change.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,25 +17,30 @@ from isletguard.fl.network import Tier, Weights
 from isletguard.server.aggregation import Contribution
 
 # With fewer updates there is no majority to stand out from.
-_FEWEST = 3
-# Of the change's length, as multiples of the median.
-_LEAST_SIZE, _MAX_SIZE = 0.05, 3.0
-# Under this median cosine a round has no common direction.
+_MIN_UPDATES = 3
+# The limits on the length of a change, as multiples of the median length.
+_MIN_SIZE, _MAX_SIZE = 0.05, 3.0
+# Under this median cosine between changes, a round has no common direction.
 _CLEAR_COSINE = 0.1
-_LEAST_AGREEMENT = 1 / 3  # the cosine in a tier's first round, as a share of the median
-# Poor agreement bars a device if its cosine is under the first, and its harm is over the second.
+# In a tier's first round, a change agrees poorly if its cosine is under this share of the median.
+_MIN_AGREEMENT = 1 / 3
+# Pairs of (cosine, loss ratio). A device that agrees poorly is barred if, for any pair, its cosine is under
+# the first and its loss ratio is over the second.
 _BARRING = {
     Tier.ESTIMATOR: ((-0.2, 1.0), (-0.1, 1.5), (1.0, 2.0)),
     Tier.CLASSIFIER: ((-0.1, 0.0), (1.0, 1.6)),
 }
-# Of the cosine with a device's own last change: the least median that counts, and the most shortfall.
-_STEADY_COURSE, _MAX_TURN = 0.05, 0.5
-_SPREADS = 4  # nor does a shortfall count within this many median deviations
-# As multiples of the median update's loss or the global model's, whichever is higher.
+# Each change also has a cosine with its device's previous one. These are judged only if their median reaches
+# _MIN_SELF_COSINE. One is refused if it falls short of the median by more than 1.5 times the median or
+# _MAX_SHORTFALL, whichever is less, and also by more than _MAX_DEVIATIONS median absolute deviations.
+_MIN_SELF_COSINE, _MAX_SHORTFALL, _MAX_DEVIATIONS = 0.05, 0.5, 4
+# The limit on the loss, as a multiple of the median update's or the global model's, whichever is higher.
 _MAX_LOSS = {Tier.ESTIMATOR: 5.0, Tier.CLASSIFIER: 2.0}
 
 
 class RejectionReason(StrEnum):
+    """The rule that an update broke. docs/federation.md describes each."""
+
     MALFORMED = "malformed"
     UNTRAINED = "untrained"
     SIZE = "size"
@@ -45,36 +51,39 @@ class RejectionReason(StrEnum):
 
 
 class Rejection(Value):
+    """Why an update was refused: the rule, and a sentence for the device and the auditor."""
+
     ground: RejectionReason
     reason: str
 
 
-Outliers = Iterator[tuple[int, RejectionReason, str]]  # an update's place, and why it is refused
+Outliers = Iterator[tuple[int, RejectionReason, str]]  # an update's index, and why it is refused
 
 
 class UpdateScreen:
-    """It follows a run, and must be told of each finished round."""
+    """Screens the updates of one run. It must be told of each finished round, through `remember`."""
 
     def __init__(
         self, validation_loss: Callable[[Tier, Mapping[Tier, Weights]], Callable[[Weights], float]]
     ) -> None:
-        """`reference` gives, for the models so far, the loss of an update on the provider's own data."""
+        """Take a function that gives, for a tier and the models so far, the provider's validation loss."""
         self._validation_loss = validation_loss
         self._barred: set[str] = set()
-        self._courses: dict[tuple[Tier, str], Floats] = {}  # the direction of each last accepted change
+        self._previous_directions: dict[tuple[Tier, str], Floats] = {}  # of accepted changes
 
     def remember(
         self, tier: Tier, model: Weights, accepted: Sequence[Contribution], refused: Mapping[str, Rejection]
     ) -> None:
-        """`model` is the one that the round began with."""
+        """Note a finished round's barred devices and accepted changes. `model` is what it began with."""
         self._barred |= {name for name, each in refused.items() if each.ground is RejectionReason.CONTRARY}
         for each in accepted:
             change = _flat(each.weights) - _flat(model)
-            self._courses[tier, each.name] = (change / np.linalg.norm(change)).astype(np.float32)
+            self._previous_directions[tier, each.name] = (change / np.linalg.norm(change)).astype(np.float32)
 
     def refusals(
         self, tier: Tier, round_: int, models: Mapping[Tier, Weights], updates: Sequence[Contribution]
     ) -> dict[str, Rejection]:
+        """Return the updates to refuse, by device, each with the first rule that it broke."""
         refusals, start = {}, _flat(models[tier])
         for each in updates:
             if each.name in self._barred:
@@ -85,66 +94,77 @@ class UpdateScreen:
                     ground=RejectionReason.UNTRAINED, reason="it is the model that was sent"
                 )
         peers = [each for each in updates if each.name not in refusals]
-        if len(peers) < _FEWEST:
+        if len(peers) < _MIN_UPDATES:
             return refusals
 
         changes = np.array([_flat(each.weights) for each in peers]) - start
         lengths, counts = np.linalg.norm(changes, axis=1), np.array([each.samples for each in peers])
-        directions, work = changes / lengths[:, None], counts / np.median(counts)
-        courses = [self._courses.get((tier, each.name)) for each in peers]
+        directions, relative_samples = changes / lengths[:, None], counts / np.median(counts)
+        previous = [self._previous_directions.get((tier, each.name)) for each in peers]
         loss = self._validation_loss(tier, models)
-        harms = np.array([loss(each.weights) for each in peers]) / loss(models[tier])
+        loss_ratios = np.array([loss(each.weights) for each in peers]) / loss(models[tier])
         for index, ground, reason in chain(
-            _against_the_others(tier, directions, work, harms) if round_ == 1 else (),
-            _against_themselves(directions, courses),
-            _of_odd_size(lengths, work),
-            _harmful(harms, _MAX_LOSS[tier]),
+            _against_the_others(tier, directions, relative_samples, loss_ratios) if round_ == 1 else (),
+            _against_themselves(directions, previous),
+            _of_odd_size(lengths, relative_samples),
+            _harmful(loss_ratios, _MAX_LOSS[tier]),
         ):
             refusals.setdefault(peers[index].name, Rejection(ground=ground, reason=reason))
         return refusals
 
 
-def _against_the_others(tier: Tier, directions: Floats, work: Floats, harms: Floats) -> Outliers:
-    """Each is judged by the cosine that it reaches with enough others to make a majority.
+def _against_the_others(
+    tier: Tier, directions: Floats, relative_samples: Floats, loss_ratios: Floats
+) -> Outliers:
+    """Yield the changes that disagree with the others', in a tier's first round.
 
-    An unusual patient can agree poorly, above all on forecasts, so a bar takes a second sign.
+    Each is judged by the cosine that it reaches with enough others to make a majority. An unusual patient can
+    agree poorly, above all on forecasts, so barring a device takes a second sign.
     """
     cosines = np.sort(directions @ directions.T, axis=1)[:, -1 - len(directions) // 2]
-    if (usual := np.median(cosines)) >= _CLEAR_COSINE:
+    if (median := np.median(cosines)) >= _CLEAR_COSINE:
         # Fewer examples give a less sure direction.
-        for index in np.flatnonzero(cosines < _LEAST_AGREEMENT * usual * np.sqrt(np.minimum(work, 1))):
-            reason = f"its cosine with the other changes is {cosines[index]:.2f}, and theirs {usual:.2f}"
-            if any(cosines[index] < cosine and harms[index] > harm for cosine, harm in _BARRING[tier]):
+        for index in np.flatnonzero(
+            cosines < _MIN_AGREEMENT * median * np.sqrt(np.minimum(relative_samples, 1))
+        ):
+            reason = f"its cosine with the other changes is {cosines[index]:.2f}, and theirs {median:.2f}"
+            if any(
+                cosines[index] < cosine and loss_ratios[index] > ratio for cosine, ratio in _BARRING[tier]
+            ):
                 yield int(index), RejectionReason.CONTRARY, reason
             elif tier is Tier.CLASSIFIER:
                 yield int(index), RejectionReason.DIRECTION, reason
 
 
-def _against_themselves(directions: Floats, courses: Sequence[Floats | None]) -> Outliers:
-    cosines = {index: directions[index] @ each for index, each in enumerate(courses) if each is not None}
-    if len(cosines) >= _FEWEST and (usual := float(np.median(list(cosines.values())))) >= _STEADY_COURSE:
-        spread = float(np.median([abs(each - usual) for each in cosines.values()]))
+def _against_themselves(directions: Floats, previous: Sequence[Floats | None]) -> Outliers:
+    """Yield the changes that turn against their device's previous one, while the others' do not."""
+    cosines = {index: directions[index] @ each for index, each in enumerate(previous) if each is not None}
+    if (
+        len(cosines) >= _MIN_UPDATES
+        and (median := float(np.median(list(cosines.values())))) >= _MIN_SELF_COSINE
+    ):
+        spread = float(np.median([abs(each - median) for each in cosines.values()]))
         for index, cosine in cosines.items():
-            if usual - cosine > max(min(1.5 * usual, _MAX_TURN), _SPREADS * spread):
-                reason = f"its cosine with its own last change is {cosine:.2f}, and the others' {usual:.2f}"
+            if median - cosine > max(min(1.5 * median, _MAX_SHORTFALL), _MAX_DEVIATIONS * spread):
+                reason = f"its cosine with its own last change is {cosine:.2f}, and the others' {median:.2f}"
                 yield index, RejectionReason.DIRECTION, reason
 
 
-def _of_odd_size(lengths: Floats, work: Floats) -> Outliers:
-    """More examples take a model further."""
-    for index, (size, share) in enumerate(zip(lengths / np.median(lengths), work, strict=True)):
-        if not _LEAST_SIZE * min(share, 1) <= size <= _MAX_SIZE * max(share, 1) ** 0.5:
+def _of_odd_size(lengths: Floats, relative_samples: Floats) -> Outliers:
+    """Yield the changes that are too short or too long, given that more examples take a model further."""
+    for index, (size, share) in enumerate(zip(lengths / np.median(lengths), relative_samples, strict=True)):
+        if not _MIN_SIZE * min(share, 1) <= size <= _MAX_SIZE * max(share, 1) ** 0.5:
             ground = RejectionReason.SIZE if size > 1 else RejectionReason.UNTRAINED
             yield index, ground, f"its change is {size:.2g} times the median in length"
 
 
-def _harmful(harms: Floats, limit: float) -> Outliers:
-    """`harms` are the losses as multiples of the global model's."""
-    for index in np.flatnonzero(harms > limit * max(float(np.median(harms)), 1)):
+def _harmful(loss_ratios: Floats, limit: float) -> Outliers:
+    """Yield the updates whose loss is too high. `loss_ratios` are multiples of the global model's loss."""
+    for index in np.flatnonzero(loss_ratios > limit * max(float(np.median(loss_ratios)), 1)):
         yield (
             int(index),
             RejectionReason.LOSS,
-            f"it multiplies the loss on the provider's data by {harms[index]:.2g}",
+            f"it multiplies the loss on the provider's data by {loss_ratios[index]:.2g}",
         )
 
 

@@ -9,12 +9,16 @@ from isletguard.fl.detectors.dataset import THRESHOLDS
 from isletguard.fl.detectors.registry import DetectorSpec
 from isletguard.fl.messages import Sweep
 
-MAX_SWAY = 3.0  # in logits
+MAX_SHIFT = 3.0  # in logits
 _log = logging.getLogger(__name__)
 
 
 def choose_threshold(design: DetectorSpec, sweeps: Mapping[str, Sweep], tolerated: int) -> float:
-    """A device that reports false alerts at every threshold could otherwise silence the detector for all."""
+    """Return the alert threshold, in logits, that the design chooses from the devices' summed counts.
+
+    Up to `tolerated` devices are left out, and never half of them, if each alone moves it by over MAX_SHIFT.
+    A device that reports false alerts at every threshold could otherwise silence the detector for all.
+    """
     counts = {name: np.array(sweep.counts) for name, sweep in sweeps.items()}
 
     def chosen(total: np.ndarray) -> float:
@@ -22,9 +26,9 @@ def choose_threshold(design: DetectorSpec, sweeps: Mapping[str, Sweep], tolerate
 
     for _ in range(min(tolerated, (len(counts) - 1) // 2)):
         total = np.sum(list(counts.values()), axis=0)
-        sway, name = max((abs(chosen(total - own) - chosen(total)), name) for name, own in counts.items())
-        if sway <= MAX_SWAY:
+        shift, name = max((abs(chosen(total - own) - chosen(total)), name) for name, own in counts.items())
+        if shift <= MAX_SHIFT:
             break
-        _log.warning("%s alone would move the threshold by %.1f, so its counts are left out", name, sway)
+        _log.warning("%s alone would move the threshold by %.1f, so its counts are left out", name, shift)
         del counts[name]
     return round(chosen(np.sum(list(counts.values()), axis=0)), 6)

@@ -1,4 +1,4 @@
-"""The provider's own validation data, of a simulated person, on which it tries each update.
+"""Scores each update on the provider's own validation data, which are of a simulated person.
 
 Devices could judge better, but no device may see another's update.
 """
@@ -19,21 +19,28 @@ _EXAMPLES = 1024
 
 
 class ValidationSet:
+    """A sample of the provider's validation examples for each tier, made when first needed."""
+
     def __init__(self, design: DetectorSpec, dataset: LocalDataset) -> None:
         self._design, self._dataset = design, dataset
         self._examples: dict[Tier, Examples] = {}
 
     def loss(self, tier: Tier, models: Mapping[Tier, Weights]) -> Callable[[Weights], float]:
-        """For the weights of the last of these tiers. A first tier before it is finished."""
-        first, last = (trainer(self._design.architecture(each)) for each in (Tier.ESTIMATOR, tier))
+        """Return the function that gives the loss of weights for this tier.
+
+        For the classifier, `models` must hold the final estimator, on which its examples depend.
+        """
+        first_tier, this_tier = (trainer(self._design.architecture(each)) for each in (Tier.ESTIMATOR, tier))
         if tier not in self._examples:
-            estimator = partial(first.predict, models[Tier.ESTIMATOR]) if tier is Tier.CLASSIFIER else None
+            estimator = (
+                partial(first_tier.predict, models[Tier.ESTIMATOR]) if tier is Tier.CLASSIFIER else None
+            )
             examples = self._dataset.validation(estimator)
             self._examples[tier] = examples[:: max(len(examples) // _EXAMPLES, 1)]
         windows, targets = self._examples[tier].windows, self._examples[tier].targets
 
         def loss(weights: Weights) -> float:
-            outputs = last.predict(weights, windows).astype(float)
+            outputs = this_tier.predict(weights, windows).astype(float)
             return Validation.of(tier, outputs, targets).loss.value if np.isfinite(outputs).all() else np.inf
 
         return loss

@@ -17,11 +17,12 @@ from isletguard.server.strategies import AggregationPolicy
 
 
 def check_evidence(folder: RunFolder, summary: Summary, records: RecordIndex) -> Iterator[Failure]:
-    kept = EvidenceFolder(folder.evidence)
+    """Yield a failure for each round whose evidence and record on the chain do not agree."""
+    stored = EvidenceFolder(folder.evidence)
     for listed in summary.rounds:
         if mined := records.get((listed.tier, listed.round)):
             try:
-                _recompute(kept, listed, mined.record, summary.config.policy)
+                _recompute(stored, listed, mined.record, summary.config.policy)
             except (LedgerError, StorageError) as error:
                 yield Failure(str(error), listed.tier, listed.round)
     for tier in Tier:
@@ -31,13 +32,16 @@ def check_evidence(folder: RunFolder, summary: Summary, records: RecordIndex) ->
                 yield Failure("there is evidence of it, but no record on the chain", tier, int(number))
 
 
-def _recompute(kept: EvidenceFolder, listed: RoundSummary, record: Record, policy: AggregationPolicy) -> None:
-    evidence = kept.load(listed.tier, listed.round)
+def _recompute(
+    stored: EvidenceFolder, listed: RoundSummary, record: Record, policy: AggregationPolicy
+) -> None:
+    """Raise unless the evidence gives the recorded root and model, and the summary's counts."""
+    evidence = stored.load(listed.tier, listed.round)
     if not evidence.accepted or evidence.root() != record.root:
         raise LedgerError("the updates' hashes, counts and salts do not give the recorded root")
     if (len(evidence.accepted), len(evidence.refused)) != (listed.accepted, listed.refused):
         raise LedgerError("the summary's numbers of accepted and refused updates are not the evidence's")
-    contributions = kept.updates(evidence)
+    contributions = stored.updates(evidence)
     for each in contributions:
         if reason := fault(each.weights, contributions[0].weights):
             raise LedgerError(f"the update of {each.name} should have been refused: {reason}")

@@ -1,4 +1,4 @@
-"""isletguard federate"""
+"""The `isletguard federate` command."""
 
 import shlex
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""isletguard node"""
+"""The `isletguard node` commands."""
 
 from pathlib import Path
 from typing import Annotated

@@ -16,7 +16,8 @@ GRACE_S = 3
 
 
 def _follow_parent() -> None:
-    # Below Python's buffer, whose lock would stall the interpreter's exit.
+    """Wait until standard input closes, then end this process, by force after GRACE_S."""
+    # This bypasses Python's buffer, whose lock would stall the interpreter's exit.
     while os.read(sys.stdin.fileno(), 1):
         pass
     os.kill(os.getpid(), signal.SIGTERM)

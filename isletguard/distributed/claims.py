@@ -1,4 +1,4 @@
-"""The end of a federation on one machine: wallets hand their claims to a relayer in another process."""
+"""Ends a federation on one machine: the wallets hand their claims to a relayer in another process."""
 
 import math
 from collections.abc import Sequence
@@ -10,28 +10,31 @@ from isletguard.distributed.folders import NodeFolder
 from isletguard.distributed.supervisor import ISLETGUARD, supervise, vacant_port
 from isletguard.run.folder import RunFolder
 
-# Beyond the devices' delays, for their processes to start.
+# The time allowed for the wallets' processes to start, on top of their random delays.
 _TIMEOUT = timedelta(minutes=5)
 
 
 def claim(folder: RunFolder, nodes: Sequence[NodeFolder], rpc: str, window_s: float) -> None:
-    """The relayer brings the summary up to date, so the run's lock must be free."""
+    """Start a relayer and a `wallet send` for each node, and wait until the claims are sent.
+
+    The relayer brings the summary up to date, so the run's lock must be free.
+    """
     port, closing = vacant_port(), datetime.now(UTC) + timedelta(seconds=2 * window_s) + _TIMEOUT
     common = ["--rpc", rpc, "--window", math.ceil(window_s)]
-    with supervise() as started:
+    with supervise() as supervisor:
         listen = ["--listen", "--port", port, "--closing", closing.isoformat(), "--folder", folder.root]
-        relayer = started.start(
-            "the relayer", ISLETGUARD, ["relay", *listen, *common], started.scratch / "log"
+        relayer = supervisor.start(
+            "the relayer", ISLETGUARD, ["relay", *listen, *common], supervisor.scratch / "log"
         )
         senders = [
-            started.start(
+            supervisor.start(
                 f"the wallet of {node.root.name}",
                 ISLETGUARD,
                 [
                     *("wallet", "send", node.root.resolve(), "--wallet", node.wallet),
                     *("--to", f"http://{LOOPBACK}:{port}", *common),
                 ],
-                started.scratch / node.root.name,
+                supervisor.scratch / node.root.name,
             )
             for node in nodes
             if node.wallet.exists() and relayer.listens(port)

@@ -1,4 +1,4 @@
-"""What the two sides are told when they start. Flower sends the run config to each node, and no more."""
+"""The configs with which the two sides start. Flower sends the run config to each node, and no more."""
 
 import json
 from pathlib import Path
@@ -20,15 +20,18 @@ class RunConfig(Value):
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
+        """Pick what the nodes need from a run's settings."""
         return cls(design=settings.detector, seed=settings.seed)
 
     @classmethod
     def read(cls, run_config: UserConfig) -> Self:
+        """Parse and check Flower's run config."""
         return cls.model_validate(
             {"design": json.loads(str(run_config["design"])), "seed": run_config["seed"]}
         )
 
     def run_config(self) -> UserConfig:
+        """Return Flower's run config, which holds only plain values."""
         return {"design": self.design.model_dump_json(), "seed": self.seed}
 
 

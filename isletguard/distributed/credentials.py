@@ -1,4 +1,4 @@
-"""The SuperLink's TLS certificate, and the keys by which it knows its nodes."""
+"""Makes the SuperLink's TLS certificate, and the keys by which it knows its nodes."""
 
 import ipaddress
 import re
@@ -29,7 +29,7 @@ _MAX_KEY_BYTES = 4096
 
 
 def link_names(hosts: Sequence[str]) -> list[x509.GeneralName]:
-    """Loopback, and each host by which nodes reach the SuperLink."""
+    """Return the certificate's names: loopback, and each host by which nodes reach the SuperLink."""
     return [_name(host) for host in (LOOPBACK, "localhost", *hosts)]
 
 
@@ -38,12 +38,15 @@ def _name(host: str) -> x509.GeneralName:
         return x509.IPAddress(ipaddress.ip_address(host))
     except ValueError:
         if not re.fullmatch(r"(?=.{1,253}$)[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*", host):
-            raise InputError(f"--link-name must be a host's name or IP address, not {host!r}") from None
+            raise InputError(f"`link_name=` must be a host's name or IP address, not {host!r}") from None
         return x509.DNSName(host)
 
 
 def certify(link: LinkFolder, names: Sequence[x509.GeneralName]) -> None:
-    """A new authority signs one certificate. Its key is then forgotten, so it can sign no other."""
+    """Write the SuperLink's key and certificate, and the certificate of a new authority that signs it.
+
+    The authority's key is then forgotten, so it can sign no other.
+    """
     signer, key = ec.generate_private_key(ec.SECP384R1()), ec.generate_private_key(ec.SECP384R1())
     issuer, now = _subject("IsletGuard run authority"), datetime.now(UTC)
 
@@ -73,6 +76,7 @@ def _subject(name: str) -> x509.Name:
 
 
 def make_node_key(node: NodeFolder) -> ec.EllipticCurvePublicKey:
+    """Write a new key pair into a node's folder, and return the public key."""
     key = ec.generate_private_key(ec.SECP384R1())
     write_atomic(node.key, key.private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption()))
     write_public_key(node.public_key, key.public_key())
@@ -80,10 +84,12 @@ def make_node_key(node: NodeFolder) -> ec.EllipticCurvePublicKey:
 
 
 def write_public_key(path: Path, key: ec.EllipticCurvePublicKey) -> None:
+    """Write a public key in OpenSSH's format."""
     write_atomic(path, key.public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH) + b"\n", public=True)
 
 
 def read_public_keys(paths: Sequence[Path]) -> list[ec.EllipticCurvePublicKey]:
+    """Read the nodes' public keys, and refuse a file that holds none or repeats another's."""
     keys: list[ec.EllipticCurvePublicKey] = []
     for path in paths:
         try:

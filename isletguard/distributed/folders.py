@@ -1,4 +1,4 @@
-"""Where the files of the SuperLink and of a node lie."""
+"""Names the files of the SuperLink and of a node."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +10,8 @@ _AUTHORITY = "link-ca.pem"
 
 @dataclass(frozen=True)
 class LinkFolder:
+    """The SuperLink's files in a run's folder."""
+
     run: RunFolder
 
     @property
@@ -31,12 +33,12 @@ class LinkFolder:
 
     @property
     def nodes(self) -> Path:
-        """The public key of each node that may connect."""
+        """The folder with the public key of each node that may connect."""
         return self.root / "nodes"
 
     @property
     def run_config(self) -> Path:
-        """Written last, so the set-up is complete if it is there."""
+        """Flower's run config. It is written last, so the set-up is complete if it is there."""
         return self.root / "run-config.toml"
 
     @property
@@ -46,7 +48,7 @@ class LinkFolder:
 
 @dataclass(frozen=True)
 class NodeFolder(LedgerFolder):
-    """A device's home, with all else that its node needs."""
+    """A device's folder, with the further files that its SuperNode needs."""
 
     @property
     def authority(self) -> Path:

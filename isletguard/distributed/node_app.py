@@ -19,6 +19,7 @@ from isletguard.run.settings import Settings
 
 
 def _device_of(context: Context) -> Device:
+    """Return this node's device, which is opened once and kept between messages."""
     configure_process()
     try:
         config = NodeConfig.model_validate(context.node_config)
@@ -26,16 +27,16 @@ def _device_of(context: Context) -> Device:
         # Pydantic's own message quotes the values, of which one may hold a token.
         raise InputError("the node config must give home, deployment and rpc, and nothing else") from None
     try:
-        terms = RunConfig.read(context.run_config)
+        run_config = RunConfig.read(context.run_config)
     except (KeyError, ValueError):
         raise DistrustError("the run config holds no design and seed that its version knows") from None
-    return _open(config, terms)
+    return _open(config, run_config)
 
 
 @lru_cache(maxsize=1)
-def _open(config: NodeConfig, terms: RunConfig) -> Device:
+def _open(config: NodeConfig, run_config: RunConfig) -> Device:
     registry = Registry(Chain.connect(config.rpc), Deployment.load(config.deployment))
-    settings = Settings(detector=terms.design, seed=terms.seed)
+    settings = Settings(detector=run_config.design, seed=run_config.seed)
     return open_device(settings, DeviceFolder(config.home.resolve()), registry)
 
 

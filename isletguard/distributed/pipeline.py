@@ -1,4 +1,7 @@
-"""The course of `federate`. Each part skips what is done, so running it again finishes a stopped run."""
+"""Runs a federation on a SuperLink and SuperNodes, from deploying the contracts to the claims.
+
+Each part skips what is done, so running it again finishes a stopped run.
+"""
 
 from collections.abc import Callable
 
@@ -20,7 +23,7 @@ from isletguard.server.outcome import FederationResult
 def prepare(
     plan: RunPlan, folder: RunFolder, node: CheckedNode | None, parties: Parties, stage: StageTimer
 ) -> RunLedger:
-    """Under the run's lock."""
+    """Deploy the contracts and write the hosts' files. The caller must hold the run's lock."""
     folder.prepare()
     with stage("deploy"):
         ledger = open_ledger(folder, node)
@@ -29,7 +32,10 @@ def prepare(
 
 
 def vouch_for_windows(folder: RunFolder, access: ChainAccess) -> None:
-    """The chain cannot show that a pool went out in one window. A relayer elsewhere has to say so."""
+    """Enter in the summary that each fully claimed pool went out in one window.
+
+    The chain cannot show this, so a relayer elsewhere has to say so.
+    """
     with lock_run(folder, access, "federate"):
         session = read_session(folder.root, access)
         refresh(session, [pool.name.id for pool in session.pools.pools()])
@@ -44,6 +50,11 @@ def federate(
     port: int,
     remark: Callable[[str], None],
 ) -> Summary:
+    """Set up, train, pay and, where this machine can, claim; return the run's summary.
+
+    The SuperLink listens on `port`, or on any if that is 0. `remark` is told of it, and of each node that
+    ends.
+    """
     stage, rpc = StageTimer(), access.rpc or ""
     with lock_run(folder, access, "federate"):
         ledger = prepare(plan, folder, node, parties, stage)
@@ -60,7 +71,8 @@ def federate(
 
             conclude(plan.model_copy(update={"claim": False}), folder, outcome, ledger, stage)
     here = nodes_here(plan, folder)
-    # A user's key is the provider's, which must not be the relayer's. And a part of a pool must not go alone.
+    # A user's key is the provider's, which must not be the relayer's. And all wallets must be here, since
+    # claiming a part of a pool alone would cost anonymity.
     can_claim = plan.claim and ledger.session.payer is None and len(here) == plan.settings.clients
     if can_claim and (unclaimed_wei(ledger.session) or any(held_in(folder).glob("*.json"))):
         with resume_hint(folder, access, "federate"), stage("claim"):

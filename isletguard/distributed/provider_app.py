@@ -25,10 +25,11 @@ from isletguard.server.app import server_app
 from isletguard.server.federation import Provider
 
 RUN_VARIABLE, RPC_VARIABLE, BUDGET_VARIABLE = "ISLETGUARD_RUN", "ISLETGUARD_RPC", "ISLETGUARD_BUDGET"
-_working = ExitStack()
+_run_lock = ExitStack()
 
 
 def _provider_of(context: Context) -> Provider:
+    """Open the run that the environment names, and hold its lock until `_finish`."""
     if not (os.environ.get(RUN_VARIABLE) and os.environ.get(RPC_VARIABLE)):
         raise InputError(f"start the SuperLink with {RUN_VARIABLE} and {RPC_VARIABLE} in its environment")
     folder = RunFolder(Path(os.environ[RUN_VARIABLE]))
@@ -36,14 +37,14 @@ def _provider_of(context: Context) -> Provider:
     plan, node = load_stopped_run(RunRequest(folder.root, None, {}, 0, False, access, "federate"))
     if context.run_config != RunConfig.of(plan.settings).run_config():
         raise InputError(f"give `flwr run` the option --run-config {LinkFolder(folder).run_config}")
-    _working.enter_context(lock_run(folder, access, "federate"))
+    _run_lock.enter_context(lock_run(folder, access, "federate"))
     folder.prepare()
     return provider_of(plan, folder, open_ledger(folder, node), StageTimer())
 
 
 def _finish() -> None:
-    """A bundle cannot hold the report's templates, so the installed command has the last word."""
-    _working.close()
+    """Release the run, and name the command that writes its report. A bundle cannot hold the templates."""
+    _run_lock.close()
     print("The devices are paid. For the summary and the report: isletguard federate --resume")
 
 

@@ -28,6 +28,8 @@ from isletguard.run.plan import RunPlan
 
 @dataclass(frozen=True)
 class Parties:
+    """The names for the SuperLink's certificate, and the sites that may connect."""
+
     link_names: Sequence[GeneralName]
     sites: Sequence[EllipticCurvePublicKey]
     """The keys of real sites. With none, the devices are simulated."""
@@ -39,22 +41,26 @@ class Parties:
 
 
 def set_up(plan: RunPlan, folder: RunFolder, parties: Parties, stage: StageTimer) -> None:
-    """Once: after it, a device's folder may have gone to another host, and must not be made again."""
+    """Write the certificate, the simulated devices' folders, the nodes' keys and the run config.
+
+    This happens only once: afterwards a device's folder may have gone to another host, and must not be made
+    again.
+    """
     link, settings = LinkFolder(folder), plan.settings
     if link.run_config.exists():
         return
     if plan.data == "records":
         if not parties.sites:
-            raise InputError("this run stopped before it had copied its sites' keys; name them with --sites")
-        # The provider's stand-in is then the only one to furnish.
+            raise InputError("this run stopped before it had copied its sites' keys; name them with `sites=`")
+        # Real sites hold their own data, so only the provider's validation data are simulated.
         settings = settings.model_copy(update={"clients": 0, "data_scale": settings.history_scale})
     with stage("simulate", settings.clients + 1) as advance:
         initialize_devices(plan.model_copy(update={"settings": settings}), folder, (), advance)
     certify(link, parties.link_names)
     keys = {f"site-{index:04}": key for index, key in enumerate(parties.sites, 1)}
-    for home in device_folders(settings, folder):
-        node = NodeFolder(home.folder)
-        keys[home.folder.name] = make_node_key(node)
+    for device in device_folders(settings, folder):
+        node = NodeFolder(device.folder)
+        keys[device.folder.name] = make_node_key(node)
         write_atomic(node.authority, read_bytes(link.authority), public=True)
         write_atomic(node.deployment, read_bytes(folder.deployment), public=True)
     for name, key in keys.items():
@@ -63,12 +69,14 @@ def set_up(plan: RunPlan, folder: RunFolder, parties: Parties, stage: StageTimer
 
 
 def nodes_here(plan: RunPlan, folder: RunFolder) -> list[NodeFolder]:
-    """The devices whose folders are still in the run's."""
-    return [NodeFolder(home.folder) for home in device_folders(plan.settings, folder) if home.is_initialized]
+    """Return the nodes whose folders are still in the run's folder."""
+    return [
+        NodeFolder(device.folder) for device in device_folders(plan.settings, folder) if device.is_initialized
+    ]
 
 
 def count_here(plan: RunPlan, folder: RunFolder) -> int:
-    """How many there will be once the set-up is complete."""
+    """Return how many nodes this machine will run once the set-up is complete."""
     if plan.data == "simulation" and not LinkFolder(folder).run_config.exists():
         return plan.settings.clients
     return len(nodes_here(plan, folder))

@@ -1,4 +1,4 @@
-"""The provider's part: a SuperLink, a node for each device on this machine, and the ServerApp."""
+"""Runs the provider's part: a SuperLink, a node for each device on this machine, and the ServerApp."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -32,11 +32,12 @@ def train(
     stage: StageTimer,
     remark: Callable[[str], None],
 ) -> None:
+    """Start the services, and run the federation to its end. Its result is left in the checkpoints."""
     link, here = LinkFolder(folder), nodes_here(plan, folder)
     keys = read_public_keys(sorted(link.nodes.glob("*.pub")))
-    with supervise() as started:
+    with supervise() as supervisor:
         service = internals.FlowerService(
-            LOOPBACK, vacant_port(port), started.new_secret(), read_bytes(link.authority)
+            LOOPBACK, vacant_port(port), supervisor.new_secret(), read_bytes(link.authority)
         )
         options = [
             *("--ssl-certfile", link.certificate, "--ssl-keyfile", link.key),
@@ -44,7 +45,7 @@ def train(
             *("--enable-supernode-auth", "--disable-runtime-dependency-installation"),
             *service.options,
         ]
-        superlink = started.start("the SuperLink", internals.SUPERLINK, options, link.log)
+        superlink = supervisor.start("the SuperLink", internals.SUPERLINK, options, link.log)
         try:
             with stage("link"):
                 if not superlink.listens(service.port):
@@ -53,7 +54,7 @@ def train(
             elsewhere = plan.settings.clients - len(here)
             remark(f"SuperLink at {service.address}, for {len(here)} nodes here and {elsewhere} elsewhere.")
             nodes = [
-                started.start(
+                supervisor.start(
                     f"the node of {node.root.name}",
                     ISLETGUARD,
                     ["node", "start", "--link", service.address, "--rpc", rpc, node.root.resolve()],
@@ -82,13 +83,16 @@ def train(
 
 
 def _watch(
-    nodes: Sequence[ChildProcess], dispensable: int, told: set[str], remark: Callable[[str], None]
+    nodes: Sequence[ChildProcess], dispensable: int, reported: set[str], remark: Callable[[str], None]
 ) -> None:
-    """Flower takes a minute to miss a node, and never learns why it ended."""
+    """Report each local node that has ended, and raise if more than `dispensable` have.
+
+    Flower takes a minute to miss a node, and never learns why it ended.
+    """
     ended = [node for node in nodes if node.has_ended]
     if len(ended) > dispensable:
         raise FederationError(f"too few nodes are left for a quorum; {ended[-1].exit_message()}")
     for node in ended:
-        if node.name not in told:
-            told.add(node.name)
+        if node.name not in reported:
+            reported.add(node.name)
             remark(node.exit_message())

@@ -1,4 +1,4 @@
-"""A site's part: a SuperNode keeps the connection, and the installed ClientApp answers through it."""
+"""Runs a site's part: a SuperNode keeps the connection, and the installed ClientApp answers through it."""
 
 import re
 import time
@@ -32,7 +32,11 @@ _answer = partial(redact_errors_mod, answer=app)
 def take_part(
     node: NodeFolder, link: str, rpc: str, retries: int, remark: Callable[[str], None]
 ) -> Iterator[str]:
-    """Until stopped, a line for each answer. A SuperLink that starts again has forgotten its nodes."""
+    """Answer the provider until stopped, and yield a line about each answer.
+
+    The node connects again when it is turned away, up to `retries` times in a row, since a SuperLink that has
+    restarted has forgotten its nodes. `remark` is told of the chain and the connection.
+    """
     address = re.fullmatch(r"(?:[A-Za-z0-9][A-Za-z0-9.-]*|\[[0-9A-Fa-f:]+\]):([0-9]{1,5})", link)
     if not (address and 0 < int(address[1]) < 2**16):
         raise InputError("`link=` must look like link.example.org:8443")
@@ -56,29 +60,31 @@ def take_part(
 
 
 def _connect(node: NodeFolder, link: str, config: NodeConfig) -> Generator[str, None, tuple[bool, str]]:
-    """Returns whether any message came, and why the SuperNode ended."""
-    with supervise() as started:
-        service, answered = internals.FlowerService(LOOPBACK, vacant_port(), started.new_secret()), False
-        config_file = started.scratch / "node.toml"
+    """Run one SuperNode until it ends; return whether any message came, and why it ended."""
+    with supervise() as supervisor:
+        service, answered = internals.FlowerService(LOOPBACK, vacant_port(), supervisor.new_secret()), False
+        config_file = supervisor.scratch / "node.toml"
         write_atomic(config_file, tomli_w.dumps(config.model_dump(mode="json")).encode())
         options = [
             *("--superlink", link, "--root-certificates", node.authority),
             *("--auth-supernode-private-key", node.key, "--node-config", config_file),
             *service.options,
         ]
-        supernode = started.start("the SuperNode", internals.SUPERNODE, options, started.scratch / "log")
+        supernode = supervisor.start(
+            "the SuperNode", internals.SUPERNODE, options, supervisor.scratch / "log"
+        )
         if supernode.listens(service.port):
             with suppress(*internals.LOST):
                 for message, reply in internals.answer_messages(service, _answer):
                     answered = True
                     if not reply.has_error():
-                        yield _news(message)
-        started.end()
+                        yield _describe(message)
+        supervisor.end()
         return answered, supernode.last_log_line()
 
 
-def _news(message: Message) -> str:
-    """Sites that compare the run's id know that none is being trained apart."""
+def _describe(message: Message) -> str:
+    """Describe an answered message. Sites that compare the run's id know that none is trained apart."""
     if (kind := message.metadata.message_type) == Action.ENROL:
         return f"Enrolled in run {body_of(message.content, Invitation).run_id.hex()}"
     return f"Answered {kind}"

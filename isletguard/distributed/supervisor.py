@@ -1,4 +1,4 @@
-"""The processes that a command starts. None outlives it, however it ends."""
+"""Starts and ends a command's child processes. None outlives the command, however it ends."""
 
 import json
 import os
@@ -28,6 +28,8 @@ _START_S, _POLL_S = 180, 0.1
 
 @dataclass(frozen=True)
 class ChildProcess:
+    """A started process, with its name for messages and its log file."""
+
     name: str
     process: subprocess.Popen[bytes]
     log: Path
@@ -37,17 +39,18 @@ class ChildProcess:
         return self.process.poll() is not None
 
     def last_log_line(self) -> str:
-        """Without Flower's colours, its server's notes, and the advice with which it ends each error."""
+        """Return the log's last line, without Flower's colours, server notes and closing advice."""
         text = self.log.read_text(errors="replace")
         for noise in (r"\x1b\[\d+m", r"\n.*\n\nFor more information.*", r"(?m)^(INFO|For more).*"):
             text = re.sub(noise, "", text)
         return text.strip().rpartition("\n")[2].removeprefix("isletguard: ") or "it gave no reason"
 
     def exit_message(self) -> str:
+        """Say that the process has ended, and why."""
         return f"{self.name} has ended: {self.last_log_line()}"
 
     def listens(self, port: int) -> bool:
-        """Wait until it does, or has ended."""
+        """Wait until the process listens on the port, and return False if it ends first."""
         deadline = time.monotonic() + _START_S
         while not self.has_ended:
             with socket.socket() as probe:
@@ -60,12 +63,17 @@ class ChildProcess:
 
 
 class Supervisor:
+    """The child processes of one `supervise` block, and a temporary folder for their files."""
+
     def __init__(self, scratch: Path) -> None:
         self.scratch = scratch
         self._started: list[ChildProcess] = []
 
     def start(self, name: str, entry: str, arguments: Sequence[object], log: Path) -> ChildProcess:
-        """`entry` is a command's MODULE:FUNCTION. It gets no key of the user's, and no Flower settings."""
+        """Start `entry`, a command's MODULE:FUNCTION, with its output going to `log`.
+
+        It gets no key of the user's, and none of the user's Flower settings.
+        """
         environment = {k: v for k, v in os.environ.items() if k not in (KEY_VARIABLE, PASSWORD_VARIABLE)}
         write_atomic(log, b"")
         with log.open("ab") as output:
@@ -85,10 +93,12 @@ class Supervisor:
         return child
 
     def new_secret(self) -> Path:
+        """Write a random secret into the temporary folder, and return its path."""
         write_atomic(path := self.scratch / "secret", secrets.token_bytes(32))
         return path
 
     def end(self) -> None:
+        """Ask all children to end by closing their input, and kill those that do not."""
         for child in self._started:
             assert child.process.stdin
             child.process.stdin.close()
@@ -102,17 +112,17 @@ class Supervisor:
 
 @contextmanager
 def supervise() -> Iterator[Supervisor]:
-    """Inside the block, SIGTERM acts as Ctrl-C does."""
+    """Yield a supervisor whose children end with the block. Inside it, SIGTERM acts as Ctrl-C does."""
     with ExitStack() as stack:
         before = signal.signal(signal.SIGTERM, signal.default_int_handler)
         stack.callback(signal.signal, signal.SIGTERM, before)
-        started = Supervisor(Path(stack.enter_context(TemporaryDirectory(prefix="isletguard-"))))
-        stack.callback(started.end)
-        yield started
+        supervisor = Supervisor(Path(stack.enter_context(TemporaryDirectory(prefix="isletguard-"))))
+        stack.callback(supervisor.end)
+        yield supervisor
 
 
 def vacant_port(port: int = 0) -> int:
-    """On loopback: this one, or else any."""
+    """Return this loopback port if it is free, or any free one if it is 0."""
     try:
         with socket.create_server((LOOPBACK, port)) as probe:
             return probe.getsockname()[1]

@@ -76,10 +76,12 @@ class FlowerService:
 
     @property
     def options(self) -> list[object]:
+        """The command-line options that make the service leave its tasks to our executor."""
         isolated = ["--isolation", "process", "--superexec-auth-secret-file", self.secret]
         return ["--host", self.host, "--port", self.port, *isolated]
 
     def executor(self) -> RuntimeHttpClient:
+        """Open a client that may acquire the service's tasks."""
         return self.client(
             SuperExecAuthHttpInterceptor(
                 master_secret=self.secret.read_bytes(), protected_methods={"/flwr.proto.Runtime/AcquireTask"}
@@ -87,19 +89,23 @@ class FlowerService:
         )
 
     def client(self, proof: RuntimeTokenHttpInterceptor | SuperExecAuthHttpInterceptor) -> RuntimeHttpClient:
+        """Open a client of the service's Runtime API, which authenticates with `proof`."""
         return RuntimeHttpClient.from_server_address(
             self.address, self.authority is None, self.authority, [proof]
         )
 
 
 def answer_messages(node: FlowerService, app: ClientAppCallable) -> Iterator[tuple[Message, Message]]:
-    """Yield each message with the reply that it got. It ends only by raising one of LOST."""
+    """Answer a SuperNode's messages with the app, and yield each message with its reply.
+
+    It ends only by raising one of LOST.
+    """
     from flwr.supernode.runtime.run_clientapp import pull_task_input, push_message, push_task_output
 
     with node.executor() as executor:
         while True:
             token = _next_task(executor, TaskType.CLIENT_APP).token
-            with node.client(RuntimeTokenHttpInterceptor(token)) as client, _alive(client):
+            with node.client(RuntimeTokenHttpInterceptor(token)) as client, _heartbeats(client):
                 message, context, _, _ = pull_task_input(client)
                 push_message(client, reply := app(message, context), context)
                 push_task_output(client, context, SubStatus.COMPLETED, "")
@@ -107,7 +113,7 @@ def answer_messages(node: FlowerService, app: ClientAppCallable) -> Iterator[tup
 
 
 def register(link: FlowerService, keys: Iterable[EllipticCurvePublicKey]) -> list[int]:
-    """The ids of the nodes that may now connect."""
+    """Register the nodes' public keys with the SuperLink, and return their node ids."""
     with ControlHttpClient.from_server_address(link.address, False, link.authority, []) as control:
         return [
             control.RegisterNode(RegisterNodeRequest(public_key=public_key_to_bytes(key))).node_id
@@ -123,7 +129,11 @@ def serve(
     nodes: Collection[int],
     check: Callable[[], None],
 ) -> None:
-    """Start a Flower run, and be its ServerApp. `check` is called during each wait, and may raise."""
+    """Start a Flower run, and be its ServerApp.
+
+    `components` names the installed apps, as a Flower project does. Only `nodes` take part. `check` is called
+    during each wait, and may raise.
+    """
     with ControlHttpClient.from_server_address(link.address, False, link.authority, []) as control:
         bundle = fab_to_proto(_empty_bundle(components, run_config))
         run_id = control.StartRun(StartRunRequest(fab=bundle)).run_id
@@ -132,7 +142,7 @@ def serve(
             pass
     grid = _open_grid(link, acquired.token, nodes, check)
     try:
-        with link.client(RuntimeTokenHttpInterceptor(acquired.token)) as client, _alive(client):
+        with link.client(RuntimeTokenHttpInterceptor(acquired.token)) as client, _heartbeats(client):
             given = client.PullTaskInput(PullTaskInputRequest())
             set_task_identity(run_id, given.context.node_id, given.task_id)
             grid.set_run(run_from_proto(given.run))
@@ -142,7 +152,7 @@ def serve(
 
 
 def _empty_bundle(components: Mapping[str, str], run_config: UserConfig) -> Fab:
-    """Flower starts no run without a bundle. This one holds no code, and names the installed apps."""
+    """Build a bundle that holds no code and names the installed apps. Flower starts no run without one."""
     from flwr.cli.build import build_fab_from_files
 
     app = {"publisher": "isletguard", "components": dict(components), "config": run_config}
@@ -158,7 +168,8 @@ def _next_task(executor: RuntimeHttpClient, kind: TaskType) -> AcquireTaskRespon
 
 
 @contextmanager
-def _alive(client: RuntimeHttpClient) -> Iterator[None]:
+def _heartbeats(client: RuntimeHttpClient) -> Iterator[None]:
+    """Send the task's heartbeats for as long as the block runs."""
     from flwr.supercore.heartbeat import HeartbeatSender, make_task_heartbeat_fn_http
 
     heartbeat = HeartbeatSender(make_task_heartbeat_fn_http(client))

@@ -1,7 +1,4 @@
-"""A Flower Grid whose nodes run in this process, so that a federation needs no service.
-
-Only this file and federating/runtime.py use Flower's internal names.
-"""
+"""A Flower Grid whose nodes run in this process, so that a federation needs no service."""
 
 import secrets
 from collections.abc import Iterable, Sequence
@@ -19,7 +16,10 @@ _PROVIDER_NODE = 1
 
 
 class LocalGrid(Grid):
-    """Node ids are random and replies come in any order, as on a real grid."""
+    """Delivers messages to one ClientApp, as a node for each config.
+
+    Node ids are random and replies come in any order, as on a real grid.
+    """
 
     def __init__(self, app: ClientApp, node_configs: Sequence[UserConfig]) -> None:
         self._app = app
@@ -31,9 +31,11 @@ class LocalGrid(Grid):
         self._replies: dict[str, Message] = {}
 
     def context(self, node_id: int, node_config: UserConfig) -> Context:
+        """Return a new Flower context for a node of this run."""
         return Context(self._run.run_id, node_id, node_config, RecordDict(), {})
 
     def serve(self, app: ServerApp) -> None:
+        """Run a ServerApp on this grid until it ends."""
         set_task_identity(self._run.run_id, _PROVIDER_NODE, task_id=1)
         app(self, self.context(_PROVIDER_NODE, {}))
 

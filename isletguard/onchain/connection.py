@@ -1,4 +1,4 @@
-"""A run's ledger: the chain, the contracts on it, and the accounts that send transactions."""
+"""Opens a run's ledger: the chain, the contracts on it, and the accounts that send transactions."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ from isletguard.server.rewards import max_notes
 
 @dataclass(frozen=True)
 class CheckedNode:
-    """A node that a run can use, checked before the run's folder is made."""
+    """An Ethereum node that a run can use, checked before the run's folder is made."""
 
     chain: Chain
     payer: Payer | None = None
@@ -33,6 +33,8 @@ class CheckedNode:
 
 @dataclass(frozen=True)
 class RunLedger:
+    """The contracts of a run, with the provider's and the relayer's accounts."""
+
     session: Session
     provider: Sender
     relayer: Relayer
@@ -45,8 +47,12 @@ class RunLedger:
 
 
 def connect_node(
-    access: ChainAccess, settings: Settings, claim: bool, say: Callable[[str], None]
+    access: ChainAccess, settings: Settings, claim: bool, remark: Callable[[str], None]
 ) -> CheckedNode:
+    """Connect a new run to its node, find a deployment to reuse, and check that the payer can afford it.
+
+    `remark` is told whether the run reuses contracts or deploys its own.
+    """
     chain = Chain.connect(access.rpc or "")
     payer = access.payer(chain)
     shared = LedgerFolder(access.deployment) if access.deployment else deployments.find(chain, payer)
@@ -55,27 +61,27 @@ def connect_node(
     if payer:
         check_funds_suffice(chain, payer, *_max_spent(settings, deploying=shared is None, claim=claim))
     if shared:
-        say(f"Reusing the deployment in {shared.root}.")
+        remark(f"Reusing the deployment in {shared.root}.")
     else:
-        say(f"{deployments.loss(chain) or ''} This run deploys its own contracts.".lstrip())
+        remark(f"{deployments.loss(chain) or ''} This run deploys its own contracts.".lstrip())
     return CheckedNode(chain, payer, shared)
 
 
 def reconnect_node(access: ChainAccess, plan: RunPlan, folder: RunFolder) -> CheckedNode | None:
-    """The chain and the contracts that a stopped run used. A budget counts from now."""
+    """Connect a stopped run to the chain and the contracts that it used. A budget counts from this call."""
     if plan.ledger == "embedded":
         if access.rpc is not None:
-            raise InputError(f"{folder.root} was begun on the embedded chain; drop --rpc")
+            raise InputError(f"{folder.root} was begun on the embedded chain; drop `rpc=`")
         return None
     if access.rpc is None:
-        raise InputError(f"{folder.root} was begun on a node; name it with --rpc")
+        raise InputError(f"{folder.root} was begun on a node; name it with `rpc=`")
     chain = Chain.connect(access.rpc)
     payer = access.payer(chain)
     if folder.deployment.exists():
         deployment = deployments.load_on(chain, folder)
-        home = key_folder_of(folder, chain, deployment, access)
-        deployments.check_provider(home, deployment, payer)
-        return CheckedNode(chain, payer, home if plan.ledger == "shared" else None)
+        key_folder = key_folder_of(folder, chain, deployment, access)
+        deployments.check_provider(key_folder, deployment, payer)
+        return CheckedNode(chain, payer, key_folder if plan.ledger == "shared" else None)
     if plan.ledger == "own":
         return CheckedNode(chain, payer)
     return connect_node(access, plan.settings, plan.claim, lambda _: None)
@@ -86,14 +92,14 @@ def check_funds_suffice(chain: Chain, payer: Payer, gas: int, value_wei: int = 0
     max_wei, address = gas * chain.gas_price_wei() + value_wei, payer.account.address
     if max_wei > payer.budget_wei:
         raise InputError(
-            f"this may cost {ether(max_wei)}, more than the --budget of {ether(payer.budget_wei)}"
+            f"this may cost {ether(max_wei)}, more than the `budget=` of {ether(payer.budget_wei)}"
         )
     if not chain.is_development and (balance_wei := chain.balance_wei(address)) < max_wei:
         raise InputError(f"this may cost {ether(max_wei)}, and {address} has only {ether(balance_wei)}")
 
 
 def _max_spent(settings: Settings, *, deploying: bool, claim: bool) -> tuple[int, int]:
-    """The gas limits of all of a run's transactions, and the wei of its notes."""
+    """Return the summed gas limits of a run's transactions, and the most wei that its notes can hold."""
     terms = settings.rewards.terms()
     notes, records = max_notes(settings.clients, terms.pool_size), len(Tier) * (settings.rounds + 1) + 1
     gas = records * RECORD_GAS_LIMIT + notes // terms.pool_size * fund_gas_limit(terms.pool_size)
@@ -105,9 +111,10 @@ def _max_spent(settings: Settings, *, deploying: bool, claim: bool) -> tuple[int
 
 
 def open_ledger(folder: RunFolder, node: CheckedNode | None = None) -> RunLedger:
+    """Open the run's contracts, and deploy them if there are none. Without a node the chain is embedded."""
     node = node or CheckedNode(Chain.embedded(folder.chain))
-    home = node.shared or folder
-    provider = deployments.provider_sender(node.chain, node.payer, home, folder)
+    key_folder = node.shared or folder
+    provider = deployments.provider_sender(node.chain, node.payer, key_folder, folder)
     if node.shared:
         deployment = deployments.load(node.shared)
         deployment.save(folder.deployment)
@@ -115,7 +122,7 @@ def open_ledger(folder: RunFolder, node: CheckedNode | None = None) -> RunLedger
         deployment = deployments.load_on(node.chain, folder)
     else:
         deployment = deployments.deploy_into(folder, provider)
-    session = Session(node.chain, deployment, folder, home, node.payer)
+    session = Session(node.chain, deployment, folder, key_folder, node.payer)
     # A user's key relays too, so that one budget covers the run, even where gas outgrows the fee.
     relayer = Relayer(
         session.pools, provider if node.payer else session.relayer(), at_a_loss=bool(node.payer)

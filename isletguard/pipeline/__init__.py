@@ -1,1 +1,1 @@
-"""A run in one process, and the parts that `federating` shares with it."""
+"""A run in one process, and the parts that `isletguard.distributed` shares with it."""

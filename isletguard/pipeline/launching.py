@@ -1,4 +1,4 @@
-"""From a command's options to a run's plan and node: of a new run, or of one that was stopped."""
+"""Turns a request into a run's plan and Ethereum node, for a new run or for one that was stopped."""
 
 import shlex
 from collections.abc import Iterator, Mapping
@@ -22,19 +22,23 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class RunRequest:
+    """What a caller asks of a run, before it is checked."""
+
     out: Path | None
     config: Path | None
     options: Mapping[str, int | str | None]  # by the setting's name; None where not given
-    records: int
+    records: int  # how many real people take part; 0 for a simulation
     claim: bool
     access: ChainAccess
     command: Command = "run"
 
     def settings(self) -> Settings:
+        """Read the settings from the defaults, the config file and the options."""
         return read_settings(self.config, self.records, **self.options)
 
 
 def plan_new_run(request: RunRequest) -> tuple[RunPlan, "CheckedNode | None"]:
+    """Return a new run's plan and its checked node, which is None for the embedded chain."""
     settings, node = request.settings(), None
     ledger: LedgerKind = "embedded"
     if request.access.rpc is not None:
@@ -53,9 +57,9 @@ def plan_new_run(request: RunRequest) -> tuple[RunPlan, "CheckedNode | None"]:
 
 
 def load_stopped_run(request: RunRequest) -> tuple[RunPlan, "CheckedNode | None"]:
-    """The plan holds. Options may be repeated, but not changed."""
+    """Load a stopped run's plan, and reconnect to its node. Options may be repeated, but not changed."""
     if request.out is None:
-        raise InputError("--resume needs the stopped run's folder as --out")
+        raise InputError("`resume=True` needs the stopped run's folder as `out=`")
     folder = RunFolder(request.out)
     plan = RunPlan.load(folder)
     if plan.command != request.command:
@@ -70,10 +74,10 @@ def load_stopped_run(request: RunRequest) -> tuple[RunPlan, "CheckedNode | None"
         asked["clients"] = request.records
     for name, value in asked.items():
         if value != getattr(plan.settings, name):
-            raise InputError(f"{folder.root} was begun with another {name}; --resume cannot change it")
+            raise InputError(f"{folder.root} was begun with another {name}; `resume=True` cannot change it")
     if request.records and plan.data != "records":
-        option = "--records" if plan.command == "run" else "--sites"
-        raise InputError(f"{folder.root} was begun on simulated patients; drop {option}")
+        argument = "`records=`" if plan.command == "run" else "`sites=`"
+        raise InputError(f"{folder.root} was begun on simulated patients; drop {argument}")
     plan = plan.model_copy(update={"claim": plan.claim and request.claim})
 
     from isletguard.onchain.connection import reconnect_node
@@ -83,7 +87,7 @@ def load_stopped_run(request: RunRequest) -> tuple[RunPlan, "CheckedNode | None"
 
 @contextmanager
 def lock_run(folder: RunFolder, access: ChainAccess, command: Command = "run") -> Iterator[None]:
-    """Keep other processes out, and if the work stops, say how to finish it."""
+    """Hold the run's lock for the block, and if the work stops, say how to resume it."""
     with ExitStack() as held:
         try:
             held.enter_context(locked(folder.lock, timeout_s=0))
@@ -95,11 +99,14 @@ def lock_run(folder: RunFolder, access: ChainAccess, command: Command = "run") -
 
 @contextmanager
 def resume_hint(folder: RunFolder, access: ChainAccess, command: Command) -> Iterator[None]:
+    """Print the command that resumes the run, if the block fails for any cause but bad input."""
     try:
         yield
     except InputError:
         raise
     except BaseException:
-        where = shlex.quote(str(folder.root)) + " --rpc URL" * (access.rpc is not None)
+        where = shlex.quote(str(folder.root))
+        if access.rpc is not None:
+            where += " --rpc URL"
         say(f"To go on from here: isletguard {command} --resume --out {where}")
         raise

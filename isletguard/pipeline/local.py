@@ -1,4 +1,4 @@
-"""The main job: wires devices, provider, chain and relayer together and runs them in one process.
+"""Runs the devices, the provider, the chain and the relayer together in one process.
 
 Each part skips what is done, so running it again on the same folder finishes a run that was stopped.
 """
@@ -40,7 +40,11 @@ def run(
     node: CheckedNode | None = None,
     records: Sequence[PatientData] = (),
 ) -> Summary:
-    """On the embedded chain, unless there is a `node`."""
+    """Deploy, train, pay and claim, and return the run's summary.
+
+    The chain is the embedded one, unless there is a `node`. `records` are the data of real people, if the
+    plan has them.
+    """
     if folder.summary.exists():
         write_report(folder)
         return Summary.load(folder)
@@ -86,7 +90,7 @@ class _LocalDevices:
 
 
 def _claim(plan: RunPlan, folder: RunFolder, ledger: RunLedger, stage: StageTimer) -> None:
-    """Each wallet finds its notes among all of the chain's events. The claims then go out in one window."""
+    """Have each wallet find its notes among all of the chain's events, and relay them in one window."""
     history, run_id = ledger.pools.history(), bytes.fromhex(plan.run_id)
 
     def claims_of(device_folder: DeviceFolder) -> list[Claim]:

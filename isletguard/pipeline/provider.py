@@ -1,4 +1,4 @@
-"""The provider's part of a run, the same whether its devices are in this process or on other machines."""
+"""Assembles the provider's part of a run, whether its devices are in this process or on other machines."""
 
 from functools import partial
 
@@ -23,6 +23,7 @@ from isletguard.server.validation import ValidationSet
 
 
 def provider_of(plan: RunPlan, folder: RunFolder, ledger: RunLedger, stage: StageTimer) -> Provider:
+    """Build the provider from a run's plan, with the built-in round protocol and reward rule."""
     settings, run_id = plan.settings, bytes.fromhex(plan.run_id)
     validation_data = DeviceFolder(folder.reference).dataset(settings.detector, settings.seed)
     return Provider(
@@ -50,6 +51,7 @@ def provider_of(plan: RunPlan, folder: RunFolder, ledger: RunLedger, stage: Stag
 def conclude(
     plan: RunPlan, folder: RunFolder, outcome: FederationResult, ledger: RunLedger, stage: StageTimer
 ) -> Summary:
+    """Write a finished federation's example trace, summary and report, and return the summary."""
     with stage("example"):
         write_example(plan.settings, folder)
     summary = summarise(plan, folder, outcome, ledger, stage.seconds)

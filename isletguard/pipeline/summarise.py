@@ -26,6 +26,8 @@ def summarise(
     ledger: RunLedger,
     seconds: Mapping[str, float],
 ) -> summary.Summary:
+    """Build the summary from the federation's result and from what the chain records of the run."""
+
     def model(tier: Tier, round_: int, publication: Publication) -> dict[str, Any]:
         return {
             "tier": tier,
@@ -37,8 +39,8 @@ def summarise(
         }
 
     settings, run_id = plan.settings, bytes.fromhex(plan.run_id)
-    detector, hostile = Detector.load(folder.detector), byzantine_names(settings)
-    honest = {name for each in outcome.rounds for name in (*each.accepted, *each.refused)} - hostile
+    detector, byzantine = Detector.load(folder.detector), byzantine_names(settings)
+    honest = {name for each in outcome.rounds for name in (*each.accepted, *each.refused)} - byzantine
     ledger_summary = read_ledger_summary(
         ledger.session.chain, ledger.session.deployment, run_id, ledger.deployed_by_run
     )
@@ -73,7 +75,7 @@ def summarise(
         estimator=_estimator(outcome.scores),
         classifier=_classifier(outcome.scores),
         episodes=_episodes(outcome.scores),
-        conduct={"honest": _conduct(outcome, honest), "hostile": _conduct(outcome, hostile)},
+        conduct={"honest": _participation(outcome, honest), "hostile": _participation(outcome, byzantine)},
         ledger=ledger_summary.ledger,
         transactions=ledger_summary.transactions,
         gas_per_update=ledger_summary.gas_per_update(sum(len(each.accepted) for each in outcome.rounds)),
@@ -81,17 +83,19 @@ def summarise(
     )
 
 
-def _conduct(outcome: FederationResult, names: Collection[str]) -> summary.Participation:
-    grounds = (ground for each in outcome.rounds for name, ground in each.refused.items() if name in names)
+def _participation(outcome: FederationResult, names: Collection[str]) -> summary.Participation:
+    """Total the accepted updates, refusals and notes of the named devices."""
+    reasons = (reason for each in outcome.rounds for name, reason in each.refused.items() if name in names)
     return summary.Participation(
         devices=len(names),
         accepted=sum(name in names for each in outcome.rounds for name in each.accepted),
-        refused=Counter(map(str, grounds)),
+        refused=Counter(map(str, reasons)),
         notes=sum(outcome.notes.get(name, 0) for name in names),
     )
 
 
 def _horizon(squared_errors: Mapping[str, Mean]) -> summary.Horizon:
+    """Turn the squared errors of one forecast horizon into RMSEs, ours apart from the baselines'."""
     rmse = {name: mean.root for name, mean in squared_errors.items()}
     baselines = {name: value for name, value in rmse.items() if name not in _OUR_MODELS}
     return summary.Horizon(rmse_mg_dl=rmse["exported"], float_rmse_mg_dl=rmse["float"], baselines=baselines)
@@ -103,6 +107,7 @@ def _estimator(scores: Scores) -> summary.EstimatorSummary:
 
 
 def _episodes(scores: Scores) -> summary.Episodes | None:
+    """Summarise the alerts by attack episode, or return None for a design that has no episodes."""
     alerts = {
         name: summary.Alerts(
             episode_recall=caught.value, false_alerts_per_day=scores.false_alerts[name].value * STEPS_PER_DAY

@@ -1,4 +1,4 @@
-"""Where everything lies in a run's or a deployment's folder. No file records its path, so it can be moved."""
+"""Names the files in a run's or a deployment's folder. No file records its path, so it can be moved."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,22 +11,23 @@ from isletguard.core.files import DRAFTS, write_atomic
 
 @dataclass(frozen=True)
 class LedgerFolder:
-    """A deployment with its provider's keys. `deploy` makes one, and each run folder is one too."""
+    """The folder of a deployment and its provider's keys. `deploy` makes one, and each run's is one too."""
 
     root: Path
 
     def make_private(self, *folders: Path) -> None:
+        """Create the folders for their owner alone, each with a .gitignore that keeps it out of git."""
         for private in folders:
             write_atomic(private / ".gitignore", b"# Keys and patients' data stay out of git.\n*\n")
 
     @property
     def lock(self) -> Path:
-        """Held by a command for as long as it may change the folder."""
+        """The lock that a command holds for as long as it may change the folder."""
         return self.root / ".lock"
 
     @property
     def account_lock(self) -> Path:
-        """Held for each transaction, by every run that shares the deployment."""
+        """The lock that every run which shares the deployment holds for each transaction."""
         return self.root / ".account.lock"
 
     @property
@@ -64,12 +65,17 @@ class LedgerFolder:
 
 @dataclass(frozen=True)
 class RunFolder(LedgerFolder):
+    """The folder of one run."""
+
     @classmethod
     def vacant(cls, root: Path | None) -> Self:
+        """Return an empty folder for a new run: `root`, or else one under runs/ named by the time."""
         folder = cls(root or Path("runs", datetime.now().strftime("%Y%m%d-%H%M%S-%f")[:-3]))
-        occupied = InputError(f"{folder.root} is already in use; a run needs a new or empty folder as --out")
+        occupied = InputError(f"{folder.root} is already in use; a run needs a new or empty folder as `out=`")
         if folder.plan.exists() and not folder.summary.exists():
-            raise InputError(f"{folder.root} holds an unfinished run; add --resume, or name another --out")
+            raise InputError(
+                f"{folder.root} holds an unfinished run; add `resume=True`, or name another `out=`"
+            )
         try:
             folder.root.mkdir(parents=True, exist_ok=True)
             if any(not path.match(DRAFTS) for path in folder.root.iterdir()):
@@ -81,13 +87,14 @@ class RunFolder(LedgerFolder):
         return folder
 
     def prepare(self) -> None:
-        """Under the lock, before the run begins or goes on."""
+        """Make the private folders, and delete half-written files. The caller must hold the lock."""
         self.make_private(self.provider, self.relayer, self.devices)
         for draft in self.root.rglob(DRAFTS):
             draft.unlink()
 
     @classmethod
     def finished(cls, root: Path) -> Self:
+        """Return the folder of a finished run, and refuse any other."""
         folder = cls(root)
         if not folder.summary.is_file():
             raise InputError(f"{root} is not a finished run: it has no {folder.summary.name}")
@@ -131,6 +138,7 @@ class RunFolder(LedgerFolder):
 
     @property
     def reference(self) -> Path:
+        """The simulated person on whose data the provider validates updates."""
         return self.provider / "reference"
 
     @property
@@ -138,4 +146,5 @@ class RunFolder(LedgerFolder):
         return self.root / "devices"
 
     def relative(self, path: Path) -> str:
+        """Return a path within the folder as the summary stores it."""
         return path.relative_to(self.root).as_posix()

@@ -14,6 +14,8 @@ from isletguard.run.settings import Settings
 
 
 class ModelSummary(Value):
+    """A published model: its file, its hashes, and the transaction that records it."""
+
     tier: Tier
     round: int
     model_file: str
@@ -23,6 +25,8 @@ class ModelSummary(Value):
 
 
 class RoundSummary(ModelSummary):
+    """A round's model, its numbers of updates, and the devices' pooled validation scores."""
+
     accepted: int
     refused: int
     absent: int = 0
@@ -32,6 +36,8 @@ class RoundSummary(ModelSummary):
 
 
 class ExportedDetector(Value):
+    """The published detector, with its alert threshold and the size of each tier's file."""
+
     folder: str
     sha256: str
     cid: str
@@ -41,27 +47,37 @@ class ExportedDetector(Value):
 
 
 class Horizon(Value):
+    """The glucose forecast's error at one horizon: exported, before export, and of each baseline."""
+
     rmse_mg_dl: float
     float_rmse_mg_dl: float
     baselines: dict[str, float]
 
 
 class EstimatorSummary(Horizon):
+    """The estimator's test error for the next reading and, if it forecasts that far, at 30 minutes."""
+
     at_30_min: Horizon | None
 
 
 class Alerts(Value):
+    """The share of attack episodes that raised an alert, and the rate of false alerts."""
+
     episode_recall: float
     false_alerts_per_day: float
 
 
 class Episodes(Alerts):
+    """The exported detector's alerts on the test episodes, beside the baselines'."""
+
     count: int
     days: float
     baselines: dict[str, Alerts]
 
 
 class Quality(Value):
+    """A classifier's scores by step, with the counts that they come from."""
+
     accuracy: float
     precision: float
     recall: float
@@ -71,6 +87,7 @@ class Quality(Value):
 
     @classmethod
     def of(cls, confusion: Confusion, **more: object) -> Self:
+        """Compute the scores from the counts. `more` gives a subclass's further fields."""
         names = ("accuracy", "precision", "recall", "f1", "benign_recall")
         return cls.model_validate(
             {name: getattr(confusion, name) for name in names} | {"confusion": confusion} | more
@@ -78,12 +95,16 @@ class Quality(Value):
 
 
 class ClassifierSummary(Quality):
+    """The exported classifier's test scores, beside those before export and the baselines'."""
+
     recall_by_attack: dict[str, float]
     before_export: Quality
     baselines: dict[str, Quality]
 
 
 class TransactionSummary(Value):
+    """One of the run's transactions, and what it cost."""
+
     operation: str
     hash: str
     gas_used: int
@@ -93,6 +114,8 @@ class TransactionSummary(Value):
 
 
 class PoolCover(Value):
+    """A reward pool's state, and how well it hides which device made a claim."""
+
     notes: int
     devices: int
     largest_share: float
@@ -105,6 +128,8 @@ class PoolCover(Value):
 
 
 class RewardTotals(Value):
+    """Where the run's reward money is. Amounts are decimal strings, since JSON's numbers lose digits."""
+
     funded_wei: str
     paid_wei: str
     fees_wei: str
@@ -114,25 +139,29 @@ class RewardTotals(Value):
 
 
 class Participation(Value):
-    """Of some devices together."""
+    """The updates and notes of a group of devices, taken together."""
 
     devices: int
     accepted: int
-    refused: dict[str, int]  # by ground
+    refused: dict[str, int]  # by the rule that was broken
     notes: int
 
 
 class ChainSummary(Value):
+    """The chain, the provider's account and the contracts that the run used."""
+
     chain_id: int
     embedded: bool
     provider: str
     contracts: dict[str, str]
     deployed_by_run: bool
     block: int
-    """Of the last transaction listed. Transactions and rewards are as of this block."""
+    """The block of the last transaction listed. Transactions and rewards are as of this block."""
 
 
 class Summary(Value):
+    """The results of a finished run."""
+
     format: Literal["isletguard-summary/1"] = "isletguard-summary/1"
     run_id: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
     config: Settings
@@ -151,10 +180,12 @@ class Summary(Value):
     rewards: RewardTotals
 
     def save(self, folder: RunFolder) -> None:
+        """Write the folder's summary.json."""
         write_atomic(folder.summary, self.model_dump_json(indent=1).encode(), public=True)
 
     @classmethod
     def load(cls, folder: RunFolder) -> Self:
+        """Read the folder's summary.json."""
         try:
             return cls.stored(folder.summary.read_bytes(), folder.summary)
         except OSError as error:

@@ -1,4 +1,4 @@
-"""How many notes each device earns, which pools they go in, and what cover each pool gives."""
+"""Shares out whole pools of notes, spreads them over the pools, and measures each pool's anonymity."""
 
 import heapq
 import math
@@ -29,13 +29,15 @@ class Anonymity:
 
 
 def pool_count(devices: int, pool_size: int) -> int:
+    """Return how many pools hold MEAN_NOTES_PER_DEVICE notes for each device."""
     return math.ceil(MEAN_NOTES_PER_DEVICE * devices / pool_size)
 
 
 def allocate(samples: Mapping[str, int], pool_size: int) -> dict[str, int]:
-    """Notes by device, in proportion to accepted samples, filling whole pools.
+    """Return each device's notes, in proportion to its samples and filling whole pools.
 
-    Any accepted work earns a note. Others are within one note of their share, unless they pay for that.
+    Any device with a sample gets at least one note. Each is within one note of its exact share, except those
+    that give up notes to pay for that minimum.
     """
     if pool_size < 1 or any(count < 0 for count in samples.values()):
         raise LedgerError("The pool size must be positive, and no sample count negative.")
@@ -59,7 +61,7 @@ def allocate(samples: Mapping[str, int], pool_size: int) -> dict[str, int]:
 
 
 def spread(notes: Mapping[str, int], pool_size: int) -> list[tuple[str, ...]]:
-    """Each pool's owners, one entry a note. An owner's counts in any two pools differ by at most one."""
+    """Return each pool's owners, one entry a note. An owner's counts in two pools differ by at most one."""
     owners = [name for name, count in sorted(notes.items()) for _ in range(count)]
     if pool_size < 1 or len(owners) % pool_size:
         raise LedgerError(f"{len(owners)} notes do not fill pools of {pool_size}.")
@@ -68,6 +70,7 @@ def spread(notes: Mapping[str, int], pool_size: int) -> list[tuple[str, ...]]:
 
 
 def anonymity(owners: Sequence[Hashable]) -> Anonymity:
+    """Measure the anonymity of a pool, given the owner of each of its notes."""
     if not owners:
         raise LedgerError("A pool without notes has no anonymity to measure.")
     shares = [count / len(owners) for count in Counter(owners).values()]

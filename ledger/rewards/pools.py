@@ -1,4 +1,4 @@
-"""The reward contract: funding and refunds, and its whole history read back from the chain."""
+"""Calls the reward contract: funds and refunds pools, and reads its whole history from the chain."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -21,6 +21,7 @@ _REFUND_GAS_LIMIT = 130_000
 
 
 def fund_gas_limit(pool_size: int) -> int:
+    """Return the gas limit for funding one pool."""
     return 120_000 + 17_000 * pool_size
 
 
@@ -38,21 +39,24 @@ class Payout:
 
 @dataclass(frozen=True)
 class Totals:
+    """Where the funded ether has gone."""
+
     funded_wei: int
     paid_wei: int
     fees_wei: int
     refunded_wei: int
     unclaimed_wei: int
-    """From the contract's storage, while the others are from its events."""
+    """This is read from the contract's storage, while the others are summed from its events."""
 
     @property
     def balances(self) -> bool:
+        """Whether every funded wei is accounted for."""
         return self.funded_wei == self.paid_wei + self.fees_wei + self.refunded_wei + self.unclaimed_wei
 
 
 @dataclass(frozen=True)
 class PoolHistory:
-    """All the contract's events. Wallets search this, since a narrower query would tell the node who asks."""
+    """All of the contract's events. Wallets search this, since a narrower query would reveal who asks."""
 
     pools: tuple[Pool, ...]
     payouts: tuple[Payout, ...]
@@ -72,7 +76,7 @@ class PoolHistory:
 
 @dataclass(frozen=True)
 class Funding:
-    """The provider's account of a run's rewards."""
+    """The provider's private record of how a run's rewards were funded."""
 
     notes: Mapping[str, int]
     """By device."""
@@ -82,12 +86,15 @@ class Funding:
 
 
 class RewardPools:
+    """The RewardPools contract of one deployment."""
+
     def __init__(self, chain: Chain, deployment: Deployment) -> None:
         self.chain = chain
         self.contract = deployment.contract(chain, "RewardPools")
         self._incidents = Incidents(chain, deployment)
 
     def name(self, run_id: bytes, index: int) -> PoolName:
+        """Return the name of a run's pool with this index, from which its id follows."""
         check_run_id(run_id)
         return PoolName(self.chain.chain_id, self.contract.address, run_id, index)
 
@@ -99,7 +106,10 @@ class RewardPools:
         payees: Mapping[str, MetaAddress],
         terms: RewardTerms,
     ) -> Funding:
-        """Pay a run's devices for their accepted samples. Repeating it pays nothing more."""
+        """Fund so many notes for each device, spread evenly over pools. Repeating it pays nothing more.
+
+        The notes must fill whole pools.
+        """
         if any(count < 0 for count in notes.values()):
             raise LedgerError("No device can be given a negative number of notes.")
         notes = {name: count for name, count in notes.items() if count}
@@ -119,7 +129,7 @@ class RewardPools:
     def fund(
         self, provider: Sender, run_id: bytes, index: int, payees: Sequence[MetaAddress], terms: RewardTerms
     ) -> Receipt:
-        """One pool, with a note for each entry of `payees`. Repeating it returns the first receipt."""
+        """Fund one pool, with a note for each entry of `payees`. Repeating it returns the first receipt."""
         name = self.name(run_id, index)
         intent = " ".join([name.id.hex(), *map(str, astuple(terms)), *sorted(map(str, payees))])
         return self.fund_notes(provider, name, draw_notes(name, payees), terms, intent.encode())
@@ -132,7 +142,7 @@ class RewardPools:
         terms: RewardTerms,
         intent: bytes | None = None,
     ) -> Receipt:
-        """One pool of notes that the caller drew, in the order of their keys."""
+        """Fund one pool with notes that the caller drew, given in the order of their keys."""
         if len(notes) != terms.pool_size:
             raise LedgerError(f"A pool of {terms.pool_size} cannot be funded with {len(notes)} notes.")
         keys = [note.key for note in notes]
@@ -148,12 +158,13 @@ class RewardPools:
         )
 
     def refund(self, provider: Sender, run_id: bytes, index: int) -> Receipt:
-        """After the deadline, take back what is unclaimed and close the pool."""
+        """Take back what is unclaimed in a pool after its deadline, and close it."""
         pool_id = self.name(run_id, index).id
         self.chain.catch_up()
         return self.contract.send(provider, "refund", "refund", (pool_id,), gas=_REFUND_GAS_LIMIT)
 
     def pools(self) -> tuple[Pool, ...]:
+        """Return every pool that was funded, by any run."""
         pools = []
         for log, (index, note_wei, fee_wei, deadline, keys, packed) in self.contract.events("PoolFunded"):
             parts = [packed[at : at + 34] for at in range(0, len(packed), 34)]
@@ -166,6 +177,7 @@ class RewardPools:
         return tuple(pools)
 
     def history(self) -> PoolHistory:
+        """Read all pools, claims, refunds and incident reports from the chain's events."""
         # Pools are read last, so that every claim and refund has its pool on a chain that moves on.
         refunds = {pool_id: amount_wei for _, (pool_id, amount_wei) in self.contract.events("PoolRefunded")}
         payouts = tuple(
@@ -175,7 +187,10 @@ class RewardPools:
         return PoolHistory(self.pools(), payouts, refunds, self._incidents.reports())
 
     def signature_of(self, payout: Payout) -> Signature | None:
-        """From the claim's transaction. None if that does not show it: nodes omit the calls of contracts."""
+        """Return a claim's ring signature from its transaction, or None if that does not show it.
+
+        Nodes omit the calls that contracts make.
+        """
         arguments = self.contract.arguments_of(payout.transaction, "claim")
         if arguments is None:
             return None
@@ -184,7 +199,7 @@ class RewardPools:
         return signature if (arguments[0], signature.image_x) == (payout.pool_id, payout.image_x) else None
 
     def totals(self, run_id: bytes | None = None) -> Totals:
-        """Of one run, or of the whole contract, whose `balance_wei` must then cover the unclaimed."""
+        """Sum the amounts of one run or of the whole contract, whose balance must cover the unclaimed."""
         history = self.history()
         pools = {pool.name.id: pool for pool in history.pools if run_id in (None, pool.name.run_id)}
         paying = [pools[payout.pool_id] for payout in history.payouts if payout.pool_id in pools]
@@ -197,7 +212,9 @@ class RewardPools:
         )
 
     def unclaimed_wei(self, pool_id: bytes) -> int:
+        """Return what a pool still holds."""
         return self.contract.read("unclaimedWei", pool_id)[0]
 
     def balance_wei(self) -> int:
+        """Return what the whole contract holds."""
         return self.chain.balance_wei(self.contract.address)

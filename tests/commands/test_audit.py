@@ -32,7 +32,7 @@ def run(unclaimed_run, tmp_path):
     return moved(unclaimed_run, tmp_path)
 
 
-def places(run):
+def failed_rounds(run):
     return {(each["tier"], each["round"]) for each in failures(run)}
 
 
@@ -62,7 +62,7 @@ def test_the_public_part_is_enough_and_is_left_as_it_was(run, tmp_path):
 
 def test_a_changed_model_is_named(run):
     change_byte(run / summary_of(run)["rounds"][1]["model_file"], -1)
-    assert places(run) == {("classifier", 1)}
+    assert failed_rounds(run) == {("classifier", 1)}
     told = isletguard("audit", run)
     assert told.status == 1
     assert "classifier round 1:" in told.out
@@ -72,7 +72,7 @@ def test_a_changed_model_is_named(run):
 def test_a_changed_exported_file_is_named(run, name):
     path = run / "public/detector" / name
     change_byte(path, path.stat().st_size // 2)
-    assert places(run) == {("detector", 0)}
+    assert failed_rounds(run) == {("detector", 0)}
 
 
 @pytest.mark.parametrize("field", ["samples", "salt", "update_sha256", "name", "round"])
@@ -81,14 +81,14 @@ def test_changed_evidence_is_named(run, field):
     text = path.read_text()
     line_end = text.index("\n", text.index(f'"{field}"'))
     change_byte(path, len(text[:line_end].rstrip('",')) - 1)
-    assert places(run) == {("estimator", 1)}
+    assert failed_rounds(run) == {("estimator", 1)}
 
 
 def test_changed_missing_and_extra_updates_are_named(run):
     evidence = run / "provider/evidence"
     change_byte(evidence / "estimator-001/device-0002.safetensors", -2)
     (evidence / "classifier-001").rename(evidence / "classifier-007")
-    assert places(run) == {("estimator", 1), ("classifier", 1), ("classifier", 7)}
+    assert failed_rounds(run) == {("estimator", 1), ("classifier", 1), ("classifier", 7)}
 
 
 def raise_total(summary):
@@ -96,7 +96,7 @@ def raise_total(summary):
 
 
 @pytest.mark.parametrize(
-    ("change", "place", "cause"),
+    ("change", "failed_round", "cause"),
     [
         (lambda s: s["rounds"].pop(), ("classifier", 1), "lists it 0 times"),
         (lambda s: s["rounds"].append(s["rounds"][0]), ("estimator", 1), "lists it 2 times"),
@@ -147,7 +147,7 @@ def test_a_round_that_only_the_chain_has_is_named(run):
     record = Record(bytes.fromhex(summary_of(run)["run_id"]), "estimator", 9, b"m" * 32, b"r" * 32)
     with locked_session(run, ChainAccess()) as session:
         Registry(session.chain, session.deployment).record(session.provider(), record)
-    assert ("estimator", 9) in places(run)
+    assert ("estimator", 9) in failed_rounds(run)
 
 
 @pytest.mark.parametrize(

@@ -47,8 +47,8 @@ def site(tmp_path_factory):
     return folder / "north"
 
 
-def node_config(home, rpc):
-    return {"home": str(home), "deployment": str(home / "public/deployment.json"), "rpc": rpc[1]}
+def node_config(node, rpc):
+    return {"home": str(node), "deployment": str(node / "public/deployment.json"), "rpc": rpc[1]}
 
 
 def run_config(run):
@@ -83,7 +83,7 @@ def test_the_bundle_holds_no_key_or_record_and_enrols_without_tensorflow(run, rp
         assert set(bundle.namelist()) - ours == {".info/CONTENT"}
         bundle.extractall(tmp_path / "unpacked")
 
-    home = shutil.copytree(run / "devices/device-0002", tmp_path / "device-0002")
+    node = shutil.copytree(run / "devices/device-0002", tmp_path / "device-0002")
     enrol = (
         "import json, pkgutil, sys, tomllib\n"
         "from flwr.app import Context, RecordDict\n"
@@ -94,7 +94,7 @@ def test_the_bundle_holds_no_key_or_record_and_enrols_without_tensorflow(run, rp
         "device = node_app._device_of(Context(1, 2, config, RecordDict(), terms))\n"
         "print(node_app.__file__, device.enrol().name, 'tensorflow' in sys.modules)\n"
     )
-    configs = map(json.dumps, (node_config(home, rpc), run_config(run)))
+    configs = map(json.dumps, (node_config(node, rpc), run_config(run)))
     enrolled = python("-c", enrol, *configs, cwd=tmp_path / "unpacked")
     file, *facts = enrolled.out.split()
     assert Path(file).is_relative_to(tmp_path / "unpacked"), enrolled.err
@@ -110,8 +110,8 @@ def test_a_devices_folder_is_all_that_its_host_needs_and_is_not_made_twice(run, 
         assert stat.S_IMODE((run / secret).stat().st_mode) == 0o600
 
     copy = shutil.copytree(run, tmp_path / "run")
-    home = shutil.move(copy / "devices/device-0001", tmp_path / "device-0001")
-    assert body_of(ask(node_config(home, rpc), run_config(run)).content, Enrolment).name == "device-0001"
+    node = shutil.move(copy / "devices/device-0001", tmp_path / "device-0001")
+    assert body_of(ask(node_config(node, rpc), run_config(run)).content, Enrolment).name == "device-0001"
     again = ("federate", "--resume", "--out", copy, *rpc)
     assert len(isletguard(*again, "--set-up-only", "--json").json()["nodes"]) == 2
     assert "give --port" in isletguard(*again).refusal()
@@ -135,19 +135,19 @@ def test_a_real_site_gives_the_provider_its_public_key_and_no_more(site, rpc, tm
 
 
 def test_a_refusal_reaches_the_provider_as_it_is(run, rpc, tmp_path):
-    home = shutil.copytree(run / "devices/device-0003", tmp_path / "device-0003")
+    node = shutil.copytree(run / "devices/device-0003", tmp_path / "device-0003")
     order = Instruction(run_id=RUN_ID, rounds=1, models={"estimator": Recorded(round=0, root=bytes(32))})
     unrecorded = ArrayRecord({"kernel": Array(np.zeros(3, np.float32))})
-    reply = ask(node_config(home, rpc), run_config(run), Action.TRAIN, order, estimator=unrecorded)
+    reply = ask(node_config(node, rpc), run_config(run), Action.TRAIN, order, estimator=unrecorded)
     assert reply.error.reason.startswith("the chain does not record the estimator that was sent for round 0")
-    reply = ask(node_config(home, rpc), {"design": '{"design": "another"}', "seed": 0})
+    reply = ask(node_config(node, rpc), {"design": '{"design": "another"}', "seed": 0})
     assert reply.error.reason.startswith("the run config holds no design")
 
 
 def test_a_nodes_own_troubles_stay_in_its_log_without_its_token(run, rpc, tmp_path, no_server_url, caplog):
-    home = shutil.copytree(run / "devices/device-0003", tmp_path / "device-0003")
-    (home / "trace.csv").write_text("time,glucose_mg_dl\n2026-03-14T00:00,private\n")
-    good, secret_url = node_config(home, rpc), f"{no_server_url}/5ecre7t0ken12345"
+    node = shutil.copytree(run / "devices/device-0003", tmp_path / "device-0003")
+    (node / "trace.csv").write_text("time,glucose_mg_dl\n2026-03-14T00:00,private\n")
+    good, secret_url = node_config(node, rpc), f"{no_server_url}/5ecre7t0ken12345"
     for config, cause in (
         (good, "trace.csv"),
         (good | {"rpc": secret_url}, "is down"),

@@ -40,7 +40,7 @@ def test_honest_devices_pass_while_they_agree_and_after():
 
 
 @pytest.mark.parametrize(
-    ("cheat", "ground"),
+    ("cheat", "rule"),
     [
         (lambda change: -change, "contrary"),
         (lambda change: np.random.default_rng(1).permutation(change), "direction"),
@@ -50,8 +50,8 @@ def test_honest_devices_pass_while_they_agree_and_after():
         (lambda change: 0.001 * change, "untrained"),
     ],
 )
-def test_what_stands_out_is_refused(cheat, ground):
-    assert Rounds().play(1, cheat) == {"a": ground}
+def test_what_stands_out_is_refused(cheat, rule):
+    assert Rounds().play(1, cheat) == {"a": rule}
 
 
 def test_two_of_five_cannot_vouch_for_each_other():
