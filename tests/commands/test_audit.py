@@ -123,9 +123,11 @@ def raise_total(summary):
         (lambda s: s.update(rounds=7), (None, None), "damaged"),
     ],
 )
-def test_the_summary_is_not_believed(run, change, index, cause):
+def test_the_summary_is_not_believed(run, change, failed_round, cause):
     change_json(run / "summary.json", change)
-    assert any((each["tier"], each["round"]) == index and cause in each["reason"] for each in failures(run))
+    assert any(
+        (each["tier"], each["round"]) == failed_round and cause in each["reason"] for each in failures(run)
+    )
 
 
 def test_the_audit_says_what_a_changed_summary_gets_past_it(run):
