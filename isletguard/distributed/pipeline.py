@@ -8,9 +8,9 @@ from collections.abc import Callable
 from isletguard.display.progress import StageTimer
 from isletguard.distributed import claims, superlink
 from isletguard.distributed.setup import Parties, nodes_here, set_up
-from isletguard.ledger.relay.service import held_in, unclaimed_wei
 from isletguard.onchain.access import ChainAccess
 from isletguard.onchain.connection import CheckedNode, RunLedger, open_ledger
+from isletguard.onchain.relaying import queue_folder
 from isletguard.onchain.session import read_session
 from isletguard.pipeline.launching import lock_run, resume_hint
 from isletguard.report.refresh import refresh
@@ -74,7 +74,7 @@ def federate(
     # A user's key is the provider's, which must not be the relayer's. And all wallets must be here, since
     # claiming a part of a pool alone would cost anonymity.
     can_claim = plan.claim and ledger.session.payer is None and len(here) == plan.settings.clients
-    if can_claim and (unclaimed_wei(ledger.session) or any(held_in(folder).glob("*.json"))):
+    if can_claim and (ledger.session.unclaimed_wei() or any(queue_folder(folder).glob("*.json"))):
         with resume_hint(folder, access, "federate"), stage("claim"):
             claims.claim(folder, here, rpc, plan.settings.rewards.claim_window_s)
     return Summary.load(folder)

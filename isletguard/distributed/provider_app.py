@@ -33,7 +33,7 @@ def _provider_of(context: Context) -> Provider:
     if not (os.environ.get(RUN_VARIABLE) and os.environ.get(RPC_VARIABLE)):
         raise InputError(f"start the SuperLink with {RUN_VARIABLE} and {RPC_VARIABLE} in its environment")
     folder = RunFolder(Path(os.environ[RUN_VARIABLE]))
-    access = ChainAccess(os.environ[RPC_VARIABLE], budget_ether=os.environ.get(BUDGET_VARIABLE))
+    access = ChainAccess(os.environ[RPC_VARIABLE], budget=os.environ.get(BUDGET_VARIABLE))
     plan, node = load_stopped_run(RunRequest(folder.root, None, {}, 0, False, access, "federate"))
     if context.run_config != RunConfig.of(plan.settings).run_config():
         raise InputError(f"give `flwr run` the option --run-config {LinkFolder(folder).run_config}")

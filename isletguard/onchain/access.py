@@ -36,10 +36,11 @@ class ChainAccess:
     rpc: str | None = field(default=None, repr=False)
     deployment: Path | None = None
     keystore: Path | None = None
-    budget_ether: str | None = None
+    budget: str | None = None
+    """In ether: the most that the key may spend."""
 
     def __post_init__(self) -> None:
-        given = {"deployment": self.deployment, "keystore": self.keystore, "budget": self.budget_ether}
+        given = {"deployment": self.deployment, "keystore": self.keystore, "budget": self.budget}
         for name, value in given.items():
             if value is not None and self.rpc is None:
                 raise InputError(f"`{name}=` has no use on the embedded chain; name a node with `rpc=`")
@@ -63,13 +64,13 @@ class ChainAccess:
                 raise InputError(
                     f"{chain.name} is not a development chain; give a key in {sources}, and `budget=`"
                 )
-            if self.budget_ether is not None:
+            if self.budget is not None:
                 raise InputError(f"`budget=` limits a key of yours, and there is none in {sources}")
             return None
         # Whatever the node says of itself: it could pass a real chain off as one for development.
-        if self.budget_ether is None:
+        if self.budget is None:
             raise InputError(f"a key in {sources} needs `budget=ETHER`, the most that this command may spend")
-        budget_wei = wei_of(self.budget_ether, "`budget=`")
+        budget_wei = wei_of(self.budget, "`budget=`")
         if self.keystore:
             return Payer(account_from_keystore(self.keystore, password()), budget_wei)
         return Payer(account_from_environment(), budget_wei)

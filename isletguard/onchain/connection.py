@@ -43,7 +43,7 @@ class RunLedger:
 
     @property
     def deployed_by_run(self) -> bool:
-        return self.session.home == self.session.folder
+        return self.session.key_folder == self.session.folder
 
 
 def connect_node(

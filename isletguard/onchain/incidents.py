@@ -34,7 +34,7 @@ def add_members(session: Session, keys: Iterable[int]) -> None:
     """Add the keys that are not members yet, after publishing the provider's key for reports if need be."""
     provider, incidents = session.provider(), session.incidents
     if not incidents.has_key():
-        incidents.publish_key(provider, ReportKey.load_or_create(session.home.report_key))
+        incidents.publish_key(provider, ReportKey.load_or_create(session.key_folder.report_key))
     # By value, so that the public order of joining does not say which device has which key.
     for key in sorted(set(keys).difference(incidents.members.member_list().current)):
         incidents.members.add(provider, key)
@@ -89,16 +89,16 @@ def receive_reports(session: Session, ipfs: str | None = None) -> list[Received]
     """Decrypt every filed report. Those not in the folder are fetched from the IPFS node at `ipfs`."""
     if not session.incidents.has_key():
         return []
-    if not session.home.report_key.exists():
+    if not session.key_folder.report_key.exists():
         raise InputError(
-            f"{session.home.root} does not hold the provider's key for reports; see `deployment=`"
+            f"{session.key_folder.root} does not hold the provider's key for reports; see `deployment=`"
         )
-    kubo, store = None if ipfs is None else Kubo(ipfs), ContentStore(session.home.sealed_reports)
+    kubo, store = None if ipfs is None else Kubo(ipfs), ContentStore(session.key_folder.sealed_reports)
 
     def fetch(cid: str) -> bytes:
         return kubo.get(cid) if kubo and not store.path(cid).exists() else store.get(cid)
 
-    return read_reports(session.incidents, ReportKey.load(session.home.report_key), fetch)
+    return read_reports(session.incidents, ReportKey.load(session.key_folder.report_key), fetch)
 
 
 def reward_reports(
@@ -108,7 +108,8 @@ def reward_reports(
 
     With `fill`, the provider's own notes fill the last pool. They add no anonymity.
     """
-    provider, received, private = session.provider(), receive_reports(session, ipfs), session.home.provider
+    provider, received = session.provider(), receive_reports(session, ipfs)
+    private = session.key_folder.provider
     # Runs that share the deployment share this file.
     with locked(private / ".answers.lock"):
         payments = ReportPayments(private / "answers.json")

@@ -32,7 +32,7 @@ class Session:
     chain: Chain
     deployment: Deployment
     folder: LedgerFolder
-    home: LedgerFolder
+    key_folder: LedgerFolder
     """Where the provider's keys are: `folder`, unless that is a run on a shared deployment."""
     payer: Payer | None = None
 
@@ -60,21 +60,21 @@ class Session:
 
     def provider(self) -> Sender:
         """Return the provider's sender, after checking that the key at hand is the provider's."""
-        deployments.check_provider(self.home, self.deployment, self.payer)
-        return deployments.provider_sender(self.chain, self.payer, self.home, self.folder)
+        deployments.check_provider(self.key_folder, self.deployment, self.payer)
+        return deployments.provider_sender(self.chain, self.payer, self.key_folder, self.folder)
 
     def relayer(self) -> Sender:
         """Return the sender for claims and reports: the user's key, or else the folder's relayer account."""
         own = self.folder.relayer
         return deployments.sender(
-            self.chain, self.payer, own / "account.json", own / "journal", self.home.account_lock
+            self.chain, self.payer, own / "account.json", own / "journal", self.key_folder.account_lock
         )
 
     def file_report(self, relayer: Sender, report: SignedReport, kubo: Kubo | None) -> Receipt:
         """Store a signed report in the folder, pin it if there is an IPFS node, and file it."""
 
         def store(sealed: bytes) -> None:
-            ContentStore(self.home.sealed_reports).put(sealed)
+            ContentStore(self.key_folder.sealed_reports).put(sealed)
             if kubo:
                 kubo.pin(sealed)
 

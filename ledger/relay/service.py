@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from datetime import datetime
-from pathlib import Path
 
 from isletguard.core.errors import InputError, StorageError
 from isletguard.ledger.errors import LedgerError, PendingError, RevertError
@@ -13,8 +12,6 @@ from isletguard.ledger.relay.messages import RelayInfo
 from isletguard.ledger.relay.queue import ClaimQueue
 from isletguard.ledger.relay.relayer import Relayer
 from isletguard.ledger.relay.window import in_window
-from isletguard.onchain.session import Session
-from isletguard.run.folder import LedgerFolder
 
 _POLL_S, _RETRY_S = 0.25, 10
 
@@ -25,14 +22,6 @@ class RelayCounts:
 
     sent: list[str] = field(default_factory=list)
     failed: int = 0
-
-
-def held_in(folder: LedgerFolder) -> Path:
-    return folder.relayer / "held"
-
-
-def unclaimed_wei(session: Session) -> int:
-    return session.unclaimed_wei()
 
 
 @dataclass
