@@ -1,1 +1,1 @@
-"""The artificial-pancreas controller: its loop, its attacks and its part in a federation."""
+"""Implements a device's part in a federation: its data, its local training and its Flower ClientApp."""

@@ -1,4 +1,4 @@
-"""The Flower ClientApp: unpacks each message for a device, and packs its answer."""
+"""Builds the Flower ClientApp, which unpacks each message for a device and packs its answer."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -23,7 +23,10 @@ _log = logging.getLogger(__name__)
 
 
 def redact_errors_mod(message: Message, context: Context, answer: ClientAppCallable) -> Message:
-    """A mod for a device on a machine of its own. Flower would send the provider each error's text."""
+    """Keep the text of a device's errors from the provider, to whom Flower would send it.
+
+    This is a Flower mod, for a device on a machine of its own. Only the reason for distrust is passed on.
+    """
     kind = message.metadata.message_type
     try:
         return answer(message, context)
@@ -37,6 +40,7 @@ def redact_errors_mod(message: Message, context: Context, answer: ClientAppCalla
 
 
 def client_app(device_of: Callable[[Context], Device], mods: Sequence[Mod] = ()) -> ClientApp:
+    """Build the ClientApp. `device_of` returns the device that a node's context belongs to."""
     app = ClientApp(mods=list(mods))
 
     @app.query(_action(Action.ENROL))
@@ -80,6 +84,7 @@ def _body(message: Message) -> str:
 
 
 def _memory(context: Context, run_id: bytes) -> ConfigRecord:
+    """Return what the device remembers between messages, refusing any run but the one it enrolled in."""
     memory = context.state.config_records.setdefault(_MEMORY, ConfigRecord({"run_id": run_id}))
     if memory["run_id"] != run_id:
         raise DistrustError("it is already enrolled in another run")
@@ -87,7 +92,10 @@ def _memory(context: Context, run_id: bytes) -> ConfigRecord:
 
 
 def _task(message: Message, context: Context, *, advances: bool = False) -> Task:
-    """Rounds never go back. A device that was away may miss some, and says so: it may have been left out."""
+    """Unpack an instruction and its weights, refusing a round earlier than one already seen.
+
+    A device that was away may miss rounds. It logs that, since it may have been left out.
+    """
     instruction = Instruction.model_validate_json(_body(message))
     memory = _memory(context, instruction.run_id)
     for tier, recorded in instruction.models.items():
@@ -96,7 +104,8 @@ def _task(message: Message, context: Context, *, advances: bool = False) -> Task
             raise DistrustError(
                 f"it was sent the {tier} of round {recorded.round} after that of round {seen}"
             )
-        if recorded.round > seen + (advances and tier is instruction.tier):
+        expected = seen + 1 if advances and tier is instruction.tier else seen
+        if recorded.round > expected:
             _log.warning("A device went from %s round %d straight to round %d", tier, seen, recorded.round)
         memory[tier] = recorded.round
     weights = {

@@ -1,4 +1,4 @@
-"""Devices that cheat, for measuring what the provider's defences are worth."""
+"""Simulates Byzantine devices, which cheat, to measure what the provider's defences are worth."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ _INFLATION = 100
 
 @dataclass(kw_only=True)
 class ByzantineDevice(Device):
-    """It answers all else as an honest device does."""
+    """Poisons its updates or inflates its count of samples, and otherwise answers as an honest device."""
 
     poison: Poison
     from_round: int  # of each tier; its updates before that are honest
@@ -26,7 +26,8 @@ class ByzantineDevice(Device):
         return super().enrol().model_copy(update={"samples": samples})
 
     def samples(self, tier: Tier) -> int:
-        return super().samples(tier) * (_INFLATION if self.poison.startswith("inflate") else 1)
+        samples = super().samples(tier)
+        return _INFLATION * samples if self.poison.startswith("inflate") else samples
 
     def train(self, task: Task) -> Weights:
         model = task.weights[task.instruction.tier]
@@ -41,7 +42,8 @@ class ByzantineDevice(Device):
         return update
 
     def transform_examples(self, tier: Tier, examples: Examples) -> Examples:
-        """Flipped, a forecast's change has the other sign, and an attack is called benign."""
+        """Flip the labels, if that is the poison: a change gets the other sign, and an attack is benign."""
         if self.poison != "flip-labels" or not self._cheating:
             return examples
-        return Examples(examples.windows, (tier is Tier.CLASSIFIER) - examples.targets)
+        total = 1 if tier is Tier.CLASSIFIER else 0
+        return Examples(examples.windows, total - examples.targets)

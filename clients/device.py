@@ -1,4 +1,4 @@
-"""A controller's part in a federation: it trains on its own data, and only on models the chain records."""
+"""Implements a device in a federation. It trains on its own data, and only models that the chain records."""
 
 import logging
 from collections.abc import Mapping
@@ -33,12 +33,16 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Task:
+    """Holds an instruction from the provider, and the weights that came with it."""
+
     instruction: Instruction
     weights: Mapping[Tier, Weights]
 
 
 @dataclass
 class Device:
+    """Answers the provider's requests, after checking each model that it is sent against the chain."""
+
     name: str
     design: DetectorSpec
     dataset: LocalDataset
@@ -46,37 +50,40 @@ class Device:
     registry: Registry
     seed: int
     _estimators: dict[bytes, Predictor] = field(default_factory=dict)
-    _told: set[str] = field(default_factory=set)
+    _warnings: set[str] = field(default_factory=set)
 
     def enrol(self) -> Enrolment:
+        """Return the device's name, its counts of samples and its stealth meta-address."""
         samples = {tier: self.dataset.size(tier) for tier in Tier}
         return Enrolment(name=self.name, samples=samples, meta_address=str(self.wallet.meta_address))
 
     def samples(self, tier: Tier) -> int:
-        """The count that goes with an update."""
+        """Return the count of samples that goes with an update."""
         return self.dataset.size(tier)
 
     def train(self, task: Task) -> Weights:
+        """Train the global model for one round on local data, and return the new weights."""
         self._check_models(task)
         tier = task.instruction.tier
         done = task.instruction.models[tier].round
         rng = stream(self.seed, "training", self.name, tier, done + 1)
         examples = self.transform_examples(tier, self.dataset.training(self._first_tier(task), rng))
         # Work that is not counted would only make the update stand out.
-        if len(examples) > (most := max(task.instruction.most_samples or len(examples), _FEWEST_EXAMPLES)):
-            examples = examples[rng.permutation(len(examples))[:most]]
+        if len(examples) > (limit := max(task.instruction.most_samples or len(examples), _FEWEST_EXAMPLES)):
+            examples = examples[rng.permutation(len(examples))[:limit]]
         progress = done / task.instruction.rounds
         trainer = self._trainer(tier)
         return trainer.train(task.weights[tier], examples, self.design.schedule(tier), progress, rng)
 
     def transform_examples(self, tier: Tier, examples: Examples) -> Examples:
+        """Return the examples to train on. An honest device leaves them as they are."""
         return examples
 
     def validate(self, task: Task, update_sha256: bytes | None) -> Validation:
         """Score a round's model, after checking that the update sent for it is under the round's root."""
         self._check_models(task)
         if refusal := task.instruction.refusal:
-            self._tell(f"its update was refused: {refusal[:200]!r}")
+            self._warn_once(f"its update was refused: {refusal[:200]!r}")
         elif update_sha256:
             self._check_inclusion(task.instruction, update_sha256)
         tier = task.instruction.tier
@@ -84,10 +91,12 @@ class Device:
         return Validation.of(tier, self._predictor(task, tier)(examples.windows), examples.targets)
 
     def sweep(self, task: Task) -> Sweep:
+        """Count outcomes on the validation span at each threshold, for the provider to choose one."""
         self._check_models(task)
         return Sweep(counts=self.dataset.sweep(*(self._predictor(task, tier) for tier in Tier)).tolist())
 
     def test(self, task: Task, detector: Detector) -> Scores:
+        """Score the finished models and their export on the test span."""
         self._check_models(task)
         self._check(Record(task.instruction.run_id, "detector", 0, detector.sha256))
         estimator, classifier = (self._predictor(task, tier) for tier in Tier)
@@ -105,7 +114,7 @@ class Device:
         predictor = partial(self._trainer(tier).predict, task.weights[tier])
         if tier is Tier.CLASSIFIER:
             return predictor
-        # The same estimator stays the same object, so that a study can keep what it worked out with it.
+        # The same estimator stays the same object, so that a dataset can keep what it computed with it.
         key = network.digest(task.weights[tier])
         self._estimators = {key: self._estimators.get(key, predictor)}
         return self._estimators[key]
@@ -136,9 +145,10 @@ class Device:
                 f"its update is not under the root of {instruction.tier} round {recorded.round}"
             )
         if proof.samples < (samples := self.samples(instruction.tier)):
-            self._tell(f"{proof.samples} of its {samples} samples were counted")
+            self._warn_once(f"{proof.samples} of its {samples} samples were counted")
 
-    def _tell(self, news: str) -> None:
-        if news not in self._told:
-            _log.warning("%s: %s", self.name, news)
-        self._told.add(news)
+    def _warn_once(self, warning: str) -> None:
+        """Log a warning, but each text only once."""
+        if warning not in self._warnings:
+            _log.warning("%s: %s", self.name, warning)
+        self._warnings.add(warning)

@@ -1,4 +1,4 @@
-"""The devices of a federation: whose history each holds, and how much of it."""
+"""Gives each device of a federation its patient's history, whether simulated or recorded."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -36,15 +36,20 @@ _RECORD_CUTS = (0.6, 0.8)
 
 @dataclass(frozen=True)
 class PatientData:
+    """Holds all that a device is given: its profile, its history, and any attacks played on its loop."""
+
     profile: DeviceProfile
     signals: Signals
     attack_episodes: AttackEpisodes | None = None
 
 
 def for_paper(scales: Mapping[int, float], conditions: Conditions, seed: int) -> Iterator[PatientData]:
-    """`scales` multiply the history of each patient, by their index."""
+    """Simulate attack-free histories of the lengths in the paper's Table V.
+
+    `scales` multiply the history of each patient, by their index.
+    """
     spans = _spans(scales, WARM_UP_STEPS, *_BLOCKS)
-    # All live as long as the longest would, so that nobody's life depends on who else is simulated.
+    # All are simulated for the longest history, so that no patient's days depend on who else is simulated.
     longest = _spans({0: max(scales.values(), default=1)}, WARM_UP_STEPS, *_BLOCKS)[0]
     days = math.ceil(sum(longest) / STEPS_PER_DAY)
     for indices in _batches(dict.fromkeys(scales, days)):
@@ -55,17 +60,19 @@ def for_paper(scales: Mapping[int, float], conditions: Conditions, seed: int) ->
 
 
 def for_episodes(scales: Mapping[int, float], conditions: Conditions, seed: int) -> Iterator[PatientData]:
+    """Simulate months of history with attack episodes. `scales` are as in `for_paper`."""
     spans = _spans(scales, CALIBRATION_DAYS, TRAINING_DAYS, VALIDATION_DAYS, TEST_DAYS)
     for indices in _batches({index: sum(lengths) for index, lengths in spans.items()}):
         names, totals = [patient_name(index) for index in indices], [sum(spans[index]) for index in indices]
-        practices = [_practices(spans[index]) for index in indices]
-        histories = Histories(names, totals, conditions, seed).labelled_history(practices)
+        schedules = [_episode_schedules(spans[index]) for index in indices]
+        histories = Histories(names, totals, conditions, seed).labelled_history(schedules)
         for index, labelled_history in zip(indices, histories, strict=True):
             profile = _profile(index, *(STEPS_PER_DAY * days for days in spans[index][:2]))
             yield PatientData(profile, labelled_history.history, labelled_history.attack_episodes)
 
 
-def _practices(span_days: Sequence[int]) -> list[EpisodeSchedule]:
+def _episode_schedules(span_days: Sequence[int]) -> list[EpisodeSchedule]:
+    """Return when and how often attacks are played in the training, validation and test spans."""
     first, second, end = (STEPS_PER_DAY * days for days in accumulate(span_days))
     return [
         EpisodeSchedule(range(LEAD_STEPS, first), _TRAINING_EPISODES_PER_DAY),
@@ -77,7 +84,7 @@ def _practices(span_days: Sequence[int]) -> list[EpisodeSchedule]:
 def _spans(
     scales: Mapping[int, float], lead: int, training: Sequence[int], *later: int
 ) -> dict[int, list[int]]:
-    """For each patient, the lengths of the training, validation and test spans."""
+    """Return the lengths of the training, validation and test spans for each patient."""
     return {
         index: [lead + max(round(scale * length), 1) for length in (training[index % len(training)], *later)]
         for index, scale in scales.items()
@@ -85,7 +92,7 @@ def _spans(
 
 
 def from_record(signals: Signals, source: str) -> PatientData:
-    """A real person's last year, cut by its readings into training, validation and test spans."""
+    """Cut a real person's last year into training, validation and test spans, by its readings."""
     read_at = np.flatnonzero(~np.isnan(signals.glucose_mg_dl))
     if len(read_at) < _FEWEST_RECORDED_DAYS * STEPS_PER_DAY:
         days = len(read_at) / STEPS_PER_DAY
@@ -109,7 +116,10 @@ def from_record(signals: Signals, source: str) -> PatientData:
 
 
 def _batches(days: Mapping[int, int]) -> Iterator[list[int]]:
-    """A step of the loop costs little more for many people than for one, so as many go together as fit."""
+    """Group the patients, so that as many are simulated together as fit.
+
+    A step of the loop costs little more for many people than for one.
+    """
     totals = dict(zip(days, accumulate(days.values()), strict=True))
     return (list(batch) for _, batch in groupby(days, lambda each: totals[each] // _DAYS_SIMULATED_TOGETHER))
 

@@ -1,4 +1,4 @@
-"""What a device knows of itself: its pump settings, and where its history is cut."""
+"""Defines what a device knows of itself: its pump settings, and where its history is cut."""
 
 from typing import Literal, TypeVar
 
@@ -14,12 +14,17 @@ Timeline = TypeVar("Timeline", Signals, LabelledHistory)
 
 
 class Pump(Value):
+    """Holds a pump's scheduled basal dose and its carbohydrate ratio."""
+
     basal_u: float  # per step
     carbs_g_per_u: float
 
 
 class DeviceProfile(Value):
-    """A real record names no patient and has no known pump settings."""
+    """Describes a device, as stored in its `device.json`.
+
+    A real record names no patient and has no known pump settings.
+    """
 
     format: Literal["isletguard-device/1"] = "isletguard-device/1"
     patient: str | None = None
@@ -38,5 +43,6 @@ class DeviceProfile(Value):
         return Therapy(np.array(self.pump.basal_u), np.array(self.pump.carbs_g_per_u)) if self.pump else None
 
     def cut(self, history: Timeline) -> Spans[Timeline]:
+        """Cut the device's history into its training, validation and test spans."""
         first, second, lent = self.validation_from_step, self.test_from_step, self.lent_steps
         return Spans(history[:first], history[first - lent : second], history[second - lent :])

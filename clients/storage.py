@@ -1,4 +1,4 @@
-"""A device's own folder: its history, its pump settings and its wallet. Nothing in it leaves the device."""
+"""Stores a device's history, pump settings and wallet in its own folder, which never leaves the device."""
 
 import io
 from dataclasses import dataclass
@@ -23,6 +23,8 @@ EPISODES_FORMAT = "isletguard-drills/1"
 
 @dataclass(frozen=True)
 class DeviceFolder:
+    """Reads and writes one device's files."""
+
     folder: Path
 
     @property
@@ -30,6 +32,7 @@ class DeviceFolder:
         return (self.folder / "device.json").exists()
 
     def initialize(self, patient_data: PatientData) -> None:
+        """Write a patient's data. The profile comes last, and marks the folder as complete."""
         write_atomic(
             self.folder / "trace.csv", trace_frame(patient_data.signals).to_csv(index=False).encode()
         )
@@ -51,6 +54,7 @@ class DeviceFolder:
         write_atomic(self.folder / "drills.npz", content.getvalue())
 
     def labelled_history(self) -> LabelledHistory:
+        """Load the history with its attack episodes, of which a real record has none."""
         if self.profile().patient is None:
             return LabelledHistory(self.signals(), AttackEpisodes.none())
         with np.load(io.BytesIO(read_bytes(self.folder / "drills.npz"))) as saved:
@@ -73,11 +77,13 @@ class DeviceFolder:
         return design.dataset(self.spans(design), self.profile().therapy, seed)
 
     def profile(self) -> DeviceProfile:
+        """Load the device's profile."""
         return DeviceProfile.stored(read_bytes(self.folder / "device.json"), self.folder / "device.json")
 
     def signals(self) -> Signals:
+        """Load the device's whole history."""
         return read_trace(self.folder / "trace.csv").signals
 
     def wallet(self) -> Wallet:
-        """A new device makes its own, before it enrols."""
+        """Load the device's wallet. A new device creates its own, before it enrols."""
         return Wallet.load_or_create(self.folder / "wallet.json")

@@ -1,1 +1,1 @@
-"""The two models, their windows and features, local training, metrics and export."""
+"""Holds the two models, their windows and features, local training, metrics and export."""

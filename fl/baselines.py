@@ -1,4 +1,4 @@
-"""The plain methods that stand beside the two models. Each is fitted on one device's own data."""
+"""Fits the plain methods that the two models are compared with, each on one device's own data."""
 
 import numpy as np
 from sklearn.linear_model import Ridge
@@ -11,6 +11,7 @@ LINEAR_STEPS = 5
 
 
 def _lags(signals: Signals) -> Floats:
+    """Return the regression's inputs at each step: five steps of changes, food and insulin, and glucose."""
     glucose = signals.glucose_mg_dl
     columns = np.stack([glucose - earlier(glucose), signals.carbs_g, signals.basal_u, signals.bolus_u])
     lags = blocks(columns, LINEAR_STEPS).reshape(signals.steps, -1)
@@ -18,7 +19,10 @@ def _lags(signals: Signals) -> Floats:
 
 
 def linear_forecast_mg_dl(history: Signals, signals: Signals, ahead: int) -> Floats:
-    """Ridge regression on the last five steps: at each step, glucose that many steps on."""
+    """Forecast glucose `ahead` steps after each step, by ridge regression on the last five steps.
+
+    The regression is fitted on `history`. If that has no usable readings, the forecast is the last value.
+    """
     change = later(history.glucose_mg_dl, ahead) - history.glucose_mg_dl
     known = ~np.isnan(change)
     if not known.any():
@@ -28,7 +32,10 @@ def linear_forecast_mg_dl(history: Signals, signals: Signals, ahead: int) -> Flo
 
 
 def fit_limits(errors: Floats, malicious: Flags) -> Floats:
-    """A limit for the size of each error (step, error), moved in turn until F1 stops rising."""
+    """Fit a limit on the size of each error, moving one limit at a time for the best F1.
+
+    `errors` is (step, error).
+    """
     candidates = np.quantile(np.abs(errors), 1 - np.geomspace(0.3, 1e-4, 120), axis=0)
     limits = np.quantile(np.abs(errors[~malicious]), 0.995, axis=0)
     for _ in range(3):
@@ -42,4 +49,5 @@ def fit_limits(errors: Floats, malicious: Flags) -> Floats:
 
 
 def exceeds(errors: Floats, limits: Floats) -> Flags:
+    """Flag the steps at which any error is larger than its limit."""
     return np.any(np.abs(errors) > limits, axis=-1)

@@ -1,4 +1,4 @@
-"""What a model learns from, and how long it does so in a round."""
+"""Defines a model's training examples, and the schedule on which it learns from them in a round."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,11 +14,14 @@ Predictor = Callable[[Floats], Floats]
 
 @dataclass(frozen=True)
 class Examples:
+    """Holds a model's input windows, each with its targets."""
+
     windows: Floats
     targets: Floats  # (example, output); NaN where there is nothing to learn
 
     @classmethod
     def joined(cls, parts: Sequence["Examples"]) -> "Examples":
+        """Concatenate several sets of examples."""
         return cls(
             np.concatenate([each.windows for each in parts]), np.concatenate([each.targets for each in parts])
         )
@@ -32,7 +35,10 @@ class Examples:
 
 @dataclass(frozen=True)
 class TrainingSchedule:
-    """Local training. The rate falls along a cosine from `learning_rate` in round one."""
+    """Sets how a device trains in one round.
+
+    `learning_rate` is that of round one. It falls along a cosine over the later rounds.
+    """
 
     learning_rate: float
     batch_size: int
@@ -41,6 +47,6 @@ class TrainingSchedule:
 
 
 def predict_each(predictor: Predictor, windows: Floats) -> Floats:
-    """Outputs for windows with any number of leading axes."""
+    """Run a predictor on windows that have any number of leading axes."""
     outputs = predictor(windows.reshape(-1, *windows.shape[-2:]))
     return outputs.reshape(*windows.shape[:-2], outputs.shape[-1])

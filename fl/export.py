@@ -1,4 +1,4 @@
-"""Post-training quantisation of a model to an int8 LiteRT file."""
+"""Exports a model as an int8 LiteRT file, by post-training quantisation."""
 
 import warnings
 from collections.abc import Iterator
@@ -14,16 +14,19 @@ from isletguard.fl.training import build, run
 
 
 def probes(shape: Architecture, count: int = 500) -> Floats:
-    """Made-up windows, quiet and loud, to set the int8 ranges by. The provider holds no patient's data."""
+    """Make up windows, of small and of large values, from which to set the int8 ranges.
+
+    They are made up because the provider holds no patient's data.
+    """
     rng = stream(0, "probes")
     loudness = rng.lognormal(size=(count, 1, shape.features))
     return squash(loudness * rng.normal(size=(count, shape.steps, shape.features)))
 
 
 def to_litert(shape: Architecture, weights: Weights, probes: Floats | None) -> bytes:
-    """Weights and arithmetic in int8, over the ranges that the probe windows reach; float without any.
+    """Convert a model to a LiteRT file that takes one float window and returns float outputs.
 
-    The file takes one float window and returns float outputs.
+    Weights and arithmetic are int8, over the ranges that `probes` reach. Without probes they stay float.
     """
     model = build(shape)
     constants = [weights[variable.path] for variable in model.weights]

@@ -1,4 +1,4 @@
-"""All that crosses between the provider and a device besides weights: counts, sums and public keys.
+"""Defines all that the provider and a device exchange besides weights: counts, sums and public keys.
 
 Each value travels as JSON in a Flower ConfigRecord under BODY, and is checked on arrival.
 """
@@ -25,7 +25,7 @@ Hash = Annotated[bytes, Field(min_length=32, max_length=32)]
 
 
 class Action(StrEnum):
-    """Flower message types."""
+    """Names the Flower message types of a federation."""
 
     ENROL = "query.enrol"
     TRAIN = "train.round"
@@ -35,24 +35,31 @@ class Action(StrEnum):
 
 
 class Invitation(Value):
+    """Asks a device to enrol in a run."""
+
     run_id: bytes
 
 
 class Enrolment(Value):
+    """Declares a device's name, its count of samples for each tier, and its stealth meta-address."""
+
     name: DeviceName
     samples: Annotated[dict[Tier, Annotated[int, Field(gt=0, lt=2**32)]], Field(min_length=len(Tier))]
     meta_address: str
 
 
 class Recorded(Value):
-    """Where the chain holds a model's hash. Its weights travel beside it, under the name of the tier."""
+    """Says where the chain records a model's hash.
+
+    The model's weights travel in the same message, under the name of the tier.
+    """
 
     round: NonNegativeInt
     root: Hash
 
 
 class Inclusion(Value):
-    """The proof that a device's update went into a round, and with what count."""
+    """Proves that a device's update went into a round, and with what count of samples."""
 
     samples: PositiveInt
     salt: Hash
@@ -60,12 +67,15 @@ class Inclusion(Value):
 
 
 class Instruction(Value):
-    """With the estimator alone, it concerns the first tier; with both models, the second."""
+    """Tells a device which models to work on, and what became of its last update.
+
+    With the estimator alone, it concerns the first tier; with both models, the second.
+    """
 
     run_id: bytes
     models: dict[Tier, Recorded]
     rounds: PositiveInt
-    most_samples: PositiveInt | None = None  # that the provider will count
+    most_samples: PositiveInt | None = None  # the most that the provider will count
     inclusion: Inclusion | None = None
     refusal: str | None = None
 
@@ -75,17 +85,20 @@ class Instruction(Value):
 
 
 class Update(Value):
+    """Gives the count of samples behind the weights that a device returns."""
+
     samples: PositiveInt
 
 
 class Validation(Value):
-    """The mean loss, and for the classifier its counts at even odds."""
+    """Holds a model's mean loss and, for the classifier, its confusion counts at even odds."""
 
     loss: Mean = Mean()
     confusion: Confusion = Confusion()
 
     @classmethod
     def of(cls, tier: Tier, outputs: Floats, targets: Floats) -> Self:
+        """Score a tier's outputs: by squared error for the estimator, else by cross-entropy."""
         if tier is Tier.ESTIMATOR:
             return cls(loss=Mean.of((outputs - targets) ** 2))
         logits, malicious = outputs[:, 0], targets[:, 0] == 1
@@ -101,6 +114,9 @@ _Row = Annotated[list[_Count], Field(min_length=len(THRESHOLDS), max_length=len(
 
 
 class Sweep(Value):
-    """Three rows, whose meaning is the design's, with a count for each threshold."""
+    """Holds three rows of validation counts, with a column for each threshold.
+
+    The design decides what the rows mean.
+    """
 
     counts: tuple[_Row, _Row, _Row]

@@ -1,6 +1,6 @@
-"""Scores as sums that devices can add up without sharing a reading (Rahmadika et al., eq. 17 to 21).
+"""Keeps scores as sums, which devices can add up without sharing a reading.
 
-Malicious is the positive class.
+They are eq. 17 to 21 of Rahmadika et al. Malicious is the positive class.
 """
 
 import math
@@ -19,12 +19,14 @@ def _share(part: float, whole: float) -> float:
 
 
 class Mean(Value):
+    """Keeps a mean as its total and its count, so that means can be added."""
+
     total: NonNegativeFloat = 0.0
     count: NonNegativeInt = 0
 
     @classmethod
     def of(cls, values: Floats) -> Self:
-        """Of the values that are known."""
+        """Return the mean of the values that are not NaN."""
         known = values[~np.isnan(values)]
         return cls(total=float(known.sum(dtype=np.float64)), count=known.size)
 
@@ -41,6 +43,8 @@ class Mean(Value):
 
 
 class Confusion(Value):
+    """Counts a binary classifier's true positives, false negatives, false positives and true negatives."""
+
     caught: NonNegativeInt = 0
     missed: NonNegativeInt = 0
     false_alarms: NonNegativeInt = 0
@@ -48,6 +52,7 @@ class Confusion(Value):
 
     @classmethod
     def of(cls, malicious: Flags, flagged: Flags) -> Self:
+        """Count the outcomes of flags against the true labels."""
         passed, false_alarms, missed, caught = np.bincount(2 * malicious + flagged, minlength=4).tolist()
         return cls(caught=caught, missed=missed, false_alarms=false_alarms, passed=passed)
 
@@ -83,7 +88,10 @@ def _merged(one: Mapping[str, Sum], other: Mapping[str, Sum]) -> dict[str, Sum]:
 
 
 class Scores(Value):
-    """Each by the name of a model or a baseline; `by_attack` is of the exported detector."""
+    """Holds a test's sums, each under the name of a model or a baseline.
+
+    `by_attack` is keyed by the kind of attack instead, and is of the exported detector.
+    """
 
     squared_errors: dict[str, Mean] = Field(default_factory=dict)
     squared_errors_30_min: dict[str, Mean] = Field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""The shape of a model, and its weights as the bytes that are hashed, stored and recorded."""
+"""Describes a model's shape, and encodes its weights as the bytes that are hashed, stored and recorded."""
 
 import hashlib
 from collections.abc import Mapping
@@ -19,12 +19,16 @@ INPUT_LIMIT = 4.0
 
 
 class Tier(StrEnum):
+    """Names a detector's two models: the first forecasts glucose, and the second judges its errors."""
+
     ESTIMATOR = "estimator"
     CLASSIFIER = "classifier"
 
 
 @dataclass(frozen=True)
 class Architecture:
+    """Describes a model that reads a window of `steps` by `features` and gives `outputs` numbers."""
+
     tier: Tier
     steps: int
     features: int
@@ -41,14 +45,16 @@ def squash(values: Floats) -> Floats:
 
 
 def encode(weights: Weights) -> bytes:
-    """One canonical encoding: a safetensors file, which holds numbers and nothing executable."""
+    """Encode weights canonically, as a safetensors file, which holds numbers and nothing executable."""
     tensors = {name: np.ascontiguousarray(values, np.float32) for name, values in weights.items()}
     return safetensors.numpy.save(tensors, {"format": WEIGHTS_FORMAT})
 
 
 def decode(content: bytes) -> Weights:
+    """Read encoded weights, in the order of their names."""
     return dict(sorted(safetensors.numpy.load(content).items()))
 
 
 def digest(weights: Weights) -> bytes:
+    """Return the SHA-256 of the weights' canonical encoding."""
     return hashlib.sha256(encode(weights)).digest()

@@ -1,4 +1,4 @@
-"""Running an exported model on LiteRT, without TensorFlow."""
+"""Runs an exported model on LiteRT, without TensorFlow."""
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
@@ -7,7 +7,7 @@ from isletguard.core.signals import Floats
 
 
 class LiteModel:
-    """A predictor that runs one window at a time, as a controller does."""
+    """Predicts with a LiteRT file, one window at a time, as a controller does."""
 
     def __init__(self, content: bytes) -> None:
         self._interpreter = Interpreter(model_content=content, num_threads=1)

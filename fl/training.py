@@ -1,4 +1,4 @@
-"""The Keras models (Rahmadika et al., eq. 8 to 10) and one round of local training."""
+"""Builds the Keras models (Rahmadika et al., eq. 8 to 10), and runs one round of local training."""
 
 import math
 from collections.abc import Sequence
@@ -20,6 +20,8 @@ _PREDICTION_BATCH = 2048
 
 
 class _State(NamedTuple):
+    """Holds the weights and AdamW's moments between steps."""
+
     steps: tf.Tensor
     flat: tf.Tensor  # all weights as one vector
     mean: tf.Tensor
@@ -27,6 +29,7 @@ class _State(NamedTuple):
 
 
 def build(shape: Architecture, seed: int = 0) -> keras.Model:
+    """Build the Keras model of an architecture, with initial weights that follow from `seed`."""
     seeds = iter(range(seed, seed + 8))
 
     def glorot() -> keras.Initializer:
@@ -66,12 +69,13 @@ def build(shape: Architecture, seed: int = 0) -> keras.Model:
 
 
 def run(model: keras.Model, weights: Sequence[tf.Tensor], windows: tf.Tensor) -> tf.Tensor:
-    """The model's outputs under these weights, whatever its own variables hold."""
+    """Return the model's outputs under these weights, whatever its own variables hold."""
     unused = [np.zeros(variable.shape, variable.dtype) for variable in model.non_trainable_variables]
     return model.stateless_call(weights, unused, windows)[0]
 
 
 def initial_weights(shape: Architecture, rng: np.random.Generator) -> Weights:
+    """Draw the weights from which a tier's training starts."""
     model = build(shape, int(rng.integers(2**30)))
     return {variable.path: variable.numpy() for variable in model.weights}
 
@@ -97,6 +101,7 @@ class Trainer:
         )
 
     def predict(self, weights: Weights, windows: Floats) -> Floats:
+        """Return the model's outputs for a batch of windows."""
         flat = self._flatten(weights)
         parts = np.array_split(windows, len(windows) // _PREDICTION_BATCH + 1)
         return np.concatenate([self._predict(flat, tf.constant(part, tf.float32)).numpy() for part in parts])
@@ -109,7 +114,10 @@ class Trainer:
         progress: float,
         rng: np.random.Generator,
     ) -> Weights:
-        """One round. `progress` runs from 0 in the first round towards 1 in the last."""
+        """Train for one round, and return the new weights.
+
+        `progress` runs from 0 in the first round towards 1 in the last.
+        """
         batches = max(1, round(len(examples) * schedule.epochs / schedule.batch_size))
         passes = math.ceil(batches * schedule.batch_size / len(examples))
         order = np.concatenate([rng.permutation(len(examples)) for _ in range(passes)])
@@ -146,7 +154,10 @@ class Trainer:
     def _adam(
         self, state: _State, windows: tf.Tensor, targets: tf.Tensor, rate: tf.Tensor, decay: tf.Tensor
     ) -> _State:
-        """One step of AdamW. Keras's optimisers keep state in variables, which devices could not share."""
+        """Take one step of AdamW.
+
+        It is written out because Keras's optimisers keep state in variables, which devices could not share.
+        """
         with tf.GradientTape() as tape:
             tape.watch(state.flat)
             loss = self._loss(self._forward(state.flat, windows), targets)
@@ -176,11 +187,11 @@ class Trainer:
         return last.flat
 
 
-_learners = cache(Trainer)
+_trainers = cache(Trainer)
 _building = Lock()
 
 
 def trainer(shape: Architecture) -> Trainer:
-    """The one learner of this shape, for any thread."""
+    """Return the process's one trainer of this architecture. Any thread may call it."""
     with _building:
-        return _learners(shape)
+        return _trainers(shape)

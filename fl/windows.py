@@ -1,4 +1,4 @@
-"""Causal views of a series: each value depends on its own step and earlier ones alone."""
+"""Gives causal views of a series, in which each value depends only on its own step and earlier ones."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -11,12 +11,12 @@ def _padded(series: Floats, steps: int, fill: float) -> Floats:
 
 
 def earlier(series: Floats, steps: int = 1, fill: float = np.nan) -> Floats:
-    """The value that many steps before each step."""
+    """Return at each step the value from `steps` before it."""
     return _padded(series, steps, fill)[..., : series.shape[-1]]
 
 
 def trailing(series: Floats, steps: int, fill: float = np.nan) -> Floats:
-    """The last `steps` values at each step, oldest first, on a new last axis."""
+    """Return at each step the last `steps` values, oldest first, on a new last axis."""
     return sliding_window_view(_padded(series, steps - 1, fill), steps, axis=-1)
 
 
@@ -26,5 +26,5 @@ def blocks(features: Floats, steps: int) -> Floats:
 
 
 def later(series: Floats, steps: int) -> Floats:
-    """The value that many steps after each step. This is the future: use it for targets only."""
+    """Return at each step the value from `steps` after it. This is the future: use it for targets only."""
     return earlier(series[..., ::-1], steps)[..., ::-1]

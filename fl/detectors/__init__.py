@@ -1,1 +1,1 @@
-"""The detector designs that a federation can train, and what they have in common."""
+"""Holds the detector designs that a federation can train, and what they have in common."""

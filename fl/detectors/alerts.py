@@ -1,7 +1,7 @@
-"""The notification agent: turns flagged steps into alerts, and judges episodes by them.
+"""Turns flagged steps into alerts, as the notification agent does, and judges episodes by them.
 
-Flags less than an hour apart belong to one alert, so there is at most one alert an hour. While the flags
-go on, the person is reminded every four hours.
+Flags less than an hour apart belong to one alert, so there is at most one alert an hour. While the flags go
+on, the person is reminded every four hours.
 """
 
 from dataclasses import dataclass
@@ -17,11 +17,13 @@ _LONG_AGO = -REMINDER_STEPS
 
 @dataclass
 class Notifier:
+    """Decides, flag by flag, when to notify the person."""
+
     last_flag: int = _LONG_AGO
     last_alert: int = _LONG_AGO
 
     def flag(self, step: int) -> bool:
-        """Whether this flagged step notifies the person."""
+        """Record a flagged step, and return whether it notifies the person."""
         alert = step - self.last_flag > QUIET_STEPS or step - self.last_alert >= REMINDER_STEPS
         self.last_flag = step
         if alert:
@@ -30,7 +32,7 @@ class Notifier:
 
 
 def alert_steps(flagged: Flags) -> Integers:
-    """Where a Notifier would alert, found for a whole trace at once."""
+    """Return the steps at which a Notifier would alert, for a whole trace at once."""
     steps = np.flatnonzero(flagged)
     opens = np.diff(steps, prepend=_LONG_AGO) > QUIET_STEPS
     group = np.append(np.cumsum(opens), 0)
@@ -42,7 +44,7 @@ def alert_steps(flagged: Flags) -> Integers:
 
 
 def first_alerts(flagged: Flags, onsets: Integers, flagged_in_episodes: Flags) -> Integers:
-    """For each episode that branches off a trace, the steps until its first new alert, or −1 for none.
+    """Return the steps until the first new alert, or −1 for none, for each episode off a trace.
 
     Flags that carry on from before the onset are no new alert, and nor is a reminder of them.
     """

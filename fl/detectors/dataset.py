@@ -1,4 +1,4 @@
-"""What a federation asks of one device's data, whichever detector it trains."""
+"""Defines what a federation asks of one device's data, whichever detector it trains."""
 
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
@@ -18,7 +18,7 @@ Data = TypeVar("Data")
 
 @dataclass(frozen=True)
 class Spans(Generic[Data]):
-    """A history cut by time, in this order, before any window is cut from it."""
+    """Holds a history's three spans. It is cut by time, in this order, before any window is taken."""
 
     training: Data
     validation: Data
@@ -27,23 +27,31 @@ class Spans(Generic[Data]):
 
 @dataclass(frozen=True)
 class Models:
+    """Holds both tiers as predictors, and the score above which a step is flagged."""
+
     estimator: Predictor
     classifier: Predictor
     threshold: float
 
 
 class LocalDataset(Protocol):
-    """`estimator` is None for the first tier. For the second it is the finished first."""
+    """Supplies one device's examples and scores.
+
+    Where a method takes `estimator`, None asks for the first tier's examples. The finished first tier asks
+    for the second's.
+    """
 
     def size(self, tier: Tier) -> int:
-        """The training examples that count in a round. A very short history may draw more."""
+        """Return the number of training examples that count in a round. A short history may draw more."""
 
-    def training(self, estimator: Predictor | None, rng: np.random.Generator) -> Examples: ...
+    def training(self, estimator: Predictor | None, rng: np.random.Generator) -> Examples:
+        """Draw one round's examples from the training span."""
 
-    def validation(self, estimator: Predictor | None) -> Examples: ...
+    def validation(self, estimator: Predictor | None) -> Examples:
+        """Return the validation span's examples, which are the same in every round."""
 
     def sweep(self, estimator: Predictor, classifier: Predictor) -> Floats:
-        """Counts on the validation span with a column for each of THRESHOLDS, for the design to choose by."""
+        """Count outcomes on the validation span at each of THRESHOLDS, for the design to choose by."""
 
     def test(self, trained: Models, exported: Models) -> Scores:
-        """Both forms of the detector, and the baselines, on the test span."""
+        """Score the float and the exported detector, and the baselines, on the test span."""

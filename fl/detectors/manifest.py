@@ -1,4 +1,4 @@
-"""The exported detector: two LiteRT files, and a manifest that binds them to their design and threshold."""
+"""Bundles the exported detector: two LiteRT files, and a manifest with their design and threshold."""
 
 import hashlib
 from collections.abc import Mapping
@@ -17,10 +17,13 @@ MANIFEST = "detector.json"
 
 
 def file_name(tier: Tier) -> str:
+    """Return the name of a tier's LiteRT file."""
     return f"{tier}.tflite"
 
 
 class Manifest(Value):
+    """Binds the two model files, by their hashes, to a design and a threshold."""
+
     format: Literal["isletguard-detector/1"] = "isletguard-detector/1"
     design: DetectorSpec
     threshold: float
@@ -29,11 +32,14 @@ class Manifest(Value):
 
 @dataclass(frozen=True)
 class Detector:
+    """Holds an exported detector's manifest, and the content of its files by name."""
+
     manifest: Manifest
     files: Mapping[str, bytes]
 
     @classmethod
     def assemble(cls, design: DetectorSpec, threshold: float, models: Mapping[Tier, bytes]) -> Self:
+        """Bundle two LiteRT models with a new manifest."""
         hashes = {tier: hashlib.sha256(models[tier]).digest() for tier in Tier}
         manifest = Manifest(design=design, threshold=threshold, sha256=hashes)
         files = {file_name(tier): models[tier] for tier in Tier}
@@ -41,6 +47,7 @@ class Detector:
 
     @classmethod
     def parse(cls, files: Mapping[str, bytes]) -> Self:
+        """Read a detector from its files' content, checking each model against the manifest's hash."""
         manifest = Manifest.stored(files[MANIFEST], MANIFEST)
         for tier in Tier:
             if hashlib.sha256(files[file_name(tier)]).digest() != manifest.sha256.get(tier):
@@ -49,6 +56,7 @@ class Detector:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        """Read and check the detector in a folder."""
         try:
             files = {name: (folder / name).read_bytes() for name in (MANIFEST, *map(file_name, Tier))}
         except OSError as error:
@@ -61,5 +69,6 @@ class Detector:
         return hashlib.sha256(self.files[MANIFEST]).digest()
 
     def models(self) -> Models:
+        """Start a new interpreter for each tier. Threads must not share them."""
         estimator, classifier = (LiteModel(self.files[file_name(tier)]) for tier in Tier)
         return Models(estimator, classifier, self.manifest.threshold)

@@ -1,4 +1,4 @@
-"""Training for comparisons: the federation's own rounds and FedAvg, without its messages and its chain."""
+"""Trains models for comparisons, with the federation's rounds and FedAvg but without messages or a chain."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -22,7 +22,7 @@ def rounds_of(
     *,
     pooled: bool = False,
 ) -> Iterator[Weights]:
-    """The model after each round: the first tier's without an estimator, and the second's with one.
+    """Yield the weights after each round: the first tier's without an estimator, else the second's.
 
     `pooled` trains one model on all devices' examples together, which a federation must not do.
     """
@@ -40,6 +40,7 @@ def rounds_of(
 
 
 def predictor(design: DetectorSpec, tier: Tier, weights: Weights) -> Predictor:
+    """Return the function that runs a tier's model with these weights."""
     return partial(trainer(design.architecture(tier)).predict, weights)
 
 
@@ -52,7 +53,7 @@ def trained(
     estimator: Predictor | None = None,
     pooled: bool = False,
 ) -> tuple[Predictor, Predictor]:
-    """Both tiers, of which the first may be given."""
+    """Train both tiers, or only the second if `estimator` is given, and return them as predictors."""
     if estimator is None:
         *_, weights = rounds_of(design, datasets, None, rounds, seed, pooled=pooled)
         estimator = predictor(design, Tier.ESTIMATOR, weights)

@@ -1,4 +1,4 @@
-"""isletguard detect"""
+"""Defines `isletguard detect`, which runs the exported detector over a trace."""
 
 from dataclasses import asdict
 from pathlib import Path

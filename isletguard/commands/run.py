@@ -1,4 +1,4 @@
-"""isletguard run"""
+"""Defines `isletguard run`, which trains and pays a federation in one process."""
 
 from typing import Annotated, get_args
 

@@ -20,10 +20,10 @@ def watch(
     advance: Callable[[], None],
     columns: Sequence[str] = COLUMNS,
 ) -> pd.DataFrame:
-    """A row for each of `steps`, which may repeat, skip and come in any order.
+    """Step the monitor through the signals, and return a row of verdicts for each of `steps`.
 
-    An alert or a drift at a step that was skipped is shown in the next row, and at a repeated step only once.
-    Step -1 stands for a row that has no place in time.
+    `steps` may repeat, skip and come in any order. An alert or a drift at a step that was skipped is shown
+    in the next row, and at a repeated step only once. Step -1 stands for a row that has no time.
     """
     values = np.stack([getattr(signals, name) for name in CHANNELS], axis=-1)
     rows: dict[int, dict[str, object]] = {-1: {"alert": False, "status": "gap", "drift": False}}

@@ -15,7 +15,7 @@ _LEARNING_BLOCKS = 3
 
 @dataclass(frozen=True)
 class Scale:
-    """The test's settings for one length of block. They were chosen on seeds from 1000 on."""
+    """Holds the test's settings for one length of block. They were chosen on seeds from 1000 on."""
 
     block_rows: int
     delta: float  # a rise in disagreement that is tolerated for ever
@@ -24,6 +24,7 @@ class Scale:
     doubt: float  # added to the sum of squares, since a short quiet past does not rule out runs
 
     def adjusted(self, delta: float | None, caution: float) -> "Scale":
+        """Return the scale with another `delta`, if one is given, and its thresholds times `caution`."""
         return replace(
             self,
             delta=self.delta if delta is None else delta,
@@ -32,7 +33,7 @@ class Scale:
         )
 
 
-# The first finds a rise in scattered disagreements soon. Runs all but silence it, and are the second's job.
+# FAST finds a rise in scattered disagreements soon. Runs of them all but silence it, and SLOW finds those.
 FAST = Scale(block_rows=24, delta=0.06, least_threshold=1.25, variances=150, doubt=0.25)
 SLOW = Scale(block_rows=288, delta=0.05, least_threshold=0.45, variances=50, doubt=0.05)
 SCALES = (FAST, SLOW)
@@ -40,7 +41,7 @@ SCALES = (FAST, SLOW)
 
 @dataclass(frozen=True)
 class Drift:
-    """Rows count from zero, over those that the detector was given."""
+    """Describes a drift signal. Rows count from zero, over those that the detector was given."""
 
     row: int  # at which it signalled
     onset_row: int  # at which the rise seems to have begun
@@ -63,15 +64,16 @@ class _Moments:
 
 
 class _PageHinkley:
-    """One side of the test. `_sum` is eq. 4: the cumulative deviation less its running minimum."""
+    """Tests for a change in one direction. `_sum` is eq. 4: the cumulative deviation less its minimum."""
 
     def __init__(self, scale: Scale, direction: int) -> None:
         self._scale, self._direction = scale, direction
         self._sum = 0.0
-        # What is usual stops at that minimum, so a drift cannot raise its own yardstick.
+        # What is usual stops at that minimum, so a drift cannot raise the mean that it is compared with.
         self._seen = self._usual = _Moments()
 
     def exceeds(self, share: float) -> bool:
+        """Take in a block's share of disagreements, and return whether the test signals."""
         scale, usual = self._scale, self._usual
         self._seen = self._seen.plus(share)
         if usual.blocks >= _LEARNING_BLOCKS:
@@ -98,14 +100,17 @@ class _Blocks:
 
 
 class DriftDetector:
-    """Its memory is a few numbers, however long the stream and however many the classes."""
+    """Signals when two classifiers begin to disagree more often than they did.
+
+    Its memory is a few numbers, however long the stream and however many the classes.
+    """
 
     def __init__(self, scales: Sequence[Scale] = SCALES) -> None:
         self._tests = [_Blocks(scale) for scale in scales]
         self._row = -1
 
     def update(self, first: object, second: object) -> Drift | None:
-        """Take the two classifiers' labels for the next row.
+        """Take the two classifiers' labels for the next row, and return a drift if one is found there.
 
         After a signal it learns anew what is usual. So it does after a lasting fall, which is no signal.
         """
@@ -122,10 +127,10 @@ class DriftDetector:
         return None
 
     def learn(self, first: Iterable[object], second: Iterable[object]) -> None:
-        """Take rows from the past, whose signals are of no more use."""
+        """Take in rows from the past, and discard any signals in them."""
         for labels in zip(first, second, strict=True):
             self.update(*labels)
 
     def follow(self, first: Iterable[object], second: Iterable[object]) -> Iterator[Drift]:
-        """The signals in many rows. It reads no further than the signal that was last asked for."""
+        """Yield the signals in many rows. It reads no further than the signal that was last asked for."""
         return filter(None, map(self.update, first, second))

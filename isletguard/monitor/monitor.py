@@ -1,4 +1,4 @@
-"""The on-device monitor: the exported detector, the notification agent and the drift test, step by step."""
+"""Runs the exported detector, the notification agent and the drift test on a device, step by step."""
 
 import math
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ _DRIFT_SCALE = replace(SLOW, delta=0.08)
 
 @dataclass(frozen=True)
 class Verdict:
-    """Only `normal` says that the step was checked and looked right."""
+    """Holds the monitor's judgement of one step. Only `normal` says that it was checked and looked right."""
 
     status: Status
     alert: bool  # notify the person now
@@ -56,7 +56,7 @@ class LabelPairs:
 
 
 def drift_test(calibrated: OnlineDetector, history: Signals) -> DriftDetector:
-    """A test that knows how often classifier and plain rule disagreed on the days of their calibration."""
+    """Start a drift test that knows how often classifier and plain rule disagreed on `history`."""
     test = DriftDetector([_DRIFT_SCALE])
     labels = LabelPairs.of(calibrated, history[-MAX_DAYS * STEPS_PER_DAY :])
     test.learn(labels.first, labels.second)
@@ -64,10 +64,13 @@ def drift_test(calibrated: OnlineDetector, history: Signals) -> DriftDetector:
 
 
 class Monitor:
-    def __init__(self, detector: Detector, baseline: Signals | None = None, overlap_steps: int = 0) -> None:
-        """`baseline` is attack-free history of the same person.
+    """Watches one person's signals, and raises an alert when the detector suspects an attack."""
 
-        Its last `overlap_steps` may be among the steps to come, and then are not taken for a replay.
+    def __init__(self, detector: Detector, baseline: Signals | None = None, overlap_steps: int = 0) -> None:
+        """Calibrate on `baseline`, the same person's attack-free history, or else on the first five days.
+
+        The baseline's last `overlap_steps` may be among the steps to come, and then are not taken for a
+        replay.
         """
         if baseline is not None and np.count_nonzero(~np.isnan(baseline.glucose_mg_dl)) < WARM_UP_STEPS:
             raise InputError("the baseline has less than two hours of readings; give five days, or none")
@@ -134,6 +137,7 @@ def _known(value: float) -> float | None:
 
 
 def _checked(readings: dict[str, float | None]) -> Signals:
+    """Turn one step's readings into signals, refusing unknown names and impossible values."""
     values = np.full((len(CHANNELS), 1), np.nan)
     for name, value in readings.items():
         if name not in LIMITS:

@@ -1,4 +1,4 @@
-"""The report's glucose trace: the exported detector at work on a simulated person outside the run.
+"""Writes the report's glucose trace: the exported detector at work on a simulated person outside the run.
 
 No device's readings are shown, since the report is for anyone's eyes.
 """
@@ -27,6 +27,7 @@ _DAYS = 2
 
 
 def write_example(settings: Settings, folder: RunFolder) -> None:
+    """Simulate the attacks that the design is meant for, and store the trace with the monitor's verdicts."""
     person, rng = patient_name(settings.clients), stream(settings.seed, "attacks")
     loop = start_loop([person], settings.conditions, CALIBRATION_DAYS + _DAYS, settings.seed, "example")
     start = CALIBRATION_DAYS * STEPS_PER_DAY

@@ -1,4 +1,4 @@
-"""Reads settings: the defaults, then a TOML file, then the command line's options."""
+"""Reads a run's settings from the defaults, then a TOML file, then the caller's options."""
 
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -16,13 +16,16 @@ _MAX_BYTES = 2**20
 
 
 def read_settings(config: Path | None, records: int = 0, **options: int | str | None) -> Settings:
-    """Options that are None were not given. `records` is the number of real people who take part."""
+    """Return the settings in `config`, overridden by the options that are not None.
+
+    `records` is the number of real people who take part.
+    """
     fields = _read_toml(config) if config else {}
     given = {name: value for name, value in options.items() if value is not None}
     if records:
         if given.setdefault("clients", records) != records:
             raise InputError(
-                f"--clients is {given['clients']}, but --records names {records}: one for each client"
+                f"`clients=` is {given['clients']}, but `records=` names {records}: one for each client"
             )
         if isinstance(detector := fields.get("detector", {}), dict):
             requirements = requirements_of(detector)
@@ -33,7 +36,7 @@ def read_settings(config: Path | None, records: int = 0, **options: int | str | 
         settings = Settings.model_validate(fields | given)
     except ValidationError as error:
         key = ".".join(map(str, error.errors()[0]["loc"]))
-        where = f"--{key}" if key in given else f"{config}: {key}"
+        where = f"`{key}=`" if key in given else f"{config}: {key}"
         raise refusal(error, where if key else "", _hint(key)) from error
     # Pydantic would take true for 1.
     kept = dict(_flat(settings.model_dump()))
@@ -44,7 +47,10 @@ def read_settings(config: Path | None, records: int = 0, **options: int | str | 
 
 
 def refusal(error: ValidationError, where: str, hint: str = "") -> InputError:
-    """The first problem. `where` names its option or key, if it has one; `hint` follows an unknown key."""
+    """Turn the first problem of a validation into an error for the user.
+
+    `where` names its option or key, if it has one. `hint` is added if the key is unknown.
+    """
     problem = error.errors()[0]
     match problem["type"]:
         case "extra_forbidden":
@@ -52,7 +58,8 @@ def refusal(error: ValidationError, where: str, hint: str = "") -> InputError:
         case "missing":
             return InputError(f"{where} is missing")
         case "value_error":
-            return InputError(f"{where}: " * bool(where) + str(problem["ctx"]["error"]))
+            cause = str(problem["ctx"]["error"])
+            return InputError(f"{where}: {cause}" if where else cause)
         case "union_tag_invalid":
             tag, known = (problem["ctx"][name] for name in ("tag", "expected_tags"))
             return InputError(f"{where}.design cannot be {tag!r}: it should be one of {known}")
@@ -62,6 +69,7 @@ def refusal(error: ValidationError, where: str, hint: str = "") -> InputError:
 
 
 def _hint(key: str) -> str:
+    """Suggest the design that has an unknown key, or a key that is spelt much like it."""
     by_design = {name: Settings.model_validate({"detector": {"design": name}}) for name in DESIGNS}
     designs = {name: design for design, each in by_design.items() for name, _ in _flat(each.model_dump())}
     if key in designs:
@@ -72,7 +80,7 @@ def _hint(key: str) -> str:
 
 
 def _flat(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
-    """Each plain value under its dotted key."""
+    """Yield each plain value under its dotted key."""
     if isinstance(value, Mapping | list | tuple):
         for name, each in value.items() if isinstance(value, Mapping) else enumerate(value):
             yield from _flat(each, f"{key}.{name}".removeprefix("."))

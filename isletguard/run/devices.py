@@ -1,4 +1,4 @@
-"""Sets up a run's devices and the provider's stand-in for one, and opens them from their folders."""
+"""Sets up the folders of a run's devices and of the provider's validation patient, and opens devices."""
 
 from collections.abc import Callable, Sequence
 
@@ -20,15 +20,17 @@ _SIMULATIONS = {"episodes": population.for_episodes, "samples": population.for_p
 
 
 def device_name(index: int) -> str:
+    """Return the name of the device with this index, counted from zero."""
     return f"device-{index + 1:04}"
 
 
 def device_folders(settings: Settings, folder: RunFolder) -> list[DeviceFolder]:
+    """Return the folders of all of a run's devices, whether or not they exist yet."""
     return [DeviceFolder(folder.devices / device_name(index)) for index in range(settings.clients)]
 
 
 def byzantine_names(settings: Settings) -> set[str]:
-    """The first devices, since the very first holds the most data."""
+    """Return the names of the poisoned devices: the first ones, since the very first holds most data."""
     return set(map(device_name, range(settings.poisoned)))
 
 
@@ -38,13 +40,15 @@ def initialize_devices(
     """Give each folder that lacks one its history, which for a device is simulated or one of `records`."""
     settings = plan.settings
     empty = {
-        index: home for index, home in enumerate(device_folders(settings, folder)) if not home.is_initialized
+        index: device_folder
+        for index, device_folder in enumerate(device_folders(settings, folder))
+        if not device_folder.is_initialized
     }
     if plan.data == "records" and empty:
         if not records:
-            raise InputError("this run stopped before it had copied its records; name them with --records")
-        for index, home in empty.items():
-            home.initialize(records[index])
+            raise InputError("this run stopped before it had copied its records; name them with `records=`")
+        for index, device_folder in empty.items():
+            device_folder.initialize(records[index])
             advance()
         empty = {}
     scales = dict.fromkeys(empty, settings.history_scale)
@@ -53,16 +57,17 @@ def initialize_devices(
         empty[_REFERENCE_PATIENT] = reference
         scales[_REFERENCE_PATIENT] = requirements.reference_scale or settings.history_scale
     simulate = _SIMULATIONS[requirements.attacks]
-    for home, patient_data in zip(
+    for device_folder, patient_data in zip(
         empty.values(), simulate(scales, settings.conditions, settings.seed), strict=True
     ):
-        home.initialize(patient_data)
+        device_folder.initialize(patient_data)
         advance()
 
 
-def open_device(settings: Settings, home: DeviceFolder, registry: Registry) -> Device:
-    name, dataset = home.folder.name, home.dataset(settings.detector, settings.seed)
-    parts = name, settings.detector, dataset, home.wallet(), registry, settings.seed
+def open_device(settings: Settings, device_folder: DeviceFolder, registry: Registry) -> Device:
+    """Load a device from its folder, as a Byzantine one if the settings poison it."""
+    name, dataset = device_folder.folder.name, device_folder.dataset(settings.detector, settings.seed)
+    parts = name, settings.detector, dataset, device_folder.wallet(), registry, settings.seed
     if name in byzantine_names(settings):
         return ByzantineDevice(*parts, poison=settings.poison, from_round=settings.poisoned_from_round)
     return Device(*parts)

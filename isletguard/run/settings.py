@@ -1,4 +1,4 @@
-"""A run's settings: their defaults and limits, and which of them go together."""
+"""Defines a run's settings: their defaults and limits, and which of them go together."""
 
 from decimal import Decimal
 from typing import Any, Self
@@ -32,11 +32,14 @@ def requirements_of(detector: object) -> base.DataRequirements:
 
 
 class Rewards(Value):
+    """Sets the size of a pool, the value of a note, and the window in which claims are collected."""
+
     pool_size: int = Field(default=16, ge=2, le=64)
     note_ether: float = Field(default=0.05, gt=0, le=1000)
     claim_window_s: float = Field(default=10.0, ge=0, le=86_400)
 
     def terms(self) -> RewardTerms:
+        """Return the pool size and the note's value in wei."""
         return RewardTerms(self.pool_size, int(Decimal(str(self.note_ether)) * 10**18))
 
     @model_validator(mode="after")
@@ -49,6 +52,8 @@ class Rewards(Value):
 
 
 class Settings(Value):
+    """Holds all that a configuration file can set for a run."""
+
     clients: int = Field(default=5, ge=1, le=MAX_CLIENTS)
     rounds: int = Field(default=20, ge=1, le=10_000)
     seed: int = Field(default=0, ge=0, lt=2**63)
@@ -91,7 +96,7 @@ class Settings(Value):
 
     @property
     def history_scale(self) -> float:
-        """Of each device's history. Past ten devices, the default detector's months are shared out."""
+        """The share of a full history that each device holds. A design may shrink it for many devices."""
         full_histories = self.detector.requirements.max_full_histories
         if self.data_scale is None and full_histories:
             return min(max(full_histories / self.clients, _LEAST_SCALE), 1.0)
@@ -100,7 +105,7 @@ class Settings(Value):
     @model_validator(mode="before")
     @classmethod
     def _complete(cls, fields: Any) -> Any:
-        """A detector is the default one unless it says otherwise, and each has its own conditions."""
+        """Fill in the default design where none is named, and that design's default conditions."""
         if not isinstance(fields, dict):
             return fields
         detector, conditions = fields.get("detector", {}), fields.get("conditions", {})

@@ -1,1 +1,1 @@
-"""The default detector, which looks hours back to catch attacks that last."""
+"""Implements the default detector, which looks hours back to catch attacks that last."""

@@ -1,4 +1,4 @@
-"""A stretch of attack-free history, with attacks that branch off it."""
+"""Represents a stretch of attack-free history, and the attack episodes that branch off it."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +13,7 @@ EPISODE_STEPS = 4 * STEPS_PER_HOUR
 
 @dataclass(frozen=True)
 class AttackEpisodes:
-    """One row for each episode."""
+    """Holds attack episodes, with one row for each."""
 
     onsets: Integers  # steps of the history
     kinds: np.ndarray
@@ -22,6 +22,7 @@ class AttackEpisodes:
 
     @classmethod
     def none(cls) -> "AttackEpisodes":
+        """Return an empty set of episodes."""
         nothing = np.zeros(0, int)
         return cls(nothing, nothing.astype(str), nothing, Signals.unknown(0, EPISODE_STEPS))
 
@@ -44,13 +45,15 @@ class AttackEpisodes:
         )
 
     def within(self, start: int, stop: int, origin: int) -> "AttackEpisodes":
-        """Those that begin between two steps, with their onsets counted from the origin."""
+        """Return the episodes that begin between two steps, with their onsets counted from `origin`."""
         kept = self[(self.onsets >= start) & (self.onsets < stop)]
         return AttackEpisodes(kept.onsets - origin, kept.kinds, kept.visible_from, kept.signals)
 
 
 @dataclass(frozen=True)
 class LabelledHistory:
+    """Holds an attack-free history and its attack episodes. Slicing it by steps cuts both."""
+
     history: Signals
     attack_episodes: AttackEpisodes
 
@@ -59,12 +62,12 @@ class LabelledHistory:
         return LabelledHistory(self.history[steps], self.attack_episodes.within(start, stop, origin=start))
 
     def with_lead(self, steps: int) -> Signals:
-        """Each episode after that much of the history before it."""
+        """Return each episode's signals, preceded by that many steps of the history before its onset."""
         padded = Signals.joined([Signals.unknown(steps), self.history])
         lead = padded[self.attack_episodes.onsets[:, None] + np.arange(steps)]
         return Signals.joined([lead, self.attack_episodes.signals])
 
     def observe(self, extractor: FeatureExtractor) -> tuple[Observation, Observation]:
-        """The history as one row, and the episodes as a row each."""
+        """Extract the features of the history, as one row, and of the episodes, as a row each."""
         quiet = extractor.observe(self.history[None])
         return quiet, extractor.branch(self.attack_episodes.onsets).observe(self.attack_episodes.signals)

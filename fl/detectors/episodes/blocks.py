@@ -17,6 +17,7 @@ LEAD_STEPS = CALIBRATION_DAYS * STEPS_PER_DAY
 
 
 def glucose_alone(signals: Signals) -> Signals:
+    """Return the signals with all but glucose unknown."""
     return replace(
         signals.map(lambda values: np.full_like(values, np.nan)), glucose_mg_dl=signals.glucose_mg_dl
     )
@@ -24,14 +25,14 @@ def glucose_alone(signals: Signals) -> Signals:
 
 @dataclass(frozen=True)
 class MonitorSetting:
-    """How much a monitor has to go on."""
+    """Describes what a monitor is given: how many days of calibration, and which signals."""
 
     calibration_days: int = CALIBRATION_DAYS
     sees: Callable[[Signals], Signals] = lambda signals: signals
 
 
 FULL = MonitorSetting()
-# Training meets the poorer settings too, since a monitor in the field will.
+# Training also uses short calibrations and missing signals, since a monitor in the field will meet them.
 MIXED = (
     FULL,
     FULL,
@@ -48,6 +49,8 @@ MIXED = (
 
 @dataclass(frozen=True)
 class HistoryBlock:
+    """Holds a stretch of history to watch, and the days before it to calibrate on."""
+
     calibration: Signals
     watched: LabelledHistory
     lead_steps: int  # of the watched history, which only give the rest a past
@@ -55,6 +58,7 @@ class HistoryBlock:
     def with_injections(
         self, kinds: Sequence[str], per_day: float, rng: np.random.Generator
     ) -> "HistoryBlock":
+        """Return the block with about `per_day` injected episodes a day added, of each kind equally."""
         history = self.watched.history
         turns = math.ceil(per_day * (history.steps - self.lead_steps) / STEPS_PER_DAY / len(kinds))
         injected = inject(history, self.lead_steps, list(kinds) * turns, rng)
@@ -64,7 +68,10 @@ class HistoryBlock:
 def blocks(
     span: LabelledHistory, settings: tuple[MonitorSetting, ...] = (FULL,), passes: int = 1
 ) -> Iterator[HistoryBlock]:
-    """Each further pass cuts the same span at other places, so that it meets other calibrations."""
+    """Cut a span into blocks of ten days, which take the `settings` in turn.
+
+    Each further pass cuts the same span at other steps, so that it meets other calibrations.
+    """
     end, turns = span.history.steps, cycle(settings)
     for shift in range(0, BLOCK_STEPS, math.ceil(BLOCK_STEPS / passes)):
         for start, stop in pairwise(

@@ -1,4 +1,4 @@
-"""One device's examples and scores for the default detector."""
+"""Builds one device's examples and scores for the default detector."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -31,13 +31,18 @@ _PER_SIMULATED_DAY = {Tier.ESTIMATOR: 50, Tier.CLASSIFIER: 80}
 _PER_RECORDED_DAY = {Tier.ESTIMATOR: 200, Tier.CLASSIFIER: 120}
 # A history of a few days is drawn from more often, or a round would be two or three steps of the optimiser.
 _FEWEST_DRAWN = 1024
-_STEPS_PER_CHECK, _MAX_CHECKS = 4, 3000  # the examples for validation
+_STEPS_PER_VALIDATION_EXAMPLE, _MAX_VALIDATION_EXAMPLES = 4, 3000
 _HALF_HOUR = 6
-_LESSON_DAYS, _MAX_PASSES = 100, 4
+_WANTED_TRAINING_DAYS, _MAX_PASSES = 100, 4
 _INJECTIONS_PER_RECORDED_DAY, _INJECTIONS_PER_SIMULATED_DAY = 12, 2
 
 
 class EpisodeDataset:
+    """Implements `LocalDataset` for the default design.
+
+    `injections` names the attacks that are written into its recorded readings.
+    """
+
     def __init__(
         self,
         design: DetectorSpec,
@@ -51,40 +56,48 @@ class EpisodeDataset:
         self._seed = seed
         self._estimator: Predictor | None = None
         self._sampler: WindowSampler | None = None
-        self._checks: Examples | None = None
+        self._validation: Examples | None = None
         self._days = (spans.training.history.steps - LEAD_STEPS) / STEPS_PER_DAY
         self._is_recorded = _is_recorded(spans)
         # A real record is short, so it is gone through several times.
-        self._passes = min(math.ceil(_LESSON_DAYS / self._days), _MAX_PASSES) if self._is_recorded else 1
+        self._passes = (
+            min(math.ceil(_WANTED_TRAINING_DAYS / self._days), _MAX_PASSES) if self._is_recorded else 1
+        )
 
     def size(self, tier: Tier) -> int:
         return math.ceil((_PER_RECORDED_DAY if self._is_recorded else _PER_SIMULATED_DAY)[tier] * self._days)
 
     def training(self, estimator: Predictor | None, rng: np.random.Generator) -> Examples:
         if estimator is None:
-            return _some(self._forecasts, max(self.size(Tier.ESTIMATOR), _FEWEST_DRAWN), rng)
-        self._follow(estimator)
+            return _sample(self._estimator_training, max(self.size(Tier.ESTIMATOR), _FEWEST_DRAWN), rng)
+        self._use_estimator(estimator)
         if self._sampler is None:
             attacked = self._attacked(blocks(self._spans.training, MIXED, self._passes), "training")
             self._sampler = WindowSampler(attacked, estimator)
         return self._sampler.draw(max(self.size(Tier.CLASSIFIER), _FEWEST_DRAWN), rng)
 
     def validation(self, estimator: Predictor | None) -> Examples:
-        self._follow(estimator)
-        if self._checks is None:
+        self._use_estimator(estimator)
+        if self._validation is None:
             span, rng = self._spans.validation, stream(self._seed, "validation")
-            count = min(math.ceil((span.history.steps - LEAD_STEPS) / _STEPS_PER_CHECK), _MAX_CHECKS)
+            count = min(
+                math.ceil((span.history.steps - LEAD_STEPS) / _STEPS_PER_VALIDATION_EXAMPLE),
+                _MAX_VALIDATION_EXAMPLES,
+            )
             if estimator is None:
-                self._checks = _some(_forecasting(span), count, rng)
+                self._validation = _sample(_estimator_examples(span), count, rng)
             else:
-                self._checks = WindowSampler(self._attacked(blocks(span), "validation"), estimator).draw(
+                self._validation = WindowSampler(self._attacked(blocks(span), "validation"), estimator).draw(
                     count, rng
                 )
-        return self._checks
+        return self._validation
 
     def sweep(self, estimator: Predictor, classifier: Predictor) -> Floats:
-        """Steps watched, then false alerts with all signals, then without command, reservoir and timing."""
-        self._follow(None)  # training is over
+        """Count the steps watched, and the false alerts at each threshold.
+
+        The alerts have two rows: with all signals, and without command, reservoir and timing.
+        """
+        self._use_estimator(None)  # training is over
         return self._count_alerts(
             estimator,
             classifier,
@@ -106,17 +119,21 @@ class EpisodeDataset:
         )
 
     @cached_property
-    def _forecasts(self) -> Examples:
-        return _forecasting(self._spans.training)
+    def _estimator_training(self) -> Examples:
+        return _estimator_examples(self._spans.training)
 
-    def _follow(self, estimator: Predictor | None) -> None:
-        """What was worked out for another tier, or with another estimator, is done with."""
+    def _use_estimator(self, estimator: Predictor | None) -> None:
+        """Drop the cached examples if they were made for another tier, or with another estimator."""
         if estimator is not self._estimator:
-            vars(self).pop("_forecasts", None)
-            self._estimator, self._sampler, self._checks = estimator, None, None
+            vars(self).pop("_estimator_training", None)
+            self._estimator, self._sampler, self._validation = estimator, None, None
 
     def _attacked(self, blocks: Iterator[HistoryBlock], purpose: str) -> Iterator[HistoryBlock]:
-        """A simulated device is tested on its loop alone, but learns the forgeries of records too."""
+        """Add injected attacks to the blocks.
+
+        A simulated device gets them for training only. It is validated and tested on its loop's attacks
+        alone.
+        """
         if purpose != "training" and not self._is_recorded:
             return blocks
         per_day = _INJECTIONS_PER_RECORDED_DAY if self._is_recorded else _INJECTIONS_PER_SIMULATED_DAY
@@ -129,6 +146,7 @@ class EpisodeDataset:
         classifier: Predictor,
         judge: Callable[[Scorer, Observation], list[Floats]],
     ) -> Floats:
+        """Count the validation steps watched, and the alerts by threshold for each row that `judge` gives."""
         counts = []
         for block in blocks(self._spans.validation):
             scorer = Scorer(block.calibration, estimator, classifier)
@@ -165,13 +183,13 @@ class EpisodeDataset:
             squared_errors=squared_errors(0, 1),
             squared_errors_30_min=squared_errors(1, _HALF_HOUR),
             by_attack={
-                kind: _steps(flagged["exported"][1][attack_episodes.kinds == kind], True)
+                kind: _confusion(flagged["exported"][1][attack_episodes.kinds == kind], True)
                 for kind in dict.fromkeys(attack_episodes.kinds.tolist())
             },
         )
         for name, ((quiet,), attacked) in flagged.items():
             scores += Scores(
-                confusions={name: _steps(quiet[watched], False) + _steps(attacked, True)},
+                confusions={name: _confusion(quiet[watched], False) + _confusion(attacked, True)},
                 episodes_caught={
                     name: Mean.of(1.0 * (first_alerts(quiet, attack_episodes.onsets, attacked) >= 0))
                 },
@@ -200,7 +218,8 @@ def _is_recorded(spans: Spans[LabelledHistory]) -> bool:
     return not len(spans.training.attack_episodes)
 
 
-def _forecasting(span: LabelledHistory) -> Examples:
+def _estimator_examples(span: LabelledHistory) -> Examples:
+    """Return the first tier's examples from all blocks of a span."""
     return Examples.joined(
         [
             forecast.estimator_examples(PatientStats.of(block.calibration), block.watched.history)[
@@ -211,9 +230,10 @@ def _forecasting(span: LabelledHistory) -> Examples:
     )
 
 
-def _some(examples: Examples, count: int, rng: np.random.Generator) -> Examples:
+def _sample(examples: Examples, count: int, rng: np.random.Generator) -> Examples:
     return examples[rng.choice(len(examples), count)]
 
 
-def _steps(flagged: Flags, malicious: bool) -> Confusion:
+def _confusion(flagged: Flags, malicious: bool) -> Confusion:
+    """Count the flags on steps that are all malicious, or all benign."""
     return Confusion.of(np.full(flagged.size, malicious), flagged.ravel())

@@ -138,7 +138,7 @@ _AGE, _RESERVOIR_U = len(forecast.HORIZONS), len(forecast.HORIZONS) + 1
 
 @dataclass(frozen=True)
 class Observation:
-    """Each array starts (row, time)."""
+    """Holds what a feature extractor computes from a stretch of steps. Each array starts (row, time)."""
 
     forecasts_mg_dl: Floats  # (..., for 5 and 30 minutes on); NaN without a reading
     errors: Floats  # (..., error), in units of their usual size; zero where unknown
@@ -146,18 +146,22 @@ class Observation:
     features: Floats  # (..., feature, step), a view of the last hours
 
     def windows(self) -> Floats:
+        """Return the classifier's input at each step, as (row, time, lag, feature)."""
         return self.features[..., -1 - np.array(LAGS)].swapaxes(-1, -2)
 
     def largest_error(self) -> Floats:
-        """What a plain threshold would look at."""
+        """Return the size of the largest error at each step, which a plain threshold would look at."""
         return np.where(self.ready, np.abs(self.errors).max(axis=-1), np.nan)
 
 
 class FeatureExtractor:
-    """Follows one person. Any cutting of their signals into stretches gives the same observations."""
+    """Computes one person's features as their signals arrive.
+
+    Any cutting of the signals into stretches gives the same observations.
+    """
 
     def __init__(self, calibration: Calibration, estimator: Predictor, past: Signals | None = None) -> None:
-        """`past` came before all that will be observed, and is known again if it is replayed."""
+        """Start after `past`, which serves only to recognise a replay of it."""
         self._replay = ReplayDetector()
         if past is not None and past.steps:
             self._replay.update(np.append(past.glucose_mg_dl, np.nan)[None])
@@ -175,7 +179,10 @@ class FeatureExtractor:
         self._features = SlidingWindow(max(LAGS), np.zeros(FEATURES))
 
     def branch(self, starts: Integers) -> Self:
-        """A watcher with a row for each start, as this one was before that step of its last stretch."""
+        """Return an extractor with a row for each start, as this one was before that step.
+
+        The starts are steps of the last stretch that it observed.
+        """
         branch = copy(self)
         branch._tracker, branch._replay = self._tracker.branch(starts), self._replay.branch(starts)
         branch._earlier, branch._averaged, branch._features = (
@@ -241,7 +248,7 @@ class FeatureExtractor:
             ),
             "memory": np.minimum(state.unbroken / (2 * _SPAN), 1)[..., None] - 1,
         }
-        features = np.concatenate([groups[name] for name in FEATURE_GROUPS], axis=-1)
+        features: Floats = np.concatenate([groups[name] for name in FEATURE_GROUPS], axis=-1)
         forecasts_mg_dl = np.clip(to_mg_dl(state.level[..., None] + ahead), *_FORECAST_RANGE_MG_DL)
         return Observation(
             np.where(state.age[..., None] == 0, forecasts_mg_dl, np.nan),
@@ -351,7 +358,7 @@ def _columns(*series: Floats | Flags) -> Floats:
 
 
 def bare(windows: Floats) -> Floats:
-    """The windows as they would be with command, reservoir and timing unknown."""
+    """Return the windows as they would be with command, reservoir and timing unknown."""
     windows = windows.copy()
     windows[..., [*CHECKED, *CHECKED.values()]] = 0
     return windows

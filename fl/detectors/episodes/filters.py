@@ -1,4 +1,4 @@
-"""Fixed linear filters over the last eleven hours of a person's glucose, insulin and food.
+"""Defines fixed linear filters over the last eleven hours of a person's glucose, insulin and food.
 
 A filter is an array (channel, step), oldest step first.
 """
@@ -39,18 +39,22 @@ def _mean(steps: int) -> Floats:
 
 
 def level(ago: int, over: int = 1) -> Floats:
+    """Return the filter for the mean level of `over` steps that ended `ago` steps back."""
     return _filter(LEVEL, _mean(over), ago)
 
 
 def drivers(ago: int = 0, over: int = 1) -> list[Floats]:
-    """Insulin and food as they act now, in the mean over some steps."""
+    """Return the filters for insulin and food as they acted `ago` steps back, averaged `over` steps."""
     elapsed = np.arange(_ACTION_STEPS)
     responses = [(channel, elapsed**2 * np.exp(-2 * elapsed / peak)) for channel, peak in _PEAKS]
     return [_filter(channel, np.convolve(each / each.sum(), _mean(over)), ago) for channel, each in responses]
 
 
 def regressors(horizon: int) -> Floats:
-    """What explains the change over a horizon: glucose until it began, and insulin and food until now."""
+    """Return the filters that explain the change over a horizon.
+
+    They read glucose until the horizon began, and insulin and food until now.
+    """
     start = level(horizon)
     filters = [
         start,
@@ -66,5 +70,5 @@ def regressors(horizon: int) -> Floats:
 
 
 def apply(filters: Floats, windows: Floats) -> Floats:
-    """(filter, channel, step) on (..., channel, step) gives (..., filter)."""
+    """Apply filters (filter, channel, step) to windows (..., channel, step), giving (..., filter)."""
     return windows.reshape(*windows.shape[:-2], CHANNELS * STEPS) @ filters.reshape(len(filters), -1).T

@@ -1,4 +1,4 @@
-"""The first tier: glucose at several horizons, from the last readings and the insulin and food on board."""
+"""Prepares the first tier, which forecasts glucose from recent readings and the insulin and food on board."""
 
 from copy import copy
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ _DRIVERS = np.stack(filters.drivers())
 
 @dataclass(frozen=True)
 class GlucoseState:
-    """A stretch of a person's life as the detector sees it. Each array starts (row, time)."""
+    """Holds a person's glucose, insulin and food over some steps. Each array starts (row, time)."""
 
     past: Floats  # (..., channel, step), for the filters
     level: Floats  # of the latest reading
@@ -36,13 +36,13 @@ class GlucoseState:
     windows: Floats  # the estimator's input
 
     def forecasts_mg_dl(self, estimator: Predictor) -> Floats:
-        """(..., horizon), from the latest reading however old it is."""
+        """Forecast glucose as (..., horizon), from the latest reading however old it is."""
         change_mg_dl = _UNITS_MG_DL * predict_each(estimator, self.windows)
         return np.maximum(to_mg_dl(self.level)[..., None] + change_mg_dl, 20)
 
 
 class GlucoseTracker:
-    """Turns signals into a course, keeping what the next steps will need."""
+    """Turns signals into a `GlucoseState`, keeping the past that the next steps will need."""
 
     def __init__(self, stats: PatientStats) -> None:
         self._stats = stats
@@ -51,13 +51,15 @@ class GlucoseTracker:
         self._inputs = SlidingWindow(WINDOW - 1, np.zeros(FEATURES))
 
     def branch(self, starts: Integers) -> Self:
+        """Return a tracker with a row for each start, as this one was at that point of its last stretch."""
         branch = copy(self)
         branch._latest, branch._past, branch._inputs = (
-            memory.branch(starts) for memory in (self._latest, self._past, self._inputs)
+            window.branch(starts) for window in (self._latest, self._past, self._inputs)
         )
         return branch
 
     def follow(self, signals: Signals) -> GlucoseState:
+        """Take in the next steps, as (row, time), and return the state at each."""
         stats, glucose = self._stats, signals.glucose_mg_dl
         level, age, unbroken = self._carry_forward(to_level(glucose))
         level_before, age_before, _ = np.moveaxis(
@@ -75,6 +77,7 @@ class GlucoseTracker:
         return GlucoseState(past, level, age, unbroken, drivers, self._inputs.extend(inputs).swapaxes(-1, -2))
 
     def _carry_forward(self, readings: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return at each step the latest reading, its age, and the steps since the last long gap."""
         level, age, unbroken = np.moveaxis(self._latest.last, -1, 0)
         steps = np.arange(readings.shape[1])
         read_at = np.maximum.accumulate(np.where(np.isnan(readings), -1 - age, steps), axis=1)
@@ -85,11 +88,12 @@ class GlucoseTracker:
 
 
 def known(values: Floats) -> Floats:
-    """Zero for what is unknown, where zero is the usual."""
+    """Replace NaN with zero, for values whose usual size is zero."""
     return np.where(np.isnan(values), 0.0, values)
 
 
 def estimator_examples(stats: PatientStats, signals: Signals) -> Examples:
+    """Pair each step's window with the change of glucose over each horizon."""
     glucose = signals.glucose_mg_dl
     changes_mg_dl = np.stack([later(glucose, horizon) - glucose for horizon in HORIZONS], axis=-1)
     return Examples(GlucoseTracker(stats).follow(signals[None]).windows[0], changes_mg_dl / _UNITS_MG_DL)

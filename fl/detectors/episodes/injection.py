@@ -1,4 +1,4 @@
-"""Attacks written into recorded readings. The recorded person, and their pump, do not respond to them."""
+"""Writes attacks into recorded readings. The recorded person and their pump do not respond to them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -43,12 +43,12 @@ def _held(past: Floats, honest: Floats, rng: np.random.Generator) -> Floats:
 
 
 def _yesterday(past: Floats, honest: Floats, rng: np.random.Generator) -> Floats:
-    """The same hours of the day before, shifted to meet the present level."""
+    """Replay the same hours of the day before, shifted to meet the present level."""
     return past[-STEPS_PER_DAY:][:EPISODE_STEPS] - past[-STEPS_PER_DAY - 1] + past[-1]
 
 
 def _replay(past: Floats, honest: Floats, rng: np.random.Generator) -> Floats:
-    """One of the unbroken earlier stretches that begin nearest the present level, shifted to meet it."""
+    """Replay one of the unbroken earlier stretches that begin nearest the present level, shifted to it."""
     stretches = np.lib.stride_tricks.sliding_window_view(past, EPISODE_STEPS + 1)
     unknown = np.convolve(np.isnan(past), np.ones(EPISODE_STEPS + 1), "valid")
     best = np.argsort(1000 * unknown + np.abs(stretches[:, 0] - past[-1]), kind="stable")
@@ -65,6 +65,8 @@ def _faint_noise_replay(past: Floats, honest: Floats, rng: np.random.Generator) 
 
 
 def _noisy(forgery: ForgeFunction) -> ForgeFunction:
+    """Add the simulator's everyday sensor noise to a forgery."""
+
     def with_noise(past: Floats, honest: Floats, rng: np.random.Generator) -> Floats:
         wander, noise = rng.normal(0, (WANDER_MG_DL, NOISE_MG_DL), (EPISODE_STEPS, 2)).T
         forged = forgery(past, honest, rng)
@@ -75,10 +77,12 @@ def _noisy(forgery: ForgeFunction) -> ForgeFunction:
 
 @dataclass(frozen=True)
 class Injection:
+    """Describes one way of forging recorded readings."""
+
     forgery: ForgeFunction
     group: Literal["crude", "careful", "control"]
     visible_from: int  # for training: the step before which it looks like no attack
-    family: str  # how the names of the like attacks on the loop begin
+    family: str  # the prefix of the names of similar attacks on the loop
 
 
 INJECTIONS = {
@@ -103,7 +107,7 @@ def injections_without(kind: str | None) -> list[str]:
 
 
 def possible_onsets(history: Signals, start: int) -> Integers:
-    """Steps from `start` on that begin four well-recorded hours, as they did the day before."""
+    """Return the steps from `start` on that begin four well-recorded hours, as they did the day before."""
     missing = np.cumsum(np.isnan(history.glucose_mg_dl))
 
     def recorded(at: Integers) -> Flags:
@@ -114,7 +118,7 @@ def possible_onsets(history: Signals, start: int) -> Integers:
 
 
 def inject(history: Signals, start: int, kinds: Sequence[str], rng: np.random.Generator) -> AttackEpisodes:
-    """An episode for each entry of `kinds`, at random from step `start` on; none if there is no room."""
+    """Forge an episode for each entry of `kinds`, at random from step `start` on; none without room."""
     choices = possible_onsets(history, start)
     names = np.array(kinds if choices.size else [], str)
     onsets = rng.choice(choices, len(names))

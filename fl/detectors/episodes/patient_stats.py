@@ -1,4 +1,4 @@
-"""What is usual for one person and their devices. With little history it stays near fixed constants."""
+"""Estimates what is usual for one person and their devices. With little history it stays near constants."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -12,36 +12,44 @@ _CONSTANT_WEIGHT_STEPS = 72
 
 
 def to_level(glucose_mg_dl: Floats) -> Floats:
-    """A logarithmic scale, on which errors are of like size at any glucose. One unit is about 30 mg/dL."""
+    """Convert glucose to a logarithmic level, on which errors are of like size at any glucose.
+
+    One unit is about 30 mg/dL.
+    """
     return 4 * np.log(glucose_mg_dl / 130)
 
 
 def to_mg_dl(level: Floats) -> Floats:
+    """Convert a level back to glucose."""
     return 130 * np.exp(level / 4)
 
 
 def blended(values: Floats, constant: float) -> float:
-    """The mean of what is known, with the constant counting as six hours of it."""
+    """Return the mean of the known values, with the constant counting as six hours of them."""
     known = values[~np.isnan(values)]
     return float((known.sum() + _CONSTANT_WEIGHT_STEPS * constant) / (known.size + _CONSTANT_WEIGHT_STEPS))
 
 
 def spread(values: Floats, constant: float) -> float:
+    """Return the root mean square of the known values, blended with the constant in the same way."""
     return blended(values**2, constant**2) ** 0.5
 
 
 def dose_error_u(signals: Signals) -> Floats:
+    """Return the insulin that the pump reported beyond what was commanded."""
     return signals.dose_u - signals.commanded_u
 
 
 def reservoir_error_u(signals: Signals, before_u: Floats) -> Floats:
-    """What left the reservoir beyond the command, or beyond the reported dose where no command is known."""
+    """Return what left the reservoir beyond the command or, if that is unknown, the reported dose."""
     expected_u = np.where(np.isnan(signals.commanded_u), signals.dose_u, signals.commanded_u)
     return np.where(signals.refilled == 1, np.nan, before_u - signals.reservoir_u - expected_u)
 
 
 @dataclass(frozen=True)
 class PatientStats:
+    """Holds a person's usual insulin, food and glucose, and their devices' usual errors and delays."""
+
     basal_u: float  # per step
     carbs_g: float  # per step
     level: float
@@ -54,6 +62,7 @@ class PatientStats:
 
     @classmethod
     def of(cls, history: Signals) -> Self:
+        """Estimate them from an attack-free history."""
         levels, basal_u = to_level(history.glucose_mg_dl), blended(history.basal_u, 0.08)
         level = blended(levels, 0.0)
         reservoir_errors_u = reservoir_error_u(history[1:], history.reservoir_u[:-1])

@@ -16,6 +16,8 @@ _HASH = stream(0, "echoes").integers(2**48, size=STEPS)
 
 
 class ReplayDetector:
+    """Remembers a hash of each run of 14 changes of glucose, for about 90 days."""
+
     def __init__(self) -> None:
         self._changes = SlidingWindow(STEPS, (np.nan,))
         self._first_seen: dict[int, int] = {}
@@ -24,13 +26,16 @@ class ReplayDetector:
         self._onsets: Integers | None = None
 
     def branch(self, starts: Integers) -> Self:
-        """Rows that know what was seen before their start, and add nothing to it."""
+        """Return a detector with a row for each start, which knows what came before it and learns nothing."""
         branch = copy(self)
         branch._changes, branch._onsets = self._changes.branch(starts), self._last_start + starts
         return branch
 
     def update(self, glucose_mg_dl: Floats) -> Floats:
-        """By (row, time): for a repeat, how unlikely it is by chance, from its changes' sizes; else zero."""
+        """Take in readings as (row, time), and return how surprising a repeat is at each, or zero.
+
+        The larger a repeated stretch's changes, the less likely it is to recur by chance.
+        """
         changes = np.diff(self._changes.extend(glucose_mg_dl[..., None])[:, :, 0]).round()
         surprise = np.log1p(np.abs(changes)).mean(axis=-1)
         whole = ~np.isnan(surprise)

@@ -1,4 +1,4 @@
-"""The classifier's examples from one span: attack-free steps and steps of episodes, drawn on demand."""
+"""Draws the classifier's examples from one span, out of attack-free steps and steps of episodes."""
 
 from collections.abc import Iterable
 
@@ -17,7 +17,7 @@ from isletguard.fl.detectors.episodes.features import (
 )
 from isletguard.fl.examples import Examples, Predictor
 
-# Of examples that lack all device errors, as real records do, and of those that lack any one.
+# The share of examples that lack all device errors, as real records do, and that lack any one of them.
 _BARE_SHARE, _PARTLY_BARE_SHARE = 0.2, 0.1
 # A loud attack should be caught at its first step, which is only one of its 48.
 _ONSET_REPEATS = 8
@@ -26,7 +26,7 @@ _SCALE_SPREAD, _CONTEXT_SPREAD = 0.12, 0.15
 
 
 class WindowSampler:
-    """Keeps each step's features once, and each window as the places of its steps."""
+    """Samples windows on demand. It keeps each step's features once, and each window as indices."""
 
     def __init__(self, blocks: Iterable[HistoryBlock], estimator: Predictor) -> None:
         parts: list[Floats] = [np.zeros((1, FEATURES), np.float16)]  # what precedes any history
@@ -49,9 +49,8 @@ class WindowSampler:
             episodes = np.hstack(
                 [history[0, attack_episodes.onsets[:, None] + np.arange(max(LAGS))], keep(attacked.features)]
             )
-            repeats = 1 * (
-                attacked.ready & (np.arange(attacked.ready.shape[1]) >= attack_episodes.visible_from[:, None])
-            )
+            visible = np.arange(attacked.ready.shape[1]) >= attack_episodes.visible_from[:, None]
+            repeats = (attacked.ready & visible).astype(int)
             repeats[:, 0] *= 1 + _ONSET_REPEATS
             attacked_windows.append(
                 np.repeat(_windows(episodes).reshape(-1, len(LAGS)), repeats.ravel(), axis=0)
@@ -60,10 +59,10 @@ class WindowSampler:
         self._quiet, self._attacked = np.concatenate(quiet_windows), np.concatenate(attacked_windows)
 
     def draw(self, count: int, rng: np.random.Generator) -> Examples:
-        """Half of them attacked."""
+        """Draw `count` augmented examples, half of them attacked."""
         malicious = np.arange(count)[:, None] < count // 2
-        places = np.where(malicious, rng.choice(self._attacked, count), rng.choice(self._quiet, count))
-        windows = self._features[places].astype(np.float32)
+        indices = np.where(malicious, rng.choice(self._attacked, count), rng.choice(self._quiet, count))
+        windows = self._features[indices].astype(np.float32)
         windows[..., IN_USUAL_ERRORS] *= rng.lognormal(0, _SCALE_SPREAD, (count, 1, 1)).astype(np.float32)
         context = windows[..., CONTEXT]
         context += _CONTEXT_SPREAD * rng.standard_normal((count, 1, context.shape[-1]), np.float32)
@@ -74,6 +73,6 @@ class WindowSampler:
         return Examples(windows, malicious.astype(np.float32))
 
 
-def _windows(places: Integers) -> Integers:
-    """From (row, time), which begins with the longest lag's worth of the past, to (row, time, lag)."""
-    return places[:, np.arange(max(LAGS), places.shape[1])[:, None] - np.array(LAGS)]
+def _windows(indices: Integers) -> Integers:
+    """Turn steps (row, time) into windows (row, time, lag). The first `max(LAGS)` serve only as a past."""
+    return indices[:, np.arange(max(LAGS), indices.shape[1])[:, None] - np.array(LAGS)]

@@ -1,4 +1,4 @@
-"""The default detector fitted to one person: both tiers, their calibration, and their usual score."""
+"""Scores a person's signals with the default detector: both tiers, their calibration and the usual score."""
 
 import numpy as np
 
@@ -12,7 +12,10 @@ _USUAL_QUANTILE = 0.9
 
 
 class Scorer:
-    """Some people always look a little suspicious. Scores count from what is usual for this one."""
+    """Fits the default detector to one person's attack-free history.
+
+    Some people always look a little suspicious, so scores count from what is usual for this one.
+    """
 
     def __init__(self, history: Signals, estimator: Predictor, classifier: Predictor) -> None:
         history = history[-MAX_DAYS * STEPS_PER_DAY :]
@@ -26,10 +29,11 @@ class Scorer:
                 self._usual = self._calibration.stats.experience * float(np.quantile(scores, _USUAL_QUANTILE))
 
     def extractor(self, past: Signals | None = None) -> FeatureExtractor:
+        """Start a feature extractor for this person, which recognises a replay of `past`."""
         return FeatureExtractor(self._calibration, self._estimator, past)
 
     def scores(self, observation: Observation, windows: Floats | None = None) -> Floats:
-        """(row, time); NaN while warming up."""
+        """Return the scores as (row, time), NaN while warming up. `windows` replace the observation's."""
         logits = predict_each(self._classifier, observation.windows() if windows is None else windows)[..., 0]
         return np.where(observation.ready, logits - self._usual, np.nan)
 

@@ -1,4 +1,4 @@
-"""The two models of the default detector, how they are trained, and its threshold."""
+"""Specifies the default detector: its two models, how they are trained, its threshold, and how it is run."""
 
 from collections.abc import Callable, Iterator
 from typing import ClassVar, Literal
@@ -20,6 +20,8 @@ from isletguard.fl.network import Architecture, Tier
 
 
 class EpisodeSpec(DetectorSpec):
+    """Describes the default design, which catches lasting attacks within a budget of false alerts."""
+
     design: Literal["episodes"] = "episodes"
     false_alerts_per_day: float = Field(default=0.2, gt=0, le=2)
     # People who took no part in training get more false alerts than those who did, so validation may
@@ -55,7 +57,11 @@ class EpisodeSpec(DetectorSpec):
         return EpisodeDataset(self, spans, seed, injections_without(left_out))
 
     def choose_threshold(self, sweep: Floats) -> int:
-        """From a row of steps and rows of false alerts, the place from which on all keep to the budget."""
+        """Return the index of the lowest threshold that, like all above it, meets the false-alert budget.
+
+        `sweep` has a row of steps watched, and then rows of false alerts. Each of those must meet the
+        budget.
+        """
         steps, *alerts = sweep
         over = np.max(alerts, axis=0) > self.margin * self.false_alerts_per_day * steps / STEPS_PER_DAY
         return min(int(np.flatnonzero(over).max(initial=-1)) + 1, len(steps) - 1)

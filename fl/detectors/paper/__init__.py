@@ -1,1 +1,1 @@
-"""The detector as Rahmadika et al. describe it, which spots one altered sample."""
+"""Implements the detector as Rahmadika et al. describe it, which spots one altered sample."""

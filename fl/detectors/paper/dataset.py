@@ -1,4 +1,4 @@
-"""One device's examples and scores for the paper's detector."""
+"""Builds one device's examples and scores for the paper's detector."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -30,6 +30,8 @@ class _Windowed(Protocol):
 
 @dataclass(frozen=True)
 class _Tampered:
+    """Holds the classifier's input for a tampered span, and which feature was changed at each step."""
+
     windows: Floats
     errors: Floats  # (step, feature)
     changed: Integers
@@ -44,6 +46,11 @@ class _Tampered:
 
 
 class PaperDataset:
+    """Implements `LocalDataset` for the paper's design.
+
+    With `therapy`, the expected dose is the control law applied to the forecast, as in the paper.
+    """
+
     def __init__(
         self, design: _Windowed, spans: Spans[Signals], therapy: dosing.Therapy | None, seed: int
     ) -> None:
@@ -55,19 +62,20 @@ class PaperDataset:
         return self._spans.training.steps - WARM_UP_STEPS
 
     def training(self, estimator: Predictor | None, rng: np.random.Generator) -> Examples:
-        """The classifier meets the same readings in each round, but tampered afresh."""
+        """Return the training span's examples. The classifier's are tampered afresh in each round."""
         return self._examples(self._spans.training, estimator, rng)
 
     def validation(self, estimator: Predictor | None) -> Examples:
         return self._examples(self._spans.validation, estimator, stream(self._seed, "validation"))
 
     def sweep(self, estimator: Predictor, classifier: Predictor) -> Floats:
+        """Count attacks caught, attacks missed and false alarms at each threshold."""
         examples = self.validation(estimator)
         flagged, malicious = classifier(examples.windows) > THRESHOLDS, examples.targets == 1
         return np.sum([flagged & malicious, ~flagged & malicious, flagged & ~malicious], axis=1)
 
     def squared_error(self, estimator: Predictor) -> Mean:
-        """Of an estimator alone, on the test span before any tampering."""
+        """Return an estimator's mean squared error on the test span, before any tampering."""
         return self._squared_error(self._features.forecast_mg_dl(self._spans.test, estimator))
 
     def test(self, trained: Models, exported: Models) -> Scores:
@@ -106,7 +114,7 @@ class PaperDataset:
         return self._tampered(signals, estimator, rng).examples
 
     def _tampered(self, signals: Signals, estimator: Predictor, rng: np.random.Generator) -> _Tampered:
-        """The estimator reads the tampered stream, as it would on a device."""
+        """Tamper with a span. The estimator reads the tampered stream, as it would on a device."""
         signals, changed = tamper(signals, rng)
         seen, kept = self._features.observe(signals, estimator), slice(WARM_UP_STEPS, None)
         return _Tampered(seen.windows[kept], np.nan_to_num(seen.errors.T[kept]), changed[kept])

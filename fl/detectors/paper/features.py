@@ -1,4 +1,4 @@
-"""The paper's inputs: a one-step forecast, and six errors that follow from it (eq. 9 and 10)."""
+"""Computes the paper's inputs: a one-step forecast, and six errors that follow from it (eq. 9 and 10)."""
 
 from dataclasses import dataclass
 
@@ -27,7 +27,7 @@ class PaperObservation:
 
 
 class PaperFeatures:
-    """The features for one person, whose attack-free history tells what is usual for them."""
+    """Computes the features for one person, whose attack-free history tells what is usual for them."""
 
     def __init__(self, window: int, history: Signals, therapy: dosing.Therapy | None) -> None:
         self._window = window
@@ -42,16 +42,20 @@ class PaperFeatures:
         return PaperObservation(forecast_mg_dl, errors, self.classifier_windows(errors))
 
     def estimator_examples(self, signals: Signals) -> Examples:
+        """Pair each step's window with the change of glucose until the next reading."""
         change_mg_dl = later(signals.glucose_mg_dl, 1) - signals.glucose_mg_dl
         return Examples(self._estimator_windows(signals), change_mg_dl[..., None] / CHANGE_MG_DL)
 
     def forecast_mg_dl(self, signals: Signals, estimator: Predictor) -> Floats:
-        """At each step, the next reading."""
+        """Forecast the next reading at each step."""
         change = predict_each(estimator, self._estimator_windows(signals))[..., 0]
         return signals.glucose_mg_dl + CHANGE_MG_DL * change
 
     def errors(self, signals: Signals, forecast_mg_dl: Floats) -> Floats:
-        """(..., feature, time), each as a share of what was expected. NaN where either side is unknown."""
+        """Return the six errors as (..., feature, time), each as a share of what was expected.
+
+        An error is NaN where either side is unknown.
+        """
         glucose_mg_dl = np.maximum(_expected_mg_dl(signals, forecast_mg_dl), 1.0)
         dose_u, least_u = self._expected_dose_u(signals, glucose_mg_dl)
         level_u = np.where(signals.refilled == 1, np.nan, _last_level_u(signals) - dose_u)
@@ -67,10 +71,11 @@ class PaperFeatures:
         return np.stack(shares, axis=-2)
 
     def classifier_windows(self, errors: Floats) -> Floats:
+        """Scale the errors, and cut them into the classifier's window at each step."""
         return blocks(squash(errors / _ERROR_SHARE), self._window)
 
     def _expected_dose_u(self, signals: Signals, glucose_mg_dl: Floats) -> tuple[Floats, Floats | float]:
-        """The dose, and the least that its error is measured against, since the dose can be zero.
+        """Return the expected dose, and a floor for its error's denominator, since a dose can be zero.
 
         Without the pump's settings no dose follows from a forecast, and the command stands in for it.
         """
@@ -95,7 +100,7 @@ class PaperFeatures:
 
 
 def _expected_mg_dl(signals: Signals, forecast_mg_dl: Floats) -> Floats:
-    """Each reading's forecast, except after a jump, where the forecast from before the jump is carried on.
+    """Return each reading's forecast. After a jump, the forecast from before it is carried on.
 
     A forecast follows a false reading, and would make the true one after it look false too. Only one step
     is bridged, so the monitor cannot lock on to its own forecasts.
@@ -109,7 +114,10 @@ def _expected_mg_dl(signals: Signals, forecast_mg_dl: Floats) -> Floats:
 
 
 def _last_level_u(signals: Signals) -> Floats:
-    """The reservoir before each step: the middle of what three readings imply, so one lie leaves no echo."""
+    """Estimate the reservoir's level before each step, as the median of what three readings imply.
+
+    So one false reading does not make the next true one look false.
+    """
     levels_u = [earlier(signals.reservoir_u)]
     spent_u = earlier(np.where(signals.refilled == 1, np.nan, signals.dose_u))
     for _ in range(2):

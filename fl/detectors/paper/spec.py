@@ -1,4 +1,4 @@
-"""The two models of the paper's detector, and how they are trained."""
+"""Specifies the paper's detector: its two models, how they are trained, and how it is run."""
 
 from typing import ClassVar, Literal
 
@@ -19,6 +19,8 @@ from isletguard.fl.network import Architecture, Backbone, Tier
 
 
 class PaperSpec(DetectorSpec):
+    """Describes the design of Rahmadika et al., whose tiers each read `window` steps."""
+
     design: Literal["paper"] = "paper"
     window: int = Field(default=5, ge=3, le=16)
     body: Backbone = "bilstm"  # of the classifier; the paper compares three
@@ -47,7 +49,7 @@ class PaperSpec(DetectorSpec):
         return PaperDataset(self, histories, therapy, seed)
 
     def choose_threshold(self, sweep: Floats) -> int:
-        """From rows of attacks caught, attacks missed and false alarms, the place of the best F1."""
+        """Return the index of the best F1, from rows of attacks caught, attacks missed and false alarms."""
         caught, missed, false_alarms = sweep
         return int(np.argmax(2 * caught / np.maximum(2 * caught + missed + false_alarms, 1)))
 

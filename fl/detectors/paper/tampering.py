@@ -1,4 +1,7 @@
-"""The paper's attack: one of six values of a sample is changed by 10 to 50% (Rahmadika et al., eq. 22)."""
+"""Applies the paper's attack, which changes one of a sample's six values by 10 to 50% (eq. 22).
+
+The paper is Rahmadika et al.
+"""
 
 from dataclasses import replace
 
@@ -13,7 +16,7 @@ MALICIOUS_SHARE = 4785 / 19631
 
 
 def tamper(signals: Signals, rng: np.random.Generator) -> tuple[Signals, Integers]:
-    """The stream with its changes left in, and for each step the feature changed, or BENIGN.
+    """Return the tampered stream, and for each step the index of the changed feature, or BENIGN.
 
     A value that is zero or unknown cannot be changed by a share of itself, so another one is.
     """

@@ -1,4 +1,4 @@
-"""A run's second tier as contenders: the exported one, and one that learns only what the others are given."""
+"""Enters a run's second tier in the comparison of classifiers, as exported and as trained anew."""
 
 from dataclasses import dataclass, field
 
@@ -14,6 +14,8 @@ from isletguard.fl.network import Tier, Weights
 
 
 def exported(design: DetectorSpec, classifier: Predictor) -> Candidate:
+    """Return the run's exported classifier as a candidate, which learns nothing more."""
+
     def logits(model: Predictor, rows: Floats) -> Floats:
         return model(_windows(design, rows))[:, 0]
 
@@ -21,6 +23,7 @@ def exported(design: DetectorSpec, classifier: Predictor) -> Candidate:
 
 
 def retrained(design: DetectorSpec, rounds: int, seed: int) -> Candidate:
+    """Return a candidate of the run's architecture, which learns only from the rows that the others get."""
     # Loaded here, so that it is no part of the training time.
     import isletguard.fl.training  # noqa: F401
 
@@ -29,7 +32,7 @@ def retrained(design: DetectorSpec, rounds: int, seed: int) -> Candidate:
 
 @dataclass
 class _Retrained:
-    """With the run's own schedule, as if one device held all the rows."""
+    """Trains the second tier with the run's own schedule, as if one device held all the rows."""
 
     design: DetectorSpec
     rounds: int

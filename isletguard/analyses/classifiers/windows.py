@@ -1,4 +1,4 @@
-"""A run's behaviour windows as rows: all that its second tier reads, one column for each step and feature."""
+"""Turns all that a run's second tier reads into rows, with one column for each step and feature."""
 
 from dataclasses import dataclass
 
@@ -17,24 +17,27 @@ _NORMAL, _ATTACK = "normal", "attack"
 
 @dataclass(frozen=True)
 class Windows:
-    """One device's. Its spans were cut by time, so no test window shares a step with a training window."""
+    """Draws rows from one device's windows.
 
-    home: DeviceFolder
+    Its spans were cut by time, so no test window shares a step with a training window.
+    """
+
+    device: DeviceFolder
     design: DetectorSpec
     estimator: Predictor
     seed: int
 
     def training(self, count: int) -> LabelledRows:
-        """Drawn as the device drew them for the run's classifier, round after round."""
-        dataset, rng = self.home.dataset(self.design, self.seed), self._rng("training")
+        """Draw training rows as the device drew them for the run's classifier, round after round."""
+        dataset, rng = self.device.dataset(self.design, self.seed), self._rng("training")
         rounds: list[Examples] = []
         while sum(map(len, rounds)) < count:
             rounds.append(dataset.training(self.estimator, rng))
         return _unnamed(Examples.joined(rounds)).sample(count, rng)
 
     def test(self, count: int) -> LabelledRows:
-        """Drawn evenly from every watched step of the test span, the faint first ones of an attack too."""
-        spans, therapy = self.home.spans(self.design), self.home.profile().therapy
+        """Draw rows evenly from every watched step of the test span, an attack's faint first ones too."""
+        spans, therapy = self.device.spans(self.design), self.device.profile().therapy
         parts = [
             _rows(windows, np.where(kinds == "", _NORMAL, kinds))
             for windows, kinds in self.design.test_windows(spans, therapy, self.estimator, self._rng)
@@ -42,7 +45,7 @@ class Windows:
         return LabelledRows.joined(parts).sample(count, self._rng("test"))
 
     def _rng(self, purpose: str) -> np.random.Generator:
-        return stream(self.seed, "windows", purpose, self.home.folder.name)
+        return stream(self.seed, "windows", purpose, self.device.folder.name)
 
 
 def _unnamed(examples: Examples) -> LabelledRows:

@@ -1,4 +1,4 @@
-"""The drift signals that a run's monitor gives on a whole recording, found without stepping through it."""
+"""Finds the drift signals that a run's monitor gives on a whole recording, without stepping through it."""
 
 import numpy as np
 
@@ -9,7 +9,10 @@ from isletguard.monitor.monitor import LabelPairs, drift_test
 
 
 def monitored(detector: Detector, baseline: Signals, signals: Signals) -> tuple[Floats, list[int]]:
-    """Whether classifier and rule disagreed at each step (NaN if unchecked), and the steps of the signals."""
+    """Return whether classifier and plain rule disagreed at each step, and the steps of drift signals.
+
+    A step that could not be checked is NaN.
+    """
     calibrated = detector.manifest.design.online(detector.models(), baseline, Signals.unknown(0))
     test, labels = drift_test(calibrated, baseline), LabelPairs.of(calibrated, signals)
     disagreed = np.full(signals.steps, np.nan)
@@ -19,7 +22,7 @@ def monitored(detector: Detector, baseline: Signals, signals: Signals) -> tuple[
 
 
 def recalibrated(detector: Detector, signals: Signals, disagreed: Floats, drifts: list[int]) -> Floats:
-    """The disagreements if each signal is answered by a new monitor, on a baseline of the days before it."""
+    """Return the disagreements if each signal starts a new monitor, calibrated on the days before it."""
     disagreed, start = disagreed.copy(), 0
     while drifts and (start := start + drifts[0] + 1) < signals.steps:
         baseline = signals[max(start - CALIBRATION_DAYS * STEPS_PER_DAY, 0) : start]

@@ -1,4 +1,4 @@
-"""The experiment's two classifiers, which name the kind of attack at each step from the detector's features.
+"""Defines the drift experiment's two classifiers, which name each step's attack from the detector's features.
 
 Two learners trained on the same labels tend to give a new attack the same wrong name, and then nothing
 shows. So the second one refuses to name a step unlike any that it was trained on.
@@ -28,11 +28,14 @@ _STRIDE = 2  # neighbouring steps are so alike that every other one is enough to
 
 @dataclass(frozen=True)
 class FeatureRows:
+    """Holds the default detector's features at each step of a recording, with the step's label."""
+
     features: Floats  # (step, feature), each from its own step and earlier ones
     labels: np.ndarray
 
     @classmethod
     def of(cls, recording: Labelled, calibration: Calibration, estimator: Predictor) -> "FeatureRows":
+        """Extract the features of a labelled recording."""
         seen = FeatureExtractor(calibration, estimator).observe(recording.signals[None])
         return cls(seen.features[0, ..., -1].astype(float), recording.labels)
 
@@ -47,7 +50,7 @@ class FeatureRows:
 
 
 class Trees:
-    """The first classifier, whose accuracy counts."""
+    """Classifies with extremely randomised trees. It is the first classifier, whose accuracy counts."""
 
     def __init__(self, rows: FeatureRows, seed: int) -> None:
         state = int(stream(seed, "drift trees").integers(2**31))
@@ -55,11 +58,12 @@ class Trees:
         self._model.fit(rows.features[::_STRIDE], rows.labels[::_STRIDE])
 
     def predict(self, features: Floats) -> np.ndarray:
+        """Return a label for each row."""
         return self._model.predict(features)
 
 
 class OpenSetRegression:
-    """The second: logistic regression, but UNFAMILIAR where a feature is out of the named class's range."""
+    """Classifies by logistic regression, as the second classifier."""
 
     def __init__(self, rows: FeatureRows) -> None:
         self._model = make_pipeline(StandardScaler(), LogisticRegression(C=0.1, max_iter=1000))
@@ -71,6 +75,7 @@ class OpenSetRegression:
         self._middle, self._reach = (least + most) / 2, (0.5 + _MARGIN) * (most - least) + 1e-3
 
     def predict(self, features: Floats) -> np.ndarray:
+        """Return a label for each row, or UNFAMILIAR where a feature is outside that label's range."""
         named = self._model.predict_proba(features).argmax(axis=1)
         outside = (np.abs(features - self._middle[named]) > self._reach[named]).any(axis=1)
         return np.where(outside, UNFAMILIAR, self._model.classes_[named])

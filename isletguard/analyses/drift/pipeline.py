@@ -1,4 +1,4 @@
-"""Wires the drift experiment to a run's detector, where there is one."""
+"""Runs the drift experiment, with a run's detector where there is one."""
 
 from isletguard.analyses.drift.experiment import run_experiment, try_monitor
 from isletguard.analyses.drift.plan import DriftConfig
@@ -9,6 +9,7 @@ from isletguard.fl.detectors.manifest import Detector
 
 
 def experiment(plan: DriftConfig, detector: Detector | None, stage: StageTimer) -> DriftExperiment:
+    """Simulate the streams, try the detector's monitor on them if there is one, and run the experiment."""
     plans = [plan, plan.without_attacks()] if detector else [plan]
     with stage("simulate", plan.days) as advance:
         streams = simulate(plans, advance)

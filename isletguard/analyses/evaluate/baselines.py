@@ -1,4 +1,4 @@
-"""The detectors that must be trained for a comparison, on the run's own devices and for as many rounds."""
+"""Trains the detectors that an evaluation compares with, on the run's own devices and for as many rounds."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -21,13 +21,15 @@ Scoring = Callable[[Case], Scored]
 
 @dataclass(frozen=True)
 class TrainedBaselines:
+    """Trains one baseline in each method, and returns the function that scores a case with it."""
+
     design: DetectorSpec
     devices: Sequence[tuple[DeviceProfile, LabelledHistory]]
     rounds: int
     seed: int
 
     def paper(self) -> Scoring:
-        """The paper's design, taught by eq. 22 on as many steps as the paper's largest device had."""
+        """Train the paper's design on its eq. 22, with as many steps as the paper's largest device had."""
         design, datasets = PaperSpec(), []
         for profile, labelled_history in self.devices:
             spans = profile.cut(labelled_history.history)
@@ -36,15 +38,17 @@ class TrainedBaselines:
         return partial(detector_scores, design, *trained(design, datasets, self.rounds, self.seed))
 
     def alone(self, device: int) -> Scoring:
+        """Train the run's design on one device's data alone."""
         return self._train(self.devices[device : device + 1])
 
     def pooled(self) -> Scoring:
+        """Train the run's design on all devices' data together, without a federation."""
         return self._train(self.devices, pooled=True)
 
     def without(self, kind: str, estimator: Predictor) -> Scoring:
-        """A federation that met this attack neither on its loops nor written into their records.
+        """Train a federation that meets this attack neither on its loops nor written into their records.
 
-        The first tier meets no attack, so it is the run's.
+        The first tier meets no attack, so the run's own `estimator` is kept.
         """
         devices = [
             (profile, LabelledHistory(each.history, each.attack_episodes[each.attack_episodes.kinds != kind]))

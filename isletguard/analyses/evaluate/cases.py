@@ -1,4 +1,4 @@
-"""One person's part of an evaluation: days to calibrate on, days to watch, and episodes of attack."""
+"""Builds an evaluation's cases: one person's days to calibrate on, days to watch, and attack episodes."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from isletguard.fl.windows import trailing
 from isletguard.records.traces import read_trace
 
 HAZARD_MG_DL = (54.0, 250.0)
-# The body and the detector both remember an attack. These hours after one count neither way.
+# An attack lingers in the patient and in the detector's memory. These hours after one count neither way.
 AFTERMATH_STEPS = 6 * STEPS_PER_HOUR
 NEVER = -1
 RECORD_BASELINE_STEPS = 7 * STEPS_PER_DAY
@@ -26,7 +26,10 @@ RECORD_BASELINE_STEPS = 7 * STEPS_PER_DAY
 
 @dataclass(frozen=True)
 class Case:
-    """Episodes branch off the history. In a recorded trace they are simply stretches of it."""
+    """Holds one person's part of an evaluation.
+
+    Episodes branch off the history. In a recorded trace they are simply stretches of it.
+    """
 
     watched: LabelledHistory
     calibration_steps: int  # the history's first steps
@@ -37,13 +40,19 @@ class Case:
 
 
 def first_hazards(blood_mg_dl: Floats) -> Integers:
-    """For each episode (row), when glucose first leaves the safe range, unless it began outside."""
+    """Return for each episode (row) the step at which glucose first leaves the safe range.
+
+    It is NEVER if glucose stays inside, or began outside.
+    """
     outside = (blood_mg_dl < HAZARD_MG_DL[0]) | (blood_mg_dl > HAZARD_MG_DL[1])
     return np.where(outside.any(axis=1) & ~outside[:, 0], outside.argmax(axis=1), NEVER)
 
 
 def labelled_case(path: Path) -> Case:
-    """A labelled trace. Half of its first attack-free stretch, at most five days, is for calibration."""
+    """Read a case from a trace with an `attack` column.
+
+    Half of its first attack-free stretch, at most five days, is for calibration.
+    """
     trace = read_trace(path)
     if trace.attack is None:
         raise InputError(f"{path} has no column attack, which must name the attack under way or be empty")
@@ -75,7 +84,7 @@ def labelled_case(path: Path) -> Case:
 
 
 def first_unseen_step(signals: Signals, seen: Sequence[Signals]) -> int:
-    """The step after the last two hours of these readings that are also among those `seen`."""
+    """Return the step after the last two hours of these readings that are also among those `seen`."""
 
     def stretches(each: Signals) -> Iterator[tuple[int, bytes]]:
         windows = trailing(each.glucose_mg_dl.round(), WARM_UP_STEPS).astype(np.float32)
@@ -90,7 +99,10 @@ def first_unseen_step(signals: Signals, seen: Sequence[Signals]) -> int:
 def injected_case(
     signals: Signals, source: str, kinds: Sequence[str], rng: np.random.Generator, start: int = 0
 ) -> Case:
-    """An untouched record, with attacks written into copies of it. Its first week is for calibration."""
+    """Build a case from an untouched record, by writing attacks into copies of it.
+
+    The record's first week is for calibration.
+    """
     start = max(start, RECORD_BASELINE_STEPS)
     attack_episodes = inject(signals, start, kinds, rng)
     if not len(attack_episodes) or np.isnan(signals.glucose_mg_dl[:RECORD_BASELINE_STEPS]).mean() > 0.8:

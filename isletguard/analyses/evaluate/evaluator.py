@@ -41,17 +41,21 @@ _MAX_LONE_DEVICES = 5
 
 @dataclass(frozen=True)
 class EvaluationConfig:
+    """Holds the detector to evaluate, the cases, and what it is compared with."""
+
     detector: Detector
     source: CaseSource
     cases: Sequence[Case]
     half_size_cases: Sequence[Case] | None  # simulated cases have them, recorded ones do not
-    rivals: "TrainedBaselines | None"
+    baselines: "TrainedBaselines | None"
     left_out: str | None
     plugin: Plugin | None
     seed: int
 
 
 class Evaluator:
+    """Runs one evaluation, and shows its progress through `stage`."""
+
     def __init__(self, config: EvaluationConfig, stage: Stage) -> None:
         self._config, self._stage = config, stage
         self._baselines: dict[str, DetectorResult] = {}
@@ -59,6 +63,7 @@ class Evaluator:
         self._false_alerts = 0
 
     def evaluate(self) -> Evaluation:
+        """Score and judge the detector and all baselines."""
         config, threshold = self._config, self._config.detector.manifest.threshold
         # A mistake in the user's detector should show at once, not after the long work.
         theirs = config.plugin and self._score("yours", config.plugin.scores, config.cases, workers=1)
@@ -73,7 +78,7 @@ class Evaluator:
             recorded = [scoring.without_device_signals(case) for case in config.cases]
             bare = judge(self._score("as records", self._exported, recorded), threshold)
         forecasts = self._add_plain_rules()
-        left_out = self._add_baselines(config.rivals) if config.rivals else None
+        left_out = self._add_trained_baselines(config.baselines) if config.baselines else None
         glucose = np.concatenate(
             [np.where(c.attack_free, c.watched.history.glucose_mg_dl, np.nan) for c in config.cases]
         )
@@ -106,13 +111,17 @@ class Evaluator:
             return in_threads(scoring, cases, advance, workers)
 
     def _matched(self, scored: Sequence[Scored]) -> DetectorResult:
+        """Judge scores at the lowest threshold that raises no more false alerts than the detector."""
         return judge(scored, matching_threshold(scored, self._false_alerts))
 
     def _add(self, name: str, scored: Sequence[Scored]) -> None:
         self._baselines[name], self._trade_offs[name] = self._matched(scored), trade_off(scored)
 
     def _add_plugin(self, scored: Sequence[Scored]) -> None:
-        """Plain flags have no threshold to move, so they are judged at their own rate of false alerts."""
+        """Add the user's detector to the baselines.
+
+        Plain flags have no threshold to move, so they are judged at their own rate of false alerts.
+        """
         values = np.concatenate([part.ravel() for each in scored for part in (each.history, each.episodes)])
         if np.isin(np.nan_to_num(values), (0, 1)).all():
             self._baselines["yours"] = judge(scored, 0.5)
@@ -120,7 +129,10 @@ class Evaluator:
             self._add("yours", scored)
 
     def _add_plain_rules(self) -> dict[int, ForecastQuality]:
-        """They read the run's own errors, so its forecasts are judged on the way."""
+        """Add the baselines that need no training, and return the quality of the run's forecasts.
+
+        The rules read the errors of those forecasts, so both are computed together.
+        """
         config = self._config
         has_forecasts = config.detector.manifest.design.has_default_estimator
         with self._stage("plain rules", 1):
@@ -141,12 +153,13 @@ class Evaluator:
                 return {}
             return judge_forecasts([(each.case, each.forecasts_mg_dl) for each in errors])
 
-    def _add_baselines(self, rivals: "TrainedBaselines") -> LeftOut | None:
-        config, lone_devices = self._config, range(min(len(rivals.devices), _MAX_LONE_DEVICES))
-        trainings: list[Callable[[], Scoring]] = [rivals.pooled, rivals.paper]
-        trainings += [partial(rivals.alone, device) for device in lone_devices]
+    def _add_trained_baselines(self, baselines: "TrainedBaselines") -> LeftOut | None:
+        """Train and add the other baselines, and return the result without the attack that is left out."""
+        config, lone_devices = self._config, range(min(len(baselines.devices), _MAX_LONE_DEVICES))
+        trainings: list[Callable[[], Scoring]] = [baselines.pooled, baselines.paper]
+        trainings += [partial(baselines.alone, device) for device in lone_devices]
         if config.left_out:
-            trainings.append(partial(rivals.without, config.left_out, config.detector.models().estimator))
+            trainings.append(partial(baselines.without, config.left_out, config.detector.models().estimator))
         with self._stage("retrain", len(trainings)) as advance:
             results = in_threads(lambda train: list(map(train(), config.cases)), trainings, advance)
         pooled, paper, *alone = results[: 2 + len(lone_devices)]

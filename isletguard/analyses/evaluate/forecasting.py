@@ -1,4 +1,4 @@
-"""How good the forecasts are: RMSE beside the plain ones, and the zones of Clarke's error grid."""
+"""Judges glucose forecasts by their RMSE beside plain forecasts, and by the zones of Clarke's error grid."""
 
 from collections.abc import Sequence
 
@@ -17,12 +17,15 @@ BINS_MG_DL = np.arange(0, 401, 10)
 
 
 def no_change(windows: Floats) -> Floats:
-    """Stands in for a first tier where none was trained."""
+    """Forecast no change at any horizon, as a stand-in where no first tier was trained."""
     return np.zeros((len(windows), len(HORIZONS)))
 
 
 def clarke_zones(reference: Floats, estimate: Floats) -> Integers:
-    """Places in ZONES: accurate, harmless, overcorrecting, missing a danger, treating the opposite."""
+    """Return each estimate's zone of Clarke's error grid, as an index in ZONES.
+
+    The zones are: accurate, harmless, overcorrecting, missing a danger, and treating the opposite.
+    """
     accurate = (np.abs(estimate - reference) <= 0.2 * reference) | ((reference < 70) & (estimate < 70))
     opposite = ((reference <= 70) & (estimate >= 180)) | ((reference >= 180) & (estimate <= 70))
     missed = ((reference < 70) | (reference > 240)) & (estimate >= 70) & (estimate <= 180)
@@ -32,7 +35,10 @@ def clarke_zones(reference: Floats, estimate: Floats) -> Integers:
 
 
 def judge_forecasts(forecasts: Sequence[tuple[Case, Floats]]) -> dict[int, ForecastQuality]:
-    """By minutes ahead, over the attack-free steps of all cases. Every model is held to the same steps."""
+    """Judge the forecasts over the attack-free steps of all cases, by minutes ahead.
+
+    Every model is held to the same steps.
+    """
     judged = {}
     for index, ahead in enumerate(AHEAD):
         columns = np.hstack([_side_by_side(case, ours[:, index], ahead) for case, ours in forecasts])
@@ -51,6 +57,7 @@ def judge_forecasts(forecasts: Sequence[tuple[Case, Floats]]) -> dict[int, Forec
 
 
 def _side_by_side(case: Case, ours: Floats, ahead: int) -> Floats:
+    """Return rows of the truth, our forecast, the linear one and the last value, where all are known."""
     history = case.watched.history
     truth = later(np.where(case.attack_free, history.glucose_mg_dl, np.nan), ahead)
     linear = linear_forecast_mg_dl(history[: case.calibration_steps], history, ahead)

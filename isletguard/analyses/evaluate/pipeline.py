@@ -1,4 +1,4 @@
-"""Wires a run's detector and devices to an evaluation."""
+"""Evaluates a finished run: loads its detector and devices, and builds the cases that were asked for."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class EvaluationRequest:
+    """Says what to evaluate on, and with which baselines. Without traces or records, it is simulated."""
+
     seed: int
     traces: Sequence[Path]
     records: Mapping[str, Signals]  # by where they were read from
@@ -43,6 +45,7 @@ class EvaluationRequest:
 
 
 def evaluate(folder: RunFolder, request: EvaluationRequest, stage: StageTimer) -> Evaluation:
+    """Evaluate a run's exported detector beside the baselines."""
     summary, detector = Summary.load(folder), Detector.load(folder.detector)
     left_out = request.left_out
     if request.source == summary.data == "simulation" and request.retrain:
@@ -50,13 +53,13 @@ def evaluate(folder: RunFolder, request: EvaluationRequest, stage: StageTimer) -
     if left_out:
         kind_named(left_out)
         if summary.data == "records" or not request.retrain:
-            raise InputError("--leave-out retrains a simulated run without one attack on its loop")
+            raise InputError("`leave_out=` retrains a simulated run without one attack on its loop")
     plugin = Plugin.load(request.plugin) if request.plugin else None
     with stage("cases"):
         cases, half_size = _cases(request, folder, summary)
-    rivals = _baselines(folder, summary, stage) if request.retrain else None
+    baselines = _baselines(folder, summary, stage) if request.retrain else None
     config = EvaluationConfig(
-        detector, request.source, cases, half_size, rivals, left_out, plugin, request.seed
+        detector, request.source, cases, half_size, baselines, left_out, plugin, request.seed
     )
     return Evaluator(config, stage).evaluate()
 
@@ -64,6 +67,7 @@ def evaluate(folder: RunFolder, request: EvaluationRequest, stage: StageTimer) -
 def _cases(
     request: EvaluationRequest, folder: RunFolder, summary: Summary
 ) -> tuple[list[Case], list[Case] | None]:
+    """Return the cases and, if they are simulated, the same with attacks of half the size."""
     if request.traces:
         return [labelled_case(path) for path in request.traces], None
     if request.records:
@@ -82,26 +86,27 @@ def _cases(
 
 
 def _learnt_from(folder: RunFolder, summary: Summary) -> list[Signals]:
-    """The real readings that trained the detector or set its threshold, which must not judge it."""
+    """Return the real readings that trained the detector or set its threshold, which must not judge it."""
     if summary.data != "records":
         return []
-    folders = [home for home in device_folders(summary.config, folder) if home.is_initialized]
+    folders = [device for device in device_folders(summary.config, folder) if device.is_initialized]
     if len(folders) != summary.config.clients:
         say(f"Without all of {folder.devices}, days that the run trained on cannot be told and left out.")
-    return [home.signals()[: home.profile().test_from_step] for home in folders]
+    return [device.signals()[: device.profile().test_from_step] for device in folders]
 
 
 def _baselines(folder: RunFolder, summary: Summary, stage: StageTimer) -> "TrainedBaselines | None":
+    """Load the devices' data for the baselines that train. They need attack episodes, or there are none."""
     settings = summary.config
     if settings.detector.requirements.attacks != "episodes":
         return None
     folders = device_folders(settings, folder)
-    if not all(home.is_initialized for home in folders):
+    if not all(device.is_initialized for device in folders):
         raise InputError(
             f"the baselines that train need all of {folder.devices}; add --no-retrain to go without"
         )
     with stage("load"):
         from isletguard.analyses.evaluate.baselines import TrainedBaselines
 
-        devices = [(home.profile(), home.labelled_history()) for home in folders]
+        devices = [(device.profile(), device.labelled_history()) for device in folders]
     return TrainedBaselines(settings.detector, devices, settings.rounds, settings.seed)

@@ -1,4 +1,4 @@
-"""Our two designs and the plain baselines, each as a way of scoring a case."""
+"""Scores a case with a trained detector, or with one of the plain baselines."""
 
 from dataclasses import dataclass, replace
 
@@ -34,7 +34,7 @@ def episode_scores(estimator: Predictor, classifier: Predictor, case: Case) -> S
 
 
 def without_device_signals(case: Case) -> Case:
-    """The case as a real record would show it: glucose, insulin and food, and nothing else."""
+    """Return the case as a real record would show it: glucose, insulin and food, and nothing else."""
 
     def recorded(signals: Signals) -> Signals:
         kept = {name: getattr(signals, name) for name in ("glucose_mg_dl", "basal_u", "bolus_u", "carbs_g")}
@@ -51,7 +51,7 @@ def without_device_signals(case: Case) -> Case:
 
 
 def rule_flags(case: Case) -> Scored:
-    """Three plain rules: a jump of 38 mg/dL, a flat hour, or an hour of the same changes as yesterday."""
+    """Flag a jump of 38 mg/dL, a flat hour, or an hour of the same changes as yesterday."""
 
     def flags(glucose_mg_dl: Floats) -> Floats:
         change = (glucose_mg_dl - earlier(glucose_mg_dl)).round()
@@ -65,13 +65,14 @@ def rule_flags(case: Case) -> Scored:
 
 
 def random_scores(rng: np.random.Generator, case: Case) -> Scored:
+    """Score each step at random, to show what chance catches."""
     episodes = case.watched.attack_episodes.signals.glucose_mg_dl
     return Scored(case, rng.random(case.watched.history.steps), rng.random(episodes.shape))
 
 
 @dataclass(frozen=True)
 class CalibratedErrors:
-    """The calibrated errors that the default classifier reads, for plain rules to judge instead."""
+    """Holds the calibrated errors that the default classifier reads, for plain rules to judge instead."""
 
     case: Case
     history: Floats  # (step, error)
@@ -80,17 +81,18 @@ class CalibratedErrors:
 
     @classmethod
     def of(cls, estimator: Predictor | None, case: Case) -> "CalibratedErrors":
-        """Without an estimator, the forecasts are the calibration's linear ones alone."""
+        """Compute a case's errors. Without an estimator, only the calibration's linear forecasts serve."""
         estimator = estimator or no_change
         calibration = Calibration.fit(case.watched.history[: case.calibration_steps], estimator)
         quiet, attacked = case.watched.observe(FeatureExtractor(calibration, estimator))
         return cls(case, quiet.errors[0], attacked.errors, quiet.forecasts_mg_dl[0])
 
     def largest(self) -> Scored:
+        """Score each step by the size of its largest error."""
         return Scored(self.case, np.abs(self.history).max(axis=-1), np.abs(self.episodes).max(axis=-1))
 
     def cusum(self, allowance: float) -> Scored:
-        """Page's two-sided sums of what each error exceeds the allowance by; the largest is the score."""
+        """Score each step by the largest of Page's two-sided sums of the errors beyond `allowance`."""
 
         def sums(errors: Floats, before: Floats) -> Floats:
             totals = before + np.cumsum(

@@ -1,4 +1,4 @@
-"""One simulated patient under a run's exported detector, on whom sensor manipulations are played."""
+"""Plays sensor manipulations on one simulated patient, under a run's exported detector."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ _LEAD_STEPS = 2 * MEMORY_STEPS  # more than the controller remembers
 
 @dataclass(frozen=True)
 class LoopResult:
-    """A row for each manipulation, and a column for each step from its onset."""
+    """Holds what manipulations did, with a row for each and a column for each step from its onset."""
 
     seen: Signals
     blood_mg_dl: Floats
@@ -26,7 +26,10 @@ class LoopResult:
 
 
 class TargetPatient:
-    """The detector calibrates on the first days of the loop's row, and watches the rest."""
+    """Puts the patient in one row of a loop under a detector.
+
+    The detector calibrates on the first days, and watches the rest.
+    """
 
     def __init__(self, detector: Detector, loop: Loop, row: int) -> None:
         self._detector, self._loop, self._row = detector, loop, row
@@ -40,7 +43,7 @@ class TargetPatient:
         self.flagged = np.append(np.zeros(WATCHED_FROM, bool), self._scored.scores > self._threshold)
 
     def play(self, onsets: Integers, changes: Floats) -> LoopResult:
-        """From each onset, the sensor's signal is off by a share for each step."""
+        """Play a manipulation from each onset, in which the sensor is off by a share at each step."""
         steps = changes.shape[1]
         branches = self._loop.branch(np.full(len(onsets), self._row), onsets, _LEAD_STEPS, steps)
         for index, change in enumerate(changes):
@@ -51,7 +54,7 @@ class TargetPatient:
         return LoopResult(seen, branches.blood_mg_dl[:, -steps:], scores > self._threshold)
 
     def monitor_flags(self, onset: int, seen: Signals) -> Flags:
-        """One manipulation's signals through the on-device monitor, a step at a time, as `detect` runs it."""
+        """Return the steps of one manipulation that the on-device monitor flags, run as `detect` runs it."""
         monitor = Monitor(self._detector, self._baseline)
         signals = Signals.joined([self._loop.seen[self._row, WATCHED_FROM:onset], seen])
         steps = np.column_stack([getattr(signals, name) for name in CHANNELS]).tolist()
