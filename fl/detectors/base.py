@@ -46,11 +46,11 @@ class ScoredStream(Protocol):
         """Score each row of `branches` as if it had followed the recording's steps before its onset."""
 
 
-class DetectorSpec(Value):
+class BaseDetectorSpec(Value):
     """Describes a two-tier detector. Its fields are its settings, which a run's manifest stores.
 
-    A design is a subclass with an entry in `registry.DESIGNS`. For the type of a pydantic field, import
-    this name from `registry`, where it resolves to the subclass that `design` names.
+    A design is a subclass with an entry in `registry.DESIGNS`. As the type of a pydantic field, use
+    `registry.DetectorSpec`, which resolves to the subclass that `design` names.
     """
 
     design: str

@@ -5,12 +5,12 @@ from typing import Annotated
 from pydantic import BeforeValidator, SerializeAsAny
 from pydantic_core import PydanticKnownError
 
-from isletguard.fl.detectors import base
+from isletguard.fl.detectors.base import BaseDetectorSpec
 from isletguard.fl.detectors.episodes.spec import EpisodeSpec
 from isletguard.fl.detectors.paper.spec import PaperSpec
 
 DEFAULT_DESIGN = "episodes"
-DESIGNS: dict[str, type[base.DetectorSpec]] = {"episodes": EpisodeSpec, "paper": PaperSpec}
+DESIGNS: dict[str, type[BaseDetectorSpec]] = {"episodes": EpisodeSpec, "paper": PaperSpec}
 
 
 def _parse(fields: object) -> object:
@@ -26,5 +26,5 @@ def _parse(fields: object) -> object:
     return DESIGNS[name].model_validate(fields)
 
 
-# The base class, made fit for a pydantic field: it reads and writes any design that DESIGNS holds.
-DetectorSpec = Annotated[base.DetectorSpec, BeforeValidator(_parse), SerializeAsAny()]
+# Any design. As the type of a pydantic field, it reads and writes each one that DESIGNS holds.
+DetectorSpec = Annotated[BaseDetectorSpec, BeforeValidator(_parse), SerializeAsAny()]

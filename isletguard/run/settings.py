@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from isletguard.clients.poisons import Poison
 from isletguard.core.values import Value
-from isletguard.fl.detectors import base
+from isletguard.fl.detectors.base import BaseDetectorSpec, DataRequirements
 from isletguard.fl.detectors.registry import DEFAULT_DESIGN, DESIGNS, DetectorSpec
 from isletguard.ledger.errors import LedgerError
 from isletguard.ledger.rewards.notes import RewardTerms
@@ -20,12 +20,12 @@ _LEAST_SCALE = 0.03
 _CONDITIONS = {"everyday": EVERYDAY, "laboratory": LABORATORY}
 
 
-def requirements_of(detector: object) -> base.DataRequirements:
+def requirements_of(detector: object) -> DataRequirements:
     """Return the data requirements of a design, or of a table of settings that is yet to be validated.
 
     What names no known design gets the default design's, and is left for validation to refuse.
     """
-    if isinstance(detector, base.DetectorSpec):
+    if isinstance(detector, BaseDetectorSpec):
         return detector.requirements
     name = str(detector.get("design")) if isinstance(detector, dict) else DEFAULT_DESIGN
     return DESIGNS.get(name, DESIGNS[DEFAULT_DESIGN]).requirements

@@ -48,7 +48,7 @@ class HighGlucose:
         return RecordingResult(margins, np.full(signals.steps, "glucose"), margins > 0)
 
 
-class HighGlucoseSpec(base.DetectorSpec):
+class HighGlucoseSpec(base.BaseDetectorSpec):
     design: Literal["high"] = "high"
     limit_mg_dl: float = 150
 

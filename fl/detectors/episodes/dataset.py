@@ -10,7 +10,7 @@ from isletguard.core.seeds import stream
 from isletguard.core.signals import STEPS_PER_DAY, Flags, Floats
 from isletguard.fl import baselines
 from isletguard.fl.detectors.alerts import alert_steps, first_alerts
-from isletguard.fl.detectors.base import DetectorSpec
+from isletguard.fl.detectors.base import BaseDetectorSpec
 from isletguard.fl.detectors.dataset import THRESHOLDS, Models, Spans
 from isletguard.fl.detectors.episodes import forecast
 from isletguard.fl.detectors.episodes.attack_episodes import LabelledHistory
@@ -45,7 +45,7 @@ class EpisodeDataset:
 
     def __init__(
         self,
-        design: DetectorSpec,
+        design: BaseDetectorSpec,
         spans: Spans[LabelledHistory],
         seed: int,
         injections: Sequence[str] = (*INJECTIONS,),

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from isletguard.core.dosing import Therapy
 from isletguard.core.signals import STEPS_PER_DAY, Floats, Signals
-from isletguard.fl.detectors.base import DataRequirements, DetectorSpec, ScoredStream
+from isletguard.fl.detectors.base import BaseDetectorSpec, DataRequirements, ScoredStream
 from isletguard.fl.detectors.dataset import LocalDataset, Models, Spans
 from isletguard.fl.detectors.episodes import features, forecast
 from isletguard.fl.detectors.episodes.attack_episodes import LabelledHistory
@@ -19,7 +19,7 @@ from isletguard.fl.examples import Predictor, TrainingSchedule
 from isletguard.fl.network import Architecture, Tier
 
 
-class EpisodeSpec(DetectorSpec):
+class EpisodeSpec(BaseDetectorSpec):
     """Describes the default design, which catches lasting attacks within a budget of false alerts."""
 
     design: Literal["episodes"] = "episodes"

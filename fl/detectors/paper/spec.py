@@ -7,7 +7,7 @@ from pydantic import Field
 
 from isletguard.core.dosing import Therapy
 from isletguard.core.signals import Floats, Signals
-from isletguard.fl.detectors.base import DataRequirements, DetectorSpec, ScoredStream
+from isletguard.fl.detectors.base import BaseDetectorSpec, DataRequirements, ScoredStream
 from isletguard.fl.detectors.dataset import LocalDataset, Models, Spans
 from isletguard.fl.detectors.episodes.attack_episodes import LabelledHistory
 from isletguard.fl.detectors.online import OnlineDetector
@@ -18,7 +18,7 @@ from isletguard.fl.examples import Predictor, TrainingSchedule
 from isletguard.fl.network import Architecture, Backbone, Tier
 
 
-class PaperSpec(DetectorSpec):
+class PaperSpec(BaseDetectorSpec):
     """Describes the design of Rahmadika et al., whose tiers each read `window` steps."""
 
     design: Literal["paper"] = "paper"

@@ -34,7 +34,7 @@ class EvaluationRequest:
     traces: Sequence[Path]
     records: Mapping[str, Signals]  # by where they were read from
     plugin: str | None
-    left_out: str | None
+    leave_out: str | None
     retrain: bool
     days: int | None
     episodes: int | None
@@ -47,7 +47,7 @@ class EvaluationRequest:
 def evaluate(folder: RunFolder, request: EvaluationRequest, stage: StageTimer) -> Evaluation:
     """Evaluate a run's exported detector beside the baselines."""
     summary, detector = Summary.load(folder), Detector.load(folder.detector)
-    left_out = request.left_out
+    left_out = request.leave_out
     if request.source == summary.data == "simulation" and request.retrain:
         left_out = left_out or standard.LEFT_OUT
     if left_out:
