@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 from typing import Any, get_args
 
-from isletguard.clients.poisons import Poison
+from isletguard.clients.byzantine import Poison
 from isletguard.display.progress import StageTimer
 from isletguard.display.table import Table
 from isletguard.display.terminal import print_tables, say

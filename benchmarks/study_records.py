@@ -20,7 +20,7 @@ from isletguard.analyses.evaluate.charts import clarke_grid
 from isletguard.analyses.evaluate.forecasting import judge_forecasts
 from isletguard.analyses.evaluate.judging import judge
 from isletguard.analyses.evaluate.results import DetectorResult, ForecastQuality
-from isletguard.analyses.evaluate.scoring import CalibratedErrors, episode_scores, rule_flags
+from isletguard.analyses.evaluate.scoring import CalibratedErrors, detector_scores, rule_flags
 from isletguard.analyses.evaluate.standard_cases import INJECTIONS_PER_KIND
 from isletguard.analyses.evaluate.tables import forecast_table
 from isletguard.clients.population import PatientData, from_record
@@ -50,7 +50,10 @@ class Finding:
 def measure(pairs: Sequence[tuple[Detector, Case]]) -> Finding:
     """Judge each detector on its case, and pool the results."""
     runs = [(detector.models(), case) for detector, case in pairs]
-    scored = [episode_scores(models.estimator, models.classifier, case) for models, case in runs]
+    scored = [
+        detector_scores(detector.manifest.design, models.estimator, models.classifier, case)
+        for (detector, _), (models, case) in zip(pairs, runs, strict=True)
+    ]
     forecasts = [(case, CalibratedErrors.of(models.estimator, case).forecasts_mg_dl) for models, case in runs]
     return Finding(judge(scored, [models.threshold for models, _ in runs]), judge_forecasts(forecasts))
 

@@ -1,13 +1,22 @@
 """Simulates Byzantine devices, which cheat, to measure what the provider's defences are worth."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from isletguard.clients.device import Device, Task
-from isletguard.clients.poisons import Poison
 from isletguard.fl.examples import Examples
 from isletguard.fl.messages import Enrolment
 from isletguard.fl.network import Tier, Weights
 
+Poison = Literal[
+    "flip-labels",
+    "times-minus-1",  # the change from the global model, and so for the next two
+    "times-minus-2",
+    "times-10",
+    "inflate-at-enrolment",  # its count of samples, and so for the next
+    "inflate-later",
+    "untrained",
+]
 _FACTORS = {"times-minus-1": -1, "times-minus-2": -2, "times-10": 10}
 _INFLATION = 100
 

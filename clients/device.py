@@ -18,11 +18,12 @@ from isletguard.fl.messages import Enrolment, Instruction, Sweep, Validation
 from isletguard.fl.metrics import Scores
 from isletguard.fl.network import Tier, Weights
 from isletguard.ledger.crypto import merkle
-from isletguard.ledger.registry import Record, Registry
-from isletguard.ledger.rewards.wallet import Wallet
 
+# Reading a run's settings imports this module, and should wait for neither TensorFlow nor web3.
 if TYPE_CHECKING:
     from isletguard.fl.training import Trainer
+    from isletguard.ledger.registry import Registry
+    from isletguard.ledger.rewards.wallet import Wallet
 
 # Devices in one process may share an embedded chain, which serves one caller at a time.
 _CHAIN_LOCK = Lock()
@@ -46,8 +47,8 @@ class Device:
     name: str
     design: DetectorSpec
     dataset: LocalDataset
-    wallet: Wallet
-    registry: Registry
+    wallet: "Wallet"
+    registry: "Registry"
     seed: int
     _estimators: dict[bytes, Predictor] = field(default_factory=dict)
     _warnings: set[str] = field(default_factory=set)
@@ -98,7 +99,7 @@ class Device:
     def test(self, task: Task, detector: Detector) -> Scores:
         """Score the finished models and their export on the test span."""
         self._check_models(task)
-        self._check(Record(task.instruction.run_id, "detector", 0, detector.sha256))
+        self._check(task, "detector", 0, detector.sha256)
         estimator, classifier = (self._predictor(task, tier) for tier in Tier)
         return self.dataset.test(
             Models(estimator, classifier, detector.manifest.threshold), detector.models()
@@ -126,9 +127,15 @@ class Device:
         for tier, weights in task.weights.items():
             recorded = task.instruction.models[tier]
             digest = network.digest(weights)
-            self._check(Record(task.instruction.run_id, tier, recorded.round, digest, recorded.root))
+            self._check(task, tier, recorded.round, digest, recorded.root)
 
-    def _check(self, record: Record) -> None:
+    def _check(
+        self, task: Task, tier: str, round_number: int, sha256: bytes, root: bytes = merkle.EMPTY_ROOT
+    ) -> None:
+        """Refuse a model that the chain does not record for this round of the run."""
+        from isletguard.ledger.registry import Record
+
+        record = Record(task.instruction.run_id, tier, round_number, sha256, root)
         with _CHAIN_LOCK:
             recorded = self.registry.holds(record)
         if not recorded:

@@ -1,11 +1,15 @@
 """Defines `isletguard run`, which trains and pays a federation in one process."""
 
-from typing import Annotated, get_args
+from typing import Annotated
 
 from typer import Option
 
-from isletguard.clients.poisons import Poison
 from isletguard.commands import options, reading
+
+# Spelt out, because `clients.byzantine` is too slow to import for --help. A test keeps the two alike.
+_POISONS_HELP = (
+    "flip-labels, times-minus-1, times-minus-2, times-10, inflate-at-enrolment, inflate-later, untrained."
+)
 
 
 def run(
@@ -31,7 +35,7 @@ def run(
     poisoned: Annotated[int | None, Option(metavar="N", help="Make this many devices hostile.")] = None,
     poison: Annotated[
         str | None,
-        Option(metavar="KIND", help=f"{', '.join(get_args(Poison))}.", show_default="times-minus-2"),
+        Option(metavar="KIND", help=_POISONS_HELP, show_default="times-minus-2"),
     ] = None,
     claim: Annotated[bool, Option(help="Claim the rewards, or leave them for `wallet claim`.")] = True,
     resume: Annotated[bool, Option("--resume", help="Finish the stopped run in --out.")] = False,

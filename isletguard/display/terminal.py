@@ -29,6 +29,8 @@ def with_flags(message: str) -> str:
 
     def flag(argument: re.Match[str]) -> str:
         name, value = "--" + argument[1].removesuffix("_s").replace("_", "-"), argument[2]
+        if value == "False":
+            return "--no-" + name.removeprefix("--")
         return name if value in ("", "True") else f"{name} {value}"
 
     return re.sub(r"`([a-z][a-z_]*)=([^`]*)`", flag, message)

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from isletguard.clients.poisons import Poison
+from isletguard.clients.byzantine import Poison
 from isletguard.core.values import Value
 from isletguard.fl.detectors.base import BaseDetectorSpec, DataRequirements
 from isletguard.fl.detectors.registry import DEFAULT_DESIGN, DESIGNS, DetectorSpec

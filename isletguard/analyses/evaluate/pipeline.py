@@ -103,7 +103,7 @@ def _baselines(folder: RunFolder, summary: Summary, stage: StageTimer) -> "Train
     folders = device_folders(settings, folder)
     if not all(device.is_initialized for device in folders):
         raise InputError(
-            f"the baselines that train need all of {folder.devices}; add --no-retrain to go without"
+            f"the baselines that train need all of {folder.devices}; add `retrain=False` to go without"
         )
     with stage("load"):
         from isletguard.analyses.evaluate.baselines import TrainedBaselines

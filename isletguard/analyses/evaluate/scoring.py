@@ -11,7 +11,6 @@ from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Floats, Signa
 from isletguard.fl.detectors.episodes.attack_episodes import LabelledHistory
 from isletguard.fl.detectors.episodes.calibration import Calibration
 from isletguard.fl.detectors.episodes.features import FeatureExtractor
-from isletguard.fl.detectors.episodes.spec import EpisodeSpec
 from isletguard.fl.detectors.registry import DetectorSpec
 from isletguard.fl.examples import Predictor
 from isletguard.fl.windows import earlier, trailing
@@ -26,11 +25,6 @@ def detector_scores(design: DetectorSpec, estimator: Predictor, classifier: Pred
     baseline = history[: case.calibration_steps]
     scored = design.score(estimator, classifier, baseline, Signals.unknown(0), history)
     return Scored(case, scored.scores, scored.branch_scores(episodes.onsets, episodes.signals))
-
-
-def episode_scores(estimator: Predictor, classifier: Predictor, case: Case) -> Scored:
-    """Score a case with the default design."""
-    return detector_scores(EpisodeSpec(), estimator, classifier, case)
 
 
 def without_device_signals(case: Case) -> Case:

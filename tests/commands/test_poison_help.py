@@ -1,0 +1,8 @@
+from typing import get_args
+
+from isletguard.clients.byzantine import Poison
+from isletguard.commands.run import _POISONS_HELP
+
+
+def test_the_help_of_run_lists_every_poison():
+    assert _POISONS_HELP.removesuffix(".").split(", ") == list(get_args(Poison))
