@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 
 from isletguard.analyses.drift.baselines import DETECTORS, signal_rows
+from isletguard.analyses.drift.config import KNOWN_ATTACKS, PHASES, DriftConfig
 from isletguard.analyses.drift.experiment import compare_detectors, prepare, run_experiment, try_monitor
 from isletguard.analyses.drift.monitoring import monitored
 from isletguard.analyses.drift.pair import OpenSetRegression, Trees
-from isletguard.analyses.drift.plan import KNOWN_ATTACKS, PHASES, DriftConfig
 from isletguard.analyses.drift.results import DriftExperiment, SignalCounts
 from isletguard.analyses.drift.streams import Streams, simulate
 from isletguard.analyses.drift.tables import NAMES

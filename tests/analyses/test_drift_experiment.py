@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from isletguard.analyses.drift import retraining
+from isletguard.analyses.drift.config import KNOWN_ATTACKS, DriftConfig
 from isletguard.analyses.drift.pair import UNFAMILIAR, FeatureRows
-from isletguard.analyses.drift.plan import KNOWN_ATTACKS, DriftConfig
 from isletguard.analyses.drift.results import SignalCounts
 from isletguard.analyses.drift.retraining import Labelling
 from isletguard.analyses.drift.streams import simulate

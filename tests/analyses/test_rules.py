@@ -7,7 +7,7 @@ import pytest
 
 from isletguard.analyses.classifiers.pipeline import on_files
 from isletguard.analyses.classifiers.reading import Columns
-from isletguard.analyses.drift.plan import DriftConfig
+from isletguard.analyses.drift.config import DriftConfig
 from isletguard.analyses.drift.predictions import drift_in_predictions
 from isletguard.analyses.evaluate.standard_cases import check_sizes
 from isletguard.analyses.readiness.compliance import Criterion

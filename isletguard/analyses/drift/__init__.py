@@ -1,6 +1,6 @@
 """Detects model drift without true labels, from two classifiers' disagreement, after Mahdi et al.
 
-- `pipeline` is the entry point of the experiment, which `plan` configures.
+- `pipeline` is the entry point of the experiment, and `config` holds its settings.
 - `streams` simulates the data, `pair` defines the two classifiers, and `retraining` applies each policy.
 - `experiment` measures them, beside River's detectors (`baselines`) and a run's monitor (`monitoring`).
 - `predictions` is the entry point for a user's own table of labels.

@@ -100,7 +100,7 @@ def _in_predictions(path: Path, delta: float | None, caution: float, output: Out
 
 
 def _in_simulation(settings: Mapping[str, object], output: Output) -> None:
-    from isletguard.analyses.drift.plan import DriftConfig
+    from isletguard.analyses.drift.config import DriftConfig
 
     config = DriftConfig.parse(**settings)
 

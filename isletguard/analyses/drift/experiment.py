@@ -6,10 +6,10 @@ import numpy as np
 
 from isletguard.analyses.drift import retraining
 from isletguard.analyses.drift.baselines import DETECTORS, signal_rows
+from isletguard.analyses.drift.config import PHASES, DriftConfig
 from isletguard.analyses.drift.explaining import explain
 from isletguard.analyses.drift.monitoring import monitored, recalibrated
 from isletguard.analyses.drift.pair import FeatureRows
-from isletguard.analyses.drift.plan import PHASES, DriftConfig
 from isletguard.analyses.drift.results import (
     DriftExperiment,
     Monitoring,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, Self
 
-from isletguard.analyses.drift.plan import DriftConfig
+from isletguard.analyses.drift.config import DriftConfig
 from isletguard.core.values import Value
 
 RetrainingPolicy = Literal["on_signal", "never", "weekly", "always_normal"]

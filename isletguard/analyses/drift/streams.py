@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from isletguard.analyses.drift.plan import KNOWN_ATTACKS, DriftConfig
+from isletguard.analyses.drift.config import KNOWN_ATTACKS, DriftConfig
 from isletguard.core.seeds import stream
 from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Signals
 from isletguard.fl.detectors.episodes.attack_episodes import EPISODE_STEPS

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from isletguard.analyses.drift.plan import KNOWN_ATTACKS
+from isletguard.analyses.drift.config import KNOWN_ATTACKS
 from isletguard.analyses.drift.results import (
     DriftExperiment,
     DriftSignal,

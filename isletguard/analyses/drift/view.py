@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from isletguard.analyses.analysis import Analysis
-from isletguard.analyses.drift.plan import DriftConfig
+from isletguard.analyses.drift.config import DriftConfig
 from isletguard.analyses.drift.results import DriftExperiment, Monitoring, PredictionDrift, RateSeries
 from isletguard.analyses.drift.tables import NAMES, drift_tables, experiment_tables, prediction_tables
 from isletguard.core.signals import STEPS_PER_DAY
