@@ -9,7 +9,7 @@ from isletguard.analyses.classifiers.pipeline import on_files
 from isletguard.analyses.classifiers.reading import Columns
 from isletguard.analyses.drift.config import DriftConfig
 from isletguard.analyses.drift.predictions import drift_in_predictions
-from isletguard.analyses.evaluate.standard_cases import check_sizes
+from isletguard.analyses.evaluate.pipeline import EvaluationRequest
 from isletguard.analyses.readiness.compliance import Criterion
 from isletguard.analyses.readiness.forecast import ReliabilityGoal
 from isletguard.analyses.reproduce.pipeline import read_game
@@ -28,7 +28,7 @@ ABSENT = Path("absent.csv")
         (lambda: DriftConfig.parse(new_attack="overdose"), "use bias_down"),
         (lambda: DriftConfig.parse(sensitivity=math.nan), "--sensitivity must be a number"),
         (lambda: drift_in_predictions(ABSENT, caution=math.nan), "--caution must be a number"),
-        (lambda: check_sizes("traces", None, 3), "drop --days or --episodes"),
+        (lambda: EvaluationRequest(0, [ABSENT], {}, None, None, False, None, 3), "drop --days or --episodes"),
         (lambda: Criterion(threshold=1), "--threshold must lie between 0 and 1, not 1"),
         (lambda: ReliabilityGoal(budget=0), "--budget must be a number above 0, not 0"),
         (lambda: read_game(change_rate=0), "--change-rate cannot be 0"),

@@ -39,6 +39,11 @@ class EvaluationRequest:
     days: int | None
     episodes: int | None
 
+    def __post_init__(self) -> None:
+        if self.traces and self.records:
+            raise InputError("give `traces=` or `records=`, not both")
+        standard.check_sizes(self.source, self.days, self.episodes)
+
     @property
     def source(self) -> CaseSource:
         return "traces" if self.traces else "records" if self.records else "simulation"
