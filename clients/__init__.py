@@ -1,1 +1,1 @@
-"""Implements a device's part in a federation: its data, its local training and its Flower ClientApp."""
+"""The Flower client: a device's storage, its local training, and the simulated devices that cheat."""
