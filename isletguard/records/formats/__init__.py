@@ -21,8 +21,9 @@ from isletguard.records.json_files import JsonRecords
 from isletguard.records.options import ReadOptions
 from isletguard.records.recording import Recording
 from isletguard.records.tables import Header
+from isletguard.records.xml_files import XmlStart
 
-FileStart = TypeVar("FileStart", Header, JsonRecords)
+FileStart = TypeVar("FileStart", Header, JsonRecords, XmlStart)
 # An export gives a Recording. Traces are on a grid already, and Nightscout's basal takes several files.
 ParsedFile = Recording | TraceRows | tuple[Recording, PumpCommands]
 
@@ -33,13 +34,20 @@ class Format(Generic[FileStart]):
 
     Both functions are given the start of the file. For a table that is a `Header`, a line that may name the
     columns, whose `read` gives the rows. For JSON it is the first block of records, and
-    `json_files.read_records` gives all the blocks of its `path`.
+    `json_files.read_records` gives all the blocks of its `path`. For XML it is what `xml_files.xml_start`
+    returns.
     """
 
     name: str  # in the import report; a person's files of one name are joined
     recognises: Callable[[FileStart, ReadOptions], bool]
     read: Callable[[FileStart, ReadOptions, ImportCounts], ParsedFile]  # counts the rows that it leaves out
-    json_fields: tuple[str, ...] = ()  # the fields that `recognises` looks at; none if the format is a table
+    json_fields: tuple[str, ...] = ()  # the fields that `recognises` looks at; none unless the format is JSON
+    is_xml: bool = False
+
+    @property
+    def is_table(self) -> bool:
+        """Return whether the format's files are tables."""
+        return not (self.json_fields or self.is_xml)
 
 
 NAMED_COLUMNS = Format("table with named columns", named_columns.recognises, named_columns.read)
