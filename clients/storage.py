@@ -18,7 +18,8 @@ from isletguard.fl.detectors.registry import DetectorSpec
 from isletguard.ledger.rewards.wallet import Wallet
 from isletguard.records.traces import read_trace, trace_frame
 
-EPISODES_FORMAT = "isletguard-drills/1"
+EPISODES_FORMAT = "isletguard-drills/2"
+_WITHOUT_OPTIONAL_CHANNELS = "isletguard-drills/1"
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class DeviceFolder:
         if self.profile().patient is None:
             return LabelledHistory(self.signals(), AttackEpisodes.none())
         with np.load(io.BytesIO(read_bytes(self.folder / "drills.npz"))) as saved:
-            if saved["format"] != EPISODES_FORMAT:
+            if saved["format"] not in (EPISODES_FORMAT, _WITHOUT_OPTIONAL_CHANNELS):
                 raise InputError(f"{self.folder} holds drills of a later version of IsletGuard")
             attack_episodes = AttackEpisodes(
                 saved["onsets"], saved["kinds"], saved["visible_from"], Signals(*saved["signals"])

@@ -1,7 +1,7 @@
 """What a controller can observe of its loop, on a five-minute grid."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +18,7 @@ SENSOR_RANGE_MG_DL = (40.0, 400.0)
 # The simulator's normal CGM error: a second-order autoregressive drift, with white noise on top.
 WANDER = (1.0, -1.3, 0.42)
 WANDER_MG_DL, NOISE_MG_DL = 3.0, 1.5
+_NOT_GIVEN = np.empty(0)
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,9 @@ class Signals:
 
     Glucose is read at a step's start. Insulin and carbohydrate are the amounts during the step, as the
     pump and the person report them, and the reservoir is read after that insulin has left it.
+
+    Where the sensor said Low or High, glucose is NaN and `out_of_range` is -1 or 1. That channel and the
+    finger-sticks may be left out, and are then unknown.
     """
 
     glucose_mg_dl: Floats
@@ -38,6 +42,13 @@ class Signals:
     sensor_delay_ms: Floats
     command_delay_ms: Floats
     status_delay_ms: Floats
+    out_of_range: Floats = field(default_factory=lambda: _NOT_GIVEN)
+    meter_mg_dl: Floats = field(default_factory=lambda: _NOT_GIVEN)
+
+    def __post_init__(self) -> None:
+        for name in OPTIONAL_CHANNELS:
+            if getattr(self, name) is _NOT_GIVEN:
+                object.__setattr__(self, name, np.full_like(self.glucose_mg_dl, np.nan))
 
     @classmethod
     def unknown(cls, *shape: int) -> Self:
@@ -74,7 +85,8 @@ class Signals:
         return tuple(float(np.median(delays)) if delays.size else np.nan for delays in known)
 
 
-CHANNELS = tuple(field.name for field in fields(Signals))
+CHANNELS = tuple(each.name for each in fields(Signals))
+OPTIONAL_CHANNELS = ("out_of_range", "meter_mg_dl")
 # The plausible range of each signal. A value outside it cannot be real in that unit.
 LIMITS = {
     "glucose_mg_dl": (20, 1000),
@@ -87,4 +99,6 @@ LIMITS = {
     "sensor_delay_ms": (0, 10**8),
     "command_delay_ms": (0, 10**8),
     "status_delay_ms": (0, 10**8),
+    "out_of_range": (-1, 1),
+    "meter_mg_dl": (10, 1000),
 }

@@ -7,17 +7,25 @@ import numpy as np
 from isletguard.core.signals import Flags, Floats
 from isletguard.records.import_report import ImportCounts, SkipReason
 from isletguard.records.options import GlucoseUnit, ReadOptions
-from isletguard.records.recording import Entries
+from isletguard.records.recording import HIGH, LOW, Entries
 from isletguard.records.tables import Header, InputTable
 from isletguard.records.times import DAY_S, Times, read_times
-from isletguard.records.traces import NUMBER_LIMITS, STEP_S
+from isletguard.records.traces import METER, NUMBER_LIMITS, STEP_S
 
 MG_DL_PER_MMOL_L = 18.01559
 MAX_BASAL_U_PER_H = 35.0  # the most that a pump can be set to
 UNIT_PATTERN = "mg_?d_?l|mmol"
-_BEYOND_RANGE = r"^(lo|hi|low|high|niedrig|hoch|ba[jx]o|alto|basso|bas|haut|élevé|laag|hoog|låg|hög|[<>].*)$"
+_LOW = (
+    r"^(<.*|lo|low|niedrig|tief|ba(j|ix)[oa]|bass[oae]|bas|faible|laag|lågt?|lavt?|matala|nisk[ia]|nízk[áý]"
+    r"|alacsony|düşük|низкий|低値?|낮음)$"
+)
+_HIGH = (
+    r"^(>.*|hi|high|hoch|alt[oa]|elevad[oa]|haute?|élevée?|hoog|högt?|høyt?|højt?|korkea|wysok[ia]|vysok[áý]"
+    r"|magas|yüksek|высокий|高値?|높음)$"
+)
 _IMPOSSIBLE = {
     "glucose_mg_dl": SkipReason.GLUCOSE,
+    METER: SkipReason.GLUCOSE,
     "basal_u": SkipReason.BASAL,
     "bolus_u": SkipReason.BOLUS,
     "long_acting_u": SkipReason.BOLUS,
@@ -42,14 +50,26 @@ def numbers(table: InputTable, column: str, counts: ImportCounts) -> tuple[Float
     """
     values, text = table.numbers_and_text(column)
     filled = text | ~np.isnan(values)
-    if text.any() and column in ("glucose", "glucose_mg_dl", "scan"):
-        beyond = table.matches(column, _BEYOND_RANGE)
-        counts.skip(SkipReason.BEYOND_RANGE, beyond)
-        text = text & ~beyond
+    _set_text_aside(table, column, text, filled, counts)
+    return values, filled
+
+
+def _set_text_aside(table: InputTable, column: str, text: Flags, filled: Flags, counts: ImportCounts) -> None:
     if text.sum() > max(1, filled.sum() / 2):
         raise table.error(column, text, "is not a number")
     counts.skip(SkipReason.NOT_A_NUMBER, text)
-    return values, filled
+
+
+def _glucose_cells(table: InputTable, column: str, counts: ImportCounts) -> Floats:
+    """Return a column's glucose as written, with `LOW` and `HIGH` for the words that mean them."""
+    values, text = table.numbers_and_text(column)
+    if text.any():
+        words = table.rows(text)
+        values[text] = np.select(
+            [words.matches(column, _LOW), words.matches(column, _HIGH)], [LOW, HIGH], np.nan
+        )
+        _set_text_aside(table, column, text & np.isnan(values), text | ~np.isnan(values), counts)
+    return values
 
 
 def possible(values: Floats, channel: str, counts: ImportCounts) -> Floats:
@@ -103,12 +123,12 @@ def glucose(
 ) -> tuple[Floats, GlucoseUnit | None]:
     """Return a column's glucose in mg/dL, and the unit that it was written in.
 
-    `named` is the unit that its header names.
+    `named` is the unit that its header names. A cell that says Low or High gives `LOW` or `HIGH`.
     """
-    values = numbers(table, column, counts)[0]
-    positive = values[values > 0]
+    values = _glucose_cells(table, column, counts)
+    positive = values[(values > 0) & (values < HIGH)]
     if not positive.size:
-        return possible(values, "glucose_mg_dl", counts), None
+        return to_mg_dl(values, False, counts), None
     # No sensor reads above 33.3 mmol/L, and nobody's usual glucose is below 20 mg/dL.
     usual = np.median(positive)
     fitting: list[GlucoseUnit] = (
@@ -126,10 +146,28 @@ def glucose(
     return to_mg_dl(values, choices[0] == "mmol/L", counts), choices[0]
 
 
-def to_mg_dl(values: Floats, in_mmol_l: Flags | bool, counts: ImportCounts) -> Floats:
-    """Return glucose in mg/dL, with NaN for impossible values."""
+def finger_sticks(
+    table: InputTable, column: str, time_s: Floats, unit: GlucoseUnit | None, counts: ImportCounts
+) -> Entries:
+    """Return an entry for each value in a column of a meter's glucose, which is written in `unit`."""
+    return meter_readings(time_s, _glucose_cells(table, column, counts), unit == "mmol/L", counts)
+
+
+def meter_readings(time_s: Floats, values: Floats, in_mmol_l: Flags | bool, counts: ImportCounts) -> Entries:
+    """Return an entry for each of a meter's values, without those that are NaN, `LOW` or `HIGH`."""
+    values = without(values, np.isinf(values), SkipReason.BEYOND_RANGE, counts)
+    return readings(time_s, to_mg_dl(values, in_mmol_l, counts, METER))
+
+
+def to_mg_dl(
+    values: Floats, in_mmol_l: Flags | bool, counts: ImportCounts, channel: str = "glucose_mg_dl"
+) -> Floats:
+    """Return glucose in mg/dL, with NaN for impossible values. `LOW` and `HIGH` stay as they are."""
     converted = np.round(values * MG_DL_PER_MMOL_L, 1)
-    return possible(np.where(in_mmol_l, converted, values), "glucose_mg_dl", counts)
+    # 1.1 mmol/L is how a device writes 20 mg/dL, the least that any reads.
+    converted[(converted >= 19.8) & (converted < 20)] = 20
+    mg_dl, beyond = np.where(in_mmol_l, converted, values), np.isinf(values)
+    return np.where(beyond, values, possible(np.where(beyond, np.nan, mg_dl), channel, counts))
 
 
 def readings(time_s: Floats, mg_dl: Floats) -> Entries:

@@ -29,8 +29,7 @@ def on_one_clock(contents: Contents, zone_name: str | None, counts: ImportCounts
     change = partial(to_utc, zone=time_zone(zone_name))
     counts.notes.add(f"local times were taken to be in {time_zone(zone_name).key}")
     contents.recordings = [
-        each if each.zoned else replace(each.map(lambda entries: entries.retimed(change)), zoned=True)
-        for each in contents.recordings
+        each if each.zoned else replace(each.retimed(change), zoned=True) for each in contents.recordings
     ]
     contents.traces = [
         each if each.zoned else replace(each, time_s=change(each.time_s), zoned=True)

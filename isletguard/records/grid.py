@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from isletguard.core.signals import Flags, Floats, Integers
+from isletguard.core.signals import SENSOR_RANGE_MG_DL, Flags, Floats, Integers
 from isletguard.records.import_report import ImportCounts, SkipReason
 from isletguard.records.recording import Entries
 from isletguard.records.times import HOUR_S
@@ -41,6 +41,13 @@ def reading_steps(time_s: Floats) -> Integers:
     return (before + ~moves_back)[indices]
 
 
+def _differ(mg_dl: Floats, other_mg_dl: Floats) -> Flags:
+    """Return which readings disagree. Low and High agree with any value at or beyond their limit."""
+    beyond = np.isinf(mg_dl) | np.isinf(other_mg_dl)
+    one, other = (np.where(beyond, each.clip(*SENSOR_RANGE_MG_DL), each) for each in (mg_dl, other_mg_dl))
+    return np.abs(one - other) > _SAME_MG_DL
+
+
 @dataclass(frozen=True)
 class Grid:
     """A run of five-minute steps, from `start_s` seconds since 1970."""
@@ -59,7 +66,7 @@ class Grid:
         mg_dl[steps], taken_s[steps] = entries.value, entries.start_s
         simultaneous = taken_s[steps] - entries.start_s <= SAME_TIME_S
         disputed = np.zeros(self.steps, bool)
-        disputed[steps[simultaneous & (np.abs(entries.value - mg_dl[steps]) > _SAME_MG_DL)]] = True
+        disputed[steps[simultaneous & _differ(entries.value, mg_dl[steps])]] = True
         mg_dl[disputed] = taken_s[disputed] = np.nan
         counts.skip(SkipReason.CONFLICT, disputed[steps])
         counts.skip(SkipReason.SAME_STEP, np.sum(~disputed[steps]) - np.sum(~np.isnan(mg_dl)))

@@ -1,6 +1,6 @@
 """Reports what an import read and what it left out.
 
-A report holds counts and fixed phrases, and no text from a file.
+A report holds counts and fixed phrases. Of a file's text it repeats only the words that `unread` allows.
 """
 
 from collections import Counter
@@ -20,7 +20,7 @@ class SkipReason(StrEnum):
     STRAY_TIME = "dated more than a year from the rest"
     NO_VALUE = "no value"
     NOT_A_NUMBER = "not a number"
-    BEYOND_RANGE = "Low or High, beyond the sensor's range"
+    BEYOND_RANGE = "a finger-stick beyond the meter's range"
     ERROR_CODE = "a sensor's error code"
     GLUCOSE = "impossible glucose"
     BASAL = "impossible basal"
@@ -44,6 +44,8 @@ class ImportCounts:
 
     left_out: Counter[SkipReason] = field(default_factory=Counter)
     notes: set[str] = field(default_factory=set)
+    # Columns, row kinds and files with glucose, insulin or food: fixed phrases, or names from `unread`.
+    not_read: set[str] = field(default_factory=set)
 
     def skip(self, reason: SkipReason, rows: ArrayLike) -> None:
         """Count rows as left out. `rows` is their number, or a mask of them."""
@@ -91,6 +93,10 @@ class ImportReport:
     totals: tuple[Total, ...]
     left_out: dict[str, int]  # by reason
     notes: tuple[str, ...]
+    low: int = 0  # steps in which the sensor said Low; they are neither readings nor gaps
+    high: int = 0
+    finger_sticks: int = 0
+    not_read: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         gaps = self.gaps
@@ -99,10 +105,13 @@ class ImportReport:
             *(("Format", _source_text(source)) for source in self.sources),
             ("Span", f"{self.first} to {self.last}, {self.steps:,} five-minute steps"),
             ("Readings", f"{self.readings:,}"),
+            *([("Out of range", f"{self.low:,} low, {self.high:,} high")] if self.low or self.high else []),
+            *([("Meter", f"{self.finger_sticks:,}")] if self.finger_sticks else []),
             ("Gaps", gap_text if gaps.count else "none"),
             *(self._total_row(total) for total in self.totals),
             *(("Left out", f"{count:,}: {reason}") for reason, count in self.left_out.items()),
-            *([] if self.left_out else [("Left out", "nothing")]),
+            *([] if self.left_out or self.not_read else [("Left out", "nothing")]),
+            *(("Not read", name) for name in self.not_read),
             *(("Note", note) for note in self.notes),
         ]
         return "\n".join(f"{label:<12} {text}" for label, text in rows)

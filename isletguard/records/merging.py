@@ -1,6 +1,6 @@
 """Merges the recordings of one person, one for each format, into a trace's columns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -9,7 +9,9 @@ from isletguard.records import coverage, repeats
 from isletguard.records.grid import Grid, reading_steps
 from isletguard.records.import_report import ImportCounts, SkipReason
 from isletguard.records.recording import Entries, Recording
-from isletguard.records.traces import LATE, LONG_ACTING, STEP_S
+from isletguard.records.traces import LATE, LONG_ACTING, METER, STEP_S
+
+_AMOUNT_NAMES = {"basal_u": "basal", "bolus_u": "bolus insulin", "carbs_g": "carbohydrate"}
 
 
 def extent(recordings: Sequence[Recording]) -> coverage.Span:
@@ -30,17 +32,21 @@ def merge(
 ) -> dict[str, Floats]:
     """Return a trace's columns from all the recordings.
 
-    Where two formats give glucose or basal for one step, the earlier in the sequence is kept.
+    Where two formats give glucose or basal for one step, the earlier in the sequence is kept. Glucose can be
+    `LOW` or `HIGH`.
     """
-    mg_dl, taken_s = _glucose(recordings, grid, counts)
-    columns = {"glucose_mg_dl": mg_dl}
+    sensors = [each.glucose_mg_dl for each in recordings] + [each.scans_mg_dl for each in recordings]
+    mg_dl, taken_s = _glucose(sensors, grid, counts)
+    meters = [each.meter_mg_dl for each in recordings if len(each.meter_mg_dl)]
+    columns = {"glucose_mg_dl": mg_dl, METER: _glucose(meters, grid, counts)[0]}
     columns["basal_u"], columns[LATE["basal_u"]] = _basal(recordings, grid, taken_s, counts)
     logs = {name: np.zeros(grid.steps, bool) for name in ("bolus_u", "carbs_g", LONG_ACTING)}
     for recording in recordings:
         insulin = grid.touched(coverage.insulin_log(recording, sensed))
         meals = grid.touched(coverage.meal_log(recording, sensed))
         if len(recording.bolus_u) or len(recording.activity):
-            logs["bolus_u"] |= insulin
+            logs["bolus_u"] |= insulin & ~_unknown(recording, "bolus_u", grid)
+        meals &= ~_unknown(recording, "carbs_g", grid)
         logs["carbs_g"] |= meals & insulin if recording.continuous else meals
     for name, logged in logs.items():
         doses = Entries.none()
@@ -50,12 +56,32 @@ def merge(
             columns[name], columns[LATE[name]] = _amounts(doses, logged, grid), grid.late_min(doses, taken_s)
         elif len(doses):
             columns[name] = _amounts(doses, logged, grid)
+    _give_reasons(recordings, columns, grid, counts)
     return columns
 
 
-def _glucose(recordings: Sequence[Recording], grid: Grid, counts: ImportCounts) -> tuple[Floats, Floats]:
+def _unknown(recording: Recording, column: str, grid: Grid, reason: str | None = None) -> Flags:
+    """Return the steps in which a recording says that it cannot know a column, for one reason or for any."""
+    spans = [
+        each.spans for each in recording.unknown if each.column == column and reason in (None, each.reason)
+    ]
+    given = [each for each in spans if each is not None]
+    return grid.touched(Entries.joined(given)) | (len(given) < len(spans))
+
+
+def _give_reasons(
+    recordings: Sequence[Recording], columns: Mapping[str, Floats], grid: Grid, counts: ImportCounts
+) -> None:
+    """Note why amounts are unknown, where a recording says so and no other has supplied them."""
+    for recording in recordings:
+        for column, reason in {(each.column, each.reason) for each in recording.unknown}:
+            if steps := np.sum(_unknown(recording, column, grid, reason) & np.isnan(columns[column])):
+                counts.notes.add(f"{_AMOUNT_NAMES[column]} is unknown in {steps:,} steps: {reason}")
+
+
+def _glucose(sources: Sequence[Entries], grid: Grid, counts: ImportCounts) -> tuple[Floats, Floats]:
     mg_dl, taken_s = np.full((2, grid.steps), np.nan)
-    for entries in [each.glucose_mg_dl for each in recordings] + [each.scans_mg_dl for each in recordings]:
+    for entries in sources:
         values, times_s = grid.readings(entries, counts)
         free = np.isnan(mg_dl)
         counts.skip(SkipReason.SAME_STEP, ~free & ~np.isnan(values))
@@ -75,6 +101,7 @@ def _basal(
         rates, free = recording.basal_u_per_h, np.isnan(basal_u)
         if len(rates):
             counts.skip(SkipReason.COVERED, ~free[grid.step_of(rates.start_s)])
+            free &= ~_unknown(recording, "basal_u", grid)
             basal_u[free] = grid.basal_u(rates, counts)[free]
             late_min[free & ~np.isnan(basal_u) & (late_min < recording.basal_late_min)] = (
                 recording.basal_late_min

@@ -23,7 +23,18 @@ from isletguard.records.options import ReadOptions
 from isletguard.records.recording import Entries, Recording
 from isletguard.records.tables import Texts
 from isletguard.records.times import to_index, to_text
-from isletguard.records.traces import LATE, LONG_ACTING, NUMBER_LIMITS, STEP_S, as_known, lay_labels, steps_of
+from isletguard.records.traces import (
+    LATE,
+    LONG_ACTING,
+    METER,
+    NUMBER_LIMITS,
+    OUT_OF_RANGE,
+    STEP_S,
+    as_known,
+    lay_labels,
+    side_names,
+    steps_of,
+)
 
 _MAIN_COLUMNS = ("glucose_mg_dl", *LATE)
 _ROWS_AT_ONCE = 10_000
@@ -40,7 +51,7 @@ class Person:
     signals: Signals  # as a monitor could have known them
     start: pd.Timestamp  # of the first step: in UTC if the files or the options name a zone
     account: ImportReport
-    columns: Mapping[str, Floats]  # the trace's, with amounts as delivered
+    columns: Mapping[str, Floats]  # the trace's, with amounts as delivered and `out_of_range` as -1 or 1
     attack: Texts | None  # by step, if a trace names attacks
     # The rows of a trace given alone, and otherwise every step. A row that was set aside has step -1.
     row_times_s: Floats
@@ -67,6 +78,8 @@ class Person:
         times_s = self.start.timestamp() + STEP_S * np.arange(self.signals.steps)
         cells = {"time": to_text(times_s, self.start.tz is not None)}
         cells |= {name: _as_cells(values) for name, values in self.columns.items()}
+        if OUT_OF_RANGE in cells:
+            cells[OUT_OF_RANGE] = side_names(self.columns[OUT_OF_RANGE])
         if self.attack is not None:
             cells["attack"] = self.attack
         yield ",".join(cells) + "\n"
@@ -161,6 +174,7 @@ def _by_format(contents: Contents, counts: ImportCounts) -> list[Recording]:
 
 def _check_one_person(files: Sequence[Entries]) -> None:
     """Refuse files whose glucose differs so widely that they must be different people's."""
+    files = [each[np.isfinite(each.value)] for each in files]
     by_file = [pd.Series(each.value).groupby(each.start_s // STEP_S).mean() for each in files]
     by_step = pd.concat(by_file).groupby(level=0)
     spread = (by_step.max() - by_step.min())[by_step.size() > 1]
@@ -209,7 +223,12 @@ def _tidied(columns: Mapping[str, Floats], grid: Grid, counts: ImportCounts) -> 
 
     Limits are checked again, since possible doses can add up to an impossible one.
     """
-    tidy = {}
+    mg_dl, tidy = columns["glucose_mg_dl"], {}
+    columns = {
+        **columns,
+        "glucose_mg_dl": np.where(np.isinf(mg_dl), np.nan, mg_dl),
+        OUT_OF_RANGE: np.where(np.isinf(mg_dl), np.sign(mg_dl), np.nan),
+    }
     for name in NUMBER_LIMITS:
         values = columns.get(name, np.full(grid.steps, np.nan))
         if name in _MAIN_COLUMNS or (values > 0 if name in LATE.values() else ~np.isnan(values)).any():
@@ -224,8 +243,8 @@ def _report(
     zoned: bool,
     counts: ImportCounts,
 ) -> ImportReport:
-    read = np.flatnonzero(~np.isnan(columns["glucose_mg_dl"]))
-    empty = np.diff(read, prepend=-1, append=grid.steps) - 1
+    read, sides = ~np.isnan(columns["glucose_mg_dl"]), columns.get(OUT_OF_RANGE, np.full(grid.steps, np.nan))
+    empty = np.diff(np.flatnonzero(read | ~np.isnan(sides)), prepend=-1, append=grid.steps) - 1
     gaps_min = STEP_MIN * empty[empty >= _GAP_STEPS]
     totals = []
     for name in filter(columns.__contains__, (*LATE, LONG_ACTING)):
@@ -240,9 +259,13 @@ def _report(
         first,
         last,
         grid.steps,
-        len(read),
+        int(read.sum()),
         Gaps(len(gaps_min), int(gaps_min.sum()), int(gaps_min.max(initial=0))),
         tuple(totals),
         {str(reason): count for reason, count in sorted(counts.left_out.items())},
         tuple(sorted(counts.notes)),
+        low=int(np.sum(sides < 0)),
+        high=int(np.sum(sides > 0)),
+        finger_sticks=int(np.sum(~np.isnan(columns.get(METER, np.nan)))),
+        not_read=tuple(sorted(counts.not_read)),
     )

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from isletguard.core.signals import Flags, Floats, Integers
 from isletguard.records.options import GlucoseUnit
+
+# The value of a reading for which the sensor said Low or High. A trace has it as `out_of_range`.
+LOW, HIGH = -np.inf, np.inf
 
 
 @dataclass(frozen=True)
@@ -88,13 +91,27 @@ class Entries:
 
 
 @dataclass(frozen=True)
+class UnknownAmounts:
+    """Stretches in which an export cannot say how much was given in each step, and why.
+
+    The export's basal is dropped there, and the lack of a bolus or a meal no longer means zero. Another
+    format can still supply the amounts.
+    """
+
+    column: Literal["basal_u", "bolus_u", "carbs_g"]
+    reason: str  # a fixed phrase, which follows "basal is unknown in 288 steps: " in the import report
+    spans: Entries | None = None  # None for the whole record
+
+
+@dataclass(frozen=True)
 class Recording:
     """The readings, insulin and meals of one format. Times are in UTC if `zoned`, and local otherwise."""
 
     zoned: bool
     unit: GlucoseUnit | None = None  # of glucose in the file
-    glucose_mg_dl: Entries = field(default_factory=Entries.none)
+    glucose_mg_dl: Entries = field(default_factory=Entries.none)  # a value can be LOW or HIGH
     scans_mg_dl: Entries = field(default_factory=Entries.none)  # for steps that have no other reading
+    meter_mg_dl: Entries = field(default_factory=Entries.none)  # finger-sticks and calibrations
     basal_u_per_h: Entries = field(default_factory=Entries.none)
     bolus_u: Entries = field(default_factory=Entries.none)
     carbs_g: Entries = field(default_factory=Entries.none)
@@ -104,6 +121,7 @@ class Recording:
     exact_activity: bool = False  # insulin is on record during `activity`, and at no other time
     continuous: bool = False  # a table with a row for every step, and every signal on that row
     basal_late_min: int = 0
+    unknown: tuple[UnknownAmounts, ...] = ()
     format: str = ""  # the name in `formats.FORMATS`, which a reader need not set
 
     def entries(self) -> Iterator[tuple[str, Entries]]:
@@ -117,10 +135,22 @@ class Recording:
         changed: dict[str, Any] = {name: change(entries) for name, entries in self.entries()}
         return replace(self, **changed)
 
+    def retimed(self, change: Callable[[Floats], Floats]) -> Self:
+        """Return the recording with `change` applied to its times."""
+        unknown = tuple(
+            replace(each, spans=Entries.over(change(each.spans.start_s), change(each.spans.end_s)))
+            if each.spans
+            else each
+            for each in self.unknown
+        )
+        return replace(self.map(lambda entries: entries.retimed(change)), unknown=unknown)
+
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         """Concatenate recordings of one format."""
         joined: dict[str, Any] = {
             name: Entries.joined([getattr(part, name) for part in parts]) for name, _ in parts[0].entries()
         }
-        return replace(parts[0], unit=next((part.unit for part in parts if part.unit), None), **joined)
+        unit = next((part.unit for part in parts if part.unit), None)
+        unknown = tuple(each for part in parts for each in part.unknown)
+        return replace(parts[0], unit=unit, unknown=unknown, **joined)

@@ -25,7 +25,7 @@ def once(recording: Recording, counts: ImportCounts) -> Recording:
     kept: dict[str, Any] = {}
     for name, entries in recording.entries():
         entries = entries.in_order()
-        values = np.nan_to_num(entries.value, nan=-1)
+        values = np.nan_to_num(entries.value, nan=-1, neginf=-2, posinf=-3)
         again = (np.diff(np.floor(entries.start_s)) == 0) & (np.abs(np.diff(values)) < 1e-9)
         if name == "bolus_u":  # the two parts of a dual bolus can be equal
             again &= np.diff(np.round(entries.end_s - entries.start_s)) == 0
@@ -69,7 +69,7 @@ def without_zone_copies(recording: Recording, counts: ImportCounts) -> Recording
         spans = _copied_spans(readings, shift_s, collisions_s)
         kept: dict[str, Any] = {
             name: _later_copy(getattr(recording, name), spans, shift_s, counts)
-            for name in ("glucose_mg_dl", "scans_mg_dl", "bolus_u", "carbs_g", "long_acting_u")
+            for name in ("glucose_mg_dl", "scans_mg_dl", "meter_mg_dl", "bolus_u", "carbs_g", "long_acting_u")
         }
         recording = replace(recording, **kept)
     return recording
@@ -116,8 +116,8 @@ def _recurs(entries: Entries, shift_s: float) -> Flags:
 
 
 def _keys(entries: Entries) -> Integers:
-    """Pack each entry's second and its value, which is at most 1,000, into one integer."""
-    values = np.round(np.nan_to_num(entries.value) * 50).astype(int)
+    """Pack each entry's second and its value, which is at most 1,000 or HIGH, into one integer."""
+    values = np.round(np.nan_to_num(entries.value, neginf=1, posinf=1001) * 50).astype(int)
     return np.round(entries.start_s).astype(int) * _KEYS_PER_S + values
 
 

@@ -8,7 +8,17 @@ import numpy as np
 import pandas as pd
 
 from isletguard.core.errors import InputError
-from isletguard.core.signals import CHANNELS, LIMITS, STEP_MIN, STEPS_PER_DAY, Floats, Integers, Signals
+from isletguard.core.signals import (
+    CHANNELS,
+    LIMITS,
+    OPTIONAL_CHANNELS,
+    STEP_MIN,
+    STEPS_PER_DAY,
+    Flags,
+    Floats,
+    Integers,
+    Signals,
+)
 from isletguard.records.tables import InputTable, Texts, read_table
 from isletguard.records.times import Times, read_times, to_index, to_text
 
@@ -17,6 +27,8 @@ MAX_DAYS = 3700
 STEP_S = 60 * STEP_MIN
 TRUTH = "true_glucose_mg_dl"
 LONG_ACTING = "long_acting_u"
+OUT_OF_RANGE = "out_of_range"
+METER = "meter_mg_dl"
 # For each of these amounts, the column that says how many minutes after its row it became known.
 LATE = {"basal_u": "basal_late_min", "bolus_u": "bolus_late_min", "carbs_g": "carbs_late_min"}
 NUMBER_LIMITS: Mapping[str, tuple[float, float]] = {
@@ -25,7 +37,8 @@ NUMBER_LIMITS: Mapping[str, tuple[float, float]] = {
     TRUTH: (0, 5000),
     **dict.fromkeys(LATE.values(), (0, np.inf)),
 }
-_NO_ATTACK = ("0", "0.0", "false", "no", "none", "normal", "benign", "na", "n/a", "nan", "null", "-")
+_NOTHING = ("0", "0.0", "false", "no", "none", "normal", "benign", "na", "n/a", "nan", "null", "-")
+_SIDES = {"low": -1.0, "high": 1.0, "-1": -1.0, "1": 1.0, "-1.0": -1.0, "1.0": 1.0}
 _REQUIRED = ("time", "glucose_mg_dl")
 EVENTS = ("bolus_u", "carbs_g", LONG_ACTING)
 
@@ -51,7 +64,7 @@ def read_trace(path: Path) -> Trace:
     steps = steps_of(times.seconds)
     columns = {}
     for name in filter(table.__contains__, NUMBER_LIMITS):
-        values = table.numbers(name, *NUMBER_LIMITS[name])
+        values = _checked_sides(table) if name == OUT_OF_RANGE else table.numbers(name, *NUMBER_LIMITS[name])
         columns[name] = np.full(steps.max() + 1, np.nan)
         columns[name][steps] = values
         if (differs := ~np.isclose(columns[name][steps], values, 0, 0, equal_nan=True)).any():
@@ -64,6 +77,27 @@ def read_trace(path: Path) -> Trace:
     attack = lay_labels(attack_names(table), steps, steps.max() + 1) if "attack" in table else None
     truth = columns.get(TRUTH, np.full(steps.max() + 1, np.nan))
     return Trace(as_known(columns), to_index(times.seconds, times.zoned), steps, attack, truth)
+
+
+def _checked_sides(table: InputTable) -> Floats:
+    sides, unread = read_sides(table)
+    if unread.any():
+        raise table.error(OUT_OF_RANGE, unread, "is neither low nor high")
+    if (both := ~np.isnan(sides) & ~np.isnan(table.numbers_and_text("glucose_mg_dl")[0])).any():
+        raise table.error(OUT_OF_RANGE, both, "stands beside a value; leave glucose_mg_dl empty there")
+    return sides
+
+
+def read_sides(table: InputTable) -> tuple[Floats, Flags]:
+    """Return `out_of_range` as -1 for low, 1 for high and NaN otherwise, and which cells hold other text."""
+    words = pd.Series(table.words(OUT_OF_RANGE))
+    sides = words.map(_SIDES).to_numpy(float)
+    return sides, np.isnan(sides) & ~words.isin(("", *_NOTHING)).to_numpy()
+
+
+def side_names(sides: Floats) -> Texts:
+    """Return the cells of `out_of_range`: `low`, `high` or empty."""
+    return np.select([sides < 0, sides > 0], ["low", "high"], "").astype(object)
 
 
 def check_span(what: str, times: Times) -> None:
@@ -105,7 +139,7 @@ def as_known(columns: Mapping[str, Floats]) -> Signals:
 def attack_names(table: InputTable) -> Texts:
     """Return each row's attack label in lower case, and empty where it means no attack."""
     names = table.words("attack")
-    return np.where(pd.Series(names).isin(_NO_ATTACK), "", names)
+    return np.where(pd.Series(names).isin(_NOTHING), "", names)
 
 
 def lay_labels(names: Texts, steps: Integers, length: int) -> Texts:
@@ -118,7 +152,12 @@ def lay_labels(names: Texts, steps: Integers, length: int) -> Texts:
 def trace_frame(
     signals: Signals, extra: Mapping[str, np.ndarray] | None = None, first_step: int = 0
 ) -> pd.DataFrame:
-    """Return signals as a trace's columns, on the simulator's calendar."""
+    """Return signals as a trace's columns, on the simulator's calendar, without empty optional ones."""
     times = SIMULATED_START + (first_step + np.arange(signals.steps)) * np.timedelta64(STEP_MIN, "m")
     columns = {name: getattr(signals, name) for name in CHANNELS}
+    for name in OPTIONAL_CHANNELS:
+        if np.isnan(columns[name]).all():
+            del columns[name]
+    if OUT_OF_RANGE in columns:
+        columns[OUT_OF_RANGE] = side_names(columns[OUT_OF_RANGE])
     return pd.DataFrame({"time": np.datetime_as_string(times, "s"), **columns, **(extra or {})})

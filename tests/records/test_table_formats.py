@@ -122,12 +122,12 @@ def test_clarity(tmp_path, german):
         content = content.replace(english, other)
     person = read(tmp_path, content)
     same(person.columns["glucose_mg_dl"].round(), [144, NAN, 180])
+    same(person.columns["out_of_range"], [NAN, 1, NAN])
     same(person.columns["bolus_u"], [4.5, 0, 0])
     same(person.columns["carbs_g"], [0, 30, 0])
     same(person.columns["long_acting_u"], [27, NAN, NAN])
     assert np.isnan(person.columns["basal_u"]).all()
     assert person.account.left_out == {
-        "Low or High, beyond the sensor's range": 1,
         "not a sensor reading, a dose or a meal": 4,
         "repeated after a change of time zone": 1,
     }

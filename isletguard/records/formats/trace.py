@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 
 from isletguard.core.signals import Floats, Integers
-from isletguard.records import cells
+from isletguard.records import cells, unread
 from isletguard.records.grid import SAME_TIME_S
 from isletguard.records.import_report import ImportCounts, SkipReason
 from isletguard.records.options import GlucoseUnit, ReadOptions
+from isletguard.records.recording import HIGH, LOW
 from isletguard.records.tables import Header, InputTable, Texts
 from isletguard.records.times import read_times
-from isletguard.records.traces import EVENTS, LATE, NUMBER_LIMITS, attack_names
+from isletguard.records.traces import EVENTS, LATE, NUMBER_LIMITS, OUT_OF_RANGE, attack_names, read_sides
 
 NAME = "trace"
 _GLUCOSE = "^glucose_(mg_dl|mmol_l)$"
@@ -24,7 +25,7 @@ _GLUCOSE = "^glucose_(mg_dl|mmol_l)$"
 
 @dataclass(frozen=True)
 class TraceRows:
-    """A trace's rows in the file's order. A row without a time has NaN."""
+    """A trace's rows in the file's order. A row without a time has NaN. Glucose can be `LOW` or `HIGH`."""
 
     time_s: Floats
     zoned: bool
@@ -57,7 +58,11 @@ def read(header: Header, options: ReadOptions, counts: ImportCounts) -> TraceRow
     """Read every column that a trace can have."""
     glucose = header.find(_GLUCOSE)
     indices = {name: header.find(f"^{name}$") for name in ("time", *NUMBER_LIMITS, "attack")}
-    table = header.read(indices | {"glucose_mg_dl": glucose})
+    indices["glucose_mg_dl"] = glucose
+    table = header.read(indices)
+    for index, key in enumerate(header.keys):
+        if key and index not in indices.values():
+            unread.name_column(header, index, counts)
     times = read_times(table, "time", options.dates)
     if (timeless := np.isnan(times.seconds)).any():
         counts.skip(SkipReason.NO_TIME, timeless)
@@ -66,12 +71,16 @@ def read(header: Header, options: ReadOptions, counts: ImportCounts) -> TraceRow
         )
     named = cells.header_unit(header, glucose)
     mg_dl, unit = cells.glucose(table, "glucose_mg_dl", named, options, counts)
+    if OUT_OF_RANGE in table:
+        sides, other_text = read_sides(table)
+        counts.skip(SkipReason.OTHER_VALUE, other_text)
+        mg_dl = np.select([sides < 0, sides > 0], [LOW, HIGH], mg_dl)
     columns = {"glucose_mg_dl": mg_dl}
     for name in NUMBER_LIMITS:
         if name in LATE.values() and name in table:
             # Setting one of these aside would show its amount too early.
             columns[name] = table.numbers(name, *NUMBER_LIMITS[name])
-        elif name in table and name not in columns:
+        elif name in table and name not in ("glucose_mg_dl", OUT_OF_RANGE):
             columns[name] = cells.possible(cells.numbers(table, name, counts)[0], name, counts)
     return TraceRows(times.seconds, times.zoned, unit, columns, _labels(table) if "attack" in table else None)
 
