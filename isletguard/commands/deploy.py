@@ -13,7 +13,12 @@ def deploy(
     rpc: Annotated[str, Option(metavar="URL", help="An Ethereum node.", show_default=False)],
     out: Annotated[
         Path | None,
-        Option(metavar="FOLDER", help="Where to keep addresses and keys.", show_default="in ./deployments"),
+        Option(
+            metavar="FOLDER",
+            callback=options.not_standard_output,
+            help="Where to keep addresses and keys.",
+            show_default="in ./deployments",
+        ),
     ] = None,
     keystore: options.Keystore = None,
     budget: options.Budget = None,

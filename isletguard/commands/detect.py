@@ -21,10 +21,11 @@ def detect(
     unit: reading.Unit = None,
     zone: reading.Zone = None,
     columns: reading.Columns = None,
+    person_name: reading.PersonName = None,
     as_json: options.Json = False,
 ) -> None:
     """Run the exported detector over a trace or a person's exports, a step at a time."""
-    from isletguard.commands.output import check_new_file, write_csv
+    from isletguard.commands.output import reserve_output, write_csv
     from isletguard.display.progress import StageTimer, working
     from isletguard.display.terminal import print_json, say
     from isletguard.monitor import load_detector
@@ -32,11 +33,11 @@ def detect(
     from isletguard.monitor.monitor import Monitor
     from isletguard.records import ReadOptions, read_person
 
-    check_new_file(out)
-    read_options = ReadOptions.parse(dates, unit, zone, columns)
+    reserve_output(out, as_json)
+    read_options = ReadOptions.parse(dates, unit, zone, columns, person_name)
     with working("read"):
         person = read_person(files, read_options)
-        history = read_person(baseline, read_options) if baseline else None
+        history = read_person(baseline, read_options.for_baseline()) if baseline else None
     detector = load_detector(run)
     monitor = (
         Monitor(detector, history.signals, history.steps_from(person.start)) if history else Monitor(detector)
@@ -44,6 +45,10 @@ def detect(
     for what, read in (("Input", person), ("Baseline", history)):
         for reason, count in read.account.left_out.items() if read else ():
             say(f"{what}: left out {count:,}: {reason}")
+        for unread in read.account.not_read if read else ():
+            say(f"{what}: not read: {unread}")
+        for note in read.account.notes if read else ():
+            say(f"{what}: {note}")
     watched = len(set(person.row_steps.tolist()) - {-1})
     with StageTimer()("detect", watched) as advance:
         rows = watch(monitor, person.signals, person.row_steps, advance, WITH_DRIFT)

@@ -3,7 +3,6 @@
 from dataclasses import asdict
 
 from isletguard.commands import options, reading
-from isletguard.core.errors import InputError
 from isletguard.display.progress import working
 
 
@@ -14,25 +13,22 @@ def import_(
     unit: reading.Unit = None,
     zone: reading.Zone = None,
     columns: reading.Columns = None,
+    person_name: reading.PersonName = None,
     as_json: options.Json = False,
 ) -> None:
     """Merge one person's exports into a trace.
 
-    Reads Nightscout and Tidepool JSON, Dexcom Clarity, LibreView, simglucose, AZT1D and traces, and any
-    other table whose columns are named.
+    Reads the exports of sensors, pumps and diabetes apps as they are downloaded, and any other table whose
+    columns are named.
     """
-    from isletguard.commands.output import check_new_file
+    from isletguard.commands.output import reserve_output, write_output
     from isletguard.display.terminal import print_json
     from isletguard.records import ReadOptions, read_person
 
-    check_new_file(out)
+    reserve_output(out, as_json)
     with working("read"):
-        person = read_person(files, ReadOptions.parse(dates, unit, zone, columns))
-    try:
-        with out.open("x", encoding="utf-8") as file:
-            file.writelines(person.trace_lines())
-    except OSError as error:
-        raise InputError(f"cannot write {out}: {error.strerror}") from error
+        person = read_person(files, ReadOptions.parse(dates, unit, zone, columns, person_name))
+    write_output(out, (lines.encode() for lines in person.trace_lines()))
     if as_json:
         print_json(asdict(person.account))
     else:

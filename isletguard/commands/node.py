@@ -25,16 +25,18 @@ def init(
     unit: reading.Unit = None,
     zone: reading.Zone = None,
     columns: reading.Columns = None,
+    person_name: reading.PersonName = None,
     as_json: options.Json = False,
 ) -> None:
     """Make a node's folder from one person's records, with a new wallet and key. Nothing is sent."""
     from isletguard.clients.population import from_record
     from isletguard.commands.people import read_people
     from isletguard.distributed.node_setup import check_node_folder, create_node
+    from isletguard.records import ReadOptions
 
     check_new_file(folder)
     check_node_folder(folder)
-    (signals,) = read_people([record], dates, unit, zone, columns).values()
+    (signals,) = read_people([record], ReadOptions.parse(dates, unit, zone, columns, person_name)).values()
     node = create_node(folder, from_record(signals, str(record)))
     if as_json:
         print_json({"name": folder.name, "public_key": str(node.public_key)})

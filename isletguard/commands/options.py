@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from isletguard.commands.output import is_standard_output
 from isletguard.core.errors import InputError
 
 
@@ -12,6 +13,13 @@ def _seed(seed: int | None) -> int | None:
     if seed is not None and not 0 <= seed < 2**63:
         raise InputError(f"--seed cannot be {seed}: it should be from 0 to 2^63 − 1")
     return seed
+
+
+def not_standard_output(folder: Path | None) -> Path | None:
+    """Refuse `-` as the value of an option that names a folder to write."""
+    if folder and is_standard_output(folder):
+        raise InputError(f"--out {folder} means standard output, but this command writes a folder; name one")
+    return folder
 
 
 Run = Annotated[Path, Argument(metavar="RUN", help="A run folder.", show_default=False)]
@@ -30,10 +38,17 @@ Strategy = Annotated[
     Option(metavar="NAME", help="fedavg, median, trimmed-mean or multi-krum.", show_default="fedavg"),
 ]
 OutRun = Annotated[
-    Path | None, Option(metavar="RUN", help="A new or empty folder.", show_default="runs/TIME")
+    Path | None,
+    Option(
+        metavar="RUN", callback=not_standard_output, help="A new or empty folder.", show_default="runs/TIME"
+    ),
 ]
-OutCsv = Annotated[Path, Option(metavar="CSV", help="The new file to write.", show_default=False)]
-OutPage = Annotated[Path | None, Option(metavar="HTML", help="Also write a new page, with the plots.")]
+OutCsv = Annotated[
+    Path, Option(metavar="CSV", help="The new file to write, or - for standard output.", show_default=False)
+]
+OutPage = Annotated[
+    Path | None, Option(metavar="HTML", help="Also write a new page, with the plots; - is standard output.")
+]
 
 Csv = Annotated[bool, Option("--csv", help="Print CSV and nothing else.")]
 Folder = Annotated[

@@ -1,14 +1,22 @@
-"""Checks a command's output options, and writes its CSV files."""
+"""Checks a command's output options, and writes its one file, or standard output in its place."""
 
 from __future__ import annotations
 
+import sys
+from collections.abc import Iterable
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import click
+
 from isletguard.core.errors import InputError
+from isletguard.core.files import write_atomic
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_STANDARD_OUTPUT = "isletguard.standard_output"
 
 
 def check_one_format(as_json: bool, as_csv: bool) -> None:
@@ -17,17 +25,54 @@ def check_one_format(as_json: bool, as_csv: bool) -> None:
         raise InputError("choose one of --json and --csv")
 
 
+def is_standard_output(path: Path) -> bool:
+    """Return whether the path stands for standard output."""
+    return path in (Path("-"), Path("/dev/stdout"))
+
+
+def name_of(path: Path) -> str:
+    """Return what to call an output in a message."""
+    return "standard output" if is_standard_output(path) else str(path)
+
+
 def check_new_file(path: Path) -> None:
     """Refuse a path that exists or has no folder, so that a command fails before its work is done."""
-    if path.exists():
+    if is_standard_output(path):
+        raise InputError(f"{path} means standard output, which cannot take this; name a new file or folder")
+    if path.exists() or path.is_symlink():
         raise InputError(f"{path} already exists; name a new file")
     if not path.parent.is_dir():
         raise InputError(f"cannot write {path}: there is no folder {path.parent}")
 
 
+def reserve_output(path: Path, as_json: bool) -> None:
+    """Check a command's one output file before its work.
+
+    If that is standard output, whatever else the command prints from now on goes to standard error.
+    """
+    if not is_standard_output(path):
+        check_new_file(path)
+        return
+    if as_json:
+        raise InputError(f"{path} and --json both need standard output; name a file, or drop --json")
+    context = click.get_current_context()
+    context.meta[_STANDARD_OUTPUT] = sys.stdout
+    context.with_resource(redirect_stdout(sys.stderr))
+
+
+def write_output(path: Path, blocks: Iterable[bytes]) -> None:
+    """Write to what `reserve_output` checked. A file appears whole or not at all, and replaces none."""
+    if not is_standard_output(path):
+        write_atomic(path, blocks, public=True, replace=False, error=InputError)
+        return
+    stream = click.get_current_context().meta[_STANDARD_OUTPUT].buffer
+    for block in blocks:
+        # An unbuffered stream, as under PYTHONUNBUFFERED, may take only a part.
+        while block:
+            block = block[stream.write(block) :]
+    stream.flush()
+
+
 def write_csv(path: Path, frame: pd.DataFrame) -> None:
-    """Write the frame to a new file. An existing file is never overwritten."""
-    try:
-        frame.to_csv(path, index=False, mode="x", compression=None)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
+    """Write the frame as CSV, with `write_output`."""
+    write_output(path, [frame.to_csv(index=False).encode()])

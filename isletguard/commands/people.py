@@ -1,31 +1,47 @@
-"""Reads the records of several people, one file or folder each, and says what was left out."""
+"""Reads the records of several people, and says what was left out."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
+from isletguard.core.errors import InputError
 from isletguard.core.signals import Signals
 from isletguard.display.progress import working
 from isletguard.display.terminal import say
-from isletguard.records import ReadOptions, read_attack_free
+from isletguard.records import ReadOptions, each_person, read_attack_free
 
 
-def read_people(
-    paths: Sequence[Path],
-    dates: str | None = None,
-    unit: str | None = None,
-    zone: str | None = None,
-    columns: list[str] | None = None,
-) -> dict[str, Signals]:
-    """Return each person's signals by path, and print what was left out.
+def find_people(paths: Sequence[Path], options: ReadOptions) -> list[Path]:
+    """Return a path for each person: one for a file or folder of one person, and more for a data set."""
+    people: list[Path] = []
+    for path in paths:
+        with working("read"):
+            found = each_person(path, options)
+        if len(found) > 1:
+            say(f"{path}: {len(found):,} people, each of whom is a record")
+        people += found
+    return people
+
+
+def read_people(paths: Sequence[Path], options: ReadOptions | None = None) -> dict[str, Signals]:
+    """Return the signals of one person for each path, and print what was left out.
 
     The paths are shown to the user alone, since a file's name may be a person's.
     """
-    unread = read_attack_free(paths, ReadOptions.parse(dates, unit, zone, columns))
+    unread = read_attack_free(paths, options or ReadOptions())
     people = {}
     for path in paths:
-        with working("read"):
-            person = next(unread)
+        try:
+            with working("read"):
+                person = next(unread)
+        except InputError as error:
+            if str(path) in str(error):
+                raise
+            raise InputError(f"{path}: {error}") from error
         people[str(path)] = person.signals
         for reason, count in person.account.left_out.items():
             say(f"{path}: left out {count:,}: {reason}")
+        for what in person.account.not_read:
+            say(f"{path}: not read: {what}")
+        for note in person.account.notes:
+            say(f"{path}: {note}")
     return people

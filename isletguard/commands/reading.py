@@ -7,7 +7,11 @@ from typer import Argument, Option
 
 Files = Annotated[
     list[Path],
-    Argument(metavar="FILE...", help="One person's files, or a folder of them.", show_default=False),
+    Argument(
+        metavar="FILE...",
+        help="One person's files, folders, archives or workbooks; - is standard input.",
+        show_default=False,
+    ),
 ]
 Dates = Annotated[
     str | None, Option("--dates", metavar="dmy|mdy|ymd", help="The order of dates like 03/04/26.")
@@ -23,7 +27,10 @@ Columns = Annotated[
     Option(
         "--column",
         metavar="ROLE=HEADER",
-        help="A column of a table of no known format. Roles: time, date, glucose, basal_u, "
-        "basal_u_per_h, bolus_u, carbs_g, long_acting_u.",
+        help="Read a table by its columns. Repeatable, also for one role. Roles: time, date, glucose, meter, "
+        "basal_u, basal_u_per_h, bolus_u, carbs_g, long_acting_u, person.",
     ),
+]
+PersonName = Annotated[
+    str | None, Option("--person", metavar="ID", help="Whom to read, where the files hold several people.")
 ]

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from isletguard.commands.output import check_new_file
-from isletguard.core.files import write_atomic
+from isletguard.commands.output import is_standard_output, reserve_output, write_output
 from isletguard.core.values import Value
 from isletguard.display.table import Table
 from isletguard.display.terminal import print_tables
@@ -48,7 +47,7 @@ class Output:
     def of(cls, run: Path | None, page: Path | None, as_json: bool) -> Output:
         """Check the destinations before the work, refusing an unfinished run or an unwritable page."""
         if page:
-            check_new_file(page)
+            reserve_output(page, as_json)
         return cls(RunFolder.finished(run) if run else None, page, as_json)
 
     def deliver(self, analysis: Analysis[Result, Any], result: Result) -> None:
@@ -65,7 +64,7 @@ class Output:
                 keep_analysis(self.run, analysis, result)
                 report = self.run.report
             if self.page:
-                write_atomic(self.page, analysis.page(result).encode(), public=True, replace=False)
-                written = self.page
+                write_output(self.page, [analysis.page(result).encode()])
+                written = None if is_standard_output(self.page) else self.page
         finally:
             show(result, analysis.tables(result), self.as_json, report=report, page=written)

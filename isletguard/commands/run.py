@@ -20,12 +20,17 @@ def run(
     out: options.OutRun = None,
     config: options.Config = None,
     records: Annotated[
-        bool, Option("--records", help="Train on real people: FILE... has a file or folder for each.")
+        bool,
+        Option(
+            "--records",
+            help="Train on real people: FILE... has a file or folder for each, or a table of several.",
+        ),
     ] = False,
     dates: reading.Dates = None,
     unit: reading.Unit = None,
     zone: reading.Zone = None,
     columns: reading.Columns = None,
+    person_name: reading.PersonName = None,
     rpc: options.Rpc = None,
     deployment: options.DeploymentFolder = None,
     keystore: options.Keystore = None,
@@ -51,6 +56,12 @@ def run(
     from isletguard.run.folder import RunFolder
 
     paths = options.files_after("--records", records, files)
+    if paths:
+        from isletguard.commands.people import find_people, read_people
+        from isletguard.records import ReadOptions
+
+        read_options = ReadOptions.parse(dates, unit, zone, columns, person_name)
+        paths = find_people(paths, read_options)
     given: dict[str, int | str | None] = {"clients": clients, "rounds": rounds, "seed": seed}
     given |= {"strategy": strategy, "poisoned": poisoned, "poison": poison}
     access = ChainAccess(rpc, deployment, keystore, budget)
@@ -60,9 +71,8 @@ def run(
     patients = []
     if paths:
         from isletguard.clients.population import from_record
-        from isletguard.commands.people import read_people
 
-        people = read_people(paths, dates, unit, zone, columns)
+        people = read_people(paths, read_options)
         patients = [from_record(signals, name) for name, signals in people.items()]
     folder, stage = RunFolder(out) if resume and out else plan.begin(out), StageTimer()
     with lock_run(folder, access):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from isletguard.commands import options
-from isletguard.commands.output import check_new_file, write_csv
+from isletguard.commands.output import name_of, reserve_output, write_csv
 from isletguard.core.errors import InputError
 from isletguard.display.progress import working
 from isletguard.display.terminal import print_json, say
@@ -64,7 +64,7 @@ def simulate(
     days, scenarios = days or _DEFAULT_DAYS, list(settings.scenarios)
     if attack is not None:
         scenarios.append(last_day_scenario(attack.lower().replace("-", "_"), days))
-    check_new_file(out)
+    reserve_output(out, as_json)
 
     from isletguard.core.seeds import stream
     from isletguard.records.traces import trace_frame
@@ -99,4 +99,4 @@ def _write(out: Path, rows: "pd.DataFrame", as_json: bool) -> None:
     if as_json:
         print_json({"file": str(out), "rows": len(rows), "columns": list(rows)})
     else:
-        print(f"Wrote {len(rows):,} rows to {out}.")
+        print(f"Wrote {len(rows):,} rows to {name_of(out)}.")

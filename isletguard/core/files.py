@@ -1,8 +1,11 @@
 """Reads files, and writes them so that they reach the disk whole or not at all."""
 
+import errno
 import os
+import secrets
 import stat
-import tempfile
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 from isletguard.core.errors import IsletGuardError, StorageError
@@ -13,37 +16,45 @@ DRAFTS = ".*.part"
 
 def write_atomic(
     path: Path,
-    data: bytes,
+    data: bytes | Iterable[bytes],
     *,
     public: bool = False,
     replace: bool = True,
     error: type[IsletGuardError] = StorageError,
 ) -> None:
-    """Write durably, for the owner alone unless `public`. Missing folders are made.
+    """Write durably, for the owner alone unless `public` and the umask allow others. Folders are made.
 
     With `replace=False` an existing file is an error, which is how keys are kept from being overwritten.
     A failure raises `error`, which should be InputError where the user named the file.
     """
     try:
         path.parent.mkdir(mode=0o777 if public else 0o700, parents=True, exist_ok=True)
-        descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".part")
-        draft = Path(name)
+        draft = path.parent / f".{secrets.token_hex(8)}.part"
         try:
-            with os.fdopen(descriptor, "wb") as file:
-                file.write(data)
+            with open(draft, "xb", opener=partial(os.open, mode=0o644 if public else 0o600)) as file:
+                file.writelines([data] if isinstance(data, bytes) else data)
                 file.flush()
-                os.fsync(descriptor)
-            if public:
-                draft.chmod(0o644)
+                os.fsync(file.fileno())
             if replace:
                 draft.replace(path)
             else:
-                path.hardlink_to(draft)
+                _link(draft, path)
         finally:
             draft.unlink(missing_ok=True)
         _sync_folder(path.parent)
     except OSError as cause:
         raise error(f"Cannot write {path}: {cause.strerror}.") from cause
+
+
+def _link(draft: Path, path: Path) -> None:
+    """Give the draft a name that no file has yet."""
+    try:
+        path.hardlink_to(draft)
+    except OSError as cause:
+        # Memory sticks and some network shares have no hard links.
+        if cause.errno not in (errno.EPERM, errno.ENOTSUP, errno.EINVAL) or os.path.lexists(path):
+            raise
+        draft.rename(path)
 
 
 def _sync_folder(folder: Path) -> None:

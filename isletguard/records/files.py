@@ -1,22 +1,28 @@
-"""Finds a person's files, and reads each by the first of `formats.FORMATS` that recognises it."""
+"""Reads each of a person's files by its format, and names those that were not read."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from isletguard.core.errors import InputError
-from isletguard.records import formats
+from isletguard.records.cohorts import check_one_sensor, of_one_person
+from isletguard.records.file_kinds import check_readable
 from isletguard.records.formats import NAMED_COLUMNS, ParsedFile, named_columns, trace
 from isletguard.records.formats.nightscout_insulin import PumpCommands
 from isletguard.records.formats.trace import TraceRows
 from isletguard.records.import_report import ImportCounts, SourceFiles
-from isletguard.records.json_files import is_json, read_records
-from isletguard.records.options import ReadOptions
+from isletguard.records.json_files import JsonRecords, is_json, read_records
+from isletguard.records.options import VALUE_ROLES, ReadOptions
+from isletguard.records.recognising import is_table, json_fields, json_format, table_format, xml_format
 from isletguard.records.recording import Recording
-from isletguard.records.tables import column_key, headers
+from isletguard.records.spool import ListedPath, SpooledPath
+from isletguard.records.tables import NoRowsError, headers
+from isletguard.records.unpacking import listed, names_within
+from isletguard.records.xml_files import XmlStart, xml_start
 
-MAX_FILES = 5000
-_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson")
+# A file's name may be a person's, so it goes to the log, which is standard error, and not into the report.
+_log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -26,7 +32,6 @@ class Contents:
     recordings: list[Recording] = field(default_factory=list)
     traces: list[TraceRows] = field(default_factory=list)
     pump_commands: list[PumpCommands] = field(default_factory=list)
-    named_roles: set[str] = field(default_factory=set)
 
     def add(self, format_name: str, parsed: ParsedFile) -> None:
         """Keep what was read from one file."""
@@ -51,72 +56,145 @@ class Contents:
             for name in sorted({name for name, _ in files})
         )
 
+    def has_readings(self) -> bool:
+        """Return whether any file so far gave sensor readings."""
+        return bool(self.traces) or any(len(each.glucose_mg_dl) for each in self.recordings)
+
 
 def read_files(paths: Sequence[Path], options: ReadOptions, counts: ImportCounts) -> Contents:
-    """Read files and folders, refusing a path that holds nothing of a known format."""
-    contents, passed_over = Contents(), 0
-    for path in dict.fromkeys(paths):
-        files = _listed(path) if path.is_dir() else [path]
-        recognised = [_read(file, options, contents, counts) for file in files]
-        if not any(recognised):
-            if path.is_file() and not path.stat().st_size:
-                raise InputError(f"{path} is empty")
-            what = "holds no file of a known format" if path.is_dir() else "is of no known format"
-            raise InputError(f"{path} {what}; {_advice(options)}")
-        passed_over += recognised.count(False)
-    if passed_over:
-        counts.notes.add(f"files of no known format in the folder, not read: {passed_over}")
-    for role, name in options.columns:
-        if contents.named_roles and role not in contents.named_roles:
-            raise InputError(f"`column={role}={name}`: no file has that column")
-    return contents
+    """Read files, folders, archives and pipes, refusing a path that holds nothing of a known format."""
+    reader = _Reader(options, counts)
+    for path in of_one_person([listed(path) for path in dict.fromkeys(paths)], options):
+        reader.read_path(path)
+    return reader.finish()
 
 
-def _advice(options: ReadOptions) -> str:
-    if options.columns:
-        return f"no header has a time and values among {', '.join(name for _, name in options.columns)}"
-    return "for a table, name its columns, like `column=time=Date` `column=glucose=Sensor`"
+@dataclass
+class _Reader:
+    """Reads one person's files in turn, and keeps what can only be judged after the last."""
 
+    options: ReadOptions
+    counts: ImportCounts
+    contents: Contents = field(default_factory=Contents)
+    named_roles: set[str] = field(default_factory=set)
+    # Tables that have a named column of values but none of times, by that column's role.
+    timeless: dict[str, Path] = field(default_factory=dict)
+    without_rows: NoRowsError | None = None
+    unread: dict[str, list[Path]] = field(default_factory=dict)  # by the reason
 
-def _listed(folder: Path) -> list[Path]:
-    try:
-        files = [each for each in folder.iterdir() if each.suffix.lower() in _SUFFIXES and each.is_file()]
-    except OSError as error:
-        raise InputError(f"cannot read {folder}: {error.strerror}") from error
-    if len(files) > MAX_FILES:
-        raise InputError(f"{folder} has more than the limit of {MAX_FILES:,} files")
-    return sorted(each for each in files if not each.name.startswith("."))
+    def read_path(self, path: ListedPath) -> None:
+        folders: dict[Path | None, list[Path]] = {None: []}
+        for file in path.files:
+            folders.setdefault(_subfolder(file, path), []).append(file)
+        unknown = [file for file in folders.pop(None) if not self.read_file(file)]
+        has_own_readings = self.contents.has_readings()
+        for files in folders.values():
+            # Glooko keeps insulin in a subfolder. One with readings of its own may be anybody's, or a run's.
+            if has_own_readings and _holds_readings(files, self.options):
+                self._pass_over("in a subfolder that has readings of its own", files)
+            else:
+                unknown += [file for file in files if not self.read_file(file)]
+        if len(unknown) == len(path.files):
+            raise InputError(self._nothing_known(path))
+        self._pass_over("of no known format", [file for file in unknown if file.stat().st_size] + path.others)
 
-
-def _read(path: Path, options: ReadOptions, contents: Contents, counts: ImportCounts) -> bool:
-    """Add a file to `contents`, and return whether any format recognised it."""
-    read = _read_json if is_json(path) else _read_table
-    return read(path, options, contents, counts)
-
-
-def _read_json(path: Path, options: ReadOptions, contents: Contents, counts: ImportCounts) -> bool:
-    candidates = [each for each in formats.FORMATS if each.json_fields]
-    fields = tuple(dict.fromkeys(name for each in candidates for name in each.json_fields))
-    first = next(read_records(path, fields), None)
-    if first is None:  # an empty list, such as a Nightscout site with no treatments gives
-        return True
-    for candidate in candidates:
-        if candidate.recognises(first, options):
-            contents.add(candidate.name, candidate.read(first, options, counts))
+    def read_file(self, path: Path) -> bool:
+        """Add a file to the contents, and return whether any format recognised it."""
+        check_readable(path)
+        if is_table(path):
+            return self._read_table(path)
+        start: JsonRecords | XmlStart
+        if not is_json(path):
+            found = xml_format(start := xml_start(path), self.options)
+        elif (first := next(read_records(path, json_fields()), None)) is not None:
+            found = json_format(start := first, self.options)
+        else:  # an empty list, such as a Nightscout site with no treatments gives
             return True
-    return False
+        if found:
+            self.contents.add(found.name, found.read(start, self.options, self.counts))
+        return found is not None
+
+    def _read_table(self, path: Path) -> bool:
+        recognised = table_format(path, self.options)
+        if self.options.columns and not (recognised and recognised[0] is NAMED_COLUMNS):
+            for header in headers(path):
+                for role in named_columns.named_in(header, self.options).keys() & VALUE_ROLES:
+                    if not recognised:
+                        raise InputError(_no_time(path, role))
+                    self.timeless[role] = path
+        if not recognised:
+            return False
+        found, header = recognised
+        if found is NAMED_COLUMNS:
+            self.named_roles |= named_columns.column_indices(header, self.options).keys()
+            if known := table_format(path, replace(self.options, columns=())):
+                self.counts.notes.add(f"the named columns were read in place of the format {known[0].name}")
+        try:
+            parsed = found.read(header, self.options, self.counts)
+        except NoRowsError as error:
+            self.without_rows = error
+            return True
+        if isinstance(parsed, TraceRows):
+            check_one_sensor(path, parsed.time_s, parsed.columns["glucose_mg_dl"])
+        elif isinstance(parsed, Recording) and (found is NAMED_COLUMNS or parsed.continuous):
+            check_one_sensor(path, parsed.glucose_mg_dl.start_s, parsed.glucose_mg_dl.value)
+        self.contents.add(found.name, parsed)
+        return True
+
+    def finish(self) -> Contents:
+        """Check that the named columns were found, name the files that were not read, and return the rest."""
+        contents = self.contents
+        if self.without_rows and not (contents.recordings or contents.traces):
+            raise self.without_rows
+        for role, name in self.options.columns:
+            if role not in self.named_roles and role in self.timeless:
+                raise InputError(_no_time(self.timeless[role], role))
+            if self.named_roles and role not in self.named_roles:
+                raise InputError(f"`column={role}={name}`: no file has that column")
+        if self.options.columns and not self.named_roles:
+            self.counts.notes.add("no table has the named columns, so each was read by its format")
+        for reason, files in self.unread.items():
+            self.counts.not_read.add(f"files {reason}: {len(files):,}")
+            for file in files:
+                _log.warning("Not read, as it is %s: %r", reason, str(file))
+        named = [each for each in contents.recordings if each.format == NAMED_COLUMNS.name]
+        others = [each for each in contents.recordings if each.format != NAMED_COLUMNS.name]
+        contents.recordings = others + named_columns.held_across_files(named)
+        return contents
+
+    def _pass_over(self, reason: str, files: list[Path]) -> None:
+        if files:
+            self.unread.setdefault(reason, []).extend(files)
+
+    def _nothing_known(self, path: ListedPath) -> str:
+        files = path.files + path.others
+        if len(files) == 1 and path.files and not files[0].stat().st_size:
+            return f"{files[0]} is empty"
+        if self.options.columns:
+            names = ", ".join(name for _, name in self.options.columns)
+            advice = f"no header has a time and values among {names}"
+        else:
+            advice = "for a table, name its columns, like `column=time=Date` `column=glucose=Sensor`"
+        if files == [path]:
+            return f"{path} is of no known format; {advice}"
+        return f"{path} holds no file of a known format, but {names_within(path, files)}; {advice}"
 
 
-def _read_table(path: Path, options: ReadOptions, contents: Contents, counts: ImportCounts) -> bool:
-    for header in headers(path):
-        candidates = [each for each in formats.FORMATS if not each.json_fields]
-        # If the header has every column that the user named, those names come before any known format.
-        if all(column_key(name) in header.keys for _, name in options.columns):
-            candidates.insert(0, NAMED_COLUMNS)
-        for candidate in candidates:
-            if candidate.recognises(header, options):
-                contents.add(candidate.name, candidate.read(header, options, counts))
-                if candidate is NAMED_COLUMNS:
-                    contents.named_roles |= named_columns.column_indices(header, options).keys()
-                return True
-    return False
+def _no_time(path: Path, role: str) -> str:
+    return (
+        f"{path} has the column named for {role}, but none for time; name that too, like `column=time=Date`"
+    )
+
+
+def _subfolder(file: Path, path: Path) -> Path | None:
+    """Return the folder directly within `path` that a file lies in, if it is one on the disk."""
+    within = file.parts[len(path.parts) :]
+    if len(within) < 2 or file.parts[: len(path.parts)] != path.parts:
+        return None
+    folder = Path(path, within[0])
+    return None if isinstance(file, SpooledPath) and not folder.is_dir() else folder
+
+
+def _holds_readings(files: Sequence[Path], options: ReadOptions) -> bool:
+    trial = _Reader(options, ImportCounts())
+    return any(trial.read_file(file) and trial.contents.has_readings() for file in files)

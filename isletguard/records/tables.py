@@ -15,7 +15,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from isletguard.core.errors import InputError
 from isletguard.core.signals import Flags, Floats, Integers
-from isletguard.records.table_files import opened
+from isletguard.records.spool import SpooledPath
+from isletguard.records.table_files import in_one_table, opened
 
 Texts = NDArray[np.object_]
 
@@ -35,6 +36,15 @@ _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _DECIMAL = {mark: re.compile(rf"[-+]?\d*[{mark}]\d+(?:[eE][-+]?\d+)?") for mark in ".,"}
 _WITH_UNIT = re.compile(r"([\d.,]+) ?([a-zA-Z/]+)")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '’])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
+_UNIT = re.compile(
+    r"[-–—%‰#$€£]+|\[.*\]|\(.*\)|[^\W\d]+(/[^\W\d]+)+|°[cf]?|[dmy]{2,4}[-/.][dmy]{2,3}[-/.][dmy]{2,4}.*|hh?:mm.*"
+    r"|m?s|sec(ond)?s?|min(ute)?s?|h|hrs?|hours?|d|days?|[mk]?g|grams?|i?u|ie|units?|mmol|mmhg|bpm|bytes?|hz"
+    r"|count|label|class|category|text|string|int(eger)?|float|number|bool(ean)?|date|time|datetime|utc|unitless"
+)
+
+
+class NoRowsError(InputError):
+    """A table has a header and nothing below it."""
 
 
 @dataclass(frozen=True)
@@ -151,11 +161,10 @@ class InputTable:
 class Header:
     """A line near the top of a file, split as if it were the header."""
 
-    path: Path
+    path: Path  # for a file from an archive, like `export.zip/folder/name.csv`; a sheet is `book.xlsx/Name`
     line: int
     separator: str
     names: tuple[str, ...]  # as they are written
-    member: str | None = None  # the table's name, if the path is a zip archive
 
     @cached_property
     def keys(self) -> tuple[str, ...]:
@@ -186,15 +195,17 @@ class Header:
             if self.keys.count(self.keys[index]) > 1:
                 raise InputError(f"{self.path} has more than one column {self.keys[index]}")
         parts = list(self._parts(found))
-        if not any(map(len, parts)):
-            raise InputError(f"{self.path} has a header but no rows")
-        cells = {name: np.concatenate([part.cells[name] for part in parts]) for name in found}
-        return InputTable(self.path, cells, np.concatenate([part.lines for part in parts]))
+        if any(map(len, parts)):
+            cells = {name: np.concatenate([part.cells[name] for part in parts]) for name in found}
+            table = InputTable(self.path, cells, np.concatenate([part.lines for part in parts]))
+            if len(table := _without_units(table)):
+                return table
+        raise NoRowsError(f"{self.path} has a header but no rows")
 
     def _parts(self, indices: Mapping[str, int]) -> Iterator[InputTable]:
         width = len(self.keys)
         spare = range(width, width + _SPARE_COLUMNS)
-        with opened(self.path, self.member) as file:
+        with opened(self.path) as file:
             for _ in range(self.line):
                 file.readline()
             chunks = pd.read_csv(
@@ -215,6 +226,8 @@ class Header:
                 if chunk.index.stop > MAX_ROWS:
                     raise InputError(f"{self.path} has more than the limit of {MAX_ROWS:,} rows")
                 lines = chunk.index.to_numpy() + self.line + 1
+                if isinstance(self.path, SpooledPath) and self.path.source_lines is not None:
+                    lines = self.path.source_lines.take(lines, mode="clip")
                 for index in reversed(spare):
                     if (long := chunk[index].to_numpy() != b"").any():
                         raise InputError(
@@ -231,6 +244,19 @@ class Header:
                 yield InputTable(self.path, cells, lines).rows(filled)
 
 
+def _without_units(table: InputTable) -> InputTable:
+    """Drop a first row that holds nothing but units, such as `mg/dL`, `[s]` or `-`.
+
+    If each of its words also stands further down its column, they are labels, and the row is kept.
+    """
+    first = {name: column[0].strip().lower() for name, column in table.cells.items() if column[0].strip()}
+    if not first or not all(map(_UNIT.fullmatch, first.values())):
+        return table
+    if all((table.words(name)[1:] == word).any() for name, word in first.items()):
+        return table
+    return table.rows(np.arange(len(table)) > 0)
+
+
 def _bare(cell: str, column: str) -> str:
     """Strip what people type around a number, such as the unit that ends the column's name."""
     cell = normalize("NFKC", cell).strip().lstrip("'").replace("−", "-")
@@ -243,14 +269,17 @@ def column_key(name: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", normalize("NFC", name).lower()))
 
 
-def headers(path: Path, member: str | None = None) -> Iterator[Header]:
-    """Yield each of the first lines as a possible header, under each separator that it holds."""
-    for number, line in _first_lines(path, member):
+def headers(path: Path) -> Iterator[Header]:
+    """Yield each of the first lines as a possible header, under each separator that it holds.
+
+    The file is opened again for its rows, so a user's path goes through `table_files.in_one_table` first.
+    """
+    for number, line in _first_lines(path):
         for separator in filter(line.__contains__, _SEPARATORS):
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
             if len(cells) > MAX_COLUMNS:
                 raise InputError(f"{path} has more than the limit of {MAX_COLUMNS} columns")
-            yield Header(path, number, separator, tuple(map(str.strip, cells)), member)
+            yield Header(path, number, separator, tuple(map(str.strip, cells)))
 
 
 def lone_headers(path: Path) -> Iterator[Header]:
@@ -259,13 +288,17 @@ def lone_headers(path: Path) -> Iterator[Header]:
         yield Header(path, number, ";", (line.strip(),))
 
 
-def _first_lines(path: Path, member: str | None = None) -> Iterator[tuple[int, str]]:
-    with opened(path, member) as file:
+def _first_lines(path: Path) -> Iterator[tuple[int, str]]:
+    with opened(path) as file:
         return enumerate(file.read(_HEADER_WITHIN_CHARACTERS).split("\n")[:_HEADER_WITHIN_LINES], 1)
 
 
 def header_with(path: Path, required: Collection[str]) -> Header:
-    """Return the first line that has all these columns."""
+    """Return the first line that has all these columns, in a file, a pipe, an archive or a workbook."""
+    return in_one_table(path, lambda file: _header_with(file, required))
+
+
+def _header_with(path: Path, required: Collection[str]) -> Header:
     missing = set(required)
     for header in headers(path):
         if not (absent := set(required) - set(header.keys)):

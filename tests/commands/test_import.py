@@ -34,13 +34,13 @@ def test_import_writes_a_trace_and_says_what_it_read(tmp_path):
     assert not out.exists()
     result = isletguard(*arguments, "--dates", "dmy", "--zone", "Europe/Berlin")
     written = lines(
-        "time,glucose_mg_dl,basal_u,bolus_u,carbs_g",
-        "2026-04-03T08:00:00+00:00,99.1,,2,",
-        "2026-04-03T08:05:00+00:00,,,0,",
-        "2026-04-03T08:10:00+00:00,180.2,,0,",
+        "time,glucose_mg_dl,basal_u,bolus_u,carbs_g,out_of_range",
+        "2026-04-03T08:00:00+00:00,99.1,,2,,",
+        "2026-04-03T08:05:00+00:00,,,0,,low",
+        "2026-04-03T08:10:00+00:00,180.2,,0,,",
     )
     assert out.read_text() == written
-    for part in ("glucose in mmol/L", "Basal        unknown", "2.00 U", "1: Low or High"):
+    for part in ("glucose in mmol/L", "Basal        unknown", "2.00 U", "1 low, 0 high"):
         assert part in result.out
     assert "already exists" in isletguard(*arguments, "--dates", "mdy").refusal()
     assert out.read_text() == written

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from unicodedata import normalize
 
 import numpy as np
@@ -12,8 +12,9 @@ from isletguard.analyses.classifiers import nsl_kdd
 from isletguard.analyses.classifiers.rows import LabelledRows, TrainTestData
 from isletguard.core.errors import InputError
 from isletguard.core.signals import Floats
-from isletguard.records.table_files import members
+from isletguard.records.table_files import in_one_table
 from isletguard.records.tables import HUGE, MISSING, Header, InputTable, Texts, column_key, headers
+from isletguard.records.unpacking import listed
 
 LABEL_COLUMNS = ("label", "class")
 NORMAL_LABELS = ("normal", "benign", "0", "false", "no")
@@ -39,6 +40,8 @@ def read_data(training: Path, test: Path | None, columns: Columns) -> TrainTestD
 
     Without a file to test on, the last rows of each label are held out.
     """
+    if training == test:  # one archive with both files, which may come through a pipe
+        training = test = listed(training)
     rows, left_out = read_training(training, columns)
     if test is None:
         _check_present(columns.normal, rows.labels, training)
@@ -88,7 +91,15 @@ def read_training(path: Path, columns: Columns) -> tuple[LabelledRows, tuple[str
 
 
 def _header(path: Path, published_name: str, label: str | None) -> tuple[Header, str]:
-    lines = list(headers(path, _member(path, published_name)))
+    """Return the header and the key of the labels. NSL-KDD's archive gives the file of that name."""
+    if not path.is_dir():
+        path = listed(path)
+        path = next((file for file in path.files if file.name == published_name), path)
+    return in_one_table(path, lambda file: _labelled_header(file, label))
+
+
+def _labelled_header(path: Path, label: str | None) -> tuple[Header, str]:
+    lines = list(headers(path))
     for key in [column_key(label)] if label else LABEL_COLUMNS:
         if found := [each for each in lines if key and key in each.keys]:
             return max(found, key=lambda each: each.filled), key
@@ -97,16 +108,6 @@ def _header(path: Path, published_name: str, label: str | None) -> tuple[Header,
     if label:
         raise InputError(f"{path} has no column {label}, which `label=` names")
     raise InputError(f"{path} is not NSL-KDD and has no column label or class; name its labels with `label=`")
-
-
-def _member(path: Path, published_name: str) -> str | None:
-    if path.suffix.lower() != ".zip":
-        return None
-    names = members(path)
-    chosen = [name for name in names if PurePosixPath(name).name == published_name] or names
-    if len(chosen) != 1:
-        raise InputError(f"{path} holds {len(names)} files; unpack it and name one")
-    return chosen[0]
 
 
 def _named(header: Header, names: Sequence[str]) -> set[str]:

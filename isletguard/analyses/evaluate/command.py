@@ -43,6 +43,7 @@ def evaluate(
     unit: reading.Unit = None,
     zone: reading.Zone = None,
     columns: reading.Columns = None,
+    person_name: reading.PersonName = None,
     out: options.OutPage = None,
     as_json: options.Json = False,
 ) -> None:
@@ -59,10 +60,12 @@ def evaluate(
 
     from isletguard.analyses.evaluate import pipeline
     from isletguard.analyses.evaluate.view import ANALYSES
-    from isletguard.commands.people import read_people
+    from isletguard.commands.people import find_people, read_people
     from isletguard.display.progress import StageTimer
+    from isletguard.records import ReadOptions
 
-    people = read_people(paths, dates, unit, zone, columns) if records else {}
+    read_options = ReadOptions.parse(dates, unit, zone, columns, person_name)
+    people = read_people(find_people(paths, read_options), read_options) if records else {}
     request = pipeline.EvaluationRequest(
         seed or 0, paths if traces else (), people, detector, leave_out, retrain, days, episodes
     )

@@ -10,6 +10,7 @@ import numpy as np
 from isletguard.analyses.readiness.histories import FailureCounts, FailureHistory, FailureTimes
 from isletguard.core.errors import InputError
 from isletguard.core.signals import Flags, Floats
+from isletguard.records.table_files import in_one_table
 from isletguard.records.tables import HUGE, Header, InputTable, column_key, headers, lone_headers, read_table
 from isletguard.records.times import HOUR_S, DateOrder, read_times
 
@@ -46,7 +47,7 @@ class LogOptions:
 
 def read_log(path: Path, options: LogOptions) -> FailureLog:
     """Read a log that has a time for each misclassification, or a time and a count for each interval."""
-    header, index = _header(path, options.column)
+    header, index = in_one_table(path, lambda file: _header(file, options.column))
     counts = {"count": header.find(_COUNT), "tested": header.find("^tested$")}
     table = header.read({"time": index, **counts, "other": header.other_than(index)})
     if "tested" in table and "count" not in table:

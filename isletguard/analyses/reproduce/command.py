@@ -18,7 +18,13 @@ def reproduce(
     rounds: options.Rounds = None,
     config: options.Config = None,
     out: Annotated[
-        Path | None, Option(metavar="FOLDER", help="A new or empty folder.", show_default="runs/paper-TIME")
+        Path | None,
+        Option(
+            metavar="FOLDER",
+            callback=options.not_standard_output,
+            help="A new or empty folder.",
+            show_default="runs/paper-TIME",
+        ),
     ] = None,
     train: Annotated[
         bool, Option(help="Repeat the experiments, which takes minutes, or only the game.")

@@ -11,6 +11,7 @@ import pandas as pd
 
 from isletguard.core.errors import InputError
 from isletguard.core.signals import Flags, Floats, Integers
+from isletguard.records.table_files import in_one_table
 from isletguard.records.tables import HUGE, MISSING, Header, InputTable, column_key, headers
 
 MAX_ROWS = 250_000
@@ -56,7 +57,7 @@ class Readings:
 
 def read_readings(path: Path, label: str, ignore: Sequence[str] = ()) -> Readings:
     """Read a table in which each column of numbers is a sensor, except `label` and those to ignore."""
-    header = _header(path, label)
+    header = in_one_table(path, lambda file: _header(file, label))
     names = dict(zip(header.keys, header.names, strict=True))
     for name in ignore:
         if column_key(name) not in names:
