@@ -26,24 +26,42 @@ from isletguard.commands.publish import publish
 from isletguard.commands.relay import relay
 from isletguard.commands.run import run
 from isletguard.commands.simulate import simulate
-from isletguard.core.errors import IsletGuardError
+from isletguard.core.errors import InputError, IsletGuardError
 from isletguard.core.process import configure_process
 from isletguard.display.terminal import printable, with_flags
 
+# The small install (packaging/monitor) has the same code, but not these packages.
+_IS_FULL_INSTALL = all(any(metadata.distributions(name=name)) for name in ("flwr", "keras", "web3"))
+_SMALL_INSTALL_COMMANDS = ("detect", "watch", "import")
+
 app = typer.Typer(
     help="Federated misbehaviour detection for artificial-pancreas controllers. Not a medical device.",
+    epilog=None if _IS_FULL_INSTALL else "This is the small install. Other commands need the full one.",
     add_completion=False,
     # Typer's own tracebacks print local variables, which can be keys.
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run, federate, simulate, detect, evaluate, deploy, audit, gas, publish, relay, reproduce):
-    app.command()(command)
+for command in (run, federate, simulate):
+    app.command(hidden=not _IS_FULL_INSTALL)(command)
+app.command()(detect)
 app.command("import")(import_)
-for analysis in (readiness, drift, classifiers, threats):
-    app.command()(analysis)
+for command in (
+    evaluate,
+    deploy,
+    audit,
+    gas,
+    publish,
+    relay,
+    reproduce,
+    readiness,
+    drift,
+    classifiers,
+    threats,
+):
+    app.command(hidden=not _IS_FULL_INSTALL)(command)
 for group in (node.app, wallet.app, members.app, incident.app):
-    app.add_typer(group)
+    app.add_typer(group, hidden=not _IS_FULL_INSTALL)
 
 
 def _print_version(asked: bool) -> None:
@@ -54,11 +72,15 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def _before_any_command(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    pass
+    if not _IS_FULL_INSTALL and context.invoked_subcommand not in _SMALL_INSTALL_COMMANDS:
+        raise InputError(
+            f"{context.invoked_subcommand} needs the full install; run `pip install .` in the repository"
+        )
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
