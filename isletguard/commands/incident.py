@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option, Typer
 
 from isletguard.commands import options
-from isletguard.commands.output import check_new_file, check_one_format
+from isletguard.commands.output import check_one_format, name_of, output_file, reserve_output
 from isletguard.commands.publish import open_ipfs
 from isletguard.core.errors import InputError
 from isletguard.display.table import Table, counted
@@ -75,7 +75,7 @@ def file(
     if len(devices or ()) + len(wallets or ()) != 1:
         raise InputError("name the one sender with --device or --wallet")
     if out:
-        check_new_file(out)
+        reserve_output(out, as_json)
         if ipfs or keystore or budget or without_anonymity:
             raise InputError("--out sends nothing: drop --ipfs, --keystore, --budget and --without-anonymity")
     else:
@@ -93,10 +93,12 @@ def file(
         cid, members = cid_of(report.sealed), len(report.keys)
         result: dict[str, object] = {"cid": cid, "ring_size": members}
         if out:
-            write_request(out, report)
+            with output_file(out) as file:
+                write_request(file, report)
             result["file"] = str(out)
             message = (
-                f"Wrote {out}, to be relayed today (UTC). Whoever you hand it to learns that it is yours."
+                f"Wrote {name_of(out)}, to be relayed today (UTC). "
+                "Whoever you hand it to learns that it is yours."
             )
         else:
             receipt = file_own_report(session, report, kubo, without_anonymity=without_anonymity)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
-from contextlib import redirect_stdout
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 import click
@@ -38,7 +39,9 @@ def name_of(path: Path) -> str:
 def check_new_file(path: Path) -> None:
     """Refuse a path that exists or has no folder, so that a command fails before its work is done."""
     if is_standard_output(path):
-        raise InputError(f"{path} means standard output, which cannot take this; name a new file or folder")
+        raise InputError(
+            f"{path} means standard output, which takes no folder and no secret key; name a new path"
+        )
     if path.exists() or path.is_symlink():
         raise InputError(f"{path} already exists; name a new file")
     if not path.parent.is_dir():
@@ -65,12 +68,26 @@ def write_output(path: Path, blocks: Iterable[bytes]) -> None:
     if not is_standard_output(path):
         write_atomic(path, blocks, public=True, replace=False, error=InputError)
         return
-    stream = click.get_current_context().meta[_STANDARD_OUTPUT].buffer
+    stream = click.get_current_context().meta[_STANDARD_OUTPUT]
+    if not hasattr(stream, "buffer"):  # a program that calls `cli.main` is capturing text
+        stream.writelines(block.decode() for block in blocks)
+        return
     for block in blocks:
         # An unbuffered stream, as under PYTHONUNBUFFERED, may take only a part.
         while block:
-            block = block[stream.write(block) :]
+            block = block[stream.buffer.write(block) :]
     stream.flush()
+
+
+@contextmanager
+def output_file(path: Path) -> Iterator[Path]:
+    """Yield the path for code that writes only to files. For standard output it is a temporary one."""
+    if not is_standard_output(path):
+        yield path
+        return
+    with TemporaryDirectory() as folder:
+        yield (draft := Path(folder, "output"))
+        write_output(path, [draft.read_bytes()])
 
 
 def write_csv(path: Path, frame: pd.DataFrame) -> None:

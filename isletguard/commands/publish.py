@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from isletguard.commands import options
-from isletguard.commands.output import check_new_file
+from isletguard.commands.output import name_of, output_file, reserve_output
 from isletguard.core.errors import InputError, StorageError
 from isletguard.display.terminal import print_json, say
 from isletguard.ledger.errors import LedgerError
@@ -30,12 +30,13 @@ def publish(
     if ipfs is None and car is None:
         raise InputError("name a node with --ipfs, or a file with --car")
     if car:
-        check_new_file(car)
+        reserve_output(car, as_json)
     kubo = open_ipfs(ipfs)
     selection = pin(folder, kubo) if kubo else _select(folder)
     if car:
-        selection.export_car(car)
-        say(f"Wrote {len(selection.cids)} files to {car}.")
+        with output_file(car) as file:
+            selection.export_car(file)
+        say(f"Wrote {len(selection.cids)} files to {name_of(car)}.")
     if as_json:
         print_json({"cids": selection.cids, "withheld": selection.withheld})
 

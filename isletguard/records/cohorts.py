@@ -33,7 +33,8 @@ _PERSON_COLUMN = re.compile(
 _ID_COLUMN = re.compile(r"id|(study|record|case)_?id")
 _ID_SAMPLE_ROWS = 20_000
 _ROWS_FOR_EACH_ID = 1.5
-_PERSON_IN_A_NAME = re.compile(r"(subject|patient|participant|person)[ _-]?\d{1,3}(?![\d-])", re.IGNORECASE)
+# The second is how OhioT1DM names its files.
+_PERSON_IN_A_NAME = re.compile(r"(?i)(subject|patient|participant|person)[ _-]?\d{1,3}(?!-?\d)|\d+(?=-ws-t)")
 _ANY_TIME = re.compile(r"\d[-/.:]\d+[-/.:]\d|\d:\d\d|\d{5}")
 _BY_NAME = ""  # stands for the column, where it is the files' names that tell people apart
 # Two readings of one sensor this close in time differ by no more than its noise and the fastest change.
@@ -107,7 +108,13 @@ def of_one_person(paths: Sequence[ListedPath], options: ReadOptions) -> list[Lis
     return chosen
 
 
-def check_one_sensor(path: Path, time_s: Floats, mg_dl: Floats) -> None:
+def may_name_people(key: str, options: ReadOptions) -> bool:
+    """Return whether a column with this key is one that is looked at to tell people apart."""
+    named = key == column_key(options.person_column or "")
+    return named or bool(_PERSON_COLUMN.fullmatch(key) or _ID_COLUMN.fullmatch(key))
+
+
+def check_one_sensor(what: Path | str, time_s: Floats, mg_dl: Floats) -> None:
     """Refuse a table with many different readings at the same times, which no column tells apart."""
     known = np.flatnonzero(np.isfinite(time_s + mg_dl))
     known = known[np.argsort(time_s[known], kind="stable")]
@@ -118,7 +125,7 @@ def check_one_sensor(path: Path, time_s: Floats, mg_dl: Floats) -> None:
     count = np.unique(steps[1:][conflicts]).size
     if count > _CONFLICTING_STEPS and count > _CONFLICTING_SHARE * np.unique(steps).size:
         raise InputError(
-            f"{path} has different readings at the same time in {count:,} steps, as several people or "
+            f"{what}: readings at the same time differ in {count:,} steps, as those of several people or "
             "sensors would; name the column that tells them apart, like `column=person=ID`, "
             "and pick one with `person=`"
         )

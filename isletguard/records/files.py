@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from isletguard.core.errors import InputError
-from isletguard.records.cohorts import check_one_sensor, of_one_person
+from isletguard.records import unread
+from isletguard.records.cohorts import check_one_sensor, may_name_people, of_one_person
 from isletguard.records.file_kinds import check_readable
 from isletguard.records.formats import NAMED_COLUMNS, ParsedFile, named_columns, trace
 from isletguard.records.formats.nightscout_insulin import PumpCommands
@@ -16,12 +17,12 @@ from isletguard.records.json_files import JsonRecords, is_json, read_records
 from isletguard.records.options import VALUE_ROLES, ReadOptions
 from isletguard.records.recognising import is_table, json_fields, json_format, table_format, xml_format
 from isletguard.records.recording import Recording
-from isletguard.records.spool import ListedPath, SpooledPath
-from isletguard.records.tables import NoRowsError, headers
+from isletguard.records.spool import ListedPath
+from isletguard.records.tables import Header, NoRowsError, headers
 from isletguard.records.unpacking import listed, names_within
 from isletguard.records.xml_files import XmlStart, xml_start
 
-# A file's name may be a person's, so it goes to the log, which is standard error, and not into the report.
+# A file's name or a header may be a person's, so it goes whole only to the log, which is standard error.
 _log = logging.getLogger(__name__)
 
 
@@ -56,9 +57,9 @@ class Contents:
             for name in sorted({name for name, _ in files})
         )
 
-    def has_readings(self) -> bool:
-        """Return whether any file so far gave sensor readings."""
-        return bool(self.traces) or any(len(each.glucose_mg_dl) for each in self.recordings)
+    def files_with_readings(self) -> int:
+        """Return how many files so far gave sensor readings."""
+        return len(self.traces) + sum(len(each.glucose_mg_dl) > 0 for each in self.recordings)
 
 
 def read_files(paths: Sequence[Path], options: ReadOptions, counts: ImportCounts) -> Contents:
@@ -80,20 +81,31 @@ class _Reader:
     # Tables that have a named column of values but none of times, by that column's role.
     timeless: dict[str, Path] = field(default_factory=dict)
     without_rows: NoRowsError | None = None
-    unread: dict[str, list[Path]] = field(default_factory=dict)  # by the reason
+    without_role: dict[str, None] = field(default_factory=dict)  # the headers of columns, in their order
+    passed_over: dict[str, list[Path]] = field(default_factory=dict)  # by the reason
 
     def read_path(self, path: ListedPath) -> None:
-        folders: dict[Path | None, list[Path]] = {None: []}
-        for file in path.files:
-            folders.setdefault(_subfolder(file, path), []).append(file)
-        unknown = [file for file in folders.pop(None) if not self.read_file(file)]
-        has_own_readings = self.contents.has_readings()
-        for files in folders.values():
-            # Glooko keeps insulin in a subfolder. One with readings of its own may be anybody's, or a run's.
-            if has_own_readings and _holds_readings(files, self.options):
+        """Read a path's files, taking its sensor readings from one folder on the disk alone.
+
+        Glooko keeps insulin in a subfolder, but one with readings of its own may be anybody's, or a run's.
+        """
+        unknown: list[Path] = []
+        skipped: list[Path] = []
+        main: Path | None = None  # the folder that gave readings
+        for folder, files in _by_folder(path):
+            if main and (set(skipped) & set(folder.parents) or _holds_readings(files, self.options)):
+                if main not in folder.parents:
+                    raise InputError(
+                        f"{main} and {folder} each hold sensor readings; if they are one person's, "
+                        "name both, and otherwise give each person's folder by itself"
+                    )
+                skipped.append(folder)
                 self._pass_over("in a subfolder that has readings of its own", files)
-            else:
-                unknown += [file for file in files if not self.read_file(file)]
+                continue
+            before = self.contents.files_with_readings()
+            unknown += [file for file in files if not self.read_file(file)]
+            if self.contents.files_with_readings() > before:
+                main = folder
         if len(unknown) == len(path.files):
             raise InputError(self._nothing_known(path))
         self._pass_over("of no known format", [file for file in unknown if file.stat().st_size] + path.others)
@@ -139,7 +151,16 @@ class _Reader:
         elif isinstance(parsed, Recording) and (found is NAMED_COLUMNS or parsed.continuous):
             check_one_sensor(path, parsed.glucose_mg_dl.start_s, parsed.glucose_mg_dl.value)
         self.contents.add(found.name, parsed)
+        if found is NAMED_COLUMNS:
+            self._name_columns_without_role(header)
         return True
+
+    def _name_columns_without_role(self, header: Header) -> None:
+        used = named_columns.column_indices(header, self.options).values()
+        unread.name_columns(header, used, self.counts)
+        for index, (key, name) in enumerate(zip(header.keys, header.names, strict=True)):
+            if key and index not in used and not may_name_people(key, self.options):
+                self.without_role[name] = None
 
     def finish(self) -> Contents:
         """Check that the named columns were found, name the files that were not read, and return the rest."""
@@ -153,18 +174,33 @@ class _Reader:
                 raise InputError(f"`column={role}={name}`: no file has that column")
         if self.options.columns and not self.named_roles:
             self.counts.notes.add("no table has the named columns, so each was read by its format")
-        for reason, files in self.unread.items():
-            self.counts.not_read.add(f"files {reason}: {len(files):,}")
-            for file in files:
-                _log.warning("Not read, as it is %s: %r", reason, str(file))
+        if len(contents.traces) > 1:
+            joined = TraceRows.joined(contents.traces)
+            check_one_sensor("the traces together", joined.time_s, joined.columns["glucose_mg_dl"])
+        self._name_unread()
         named = [each for each in contents.recordings if each.format == NAMED_COLUMNS.name]
         others = [each for each in contents.recordings if each.format != NAMED_COLUMNS.name]
         contents.recordings = others + named_columns.held_across_files(named)
         return contents
 
+    def _name_unread(self) -> None:
+        if others := [name for name in self.without_role if not unread.holds_data(name)]:
+            self.counts.not_read.add(f"columns with no role and an unknown header: {len(others):,}")
+        if self.without_role:
+            _log.warning(
+                "Not read, as they have no role: the columns %s", ", ".join(map(repr, self.without_role))
+            )
+        for reason, files in self.passed_over.items():
+            names = sorted({unread.safe_name(file.stem) for file in files if unread.holds_data(file.stem)})
+            self.counts.not_read.add(
+                f"files {reason}: {len(files):,}" + (f" ({'; '.join(names)})" if names else "")
+            )
+            for file in files:
+                _log.warning("Not read, as it is %s: %r", reason, str(file))
+
     def _pass_over(self, reason: str, files: list[Path]) -> None:
         if files:
-            self.unread.setdefault(reason, []).extend(files)
+            self.passed_over.setdefault(reason, []).extend(files)
 
     def _nothing_known(self, path: ListedPath) -> str:
         files = path.files + path.others
@@ -186,15 +222,15 @@ def _no_time(path: Path, role: str) -> str:
     )
 
 
-def _subfolder(file: Path, path: Path) -> Path | None:
-    """Return the folder directly within `path` that a file lies in, if it is one on the disk."""
-    within = file.parts[len(path.parts) :]
-    if len(within) < 2 or file.parts[: len(path.parts)] != path.parts:
-        return None
-    folder = Path(path, within[0])
-    return None if isinstance(file, SpooledPath) and not folder.is_dir() else folder
+def _by_folder(path: ListedPath) -> list[tuple[Path, list[Path]]]:
+    """Return the files by the folder on the disk that holds them or their archive, outer folders first."""
+    folders: dict[Path, list[Path]] = {}
+    for file in path.files:
+        folder = next((each for each in map(Path, file.parents) if each.is_dir()), Path())
+        folders.setdefault(folder, []).append(file)
+    return sorted(folders.items(), key=lambda each: len(each[0].parts))
 
 
 def _holds_readings(files: Sequence[Path], options: ReadOptions) -> bool:
     trial = _Reader(options, ImportCounts())
-    return any(trial.read_file(file) and trial.contents.has_readings() for file in files)
+    return any(trial.read_file(file) and trial.contents.files_with_readings() for file in files)

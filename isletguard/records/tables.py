@@ -249,7 +249,9 @@ def _without_units(table: InputTable) -> InputTable:
 
     If each of its words also stands further down its column, they are labels, and the row is kept.
     """
-    first = {name: column[0].strip().lower() for name, column in table.cells.items() if column[0].strip()}
+    first = {
+        name: word for name, cells in table.cells.items() if (word := cells[0].strip().lower()) not in MISSING
+    }
     if not first or not all(map(_UNIT.fullmatch, first.values())):
         return table
     if all((table.words(name)[1:] == word).any() for name, word in first.items()):

@@ -19,6 +19,7 @@ from isletguard.records.tables import MISSING, InputTable, Texts, header_with
 COLUMNS = ("first", "second")
 _UNKNOWN = MISSING | {"<na>"}
 _DECIMAL = re.compile(r"[-+]?\d+([.,]\d+|([.,]\d+)?e[-+]?\d+)")
+_NUMBER = re.compile(r"[-+]?[\d.]+")
 _MAX_FRACTIONS = 20  # a column with more different fractions than this holds scores, not labels
 _ENOUGH_ROWS = 1000
 _MAX_STRETCHES, _LEAST_STRETCH_ROWS = 200, 100
@@ -52,10 +53,19 @@ def read_predictions(path: Path) -> Predictions:
     indices = {column: header.keys.index(column) for column in COLUMNS}
     table = header.read({**indices, "other": header.other_than(*indices.values())})
     first, second = (_labels(table, column) for column in COLUMNS)
+    if _is_caption(first) and _is_caption(second):
+        first, second, table = first[1:], second[1:], table.rows(np.arange(len(table)) > 0)
     rows = np.flatnonzero((first != "") & (second != ""))
     if not rows.size:
         raise InputError(f"{path} has no row with a label in both first and second")
     return Predictions(first[rows], second[rows], rows, table.lines)
+
+
+def _is_caption(labels: Texts) -> bool:
+    """Return whether a long column of numbered classes starts with a word, such as its unit."""
+    if len(labels) < _LEAST_STRETCH_ROWS or not labels[0] or _NUMBER.fullmatch(labels[0]):
+        return False
+    return all(map(_NUMBER.fullmatch, set(labels[1:]) - {""}))
 
 
 def _labels(table: InputTable, column: str) -> Texts:

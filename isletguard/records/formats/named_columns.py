@@ -18,7 +18,6 @@ from isletguard.records.times import DAY_S, HOUR_S
 _SAMPLED_WITHIN_S = HOUR_S / 4
 _TRACE_NAMES = (("glucose", "glucose_mg_dl"), ("meter", "meter_mg_dl"))
 _MOST = 0.9
-_MAX_NAMED = 20
 _TIME_OF_DAY = r"\d[:h]\d\d|[ t_]\d\d?\.\d\d(?!\.\d{4})|t\d{4}|\d{9}"
 _MIDNIGHT = re.compile(r"[ T]0?0:00(:00(\.0+)?)?$")
 
@@ -59,13 +58,12 @@ def takes_precedence(header: Header, options: ReadOptions) -> bool:
 
 
 def read(header: Header, options: ReadOptions, counts: ImportCounts) -> Recording:
-    """Read the columns that have a role, and name the others in the report."""
+    """Read the columns that have a role."""
     for role, keys in named_in(header, options).items():
         if len(keys) > 1:
             raise InputError(f"{header.path} has both {keys[0]} and {keys[1]}; name one of them for {role}")
     found = column_indices(header, options)
     table, times = cells.timed(_with_dates(header.read(found)), options, counts)
-    _note_unread(header, found, options, counts)
     timeless = _without_time_of_day(table, times.seconds)
     counts.skip(SkipReason.NO_TIME, timeless)
     if timeless.any():
@@ -110,13 +108,6 @@ def _with_dates(table: InputTable) -> InputTable:
     dates, clocks = table.converted("date", lambda cell: _MIDNIGHT.sub("", cell.strip())), table.cells["time"]
     joined = np.where((dates != "") & (clocks != ""), dates + " " + clocks, "")
     return replace(table, cells={**table.cells, "time": joined})
-
-
-def _note_unread(header: Header, found: dict[str, int], options: ReadOptions, counts: ImportCounts) -> None:
-    known = {"", column_key(options.person_column or ""), *(header.keys[at] for at in found.values())}
-    if unread := [key[:40] for key in dict.fromkeys(header.keys) if key not in known]:
-        more = f" and {len(unread) - _MAX_NAMED} more" if len(unread) > _MAX_NAMED else ""
-        counts.not_read.add(f"columns with no role: {', '.join(unread[:_MAX_NAMED])}{more}")
 
 
 def _filled(table: InputTable, *roles: str) -> Flags:
