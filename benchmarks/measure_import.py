@@ -149,8 +149,155 @@ def trace(days: int) -> Files:
     return {"trace.csv": table("time,glucose_mg_dl,basal_u,bolus_u,carbs_g", lines)}
 
 
+def carelink(days: int) -> Files:
+    """Make the file of a pump in manual mode, with the export's 54 columns."""
+    named = {
+        **{0: "Index", 1: "Date", 2: "Time", 7: "Basal Rate (U/h)", 12: "Bolus Volume Selected (U)"},
+        **{13: "Bolus Volume Delivered (U)", 27: "BWZ Carb Input (grams)", 34: "Sensor Glucose (mg/dL)"},
+        **{35: "ISIG Value", 37: "Bolus Number"},
+    }
+    header = ";".join(named.get(index, f"Other {index}") for index in range(54))
+
+    def line(row: int, at: datetime, cells: dict[int, object]) -> str:
+        return f"{row},00000;{at:%Y/%m/%d;%T};" + ";".join(
+            str(cells.get(index, "")) for index in range(3, 54)
+        )
+
+    def lines() -> Iterator[str]:
+        for row, at, mg_dl in rows(days, 60):
+            yield line(row, at, {7: f"0,{mg_dl}"})
+            if row % 4 == 0:
+                yield line(row, at, {27: "45,00"})
+                yield line(row, at, {12: "4,5", 37: row % 255})
+                yield line(row, at + timedelta(minutes=2), {12: "4,5", 13: "4,5", 37: row % 255})
+        yield f"\n-------;MiniMed 640G;Sensor;NG0000000H;-------\n{header}"
+        yield from (line(row, at, {34: mg_dl, 35: f"24,{row % 100}"}) for row, at, mg_dl in rows(days))
+
+    return {"carelink.csv": table(header, lines())}
+
+
+def paradigm(days: int) -> Files:
+    """Make the file of a Paradigm pump, whose columns are found by their places."""
+    units = dict.fromkeys((5, 19, 20, 24, 29, 30), " (mg/dL)") | {23: " (grams)"}
+    header = ",".join(f"Column {index}{units.get(index, '')}" for index in range(39))
+
+    def line(row: int, at: datetime, kind: str, details: str, cells: dict[int, object]) -> str:
+        values = ",".join(str(cells.get(index, "")) for index in range(4, 33))
+        raw = f'{kind},"{details}",{12000000000 + row},52825853,{row % 9000},Paradigm Veo - 754'
+        return f"{row},{at:%m/%d/%y,%T,%m/%d/%y %T},{values},{raw}"
+
+    def lines() -> Iterator[str]:
+        for row, at, mg_dl in rows(days):
+            details = f"AMOUNT={mg_dl}, ISIG={20 + row % 997 / 50:.2f}, VCNTR=null, BACKFILL_INDICATOR=null"
+            yield line(row, at, "GlucoseSensorData", details, {30: mg_dl})
+            if row % 48 == 0:
+                yield line(row, at, "BasalProfileStart", f"PATTERN_NAME=standard, RATE={mg_dl / 200}", {})
+                yield line(row, at, "BolusWizardBolusEstimate", "CARB_UNITS=grams", {23: 45})
+                yield line(row, at, "BolusNormal", "AMOUNT=4.5", {11: 4.5, 12: 4.5})
+
+    return {"paradigm.csv": table(header, lines())}
+
+
+def glooko(days: int) -> Files:
+    """Make the files of a closed loop, with a basal rate after every reading."""
+    title = "Name:Example,Date Range:2015-01-01 - 2025-01-01\nTimestamp,"
+    bolus = (
+        "Insulin Type,Blood Glucose Input (mg/dl),Carbs Input (g),Carbs Ratio,Insulin Delivered (U),"
+        "Initial Delivery (U),Extended Delivery (U),Serial Number"
+    )
+    basal = "Insulin Type,Duration (minutes),Percentage (%),Rate,Insulin Delivered (U),Serial Number"
+    return {
+        "cgm_data_1.csv": table(
+            title + "CGM Glucose Value (mg/dl),Serial Number",
+            (f"{at:%F %R},{mg_dl}.0,1002717" for _, at, mg_dl in rows(days)),
+        ),
+        "basal_data_1.csv": table(
+            title + basal, (f"{at:%F %R},Scheduled,5,,{mg_dl / 200},,1002717" for _, at, mg_dl in rows(days))
+        ),
+        "bolus_data_1.csv": table(
+            title + bolus, (f"{at:%F %R},Normal,0.0,45.0,10.0,4.5,,,1002717" for _, at, _ in rows(days, 240))
+        ),
+    }
+
+
+def tandem_source(days: int) -> Files:
+    """Make the files of a closed loop, with a basal dose after every reading."""
+    pump = "t:slim X2 Insulin Pump,1002717"
+    return {
+        "CGM.csv": table(
+            "Device Type,Serial Number,Description,Event Date Time,Readings (mg/dL)",
+            (f"{pump},EGV,{at:%FT%T},{mg_dl}" for _, at, mg_dl in rows(days)),
+        ),
+        "Basal-doses.csv": table(
+            "Device Type,Serial Number,Event Date Time,Commanded Basal Dose (units of insulin)",
+            (f"{pump},{at:%FT%T},{mg_dl / 2000}" for _, at, mg_dl in rows(days)),
+        ),
+        "Bolus.csv": table(
+            "Type,Completion Date Time,Insulin Delivered,Bolex Insulin Delivered,Carb Size",
+            (f"Bolus,{at:%FT%T},4.5,,45" for _, at, _ in rows(days, 240)),
+        ),
+    }
+
+
+def tconnect(days: int) -> Files:
+    def lines() -> Iterator[str]:
+        for _, at, mg_dl in rows(days):
+            yield f'"t:slim X2 Insulin Pump","1002717","EGV","{at:%FT%T}","{mg_dl}",'
+        yield "\nType,EventID,EventDateTime,IOB"
+        yield from (f'"IOB","81","{at:%FT%T}","{mg_dl / 50}",' for _, at, mg_dl in rows(days, 10))
+        yield "\nType,BolusRequestID,CompletionDateTime,InsulinDelivered,BolexInsulinDelivered,CarbSize"
+        yield from (f'"Bolus","{row}","{at:%FT%T}","4.50",,"45",' for row, at, _ in rows(days, 240))
+
+    return {
+        "timeline.csv": table(
+            "DeviceType,SerialNumber,Description,EventDateTime,Readings (CGM / BGM)", lines()
+        )
+    }
+
+
+def ohio(days: int) -> Files:
+    def lines() -> Iterator[str]:
+        for tag, step_min, attributes in (
+            ("glucose_level", 5, 'ts="{0}" value="{1}"'),
+            ("basal", 240, 'ts="{0}" value="0.{1}"'),
+            ("bolus", 240, 'ts_begin="{0}" ts_end="{0}" type="normal" dose="4.5"'),
+            ("meal", 480, 'ts="{0}" type="Lunch" carbs="45"'),
+            ("basis_heart_rate", 5, 'ts="{0}" value="70"'),
+        ):
+            yield f"<{tag}>"
+            for _, at, mg_dl in rows(days, step_min):
+                yield f"<event {attributes.format(f'{at:%d-%m-%Y %T}', mg_dl)}/>"
+            yield f"</{tag}>"
+        yield "</patient>"
+
+    return {"ohio.xml": table('<patient id="900">', lines())}
+
+
+def nightscout_csv(days: int) -> Files:
+    lines = (
+        f'"{at:%FT%T}.000Z",{at.timestamp() * 1000:.0f},{mg_dl},"Flat","G6"\n' for _, at, mg_dl in rows(days)
+    )
+    return {"entries.csv": lines}
+
+
+def nightscout_exporter(days: int) -> Files:
+    def lines() -> Iterator[str]:
+        for row, at, mg_dl in rows(days):
+            yield f'"{at:%m/%d/%Y}","{at:%I:%M:%S %p}","{mg_dl}","sgv","G6","4","{row:024x}"'
+        yield "\n# TREATMENTS (Insulin, Carbs, Exercise)\nDate,Time,Event Type,Insulin (U),Carbs (g),Notes,ID"
+        for row, at, _ in rows(days, 10):
+            event = '"Temp Basal","",""' if row % 6 else '"SMB","0.3",""'
+            yield f'"{at:%m/%d/%Y}","{at:%I:%M:%S %p}",{event},"","{row:024x}"'
+
+    return {"exporter.csv": table("# CGM ENTRIES\nDate,Time,Glucose (mg/dL),Type,Device,Trend,ID", lines())}
+
+
 FORMATS: dict[str, Callable[[int], Files]] = {
-    make.__name__: make for make in (nightscout, tidepool, clarity, libreview, simglucose, azt1d, trace)
+    make.__name__: make
+    for make in (
+        *(nightscout, tidepool, clarity, libreview, simglucose, azt1d, trace),
+        *(carelink, paradigm, glooko, tandem_source, tconnect, ohio, nightscout_csv, nightscout_exporter),
+    )
 }
 
 

@@ -6,11 +6,18 @@ from typing import Any, Generic, TypeVar
 
 from isletguard.records.formats import (
     azt1d,
+    carelink,
+    carelink_paradigm,
     clarity,
+    glooko,
     libreview,
     named_columns,
     nightscout,
+    nightscout_csv,
+    nightscout_exporter,
+    ohio,
     simglucose,
+    tandem,
     tidepool,
     trace,
 )
@@ -52,10 +59,19 @@ class Format(Generic[FileStart]):
 
 NAMED_COLUMNS = Format("table with named columns", named_columns.recognises, named_columns.read)
 
-# The first format that recognises a file reads it.
+# The first format that recognises a file reads it. A trace, AZT1D and LibreView are known by a few columns,
+# so they follow the exports that have those among others.
 FORMATS: tuple[Format[Any], ...] = (
     Format(nightscout.NAME, nightscout.recognises, nightscout.read, nightscout.RECOGNISED_BY),
     Format("Tidepool", tidepool.recognises, tidepool.read, tidepool.RECOGNISED_BY),
+    Format("OhioT1DM", ohio.recognises, ohio.read, is_xml=True),
+    Format("Medtronic CareLink", carelink.recognises, carelink.read),
+    Format("Medtronic CareLink (Paradigm)", carelink_paradigm.recognises, carelink_paradigm.read),
+    Format("Glooko", glooko.recognises, glooko.read),
+    Format("Tandem Source", tandem.recognises_source, tandem.read),
+    Format("Tandem t:connect", tandem.recognises_timeline, tandem.read),
+    Format("Nightscout CSV", nightscout_csv.recognises, nightscout_csv.read),
+    Format("nightscout-exporter", nightscout_exporter.recognises, nightscout_exporter.read),
     Format(trace.NAME, trace.recognises, trace.read),
     Format("AZT1D", azt1d.recognises, azt1d.read),
     Format("simglucose", simglucose.recognises, simglucose.read),

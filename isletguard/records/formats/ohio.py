@@ -1,0 +1,93 @@
+"""Reads the XML of the OhioT1DM data set (Marling and Bunescu 2020, CEUR Workshop Proceedings 2675)."""
+
+import numpy as np
+
+from isletguard.core.signals import Floats
+from isletguard.records import cells, pump_basal, unread
+from isletguard.records.import_report import ImportCounts, SkipReason
+from isletguard.records.options import ReadOptions
+from isletguard.records.recording import Entries, Recording
+from isletguard.records.tables import InputTable
+from isletguard.records.times import DAY_S, read_times
+from isletguard.records.xml_files import XmlStart, read_lists
+
+_LISTS = {
+    "glucose_level": ("ts", "value"),
+    "finger_stick": ("ts", "value"),
+    "basal": ("ts", "value"),
+    "temp_basal": ("ts_begin", "ts_end", "value"),
+    "bolus": ("ts_begin", "ts_end", "type", "dose", "bwz_carb_input"),
+    "meal": ("ts", "carbs"),
+}
+_SAME_MEAL_S = 3600
+
+
+def recognises(start: XmlStart, options: ReadOptions) -> bool:
+    """Return whether the file is a patient with one of the data set's lists."""
+    return start.tags[:1] == ("patient",) and (start.has_doctype or not _LISTS.keys().isdisjoint(start.tags))
+
+
+def read(start: XmlStart, options: ReadOptions, counts: ImportCounts) -> Recording:
+    """Read the sensor, the meter, the pump and the meals, and leave out wearables and life events."""
+    tables, others = read_lists(start.path, _LISTS)
+    unread.name_kinds(filter(unread.holds_data, others), counts)
+    counts.skip(SkipReason.OTHER_KIND, sum(others.values()))
+    time_s = {}
+    for tag, (stamp, *_) in _LISTS.items():
+        seconds = _seconds(tables[tag], stamp)
+        counts.skip(SkipReason.NO_TIME, np.isnan(seconds))
+        tables[tag], time_s[tag] = tables[tag].rows(~np.isnan(seconds)), seconds[~np.isnan(seconds)]
+    mg_dl, unit = cells.glucose(tables["glucose_level"], "value", "mg/dL", options, counts)
+    readings = cells.readings(time_s["glucose_level"], mg_dl)
+    until_s = pump_basal.log_end_s(
+        readings, np.concatenate([time_s[tag] for tag in ("basal", "temp_basal", "bolus")])
+    )
+    u_per_h, temporary_u_per_h = (
+        cells.possible_rates(cells.numbers(tables[tag], "value", counts)[0], counts)
+        for tag in ("basal", "temp_basal")
+    )
+    length_s = cells.possible_durations(
+        _seconds(tables["temp_basal"], "ts_end") - time_s["temp_basal"], DAY_S, counts
+    )
+    temporary = Entries.over(
+        time_s["temp_basal"], time_s["temp_basal"] + np.nan_to_num(length_s), temporary_u_per_h
+    )
+    meals = cells.doses(tables["meal"], "carbs", time_s["meal"], counts, "carbs_g")
+    _name_other_meals(tables["bolus"], time_s["bolus"], meals, counts)
+    return Recording(
+        False,
+        unit,
+        glucose_mg_dl=readings,
+        meter_mg_dl=cells.finger_sticks(
+            tables["finger_stick"], "value", time_s["finger_stick"], unit, counts
+        ),
+        basal_u_per_h=pump_basal.delivered(
+            pump_basal.until_next(Entries.over(time_s["basal"], np.full_like(u_per_h, until_s), u_per_h)),
+            pump_basal.until_next(temporary),
+            until_s=until_s,
+        ),
+        bolus_u=_boluses(tables["bolus"], time_s["bolus"], counts),
+        carbs_g=meals,
+    )
+
+
+def _seconds(table: InputTable, column: str) -> Floats:
+    """Return a column's times, which have the day first whatever the options say."""
+    if not (table.cells[column] != "").any():
+        return np.full(len(table), np.nan)
+    return read_times(table, column, "dmy").seconds
+
+
+def _boluses(table: InputTable, time_s: Floats, counts: ImportCounts) -> Entries:
+    length_s = np.where(table.matches("type", "square"), np.nan_to_num(_seconds(table, "ts_end") - time_s), 0)
+    return cells.lasting(time_s, length_s, cells.numbers(table, "dose", counts)[0], "bolus_u", counts)
+
+
+def _name_other_meals(boluses: InputTable, time_s: Floats, meals: Entries, counts: ImportCounts) -> None:
+    """Name the Bolus Wizard's carbohydrate, if it does not always repeat a meal that was reported."""
+    entered_s, meal_s = time_s[boluses.numbers_and_text("bwz_carb_input")[0] > 0], np.sort(meals.start_s)
+    alone = np.searchsorted(meal_s, entered_s - _SAME_MEAL_S) == np.searchsorted(
+        meal_s, entered_s + _SAME_MEAL_S, "right"
+    )
+    if alone.any():
+        counts.not_read.add("OhioT1DM's bwz_carb_input, which at times has no reported meal within an hour")

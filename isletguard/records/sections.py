@@ -1,0 +1,151 @@
+"""Reads a file of several tables, each under a header of its own, as one table."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from operator import itemgetter
+
+import numpy as np
+import pandas as pd
+
+from isletguard.core.errors import InputError
+from isletguard.records.table_files import opened
+from isletguard.records.tables import MAX_COLUMNS, MAX_ROWS, Header, InputTable, Texts
+
+ColumnIndices = Mapping[str, int | None]
+
+MAX_SECTIONS = 5000
+MAX_TITLE_LINES = 50_000
+_ROWS_AT_ONCE = 20_000
+_TITLE = re.compile(r"\W?(---|#)")
+_is_time = re.compile(r"\d\d?:\d|\d.{7}").match
+_DIGIT = re.compile(r"\d")
+
+
+@dataclass(frozen=True)
+class Sections:
+    """The rows of all of a file's tables. A column that a row's table lacks is empty."""
+
+    table: InputTable
+    headers: tuple[Header, ...]
+
+
+def read_sections(
+    first: Header, indices_in: Callable[[Header], ColumnIndices | None], spare_cells: int = 0
+) -> Sections:
+    """Read the tables from the header `first` on.
+
+    `indices_in` gives the index of each wanted column, or None for a line that is no header. Lines without
+    a digit in any wanted column are titles, and so are those that start with `#` or `---`. A row may have
+    `spare_cells` more than its header.
+    """
+    headers: list[Header] = []
+    parts = list(_parts(first, indices_in, spare_cells, headers))
+    cells = {}
+    for name in indices_in(first) or ():
+        columns = (part.cells.get(name, np.full(len(part), "", object)) for part in parts)
+        cells[name] = np.concatenate([np.empty(0, object), *columns])
+    lines = np.concatenate([np.empty(0, int), *(part.lines for part in parts)])
+    return Sections(InputTable(first.path, cells, lines), tuple(headers))
+
+
+def with_dates(table: InputTable) -> InputTable:
+    """Return the table with its column `date` joined to the times of day in its column `time`."""
+    cells = dict(table.cells)
+    # A spreadsheet can give a date its midnight.
+    dates = table.converted("date", lambda cell: re.sub(r"[ T]00?:00(:00)?$", "", cell.strip()) + " ")
+    clocks = table.converted("time", str.strip)
+    cells["time"] = np.where((cells.pop("date") != "") & (clocks != ""), dates + clocks, "")
+    return replace(table, cells=cells)
+
+
+def _parts(
+    first: Header,
+    indices_in: Callable[[Header], ColumnIndices | None],
+    spare_cells: int,
+    headers: list[Header],
+) -> Iterator[InputTable]:
+    """Yield the rows many at a time, and add each header to `headers`."""
+    path, found = first.path, _found(indices_in(first))
+    width, titles = len(first.names), 0
+    pick, probe = _picker(found)
+    rows: list[tuple[str, ...]] = []
+    lines: list[int] = []
+    headers.append(first)
+    with opened(path) as file:
+        for _ in range(first.line):
+            file.readline()
+        reader = csv.reader(file, delimiter=first.separator, skipinitialspace=True, strict=True)
+        try:
+            for row in reader:
+                line = first.line + reader.line_num
+                if len(row) < width:
+                    row += [""] * (width - len(row))
+                if not _is_time(row[probe]):
+                    if not any(row) or _TITLE.match(row[0]):
+                        row = []
+                    elif indices := indices_in(header := _as_header(first, line, row)):
+                        yield _table(first, found, rows, lines)
+                        headers.append(header)
+                        found, width, row, rows, lines = _found(indices), len(header.names), [], [], []
+                        pick, probe = _picker(found)
+                    if not row or not any(map(_DIGIT.search, pick(row))):
+                        titles += 1
+                        _check_limits(first, len(headers), titles, line)
+                        continue
+                if len(row) > width and any(row[width + spare_cells :]):
+                    raise InputError(f"{path}, line {line}: {len(row)} cells, but the header has {width}")
+                rows.append(pick(row))
+                lines.append(line)
+                if len(rows) == _ROWS_AT_ONCE:
+                    _check_limits(first, len(headers), titles, line)
+                    yield _table(first, found, rows, lines)
+                    rows, lines = [], []
+        except csv.Error as error:
+            raise InputError(f"{path}, line {first.line + reader.line_num}: broken quotes") from error
+    yield _table(first, found, rows, lines)
+
+
+def _found(indices: ColumnIndices | None) -> dict[str, int]:
+    return {name: index for name, index in (indices or {}).items() if index is not None}
+
+
+def _picker(found: Mapping[str, int]) -> tuple[Callable[[list[str]], tuple[str, ...]], int]:
+    """Return what picks a row's wanted cells, and the index of one that tells most rows from a header."""
+    probe = found.get("time", 0)
+    return itemgetter(*found.values(), probe, probe), probe
+
+
+def _as_header(first: Header, line: int, row: list[str]) -> Header:
+    names = [cell.strip() for cell in row]
+    while names and not names[-1]:
+        names.pop()
+    if len(names) > MAX_COLUMNS:
+        raise InputError(f"{first.path} has more than the limit of {MAX_COLUMNS} columns")
+    return replace(first, line=line, names=tuple(names))
+
+
+def _check_limits(first: Header, sections: int, titles: int, line: int) -> None:
+    if sections > MAX_SECTIONS:
+        raise InputError(f"{first.path} has more than the limit of {MAX_SECTIONS:,} tables")
+    if titles > MAX_TITLE_LINES:
+        raise InputError(
+            f"{first.path} has more than the limit of {MAX_TITLE_LINES:,} lines that are no rows"
+        )
+    if line > MAX_ROWS:
+        raise InputError(f"{first.path} has more than the limit of {MAX_ROWS:,} rows")
+
+
+def _table(
+    first: Header, found: Mapping[str, int], rows: list[tuple[str, ...]], lines: list[int]
+) -> InputTable:
+    block = np.array(rows, object).reshape(len(rows), len(found) + 2)
+    cells = {name: _shared(block[:, index]) for index, name in enumerate(found)}
+    return InputTable(first.path, cells, np.array(lines, int))
+
+
+def _shared(cells: Texts) -> Texts:
+    """Return the cells with one string for each distinct text, which saves most of their memory."""
+    codes, distinct = pd.factorize(cells)
+    return distinct[codes]
