@@ -13,7 +13,7 @@ from isletguard.server.strategies import STRATEGIES, AggregationPolicy
 
 
 @dataclass(frozen=True)
-class Contribution:
+class WeightedUpdate:
     """A device's update: its trained weights, and the sample count by which they are weighted."""
 
     name: str
@@ -21,7 +21,7 @@ class Contribution:
     samples: int
 
 
-def fault(update: Weights, model: Weights) -> str | None:
+def find_malformation(update: Weights, model: Weights) -> str | None:
     """Return why an update of this model is malformed, or None if it is well-formed."""
     if update.keys() != model.keys():
         return "its arrays are not the model's"
@@ -33,22 +33,22 @@ def fault(update: Weights, model: Weights) -> str | None:
     return None
 
 
-def aggregate(policy: AggregationPolicy, contributions: Sequence[Contribution], refused: int) -> Weights:
+def aggregate(policy: AggregationPolicy, weighted_updates: Sequence[WeightedUpdate], refused: int) -> Weights:
     """Combine the accepted updates into the next global model, by the policy's strategy.
 
     They are taken in the order of their names, since floating-point sums depend on their order. Each of the
     `refused` updates counts as one of the Byzantine ones that the strategy was to withstand.
     """
     num_byzantine = max(policy.tolerated - refused, 0)
-    strategy = STRATEGIES[policy.strategy].build(len(contributions), num_byzantine)
-    replies = [_reply(each) for each in sorted(contributions, key=lambda each: each.name)]
+    strategy = STRATEGIES[policy.strategy].build(len(weighted_updates), num_byzantine)
+    replies = [_reply(each) for each in sorted(weighted_updates, key=lambda each: each.name)]
     return from_record(strategy.aggregate_train(0, replies)[0] or ArrayRecord())
 
 
-def _reply(contribution: Contribution) -> Message:
+def _reply(weighted_update: WeightedUpdate) -> Message:
     """Wrap an update in a message, since strategies take messages and an audit has only the updates."""
-    metrics = MetricRecord({SAMPLES: contribution.samples})
-    content = RecordDict({"arrays": to_record(contribution.weights), "metrics": metrics})
+    metrics = MetricRecord({SAMPLES: weighted_update.samples})
+    content = RecordDict({"arrays": to_record(weighted_update.weights), "metrics": metrics})
     return unsent_message(content)
 
 

@@ -19,7 +19,7 @@ from isletguard.fl.messages import DeviceName, Hash, Inclusion
 from isletguard.fl.network import Tier
 from isletguard.ledger.crypto import merkle
 from isletguard.ledger.errors import LedgerError
-from isletguard.server.aggregation import Contribution
+from isletguard.server.aggregation import WeightedUpdate
 from isletguard.server.screening import Rejection
 
 
@@ -87,30 +87,30 @@ class EvidenceFolder:
             raise damaged
         return evidence
 
-    def updates(self, evidence: RoundEvidence) -> list[Contribution]:
+    def updates(self, evidence: RoundEvidence) -> list[WeightedUpdate]:
         """Read a round's accepted updates, and check each against its recorded hash."""
-        contributions = []
+        weighted_updates = []
         for entry in evidence.accepted:
             content = read_bytes(self.update_path(evidence.tier, evidence.round, entry.name))
             if hashlib.sha256(content).digest() != entry.update_sha256:
                 raise LedgerError(f"the update of {entry.name} is not the one under the recorded root")
             try:
-                contributions.append(Contribution(entry.name, network.decode(content), entry.samples))
+                weighted_updates.append(WeightedUpdate(entry.name, network.decode(content), entry.samples))
             except (SafetensorError, KeyError, TypeError) as error:
                 raise LedgerError(f"the update of {entry.name} is not a file of weights") from error
-        return contributions
+        return weighted_updates
 
     def keep(
         self,
         tier: Tier,
         round_: int,
-        contributions: Sequence[Contribution],
+        weighted_updates: Sequence[WeightedUpdate],
         refused: Mapping[str, Rejection],
         absent: Mapping[str, str],
     ) -> None:
         """Store a round's updates, each with a new salt. The round counts once round.json is written."""
         accepted = []
-        for each in contributions:
+        for each in weighted_updates:
             write_atomic(self.update_path(tier, round_, each.name), network.encode(each.weights))
             sha256 = network.digest(each.weights)
             accepted.append(

@@ -14,7 +14,7 @@ from isletguard.core.errors import FederationError
 from isletguard.fl.messages import Action, Inclusion, Instruction, Update
 from isletguard.fl.network import Tier, Weights
 from isletguard.server import aggregation
-from isletguard.server.aggregation import Contribution
+from isletguard.server.aggregation import WeightedUpdate
 from isletguard.server.evidence import EvidenceFolder
 from isletguard.server.exchange import MALFORMED, Exchange, attach_models, body_of
 from isletguard.server.roster import Roster
@@ -108,7 +108,7 @@ class ClearTextProtocol:
             Action.TRAIN, instructions, attach_models(start.models), lambda reply: reply
         )
         read = {name: _read_update(name, reply, start, caps[name]) for name, reply in replies.given.items()}
-        updates = [each for each in read.values() if isinstance(each, Contribution)]
+        updates = [each for each in read.values() if isinstance(each, WeightedUpdate)]
         refused = {name: each for name, each in read.items() if isinstance(each, Rejection)}
         if self._policy.screening:
             refused |= self._screen.refusals(start.tier, start.number, start.models, updates)
@@ -123,13 +123,13 @@ class ClearTextProtocol:
 
 def _read_update(
     name: str, reply: RecordDict, start: RoundStart, max_samples: int
-) -> Contribution | Rejection:
+) -> WeightedUpdate | Rejection:
     """Return a device's update with its sample count capped, or else why it is malformed."""
     try:
         samples = body_of(reply, Update).samples
         weights = aggregation.from_record(reply.array_records[start.tier])
     except MALFORMED:
         return Rejection(ground=RejectionReason.MALFORMED, reason="it is not weights with a positive count")
-    if fault := aggregation.fault(weights, start.models[start.tier]):
+    if fault := aggregation.find_malformation(weights, start.models[start.tier]):
         return Rejection(ground=RejectionReason.MALFORMED, reason=fault)
-    return Contribution(name, weights, min(samples, max_samples))
+    return WeightedUpdate(name, weights, min(samples, max_samples))

@@ -14,7 +14,7 @@ import numpy as np
 from isletguard.core.signals import Floats
 from isletguard.core.values import Value
 from isletguard.fl.network import Tier, Weights
-from isletguard.server.aggregation import Contribution
+from isletguard.server.aggregation import WeightedUpdate
 
 # With fewer updates there is no majority to stand out from.
 _MIN_UPDATES = 3
@@ -72,7 +72,7 @@ class UpdateScreen:
         self._previous_directions: dict[tuple[Tier, str], Floats] = {}  # of accepted changes
 
     def remember(
-        self, tier: Tier, model: Weights, accepted: Sequence[Contribution], refused: Mapping[str, Rejection]
+        self, tier: Tier, model: Weights, accepted: Sequence[WeightedUpdate], refused: Mapping[str, Rejection]
     ) -> None:
         """Note a finished round's barred devices and accepted changes. `model` is what it began with."""
         self._barred |= {name for name, each in refused.items() if each.ground is RejectionReason.CONTRARY}
@@ -81,7 +81,7 @@ class UpdateScreen:
             self._previous_directions[tier, each.name] = (change / np.linalg.norm(change)).astype(np.float32)
 
     def refusals(
-        self, tier: Tier, round_: int, models: Mapping[Tier, Weights], updates: Sequence[Contribution]
+        self, tier: Tier, round_: int, models: Mapping[Tier, Weights], updates: Sequence[WeightedUpdate]
     ) -> dict[str, Rejection]:
         """Return the updates to refuse, by device, each with the first rule that it broke."""
         refusals, start = {}, _flat(models[tier])

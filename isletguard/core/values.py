@@ -1,4 +1,4 @@
-"""The bases of every value that is read from a file or a message: checked once, then frozen."""
+"""Base classes for validated, immutable data that is read from a file or a message."""
 
 import json
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""A sender's signed transactions on disk, one file for each thing that it set out to do."""
+"""Journals a sender's signed transactions on disk, one file for each operation, so that retries are safe."""
 
 from pathlib import Path
 

@@ -8,7 +8,7 @@ from isletguard.core.errors import InputError
 from isletguard.fl.network import digest
 from isletguard.run.config import read_settings
 from isletguard.run.settings import Settings
-from isletguard.server.aggregation import Contribution, aggregate, fault
+from isletguard.server.aggregation import WeightedUpdate, aggregate, find_malformation
 from isletguard.server.strategies import STRATEGIES, StrategySpec
 
 MODEL = {"kernel": np.zeros((2, 3), np.float32)}
@@ -32,17 +32,17 @@ def filled(value, shape=(2, 3), kind=np.float32):
 )
 def test_each_strategy_gives_what_is_worked_out_by_hand(strategy, refused, expected):
     counts = {1: 1, 2: 1, 4: 1, 9: 4, 1000: 1}
-    updates = [Contribution(str(value), filled(value), count) for value, count in counts.items()]
+    updates = [WeightedUpdate(str(value), filled(value), count) for value, count in counts.items()]
     model = aggregate(Settings(strategy=strategy).policy, updates, refused)
     np.testing.assert_allclose(model["kernel"], filled(expected)["kernel"], rtol=1e-6)
-    assert fault(model, MODEL) is None
+    assert find_malformation(model, MODEL) is None
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_the_order_of_arrival_changes_no_bit(strategy):
     rng = np.random.default_rng(0)
     updates = [
-        Contribution(name, {"w": rng.normal(size=500).astype(np.float32)}, ord(name)) for name in "abcde"
+        WeightedUpdate(name, {"w": rng.normal(size=500).astype(np.float32)}, ord(name)) for name in "abcde"
     ]
     policy = Settings(strategy=strategy).policy
     assert len({digest(aggregate(policy, order, 0)) for order in permutations(updates)}) == 1
@@ -60,8 +60,8 @@ def test_the_order_of_arrival_changes_no_bit(strategy):
     ],
 )
 def test_malformed_updates_are_refused(update, reason):
-    assert reason in fault(update, MODEL)
-    assert fault(filled(1), MODEL) is None
+    assert reason in find_malformation(update, MODEL)
+    assert find_malformation(filled(1), MODEL) is None
 
 
 def test_a_strategy_of_ones_own_needs_only_an_entry_in_the_table(monkeypatch):
@@ -70,7 +70,7 @@ def test_a_strategy_of_ones_own_needs_only_an_entry_in_the_table(monkeypatch):
             return replies[-1].content["arrays"], None
 
     monkeypatch.setitem(STRATEGIES, "last", StrategySpec(lambda *_: Last(), lambda byzantine: byzantine + 3))
-    updates = [Contribution("b", filled(2), 1), Contribution("a", filled(1), 9)]
+    updates = [WeightedUpdate("b", filled(2), 1), WeightedUpdate("a", filled(1), 9)]
     assert digest(aggregate(Settings(strategy="last").policy, updates, 0)) == digest(filled(2))
     with pytest.raises(ValueError, match="last needs 4 devices"):
         Settings(strategy="last", clients=3)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from isletguard.fl.network import Tier
-from isletguard.server.aggregation import Contribution
+from isletguard.server.aggregation import WeightedUpdate
 from isletguard.server.screening import UpdateScreen
 
 SIZE = 2000
@@ -27,7 +27,7 @@ class Rounds:
         for name, own, count in zip(NAMES, self.own, counts, strict=True):
             change = common * self.common + own + self.rng.normal(size=SIZE)
             change = cheat(change) if name in cheats else change
-            updates.append(Contribution(name, {"w": change.astype(np.float32)}, count))
+            updates.append(WeightedUpdate(name, {"w": change.astype(np.float32)}, count))
         refused = self.screen.refusals(Tier.CLASSIFIER, self.number, {Tier.CLASSIFIER: MODEL}, updates)
         accepted = [each for each in updates if each.name not in refused]
         self.screen.remember(Tier.CLASSIFIER, MODEL, accepted, refused)

@@ -1,4 +1,4 @@
-"""Enters a run's second tier in the comparison of classifiers, as exported and as trained anew."""
+"""Compares a run's BiLSTM classifier with the other classifiers, as exported and as trained anew."""
 
 from dataclasses import dataclass, field
 

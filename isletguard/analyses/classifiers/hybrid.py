@@ -1,4 +1,4 @@
-"""Defines the added model: a forest for known attacks, and the distance from normal rows for new ones.
+"""Defines our own classifier: a forest for known attacks, and the distance from normal rows for new ones.
 
 benchmarks/choose_classifier.py chose its parts and its limit, on attack types held out of KDDTrain+.
 """
