@@ -140,12 +140,16 @@ class Chain:
 
     def timestamp(self) -> int:
         """Return the latest block's Unix time."""
+        return int(self._latest_block()["timestamp"], 16)
+
+    def block_gas_limit(self) -> int:
+        """Return the most gas that the latest block could hold."""
+        return int(self._latest_block()["gasLimit"], 16)
+
+    def _latest_block(self) -> dict[str, str]:
         with self._asking():
             # Unformatted, since web3 rejects the long extra data of proof-of-authority blocks.
-            block = self._web3.manager.request_blocking(
-                RPCEndpoint("eth_getBlockByNumber"), ["latest", False]
-            )
-            return int(block["timestamp"], 16)
+            return self._web3.manager.request_blocking(RPCEndpoint("eth_getBlockByNumber"), ["latest", False])
 
     def now(self) -> int:
         """Return Unix time by the latest block, or by this machine's clock if the chain has stood idle."""

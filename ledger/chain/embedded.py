@@ -186,7 +186,11 @@ class EmbeddedProvider(BaseProvider):
             case "eth_blockNumber":
                 return hex(self._head.block_number)
             case "eth_getBlockByNumber" if first == "latest":
-                return {"number": hex(self._head.block_number), "timestamp": hex(self._head.timestamp)}
+                return {
+                    "number": hex(self._head.block_number),
+                    "timestamp": hex(self._head.timestamp),
+                    "gasLimit": hex(self._head.gas_limit),
+                }
             case "eth_getBalance":
                 return hex(self._state().get_balance(to_bytes(hexstr=first)))
             case "eth_getTransactionCount":
