@@ -14,14 +14,14 @@ from isletguard.records.traces import METER, NUMBER_LIMITS, STEP_S
 
 MG_DL_PER_MMOL_L = 18.01559
 MAX_BASAL_U_PER_H = 35.0  # the most that a pump can be set to
-UNIT_PATTERN = "mg_?d_?l|mmol"
+UNIT_PATTERN = "mg_?d_?l|mmol|мг_?дл|ммоль"
 _LOW = (
-    r"^(<.*|lo|low|niedrig|tief|ba(j|ix)[oa]|bass[oae]|bas|faible|laag|lågt?|lavt?|matala|nisk[ia]|nízk[áý]"
-    r"|alacsony|düşük|низкий|低値?|낮음)$"
+    r"^(nivel )?(<.*|lo|low|niedrig|tief|ba(j|ix)[oa]|bass[oae]|bas|faible|laag|lågt?|lavt?|matala"
+    r"|nisk[ia]|nízk[áý]|alacsony|düşük|низкий|低値?|낮음)$"
 )
 _HIGH = (
-    r"^(>.*|hi|high|hoch|alt[oa]|elevad[oa]|haute?|élevée?|hoog|högt?|høyt?|højt?|korkea|wysok[ia]|vysok[áý]"
-    r"|magas|yüksek|высокий|高値?|높음)$"
+    r"^(nivel )?(>.*|hi|high|hoch|alt[oa]|elevad[oa]|haute?|élevée?|hoog|högt?|høyt?|højt?|korkea"
+    r"|wysok[ia]|vysok[áý]|magas|yüksek|высокий|高値?|높음)$"
 )
 _IMPOSSIBLE = {
     "glucose_mg_dl": SkipReason.GLUCOSE,
@@ -64,12 +64,19 @@ def _glucose_cells(table: InputTable, column: str, counts: ImportCounts) -> Floa
     """Return a column's glucose as written, with `LOW` and `HIGH` for the words that mean them."""
     values, text = table.numbers_and_text(column)
     if text.any():
-        words = table.rows(text)
-        values[text] = np.select(
-            [words.matches(column, _LOW), words.matches(column, _HIGH)], [LOW, HIGH], np.nan
-        )
+        values[text] = limit_words(table.rows(text), column)
         _set_text_aside(table, column, text & np.isnan(values), text | ~np.isnan(values), counts)
     return values
+
+
+def limit_words(table: InputTable, column: str) -> Floats:
+    """Return `LOW` or `HIGH` for each cell that says so, and NaN for the others."""
+    return np.select([table.matches(column, _LOW), table.matches(column, _HIGH)], [LOW, HIGH], np.nan)
+
+
+def with_limits(mg_dl: Floats) -> Floats:
+    """Return glucose with `LOW` for 39 mg/dL and `HIGH` for 401, as Dexcom and its uploaders write them."""
+    return np.select([np.abs(mg_dl - 39) < 0.15, np.abs(mg_dl - 401) < 0.15], [LOW, HIGH], mg_dl)
 
 
 def possible(values: Floats, channel: str, counts: ImportCounts) -> Floats:
@@ -115,7 +122,7 @@ def doses(
 def header_unit(header: Header, index: int | None) -> GlucoseUnit | None:
     """Return the glucose unit that a column's header names, if there is such a column and it names one."""
     found = None if index is None else re.search(UNIT_PATTERN, header.keys[index])
-    return None if not found else "mmol/L" if found[0] == "mmol" else "mg/dL"
+    return None if not found else "mmol/L" if found[0] in ("mmol", "ммоль") else "mg/dL"
 
 
 def glucose(
@@ -155,8 +162,13 @@ def finger_sticks(
 
 def meter_readings(time_s: Floats, values: Floats, in_mmol_l: Flags | bool, counts: ImportCounts) -> Entries:
     """Return an entry for each of a meter's values, without those that are NaN, `LOW` or `HIGH`."""
+    return readings(time_s, meter_mg_dl(values, in_mmol_l, counts))
+
+
+def meter_mg_dl(values: Floats, in_mmol_l: Flags | bool, counts: ImportCounts) -> Floats:
+    """Return a meter's values in mg/dL, with NaN for `LOW`, `HIGH` and impossible ones."""
     values = without(values, np.isinf(values), SkipReason.BEYOND_RANGE, counts)
-    return readings(time_s, to_mg_dl(values, in_mmol_l, counts, METER))
+    return to_mg_dl(values, in_mmol_l, counts, METER)
 
 
 def to_mg_dl(

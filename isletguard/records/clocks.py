@@ -2,19 +2,23 @@
 
 from dataclasses import replace
 from functools import partial
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from isletguard.core.errors import InputError
+from isletguard.core.signals import Floats
 from isletguard.records.coverage import Span
 from isletguard.records.files import Contents
 from isletguard.records.import_report import ImportCounts, SkipReason
-from isletguard.records.times import DAY_S, Times, time_zone, to_utc
+from isletguard.records.recording import Recording
+from isletguard.records.times import DAY_S, HOUR_S, Times, in_skipped_hour, time_zone, to_utc
 from isletguard.records.traces import MAX_DAYS, check_span
 
 _APART_S = 366 * DAY_S
 _STRAY_SHARE = 0.01
 _STRAY_ROWS = 3
+_SET_FORWARD_WITHIN_S = 14 * DAY_S
 
 
 def on_one_clock(contents: Contents, zone_name: str | None, counts: ImportCounts) -> bool:
@@ -26,16 +30,46 @@ def on_one_clock(contents: Contents, zone_name: str | None, counts: ImportCounts
                 "some files have local times and some have UTC; give `zone=`, like `zone=Europe/Berlin`"
             )
         return True in clocks
-    change = partial(to_utc, zone=time_zone(zone_name))
-    counts.notes.add(f"local times were taken to be in {time_zone(zone_name).key}")
+    zone = time_zone(zone_name)
+    counts.notes.add(f"local times were taken to be in {zone.key}")
     contents.recordings = [
-        each if each.zoned else replace(each.retimed(change), zoned=True) for each in contents.recordings
+        each if each.zoned else _in_utc(each, zone, counts) for each in contents.recordings
     ]
     contents.traces = [
-        each if each.zoned else replace(each, time_s=change(each.time_s), zoned=True)
+        each if each.zoned else replace(each, time_s=to_utc(each.time_s, zone), zoned=True)
         for each in contents.traces
     ]
     return True
+
+
+def _in_utc(recording: Recording, zone: ZoneInfo, counts: ImportCounts) -> Recording:
+    behind = _set_forward_late(recording.glucose_mg_dl.start_s, zone)
+    if behind:
+        counts.notes.add("a device's clock was set to summer time late, and its times were corrected")
+    return replace(recording.retimed(partial(_to_utc, zone=zone, behind=behind)), zoned=True)
+
+
+def _to_utc(local_s: Floats, zone: ZoneInfo, behind: list[Span]) -> Floats:
+    late = np.zeros(len(local_s), bool)
+    for start_s, end_s in behind:
+        late |= (local_s >= start_s) & (local_s < end_s)
+    return to_utc(local_s + HOUR_S * late, zone)
+
+
+def _set_forward_late(local_s: Floats, zone: ZoneInfo) -> list[Span]:
+    """Return the local spans in which a device still showed winter time.
+
+    Its readings run through the hour that summer time skips, and skip an hour when its clock is set.
+    """
+    local_s = np.sort(local_s)
+    skipped_s = local_s[in_skipped_hour(local_s, zone)]
+    before_gaps_s = local_s[np.diff(local_s, append=np.inf) > HOUR_S]
+    spans = []
+    for start_s in skipped_s[np.diff(skipped_s, prepend=-np.inf) > DAY_S]:
+        last_s = before_gaps_s[np.searchsorted(before_gaps_s, start_s)]
+        if last_s - start_s <= _SET_FORWARD_WITHIN_S:
+            spans.append((start_s, last_s + HOUR_S / 2))
+    return spans
 
 
 def drop_strays(contents: Contents, zoned: bool, counts: ImportCounts) -> None:

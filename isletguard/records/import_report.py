@@ -21,6 +21,7 @@ class SkipReason(StrEnum):
     NO_VALUE = "no value"
     NOT_A_NUMBER = "not a number"
     BEYOND_RANGE = "a finger-stick beyond the meter's range"
+    NO_UNIT = "a finger-stick that may be in either unit"
     ERROR_CODE = "a sensor's error code"
     GLUCOSE = "impossible glucose"
     BASAL = "impossible basal"

@@ -10,7 +10,6 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import compress
 from operator import attrgetter
 from pathlib import Path
 from types import NoneType
@@ -52,7 +51,7 @@ class JsonRecords:
         """Return the records where `chosen` is true."""
         if chosen.all():
             return self
-        records = list(compress(self.records, chosen.tolist())) if chosen.any() else []
+        records = list(map(self.records.__getitem__, np.flatnonzero(chosen).tolist()))
         return type(self)(self.path, records, self.positions[chosen])
 
     def values(self, field: str) -> list[Any]:
@@ -69,9 +68,12 @@ class JsonRecords:
         return np.array(words, object)[codes]
 
     def by_word(self, field: str, wanted: Sequence[str]) -> list[Self]:
-        """Return, for each wanted word, the records whose field holds it."""
+        """Return, for each wanted word, the records whose field holds it, and then all the other records."""
         codes, words = self._coded(field)
-        return [self.rows(np.array([word == each for word in words], bool)[codes]) for each in wanted]
+        groups = np.array([wanted.index(word) if word in wanted else len(wanted) for word in words], int)[
+            codes
+        ]
+        return [self.rows(groups == group) for group in range(len(wanted) + 1)]
 
     def _coded(self, field: str) -> tuple[Integers, list[str]]:
         values = self.values(field)

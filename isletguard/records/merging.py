@@ -76,7 +76,8 @@ def _give_reasons(
     for recording in recordings:
         for column, reason in {(each.column, each.reason) for each in recording.unknown}:
             if steps := np.sum(_unknown(recording, column, grid, reason) & np.isnan(columns[column])):
-                counts.notes.add(f"{_AMOUNT_NAMES[column]} is unknown in {steps:,} steps: {reason}")
+                where = f"{steps:,} steps" if steps > 1 else "1 step"
+                counts.notes.add(f"{_AMOUNT_NAMES[column]} is unknown in {where}: {reason}")
 
 
 def _glucose(sources: Sequence[Entries], grid: Grid, counts: ImportCounts) -> tuple[Floats, Floats]:

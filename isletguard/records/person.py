@@ -108,7 +108,9 @@ def read_person(paths: Sequence[Path], options: ReadOptions) -> Person:
     sensed = _sensor_span(contents)
     recordings = _by_format(contents, counts)
     recordings = [
-        commands.with_basal(each, sensed, options.zone, counts) if each.format == nightscout.NAME else each
+        nightscout.completed(each, commands, sensed, options.zone, counts)
+        if each.format == nightscout.NAME
+        else each
         for each in recordings
     ]
     trace = TraceRows.joined(contents.traces) if contents.traces else None

@@ -16,7 +16,8 @@ _ZONE_SHIFTS_S = np.arange(1, 29) * HOUR_S / 2
 # A shorter or flatter run can recur by chance.
 _MIN_COPY_READINGS = 12
 _MIN_COPY_VALUES = 4
-_KEYS_PER_S = 10**5
+_COPY_WITHIN_S = 30  # two uploads of one reading can differ by seconds
+_KEYS_PER_VALUE = 10**12
 _SAME_AMOUNT = 0.051
 
 
@@ -34,6 +35,17 @@ def once(recording: Recording, counts: ImportCounts) -> Recording:
         if name == "glucose_mg_dl" or not (recording.continuous or name == "activity"):
             counts.skip(SkipReason.REPEATED, again)
     return replace(recording, **kept)
+
+
+def filed_once(entries: Entries, within_s: float, counts: ImportCounts) -> Entries:
+    """Return the entries without those that repeat an amount and its duration within a few seconds."""
+    length_s = np.round(entries.end_s - entries.start_s)
+    order = np.lexsort((entries.start_s, length_s, entries.value))
+    same = (np.diff(entries.value[order]) == 0) & (np.diff(length_s[order]) == 0)
+    again = np.zeros(len(entries), bool)
+    again[order[1:]] = same & (np.diff(entries.start_s[order]) <= within_s)
+    counts.skip(SkipReason.REPEATED, again)
+    return entries[~again]
 
 
 def not_among(entries: Entries, others: Entries, counts: ImportCounts) -> Entries:
@@ -60,7 +72,8 @@ def without_zone_copies(recording: Recording, counts: ImportCounts) -> Recording
     """
     for shift_s in _ZONE_SHIFTS_S:
         readings = recording.glucose_mg_dl
-        collisions_s = readings.start_s[1:][np.diff(readings.start_s) <= SAME_TIME_S]
+        differs = readings.value[1:] != readings.value[:-1]
+        collisions_s = readings.start_s[1:][differs & (np.diff(readings.start_s) <= SAME_TIME_S)]
         if not collisions_s.size:
             break
         near = _within(readings.start_s, collisions_s - 2 * shift_s, collisions_s + 2 * shift_s)
@@ -78,22 +91,29 @@ def without_zone_copies(recording: Recording, counts: ImportCounts) -> Recording
 def _later_copy(entries: Entries, spans: Entries, shift_s: float, counts: ImportCounts) -> Entries:
     """Return the entries without those in the spans that come again after the shift."""
     inside = _within(entries.start_s, spans.start_s - STEP_S, spans.end_s + STEP_S)
-    rows = np.flatnonzero(inside & _recurs(entries, shift_s))
+    recurrences = _recurrences(entries, shift_s)
+    rows = np.flatnonzero(inside & (recurrences >= 0))
     times_s = entries.start_s
-    alone = np.searchsorted(times_s, times_s[rows], "right") - np.searchsorted(times_s, times_s[rows]) == 1
-    # A value of the later copy can recur by chance, so the copies are told apart from the start onwards.
-    earlier_copies, later_copy = np.zeros(len(entries), bool), set()
-    for row, key, is_alone in zip(rows.tolist(), _keys(entries)[rows].tolist(), alone.tolist(), strict=True):
-        earlier_copies[row] = key not in later_copy
-        if earlier_copies[row] or is_alone:
-            later_copy.add(key + int(shift_s) * _KEYS_PER_S)
+    alone = np.searchsorted(times_s, times_s[rows] + _COPY_WITHIN_S, "right") == 1 + np.searchsorted(
+        times_s, times_s[rows] - _COPY_WITHIN_S
+    )
+    # Equal values at one time count under the first of them. If they were merged, one row is both copies.
+    firsts = _recurrences(entries, 0)
+    merged = alone & np.isin(firsts[rows], recurrences[rows])
+    # A value can also recur by chance, so from the end backwards each row that stays accounts for one copy.
+    unmatched, earlier_copies = np.bincount(firsts, minlength=len(entries)), np.zeros(len(entries), bool)
+    for row in rows[~merged][::-1].tolist():
+        if unmatched[recurrences[row]] > 0:
+            earlier_copies[row] = True
+            unmatched[recurrences[row]] -= 1
+            unmatched[firsts[row]] -= 1
     counts.skip(SkipReason.ZONE_COPY, earlier_copies)
     return entries[~earlier_copies]
 
 
 def _copied_spans(readings: Entries, shift_s: float, collisions_s: Floats) -> Entries:
     """Return the spans in which every step has a reading that comes again after the shift."""
-    recurring = readings[_recurs(readings, shift_s)]
+    recurring = readings[_recurrences(readings, shift_s) >= 0]
     steps = np.unique(readings.start_s // STEP_S)
     indices = np.searchsorted(steps, recurring.start_s // STEP_S)
     edges = np.concatenate([[0], np.flatnonzero(np.diff(indices) > 1) + 1, [len(indices)]])
@@ -107,18 +127,13 @@ def _copied_spans(readings: Entries, shift_s: float, collisions_s: Floats) -> En
     return Entries.over(*np.reshape(spans, (-1, 2)).T)
 
 
-def _recurs(entries: Entries, shift_s: float) -> Flags:
-    if not len(entries):
-        return np.zeros(0, bool)
-    keys = _keys(entries)
-    ordered, later = np.sort(keys), keys + int(shift_s) * _KEYS_PER_S
-    return ordered[np.searchsorted(ordered, later).clip(max=len(keys) - 1)] == later
-
-
-def _keys(entries: Entries) -> Integers:
-    """Pack each entry's second and its value, which is at most 1,000 or HIGH, into one integer."""
-    values = np.round(np.nan_to_num(entries.value, neginf=1, posinf=1001) * 50).astype(int)
-    return np.round(entries.start_s).astype(int) * _KEYS_PER_S + values
+def _recurrences(entries: Entries, shift_s: float) -> Integers:
+    """Return for each entry the index of one with its value after the shift, or -1."""
+    values = np.round(np.nan_to_num(entries.value, neginf=-1, posinf=-2) * 50).astype(int)
+    keys = values * _KEYS_PER_VALUE + np.round(entries.start_s).astype(int)
+    order, later = np.argsort(keys), keys + int(shift_s)
+    nearest = order[np.searchsorted(keys[order], later - _COPY_WITHIN_S).clip(max=len(keys) - 1)]
+    return np.where(np.abs(keys[nearest] - later) <= _COPY_WITHIN_S, nearest, -1)
 
 
 def _within(time_s: Floats, start_s: Floats, end_s: Floats) -> Flags:

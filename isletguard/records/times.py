@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, tzinfo
 from functools import cache
 from typing import Literal
 from zoneinfo import ZoneInfo, available_timezones
@@ -82,7 +82,12 @@ def to_utc(local_s: Floats, zone: ZoneInfo) -> Floats:
     return _seconds(placed.tz_convert(None))
 
 
-def to_local(utc_s: Floats, zone: ZoneInfo) -> Floats:
+def in_skipped_hour(local_s: Floats, zone: ZoneInfo) -> Flags:
+    """Return which local times do not exist, because summer time began."""
+    return to_local(to_utc(local_s, zone), zone) - local_s.clip(-_ZONES_WITHIN_S, _ZONES_WITHIN_S) > 1
+
+
+def to_local(utc_s: Floats, zone: tzinfo) -> Floats:
     """Convert UTC to local times."""
     return _seconds(to_index(utc_s, zoned=True).tz_convert(zone).tz_localize(None))
 

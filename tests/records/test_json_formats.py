@@ -118,9 +118,10 @@ def test_error_codes_and_other_entries(tmp_path):
     ]
     person = read(tmp_path, [*entries([0]), *odd, {"sgv": NAN}])
     same(person.signals.glucose_mg_dl, [100, NAN, 120])
+    same(person.signals.meter_mg_dl, [NAN, 90, NAN])
     assert person.account.left_out == {
         "a sensor's error code": 1,
-        "not a sensor reading, a dose or a meal": 2,
+        "not a sensor reading, a dose or a meal": 1,
     }
 
 

@@ -115,6 +115,7 @@ def test_clarity(tmp_path, german):
         "Fast-Acting": "Schnell wirkend",
         "Long-Acting": "Lang wirkend",
         "Calibration": "Kalibrierung",
+        ";99;": ";5,5;",
         ";144;": ";8,0;",
         ";180;": ";10,0;",
     }
@@ -122,13 +123,14 @@ def test_clarity(tmp_path, german):
         content = content.replace(english, other)
     person = read(tmp_path, content)
     same(person.columns["glucose_mg_dl"].round(), [144, NAN, 180])
+    same(person.columns["meter_mg_dl"].round(), [NAN, 99, NAN])
     same(person.columns["out_of_range"], [NAN, 1, NAN])
     same(person.columns["bolus_u"], [4.5, 0, 0])
     same(person.columns["carbs_g"], [0, 30, 0])
     same(person.columns["long_acting_u"], [27, NAN, NAN])
     assert np.isnan(person.columns["basal_u"]).all()
     assert person.account.left_out == {
-        "not a sensor reading, a dose or a meal": 4,
+        "not a sensor reading, a dose or a meal": 3,
         "repeated after a change of time zone": 1,
     }
     assert not [word for word in ("Surname", "1980", "SERIAL") if word in text(person) + str(person.account)]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from isletguard.core.signals import Floats
-from isletguard.records import cells
+from isletguard.records import cells, unread
 from isletguard.records.import_report import ImportCounts, SkipReason
 from isletguard.records.options import ReadOptions
 from isletguard.records.recording import Entries, Recording
@@ -33,6 +33,9 @@ def read(header: Header, options: ReadOptions, counts: ImportCounts) -> Recordin
         "kind": header.find("^bolus_?type$"),
     }
     table, times = cells.timed(header.read(indices), options, counts)
+    # The insulin for food and for correction are the two parts of the total.
+    parts = [header.find("^food_?delivered$"), header.find("^correction_?delivered$")]
+    unread.name_columns(header, [*indices.values(), *(parts if "bolus_u" in table else ())], counts)
     time_s, end_s = times.seconds, cells.row_ends(times.seconds)
     named = cells.header_unit(header, indices["glucose"])
     mg_dl, unit = cells.glucose(table, "glucose", named, options, counts)

@@ -11,8 +11,12 @@ from isletguard.records import coverage
 from isletguard.records.formats import nightscout_profiles
 from isletguard.records.formats.nightscout_profiles import NightscoutProfile, ProfileSwitch
 from isletguard.records.import_report import ImportCounts, SkipReason
-from isletguard.records.recording import Entries, Recording
+from isletguard.records.recording import Entries, Recording, UnknownAmounts
+from isletguard.records.times import DAY_S
 from isletguard.records.traces import STEP_S
+
+_INJECTIONS = "long-acting insulin was injected, and nothing shows that a pump gave the profile's rates"
+_RESUMED_AFTER_S = 60
 
 
 @dataclass(frozen=True)
@@ -40,10 +44,10 @@ class PumpCommands:
         )
 
     def zone_name(self) -> str | None:
-        """Return the person's time zone, if the profiles in use agree on one."""
+        """Return the person's time zone, if the profiles in use agree on one that has a name."""
         schedules = (profile.schedules.get(profile.default) for profile in self.profiles)
         zones = {schedule.zone for schedule in schedules if schedule and schedule.zone}
-        return zones.pop() if len(zones) == 1 else None
+        return zones.pop() if len(zones) == 1 and not nightscout_profiles.is_offset(min(zones)) else None
 
     def with_basal(
         self, recording: Recording, sensed: coverage.Span, zone: str | None, counts: ImportCounts
@@ -63,7 +67,7 @@ class PumpCommands:
         temp_basals = Entries.joined([rates, shares])
         order = np.lexsort((temp_basals.end_s, temp_basals.start_s))
         temp_basals, is_share = _cut_short(_undisputed(temp_basals[order], counts)), order >= len(rates)
-        pauses, extended = _cut_short(pauses), _delivered(extended)
+        pauses, extended = _suspensions(pauses, temp_basals), _delivered(extended)
         recording = replace(
             recording,
             bolus_u=Entries.joined([recording.bolus_u, extended]).in_order(),
@@ -89,7 +93,21 @@ class PumpCommands:
         u_per_h[ordered] = values * np.where(is_share[indices] & (values != 0), scheduled, 1)
         u_per_h[_holding(pauses, start_s)[1]] = 0
         basal = Entries.over(start_s, end_s, u_per_h)[~np.isnan(u_per_h)]
-        return replace(recording, basal_u_per_h=basal, activity=log, exact_activity=True)
+        unknown = (
+            *recording.unknown,
+            UnknownAmounts("basal_u", _INJECTIONS, _pumpless(recording, temp_basals)),
+        )
+        return replace(recording, basal_u_per_h=basal, activity=log, exact_activity=True, unknown=unknown)
+
+
+def _pumpless(recording: Recording, temp_basals: Entries) -> Entries:
+    """Return the day on either side of each long-acting injection, unless a temporary basal starts in it.
+
+    Every Nightscout site has a basal schedule, also that of a person who has no pump.
+    """
+    days = Entries.over(recording.long_acting_u.start_s - DAY_S, recording.long_acting_u.start_s + DAY_S)
+    first, after = np.searchsorted(temp_basals.start_s, [days.start_s, days.end_s])
+    return days[first == after]
 
 
 def _distinct(entries: Entries, counts: ImportCounts) -> Entries:
@@ -110,6 +128,20 @@ def _undisputed(temp_basals: Entries, counts: ImportCounts) -> Entries:
 def _cut_short(ordered: Entries) -> Entries:
     """End each entry no later than the next one starts."""
     return replace(ordered, end_s=np.minimum(ordered.end_s, np.append(ordered.start_s[1:], np.inf)))
+
+
+def _suspensions(pauses: Entries, temp_basals: Entries) -> Entries:
+    """Return the spans in which the pump stood still.
+
+    A suspension whose end was not filed lasts until the pump takes a temporary basal above zero.
+    """
+    pauses = _cut_short(pauses)
+    running_s = np.append(temp_basals.start_s[temp_basals.value > 0], np.inf)
+    resumed_s = running_s[np.searchsorted(running_s, pauses.start_s + _RESUMED_AFTER_S)]
+    filed = np.append(pauses.end_s[1:] == pauses.start_s[1:], False)[: len(pauses)]
+    lasting_s = pauses.end_s - pauses.start_s
+    open_ended = (lasting_s >= DAY_S) | (~filed & (pauses.end_s == np.append(pauses.start_s[1:], np.inf)))
+    return replace(pauses, end_s=np.where(open_ended, np.minimum(pauses.end_s, resumed_s), pauses.end_s))
 
 
 def _delivered(extended: Entries) -> Entries:

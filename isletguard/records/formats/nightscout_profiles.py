@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta, timezone, tzinfo
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from isletguard.records import cells
 from isletguard.records.import_report import ImportCounts, SkipReason
 from isletguard.records.json_files import JsonRecords, as_numbers, nested
 from isletguard.records.times import DAY_S, HOUR_S, time_zone, to_local
+
+_OFFSET = re.compile(r"(?:gmt|utc)?([-+])(\d\d?)(?::?([0-5]\d))?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,12 @@ def read_profiles(documents: JsonRecords, counts: ImportCounts) -> tuple[Nightsc
 
 
 def read_switches(documents: JsonRecords, time_s: Floats, length_s: Floats) -> tuple[ProfileSwitch, ...]:
-    """Return the switches of these `Profile Switch` treatments."""
+    """Return the switches of these treatments.
+
+    The `Note` in which AndroidAPS files what the pump took has a schedule that is already scaled and shifted.
+    """
+    exact_s = documents.numbers("originalDuration") / 1000
+    length_s = np.where(exact_s > 0, exact_s, length_s)
     end_s = np.where(length_s > 0, time_s + length_s, np.inf)
     shares = np.nan_to_num(documents.numbers("percentage"), nan=100) / 100
     # AndroidAPS wrote the shift in hours at first, and in milliseconds since.
@@ -83,7 +91,7 @@ def scheduled_u_per_h(
 ) -> Floats:
     """Return the scheduled basal rate at these ordered times, and NaN where no schedule is known.
 
-    `zone` serves a schedule that names none.
+    `zone` is the user's, and comes before any that a profile names.
     """
     profiles = sorted(profiles, key=lambda each: (each.start_s, each.default))
     switches = sorted(switches, key=lambda each: (each.start_s, each.end_s, each.name))
@@ -98,13 +106,14 @@ def scheduled_u_per_h(
         profile = _latest(profiles, now_s)
         if first == after or not (schedule := _in_force(profile, switch)):
             continue
-        stored = profile.schedules.get(profile.default) if profile else None
-        if not (name := schedule.zone or (stored and stored.zone) or zone):
-            raise InputError(
-                "a Nightscout profile names no time zone; give `zone=`, like `zone=Europe/Berlin`"
-            )
+        is_flat = len(set(schedule.u_per_h)) == 1
+        name = (
+            "UTC"
+            if is_flat
+            else zone or _zone_name(schedule, switch, profile or next(iter(profiles), None), counts)
+        )
         if name not in local_s:
-            local_s[name] = to_local(time_s, time_zone(name))
+            local_s[name] = to_local(time_s, _zone(name))
         share, shift_s = (switch.share, switch.shift_s) if switch else (1, 0)
         # Before the day's first entry, the last one of the day before still holds.
         entry = np.searchsorted(schedule.from_s, (local_s[name][first:after] - shift_s) % DAY_S, "right") - 1
@@ -116,6 +125,45 @@ def changes(profiles: Sequence[NightscoutProfile], switches: Sequence[ProfileSwi
     """Return the ordered times at which another schedule may come into force."""
     ends_s = [each.end_s for each in switches if each.end_s < np.inf]
     return np.unique([*(each.start_s for each in profiles), *(each.start_s for each in switches), *ends_s])
+
+
+def is_offset(zone: str) -> bool:
+    """Return whether a profile's zone is an offset from UTC, like GMT+0530, and not a name."""
+    return bool(_OFFSET.fullmatch(zone.strip()))
+
+
+def _zone_name(
+    schedule: BasalSchedule,
+    switch: ProfileSwitch | None,
+    profile: NightscoutProfile | None,
+    counts: ImportCounts,
+) -> str:
+    """Return the zone that a schedule runs in.
+
+    In a switch, AndroidAPS names any zone that has the day's offset, so the stored profile's comes first.
+    """
+    stored = profile.schedules.get(profile.default) if profile else None
+    stored_zone, in_switch = stored.zone if stored else None, bool(switch and switch.schedule)
+    if not (name := (stored_zone or schedule.zone) if in_switch else (schedule.zone or stored_zone)):
+        raise InputError("a Nightscout profile names no time zone; give `zone=`, like `zone=Europe/Berlin`")
+    if in_switch and not stored_zone:
+        counts.notes.add(
+            "the basal schedule follows a profile switch's time zone, which may ignore summer time"
+        )
+    return name
+
+
+def _zone(name: str) -> tzinfo:
+    if not (offset := _OFFSET.fullmatch(name.strip())):
+        return time_zone(name)
+    sign, hours, minutes = offset.groups()
+    # GMT+4 is four hours behind UTC in POSIX and in Etc/GMT+4, and four hours ahead in common use.
+    if (minutes is None and int(hours)) or int(hours) > 14:
+        raise InputError(
+            f"a Nightscout profile's time zone {offset[0]} may be east or west of Greenwich; "
+            "give `zone=`, like `zone=Europe/Berlin`"
+        )
+    return timezone(int(sign + "1") * timedelta(hours=int(hours), minutes=int(minutes or 0)))
 
 
 def _latest(ordered: Sequence[Any], now_s: float) -> Any:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from isletguard.records import cells
+from isletguard.records import cells, unread
 from isletguard.records.import_report import ImportCounts
 from isletguard.records.options import ReadOptions
 from isletguard.records.recording import Entries, Recording
@@ -24,6 +24,7 @@ def read(header: Header, options: ReadOptions, counts: ImportCounts) -> Recordin
     """Read glucose and meals, and split the one column of insulin into basal and boluses."""
     indices = {name: header.keys.index(key) for name, key in _KEYS.items()}
     table, times = cells.timed(header.read(indices), options, counts)
+    unread.name_columns(header, indices.values(), counts)
     mg_dl, unit = cells.glucose(table, "glucose", None, options, counts)
     time_s, end_s = times.seconds, cells.row_ends(times.seconds)
     minutes = (end_s - time_s) / 60
