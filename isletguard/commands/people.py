@@ -8,6 +8,7 @@ from isletguard.core.signals import Signals
 from isletguard.display.progress import working
 from isletguard.display.terminal import say
 from isletguard.records import ReadOptions, each_person, read_attack_free
+from isletguard.records.unpacking import listed
 
 
 def find_people(paths: Sequence[Path], options: ReadOptions) -> list[Path]:
@@ -15,6 +16,7 @@ def find_people(paths: Sequence[Path], options: ReadOptions) -> list[Path]:
     people: list[Path] = []
     for path in paths:
         with working("read"):
+            path = listed(path)
             found = each_person(path, options)
         if len(found) > 1:
             say(f"{path}: {len(found):,} people, each of whom is a record")

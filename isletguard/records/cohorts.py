@@ -92,7 +92,7 @@ def of_one_person(paths: Sequence[ListedPath], options: ReadOptions) -> list[Lis
         if several := _several(files):
             raise InputError(_several_people(several))
         return list(paths)
-    if not names and options.person_required:
+    if not names and options.person_required and any(map(_has_rows, files)):
         raise InputError(
             "`person=` is given, but no table has a column of people; name it: `column=person=ID`"
         )
@@ -280,6 +280,11 @@ def _several_people(files: Sequence[_Owners]) -> str:
 
 def _first_few(names: Collection[str]) -> str:
     return ", ".join(name[:40] for name in islice(names, 8)) + (" and others" if len(names) > 8 else "")
+
+
+def _has_rows(owners: _Owners) -> bool:
+    """Return whether there is anything to read in a file. If not, reading it gives the better refusal."""
+    return any(_rows(owners.header)) if owners.header else not is_table(owners.path)
 
 
 def _is_record(path: Path, options: ReadOptions) -> bool:

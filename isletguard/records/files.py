@@ -171,7 +171,8 @@ class _Reader:
             if role not in self.named_roles and role in self.timeless:
                 raise InputError(_no_time(self.timeless[role], role))
             if self.named_roles and role not in self.named_roles:
-                raise InputError(f"`column={role}={name}`: no file has that column")
+                others = f"; there are {', '.join(self.without_role)[:400]}" if self.without_role else ""
+                raise InputError(f"`column={role}={name}`: no file has that column{others}")
         if self.options.columns and not self.named_roles:
             self.counts.notes.add("no table has the named columns, so each was read by its format")
         if len(contents.traces) > 1:

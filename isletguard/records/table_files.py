@@ -9,9 +9,9 @@ import pandas as pd
 
 from isletguard.core.errors import InputError
 from isletguard.records.file_kinds import check_readable
-from isletguard.records.unpacking import listed, names_within
+from isletguard.records.unpacking import MAX_TABLE_BYTES, listed, names_within
 
-MAX_BYTES = 300 * 2**20
+MAX_BYTES = MAX_TABLE_BYTES
 
 Found = TypeVar("Found")
 

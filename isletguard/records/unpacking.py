@@ -17,6 +17,7 @@ from isletguard.records.spool import ListedPath, Spool, SpooledPath
 
 MAX_FILES = 5000
 MAX_UNPACKED_BYTES = 2**31  # from one path, in all
+MAX_TABLE_BYTES = 300 * 2**20
 MAX_WORKBOOK_BYTES = 200 * 2**20  # unpacked
 MAX_NESTING = 3  # archives within one another
 MAX_FOLDER_DEPTH = 8
@@ -25,6 +26,7 @@ _MAX_RATIO = 200
 _SMALL_BYTES = 100 * 2**20
 _BLOCK_BYTES = 2**20
 _SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".xml", ".zip", ".gz", ".xlsx", ".xlsm")
+_MAY_BE_LARGER = re.compile(rb"PK|\x1f\x8b|(\xef\xbb\xbf)?\s*[\[{]")  # than a table: archives and JSON
 _STANDARD_INPUT = (Path("-"), Path("/dev/stdin"))
 # What macOS, Windows and an open Excel leave beside people's files.
 _LITTER = re.compile(r"__MACOSX|\._.*|\.DS_Store|~\$.*|Thumbs\.db|desktop\.ini")
@@ -119,14 +121,24 @@ class _Lister:
             raise InputError(
                 f"{path} is packed deeper than the limit of {MAX_NESTING} archives in one another"
             )
-        if not nesting:
-            allowed = max(_SMALL_BYTES, _MAX_RATIO * path.stat().st_size)
-            self._allowed_bytes = min(self._spool.size + allowed, MAX_UNPACKED_BYTES)
+        before = self._spool.size
+
+        def allow_for(packed_bytes: int) -> None:
+            if not nesting:
+                self._allowed_bytes = before + max(_SMALL_BYTES, _MAX_RATIO * packed_bytes)
+
+        def in_step(blocks: Iterator[bytes]) -> Iterator[bytes]:
+            """Yield gzip's blocks, which state no size, with room for as much as has been read so far."""
+            for block in blocks:
+                allow_for(file.tell())
+                yield block
+
+        allow_for(path.stat().st_size)
         with _reading(path), path.open("rb") as file:
             if is_gzip(start):
                 name = re.sub(r"(?i)\.gz(ip)?$", "", path.name)
                 with gzip.open(file) as packed:
-                    members = [self._keep(path, f"{path}/{name}", _blocks(packed))]
+                    members = [self._keep(path, f"{path}/{name}", in_step(_blocks(packed)))]
             else:
                 with zipfile.ZipFile(file) as archive:
                     members = self._unzip(path, archive)
@@ -183,7 +195,13 @@ class _Lister:
 
     def _keep(self, source: Path, name: str, blocks: Iterable[bytes]) -> SpooledPath:
         def checked() -> Iterator[bytes]:
+            size_bytes, start = 0, b""
             for block in blocks:
+                size_bytes, start = size_bytes + len(block), start or block
+                if size_bytes > MAX_TABLE_BYTES and not _MAY_BE_LARGER.match(start):
+                    raise InputError(
+                        f"{name} is larger than the limit of {MAX_TABLE_BYTES // 2**20} MiB for a table"
+                    )
                 self._check_room(source, len(block))
                 yield block
 

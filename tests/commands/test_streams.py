@@ -47,6 +47,11 @@ def test_drift_is_found_in_a_pipe_and_under_a_row_of_units(tmp_path):
         assert (found["rows"], found["drifts"]) == (4000, plain["drifts"])
 
 
+def test_a_spreadsheets_error_is_no_label(tmp_path):
+    found = isletguard("drift", "--predictions", save(tmp_path, predictions("0,#DIV/0!")), "--json").json()
+    assert found["skipped_rows"] == 1
+
+
 def test_a_page_on_standard_output_is_all_that_is_there(tmp_path):
     result = isletguard("drift", "--predictions", save(tmp_path, predictions()), "--out", "-")
     assert result.out.lower().startswith("<!doctype html")

@@ -1,5 +1,6 @@
 import pytest
 
+from isletguard.commands.people import find_people, read_people
 from isletguard.core.errors import InputError
 from isletguard.records import ReadOptions, each_person, read_person
 from tests.records.samples import AZT1D, at, lines, read, same, save
@@ -84,6 +85,13 @@ def test_each_person_gets_their_rows_of_every_table(tmp_path):
     save(tmp_path, lines("time,carbs_g", f"{at(5)},50"))
     with pytest.raises(InputError, match="does not say whose"):
         each_person(tmp_path, options)
+
+
+def test_a_run_takes_each_person_of_a_table_as_a_record(tmp_path):
+    path = save(tmp_path, cohort("subject,time,glucose_mg_dl"))
+    people = read_people(find_people([path], ReadOptions()))
+    first = {name: signals.glucose_mg_dl[0] for name, signals in people.items()}
+    assert first == {f"{path} ({name})": level for name, level in LEVELS.items()}
 
 
 def test_folders_named_for_subjects_are_people(tmp_path):

@@ -63,7 +63,7 @@ def test_a_header_alone_does_not_stop_a_folder(tmp_path):
 
 def test_a_meal_with_no_time_of_day_is_not_placed_at_midnight(tmp_path):
     day = at(0, "%Y-%m-%d")
-    rows = [f"{at(-5)},100,20", f"{day},110,", f"{day},,60", f"{at(5)},120,10"]
+    rows = [f"{at(-5)},100,20", f"{day},110,", f"{day},NA,60", f"{at(5)},120,10"]
     person = read(tmp_path, lines("ts,BG,carbs_g", *rows), columns=RATES[:2])
     same(person.columns["glucose_mg_dl"], [100, 110, 120])
     same(person.columns["carbs_g"], [20, 0, 10])

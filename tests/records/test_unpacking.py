@@ -172,11 +172,12 @@ def test_a_refusal_names_the_true_cause(tmp_path, content, cause):
     [
         ("MAX_FILES", 2, zipped({"a.zip": zipped({"a.csv": "", "b.csv": ""})}), "limit of 2 files"),
         ("MAX_UNPACKED_BYTES", 200, zipped({"a.csv": TRACE, "b.csv": TRACE}), "more than the limit"),
+        ("MAX_TABLE_BYTES", 100, gzip.compress(TRACE.encode()), "for a table"),
         ("MAX_WORKBOOK_BYTES", 200, workbook(), "for a workbook"),
         ("_SMALL_BYTES", 200, gzip.compress(b"0" * 10**6), "200 times its size"),
         ("_SMALL_BYTES", 200, zipped({"a.csv": "0" * 10**6}), "200 times its size"),
     ],
-    ids=["files", "bytes", "workbook", "gzip ratio", "zip ratio"],
+    ids=["files", "bytes", "table", "workbook", "gzip ratio", "zip ratio"],
 )
 def test_limits(tmp_path, monkeypatch, limit, value, content, cause):
     monkeypatch.setattr(unpacking, limit, value)

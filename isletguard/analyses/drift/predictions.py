@@ -17,7 +17,7 @@ from isletguard.monitor.drift import SCALES, DriftDetector, Scale
 from isletguard.records.tables import MISSING, InputTable, Texts, header_with
 
 COLUMNS = ("first", "second")
-_UNKNOWN = MISSING | {"<na>"}
+_UNKNOWN = MISSING | {"<na>", "#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"}
 _DECIMAL = re.compile(r"[-+]?\d+([.,]\d+|([.,]\d+)?e[-+]?\d+)")
 _NUMBER = re.compile(r"[-+]?[\d.]+")
 _MAX_FRACTIONS = 20  # a column with more different fractions than this holds scores, not labels

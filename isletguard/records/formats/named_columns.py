@@ -12,7 +12,7 @@ from isletguard.records import cells
 from isletguard.records.import_report import ImportCounts, SkipReason
 from isletguard.records.options import ROLES, VALUE_ROLES, ReadOptions
 from isletguard.records.recording import Entries, Recording
-from isletguard.records.tables import Header, InputTable, column_key
+from isletguard.records.tables import MISSING, Header, InputTable, column_key
 from isletguard.records.times import DAY_S, HOUR_S
 
 _SAMPLED_WITHIN_S = HOUR_S / 4
@@ -113,7 +113,7 @@ def _with_dates(table: InputTable) -> InputTable:
 def _filled(table: InputTable, *roles: str) -> Flags:
     filled = np.zeros(len(table), bool)
     for role in filter(table.__contains__, roles):
-        filled |= table.cells[role] != ""
+        filled |= table.converted(role, lambda cell: cell.strip().lower() not in MISSING, bool)
     return filled
 
 
