@@ -11,7 +11,7 @@ from isletguard.ledger.errors import LedgerError
 from isletguard.ledger.registry import Record
 from isletguard.run.folder import RunFolder
 from isletguard.run.summary import RoundSummary, Summary
-from isletguard.server.aggregation import aggregate, fault
+from isletguard.server.aggregation import aggregate, find_malformation
 from isletguard.server.evidence import EvidenceFolder
 from isletguard.server.strategies import AggregationPolicy
 
@@ -43,7 +43,7 @@ def _recompute(
         raise LedgerError("the summary's numbers of accepted and refused updates are not the evidence's")
     contributions = stored.updates(evidence)
     for each in contributions:
-        if reason := fault(each.weights, contributions[0].weights):
+        if reason := find_malformation(each.weights, contributions[0].weights):
             raise LedgerError(f"the update of {each.name} should have been refused: {reason}")
     if len(contributions) + len(evidence.refused) < policy.quorum:
         raise LedgerError(f"fewer devices answered than the quorum of {policy.quorum}")
