@@ -4,7 +4,8 @@ Flags less than an hour apart belong to one alert, so there is at most one alert
 on, the person is reminded every four hours.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -29,6 +30,32 @@ class Notifier:
         if alert:
             self.last_alert = step
         return alert
+
+
+@dataclass
+class SignalNotifier(Notifier):
+    """Also notifies the person when, during an alert, another signal begins to look wrong."""
+
+    last_named: dict[str, int] = field(default_factory=dict)  # the last flag on each signal that has alerted
+
+    def flag_signals(self, step: int, signals: Sequence[str], vague: str | None) -> tuple[bool, list[str]]:
+        """Record the signals flagged at a step. Return whether it notifies, and the signals to name.
+
+        An alert is about the first of them, and another that is new alerts at its own next flag. `vague` is
+        one that is blamed only for want of a better suspect: during another's alert it counts as that one.
+        """
+        if not signals:
+            return False, []
+        named = [name for name, last in self.last_named.items() if step - last <= QUIET_STEPS]
+        if vague and vague not in named and (named or len(signals) > 1):
+            signals = [name for name in signals if name != vague] or [
+                max(named, key=self.last_named.__getitem__)
+            ]
+        new = [name for name in signals if name not in named]
+        if new:
+            self.last_alert = step
+        self.last_named |= {name: step for name in signals if name not in new[1:]}
+        return self.flag(step) or bool(new), new + [name for name in signals if name in named]
 
 
 def alert_steps(flagged: Flags) -> Integers:

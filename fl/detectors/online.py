@@ -21,6 +21,8 @@ class StepResult:
     score: float  # NaN while warming up
     suspect: str  # the signal that looks most wrong
     doubted: bool  # by the plain rule
+    specific: bool = True  # the suspect looks wrong by itself, and is not named for want of another
+    repeats: bool = False  # the latest readings change exactly as earlier ones did
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,11 @@ from os import PathLike
 from pathlib import Path
 
 from isletguard.core.errors import InputError
+from isletguard.core.files import read_bytes
 from isletguard.fl.detectors.manifest import MANIFEST, Detector
+from isletguard.monitor.baseline import BaselineSource, read_baseline
 from isletguard.monitor.monitor import Monitor, Verdict
+from isletguard.monitor.state import MAX_BYTES
 from isletguard.records import Person, ReadOptions, read_person
 from isletguard.run.folder import RunFolder
 
@@ -18,15 +21,26 @@ def load_detector(run: Path) -> Detector:
 
 
 def open_monitor(
-    run: str | PathLike[str], baseline: str | PathLike[str] | None = None, options: ReadOptions | None = None
+    run: str | PathLike[str],
+    baseline: BaselineSource | None = None,
+    options: ReadOptions | None = None,
+    *,
+    state: str | PathLike[str] | None = None,
 ) -> Monitor:
     """Open a monitor for one person, from a run folder or a copy of its `public/detector`.
 
-    `baseline` is that person's attack-free history, ideally five days or more: any file or folder that
-    `isletguard import` reads, with these `options`. Once a verdict says `drifted`, rule out an attack, then
-    open a new monitor with a baseline from the days since the change.
+    `baseline` is that person's attack-free history, ideally five days or more: a DataFrame, a `Person`, or
+    any file or folder that `isletguard import` reads, with these `options`. Once a verdict says `drifted`,
+    rule out an attack, then open a new monitor with a baseline from the days since the change.
+
+    If the file `state` exists, the monitor that `Monitor.save` wrote to it goes on, with its own baseline.
     """
+    for name, path in (("run", run), ("state", state or "")):
+        if not isinstance(path, str | PathLike):
+            raise InputError(f"`{name}=` is a {type(path).__name__}, and must be a path")
+    if not isinstance(options, ReadOptions | None):
+        raise InputError(f"`options=` is a {type(options).__name__}, and must be a ReadOptions")
     detector = load_detector(Path(run))
-    if baseline is None:
-        return Monitor(detector)
-    return Monitor(detector, read_person([Path(baseline)], options or ReadOptions()).signals)
+    if state is not None and Path(state).exists():
+        return Monitor.from_bytes(detector, read_bytes(Path(state), MAX_BYTES, error=InputError), state)
+    return Monitor(detector, None if baseline is None else read_baseline(baseline, options or ReadOptions()))

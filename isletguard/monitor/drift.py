@@ -7,6 +7,7 @@ threshold grows with the variance that the stream has shown. River's test allows
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 NORMAL = "normal"  # the label of a step without an attack
 MAX_EXCESS = 0.25  # over the usual disagreement, that one block can count for
@@ -63,6 +64,22 @@ class _Moments:
         return self.total / self.blocks
 
 
+@dataclass(frozen=True)
+class _TestState:
+    sum: float
+    seen: _Moments
+    usual: _Moments
+
+
+@dataclass(frozen=True)
+class DriftState:
+    """Holds all that a drift detector has learnt, in plain numbers."""
+
+    row: int
+    # By scale: the rows and disagreements of the open block, and the tests for a rise and for a fall.
+    blocks: tuple[tuple[int, int, _TestState, _TestState], ...]
+
+
 class _PageHinkley:
     """Tests for a change in one direction. `_sum` is eq. 4: the cumulative deviation less its minimum."""
 
@@ -84,6 +101,12 @@ class _PageHinkley:
             return False
         variance = (usual.squares - usual.total * usual.mean + scale.doubt) / (usual.blocks - 1)
         return self._sum > max(scale.least_threshold, scale.variances * variance)
+
+    def state(self) -> _TestState:
+        return _TestState(self._sum, self._seen, self._usual)
+
+    def restore(self, state: _TestState) -> None:
+        self._sum, self._seen, self._usual = state.sum, state.seen, state.usual
 
     def drift(self, row: int) -> Drift:
         blocks, total = self._seen.blocks - self._usual.blocks, self._seen.total - self._usual.total
@@ -108,6 +131,24 @@ class DriftDetector:
     def __init__(self, scales: Sequence[Scale] = SCALES) -> None:
         self._tests = [_Blocks(scale) for scale in scales]
         self._row = -1
+
+    def state(self) -> DriftState:
+        """Return what `restored` needs to go on from here."""
+        blocks = (
+            (each.rows, each.disagreements, each.rise.state(), each.fall.state()) for each in self._tests
+        )
+        return DriftState(self._row, tuple(blocks))
+
+    @classmethod
+    def restored(cls, scales: Sequence[Scale], state: DriftState) -> Self:
+        """Return the detector with these scales that gave `state`."""
+        detector = cls(scales)
+        detector._row = state.row
+        for test, (rows, disagreements, rise, fall) in zip(detector._tests, state.blocks, strict=True):
+            test.rows, test.disagreements = rows, disagreements
+            test.rise.restore(rise)
+            test.fall.restore(fall)
+        return detector
 
     def update(self, first: object, second: object) -> Drift | None:
         """Take the two classifiers' labels for the next row, and return a drift if one is found there.

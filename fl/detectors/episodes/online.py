@@ -3,7 +3,6 @@
 import numpy as np
 
 from isletguard.core.signals import Signals
-from isletguard.fl.detectors.dataset import Models
 from isletguard.fl.detectors.episodes import features
 from isletguard.fl.detectors.episodes.scoring import Scorer
 from isletguard.fl.detectors.online import RecordingResult, StepResult
@@ -16,6 +15,7 @@ _DEVICE_SIGNALS = {
     features.TIMING: "timing",
     features.DROPOUTS: "missing_readings",
 }
+(_REPLAY,) = features.indices_of("replay")
 # The plain rule's limit on a glucose error. It doubts about one ordinary step in ten.
 _DOUBTFUL_ERROR = 2.5
 
@@ -23,16 +23,22 @@ _DOUBTFUL_ERROR = 2.5
 class OnlineEpisodeDetector:
     """Implements `OnlineDetector` for the default design."""
 
-    def __init__(self, models: Models, baseline: Signals, past: Signals) -> None:
-        self._scorer = Scorer(baseline, models.estimator, models.classifier)
+    def __init__(self, scorer: Scorer, threshold: float, past: Signals) -> None:
+        self._scorer = scorer
         self._extractor = self._scorer.extractor(past)
-        self._threshold = models.threshold
+        self._threshold = threshold
 
     def assess(self, signals: Signals) -> StepResult:
         seen = self._extractor.observe(signals[None])
+        if signals.steps > 1:
+            seen = type(seen)(**{name: values[:, -1:] for name, values in vars(seen).items()})
         in_5_min, in_30_min = seen.forecasts_mg_dl[0, -1].tolist()
         score = float(self._scorer.scores(seen)[0, -1])
-        return StepResult(in_5_min, in_30_min, score, *_blame(seen.errors[0, -1].tolist()))
+        errors = seen.errors[0, -1].tolist()
+        suspect, doubted = _blame(errors)
+        repeats = bool(seen.features[0, -1, _REPLAY, -1] > 0)
+        specific = suspect != "glucose" or repeats or abs(errors[0]) > _TELLING_ERROR
+        return StepResult(in_5_min, in_30_min, score, suspect, doubted, specific, repeats)
 
     def review(self, signals: Signals) -> RecordingResult:
         seen = self._scorer.extractor().observe(signals[None])

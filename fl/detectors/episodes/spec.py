@@ -67,7 +67,9 @@ class EpisodeSpec(BaseDetectorSpec):
         return min(int(np.flatnonzero(over).max(initial=-1)) + 1, len(steps) - 1)
 
     def online(self, models: Models, baseline: Signals, past: Signals) -> OnlineDetector:
-        return OnlineEpisodeDetector(models, baseline, past)
+        return OnlineEpisodeDetector(
+            Scorer(baseline, models.estimator, models.classifier), models.threshold, past
+        )
 
     def score(
         self, estimator: Predictor, classifier: Predictor, baseline: Signals, past: Signals, signals: Signals

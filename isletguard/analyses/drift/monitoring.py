@@ -6,6 +6,7 @@ from isletguard.core.signals import STEPS_PER_DAY, Floats, Signals
 from isletguard.fl.detectors.episodes.patient_stats import CALIBRATION_DAYS
 from isletguard.fl.detectors.manifest import Detector
 from isletguard.monitor.monitor import LabelPairs, drift_test
+from isletguard.monitor.recordings import model_signals
 
 
 def monitored(detector: Detector, baseline: Signals, signals: Signals) -> tuple[Floats, list[int]]:
@@ -13,7 +14,9 @@ def monitored(detector: Detector, baseline: Signals, signals: Signals) -> tuple[
 
     A step that could not be checked is NaN.
     """
-    calibrated = detector.manifest.design.online(detector.models(), baseline, Signals.unknown(0))
+    calibrated = detector.manifest.design.online(
+        detector.models(), model_signals(baseline), Signals.unknown(0)
+    )
     test, labels = drift_test(calibrated, baseline), LabelPairs.of(calibrated, signals)
     disagreed = np.full(signals.steps, np.nan)
     disagreed[labels.steps] = labels.first != labels.second

@@ -1,0 +1,233 @@
+"""Checks each signal by arithmetic, which needs no warm-up and no training, and says what it found.
+
+Arrays have time last, and one row or many. A step's result depends on no later step, and on at most
+LEAD_STEPS earlier ones.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from isletguard.core.signals import CHANNELS, STEP_MIN, STEPS_PER_HOUR, Flags, Floats, Signals
+from isletguard.fl.windows import earlier
+from isletguard.monitor import pump_checks
+from isletguard.monitor.pump_checks import Comparison, compare_dose, compare_reservoir
+from isletguard.monitor.sensor import INTERVAL_WINDOW_STEPS, Readings, recent_sum, value_ago
+
+# Each check and the signal that it blames, in the order in which alerts name them.
+CHECKS = {
+    "dose": "dose",
+    "reservoir": "reservoir",
+    "timing": "timing",
+    "silence": "missing_readings",
+    "dropouts": "missing_readings",
+    "jump": "glucose",
+    "meter": "glucose",
+}
+# A new sensor is silent for two hours and a little more, which must pass.
+SILENCE_STEPS, _SILENCE_WINDOW_STEPS = 3 * STEPS_PER_HOUR, 4 * STEPS_PER_HOUR
+LEAD_STEPS = INTERVAL_WINDOW_STEPS + _SILENCE_WINDOW_STEPS + STEPS_PER_HOUR
+_DROPOUT_WINDOW_STEPS, _DROPOUTS, _SLOW_DROPOUTS = 3 * STEPS_PER_HOUR, 8, 4
+_LINKS = ("the sensor's reading", "the command", "the pump's report")
+# In usual delays, for one message and for three in a row. A message that is sent again takes up to four.
+_SLOW_ONCE, _SLOW_IN_A_ROW, _IN_A_ROW = 55, 7, 3
+_LATE_MS = 60_000  # beyond three usual delays, or beyond none if they are unknown
+# Between two readings of one sensor: no glucose changes so fast. It grows with the time between them.
+_JUMP_MG_DL, _JUMP_MG_DL_PER_STEP, _JUMP_STEPS = 80, 20, 6
+# From the trend of a slow sensor, whose jumps a model sees spread over several steps.
+_SLOW_JUMP_MG_DL, _TREND_WEIGHT = 62, 0.6
+_METER_MG_DL, _METER_SHARE, _METER_STEPS = 45, 0.4, 3
+_FLAGGED_SCORE, _MOST_RATIO = 10.0, 10.0
+_NOISY_QUANTILE, _NOISY_MARGIN, _MOST_LENIENCY = 0.9, 5.0, 10.0
+
+
+@dataclass(frozen=True)
+class Tolerances:
+    """Holds what a baseline can add to the checks. They all work without it."""
+
+    usual_delays_ms: tuple[float, ...] = (np.nan,) * len(_LINKS)
+    leniency: dict[str, float] = field(default_factory=dict)  # by check: the factor on its limit
+
+    @classmethod
+    def of(cls, baseline: Signals) -> Self:
+        """Take the usual delays, and widen the limits for a pump whose reports are noisy all the time."""
+        leniency = {}
+        for name, compare in (("dose", compare_dose), ("reservoir", compare_reservoir)):
+            ratio = compare(baseline).ratio[~np.isnan(baseline.basal_u)] if baseline.steps else np.empty(0)
+            if ratio.size and (factor := _NOISY_MARGIN * np.quantile(ratio, _NOISY_QUANTILE)) > 1:
+                leniency[name] = min(float(factor), _MOST_LENIENCY)
+        return cls(baseline.usual_delays_ms(), leniency)
+
+
+class Findings:
+    """Runs every check on the signals from step `start` on. The steps before only give them a past."""
+
+    def __init__(self, signals: Signals, tolerances: Tolerances, start: int = 0) -> None:
+        self._signals, self._tolerances, self._start = signals, tolerances, start
+        self.readings = readings = Readings(signals)
+        pump = signals[..., max(start - pump_checks.LEAD_STEPS, 0) :]
+        self._dose, self._reservoir = compare_dose(pump), compare_reservoir(pump)
+        self._missing_steps = recent_sum(readings.overdue, _SILENCE_WINDOW_STEPS)
+        began = readings.overdue & (readings.age == 1 + readings.interval * readings.is_slow)
+        self._dropouts = recent_sum(began, _DROPOUT_WINDOW_STEPS)
+        silent, steps = self._missing_steps >= SILENCE_STEPS, signals.steps - start
+        self._delay_ratios = self._timing(start)
+        ratios = {
+            "dose": self._dose.ratio,
+            "reservoir": self._reservoir.ratio,
+            "timing": self._delay_ratios.max(axis=0),
+            # Only as it begins, so that a silence raises one alert however long it lasts.
+            "silence": 2.0 * (silent & ~earlier(silent, fill=False)),
+            "dropouts": began
+            * (self._dropouts + 0.5)
+            / np.where(readings.is_slow, _SLOW_DROPOUTS, _DROPOUTS),
+            "jump": self._jump(),
+            "meter": self._meter(),
+        }
+        # By check and step: what was measured, over its limit.
+        self.ratios = {
+            name: ratio[..., -steps:] / tolerances.leniency.get(name, 1) for name, ratio in ratios.items()
+        }
+        self._now = signals[..., start:]
+
+    @property
+    def scores(self) -> Floats:
+        """The score of each step at which a check fails, well above a model's, and NaN elsewhere."""
+        ratio = np.fmax.reduce(list(self.ratios.values()))
+        return np.where(ratio > 1, _FLAGGED_SCORE * np.minimum(ratio, _MOST_RATIO), np.nan)
+
+    @property
+    def asks_model(self) -> Flags:
+        """The steps at which a model has something to judge: not empty ones, nor before a reading is due."""
+        empty = np.isnan([getattr(self._now, name) for name in CHANNELS]).all(axis=0)
+        asked: Flags = ~empty & ~self.readings.awaited[..., self._start :]
+        return asked
+
+    @property
+    def unchecked(self) -> Flags:
+        """The steps at which a pump's signal is present, and has nothing to be compared with."""
+        return pump_checks.unchecked(self._now)
+
+    def for_model(self) -> Signals:
+        """Return the signals as a model gets them, but for a slow sensor's filled steps.
+
+        Differences that the checks have judged are hidden. A model would take rounding for an attack, and
+        an open attack on one signal would keep it from judging the others.
+        """
+        now, steps = self._now, self._now.steps
+        pump = self._dose.inexact[..., -steps:] | self._reservoir.inexact[..., -steps:]
+        hidden = dict.fromkeys(("commanded_u", "reservoir_u"), pump)
+        hidden |= dict.fromkeys(
+            ("sensor_delay_ms", "command_delay_ms", "status_delay_ms"), self.ratios["timing"] > 1
+        )
+        return replace(
+            now,
+            glucose_mg_dl=self.readings.mg_dl[..., self._start :],
+            **{name: np.where(at, np.nan, getattr(now, name)) for name, at in hidden.items() if at.any()},
+        )
+
+    def reasons(self) -> dict[str, str]:
+        """Return a sentence for each signal that fails a check at the last step of a single row."""
+        reasons: dict[str, str] = {}
+        for name, signal in CHECKS.items():
+            if self.ratios[name][-1] > 1:
+                reasons.setdefault(signal, self._reason(name))
+        return reasons
+
+    def _timing(self, start: int) -> Floats:
+        """Return the ratios by link."""
+        delays_ms = np.stack(self._signals.delays_ms)[..., max(start - _IN_A_ROW, 0) :]
+        usual_ms = np.reshape(self._tolerances.usual_delays_ms, (-1, *[1] * (delays_ms.ndim - 1)))
+        once = delays_ms / np.fmin(_SLOW_ONCE * usual_ms, _LATE_MS + np.fmax(3 * usual_ms, 0))
+        least_ms = np.minimum.reduce([earlier(delays_ms, ago) for ago in range(_IN_A_ROW)])
+        return np.fmax(np.fmax(once, least_ms / (_SLOW_IN_A_ROW * usual_ms)), 0)
+
+    def _jump(self) -> Floats:
+        readings = self.readings
+        spacing = np.minimum(readings.spacing, _JUMP_STEPS + 1)
+        self._before_mg_dl = value_ago(readings.mg_dl, spacing)
+        change_mg_dl = np.where(spacing > _JUMP_STEPS, np.nan, readings.mg_dl - self._before_mg_dl)
+        ratio: Floats = np.abs(change_mg_dl) / (_JUMP_MG_DL + _JUMP_MG_DL_PER_STEP * spacing)
+        if readings.is_slow.any():
+            slope = np.where(readings.on_time, change_mg_dl / spacing, np.nan)
+            off_mg_dl = spacing * np.abs(slope - _TREND_WEIGHT * value_ago(slope, spacing))
+            ratio = np.fmax(ratio, readings.is_slow * off_mg_dl / _SLOW_JUMP_MG_DL)
+        return ratio
+
+    def _meter(self) -> Floats:
+        meter_mg_dl, readings = self._signals.meter_mg_dl, self.readings
+        if np.isnan(meter_mg_dl).all():
+            return meter_mg_dl
+        sensor_mg_dl = np.where(readings.age > _METER_STEPS, np.nan, value_ago(readings.mg_dl, readings.age))
+        # Beyond its limit a sensor says only that glucose is beyond it.
+        side = value_ago(self._signals.out_of_range, readings.age)
+        off_mg_dl = np.where(side * (meter_mg_dl - sensor_mg_dl) > 0, 0, np.abs(meter_mg_dl - sensor_mg_dl))
+        ratio: Floats = off_mg_dl / np.maximum(_METER_MG_DL, _METER_SHARE * meter_mg_dl)
+        return ratio
+
+    def _reason(self, check: str) -> str:
+        readings = self.readings
+        if check == "dose":
+            dose = self._dose
+            return (
+                f"the pump gave {_units(dose.actual_u[-1])}{_over(dose)} "
+                f"where {_units(dose.expected_u[-1])} was commanded"
+            )
+        if check == "reservoir":
+            fall_u, expected_u = self._reservoir.actual_u[-1], self._reservoir.expected_u[-1]
+            return (
+                f"the reservoir {'rose' if fall_u < 0 else 'fell'} by {_units(abs(fall_u))}"
+                f"{_over(self._reservoir)} where {_units(expected_u)} should have left it"
+            )
+        if check == "timing":
+            return self.timing_reason(int(self._delay_ratios[:, -1].argmax()))
+        if check == "silence":
+            missing_min = STEP_MIN * int(self._missing_steps[-1])
+            if readings.age[-1] >= SILENCE_STEPS:
+                return f"the sensor has sent no reading for {missing_min} minutes"
+            return f"the sensor sent no reading for {missing_min} minutes of the last four hours"
+        if check == "dropouts":
+            return self.dropouts_reason()
+        if check == "jump":
+            return (
+                f"the sensor read {self.reading_text()}, {STEP_MIN * readings.spacing[-1]} minutes "
+                f"after it read {self._before_mg_dl[-1]:.0f} mg/dL"
+            )
+        return (
+            f"a finger-stick gave {self._signals.meter_mg_dl[-1]:.0f} mg/dL "
+            f"where the sensor read {self.reading_text()}"
+        )
+
+    def reading_text(self) -> str:
+        """Return the latest reading in words."""
+        latest = -1 - int(self.readings.age[-1])
+        if side := {-1: "Low", 1: "High"}.get(self._signals.out_of_range[latest]):
+            return side
+        return f"{self.readings.mg_dl[latest]:.0f} mg/dL"
+
+    def dropouts_reason(self) -> str:
+        """Return how often readings went missing of late."""
+        return f"readings went missing {self._dropouts[-1]:.0f} times in the last three hours"
+
+    def timing_reason(self, link: int | None = None) -> str:
+        """Return the last delay of a link, by default of the one that is furthest from its usual delay."""
+        delays_ms = np.array([each[-1] for each in self._signals.delays_ms])
+        usual_ms = self._tolerances.usual_delays_ms
+        if link is None:
+            link = int(np.nan_to_num(np.abs(np.log(np.maximum(delays_ms, 1e-3) / usual_ms))).argmax())
+        usual = "" if np.isnan(usual_ms[link]) else f" where {_duration(usual_ms[link])} is usual"
+        return f"{_LINKS[link]} took {_duration(delays_ms[link])} to arrive{usual}"
+
+
+def _units(insulin_u: float) -> str:
+    return f"{round(insulin_u, 3) + 0:g} U"
+
+
+def _over(comparison: Comparison) -> str:
+    steps = comparison.steps[-1]
+    return f" in {STEP_MIN * steps:.0f} minutes" if steps > 1 else ""
+
+
+def _duration(delay_ms: float) -> str:
+    return f"{delay_ms:.0f} ms" if delay_ms < 10_000 else f"{delay_ms / 1000:,.0f} s"

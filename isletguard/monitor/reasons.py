@@ -1,0 +1,55 @@
+"""Says in a sentence why a model flagged a step, with the values that look most wrong."""
+
+import math
+
+import numpy as np
+
+from isletguard.core.signals import STEP_MIN, STEPS_PER_HOUR
+from isletguard.fl.detectors.online import StepResult
+from isletguard.monitor.checks import Findings
+from isletguard.monitor.history import FORECAST_5, FORECAST_30, History
+
+_LINKS = ("sensor_delay", "command_delay", "status_delay")
+_HELD_STEPS = STEPS_PER_HOUR // 2
+_TELLING_MG_DL = 20
+
+
+def model_reason(result: StepResult, findings: Findings, history: History) -> str:
+    """Return the reason for a flag at the last step."""
+    seen, suspect = history.seen(2), result.suspect
+    if suspect == "dose" and not math.isnan(seen.dose_u[-1] + seen.commanded_u[-1]):
+        return f"the pump gave {seen.dose_u[-1]:.3f} U where {seen.commanded_u[-1]:.3f} U was commanded"
+    if suspect == "reservoir" and not math.isnan(seen.reservoir_u.sum()):
+        return "the reservoir went from {:.3f} U to {:.3f} U".format(*seen.reservoir_u[[0, -1]])
+    link = next((index for index, name in enumerate(_LINKS) if suspect.startswith(name)), None)
+    if (suspect == "timing" or link is not None) and not np.isnan(seen[-1:].delays_ms).all():
+        return findings.timing_reason(link)
+    if suspect == "missing_readings":
+        return findings.dropouts_reason()
+    return _glucose_reason(result, findings, history)
+
+
+def _glucose_reason(result: StepResult, findings: Findings, history: History) -> str:
+    readings = findings.readings
+    known_at = np.flatnonzero(readings.present)
+    if not known_at.size:
+        return "the last hours' signals do not fit each other"
+    text, mg_dl = findings.reading_text(), readings.mg_dl[known_at]
+    if result.repeats:
+        return f"the last hour's readings, up to {text}, change exactly as earlier ones did"
+    held_steps = known_at[-1] - known_at[-np.logical_and.accumulate(mg_dl[::-1] == mg_dl[-1]).sum()]
+    if held_steps >= _HELD_STEPS:
+        return f"the sensor has read {text} for {STEP_MIN * held_steps} minutes"
+    for field, ago in ((FORECAST_5, 1), (FORECAST_30, 6)):
+        forecast_mg_dl = history.steps[field, -1 - ago] if history.steps.shape[1] > ago else math.nan
+        if abs(readings.mg_dl[-1] - forecast_mg_dl) > _TELLING_MG_DL:
+            return (
+                f"the sensor read {text} where {forecast_mg_dl:.0f} mg/dL "
+                f"was forecast {STEP_MIN * ago} minutes earlier"
+            )
+    first = np.searchsorted(known_at, known_at[-1] - 2 * STEPS_PER_HOUR)
+    return (
+        f"glucose went from {mg_dl[first]:.0f} mg/dL to {text} in "
+        f"{STEP_MIN * (known_at[-1] - known_at[first])} minutes, in a way that does not fit "
+        "this person's insulin, food and sensor"
+    )

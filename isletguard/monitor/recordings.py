@@ -1,0 +1,58 @@
+"""Scores whole recordings, and branches off them, as a monitor does step by step."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from isletguard.core.signals import Floats, Integers, Signals
+from isletguard.fl.detectors.base import BaseDetectorSpec
+from isletguard.fl.detectors.dataset import Models
+from isletguard.monitor.checks import LEAD_STEPS, Findings, Tolerances
+
+
+def model_signals(signals: Signals, tolerances: Tolerances | None = None) -> Signals:
+    """Return a whole recording as a monitor gives it to its model."""
+    return _filled(Findings(signals, tolerances or Tolerances())) if signals.steps else signals
+
+
+def _filled(findings: Findings) -> Signals:
+    signals = findings.for_model()
+    return replace(signals, glucose_mg_dl=findings.readings.filled_mg_dl()[..., -signals.steps :])
+
+
+class MonitoredStream:
+    """Implements `ScoredStream` for a design together with the monitor's checks.
+
+    Scores count against `models.threshold`. They are those of a monitor with this `baseline`, if that is
+    long enough to need no further calibration.
+    """
+
+    def __init__(
+        self, design: BaseDetectorSpec, models: Models, baseline: Signals, past: Signals, signals: Signals
+    ) -> None:
+        self._signals, self._threshold = signals, models.threshold
+        self._tolerances = Tolerances.of(baseline)
+        findings = Findings(signals, self._tolerances)
+        history = (model_signals(each, self._tolerances) for each in (baseline, past))
+        self._scored = design.score(models.estimator, models.classifier, *history, _filled(findings))
+        self.scores = self._joined(self._scored.scores, findings)
+
+    def branch_scores(self, onsets: Integers, branches: Signals) -> Floats:
+        """Score each row of `branches` as if it had followed the recording's steps before its onset."""
+        if not len(onsets):
+            return np.empty(branches.glucose_mg_dl.shape)
+        scores = np.empty(branches.glucose_mg_dl.shape)
+        # A branch from the recording's first steps has a shorter past, as it would in a monitor.
+        leads = np.minimum(onsets, LEAD_STEPS)
+        for lead in np.unique(leads).tolist():
+            rows = leads == lead
+            before = self._signals[onsets[rows, None] + np.arange(-lead, 0)]
+            findings = Findings(Signals.joined([before, branches[rows]]), self._tolerances, start=lead)
+            scores[rows] = self._joined(self._scored.branch_scores(onsets[rows], _filled(findings)), findings)
+        return scores
+
+    def _joined(self, scores: Floats, findings: Findings) -> Floats:
+        joined: Floats = np.fmax(
+            np.where(findings.asks_model, scores, np.nan), self._threshold + findings.scores
+        )
+        return joined

@@ -1,0 +1,72 @@
+"""Works out a sensor's own interval, and gives a model five-minute readings from a sensor that has fewer.
+
+Every function takes arrays with time last, of one row or many.
+"""
+
+import numpy as np
+
+from isletguard.core.signals import SENSOR_RANGE_MG_DL, STEPS_PER_HOUR, Flags, Floats, Integers, Signals
+from isletguard.fl.windows import earlier
+
+MAX_INTERVAL_STEPS = 3
+# The interval is the commonest spacing of this long, so that dropped readings do not pass for a slow sensor.
+INTERVAL_WINDOW_STEPS = 12 * STEPS_PER_HOUR
+_NEVER = 10**6
+_NOISE_MG_DL = 2.0
+
+
+def recent_sum(values: Floats | Flags, steps: int) -> Floats:
+    """Return at each step the sum of the last `steps` values."""
+    sums: Floats = np.cumsum(values, axis=-1, dtype=float)
+    sums[..., steps:] -= sums[..., :-steps].copy()
+    return sums
+
+
+def steps_since(events: Flags) -> Integers:
+    """Return at each step how long ago the latest event was: zero at one, and very large before the first."""
+    steps = np.arange(events.shape[-1])
+    since: Integers = steps - np.maximum.accumulate(np.where(events, steps, -_NEVER), axis=-1)
+    return since
+
+
+def value_ago(values: Floats, ago: Integers) -> Floats:
+    """Return at each step the value from `ago` steps before, or NaN if that is before the start."""
+    at = np.arange(values.shape[-1]) - ago
+    return np.where(at < 0, np.nan, np.take_along_axis(values, np.maximum(at, 0), axis=-1))
+
+
+class Readings:
+    """Holds a sensor's readings, with Low and High at its limits, and how they are spaced."""
+
+    def __init__(self, signals: Signals) -> None:
+        low, high = SENSOR_RANGE_MG_DL
+        side = signals.out_of_range
+        self.mg_dl = np.where(side < 0, low, np.where(side > 0, high, signals.glucose_mg_dl))
+        self.present = ~np.isnan(self.mg_dl)
+        self.age = steps_since(self.present)
+        self.spacing = earlier(self.age, fill=_NEVER) + 1  # steps since the reading before this step
+        spacings = np.where(self.present, self.spacing, 0)
+        candidates = np.arange(1, MAX_INTERVAL_STEPS + 1).reshape(-1, *[1] * spacings.ndim)
+        self.interval = 1 + recent_sum(spacings == candidates, INTERVAL_WINDOW_STEPS).argmax(axis=0)
+        self.is_slow = self.interval > 1
+        # A slow sensor's clock is not the grid's, so its readings can lie one step further apart.
+        self.awaited = self.is_slow & ~self.present & (self.age <= self.interval)
+        self.on_time = self.present & (self.spacing <= self.interval + self.is_slow)
+        self.overdue = ~self.present & ~self.awaited
+
+    def filled_mg_dl(self) -> Floats:
+        """Return the readings with the steps between two of a slow sensor filled in.
+
+        A filled step depends on the reading after it, so a model may be asked only at that reading. It gets
+        a sensor's noise, since straight lines look forged and repeat each other by chance. The noise
+        depends on the two readings alone, so held and replayed readings stay so.
+        """
+        filled, ends = self.mg_dl.copy(), np.nonzero(self.on_time & (self.spacing > 1))
+        spacing, last_mg_dl = self.spacing[ends], self.mg_dl[ends]
+        change_mg_dl = last_mg_dl - self.mg_dl[(*ends[:-1], ends[-1] - spacing)]
+        for ago in range(1, spacing.max(initial=0)):
+            noise = np.sin(ago * (129.898 * last_mg_dl + 782.33 * change_mg_dl)) * (change_mg_dl != 0)
+            values = (last_mg_dl - change_mg_dl * ago / spacing + _NOISE_MG_DL * noise).round()
+            inside = ago < spacing
+            filled[(*(rows[inside] for rows in ends[:-1]), ends[-1][inside] - ago)] = values[inside]
+        return filled
