@@ -24,16 +24,24 @@ class RefusedError(LedgerError):
     """A claim or report is not fit to send. The fault is not the node's."""
 
 
-class NodeRefusedError(LedgerError):
+class NodeError(LedgerError):
+    """The node failed to answer. That says nothing about the contracts, a claim or a run."""
+
+
+class NodeRefusedError(NodeError):
     """The node answered a request with an error. `reason` holds its own words."""
 
-    def __init__(self, node: str, reason: str) -> None:
-        super().__init__(f"{node} refused the request: {reason}")
+    def __init__(self, node: str, method: str, reason: str) -> None:
+        super().__init__(f"{node} refused {method}: {reason}")
         self.reason = reason
 
 
+class NodeTimeoutError(NodeError):
+    """The node took a request and gave no answer in time."""
+
+
 class PendingError(LedgerError):
-    """A transaction was sent and is not mined yet. Repeating the operation waits for the same one."""
+    """A transaction was sent and is not confirmed yet. Repeating the operation waits for the same one."""
 
 
 class AddressError(LedgerError):

@@ -5,6 +5,7 @@ from itertools import count
 from pathlib import Path
 
 from isletguard.core.errors import InputError
+from isletguard.display.terminal import say
 from isletguard.ledger.chain.accounts import KEY_VARIABLE, own_account
 from isletguard.ledger.chain.connection import Chain
 from isletguard.ledger.chain.deployment import Deployment, deploy
@@ -73,8 +74,8 @@ def _absence_message(chain: Chain, folder: LedgerFolder) -> str:
 def sender(chain: Chain, payer: Payer | None, account: Path, journal: Path, lock: Path) -> Sender:
     """Return a sender with the payer's key, or else with the product's own in the file `account`."""
     if payer is None:
-        return Sender(chain, own_account(account), journal, lock=lock)
-    paying = Sender(chain, payer.account, journal, payer.budget_wei, lock)
+        return Sender(chain, own_account(account), journal, lock=lock, remark=say)
+    paying = Sender(chain, payer.account, journal, payer.budget_wei, lock, say)
     paying.forget_spending()
     return paying
 

@@ -68,7 +68,10 @@ class Contract:
         intent: bytes | None = None,
     ) -> Receipt:
         """Call a function in a transaction, at most once, and wait for its receipt. See `Call`."""
-        self._require_code()
+        if not self.chain.code(self.address):
+            # A reorganisation may have undone the deployment.
+            sender.settle()
+            self._require_code()
         with self._explaining(operation):
             data = self.artifact.members[function].encode(arguments)
             return sender.send(
@@ -89,11 +92,7 @@ class Contract:
 
         None if it called something else, or used offsets that Solidity accepts and `eth_abi` does not.
         """
-        member, sent = self.artifact.members[function], self.chain.transaction(transaction)
-        if sent is None:
-            raise LedgerError(
-                f"{self.chain.name} no longer has transaction {transaction}. Use an archive node."
-            )
+        member, sent = self.artifact.members[function], self.chain.mined_transaction(transaction)
         if sent.to != checksum(self.address) or sent.data[:4] != member.selector:
             return None
         try:

@@ -9,6 +9,7 @@ A transaction that reverts is turned down with its reason and not mined, which s
 import math
 import sys
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +63,7 @@ class EmbeddedProvider(BaseProvider):
         self._path, self._read_only = path, read_only
         self._receipts: dict[str, dict[str, Any]] = {}
         self._transactions: dict[str, dict[str, Any]] = {}
+        self._blocks: list[dict[str, Any]] = []
         self._logs: list[dict[str, Any]] = []
         self._ahead_s = 0
         self._failed_write: str | None = None
@@ -75,6 +77,7 @@ class EmbeddedProvider(BaseProvider):
         except _DAMAGE as error:
             raise LedgerError(f"{path} is not an embedded chain, or its first line is damaged.") from error
         self._head = self._backend.chain.get_canonical_head()
+        self._index_block([])
         if self._file:
             self._replay(self._file)
 
@@ -104,8 +107,22 @@ class EmbeddedProvider(BaseProvider):
         if expected_hash is not None and expected_hash != encode_hex(header.hash):
             raise ValueError("the block's hash differs")
         self._head = header
+        self._index_block(transactions)
         for transaction, (receipt, computation) in zip(transactions, effects, strict=True):
             self._index(transaction, receipt, computation)
+
+    def _index_block(self, transactions: list[Any]) -> None:
+        # With no base fee stated, senders make legacy transactions, as in the paper.
+        self._blocks.append(
+            {
+                "number": hex(self._head.block_number),
+                "hash": encode_hex(self._head.hash),
+                "timestamp": hex(self._head.timestamp),
+                "gasLimit": hex(self._head.gas_limit),
+                "gasUsed": hex(self._head.gas_used),
+                "transactions": [encode_hex(each.hash) for each in transactions],
+            }
+        )
 
     def _index(self, transaction: Any, receipt: Any, computation: Any) -> None:
         name = encode_hex(transaction.hash)
@@ -124,15 +141,20 @@ class EmbeddedProvider(BaseProvider):
             transaction.max_fee_per_gas, self._head.base_fee_per_gas + transaction.max_priority_fee_per_gas
         )
         self._receipts[name] = location | {
+            "blockHash": encode_hex(self._head.hash),
             "status": hex(computation.is_success),
             "gasUsed": hex(receipt.gas_used),
             "effectiveGasPrice": hex(price_wei),
             "contractAddress": None if transaction.to else encode_hex(computation.msg.storage_address),
         }
         self._transactions[name] = {
+            "hash": name,
             "from": encode_hex(transaction.sender),
             "to": encode_hex(transaction.to) if transaction.to else None,
             "input": encode_hex(transaction.data),
+            "gasPrice": hex(price_wei),
+            "v": hex(transaction.y_parity + 35 + 2 * transaction.chain_id),
+            **{field: hex(getattr(transaction, field)) for field in ("nonce", "gas", "value", "r", "s")},
         }
 
     def _extend(self, raws: list[bytes]) -> None:
@@ -172,7 +194,7 @@ class EmbeddedProvider(BaseProvider):
         except _RefusedError as refusal:
             return response | {"error": refusal.error}
 
-    def _answer(self, method: str, first: Any = None, *_: Any) -> Any:
+    def _answer(self, method: str, first: Any = None, second: Any = None, *_: Any) -> Any:
         """Answer a request. State is read at the latest block, which is all that the ledger asks for."""
         match method:
             case "web3_clientVersion":
@@ -185,12 +207,8 @@ class EmbeddedProvider(BaseProvider):
                 return [encode_hex(account) for account in self._backend.get_accounts()]
             case "eth_blockNumber":
                 return hex(self._head.block_number)
-            case "eth_getBlockByNumber" if first == "latest":
-                return {
-                    "number": hex(self._head.block_number),
-                    "timestamp": hex(self._head.timestamp),
-                    "gasLimit": hex(self._head.gas_limit),
-                }
+            case "eth_getBlockByNumber" if first == "latest" or first.startswith("0x"):
+                return self._block(self._head.block_number if first == "latest" else int(first, 16), second)
             case "eth_getBalance":
                 return hex(self._state().get_balance(to_bytes(hexstr=first)))
             case "eth_getTransactionCount":
@@ -202,7 +220,7 @@ class EmbeddedProvider(BaseProvider):
             case "eth_getTransactionByHash":
                 return self._transactions.get(first)
             case "eth_getLogs":
-                return self._matching_logs(first)
+                return matching_logs(self._logs, first)
             case "eth_call":
                 return self._call(first)
             case "eth_sendTransaction":
@@ -215,6 +233,14 @@ class EmbeddedProvider(BaseProvider):
             case "eth_sendRawTransaction":
                 return self._send(to_bytes(hexstr=first))
         raise _RefusedError(f"the embedded chain does not serve {method}", -32601)
+
+    def _block(self, number: int, whole: bool) -> dict[str, Any] | None:
+        if number >= len(self._blocks):
+            return None
+        block = self._blocks[number]
+        if whole:
+            return block | {"transactions": [self._transactions[each] for each in block["transactions"]]}
+        return block
 
     def _state(self) -> Any:
         return self._backend.chain.get_vm(self._head).state
@@ -246,16 +272,18 @@ class EmbeddedProvider(BaseProvider):
         _require_success(computation)
         return encode_hex(computation.output)
 
-    def _matching_logs(self, query: dict[str, Any]) -> list[dict[str, Any]]:
-        blocks = range(int(query["fromBlock"], 16), int(query["toBlock"], 16) + 1)
-        addresses, topics = [address.lower() for address in query["address"]], query["topics"]
-        return [
-            log
-            for log in self._logs
-            if log["address"] in addresses
-            and log["topics"][: len(topics)] == topics
-            and int(log["blockNumber"], 16) in blocks
-        ]
+
+def matching_logs(logs: Iterable[dict[str, Any]], query: dict[str, Any]) -> list[dict[str, Any]]:
+    """Return the logs that answer an `eth_getLogs` query of the kind that the ledger makes."""
+    blocks = range(int(query["fromBlock"], 16), int(query["toBlock"], 16) + 1)
+    addresses, topics = [address.lower() for address in query["address"]], query["topics"]
+    return [
+        log
+        for log in logs
+        if log["address"].lower() in addresses
+        and log["topics"][: len(topics)] == topics
+        and int(log["blockNumber"], 16) in blocks
+    ]
 
 
 def _require_success(computation: Any) -> None:
