@@ -206,8 +206,8 @@ class Monitor:
         ]
         if self._learns:
             remarks.append(
-                f"The monitor is not yet calibrated: it has {span_text(self._known_steps)} of the "
-                f"{CALIBRATION_DAYS} days that it needs, and until then judges glucose less well."
+                f"The monitor is not yet calibrated: it learns from its first {CALIBRATION_DAYS} days of "
+                "readings, trusts what it does not flag in them, and until then judges glucose less well."
             )
         return tuple(remarks)
 
@@ -276,18 +276,13 @@ class Monitor:
         self._resume()
         return self
 
-    def copy(self) -> Self:
-        """Return a monitor that goes on from here by itself. Both use one interpreter, so one thread."""
-        models = self._models
-        shared = (
-            self._detector,
-            models,
-            models.estimator,
-            models.classifier,
-            self._baseline,
-            self._calibration,
-        )
-        return deepcopy(self, {id(each): each for each in shared})
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
+        """Return a monitor that goes on from here by itself. Both use one interpreter, and so one thread."""
+        models, copy = self._models, object.__new__(type(self))
+        unchanging = (self._detector, self._baseline, self._calibration, self._packed)
+        memo |= {id(each): each for each in (models, models.estimator, models.classifier, *unchanging)}
+        vars(copy).update(deepcopy(vars(self), memo))
+        return copy
 
     @property
     def _known_steps(self) -> int:
@@ -395,7 +390,8 @@ class Monitor:
             misfits.append(
                 f"{min(share, 1):.0%} of the first {span_text(self._watched_steps)} look suspicious"
             )
-        self._misfit = ", and ".join(misfits) or None
+        if insulin or not (self._misfit and misfits):
+            self._misfit = ", and ".join(misfits) or None
         if insulin:
             self._baseline_set_aside, self._drift_test = True, None
             history.steps[FLAGGED] = np.nan
