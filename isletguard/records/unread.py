@@ -57,6 +57,12 @@ def name_columns(header: Header, used: Iterable[int | None], counts: ImportCount
             name_column(header, index, counts)
 
 
+def name_columns_after(header: Header, last: int | None, counts: ImportCounts) -> None:
+    """Name the columns after the index `last`, for a layout whose known order ends there."""
+    if last is not None and any(header.keys[last + 1 :]):
+        counts.not_read.add(f"the columns after column {last + 1}, which are not in their usual order")
+
+
 def name_column(header: Header, index: int, counts: ImportCounts) -> None:
     """Name one column as not read, by its number and its header."""
     counts.not_read.add(f"column {index + 1} ({safe_name(header.names[index])})")

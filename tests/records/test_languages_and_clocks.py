@@ -70,6 +70,23 @@ def test_moved_columns_and_other_tables_are_not_read_by_position(tmp_path):
         read(tmp_path, libre("id,when,what,cgm mg/dL,meter mg/dL,basal,bolus,carbs,steps", 1))
 
 
+def test_columns_after_a_missing_one_are_named_and_not_guessed(tmp_path):
+    without_tick = LIBRE["web"].replace("비수치 초속효성 인슐린,", "").replace("일련 번호", "Serial")
+    without_dose = lines(
+        CLARITY_FI.replace("Annos (y);", ""), f"1;{at(0)};Arvio;;;;G7;5,5", f"2;{at(0)};Ruoka;;;;G7;;35"
+    )
+    for content, last in ((libre(without_tick, 2, (5, 4, 6, 3)), 6), (without_dose, 8)):
+        person = read(tmp_path, content)
+        assert np.isnan([person.columns["bolus_u"], person.columns["carbs_g"]]).all()
+        assert f"the columns after column {last}," in person.account.not_read[-1]
+
+
+def test_a_reading_whose_kind_was_retyped_is_no_finger_stick(tmp_path):
+    rows = [f"1,{at(5 * step)},{kind},,,,G6,100,,,,,," for step, kind in enumerate(["EGV", "egv.", "ＥＧＶ"])]
+    report = read(tmp_path, lines(CLARITY, *rows)).account
+    assert (report.readings, report.finger_sticks) == (3, 0)
+
+
 def test_a_meters_least_value_in_mmol_l_is_a_reading(tmp_path):
     content = (
         libre(LIBRE["web"].replace("mg/dL", "mmol/L"), 2).replace(",100,", ",1.1,").replace(",110,", ",4.0,")

@@ -6,6 +6,7 @@ all others by position.
 
 import re
 from dataclasses import replace
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from isletguard.records.grid import SAME_TIME_S
 from isletguard.records.import_report import ImportCounts, SkipReason
 from isletguard.records.options import ReadOptions
 from isletguard.records.recording import Entries, Recording
-from isletguard.records.tables import Header, InputTable
+from isletguard.records.tables import Header, InputTable, column_key
 from isletguard.records.times import HOUR_S
 from isletguard.records.traces import STEP_S
 
@@ -44,6 +45,8 @@ def read(header: Header, options: ReadOptions, counts: ImportCounts) -> Recordin
     indices = _column_indices(header)
     table = header.read(indices)
     unread.name_columns(header, [*indices.values(), header.find("_min$")], counts)
+    if "bolus_u" not in indices:
+        unread.name_columns_after(header, indices["glucose"], counts)
     # Rows without a time hold the person's name, the devices and the alert thresholds.
     is_event = table.cells["time"] != ""
     counts.skip(SkipReason.OTHER_KIND, ~is_event)
@@ -117,7 +120,7 @@ def _sensor_rows(table: InputTable) -> Flags:
 
     Their kind is EGV, or in another language the commonest kind that has glucose.
     """
-    kinds = table.words("kind")
+    kinds = table.converted("kind", lambda cell: column_key(normalize("NFKC", cell)))
     if (kinds == "egv").any():
         return kinds == "egv"
     candidates = (table.cells["glucose"] != "") & ~table.matches("kind", f"[ck]alib|talon|{_ALERT}")

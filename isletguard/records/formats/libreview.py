@@ -6,6 +6,7 @@ and all others by position.
 
 import re
 from difflib import SequenceMatcher
+from unicodedata import normalize
 
 import numpy as np
 
@@ -62,6 +63,8 @@ def read(header: Header, options: ReadOptions, counts: ImportCounts) -> Recordin
     filled = {name: table.cells[name] != "" for name in indices if name not in ("time", "kind")}
     if not _is_english(header):
         _check_positions(table, filled)
+        if "bolus_u" not in indices:
+            unread.name_columns_after(header, max(indices.values()), counts)
     last = indices.get("meter", indices["glucose"])
     ketones = [index for index, key in enumerate(header.keys) if index > last and "mmol" in key]
     unread.name_columns(header, [*indices.values(), *ketones], counts)
@@ -113,8 +116,13 @@ def _column_indices(header: Header) -> dict[str, int]:
     ):
         return {}
     order = list(_ORDER)
+    if with_unit[1:2] != [with_unit[0] + 1]:
+        del order[order.index("scan") :]
+    elif "(" in normalize("NFKC", "".join(header.names[with_unit[0] + 2 :][:1])):  # a tick names no unit
+        del order[order.index("some_insulin") :]
     meter = with_unit[2] - time if len(with_unit) > 2 else None
-    if meter == order.index("meter") - 1 or (meter is None and time == _DESKTOP_TIME):
+    one_for_carbs = meter == _ORDER.index("meter") - 1 or (meter is None and time == _DESKTOP_TIME)
+    if one_for_carbs and "carbs_g" in order:
         carbs = time + order.index("carbs_g")
         order.remove("servings" if re.search(_GRAMS, "".join(keys[carbs : carbs + 1])) else "carbs_g")
     # Without its calculator, the desktop program calls each of the parts N/A.
