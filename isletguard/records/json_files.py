@@ -62,6 +62,12 @@ class JsonRecords:
         """Return the field as numbers, by the rules of `as_numbers`."""
         return as_numbers(self.values(field))
 
+    def hashes(self, field: str) -> Floats:
+        """Return a number that stands for the field's text, and NaN where it has none."""
+        texts = _texts(self.values(field))
+        hashes = np.fromiter(map(hash, texts), np.int64, len(texts))
+        return np.where(hashes == hash(""), np.nan, hashes)
+
     def words(self, field: str) -> Texts:
         """Return the field in lower case, and empty where it is not text."""
         codes, words = self._coded(field)

@@ -4,6 +4,7 @@ They follow what its care portal, Loop, Trio, AndroidAPS, OpenAPS, xDrip, Jugglu
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +26,7 @@ _FIELDS = (
     *("sgv", "mbg", "device", "dateString", "isValid", "store", "defaultProfile", "startDate"),
     *nightscout_treatments.FIELDS,
 )
+_ENTRIES, _TREATMENTS, _PROFILES, _DELETED = range(4)
 _MAX_ERROR_CODE = 12
 _XDRIP_ERROR = 38
 # OpenAPS can file a dose and its meal under both the calculator's time and the pump's.
@@ -44,24 +46,12 @@ def read(first: JsonRecords, options: ReadOptions, counts: ImportCounts) -> tupl
     """
     recordings, pump_commands = [], []
     for documents in read_records(first.path, _FIELDS):
-        deleted = np.array([each.isValid is False for each in documents.records])
-        counts.skip(SkipReason.DELETED, deleted)
-        documents = documents.rows(~deleted)
-        is_profile = np.array([each.store is not None for each in documents.records], bool)
-        # The list of foods has carbohydrate too, which nobody has eaten.
-        is_treatment = ~is_profile & np.array(
-            [
-                each.sgv is None
-                and bool(
-                    each.eventType or each.insulin or (each.carbs and each.type not in ("food", "quickpick"))
-                )
-                for each in documents.records
-            ],
-            bool,
-        )
-        treatments, commands = nightscout_treatments.read(documents.rows(is_treatment), counts)
-        recordings += [treatments, _entries(documents.rows(~is_profile & ~is_treatment), counts)]
-        pump_commands.append(replace(commands, profiles=read_profiles(documents.rows(is_profile), counts)))
+        kinds = np.array(list(map(_collection, documents.records)), np.int8)
+        counts.skip(SkipReason.DELETED, kinds == _DELETED)
+        treatments, commands = nightscout_treatments.read(documents.rows(kinds == _TREATMENTS), counts)
+        recordings += [treatments, _entries(documents.rows(kinds == _ENTRIES), counts)]
+        profiles = read_profiles(documents.rows(kinds == _PROFILES), counts)
+        pump_commands.append(replace(commands, profiles=profiles))
     return Recording.joined(recordings), PumpCommands.joined(pump_commands)
 
 
@@ -85,6 +75,24 @@ def sensor_mg_dl(sgv: Floats, counts: ImportCounts) -> Floats:
     sgv = cells.without(sgv, (sgv >= 0) & (sgv <= _MAX_ERROR_CODE), SkipReason.ERROR_CODE, counts)
     below_any_range = (sgv > _MAX_ERROR_CODE) & (sgv < NUMBER_LIMITS["glucose_mg_dl"][0])
     return cells.with_limits(cells.to_mg_dl(np.where(below_any_range, LOW, sgv), False, counts))
+
+
+def _collection(document: Any) -> int:
+    """Return which of Nightscout's collections a document is from. Any other counts among the entries."""
+    if document.isValid is False:
+        return _DELETED
+    if document.sgv is not None:
+        return _ENTRIES
+    if document.store is not None:
+        return _PROFILES
+    # The list of foods has carbohydrate too, which nobody has eaten.
+    if (
+        document.eventType
+        or document.insulin
+        or (document.carbs and document.type not in ("food", "quickpick"))
+    ):
+        return _TREATMENTS
+    return _ENTRIES
 
 
 def _entries(entries: JsonRecords, counts: ImportCounts) -> Recording:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from isletguard.core.signals import Flags, Floats
 from isletguard.records import cells, unread
@@ -46,13 +47,8 @@ def read(treatments: JsonRecords, counts: ImportCounts) -> tuple[Recording, Pump
     )
     temporary, combined = _among(kinds, _TEMPORARY), kinds == "combo bolus"
     switched, paused, resumed = _changes(treatments, kinds)
-    dosed = np.nan_to_num(treatments.numbers("insulin")) != 0
-    dosed |= np.array(
-        [each.insulinInjections not in (None, "", "[]", []) for each in treatments.records], bool
-    )
+    dosed, fed, measured = _with_amounts(treatments)
     dosed &= ~combined
-    dosed[dosed] = treatments.rows(dosed).words("type") != "priming"
-    fed, measured = (np.nan_to_num(treatments.numbers(field)) != 0 for field in ("carbs", "glucose"))
     finger_sticks = _finger_sticks(treatments.rows(measured), time_s[measured], counts)
     pumped = temporary | combined | switched | paused | resumed | dosed
     unused = ~(pumped | fed | measured)
@@ -84,7 +80,26 @@ def read(treatments: JsonRecords, counts: ImportCounts) -> tuple[Recording, Pump
 
 
 def _among(kinds: Texts, names: tuple[str, ...]) -> Flags:
-    return np.any([kinds == name for name in names], axis=0)
+    return pd.Series(kinds, dtype=object).isin(names).to_numpy(copy=True)
+
+
+def _with_amounts(treatments: JsonRecords) -> tuple[Flags, Flags, Flags]:
+    """Return which treatments have insulin that was given, which have carbohydrate, and which glucose."""
+    dosed, fed, measured = np.zeros((3, len(treatments)), bool)
+    filled = np.array(
+        [
+            bool(each.insulin or each.insulinInjections or each.carbs or each.glucose)
+            for each in treatments.records
+        ],
+        bool,
+    )
+    rows = treatments.rows(filled)
+    dosed[filled], fed[filled], measured[filled] = (
+        np.nan_to_num(rows.numbers(field)) != 0 for field in ("insulin", "carbs", "glucose")
+    )
+    dosed[filled] |= np.array([bool(nested(each)) for each in rows.values("insulinInjections")], bool)
+    dosed[filled] &= rows.words("type") != "priming"
+    return dosed, fed, measured
 
 
 def _changes(treatments: JsonRecords, kinds: Texts) -> tuple[Flags, Flags, Flags]:

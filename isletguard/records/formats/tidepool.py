@@ -148,7 +148,7 @@ def _rows(
     records = records.rows(given)
     time_s = records.seconds("time")
     counts.skip(SkipReason.NO_TIME, np.isnan(time_s))
-    stamps = np.array([hash(each) if type(each) is str else np.nan for each in records.values("deviceTime")])
+    stamps = records.hashes("deviceTime")
     columns = [time_s, values[given], np.broadcast_to(durations, values.shape)[given], stamps]
     return np.stack(columns, 1)[~np.isnan(time_s)]
 
