@@ -114,12 +114,12 @@ def lay(rows: TraceRows, steps: Integers, length: int, counts: ImportCounts) -> 
     columns, disputed = {}, pd.Series(False, frame.index)
     for name in rows.columns:
         distinct = frame[["step", "time", name]].dropna().drop_duplicates()
-        if name in LATE.values():
+        if name in LATE.values() or name == "refilled":
             values = distinct.groupby("step")[name].max()
         elif name in EVENTS:
             values = distinct.groupby("step")[name].sum()
         else:
-            if name != "basal_u":
+            if name not in ("basal_u", "commanded_u"):
                 distinct = distinct[~later[distinct.index]]
             clashes = distinct.duplicated(["step", "time"], keep=False)
             disputed[distinct.index[clashes]] = True
