@@ -124,7 +124,8 @@ class ImportReport:
             return label, "unknown"
         unknown = self.steps - total.known_steps
         amount = f"{total.amount:,.2f} U" if unit == "u" else f"{total.amount:,.1f} g"
-        return label, amount + (f", unknown in {unknown:,} steps" if unknown else "")
+        steps = "steps" if unknown > 1 else "step"
+        return label, amount + (f", unknown in {unknown:,} {steps}" if unknown else "")
 
 
 def _source_text(source: SourceFiles) -> str:
