@@ -24,11 +24,14 @@ def printable(text: str) -> str:
 def with_flags(message: str) -> str:
     """Respell the arguments that a library message names (see `core.errors`) as command-line flags.
 
-    A flag does not name its unit, so `timeout_s=` becomes --timeout.
+    A flag does not name its unit, so `timeout_s=` becomes --timeout. The list `columns=['a', 'b']` becomes
+    --column a --column b.
     """
 
     def flag(argument: re.Match[str]) -> str:
         name, value = "--" + argument[1].removesuffix("_s").replace("_", "-"), argument[2]
+        if name == "--columns":
+            return " ".join(f"--column {each}".rstrip() for each in value[2:-2].split("', '"))
         if value == "False":
             return "--no-" + name.removeprefix("--")
         return name if value in ("", "True") else f"{name} {value}"

@@ -94,7 +94,7 @@ def of_one_person(paths: Sequence[ListedPath], options: ReadOptions) -> list[Lis
         return list(paths)
     if not names and options.person_required and any(map(_has_rows, files)):
         raise InputError(
-            "`person=` is given, but no table has a column of people; name it: `column=person=ID`"
+            "`person=` is given, but no table has a column of people; name it: `columns=['person=ID']`"
         )
     if names and (key := _key(options.person)) not in names:
         raise InputError(f"`person={options.person}` is none of the people: {_first_few(names.values())}")
@@ -126,7 +126,7 @@ def check_one_sensor(what: Path | str, time_s: Floats, mg_dl: Floats) -> None:
     if count > _CONFLICTING_STEPS and count > _CONFLICTING_SHARE * np.unique(steps).size:
         raise InputError(
             f"{what}: readings at the same time differ in {count:,} steps, as those of several people or "
-            "sensors would; name the column that tells them apart, like `column=person=ID`, "
+            "sensors would; name the column that tells them apart, like `columns=['person=ID']`, "
             "and pick one with `person=`"
         )
 
@@ -150,7 +150,7 @@ def _owners(paths: Sequence[ListedPath], options: ReadOptions) -> list[list[_Own
     given = options.person_column not in (None, NO_COLUMN) and options.person_required
     tables = [each for each in files if each.header]
     if given and tables and all(each.column != column_key(options.person_column or "") for each in tables):
-        raise InputError(f"`column=person={options.person_column}`: no file has that column")
+        raise InputError(f"`columns=['person={options.person_column}']`: no file has that column")
     return by_path
 
 
@@ -274,7 +274,7 @@ def _several_people(files: Sequence[_Owners]) -> str:
     where = f"the column {first.column}" if first.column else "their names"
     return (
         f"{what} {len(names):,} people, by {where}: {_first_few(names.values())}; give one person's files "
-        f"or pick one with `person=` (if all are one person, give `column=person={NO_COLUMN}`)"
+        f"or pick one with `person=` (if all are one person, give `columns=['person={NO_COLUMN}']`)"
     )
 
 

@@ -172,7 +172,7 @@ class _Reader:
                 raise InputError(_no_time(self.timeless[role], role))
             if self.named_roles and role not in self.named_roles:
                 others = f"; there are {', '.join(self.without_role)[:400]}" if self.without_role else ""
-                raise InputError(f"`column={role}={name}`: no file has that column{others}")
+                raise InputError(f"`columns=['{role}={name}']`: no file has that column{others}")
         if self.options.columns and not self.named_roles:
             self.counts.notes.add("no table has the named columns, so each was read by its format")
         if len(contents.traces) > 1:
@@ -211,16 +211,14 @@ class _Reader:
             names = ", ".join(name for _, name in self.options.columns)
             advice = f"no header has a time and values among {names}"
         else:
-            advice = "for a table, name its columns, like `column=time=Date` `column=glucose=Sensor`"
+            advice = "for a table, name its columns, like `columns=['time=Date', 'glucose=Sensor']`"
         if files == [path]:
             return f"{path} is of no known format; {advice}"
         return f"{path} holds no file of a known format, but {names_within(path, files)}; {advice}"
 
 
 def _no_time(path: Path, role: str) -> str:
-    return (
-        f"{path} has the column named for {role}, but none for time; name that too, like `column=time=Date`"
-    )
+    return f"{path} has the column named for {role}, but none for time; add `columns=['time=Date']`"
 
 
 def _by_folder(path: ListedPath) -> list[tuple[Path, list[Path]]]:

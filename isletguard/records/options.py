@@ -51,15 +51,17 @@ class ReadOptions:
         for column in columns or ():
             role, _, header = column.partition("=")
             if (role := column_key(role).removesuffix("_mg_dl")) not in roles or not column_key(header):
-                raise InputError(f"`column={column}` is not ROLE=HEADER; the roles are {', '.join(roles)}")
+                raise InputError(
+                    f"`columns=['{column}']` is not ROLE=HEADER; the roles are {', '.join(roles)}"
+                )
             if role != "person":
                 named.append((role, header))
             elif person_column is None:
                 person_column = NO_COLUMN if column_key(header) == NO_COLUMN else header
             else:
-                raise InputError("`column=` names more than one column for person")
+                raise InputError("`columns=` names more than one column for person")
         if {"basal_u", "basal_u_per_h"} <= dict(named).keys():
-            raise InputError("`column=` takes one of basal_u and basal_u_per_h")
+            raise InputError("`columns=` takes one of basal_u and basal_u_per_h")
         return cls(
             cast(DateOrder, dates.lower()) if dates else None,
             _UNITS.get(unit_key),

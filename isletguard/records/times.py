@@ -55,7 +55,9 @@ def read_times(table: InputTable, column: str, order: DateOrder | None = None, u
     if unread.sum() > max(1, _UNREAD_SHARE * len(cells)) or not (read.any() or utc):
         raise table.error(column, unread, f"is not a time; {_ADVICE}")
     if not utc and read.sum() > 1 and ":" not in cells[read][0] and not (seconds[read] % DAY_S).any():
-        raise table.error(column, read, "has no time of day; if another column has it, see `column=date`")
+        raise table.error(
+            column, read, "has no time of day; if another column has it, give `columns=['date=HEADER']`"
+        )
     if not utc and zoned[read].any() and not zoned[read].all():
         wrong = read & (zoned != zoned[read][0])
         raise table.error(column, wrong, "and the first time do not both have a UTC offset")

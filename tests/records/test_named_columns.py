@@ -1,7 +1,11 @@
+import re
+from ast import literal_eval
+
 import numpy as np
 import pytest
 
 from isletguard.core.errors import InputError
+from isletguard.display.terminal import with_flags
 from isletguard.records import ReadOptions, read_person
 from tests.records.samples import AZT1D, NAN, at, lines, read, same, save
 
@@ -93,3 +97,13 @@ def test_limits_of_the_sensor_and_finger_sticks(tmp_path):
     person = read(tmp_path, table, columns=[*RATES[:2], "meter=Stick"])
     assert (person.account.readings, person.account.low, person.account.high) == (1, 1, 1)
     same(person.columns["meter_mg_dl"], [45, NAN, NAN])
+
+
+def test_advice_on_columns_is_right_in_python_and_on_the_command_line(tmp_path):
+    table = lines("Date,Sensor", f"{at(0)},100")
+    with pytest.raises(InputError) as refusal:
+        read(tmp_path, table)
+    advised = literal_eval(re.search("`columns=(.*)`", str(refusal.value))[1])
+    assert read(tmp_path, table, columns=advised).account.readings == 1
+    assert with_flags(str(refusal.value)).endswith("like --column time=Date --column glucose=Sensor")
+    assert with_flags("`columns=` takes one") == "--column takes one"

@@ -219,7 +219,7 @@ def test_what_cannot_be_told_names_its_option(tmp_path, row, option, settled, st
 @pytest.mark.parametrize(
     ("contents", "options", "cause"),
     [
-        (["a,b\n1,2"], {}, "no known format.*`column="),
+        (["a,b\n1,2"], {}, "no known format.*`columns="),
         ([""], {}, "is empty"),
         ([[]], {}, "no usable glucose"),
         ([f"time,glucose_mg_dl\n{at(0)},5.5"], {}, "`unit=mmol/L`"),

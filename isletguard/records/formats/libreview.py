@@ -152,7 +152,7 @@ def _check_positions(table: InputTable, filled: dict[str, Flags]) -> None:
             if not (kinds == record_type).any():
                 raise InputError(
                     f"{table.path} looks like a Libre's export, but its columns have been moved; "
-                    "name them, like `column=time=Date` `column=glucose=Sensor`"
+                    "name them, like `columns=['time=Date', 'glucose=Sensor']`"
                 )
 
 
