@@ -27,19 +27,21 @@ from isletguard.ledger.chain.connection import Chain
 from isletguard.ledger.chain.deployment import deploy, new_run_id
 from isletguard.ledger.chain.gas import Receipt
 from isletguard.ledger.chain.sender import Sender
-from isletguard.ledger.crypto import curve, ring
+from isletguard.ledger.crypto import curve, triptych
 from isletguard.ledger.crypto.stealth import Announcement, MetaAddress, StealthKeys, announce
-from isletguard.ledger.relay.relayer import Relayer
+from isletguard.ledger.crypto.triptych import TriptychProof
+from isletguard.ledger.relay.relayer import ClaimBatch, Relayer
 from isletguard.ledger.relay.window import relay_in_window
-from isletguard.ledger.rewards.notes import Claim, PoolName, RewardTerms, fits_pool
-from isletguard.ledger.rewards.pools import RewardPools
+from isletguard.ledger.rewards.notes import Claim, PoolName, RewardTerms
+from isletguard.ledger.rewards.pools import Payout, RewardPools
 from isletguard.ledger.rewards.wallet import Note, Wallet
 
 NOTES = {"A": 5, "B": 4, "C": 3, "D": 2, "E": 2}
 LIMIT_STANDARD_ERRORS = 4
 WINDOW_S = 3600
-WEAKENED = ("unshuffled", "own relayers", "one base", "short decoys")
-"""Wallets claim in turn; each has its own relayer; a pool's keys share one base; decoys have 128 bits."""
+WEAKENED = ("unshuffled", "own relayers", "linear tags", "offset tags", "short nonces")
+"""Wallets' claims stand in turn; each wallet has its own relayer; the tag of secret x is x·U; the tag is U
+over the offset that the provider knows; the nonces have 128 bits."""
 _RANDOM = secrets.SystemRandom()
 
 
@@ -51,22 +53,21 @@ class KnownNote:
     announcement: Announcement
     offset: int
     """The note's secret minus its owner's spend secret."""
-    sign: int
-    """−1 if the ring holds the negation of the note's key."""
 
 
 @dataclass(frozen=True)
 class SeenClaim:
     """What the chain shows of a claim."""
 
-    receipt: Receipt
+    position: int
+    """Among all claims on the chain."""
+    gas_price_wei: int
     sender: str
     recipient: str
     fee_wei: int
     """The note, less what the recipient got."""
-    signature: ring.Signature
-    image: PublicKey
-    seconds_since_last: int
+    proof: TriptychProof
+    tag: PublicKey
 
 
 @dataclass(frozen=True)
@@ -125,74 +126,91 @@ def by_group(feature: Callable[[SeenClaim], Hashable]) -> Attack:
     return attack
 
 
-def by_step(field: str, extreme: Callable[[list[int]], int]) -> Attack:
-    """Guess that the signer's step stands out by the least or the greatest value of a field."""
+def by_response(extreme: Callable[[Sequence[int]], int]) -> Attack:
+    """Guess that each digit of the signer's place stands out by the least or the greatest f of its row."""
 
     def attack(view: View) -> list[str]:
-        columns = ([getattr(step, field) for step in claim.signature.steps] for claim in view.claims)
-        return [view.notes[values.index(extreme(values))].owner for values in columns]
+        n = triptych.radix(len(view.notes))
+        guesses = []
+        for claim in view.claims:
+            rows = claim.proof.responses[: n - 1], claim.proof.responses[n - 1 : -3]
+            # The f of digit 0 is not sent, so a row of short numbers points to it.
+            low, high = (0 if max(row) < 2**200 else 1 + row.index(extreme(row)) for row in rows)
+            guesses.append(view.notes[min(low + n * high, len(view.notes) - 1)].owner)
+        return guesses
 
     return attack
 
 
-def by_image_differences(view: View) -> list[str]:
-    """Guess owners from the differences between key images.
+def by_tag_differences(view: View) -> list[str]:
+    """Guess owners from the sums and differences of tags.
 
-    Two notes of one owner differ by a known d. With a shared base H, their images would differ by d·H.
+    The secrets of two notes of one owner differ by a known d. Tags of the form x·U would differ by d·U. It
+    tries d and 1/d, times U, G and either tag.
     """
-    bases = [pool_base(view.scope), *(ring.base(view.scope, note.announcement.key) for note in view.notes)]
-    expected = {}
+    base, owner_by_scalar = triptych.tag_base(view.scope), dict[int, str]()
     for one, other in combinations(view.notes, 2):
         if one.owner == other.owner:
-            # By x alone: where the two keys have opposite signs, it is the images' sum that gives ±d·H.
-            for base in bases:
-                point = curve.times((one.offset - other.offset) % curve.ORDER, base)
-                expected[one.sign == other.sign, point.point()[0]] = one.owner
+            difference = (one.offset - other.offset) % curve.ORDER
+            owner_by_scalar |= dict.fromkeys((difference, pow(difference, -1, curve.ORDER)), one.owner)
+    tags = [claim.tag for claim in view.claims]
+    # By x alone, and of both the sum and the difference, since the ring may hold a key's negation.
+    expected = {
+        curve.times(scalar, point).point()[0]: owner
+        for scalar, owner in owner_by_scalar.items()
+        for point in (base, curve.times_generator(1), *tags)
+    }
     named = {}
-    for (i, first), (j, second) in combinations(enumerate(claim.image for claim in view.claims), 2):
-        for same_sign, addend in ((False, second), (True, curve.times(curve.ORDER - 1, second))):
-            if owner := expected.get((same_sign, curve.add(first, addend).point()[0])):
+    for (i, first), (j, second) in combinations(enumerate(tags), 2):
+        for addend in (second, curve.times(curve.ORDER - 1, second)):
+            if owner := expected.get(curve.add(first, addend).point()[0]):
                 named[i] = named[j] = owner
-    rest = list((Counter(note.owner for note in view.notes) - Counter(named.values())).elements())
-    _RANDOM.shuffle(rest)
-    return [named.get(at) or rest.pop() for at in range(len(view.claims))]
+    return _guess_the_rest(view, named)
+
+
+def by_offsets(view: View) -> list[str]:
+    """Guess that a tag follows from what the provider knows of its note: U times its offset, or over it."""
+    base = triptych.tag_base(view.scope)
+    expected = {
+        curve.times(pow(note.offset, power, curve.ORDER), base).point()[0]: note.owner
+        for note in view.notes
+        for power in (1, -1)
+    }
+    xs = (claim.tag.point()[0] for claim in view.claims)
+    return _guess_the_rest(view, {at: expected[x] for at, x in enumerate(xs) if x in expected})
 
 
 ATTACKS: dict[str, Attack] = {
-    "order, as enrolled": by_rank(lambda claim: claim.receipt.block),
-    "order, as in the ring": by_rank(lambda claim: claim.receipt.block, ring_order=True),
-    "time between blocks": by_rank(lambda claim: claim.seconds_since_last),
+    "order, as enrolled": by_rank(lambda claim: claim.position),
+    "order, as in the ring": by_rank(lambda claim: claim.position, ring_order=True),
     "sender": by_group(lambda claim: claim.sender),
-    "fee and gas price": by_group(lambda claim: (claim.fee_wei, claim.receipt.gas_price_wei)),
+    "fee and gas price": by_group(lambda claim: (claim.fee_wei, claim.gas_price_wei)),
     "calldata: recipient": by_group(lambda claim: claim.recipient),
-    "calldata: key image": by_rank(lambda claim: claim.signature.image_x, ring_order=True),
-    **{
-        f"calldata: {word} {field}": by_step(field, extreme)
-        for field in ring.RingStep._fields
-        for word, extreme in (("least", min), ("greatest", max))
-    },
-    "key-image differences": by_image_differences,
+    "calldata: tag": by_rank(lambda claim: claim.proof.image_x, ring_order=True),
+    "calldata: parity of the tag": by_group(lambda claim: claim.proof.points[0][0]),
+    "calldata: z": by_rank(lambda claim: claim.proof.responses[-1], ring_order=True),
+    "calldata: least f": by_response(min),
+    "calldata: greatest f": by_response(max),
+    "related keys: tag differences": by_tag_differences,
+    "related keys: offsets": by_offsets,
 }
+
+
+def _guess_the_rest(view: View, named: Mapping[int, str]) -> list[str]:
+    rest = list((Counter(note.owner for note in view.notes) - Counter(named.values())).elements())
+    _RANDOM.shuffle(rest)
+    return [named.get(at) or rest.pop() for at in range(len(view.claims))]
 
 
 def _assign(ranked: Sequence[int], owners: Sequence[str]) -> list[str]:
     return [owner for _, owner in sorted(zip(ranked, owners, strict=True))]
 
 
-def pool_base(scope: bytes) -> PublicKey:
-    """Return the one base that all of a pool's keys share in the "one base" variant."""
-    return ring.base(scope, 0)
-
-
-def draw_known_note(name: PoolName, owner: str, payee: MetaAddress) -> KnownNote:
+def draw_known_note(owner: str, payee: MetaAddress) -> KnownNote:
     """Draw a note as the product does, but keep what the product forgets."""
-    while True:
-        ephemeral = curve.random_scalar()
-        announcement = announce(payee, ephemeral)
-        if fits_pool(name.scope, announcement.key):
-            offset = keccak(curve.times(ephemeral, PublicKey(payee.view)).format())
-            odd = PublicKey(payee.spend).add(offset).point()[1] % 2
-            return KnownNote(owner, announcement, int.from_bytes(offset), -1 if odd else 1)
+    ephemeral = curve.random_scalar()
+    offset = keccak(curve.times(ephemeral, PublicKey(payee.view)).format())
+    return KnownNote(owner, announce(payee, ephemeral), int.from_bytes(offset))
 
 
 def short_scalar() -> int:
@@ -200,38 +218,43 @@ def short_scalar() -> int:
     return 1 + secrets.randbits(128)
 
 
-def claim_with_short_decoys(note: Note, relayer: str) -> Claim:
-    """Sign a claim that is valid on the chain, but in which the signer's ratio is the only long one."""
+def claim_with_short_nonces(note: Note, relayer: str) -> Claim:
+    """Sign a claim that is valid on the chain, but in which only the f at the signer's digits are long."""
     statement = note.pool.statement(note.payout_address, relayer)
-    return Claim(note.pool.name.id, note.payout_address, ring.sign(statement, note.secret, short_scalar))
+    return Claim(note.pool.name.id, note.payout_address, triptych.sign(statement, note.secret, short_scalar))
 
 
 def fund(pools: RewardPools, provider: Sender, name: PoolName, payees: Payees) -> list[KnownNote]:
     """Fund a pool, and return its notes in the ring's order."""
-    known = [draw_known_note(name, owner, payee) for owner, payee in payees]
+    known = [draw_known_note(owner, payee) for owner, payee in payees]
     known.sort(key=lambda note: note.announcement.key)
     pools.fund_notes(provider, name, [note.announcement for note in known], RewardTerms(len(known)))
     return known
 
 
-def send_claims(variant: str, held: Held, relayers: Mapping[str, Relayer]) -> Iterator[Receipt]:
+def send_claims(variant: str, held: Held, relayers: Mapping[str, Relayer]) -> list[Receipt]:
     """Send one pool's claims, as the protocol or a weakened variant does."""
-    sign = claim_with_short_decoys if variant == "short decoys" else Note.claim
+    sign = claim_with_short_nonces if variant == "short nonces" else Note.claim
     claims = [sign(note, relayers[owner].address) for owner, note in held.values()]
-    if variant == "own relayers":
-        _RANDOM.shuffle(claims)
-    if variant in ("unshuffled", "own relayers"):
-        return (relayers[held[claim.recipient][0]].relay(claim) for claim in claims)
-    return relay_in_window(relayers[min(relayers)], claims, WINDOW_S)
+    if variant == "unshuffled":
+        pool = held[claims[0].recipient][1].pool
+        return [relayers[min(relayers)].send(ClaimBatch(pool, tuple(claims), bytes(32)))]
+    by_relayer = defaultdict(list)
+    for claim in claims:
+        by_relayer[relayers[held[claim.recipient][0]]].append(claim)
+    turns = _RANDOM.sample(list(by_relayer), len(by_relayer))
+    return [receipt for each in turns for _, receipt in relay_in_window(each, by_relayer[each], WINDOW_S)]
 
 
-def timed(chain: Chain, receipts: Iterator[Receipt]) -> Iterator[tuple[Receipt, int]]:
-    """Yield each receipt with the seconds since the one before."""
-    last = chain.timestamp()
-    for receipt in receipts:
-        now = chain.timestamp()
-        yield receipt, now - last
-        last = now
+def seen_tag(variant: str, proof: TriptychProof, note: Note, known: Sequence[KnownNote]) -> PublicKey:
+    """Return a claim's tag. The contract accepts no weakened one, so only the provider's view has it."""
+    base = triptych.tag_base(note.pool.name.scope)
+    if variant == "linear tags":
+        return curve.times(curve.x_only(note.secret)[1], base)
+    if variant == "offset tags":
+        offset = next(each.offset for each in known if each.announcement.key == note.key)
+        return curve.times(pow(offset, -1, curve.ORDER), base)
+    return PublicKey(proof.points[0])
 
 
 def play(variant: str, notes: Mapping[str, int], pool_count: int) -> Iterator[tuple[View, list[str]]]:
@@ -243,34 +266,31 @@ def play(variant: str, notes: Mapping[str, int], pool_count: int) -> Iterator[tu
         provider = Sender(chain, new_account(), Path(folder, "provider"))
         pools = RewardPools(chain, deploy(provider)[0])
         relayers = {
-            owner: Relayer(pools, Sender(chain, new_account(), Path(folder, owner))) for owner in notes
+            owner: Relayer(pools, Sender(chain, new_account(), Path(folder, owner)), at_a_loss=True)
+            for owner in notes
         }
         if variant != "own relayers":
             relayers = dict.fromkeys(notes, relayers[min(notes)])
         names = [pools.name(new_run_id(), 0) for _ in range(pool_count)]
         known = {name: fund(pools, provider, name, payees) for name in names}
-        history, sent = pools.history(), {}
+        history, prices_wei = pools.history(), dict[str, int]()
         held: dict[str, tuple[str, Note]] = {}
         for name in names:
             own = {n.payout_address: (o, n) for o, w in wallets.items() for n in w.scan(history, name.run_id)}
             held |= own
-            sent[name] = list(timed(chain, send_claims(variant, own, relayers)))
+            prices_wei |= {each.hash: each.gas_price_wei for each in send_claims(variant, own, relayers)}
 
-    payouts = {payout.transaction: payout for payout in pools.history().payouts}
-
-    def see(receipt: Receipt, gap_s: int) -> SeenClaim:
-        payout = payouts[receipt.hash]
-        note, signature = held[payout.recipient][1], pools.signature_of(payout)
-        assert signature is not None
-        image = PublicKey.from_point(signature.image_x, signature.image_y)
-        if variant == "one base":
-            # The contract accepts no such image, so it is put in the provider's view alone.
-            image = curve.times(curve.x_only(note.secret)[1], pool_base(note.pool.name.scope))
+    def see(position: int, payout: Payout) -> SeenClaim:
+        note, proof = held[payout.recipient][1], pools.signature_of(payout)
+        assert isinstance(proof, TriptychProof)
+        tag = seen_tag(variant, proof, note, known[note.pool.name])
         fee_wei = note.pool.note_wei - chain.balance_wei(payout.recipient)
-        return SeenClaim(receipt, payout.relayer, payout.recipient, fee_wei, signature, image, gap_s)
+        price_wei = prices_wei[payout.transaction]
+        return SeenClaim(position, price_wei, payout.relayer, payout.recipient, fee_wei, proof, tag)
 
+    payouts = pools.history().payouts
     for name in names:
-        seen = [see(receipt, gap_s) for receipt, gap_s in sent[name]]
+        seen = [see(position, each) for position, each in enumerate(payouts) if each.pool_id == name.id]
         yield View(name.scope, known[name], seen), [held[claim.recipient][0] for claim in seen]
 
 

@@ -13,7 +13,14 @@ TOLERANCE = 0.005
 def agree(one: RingGas, other: RingGas) -> bool:
     """Return whether two measurements of a ring size are equal within the tolerance."""
     figures = [
-        (ring.ring_size, ring.fund_gas, ring.claims.min_gas, ring.claims.mean_gas, ring.claims.max_gas)
+        (
+            ring.ring_size,
+            ring.batches,
+            ring.fund_gas,
+            ring.alone_gas,
+            ring.claims.mean_gas,
+            ring.claims.max_gas,
+        )
         for ring in (one, other)
     ]
     return all(abs(first - second) <= TOLERANCE * first for first, second in zip(*figures, strict=True))

@@ -14,6 +14,6 @@ A run, in the order of its calls:
     relayer = Relayer(pools, Sender(chain, own_account(other_key_file), other_journal_folder))
     history = pools.history()
     claims = [claim for wallet in wallets for claim in wallet.claims(history, relayer.address, run_id)]
-    receipts = list(relay_in_window(relayer, claims, window_s))
+    batches = list(relay_in_window(relayer, claims, window_s))
     pools.totals(run_id)
 """

@@ -1,22 +1,38 @@
 """Reads what one run did from the chain alone: its transactions and the state of its pools."""
 
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from isletguard.ledger.chain.connection import Chain
 from isletguard.ledger.chain.deployment import Deployment
 from isletguard.ledger.chain.gas import Receipt
 from isletguard.ledger.registry import Registry
-from isletguard.ledger.rewards.notes import Pool
-from isletguard.ledger.rewards.pools import RewardPools, Totals
+from isletguard.ledger.rewards.notes import Pool, window_hash
+from isletguard.ledger.rewards.pools import Payout, RewardPools, Totals
 
 
 @dataclass(frozen=True)
 class PoolState:
-    """A pool, with how many of its notes are claimed and how much was refunded."""
+    """A pool, with the claims that it has paid and how much was refunded."""
 
     pool: Pool
-    claimed: int
+    payouts: tuple[Payout, ...]
     refunded_wei: int
+
+    @property
+    def claimed(self) -> int:
+        return len(self.payouts)
+
+    @property
+    def in_one_window(self) -> bool:
+        """Whether one relayer claimed every note, and named them all in each batch as sent together."""
+        whole = window_hash(payout.image_x for payout in self.payouts)
+        return (
+            self.claimed == len(self.pool.notes)
+            and len({payout.relayer for payout in self.payouts}) == 1
+            and all(payout.window == whole for payout in self.payouts)
+        )
 
 
 @dataclass(frozen=True)
@@ -28,10 +44,15 @@ class Activity:
     pools: tuple[PoolState, ...]
 
     @property
+    def claims(self) -> Mapping[str, int]:
+        """How many notes each claim transaction paid, by its hash."""
+        return Counter(payout.transaction for each in self.pools for payout in each.payouts)
+
+    @property
     def totals(self) -> Totals:
         funded_wei = sum(each.pool.note_wei * len(each.pool.notes) for each in self.pools)
         claimed_wei = sum(each.pool.note_wei * each.claimed for each in self.pools)
-        fees_wei = sum(each.pool.fee_wei * each.claimed for each in self.pools)
+        fees_wei = sum(payout.fee_wei for each in self.pools for payout in each.payouts)
         refunded_wei = sum(each.refunded_wei for each in self.pools)
         unclaimed_wei = funded_wei - claimed_wei - refunded_wei
         return Totals(funded_wei, claimed_wei - fees_wei, fees_wei, refunded_wei, unclaimed_wei)
@@ -52,19 +73,20 @@ def read_activity(
         if pool_id in pools and log.block <= last_block
     }
     records = Registry(chain, deployment).records(run_id)
+    ring_sizes = {each.transaction: len(pools[each.pool_id].notes) for each in payouts}
     receipts = [
         *(chain.receipt("record_round", each.transaction) for each in records),
         *(
             chain.receipt("fund_pool", log.transaction)
             for log, _ in rewards.contract.events("PoolFunded", run_id)
         ),
-        *(chain.receipt("claim", each.transaction, len(pools[each.pool_id].notes)) for each in payouts),
+        *(chain.receipt("claim", transaction, size) for transaction, size in ring_sizes.items()),
         *(chain.receipt("refund", log.transaction) for log in refunds.values()),
     ]
     states = (
         PoolState(
             pool,
-            sum(each.pool_id == pool_id for each in payouts),
+            tuple(each for each in payouts if each.pool_id == pool_id),
             history.refunded_wei[pool_id] if pool_id in refunds else 0,
         )
         for pool_id, pool in pools.items()

@@ -1,12 +1,15 @@
 """The round registry: which model, made from which updates, each round of a run produced."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Literal, get_args
 
 from isletguard.ledger.chain.connection import Chain
+from isletguard.ledger.chain.contract import Contract
 from isletguard.ledger.chain.deployment import Deployment, check_run_id
 from isletguard.ledger.chain.gas import Receipt
 from isletguard.ledger.chain.sender import Sender
+from isletguard.ledger.crypto.curve import hash_words
 from isletguard.ledger.crypto.merkle import EMPTY_ROOT
 from isletguard.ledger.errors import LedgerError
 
@@ -15,6 +18,9 @@ TIERS: tuple[RecordKind, ...] = get_args(RecordKind)
 """A tier's number on the chain is its index here. "detector" is for the exported files."""
 
 RECORD_GAS_LIMIT = 70_000
+MAX_ROUND = 2**16 - 2
+_HASH_BYTES = 26
+_RECENT_BLOCKS = 256
 
 
 @dataclass(frozen=True)
@@ -32,8 +38,8 @@ class Record:
         check_run_id(self.run_id)
         if self.tier not in TIERS:
             raise LedgerError(f"The tier must be one of {', '.join(TIERS)}, not {self.tier!r}.")
-        if not 0 <= self.round < 2**32:
-            raise LedgerError(f"A round must be from 0 to 2^32 − 1, not {self.round}.")
+        if not 0 <= self.round <= MAX_ROUND:
+            raise LedgerError(f"A round must be from 0 to {MAX_ROUND:,}, not {self.round}.")
         if len(self.model_sha256) != 32 or len(self.root) != 32:
             raise LedgerError("A model's hash and a root must have 32 bytes each.")
 
@@ -52,29 +58,63 @@ class Registry:
 
     def __init__(self, chain: Chain, deployment: Deployment) -> None:
         self.contract = deployment.contract(chain, "RoundRegistry")
+        self._version = deployment.version
         # A record can never change, so each is looked up once.
         self._confirmed: set[Record] = set()
 
     def record(self, provider: Sender, record: Record) -> Receipt:
-        """Write a record. Repeating it returns its receipt, and another for the same round is refused."""
+        """Write a record. Repeating it returns its receipt, and a tier's rounds must increase."""
         return self.contract.send(
             provider, "record_round", "record", _arguments(record), gas=RECORD_GAS_LIMIT
         )
 
     def holds(self, record: Record) -> bool:
         """Return whether the chain has exactly this model and root for the round. It needs no account."""
-        if record not in self._confirmed and self.contract.read("holds", *_arguments(record))[0]:
-            self._confirmed.add(record)
+        if record in self._confirmed:
+            return True
+        if self._version == 1:
+            return self.contract.read("holds", *_arguments(record))[0]
+        self._confirmed.update(self._proven_records(record.run_id))
         return record in self._confirmed
 
     def records(self, run_id: bytes) -> list[MinedRecord]:
         """Return a run's records in the order of the chain."""
         check_run_id(run_id)
-        return [
-            MinedRecord(Record(run_id, TIERS[tier], *rest), log.transaction, log.block)
-            for log, (tier, *rest) in self.contract.events("RoundRecorded", run_id)
-            if tier < len(TIERS)
-        ]
+        return _records_in(self.contract, run_id)
+
+    def _proven_records(self, run_id: bytes) -> list[Record]:
+        """Return the run's records, once they give the running hash that the contract stores.
+
+        It looks ever further back, since a shared deployment may be far older than the run.
+        """
+        (stored,) = self.contract.read("runningHash", run_id)
+        last_block, blocks = self.contract.chain.block_number(), _RECENT_BLOCKS
+        while True:
+            first_block = max(last_block - blocks, self.contract.first_block)
+            recent = replace(self.contract, first_block=first_block)
+            records = [mined.record for mined in _records_in(recent, run_id)]
+            # The provider may have recorded more since the hash was read.
+            hashes = list(accumulate(records, _next_hash, initial=bytes(_HASH_BYTES)))
+            if stored in hashes:
+                return records[: hashes.index(stored)]
+            if first_block == self.contract.first_block:
+                raise LedgerError(
+                    f"{self.contract.chain.name} gives records of this run that do not match the contract's "
+                    "hash of them: its logs are behind, incomplete or false. Try again, or use another node."
+                )
+            blocks *= 8
+
+
+def _records_in(contract: Contract, run_id: bytes) -> list[MinedRecord]:
+    return [
+        MinedRecord(Record(run_id, TIERS[tier], *rest), log.transaction, log.block)
+        for log, (tier, *rest) in contract.events("RoundRecorded", run_id)
+        if tier < len(TIERS)
+    ]
+
+
+def _next_hash(running_hash: bytes, record: Record) -> bytes:
+    return hash_words(running_hash.ljust(32, b"\0"), *_arguments(record)[1:])[:_HASH_BYTES]
 
 
 def _arguments(record: Record) -> tuple[bytes, int, int, bytes, bytes]:

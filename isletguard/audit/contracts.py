@@ -8,9 +8,10 @@ from isletguard.audit.results import Failure, Gap
 from isletguard.ledger.activity import read_activity
 from isletguard.ledger.chain.connection import Chain
 from isletguard.ledger.chain.deployment import Deployment
-from isletguard.ledger.crypto import ring_reference
-from isletguard.ledger.crypto.ring import Signature, Statement
+from isletguard.ledger.crypto import ring_reference, triptych_reference
+from isletguard.ledger.crypto.triptych import TriptychProof
 from isletguard.ledger.incidents.reports import FiledReport, Incidents
+from isletguard.ledger.rewards.notes import Pool
 from isletguard.ledger.rewards.pools import Payout, RewardPools
 from isletguard.onchain.ledger_summary import read_ledger_summary
 from isletguard.run.summary import Summary
@@ -44,26 +45,31 @@ def check_signatures(chain: Chain, deployment: Deployment, run_id: bytes) -> Ite
     for payout in history.payouts:
         pool = history.pool_by_id[payout.pool_id]
         if pool.name.run_id == run_id:
-            signature = pools.signature_of(payout)
-            yield from _verify(
-                payout, signature and (pool.statement(payout.recipient, payout.relayer), signature)
-            )
+            yield from _findings(payout, _claim_is_valid(pools, pool, payout))
     for report in history.reports:
-        yield from _verify(report, incidents.signature_of(report))
+        signed = incidents.signature_of(report)
+        valid = signed and signed[1].image_x == report.image_x and ring_reference.verify(*signed)
+        yield from _findings(report, valid)
     if len(history.payout_by_image) != len(history.payouts):
         yield Failure("one key image was paid twice")
 
 
-def _verify(
-    event: Payout | FiledReport, signed: tuple[Statement, Signature] | None
-) -> Iterator[Failure | Gap]:
+def _claim_is_valid(pools: RewardPools, pool: Pool, payout: Payout) -> bool | None:
+    """Verify a paid claim, or return None if its signature cannot be read back."""
+    signature, parties = pools.signature_of(payout), (payout.recipient, payout.relayer)
+    if isinstance(signature, TriptychProof):
+        return triptych_reference.verify(pool.statement(*parties, payout.fee_wei), signature)
+    return signature and ring_reference.verify(pool.statement_v1(*parties), signature)
+
+
+def _findings(event: Payout | FiledReport, valid: bool | None) -> Iterator[Failure | Gap]:
     # This is a gap and not a failure, or any note's owner could spoil the audit of an honest run.
-    if signed is None:
+    if valid is None:
         yield Gap(
             f"A signature in {event.transaction} cannot be read back, as it was sent by another contract or "
             "in an unusual encoding. Only our contract has verified it."
         )
-    elif signed[1].image_x != event.image_x or not ring_reference.verify(*signed):
+    elif not valid:
         yield Failure(f"the ring signature in {event.transaction} is not valid")
 
 
@@ -75,8 +81,8 @@ def check_funds(chain: Chain, deployment: Deployment, run_id: bytes) -> Iterator
         yield Failure("the run funded no rewards")
     if not (own.balances and whole.balances):
         yield Failure("what was funded is not what was paid, refunded and is unclaimed")
-    if pools.balance_wei() < whole.unclaimed_wei:
-        yield Failure("the contract's balance does not cover the unclaimed notes")
+    if pools.balance_wei() < whole.unclaimed_wei + pools.credited_wei():
+        yield Failure("the contract's balance does not cover the unclaimed notes and the credits")
 
 
 def check_ledger_summary(
@@ -109,7 +115,7 @@ def check_ledger_summary(
                 yield Failure(f"the summary's {part}.{key} is not what the chain shows")
     if summary.gas_per_update != actual.gas_per_update:
         yield Failure(f"the summary's gas_per_update is not {actual.gas_per_update}")
-    terms = summary.config.rewards.terms()
+    terms = summary.config.rewards
     if any(
         (len(each.pool.notes), each.pool.note_wei) != (terms.pool_size, terms.note_wei)
         for each in ledger_summary.activity.pools

@@ -176,7 +176,7 @@ def decrypt(
 @app.command()
 def reward(
     folder: options.Folder = None,
-    pool_size: Annotated[int, Option(metavar="N", min=2, max=64, help="Notes in a pool.")] = 3,
+    pool_size: Annotated[int, Option(metavar="N", min=2, max=256, help="Notes in a pool.")] = 3,
     note_ether: Annotated[str, Option(metavar="ETHER", help="The reward for a report.")] = "0.05",
     fill: Annotated[
         bool, Option("--fill", help="Fill the last pool with the provider's own notes, which give no cover.")

@@ -54,9 +54,9 @@ def relay(
 ) -> None:
     """Check other people's signed claims and reports, and send them in one window, in random order."""
     from isletguard.display.progress import StageTimer
-    from isletguard.ledger.relay.batch import read_requests, send_batch
+    from isletguard.ledger.relay.files import read_requests, send_planned
     from isletguard.ledger.relay.relayer import Relayer
-    from isletguard.onchain.relaying import open_service, plan_affordable_batch
+    from isletguard.onchain.relaying import open_service, plan_affordable_relay
     from isletguard.onchain.session import locked_session
     from isletguard.report.refresh import refresh
 
@@ -75,9 +75,9 @@ def relay(
         with open_service(folder, access, window_s, refresh, at_a_loss=at_a_loss) as service:
             served = service.serve(listen_address, closing_time)
         if as_json:
-            print_json({"sent": len(served.sent), "failed": served.failed, "transactions": served.sent})
+            print_json({"sent": served.sent, "failed": served.failed, "transactions": served.transactions})
         else:
-            print(f"Sent: {len(served.sent)}, failed: {served.failed}.")
+            print(f"Sent: {served.sent}, failed: {served.failed}.")
         raise Exit(1 if served.failed else 0)
     requests, kubo = read_requests(files or ()), open_ipfs(ipfs)
     with locked_session(folder, access) as session:
@@ -88,30 +88,29 @@ def relay(
             else:
                 print(relayer.address)
             return
-        batch = plan_affordable_batch(session, relayer, requests, incomplete=incomplete)
-        for remark in batch.remarks:
+        plan = plan_affordable_relay(session, relayer, requests, incomplete=incomplete)
+        for remark in plan.remarks:
             say(remark)
         hashes, failed = [], []
         file_report = partial(session.file_report, relayer.sender, kubo=kubo)
         try:
-            with StageTimer()("relay", len(batch.requests)) as advance:
-                for path, outcome in send_batch(batch, relayer, file_report, window_s):
-                    if isinstance(outcome, Exception):
-                        say(f"{path}: {outcome}")
-                        failed.append(str(path))
-                    else:
+            with StageTimer()("relay", plan.files) as advance:
+                for paths, outcome in send_planned(plan, relayer, file_report, window_s):
+                    if not isinstance(outcome, Exception):
                         hashes.append(outcome.hash)
-                    advance()
+                    for path in paths:
+                        if isinstance(outcome, Exception):
+                            say(f"{path}: {outcome}")
+                            failed.append(str(path))
+                        advance()
         finally:
-            refresh(session, batch.whole_pools)
+            refresh(session, plan.whole_pools)
+    sent = plan.files - len(failed)
     if as_json:
-        counts = {"sent": len(hashes), "repeated": batch.repeated, "held_back": batch.held_back}
+        counts = {"sent": sent, "repeated": plan.repeated, "held_back": plan.held_back}
         print_json(counts | {"failed": failed, "transactions": hashes})
     else:
-        print(
-            f"Sent: {len(hashes)}, repeated: {batch.repeated}, held back: {batch.held_back}, "
-            f"failed: {len(failed)}."
-        )
+        print(f"Sent: {sent}, repeated: {plan.repeated}, held back: {plan.held_back}, failed: {len(failed)}.")
     if failed:
         raise Exit(1)
 

@@ -144,26 +144,23 @@ def claim(
         for remark in plan.remarks:
             say(remark)
         relayer = Relayer(session.pools, session.relayer(), at_a_loss=bool(session.payer))
-        claims, hashes = [note.claim(relayer.address) for note in plan.notes], []
+        claims, hashes, sent = plan.sign(relayer.address), [], []
         try:
             with StageTimer()("claim", len(claims)) as advance:
-                for receipt in relay_in_window(relayer, claims, window_s):
+                for batch, receipt in relay_in_window(relayer, claims, window_s):
                     hashes.append(receipt.hash)
-                    advance()
+                    sent.append(batch)
+                    for _ in batch.claims:
+                        advance()
         finally:
+            # What was paid is said even if the rest fails, or the summary cannot be brought up to date.
+            claimed, paid_wei = sum(len(each.claims) for each in sent), sum(each.paid_wei for each in sent)
+            if as_json:
+                counts = {"claimed": claimed, "paid_wei": str(paid_wei), "anonymous": plan.anonymous}
+                print_json(counts | {"transactions": hashes})
+            else:
+                print(f"Claimed {counted(claimed, 'note')}, worth {ether(paid_wei)} ether after fees.")
             refresh(session, plan.whole_pools)
-    paid_wei = sum(note.value_wei for note in plan.notes)
-    if as_json:
-        print_json(
-            {
-                "claimed": len(hashes),
-                "paid_wei": str(paid_wei),
-                "anonymous": plan.anonymous,
-                "transactions": hashes,
-            }
-        )
-    else:
-        print(f"Claimed {counted(len(hashes), 'note')}, worth {ether(paid_wei)} ether after fees.")
 
 
 @app.command()

@@ -42,7 +42,7 @@ def sign(
     )
     for remark in plan.remarks:
         say(remark)
-    paths = write_claims(out, (note.claim(relayer) for note in plan.notes), relayer)
+    paths = write_claims(out, plan.sign(relayer), relayer)
     if as_json:
         print_json({"relayer": relayer, "files": list(map(str, paths))})
     elif paths:
@@ -84,7 +84,7 @@ def send(
             print("There is nothing to claim.")
         return
     info = client.info(session.pools)
-    claims = [note.claim(info.relayer) for note in plan.notes]
+    claims = plan.sign(info.relayer)
     with StageTimer()("send", len(claims)) as advance:
         for _ in client.deliver(claims, info, window_s):
             advance()

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 from isletguard.core.errors import InputError
 from isletguard.fl.network import Tier
+from isletguard.ledger.chain.artifact import CONTRACTS_VERSION
 from isletguard.ledger.chain.connection import Chain, ether
 from isletguard.ledger.chain.deployment import CONTRACTS, deploy_gas_limit
 from isletguard.ledger.chain.sender import Sender
 from isletguard.ledger.registry import RECORD_GAS_LIMIT, Registry
 from isletguard.ledger.relay.relayer import Relayer
-from isletguard.ledger.rewards.notes import claim_gas_limit
-from isletguard.ledger.rewards.pools import RewardPools, fund_gas_limit
+from isletguard.ledger.rewards import costs
+from isletguard.ledger.rewards.pools import RewardPools, check_fundable
 from isletguard.onchain import deployments
 from isletguard.onchain.access import ChainAccess, Payer
 from isletguard.onchain.session import Session, key_folder_of
@@ -51,20 +52,34 @@ def connect_node(
 ) -> CheckedNode:
     """Connect a new run to its node, find a deployment to reuse, and check that the payer can afford it.
 
-    `remark` is told whether the run reuses contracts or deploys its own.
+    `remark` is told whether the run reuses contracts or deploys its own. Contracts of an earlier release are
+    reused only if `access` names them.
     """
     chain = Chain.connect(access.rpc or "")
     payer = access.payer(chain)
     shared = LedgerFolder(access.deployment) if access.deployment else deployments.find(chain, payer)
+    version = deployments.load(shared).version if shared else CONTRACTS_VERSION
+    if shared and version < CONTRACTS_VERSION and not access.deployment:
+        remark(f"{outdated(shared)} `deploy` makes new ones for runs to share.")
+        shared, version = None, CONTRACTS_VERSION
     if shared:
         deployments.check_provider(shared, deployments.load_on(chain, shared), payer)
+        check_fundable(settings.rewards.terms(), version)
     if payer:
-        check_funds_suffice(chain, payer, *_max_spent(settings, deploying=shared is None, claim=claim))
+        spent = _max_spent(settings, chain.block_gas_limit(), version, deploying=shared is None, claim=claim)
+        check_funds_suffice(chain, payer, *spent)
     if shared:
         remark(f"Reusing the deployment in {shared.root}.")
+        if version < CONTRACTS_VERSION:
+            remark(outdated(shared))
     else:
         remark(f"{deployments.loss(chain) or ''} This run deploys its own contracts.".lstrip())
     return CheckedNode(chain, payer, shared)
+
+
+def outdated(folder: LedgerFolder) -> str:
+    """Return a sentence for the user on a deployment of version 1."""
+    return f"{folder.root} has the contracts of an earlier release, whose claims cost several times the gas."
 
 
 def reconnect_node(access: ChainAccess, plan: RunPlan, folder: RunFolder) -> CheckedNode | None:
@@ -98,13 +113,16 @@ def check_funds_suffice(chain: Chain, payer: Payer, gas: int, value_wei: int = 0
         raise InputError(f"this may cost {ether(max_wei)}, and {address} has only {ether(balance_wei)}")
 
 
-def _max_spent(settings: Settings, *, deploying: bool, claim: bool) -> tuple[int, int]:
+def _max_spent(
+    settings: Settings, block_gas_limit: int, version: int, *, deploying: bool, claim: bool
+) -> tuple[int, int]:
     """Return the summed gas limits of a run's transactions, and the most wei that its notes can hold."""
     terms = settings.rewards.terms()
     notes, records = max_notes(settings.clients, terms.pool_size), len(Tier) * (settings.rounds + 1) + 1
-    gas = records * RECORD_GAS_LIMIT + notes // terms.pool_size * fund_gas_limit(terms.pool_size)
+    pools = notes // terms.pool_size
+    gas = records * RECORD_GAS_LIMIT + pools * costs.fund_gas_limit(terms.pool_size, version)
     if claim:
-        gas += notes * claim_gas_limit(terms.pool_size)
+        gas += pools * costs.pool_gas_limit(terms.pool_size, block_gas_limit, version)
     if deploying:
         gas += sum(map(deploy_gas_limit, CONTRACTS))
     return gas, notes * terms.note_wei

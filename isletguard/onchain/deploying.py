@@ -6,11 +6,12 @@ from pathlib import Path
 from isletguard.core.errors import InputError
 from isletguard.display.progress import working
 from isletguard.display.terminal import say
+from isletguard.ledger.chain.artifact import CONTRACTS_VERSION
 from isletguard.ledger.chain.connection import Chain
 from isletguard.ledger.chain.deployment import CONTRACTS, Deployment, deploy_gas_limit
 from isletguard.onchain import deployments
 from isletguard.onchain.access import Payer
-from isletguard.onchain.connection import check_funds_suffice
+from isletguard.onchain.connection import check_funds_suffice, outdated
 from isletguard.onchain.session import lock_folder
 from isletguard.run.folder import LedgerFolder
 
@@ -30,6 +31,12 @@ def find_or_deploy(chain: Chain, payer: Payer | None = None, out: Path | None = 
     Before anything is spent, it refuses a budget that may not suffice, and a folder that holds other files.
     """
     folder = LedgerFolder(out) if out else deployments.find(chain, payer) or deployments.vacant(chain)
+    if folder.deployment.exists() and deployments.load(folder).version < CONTRACTS_VERSION:
+        if out:
+            say(f"{outdated(folder)} For new ones, name another folder as `out=`.")
+        else:
+            say(f"{outdated(folder)} Deploying anew; they stay as they are.")
+            folder = deployments.vacant(chain)
     if folder.deployment.exists():
         return SharedDeployment(deployments.load_on(chain, folder), folder, reused=True)
     if payer:

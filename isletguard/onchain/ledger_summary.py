@@ -1,9 +1,9 @@
 """Reads the parts of a summary that come from the chain: for a new run, after later claims, and to audit."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from isletguard.ledger.activity import Activity, read_activity
+from isletguard.ledger.activity import Activity, PoolState, read_activity
 from isletguard.ledger.chain.connection import Chain
 from isletguard.ledger.chain.deployment import Deployment
 from isletguard.ledger.chain.gas import Receipt, running_gas
@@ -28,7 +28,10 @@ class LedgerSummary:
     def rewards(
         self, owners: Sequence[Anonymity | PoolCover], one_window: Sequence[bool]
     ) -> summary.RewardTotals:
-        """Return the reward totals. Both arguments are by pool, and hold what the chain cannot tell."""
+        """Return the reward totals. Both arguments are by pool, and hold what the chain cannot tell.
+
+        `one_window` is the sender's word, and counts only on contracts of version 1.
+        """
         if len(owners) != len(self.activity.pools):
             raise LedgerError(f"The run lists {len(owners)} pools, and the chain {len(self.activity.pools)}.")
         totals = self.activity.totals
@@ -44,7 +47,7 @@ class LedgerSummary:
                     devices=cover.devices,
                     largest_share=cover.largest_share,
                     effective_devices=cover.effective_devices,
-                    one_window=together and state.claimed == len(state.pool.notes),
+                    one_window=_in_one_window(state, together),
                     claimed=state.claimed,
                     refunded=state.refunded_wei > 0,
                     deadline=state.pool.deadline,
@@ -87,10 +90,17 @@ def read_ledger_summary(
         deployed_by_run=deployed_by_run,
         block=receipts[-1].block,
     )
-    return LedgerSummary(ledger, tuple(map(_transaction, receipts)), activity)
+    claims = activity.claims
+    return LedgerSummary(ledger, tuple(_transaction(each, claims) for each in receipts), activity)
 
 
-def _transaction(receipt: Receipt) -> summary.TransactionSummary:
+def _in_one_window(state: PoolState, vouched: bool) -> bool:
+    if state.pool.name.version == 1:
+        return vouched and state.claimed == len(state.pool.notes)
+    return state.in_one_window
+
+
+def _transaction(receipt: Receipt, claims: Mapping[str, int]) -> summary.TransactionSummary:
     return summary.TransactionSummary(
         operation=receipt.operation,
         hash=receipt.hash,
@@ -98,4 +108,5 @@ def _transaction(receipt: Receipt) -> summary.TransactionSummary:
         gas_price_wei=str(receipt.gas_price_wei),
         block=receipt.block,
         ring_size=receipt.ring_size,
+        claims=claims.get(receipt.hash) if receipt.operation == "claim" else None,
     )

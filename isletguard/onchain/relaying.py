@@ -8,7 +8,7 @@ from pathlib import Path
 from isletguard.core.errors import InputError, StorageError
 from isletguard.core.locks import locked
 from isletguard.display.terminal import say
-from isletguard.ledger.relay.batch import Batch, plan_batch
+from isletguard.ledger.relay.files import RelayPlan, plan_relay
 from isletguard.ledger.relay.messages import RelayRequest
 from isletguard.ledger.relay.queue import ClaimQueue
 from isletguard.ledger.relay.relayer import Relayer
@@ -24,14 +24,14 @@ def queue_folder(folder: LedgerFolder) -> Path:
     return folder.relayer / "held"
 
 
-def plan_affordable_batch(
+def plan_affordable_relay(
     session: Session, relayer: Relayer, files: Sequence[tuple[Path, RelayRequest]], *, incomplete: bool
-) -> Batch:
-    """Plan a batch as `plan_batch` does, and refuse one that the user's budget or balance may not cover."""
-    batch = plan_batch(files, relayer, session.incidents, incomplete=incomplete)
+) -> RelayPlan:
+    """Plan a window as `plan_relay` does, and refuse one that the user's budget or balance may not cover."""
+    plan = plan_relay(files, relayer, session.incidents, incomplete=incomplete)
     if session.payer:
-        check_funds_suffice(session.chain, session.payer, batch.gas)
-    return batch
+        check_funds_suffice(session.chain, session.payer, plan.gas)
+    return plan
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from pathlib import Path
 from eth_utils import is_checksum_address
 
 from isletguard.core.errors import InputError
+from isletguard.display.terminal import say
 from isletguard.ledger.chain.connection import checksum
 from isletguard.ledger.crypto import curve
 from isletguard.ledger.rewards.wallet import Wallet
@@ -16,17 +17,23 @@ from isletguard.run.folder import LedgerFolder, RunFolder
 def wallet_files(
     folder: LedgerFolder, devices: Sequence[str] | None, files: Sequence[Path] | None
 ) -> dict[str, Path]:
-    """Return the files of the named devices and wallets by name, or else those of all the run's devices."""
-    of_devices = {
-        path.parent.name: path for path in sorted(RunFolder(folder.root).devices.glob("*/wallet.json"))
-    }
+    """Return the files of the named devices and wallets by name, or else those of all the run's devices.
+
+    In that case, the user is told of each device whose wallet is missing.
+    """
+    homes = sorted(path for path in RunFolder(folder.root).devices.glob("*") if path.is_dir())
+    of_devices = {home.name: home / "wallet.json" for home in homes}
     if unknown := [name for name in devices or () if name not in of_devices]:
         known = f"its first is {next(iter(of_devices))}" if of_devices else "it holds no wallets"
         raise InputError(f"{folder.root} has no device {unknown[0]}; {known}")
     named = {name: of_devices[name] for name in devices or ()} | {str(path): path for path in files or ()}
-    paths = named or of_devices
+    if named:
+        return named
+    paths = {name: path for name, path in of_devices.items() if path.exists()}
     if not paths:
         raise InputError(f"{folder.root} holds no device's wallet; name one with `wallet=`")
+    for name in sorted(of_devices.keys() - paths.keys()):
+        say(f"{of_devices[name]} is missing, so {name} is left out. Restore it, or use `wallet recover`.")
     return paths
 
 

@@ -70,6 +70,12 @@ def load_stopped_run(request: RunRequest) -> tuple[RunPlan, "CheckedNode | None"
     if request.config:
         settings = request.settings()
         asked |= {name: each for name, each in settings if each != getattr(Settings(), name)}
+        if "pool_size" not in settings.rewards.model_fields_set:
+            # The size follows the number of devices, by a rule that may have changed since the run began.
+            asked.pop("rewards", None)
+            if settings.rewards.model_fields_set:
+                size = {"pool_size": plan.settings.rewards.pool_size}
+                asked["rewards"] = settings.rewards.model_copy(update=size)
     if request.records:
         asked["clients"] = request.records
     for name, value in asked.items():

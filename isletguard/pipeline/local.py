@@ -3,6 +3,7 @@
 Each part skips what is done, so running it again on the same folder finishes a run that was stopped.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate
 
@@ -17,10 +18,11 @@ from isletguard.display.progress import StageTimer
 from isletguard.flower.local_grid import LocalGrid
 from isletguard.ledger.registry import Registry
 from isletguard.ledger.relay.window import relay_in_window
-from isletguard.ledger.rewards.notes import Claim
+from isletguard.ledger.rewards.wallet import Note
 from isletguard.onchain.connection import CheckedNode, RunLedger, open_ledger
 from isletguard.pipeline.provider import conclude, provider_of
 from isletguard.report.page import write_report
+from isletguard.report.refresh import refresh
 from isletguard.run.devices import device_folders, initialize_devices, open_device
 from isletguard.run.folder import RunFolder
 from isletguard.run.plan import RunPlan
@@ -54,9 +56,12 @@ def run(
     with stage("records" if plan.data == "records" else "simulate", plan.settings.clients + 1) as advance:
         initialize_devices(plan, folder, records, advance)
     outcome = train(plan, folder, ledger, stage)
-    if plan.claim:
-        _claim(plan, folder, ledger, stage)
-    return conclude(plan, folder, outcome, ledger, stage)
+    whole_pools = _claim(plan, folder, ledger, stage) if plan.claim else ()
+    # That the plan was to claim does not show that the claims went out together: some may have gone before.
+    conclude(plan.model_copy(update={"claim": False}), folder, outcome, ledger, stage)
+    if ledger.pools.version == 1:
+        refresh(ledger.session, whole_pools)
+    return Summary.load(folder)
 
 
 def train(plan: RunPlan, folder: RunFolder, ledger: RunLedger, stage: StageTimer) -> FederationResult:
@@ -89,19 +94,26 @@ class _LocalDevices:
         return device
 
 
-def _claim(plan: RunPlan, folder: RunFolder, ledger: RunLedger, stage: StageTimer) -> None:
-    """Have each wallet find its notes among all of the chain's events, and relay them in one window."""
+def _claim(plan: RunPlan, folder: RunFolder, ledger: RunLedger, stage: StageTimer) -> list[bytes]:
+    """Have each wallet find its notes among all of the chain's events, and relay them in one window.
+
+    It returns the ids of the pools that it claimed whole.
+    """
     history, run_id = ledger.pools.history(), bytes.fromhex(plan.run_id)
 
-    def claims_of(device_folder: DeviceFolder) -> list[Claim]:
-        return device_folder.wallet().claims(history, ledger.relayer.address, run_id)
+    def unclaimed_of(device_folder: DeviceFolder) -> list[Note]:
+        return [note for note in device_folder.wallet().scan(history, run_id) if note.state == "unclaimed"]
 
     with stage("scan", plan.settings.clients) as advance:
+        found = in_threads(unclaimed_of, device_folders(plan.settings, folder), advance)
+        notes = [note for own in found for note in own]
+    counts = Counter(note.pool.name.id for note in notes)
+    with stage("claim", len(notes)) as advance:
+        relayer = ledger.relayer
         claims = [
-            each
-            for own in in_threads(claims_of, device_folders(plan.settings, folder), advance)
-            for each in own
+            note.claim(relayer.address, note.pool.fee_for_batch(counts[note.pool.name.id])) for note in notes
         ]
-    with stage("claim", len(claims)) as advance:
-        for _ in relay_in_window(ledger.relayer, claims, plan.settings.rewards.claim_window_s):
-            advance()
+        for batch, _receipt in relay_in_window(relayer, claims, plan.settings.rewards.claim_window_s):
+            for _ in batch.claims:
+                advance()
+    return [pool_id for pool_id, count in counts.items() if count == len(history.pool_by_id[pool_id].notes)]

@@ -3,20 +3,21 @@
 from decimal import Decimal
 from typing import Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from isletguard.clients.byzantine import Poison
 from isletguard.core.values import Value
 from isletguard.fl.detectors.base import BaseDetectorSpec, DataRequirements
 from isletguard.fl.detectors.registry import DEFAULT_DESIGN, DESIGNS, DetectorSpec
 from isletguard.ledger.errors import LedgerError
-from isletguard.ledger.rewards.notes import RewardTerms
+from isletguard.ledger.rewards.notes import MAX_POOL_SIZE, MIN_POOL_SIZE, RewardTerms
 from isletguard.server.strategies import AggregationPolicy, StrategyName, fewest_devices
 from isletguard.simulator.conditions import EVERYDAY, LABORATORY, Conditions
 from isletguard.simulator.scenarios import Scenario
 
 MAX_CLIENTS = 10_000
 _LEAST_SCALE = 0.03
+_POOL_SIZES = (16, 64, 256)
 _CONDITIONS = {"everyday": EVERYDAY, "laboratory": LABORATORY}
 
 
@@ -34,16 +35,23 @@ def requirements_of(detector: object) -> DataRequirements:
 class Rewards(Value):
     """Sets the size of a pool, the value of a note, and the window in which claims are collected."""
 
-    pool_size: int = Field(default=16, ge=2, le=64)
+    pool_size: int = Field(default=_POOL_SIZES[0], ge=MIN_POOL_SIZE, le=MAX_POOL_SIZE)
+    """Unless it is given, a run's settings choose it by the number of devices."""
     note_ether: float = Field(default=0.05, gt=0, le=1000)
     claim_window_s: float = Field(default=10.0, ge=0, le=86_400)
 
+    @property
+    def note_wei(self) -> int:
+        return int(Decimal(str(self.note_ether)) * 10**18)
+
     def terms(self) -> RewardTerms:
-        """Return the pool size and the note's value in wei."""
-        return RewardTerms(self.pool_size, int(Decimal(str(self.note_ether)) * 10**18))
+        return RewardTerms(self.pool_size, self.note_wei)
 
     @model_validator(mode="after")
-    def _is_worth_claiming(self) -> Self:
+    def _is_worth_claiming(self, info: ValidationInfo) -> Self:
+        # A stored run was checked against the fees of the release that began it.
+        if info.mode == "json":
+            return self
         try:
             self.terms()
         except LedgerError as error:
@@ -60,7 +68,7 @@ class Settings(Value):
     data_scale: float | None = Field(default=None, ge=_LEAST_SCALE, le=10)
     detector: DetectorSpec = DESIGNS[DEFAULT_DESIGN](design=DEFAULT_DESIGN)
     conditions: Conditions = EVERYDAY
-    rewards: Rewards = Rewards()
+    rewards: Rewards = Field(default=Rewards(), validate_default=True)
     scenarios: tuple[Scenario, ...] = ()
     strategy: StrategyName = "fedavg"
     tolerated: int | None = Field(default=None, ge=1)
@@ -78,6 +86,18 @@ class Settings(Value):
         return AggregationPolicy(
             self.strategy, tolerated, self.screening, self.clients, quorum, self.timeout_s
         )
+
+    @field_validator("rewards")
+    @classmethod
+    def _grow_pools(cls, rewards: Rewards, info: ValidationInfo) -> Rewards:
+        """Unless the pool size is given, take the largest for which the run has a device for each note."""
+        if "pool_size" in rewards.model_fields_set:
+            return rewards
+        devices = info.data.get("clients", 0)
+        size = max((size for size in _POOL_SIZES if size <= devices), default=rewards.pool_size)
+        sized = Rewards.model_validate(dict(rewards) | {"pool_size": size})
+        # It stays unset, so that a stopped run can tell it from a size that the user asked for.
+        return Rewards.model_construct(rewards.model_fields_set, **dict(sized))
 
     @model_validator(mode="after")
     def _can_be_honoured(self) -> Self:

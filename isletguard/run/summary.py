@@ -1,8 +1,8 @@
 """The format of summary.json. It names no device, and holds no single device's count or score."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from isletguard.core.errors import InputError
 from isletguard.core.files import write_atomic
@@ -111,6 +111,15 @@ class TransactionSummary(Value):
     gas_price_wei: str
     block: int
     ring_size: int | None
+    claims: int | None = None
+    """How many notes a `claim` transaction paid."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _count_unbatched(cls, fields: Any) -> Any:
+        """Summaries of 0.2.0 do not count claims, as each transaction paid one."""
+        is_claim = isinstance(fields, dict) and fields.get("operation") == "claim"
+        return {"claims": 1} | fields if is_claim else fields
 
 
 class PoolCover(Value):

@@ -13,6 +13,9 @@ from eth_utils import abi_to_signature, get_abi_input_types, get_abi_output_type
 
 from isletguard.ledger.errors import LedgerError
 
+CONTRACTS_VERSION = 2
+"""The version that is deployed today. IsletGuard 0.1.0 and 0.2.0 deployed version 1."""
+
 
 @dataclass(frozen=True)
 class AbiEntry:
@@ -66,11 +69,10 @@ class Artifact:
 
 
 @cache
-def artifact(name: str) -> Artifact:
+def artifact(name: str, version: int = CONTRACTS_VERSION) -> Artifact:
     """Load the artifact of one of the contracts that ship with the package."""
-    return Artifact.parse(
-        name, (resources.files("isletguard.contracts") / "artifacts" / f"{name}.json").read_text()
-    )
+    file = f"{name}.json" if version == CONTRACTS_VERSION else f"{name}.v{version}.json"
+    return Artifact.parse(name, (resources.files("isletguard.contracts") / "artifacts" / file).read_text())
 
 
 def _abi_entry(entry: Any) -> AbiEntry:

@@ -4,16 +4,16 @@ import secrets
 from pathlib import Path
 from typing import Self
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from isletguard.core.errors import InputError
 from isletguard.core.values import Document
-from isletguard.ledger.chain.artifact import artifact
+from isletguard.ledger.chain.artifact import CONTRACTS_VERSION, artifact
 from isletguard.ledger.chain.connection import Address, Chain
 from isletguard.ledger.chain.contract import Contract
 from isletguard.ledger.chain.gas import Receipt
 from isletguard.ledger.chain.sender import Call, Sender
-from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.errors import LedgerError, NodeRefusedError, RevertError
 
 CONTRACTS = ("RoundRegistry", "RewardPools", "IncidentReports")
 RUN_ID_BYTES = 16
@@ -30,6 +30,8 @@ class Deployment(Document):
     """Each contract's address, by its name."""
     transactions: tuple[str, ...]
     """The hashes of the transactions that made the contracts, in the same order."""
+    version: int = Field(default=1, ge=1, le=CONTRACTS_VERSION)
+    """That of the contracts. Files of version 1 do not state it."""
 
     @field_validator("contracts")
     @classmethod
@@ -67,7 +69,7 @@ class Deployment(Document):
                 f"{chain.name} is chain {chain.chain_id}, but the contracts are on chain {self.chain_id}. "
                 "Use a node of that chain, or deploy again."
             )
-        return Contract(chain, artifact(name), self.contracts[name], self.first_block)
+        return Contract(chain, artifact(name, self.version), self.contracts[name], self.first_block)
 
     def foreign_code(self, chain: Chain) -> list[str]:
         """List the contracts whose code on the chain is absent, not ours, or bound to another provider."""
@@ -103,8 +105,21 @@ def deploy(provider: Sender) -> tuple[Deployment, list[Receipt]]:
         first_block=receipts[0].block,
         contracts=addresses,
         transactions=tuple(receipt.hash for receipt in receipts),
+        version=CONTRACTS_VERSION,
     )
+    _check_executes(provider.chain, deployment)
     return deployment, receipts
+
+
+def _check_executes(chain: Chain, deployment: Deployment) -> None:
+    """Make one call to the new contracts, since a chain stores code that it cannot execute."""
+    try:
+        deployment.contract(chain, "RewardPools").read("unclaimedWei", bytes(32))
+    except (NodeRefusedError, RevertError) as error:
+        raise LedgerError(
+            f"The contracts were deployed, but a call to them fails. They need a chain with the Berlin rules "
+            f"or later. {error}"
+        ) from error
 
 
 def new_run_id() -> bytes:

@@ -23,7 +23,7 @@ PAYLOAD_BITS = 240
 
 _G = curve.times_generator(1)
 
-Term = tuple[int, PublicKey]
+ScaledPoint = tuple[int, PublicKey]
 """A scalar, and the point that it multiplies."""
 
 
@@ -163,19 +163,23 @@ def encode_batch(signed: Sequence[tuple[TriptychStatement, TriptychProof]]) -> t
 
     It needs no secret, and does not verify the proofs.
     """
-    words = [word for statement, proof in signed for word in proof.words(statement.payload)]
-    seed = hash_words(tag("triptych-batch"), signed[0][0].context, hash_words(*words))
-    return words, witnesses(batch_terms(signed, 1 + int.from_bytes(seed) % (ORDER - 1)))
+    return _batch_words(signed), witnesses(batch_terms(signed, batch_weight(signed)))
 
 
-def batch_terms(signed: Sequence[tuple[TriptychStatement, TriptychProof]], weight: int) -> list[Term]:
+def batch_weight(signed: Sequence[tuple[TriptychStatement, TriptychProof]]) -> int:
+    """Hash a batch, with its responses, to the scalar whose powers weight its equations."""
+    seed = hash_words(tag("triptych-batch"), signed[0][0].context, hash_words(*_batch_words(signed)))
+    return 1 + int.from_bytes(seed) % (ORDER - 1)
+
+
+def batch_terms(signed: Sequence[tuple[TriptychStatement, TriptychProof]], weight: int) -> list[ScaledPoint]:
     """Return the terms of all equations of Figure 2, each equation times its own power of `weight`.
 
     They sum to infinity if the proofs are valid. Points that the proofs share come last, and once each.
     """
     scope, keys = signed[0][0].scope, signed[0][0].keys
     n = radix(len(keys))
-    terms: list[Term] = []
+    terms: list[ScaledPoint] = []
     of_places, of_matrix, of_h, of_u, of_g = [0] * n * n, [0] * 2 * n, 0, 0, 0
     for number, (statement, proof) in enumerate(signed):
         w_1, w_2, w_3, w_4 = (pow(weight, 4 * number + power, ORDER) for power in (1, 2, 3, 4))
@@ -193,7 +197,7 @@ def batch_terms(signed: Sequence[tuple[TriptychStatement, TriptychProof]], weigh
     return [*terms, *shared, (of_u, tag_base(scope)), (of_g, _G)]
 
 
-def witnesses(terms: Iterable[Term]) -> list[int]:
+def witnesses(terms: Iterable[ScaledPoint]) -> list[int]:
     """Return each product's x, and the slope to it from the sum so far, which starts at G."""
     total, words = _G, []
     for product in _multiplied(terms):
@@ -201,6 +205,10 @@ def witnesses(terms: Iterable[Term]) -> list[int]:
         words += [x, (y - total_y) * pow(x - total_x, -1, FIELD) % FIELD]
         total = curve.add(total, product)
     return words
+
+
+def _batch_words(signed: Sequence[tuple[TriptychStatement, TriptychProof]]) -> list[int]:
+    return [word for statement, proof in signed for word in proof.words(statement.payload)]
 
 
 def _is_well_formed(statement: TriptychStatement, proof: TriptychProof) -> bool:
@@ -231,7 +239,7 @@ def _products(f: Sequence[int]) -> list[int]:
     return [low * high for high in f[n:] for low in f[:n]]
 
 
-def _commitment_terms(matrix: Sequence[int], blinding: int) -> list[Term]:
+def _commitment_terms(matrix: Sequence[int], blinding: int) -> list[ScaledPoint]:
     n = len(matrix) // 2
     generators = [generator(1 + MAX_RADIX * j + i) for j in range(2) for i in range(n)]
     return [*zip(matrix, generators, strict=True), (blinding, generator(0))]
@@ -241,7 +249,7 @@ def _commit(matrix: Sequence[int], blinding: int) -> PublicKey:
     return _sum(_commitment_terms(matrix, blinding))
 
 
-def _ring_terms(keys: tuple[int, ...], of_places: Sequence[int]) -> list[Term]:
+def _ring_terms(keys: tuple[int, ...], of_places: Sequence[int]) -> list[ScaledPoint]:
     last = len(keys) - 1
     return list(zip([*of_places[:last], sum(of_places[last:])], _lifted(keys), strict=True))
 
@@ -251,9 +259,9 @@ def _lifted(keys: tuple[int, ...]) -> tuple[PublicKey, ...]:
     return tuple(map(curve.lift, keys))
 
 
-def _multiplied(terms: Iterable[Term]) -> list[PublicKey]:
+def _multiplied(terms: Iterable[ScaledPoint]) -> list[PublicKey]:
     return [times(scalar % ORDER, point) for scalar, point in terms if scalar % ORDER]
 
 
-def _sum(terms: Iterable[Term]) -> PublicKey:
+def _sum(terms: Iterable[ScaledPoint]) -> PublicKey:
     return PublicKey.combine_keys(_multiplied(terms))

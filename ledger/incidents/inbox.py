@@ -14,7 +14,7 @@ from isletguard.ledger.errors import LedgerError
 from isletguard.ledger.incidents.encryption import ReportContent, ReportKey
 from isletguard.ledger.incidents.reports import FiledReport, Incidents
 from isletguard.ledger.rewards.notes import RewardTerms
-from isletguard.ledger.rewards.pools import RewardPools
+from isletguard.ledger.rewards.pools import RewardPools, check_fundable
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,7 @@ class ReportPayments:
 
         The rest go on waiting, unless there is a `filler` to take the last pool's other notes.
         """
+        check_fundable(terms, pools.version)
         waiting = list(self.waiting(received).items())
         if filler:
             waiting += [(f"filler {index}", filler) for index in range(-len(waiting) % terms.pool_size)]

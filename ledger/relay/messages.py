@@ -16,6 +16,7 @@ from isletguard.core.files import read_bytes
 from isletguard.core.values import Document, Value
 from isletguard.ledger.chain.connection import Address
 from isletguard.ledger.crypto.ring import RingStep, Signature
+from isletguard.ledger.crypto.triptych import POINTS, TriptychProof
 from isletguard.ledger.errors import RefusedError
 from isletguard.ledger.incidents.reports import SignedReport
 from isletguard.ledger.rewards.notes import Claim
@@ -26,6 +27,7 @@ MAX_BYTES = 32 * 1024
 """The limit on a request. The largest, a report in a ring of 32, takes about 18 KiB."""
 
 _Word = Annotated[bytes, Field(min_length=32, max_length=32)]
+_Point = Annotated[bytes, Field(min_length=33, max_length=33)]
 
 
 class RelayInfo(Document):
@@ -112,6 +114,18 @@ class _SignatureFields(Value):
         return Signature(image_x, image_y, challenge, steps)
 
 
+class _ProofFields(Value):
+    points: tuple[_Point, ...] = Field(min_length=POINTS, max_length=POINTS)
+    responses: tuple[_Word, ...]
+
+    @classmethod
+    def of(cls, proof: TriptychProof) -> Self:
+        return cls(points=proof.points, responses=tuple(each.to_bytes(32) for each in proof.responses))
+
+    def value(self) -> TriptychProof:
+        return TriptychProof(self.points, tuple(map(int.from_bytes, self.responses)))
+
+
 class _Message(Document):
     format: str = FORMAT
     kind: Literal["claim", "report"]
@@ -121,7 +135,8 @@ class _ClaimMessage(_Message):
     pool_id: _Word
     recipient: Address
     relayer: Address
-    signature: _SignatureFields
+    signature: _ProofFields | _SignatureFields
+    fee_wei: Annotated[str, Field(pattern="^[0-9]{1,30}$")] | None = None
 
 
 class _ReportMessage(_Message):
@@ -133,12 +148,16 @@ class _ReportMessage(_Message):
 
 def _message(request: RelayRequest) -> _Message:
     if isinstance(request, AddressedClaim):
+        signature, fee_wei = request.claim.signature, request.claim.fee_wei
         return _ClaimMessage(
             kind="claim",
             pool_id=request.claim.pool_id,
             recipient=request.claim.recipient,
             relayer=request.relayer,
-            signature=_SignatureFields.of(request.claim.signature),
+            signature=_ProofFields.of(signature)
+            if isinstance(signature, TriptychProof)
+            else _SignatureFields.of(signature),
+            fee_wei=None if fee_wei is None else str(fee_wei),
         )
     return _ReportMessage(
         kind="report",
@@ -151,8 +170,10 @@ def _message(request: RelayRequest) -> _Message:
 
 def _parse(content: bytes, source: object) -> RelayRequest:
     if _Message.parse(content, source, error=InputError).kind == "claim":
-        claim = _ClaimMessage.parse(content, source, error=InputError)
-        return AddressedClaim(Claim(claim.pool_id, claim.recipient, claim.signature.value()), claim.relayer)
+        fields = _ClaimMessage.parse(content, source, error=InputError)
+        fee_wei = None if fields.fee_wei is None else int(fields.fee_wei)
+        claim = Claim(fields.pool_id, fields.recipient, fields.signature.value(), fee_wei)
+        return AddressedClaim(claim, fields.relayer)
     report = _ReportMessage.parse(content, source, error=InputError)
     keys = tuple(map(int.from_bytes, report.keys))
     return SignedReport(report.content, report.epoch, keys, report.signature.value())

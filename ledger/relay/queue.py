@@ -93,7 +93,7 @@ class ClaimQueue:
     def bar(self, claim: Claim) -> None:
         """Drop a claim that failed on the chain, and take no other for its note.
 
-        A recipient that passes the dry run and then reverts could burn the relayer's gas without end.
+        In version 1, a recipient that passes the dry run and then reverts could burn gas without end.
         """
         self._barred.add(claim.signature.image_x)
         self.release([claim])

@@ -1,20 +1,64 @@
-"""Sends other people's claims for the pool's fee, so that no device needs an account."""
+"""Sends other people's claims in batches for their fees, so that no device needs an account."""
+
+import secrets
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, cast
 
 from eth_utils import is_address
 
 from isletguard.ledger.chain.connection import ether
 from isletguard.ledger.chain.gas import Receipt
 from isletguard.ledger.chain.sender import Sender
-from isletguard.ledger.crypto import ring
-from isletguard.ledger.errors import RefusedError
-from isletguard.ledger.rewards.notes import Claim, Pool, claim_gas_limit
+from isletguard.ledger.crypto import triptych
+from isletguard.ledger.crypto.triptych import TriptychProof
+from isletguard.ledger.errors import LedgerError, RefusedError
+from isletguard.ledger.rewards import costs
+from isletguard.ledger.rewards.notes import MIN_RECIPIENT, Claim, Pool, window_hash
 from isletguard.ledger.rewards.pools import RewardPools
+
+
+@dataclass(frozen=True)
+class ClaimBatch:
+    """Claims on one pool that go into one transaction."""
+
+    pool: Pool
+    claims: tuple[Claim, ...]
+    window: bytes
+    """The `window_hash` of all claims on the pool that are sent together, in this batch and in others."""
+
+    @property
+    def gas_limit(self) -> int:
+        return costs.claim_gas_limit(len(self.pool.notes), len(self.claims), self.pool.name.version)
+
+    @property
+    def fees_wei(self) -> int:
+        return sum(map(self.pool.fee_of, self.claims))
+
+    @property
+    def paid_wei(self) -> int:
+        """What the recipients get."""
+        return len(self.claims) * self.pool.note_wei - self.fees_wei
+
+    def arguments(self, relayer: str) -> tuple[Any, ...]:
+        """Return the arguments of the contract's `claim`, for the account that sends it."""
+        pool = self.pool
+        if pool.name.version == 1:
+            (claim,) = self.claims
+            return pool.name.id, pool.keys, claim.recipient, claim.signature
+        signed = [
+            (pool.statement(each.recipient, relayer, each.fee_wei), cast(TriptychProof, each.signature))
+            for each in self.claims
+        ]
+        return pool.name.id, pool.keys, *triptych.encode_batch(signed), self.window
 
 
 class Relayer:
     """Checks claims and sends them from its own account.
 
-    Unless it is to relay `at_a_loss`, it refuses a claim whose gas may cost more than the fee.
+    Unless it is to relay `at_a_loss`, it sends nothing while gas costs more than the fees allow for.
     """
 
     def __init__(self, pools: RewardPools, sender: Sender, *, at_a_loss: bool = False) -> None:
@@ -22,45 +66,111 @@ class Relayer:
         self.sender = sender
         self._at_a_loss = at_a_loss
         self._known: dict[bytes, Pool] = {}
+        self._verified: dict[int, Claim] = {}
 
     @property
     def address(self) -> str:
         return self.sender.address
 
-    def relay(self, claim: Claim) -> Receipt:
-        """Check the claim here, then send it. One that the contract refuses costs no gas."""
-        pool = self._check(claim)
+    def dry_run(self, claim: Claim) -> None:
+        """Refuse a claim that is invalid, or that the contract would not pay now. It sends nothing.
+
+        One invalid claim would revert its whole batch, so each is verified alone when it arrives.
+        """
+        pool, contract = self._verify(claim), self.pools.contract
+        if pool.name.version == 1:
+            (batch,) = self.split([claim])
+            contract.read("claim", *batch.arguments(self.address), sender=self.address, gas=batch.gas_limit)
+        else:
+            contract.read("checkUnclaimed", claim.pool_id, claim.signature.image_x)
+
+    def split(self, claims: Iterable[Claim], sent_before: Iterable[Claim] = ()) -> list[ClaimBatch]:
+        """Shuffle each pool's claims, and split them evenly into the fewest batches that fit a block.
+
+        `sent_before` are claims of the same window that went out before it was interrupted.
+        """
+        by_pool: dict[bytes, list[Claim]] = defaultdict(list)
+        for claim in claims:
+            by_pool[claim.pool_id].append(claim)
+        earlier, batches = list(sent_before), []
+        for pool_id, own in by_pool.items():
+            pool = self._pool(pool_id)
+            together = [*own, *(claim for claim in earlier if claim.pool_id == pool_id)]
+            window = window_hash({claim.signature.image_x for claim in together})
+            secrets.SystemRandom().shuffle(own)
+            rest = iter(own)
+            for size in costs.batch_sizes(len(own), self._max_batch_size(pool)):
+                batches.append(ClaimBatch(pool, tuple(islice(rest, size)), window))
+        return batches
+
+    def check_price(self, batch: ClaimBatch) -> None:
+        """Refuse a batch while gas costs more than its fees allow for, unless relaying at a loss.
+
+        A batch that is smaller than the fee was sized for is judged as one of that size. See `shortfall_wei`.
+        """
+        share_gas = costs.fee_gas(len(batch.pool.notes), batch.pool.name.version)
+        gas = min(batch.gas_limit, len(batch.claims) * share_gas)
+        max_wei = gas * self.sender.chain.gas_price_wei()
+        if max_wei > batch.fees_wei and not self._at_a_loss:
+            raise RefusedError(
+                f"A claim's gas may cost {ether(max_wei // len(batch.claims))}, more than the fee of "
+                f"{ether(batch.fees_wei // len(batch.claims))}. Wait for cheaper gas, or relay at a loss."
+            )
+
+    def shortfall_wei(self, batches: Iterable[ClaimBatch]) -> int:
+        """Return the most by which these batches' gas may exceed their fees, as that of a small one can."""
+        price_wei = self.sender.chain.gas_price_wei()
+        return max(sum(batch.gas_limit * price_wei - batch.fees_wei for batch in batches), 0)
+
+    def send(self, batch: ClaimBatch) -> Receipt:
+        """Check a batch here, then send it. One that the contract refuses costs no gas."""
+        for claim in batch.claims:
+            self._verify(claim)
+        self.check_price(batch)
+        names = (
+            each.signature.image_x.to_bytes(32) + each.recipient.lower().encode() for each in batch.claims
+        )
         return self.pools.contract.send(
             self.sender,
             "claim",
             "claim",
-            (claim.pool_id, pool.keys, claim.recipient, claim.signature),
-            gas=claim_gas_limit(len(pool.notes)),
-            ring_size=len(pool.notes),
-            intent=claim.signature.image_x.to_bytes(32) + claim.recipient.lower().encode(),
+            batch.arguments(self.address),
+            gas=batch.gas_limit,
+            ring_size=len(batch.pool.notes),
+            intent=b"".join(sorted(names)),
         )
 
-    def dry_run(self, claim: Claim) -> None:
-        """Refuse what `relay` would refuse now, and send nothing."""
-        pool = self._check(claim)
-        arguments = (claim.pool_id, pool.keys, claim.recipient, claim.signature)
-        self.pools.contract.read(
-            "claim", *arguments, sender=self.address, gas=claim_gas_limit(len(pool.notes))
-        )
+    def relay(self, claim: Claim) -> Receipt:
+        """Send one claim alone."""
+        self._verify(claim)
+        return self.send(*self.split([claim]))
 
-    def _check(self, claim: Claim) -> Pool:
+    def _verify(self, claim: Claim) -> Pool:
         pool = self._pool(claim.pool_id)
+        if self._verified.get(claim.signature.image_x) == claim:
+            return pool
         if not is_address(claim.recipient):
             raise RefusedError("The claim's recipient is not an Ethereum address.")
-        if not ring.verify(pool.statement(claim.recipient, self.address), claim.signature):
+        if int(claim.recipient, 16) < MIN_RECIPIENT:
+            raise RefusedError("The claim's recipient is a reserved address, where ether would be lost.")
+        if not pool.fee_wei <= pool.fee_of(claim) < pool.note_wei:
+            raise RefusedError("The claim's fee must be at least the pool's, and less than a note.")
+        if not pool.accepts(claim, self.address):
             raise RefusedError("The claim's signature is not valid for this pool, recipient and relayer.")
-        max_wei = claim_gas_limit(len(pool.notes)) * self.sender.chain.gas_price_wei()
-        if max_wei > pool.fee_wei and not self._at_a_loss:
-            raise RefusedError(
-                f"The claim's gas may cost {ether(max_wei)}, more than the fee of {ether(pool.fee_wei)}. "
-                "Wait for cheaper gas, or relay at a loss."
-            )
+        self._verified[claim.signature.image_x] = claim
         return pool
+
+    def _max_batch_size(self, pool: Pool) -> int:
+        if pool.name.version == 1:
+            return 1
+        chain, size = self.pools.chain, len(pool.notes)
+        block_gas_limit = chain.block_gas_limit()
+        if most := costs.max_batch_size(size, block_gas_limit):
+            return most
+        raise LedgerError(
+            f"{chain.name} has blocks of {block_gas_limit:,} gas, and one claim in a pool of {size} may need "
+            f"{costs.claim_gas_limit(size):,}."
+        )
 
     def _pool(self, pool_id: bytes) -> Pool:
         if pool_id not in self._known:

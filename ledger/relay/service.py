@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from isletguard.core.errors import InputError, StorageError
+from isletguard.ledger.chain.connection import ether
 from isletguard.ledger.errors import LedgerError, PendingError, RevertError
 from isletguard.ledger.relay.http_server import ListenAddress, listening, service
 from isletguard.ledger.relay.messages import RelayInfo
 from isletguard.ledger.relay.queue import ClaimQueue
-from isletguard.ledger.relay.relayer import Relayer
+from isletguard.ledger.relay.relayer import ClaimBatch, Relayer
 from isletguard.ledger.relay.window import in_window
 
 _POLL_S, _RETRY_S = 0.25, 10
@@ -18,10 +19,11 @@ _POLL_S, _RETRY_S = 0.25, 10
 
 @dataclass
 class RelayCounts:
-    """The hashes of the claims that a service sent, and the number that failed on the chain."""
+    """How many claims a service sent and how many failed on the chain, with its transactions' hashes."""
 
-    sent: list[str] = field(default_factory=list)
+    sent: int = 0
     failed: int = 0
+    transactions: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -91,21 +93,34 @@ class RelayService:
         self.say(f"Sending {len(unsent)} claims.")
         for pool_id in {claim.pool_id for claim in due.claims}.difference(due.whole_pools):
             self.say(f"Pool {history.pool_by_id[pool_id].name.label} is not whole, which gives less cover.")
-        errors = []
-        for claim in in_window(self.relayer.pools.chain, unsent, self.window_s):
+        batches, errors, kept = self.relayer.split(unsent, due.claims), [], 0
+        if shortfall_wei := self.relayer.shortfall_wei(batches):
+            self.say(f"Their gas may cost up to {ether(shortfall_wei)} more than their fees.")
+        for batch in in_window(self.relayer.pools.chain, batches, self.window_s):
             try:
-                self.counts.sent.append(self.relayer.relay(claim).hash)
+                self._send(batch)
             except PendingError:
                 raise
-            except RevertError as error:
-                self.say(str(error))
-                self.queue.bar(claim)
-                self.counts.failed += 1
             except (LedgerError, StorageError) as error:
                 # Stopping here would take the anonymity from those already sent.
                 errors.append(error)
+                kept += len(batch.claims)
         self.after_window(due.whole_pools)
         if errors:
-            raise LedgerError(f"{errors[0]} {len(errors)} claims are not sent yet, and are kept.")
+            raise LedgerError(f"{errors[0]} {kept} claims are not sent yet, and are kept.")
         self.queue.release(due.claims)
         return True
+
+    def _send(self, batch: ClaimBatch) -> None:
+        """Send a batch, or drop its claims if the contract will never pay them."""
+        try:
+            self.counts.transactions.append(self.relayer.send(batch).hash)
+            self.counts.sent += len(batch.claims)
+        except RevertError as error:
+            # Only in version 1 can a claim's recipient make it revert with no reason given.
+            if not error.name and batch.pool.name.version > 1:
+                raise
+            self.say(str(error))
+            for claim in batch.claims:
+                self.queue.bar(claim)
+            self.counts.failed += len(batch.claims)

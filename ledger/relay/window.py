@@ -7,7 +7,7 @@ from typing import TypeVar
 from isletguard.ledger.chain.connection import Chain
 from isletguard.ledger.chain.gas import Receipt
 from isletguard.ledger.errors import LedgerError
-from isletguard.ledger.relay.relayer import Relayer
+from isletguard.ledger.relay.relayer import ClaimBatch, Relayer
 from isletguard.ledger.rewards.notes import Claim
 
 Request = TypeVar("Request")
@@ -35,6 +35,9 @@ def in_window(chain: Chain, requests: Iterable[Request], window_s: float) -> Ite
         yield request
 
 
-def relay_in_window(relayer: Relayer, claims: Iterable[Claim], window_s: float) -> Iterator[Receipt]:
-    """Send the claims of all wallets, yielding each receipt."""
-    return map(relayer.relay, in_window(relayer.sender.chain, claims, window_s))
+def relay_in_window(
+    relayer: Relayer, claims: Iterable[Claim], window_s: float
+) -> Iterator[tuple[ClaimBatch, Receipt]]:
+    """Send the claims of all wallets, yielding each batch with its receipt."""
+    for batch in in_window(relayer.sender.chain, relayer.split(claims), window_s):
+        yield batch, relayer.send(batch)

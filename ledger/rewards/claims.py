@@ -1,12 +1,13 @@
 """Chooses the notes that go into a claim window, and refuses claims that would identify their owner."""
 
-from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 
 from isletguard.core.errors import InputError
+from isletguard.ledger.chain.connection import ether
 from isletguard.ledger.rewards.allocation import anonymity
-from isletguard.ledger.rewards.notes import Pool
+from isletguard.ledger.rewards.notes import Claim, Pool
 from isletguard.ledger.rewards.pools import PoolHistory
 from isletguard.ledger.rewards.wallet import Note, Wallet
 
@@ -20,6 +21,12 @@ class ClaimPlan:
     anonymous: bool = True
     whole_pools: tuple[bytes, ...] = ()
     """The ids of pools with all their notes in this window."""
+    fees_wei: Mapping[bytes, int] = field(default_factory=dict)
+    """By pool id, the fee to sign where the claims are too few for the pool's own to cover their gas."""
+
+    def sign(self, relayer: str) -> list[Claim]:
+        """Sign a claim for each note, which only the account `relayer` can send."""
+        return [note.claim(relayer, self.fees_wei.get(note.pool.name.id)) for note in self.notes]
 
 
 def plan_claims(wallets: Mapping[str, Wallet], history: PoolHistory, *, without_anonymity: bool) -> ClaimPlan:
@@ -72,13 +79,23 @@ def plan_report_claims(wallets: Mapping[str, Wallet], history: PoolHistory) -> C
 def plan_handover(wallets: Mapping[str, Wallet], history: PoolHistory, *, reports: bool) -> ClaimPlan:
     """Choose the notes to sign for a relayer.
 
-    Their anonymity depends on what else it sends, which is unknown here.
+    Their anonymity depends on what else it sends, which is unknown here. Once half of a pool is paid, its
+    window is taken to be over, and the claims sign a fee that pays for a batch of their own.
     """
     if reports:
-        return plan_report_claims(wallets, history)
+        plan = plan_report_claims(wallets, history)
+        return _with_fees(plan, {note.pool: 1 for note in plan.notes})
     notes = [note for wallet in wallets.values() for note in _unclaimed(wallet, history)]
     for_training = tuple(note for note in notes if not note.for_report)
-    return ClaimPlan(for_training, _left_for_reports(len(notes) - len(for_training)))
+    plan = ClaimPlan(for_training, _left_for_reports(len(notes) - len(for_training)))
+    paid = Counter(payout.pool_id for payout in history.payouts)
+    late = {}
+    for pool, own in _count_by_pool(for_training).items():
+        left = len(pool.notes) - paid[pool.name.id]
+        if left <= paid[pool.name.id]:
+            # Where other late owners may join, a fee by its own number of notes would tell each owner apart.
+            late[pool] = own if own == left else 1
+    return _with_fees(plan, late)
 
 
 def plan_own_claims(
@@ -107,10 +124,28 @@ def plan_own_claims(
         plan = plan_report_claims(wallets, history)
     else:
         plan = plan_claims(wallets, history, without_anonymity=without_anonymity)
-    if not names_owner:
-        return plan
-    remark = "Sent from your own account, which names you: no anonymity."
-    return replace(plan, remarks=(remark,), anonymous=False, whole_pools=())
+    if names_owner:
+        remark = "Sent from your own account, which names you: no anonymity."
+        plan = replace(plan, remarks=(remark,), anonymous=False, whole_pools=())
+    # A higher fee would only move the owner's ether from a fresh address to the account that names them.
+    return plan if own_key else _with_fees(plan, _count_by_pool(plan.notes))
+
+
+def _count_by_pool(notes: Iterable[Note]) -> Counter[Pool]:
+    return Counter(note.pool for note in notes)
+
+
+def _with_fees(plan: ClaimPlan, batch_sizes: Mapping[Pool, int]) -> ClaimPlan:
+    """Raise the fee on each pool whose batch is too small for the pool's own, and say so."""
+    fees_wei = {pool: pool.fee_for_batch(size) for pool, size in batch_sizes.items()}
+    raised = {pool: fee_wei for pool, fee_wei in fees_wei.items() if fee_wei > pool.fee_wei}
+    remarks = (
+        f"Pool {pool.name.label}: few claims share the gas, so each pays a fee of {ether(fee_wei)} in place "
+        f"of {ether(pool.fee_wei)}."
+        for pool, fee_wei in raised.items()
+    )
+    by_id = {pool.name.id: fee_wei for pool, fee_wei in raised.items()}
+    return replace(plan, remarks=(*plan.remarks, *remarks), fees_wei=by_id)
 
 
 def _left_for_reports(count: int) -> tuple[str, ...]:

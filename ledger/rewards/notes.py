@@ -4,26 +4,29 @@ A note is a fixed amount of ether under a one-time key. A pool is a set of equal
 each of them is claimed.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import cached_property
 
+from isletguard.ledger.chain.artifact import CONTRACTS_VERSION
 from isletguard.ledger.chain.gas import PAPER_GAS_PRICE_WEI
-from isletguard.ledger.crypto import curve, ring
+from isletguard.ledger.crypto import curve, ring, triptych
 from isletguard.ledger.crypto.curve import hash_words, tag
 from isletguard.ledger.crypto.ring import Signature, Statement
 from isletguard.ledger.crypto.stealth import Announcement, MetaAddress, announce
+from isletguard.ledger.crypto.triptych import TriptychProof, TriptychStatement
 from isletguard.ledger.errors import LedgerInputError
+from isletguard.ledger.rewards.costs import claim_gas_limit, fee_batch_size, fee_gas
 
-MIN_POOL_SIZE, MAX_POOL_SIZE = 2, 64
+MIN_POOL_SIZE, MAX_POOL_SIZE = 2, 256
+MAX_V1_POOL_SIZE = 64
 DEFAULT_NOTE_WEI = 5 * 10**16
 YEAR_S = 365 * 24 * 3600
+MIN_RECIPIENT = 0x10000
+"""The contract pays no lower address: those are zero and the precompiles."""
 
-
-def claim_gas_limit(ring_size: int) -> int:
-    """Return enough gas for a pool's last and dearest claim, paid to a new account."""
-    return 100_000 + 14_000 * ring_size
+_FEE_LIMIT_WEI = 2**72
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class RewardTerms:
     pool_size: int = 16
     note_wei: int = DEFAULT_NOTE_WEI
     relayer_gas_price_wei: int = PAPER_GAS_PRICE_WEI
-    """The price up to which the fee covers a claim's gas."""
+    """The price up to which the fee covers a claim's share of a batch's gas."""
     lifetime_s: int = YEAR_S
     """How long after funding the provider may take back what is unclaimed."""
 
@@ -54,7 +57,7 @@ class RewardTerms:
 
     @property
     def fee_wei(self) -> int:
-        return claim_gas_limit(self.pool_size) * self.relayer_gas_price_wei
+        return fee_gas(self.pool_size) * self.relayer_gas_price_wei
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,8 @@ class PoolName:
     contract: str
     run_id: bytes
     index: int
+    version: int = CONTRACTS_VERSION
+    """That of the contract. Version 1 takes one bLSAG claim a transaction, and 2 Triptych batches."""
 
     @property
     def label(self) -> str:
@@ -89,11 +94,12 @@ class Pool:
     name: PoolName
     note_wei: int
     fee_wei: int
+    """The least that a claim leaves its relayer."""
     deadline: int
     """Unix time."""
     notes: tuple[Announcement, ...]
 
-    @property
+    @cached_property
     def keys(self) -> tuple[int, ...]:
         return tuple(note.key for note in self.notes)
 
@@ -102,11 +108,58 @@ class Pool:
         """The deadline's day in UTC."""
         return datetime.fromtimestamp(self.deadline, UTC).date()
 
-    def statement(self, recipient: str, relayer: str) -> Statement:
-        """Return what a claim signs."""
+    def fee_for_batch(self, claims: int) -> int:
+        """Return the fee at which so many claims pay for a batch of their own, up to nine tenths of a note.
+
+        It is the pool's fee for all but small batches.
+        """
+        size = len(self.notes)
+        if self.name.version == 1 or claims >= fee_batch_size(size):
+            return self.fee_wei
+        needed_wei = self.fee_wei * claim_gas_limit(size, claims) // (claims * fee_gas(size))
+        return max(self.fee_wei, min(needed_wei, self.note_wei * 9 // 10, _FEE_LIMIT_WEI))
+
+    def statement(self, recipient: str, relayer: str, fee_wei: int | None = None) -> TriptychStatement:
+        """Return what a claim signs. By default its fee is the pool's."""
+        scope = self.name.scope
+        context = hash_words(tag("triptych-claim"), scope, self._ring_hash, int(relayer, 16))
+        fee_wei = self.fee_wei if fee_wei is None else fee_wei
+        return TriptychStatement(context, scope, self.keys, fee_wei << 160 | int(recipient, 16))
+
+    def statement_v1(self, recipient: str, relayer: str) -> Statement:
+        """Return what a claim signs for a contract of version 1."""
         scope, parties = self.name.scope, (int(recipient, 16), int(relayer, 16))
-        message = hash_words(tag("claim"), scope, hash_words(*self.keys), *parties, self.fee_wei)
+        message = hash_words(tag("claim"), scope, self._ring_hash, *parties, self.fee_wei)
         return Statement(message, scope, self.keys)
+
+    def image_x(self, secret: int) -> int:
+        """Return the x of the key image that each claim of the note with this secret reveals."""
+        image_of = ring.key_image if self.name.version == 1 else triptych.linking_tag
+        return image_of(self.name.scope, secret).point()[0]
+
+    def sign(self, secret: int, recipient: str, relayer: str, fee_wei: int | None = None) -> "Claim":
+        """Sign a claim of the note with this secret, which only the account `relayer` can send."""
+        if self.name.version == 1:
+            return Claim(self.name.id, recipient, ring.sign(self.statement_v1(recipient, relayer), secret))
+        proof = triptych.sign(self.statement(recipient, relayer, fee_wei), secret)
+        return Claim(self.name.id, recipient, proof, None if fee_wei == self.fee_wei else fee_wei)
+
+    def fee_of(self, claim: "Claim") -> int:
+        """Return what a claim on this pool leaves its relayer."""
+        return self.fee_wei if claim.fee_wei is None else claim.fee_wei
+
+    def accepts(self, claim: "Claim", relayer: str) -> bool:
+        """Return whether a claim's signature is valid for this pool and relayer."""
+        signature = claim.signature
+        if isinstance(signature, TriptychProof):
+            statement = self.statement(claim.recipient, relayer, claim.fee_wei)
+            return self.name.version > 1 and triptych.verify(statement, signature)
+        is_v1 = self.name.version == 1 and claim.fee_wei is None
+        return is_v1 and ring.verify(self.statement_v1(claim.recipient, relayer), signature)
+
+    @cached_property
+    def _ring_hash(self) -> bytes:
+        return hash_words(*self.keys)
 
 
 @dataclass(frozen=True)
@@ -115,21 +168,31 @@ class Claim:
 
     pool_id: bytes
     recipient: str
-    signature: Signature
+    signature: TriptychProof | Signature
+    """bLSAG is for contracts of version 1."""
+    fee_wei: int | None = None
+    """The fee that it signs, if that is not the pool's."""
+
+
+def window_hash(images_x: Iterable[int]) -> bytes:
+    """Return the hash by which a relayer names, on the chain, the claims on a pool that it sends together."""
+    return hash_words(tag("window"), *sorted(images_x))
 
 
 def draw_notes(name: PoolName, payees: Sequence[MetaAddress]) -> tuple[Announcement, ...]:
     """Draw a note for each payee, in the order of their keys. The ephemeral secrets are forgotten."""
-    return tuple(sorted((_draw_note(name.scope, payee) for payee in payees), key=lambda note: note.key))
+    return tuple(sorted((_draw_note(name, payee) for payee in payees), key=lambda note: note.key))
 
 
-def fits_pool(scope: bytes, key: int) -> bool:
-    """Return whether the contract takes a key: its first base candidate must be a point, as half are."""
-    return curve.is_point(key) and curve.is_point(ring.base_candidate(scope, key, 0))
+def fits_pool(name: PoolName, key: int) -> bool:
+    """Return whether the contract takes a key. In version 1 its first base candidate must be a point too."""
+    if name.version == 1 and ring.base_attempt(name.scope, key):
+        return False
+    return curve.is_point(key)
 
 
-def _draw_note(scope: bytes, payee: MetaAddress) -> Announcement:
+def _draw_note(name: PoolName, payee: MetaAddress) -> Announcement:
     while True:
         note = announce(payee, curve.random_scalar())
-        if fits_pool(scope, note.key):
+        if fits_pool(name, note.key):
             return note

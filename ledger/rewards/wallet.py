@@ -12,6 +12,7 @@ from isletguard.ledger.chain.accounts import write_keystore
 from isletguard.ledger.chain.connection import Chain, checksum
 from isletguard.ledger.crypto import curve, ring
 from isletguard.ledger.crypto.stealth import MetaAddress, StealthKeys
+from isletguard.ledger.errors import LedgerInputError
 from isletguard.ledger.incidents.reports import Epoch, FiledReport
 from isletguard.ledger.rewards.notes import Claim, Pool
 from isletguard.ledger.rewards.pools import Payout, PoolHistory
@@ -24,8 +25,11 @@ class _WalletFile(Document):
     spend: _Secret = Field(repr=False)
     view: _Secret = Field(repr=False)
 
-    def keys(self) -> StealthKeys:
-        return StealthKeys(int(self.spend, 16), int(self.view, 16))
+    def keys(self, path: Path) -> StealthKeys:
+        try:
+            return StealthKeys(int(self.spend, 16), int(self.view, 16))
+        except LedgerInputError as error:
+            raise LedgerInputError(f"{path} is damaged. {error}") from None
 
 
 @dataclass(frozen=True)
@@ -43,19 +47,19 @@ class Note:
 
     @property
     def value_wei(self) -> int:
-        """What the owner gets, after the relayer's fee."""
-        return self.pool.note_wei - self.pool.fee_wei
+        """What the owner gets, after the relayer's fee. A note that is claimed alone may leave less."""
+        return self.pool.note_wei - (self.payout.fee_wei if self.payout else self.pool.fee_wei)
 
     @property
     def payout_address(self) -> str:
         return checksum(curve.address_of(curve.times_generator(self.payout_secret)))
 
-    def claim(self, relayer: str) -> Claim:
-        """Sign a claim that pays the note's payout address, and that only the account `relayer` can send."""
-        recipient = self.payout_address
-        return Claim(
-            self.pool.name.id, recipient, ring.sign(self.pool.statement(recipient, relayer), self.secret)
-        )
+    def claim(self, relayer: str, fee_wei: int | None = None) -> Claim:
+        """Sign a claim that pays the note's payout address, and that only the account `relayer` can send.
+
+        By default its fee is the pool's.
+        """
+        return self.pool.sign(self.secret, self.payout_address, relayer, fee_wei)
 
     def export_keystore(self, path: Path, password: str) -> None:
         """Write the key of the payout address as a keystore file, for any Ethereum wallet."""
@@ -87,12 +91,12 @@ class Wallet:
     @classmethod
     def load(cls, path: Path) -> Self:
         """Read a wallet file that the user named, or raise InputError."""
-        return cls(_WalletFile.read(path, error=InputError).keys())
+        return cls(_WalletFile.read(path, error=InputError).keys(path))
 
     @classmethod
     def load_or_create(cls, path: Path) -> Self:
         """Return the wallet that a device or provider keeps for itself, which is made if absent."""
-        return cls(_WalletFile.read(path).keys()) if path.exists() else cls.create(path)
+        return cls(_WalletFile.read(path).keys(path)) if path.exists() else cls.create(path)
 
     @property
     def meta_address(self) -> MetaAddress:
@@ -149,7 +153,7 @@ class Wallet:
     def _note(self, history: PoolHistory, pool: Pool, key: int, secret: int, for_report: bool) -> Note:
         scope = pool.name.scope
         payout_secret = curve.derive_scalar("payout", self.keys.spend, scope, key)
-        payout = history.payout_by_image.get(ring.key_image(scope, secret).point()[0])
+        payout = history.payout_by_image.get(pool.image_x(secret))
         if payout:
             return Note(pool, key, "claimed", secret, payout_secret, payout, for_report)
         closed = pool.name.id in history.refunded_wei

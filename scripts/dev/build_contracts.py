@@ -15,8 +15,9 @@ ROOT = Path(__file__).resolve().parents[2]
 SOLC_VERSION = json.loads((ROOT / "package.json").read_text())["devDependencies"]["solc"]
 SOURCE_FOLDERS = (ROOT / "contracts", ROOT / "tests" / "contracts")
 SETTINGS = {
-    # Ganache 7 knows no later fork.
-    "evmVersion": "shanghai",
+    # Many consortium chains stop at Berlin. The compiler has deprecated that target, and London's only new
+    # opcode, BASEFEE, is not used here.
+    "evmVersion": "london",
     "viaIR": True,
     "optimizer": {"enabled": True, "runs": 1_000_000},
     # Without a metadata hash, equal sources give equal bytes on every machine.
@@ -75,7 +76,9 @@ def main() -> None:
     parser.add_argument("--check", action="store_true", help="write nothing; fail if an artifact is stale")
     check = parser.parse_args().check
     built = build()
-    stored = {path: path.read_text() for folder in SOURCE_FOLDERS for path in folder.glob("artifacts/*.json")}
+    paths = (path for folder in SOURCE_FOLDERS for path in folder.glob("artifacts/*.json"))
+    # NAME.v1.json is a released contract that deployments still run. It is never built again.
+    stored = {path: path.read_text() for path in paths if "." not in path.stem}
     stale = sorted(path for path in built.keys() | stored.keys() if built.get(path) != stored.get(path))
     if check and stale:
         names = ", ".join(path.name for path in stale)

@@ -6,7 +6,7 @@ import pytest
 from isletguard.audit.figures import check_figures
 from isletguard.fl import network
 from isletguard.ledger.chain.connection import Chain
-from isletguard.ledger.crypto import ring_reference
+from isletguard.ledger.crypto import triptych_reference
 from isletguard.ledger.registry import Record, Registry
 from isletguard.ledger.rewards.allocation import anonymity
 from isletguard.ledger.rewards.pools import RewardPools
@@ -201,7 +201,7 @@ def test_a_provider_that_records_another_mean_is_caught_by_its_evidence(tmp_path
 
 
 def test_each_claim_goes_to_the_reference_verifier(finished_run, monkeypatch):
-    monkeypatch.setattr(ring_reference, "verify", lambda *_: False)
+    monkeypatch.setattr(triptych_reference, "verify", lambda *_: False)
     assert [each["check"] for each in failures(finished_run)] == ["signatures"] * 16
 
 

@@ -107,7 +107,7 @@ def test_two_nodes_train_the_models_of_one_process_even_after_ctrl_c(ganache_url
 
     claims = [each["hash"] for each in summary["transactions"] if each["operation"] == "claim"]
     senders = {Chain.connect(rpc).transaction(each).sender for each in claims}
-    assert (len(claims), len(senders), summary["rewards"]["unclaimed_wei"]) == (16, 1, "0")
+    assert (len(claims), len(senders), summary["rewards"]["unclaimed_wei"]) == (1, 1, "0")
     assert summary["ledger"]["provider"] not in senders
     assert [pool["one_window"] for pool in summary["rewards"]["pools"]] == [True]
 

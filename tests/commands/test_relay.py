@@ -14,11 +14,13 @@ from isletguard.ledger.crypto import ring
 from isletguard.ledger.incidents.encryption import SEALED_BYTES
 from isletguard.ledger.incidents.members import MAX_RING
 from isletguard.ledger.incidents.reports import EPOCH_S, SignedReport
-from isletguard.ledger.relay import batch
+from isletguard.ledger.relay import files as relay_files
 from isletguard.ledger.relay.messages import MAX_BYTES, AddressedClaim, read_request, write_request
 from isletguard.ledger.relay.relayer import Relayer
-from isletguard.ledger.rewards.notes import MAX_POOL_SIZE, Claim, RewardTerms
+from isletguard.ledger.rewards.notes import MAX_V1_POOL_SIZE, Claim, RewardTerms
 from isletguard.ledger.rewards.wallet import Wallet
+from isletguard.onchain.access import ChainAccess
+from isletguard.onchain.session import read_session
 from tests.commands.folders import change_json, moved, passed_audit, summary_of
 from tests.commands.invoke import isletguard
 from tests.ledger.fake_node import fake_node
@@ -84,8 +86,9 @@ def test_a_stranger_relays_all_files_once_from_one_account_within_a_budget(us, m
     relayer = use_own_key(us, monkeypatch)
     files = [*us.sign(*OWNERS, relayer=relayer), us.report("a", "--out", "report.json").json()["file"]]
     assert {stat.S_IMODE(Path(path).stat().st_mode) for path in files} == {0o600}
-    # On a public chain the price offered is above the 20 gwei that the fee covers.
-    assert "more than the fee" in us.relay(*files, "--budget", "1").refusal()
+    with monkeypatch.context() as spike:
+        spike.setattr(Chain, "gas_price_wei", lambda _: 60 * 10**9)
+        assert "more than the fee" in us.relay(*files, "--budget", "1").refusal()
     files.append("--at-a-loss")
     assert "more than the --budget" in us.relay(*files, "--budget", "0.00001").refusal()
     assert us.senders() == []
@@ -103,10 +106,9 @@ def test_the_order_of_the_files_is_not_the_order_of_the_chain(unclaimed_run, tmp
     relayer = isletguard("relay", "--folder", run, "--address").out.strip()
     signed = isletguard("wallet", "sign", run, "--relayer", relayer, "--out", tmp_path / "claims", "--json")
     files = signed.json()["files"]
-    hashes = isletguard("relay", "--folder", run, *files, "--json").json()["transactions"]
-    notes = isletguard("wallet", "scan", run, "--json").json()["notes"]
-    recipients = {note["tx"]: note["payout_address"] for note in notes}
-    sent, given = [recipients[each] for each in hashes], [Path(path).stem for path in files]
+    assert isletguard("relay", "--folder", run, *files, "--json").json()["sent"] == 16
+    payouts = read_session(run, ChainAccess()).pools.history().payouts
+    sent, given = [each.recipient for each in payouts], [Path(path).stem for path in files]
     assert sorted(sent) == sorted(given) and sent != given
     assert summary_of(run)["rewards"]["pools"][0]["one_window"]
     passed_audit(run)
@@ -147,29 +149,41 @@ def test_a_bad_file_is_named_before_any_gas_is_spent(us, monkeypatch):
     os.mkfifo("pipe")
     assert "not a regular file" in us.relay("pipe").refusal()
     assert "name the files" in us.relay().refusal()
-    monkeypatch.setattr(batch, "MAX_FILES", 5)
+    monkeypatch.setattr(relay_files, "MAX_FILES", 5)
     assert "at most 5 files" in us.relay(*good).refusal()
     assert us.world.chain.nonce(us.relayer) == 0
 
 
-def test_a_claim_that_fails_in_the_window_stops_no_other(us, monkeypatch):
-    files, payee = us.sign("a"), us.world.deploy_payee()
-    note = us.wallets["b"].scan(us.world.pools.history())[0]
-    signature = ring.sign(note.pool.statement(payee.address, us.relayer), note.secret)
-    claim = Claim(note.pool.name.id, payee.address, signature)
-    write_request(Path("turns.json"), AddressedClaim(claim, us.relayer))
-    dry_run = Relayer.dry_run
+def test_a_batch_that_fails_in_the_window_stops_no_other(us, monkeypatch):
+    payees = [us.wallets["a"].meta_address] * 2
+    us.world.pools.fund(us.world.provider, us.world.run_id, 1, payees, RewardTerms(2, lifetime_s=1))
+    files, split = us.sign("a"), Relayer.split
 
-    def dry_run_then_refuse(relayer, request):
-        dry_run(relayer, request)
-        if request == claim:
-            payee.send(us.world.new_sender(), "refuse", "refuse", (), gas=100_000)
+    def refund_then_split(relayer, claims):
+        us.world.skip(10)
+        us.world.pools.refund(us.world.provider, us.world.run_id, 1)
+        return split(relayer, claims)
 
-    monkeypatch.setattr(Relayer, "dry_run", dry_run_then_refuse)
-    result = us.relay("turns.json", *files, "--incomplete")
+    monkeypatch.setattr(Relayer, "split", refund_then_split)
+    result = us.relay(*files, "--incomplete")
     relayed = json.loads(result.out)
-    assert (result.status, relayed["sent"], relayed["failed"]) == (1, 2, ["turns.json"])
-    assert "does not accept ether" in us.relay("turns.json", "--incomplete").refusal()
+    assert (result.status, relayed["sent"], len(relayed["failed"])) == (1, 2, 2)
+    assert "holds nothing" in us.relay(*relayed["failed"], "--incomplete").refusal()
+
+
+def test_a_late_owner_pays_for_a_batch_of_its_own(us):
+    late = Wallet.create(Path("late/wallet.json"))
+    us.world.deployment.save(Path("late/public/deployment.json"))
+    payees = [late.meta_address, *[us.wallets["a"].meta_address] * 15]
+    us.world.pools.fund(us.world.provider, us.world.run_id, 1, payees, RewardTerms(16))
+    assert us.relay(*us.sign("a"), "--incomplete").json()["sent"] == 17
+    before_wei = us.world.chain.balance_wei(us.relayer)
+    alone = us.relay(*us.sign("late"), "--incomplete")
+    assert alone.json()["sent"] == 1 and "more than their fees" not in alone.err
+    assert us.world.chain.balance_wei(us.relayer) > before_wei
+    (note,) = late.scan(us.world.pools.history())
+    assert us.world.chain.balance_wei(note.payout_address) == note.value_wei
+    assert note.payout.fee_wei > note.pool.fee_wei
 
 
 @pytest.mark.parametrize("own_key", [False, True])
@@ -209,7 +223,7 @@ def test_the_largest_parcels_are_within_the_limit(tmp_path):
         return ring.Signature(1, 2, 3, (ring.RingStep(4, 5, 6),) * size)
 
     address = new_account().address
-    claim = AddressedClaim(Claim(bytes(32), address, signature(MAX_POOL_SIZE)), address)
+    claim = AddressedClaim(Claim(bytes(32), address, signature(MAX_V1_POOL_SIZE)), address)
     report = SignedReport(bytes(SEALED_BYTES), 20_000, tuple(range(MAX_RING)), signature(MAX_RING))
     for name, handed in (("claim", claim), ("report", report)):
         write_request(tmp_path / name, handed)

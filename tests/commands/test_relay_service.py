@@ -20,7 +20,7 @@ from isletguard.distributed.credentials import certify, link_names
 from isletguard.distributed.folders import LinkFolder
 from isletguard.ledger.chain.accounts import own_account
 from isletguard.ledger.chain.connection import NOBODY, Chain
-from isletguard.ledger.crypto.ring import RingStep, Signature
+from isletguard.ledger.crypto.triptych import TriptychProof
 from isletguard.ledger.errors import LedgerError, RefusedError
 from isletguard.ledger.relay import client, http_server
 from isletguard.ledger.relay.client import RelayClient
@@ -271,7 +271,7 @@ _ANY = st.recursive(
     lambda inner: st.lists(inner, max_size=3),
     max_leaves=6,
 )
-_SIGNATURE = Signature(1, 2, 3, (RingStep(4, 5, 6),))
+_SIGNATURE = TriptychProof((bytes(33),) * 9, (1, 2, 3, 4, 5))
 _GOOD = encode_request(AddressedClaim(Claim(bytes(32), NOBODY, _SIGNATURE), NOBODY))
 
 

@@ -22,7 +22,7 @@ EMBEDDED = [
     ("full-disk", "isletguard.server.evidence:EvidenceFolder.keep", 2, "before"),  # in the second tier
     ("kill", "isletguard.server.publisher:Publisher.publish_detector", 1, "after"),
     ("kill", SENT, 1, "after"),  # funding
-    ("kill", SENT, 5, "after"),  # claiming
+    ("kill", SENT, 1, "after"),  # claiming
 ]
 ON_A_NODE = [
     ("kill", SENT, 5, "before"),  # the record of round 1 is signed and kept, but never sent

@@ -8,7 +8,7 @@ import pytest
 from isletguard.fl.metrics import Mean, Scores
 from isletguard.ledger.chain.connection import Chain
 from isletguard.ledger.chain.deployment import Deployment
-from isletguard.ledger.crypto import ring_reference
+from isletguard.ledger.crypto import triptych_reference
 from isletguard.ledger.ipfs.unixfs import cid_of
 from isletguard.ledger.registry import Registry
 from isletguard.ledger.rewards.pools import RewardPools
@@ -83,7 +83,7 @@ def test_devices_are_paid_by_their_samples_and_the_reference_verifier_agrees(fin
     assert len(history.payouts) == 16
     for payout in history.payouts:
         statement = history.pool_by_id[payout.pool_id].statement(payout.recipient, payout.relayer)
-        assert ring_reference.verify(statement, pools.signature_of(payout))
+        assert triptych_reference.verify(statement, pools.signature_of(payout))
     funded, paid, fees = (int(summary["rewards"][f"{name}_wei"]) for name in ("funded", "paid", "fees"))
     assert funded == paid + fees > 0
 

@@ -63,4 +63,6 @@ def test_it_goes_on_from_its_checkpoints(run):
         (run / name).unlink()
     shutil.rmtree(run / "evaluations")
     after = isletguard("run", "--resume", "--out", run, "--json").json()
+    for each in after["transactions"]:
+        assert each.pop("claims") == (1 if each["operation"] == "claim" else None)
     assert comparable(after) == comparable(before)

@@ -5,7 +5,7 @@ import pytest
 from isletguard.ledger.chain.sender import Call
 from isletguard.ledger.crypto import curve
 from isletguard.ledger.errors import RevertError
-from isletguard.ledger.rewards.notes import YEAR_S, RewardTerms, draw_notes, fits_pool
+from isletguard.ledger.rewards.notes import YEAR_S, RewardTerms, draw_notes
 from tests.ledger.world import new_address, new_wallet, refused
 
 
@@ -13,7 +13,7 @@ def fund(world, keys, *, note=100, fee=1, lifetime=60, value=None, announcements
     arguments = (world.run_id, 0, note, fee, lifetime, keys, announcements or bytes(34 * len(keys)))
     value = note * len(keys) if value is None else value
     return world.pools.contract.send(
-        sender or world.provider, "fund", "fund", arguments, gas=2_000_000, value_wei=value
+        sender or world.provider, "fund", "fund", arguments, gas=2_500_000, value_wei=value
     )
 
 
@@ -25,10 +25,8 @@ def good_keys(world, size=3):
 
 def test_a_pool_with_a_bad_or_repeated_key_is_refused(world):
     low, middle, high = good_keys(world)
-    scope = world.pools.name(world.run_id, 0).scope
     off_curve = next(x for x in count(1) if not curve.is_point(x))
-    without_base = next(x for x in count(1) if curve.is_point(x) and not fits_pool(scope, x))
-    for keys in ([0, low], [off_curve, low], [without_base, low], [low, curve.ORDER], [low, curve.FIELD + 1]):
+    for keys in ([0, low], [off_curve, low], [low, curve.ORDER], [low, curve.FIELD + 1]):
         with refused("UnusableKey"):
             fund(world, keys)
     for keys in ([low, low, high], [low, high, middle]):
@@ -49,7 +47,7 @@ def test_bad_terms_are_refused(world):
     ]:
         with refused(error):
             fund(world, keys, **changes)
-    for size in (0, 1, 65):
+    for size in (0, 1, 257):
         with refused("BadPoolSize"):
             fund(world, good_keys(world, size))
     fund(world, keys, fee=99, lifetime=1)
@@ -93,11 +91,11 @@ def test_a_refund_takes_what_is_left_after_the_deadline_and_closes_the_pool(worl
 
 
 def test_the_largest_pool_fits_its_gas_limits(world):
-    note = world.fund(64)[0]
-    assert world.relayer.relay(note.claim(world.relayer.address)).ring_size == 64
+    note = world.fund(256)[0]
+    assert world.relayer.relay(note.claim(world.relayer.address)).ring_size == 256
     world.skip(YEAR_S + 1)
     world.pools.refund(world.provider, world.run_id, 0)
-    assert world.pools.totals().refunded_wei == 63 * note.pool.note_wei
+    assert world.pools.totals().refunded_wei == 255 * note.pool.note_wei
 
 
 def test_no_contract_takes_stray_ether_or_unknown_calls(world):

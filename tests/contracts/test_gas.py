@@ -3,6 +3,8 @@ from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
 
+import pytest
+
 from benchmarks.measure_ring_gas import agree
 from isletguard.ledger import ring_gas, ring_gas_record
 from isletguard.ledger.chain import gas
@@ -10,45 +12,58 @@ from isletguard.ledger.crypto import ring
 from isletguard.ledger.incidents.encryption import Incident
 from isletguard.ledger.incidents.signing import write_report
 from isletguard.ledger.registry import Record
-from isletguard.ledger.rewards.notes import YEAR_S, RewardTerms, claim_gas_limit
+from isletguard.ledger.rewards import costs
+from isletguard.ledger.rewards.notes import YEAR_S, RewardTerms
 from tests.ledger.world import new_wallet
 
 SNAPSHOT = Path(__file__).with_name("gas_snapshot.json")
 
 
-def claim_all(world, size, index=0):
-    return [world.relayer.relay(note.claim(world.relayer.address)) for note in world.fund(size, index)]
+def claims_on_a_new_pool(world, size):
+    world.run_id, wallet = ring_gas.typical_run_id(world.pools), new_wallet()
+    world.pools.fund(world.provider, world.run_id, 0, [wallet.meta_address] * size, RewardTerms(size))
+    return wallet.claims(world.pools.history(), world.relayer.address)
 
 
-def test_a_default_run_stays_under_its_ceilings(world):
-    record = world.registry.record(
-        world.provider, Record(world.run_id, "classifier", 20, b"m" * 32, b"r" * 32)
+@pytest.mark.parametrize(
+    ("size", "ceiling"), [(16, 110_000), (64, 130_000), pytest.param(256, 190_000, marks=pytest.mark.slow)]
+)
+def test_each_batch_stays_under_its_ceiling_and_its_fees(world, size, ceiling):
+    for batch in world.relayer.split(claims_on_a_new_pool(world, size)):
+        receipt = world.relayer.send(batch)
+        assert receipt.gas_used <= ceiling * len(batch.claims)
+        assert batch.gas_limit <= 6_721_975 and receipt.gas_used * gas.PAPER_GAS_PRICE_WEI < batch.fees_wei
+
+
+def test_each_record_after_a_runs_first_stays_under_its_ceiling(world):
+    rounds = [("estimator", 0), ("estimator", 1), ("classifier", 0), ("classifier", 20), ("detector", 0)]
+    first, *others = (
+        world.registry.record(world.provider, Record(world.run_id, *each, b"m" * 32, b"r" * 32)).gas_used
+        for each in rounds
     )
-    claims = claim_all(world, 16)
-    assert record.gas_used <= 50_000
-    assert max(claim.gas_used for claim in claims) < gas.SEMAPHORE_GAS
-    assert max(claim.gas_used for claim in claims) * gas.PAPER_GAS_PRICE_WEI < RewardTerms().fee_wei
-    # Five devices make 200 updates in two tiers of 20 rounds, which take 44 records.
-    assert gas.running_gas([*world.provider.receipts(), *[record] * 43, *claims]) / 200 <= 45_000
-    assert max(claim.gas_used for claim in claim_all(world, 5, index=1)) <= 185_000
+    assert first <= 50_000 and max(others) <= 35_000
 
 
 def test_gas_equals_the_snapshot(embedded_world):
     world = embedded_world
-    world.registry.record(world.provider, Record(world.run_id, "estimator", 1, b"m" * 32, b"r" * 32))
+    for round_ in (0, 1):
+        world.registry.record(world.provider, Record(world.run_id, "estimator", round_, b"m" * 32, b"r" * 32))
     named = {
         f"deploy {name}": r for name, r in zip(world.deployment.contracts, world.deploy_receipts, strict=True)
     }
     for size in (2, 5, 16):
-        first, *_, last = claim_all(world, size, index=size)
-        named |= {
-            f"fund {size}": world.provider.receipts()[-1],
-            f"first claim {size}": first,
-            f"last claim {size}": last,
-        }
-    world.fund(16)
+        claims = claims_on_a_new_pool(world, size)
+        named[f"fund {size}"] = world.provider.receipts()[-1]
+        named[f"one claim of {size}"] = world.relayer.relay(claims[0])
+    # Tags that meet in the contract's hash table cost a few dozen gas more, by chance.
+    claims, slots = [], set()
+    while len(slots) < 2:
+        claims = claims_on_a_new_pool(world, 2)
+        slots = {claim.signature.image_x // 2 % 4 for claim in claims}
+    named["batch of 2"] = world.relayer.send(*world.relayer.split(claims))
+    world.fund(16, index=1)
     world.skip(YEAR_S + 1)
-    world.pools.refund(world.provider, world.run_id, 0)
+    world.pools.refund(world.provider, world.run_id, 1)
 
     # Members whose first base candidate is a point, since each further one costs gas.
     world.enrol(0)
@@ -74,7 +89,13 @@ def test_gas_equals_the_snapshot(embedded_world):
 def test_claim_gas_by_ring_size():
     small, large = ring_gas.measure([2, 4])
     assert (small.ring_size, small.claims.count, large.claims.count) == (2, 2, 4)
-    assert small.claims.max_gas < large.claims.min_gas < large.claims.max_gas < claim_gas_limit(4)
+    assert (
+        large.claims.max_gas
+        < small.claims.min_gas
+        < small.alone_gas
+        < large.alone_gas
+        < costs.claim_gas_limit(4)
+    )
     assert small.fund_gas < large.fund_gas
     shipped = ring_gas_record.load()
     assert [each.ring_size for each in shipped] == list(ring_gas.RING_SIZES)

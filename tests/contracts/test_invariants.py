@@ -73,6 +73,21 @@ class Rewards(RuleBasedStateMachine):
             pool.claimed.add(note.key)
             self.paid_wei[recipient] = note.value_wei
 
+    @rule(which=choices, owners=st.lists(choices, min_size=2, max_size=6))
+    def claim_in_a_batch(self, which, owners):
+        pool = self.model[which % len(self.model)]
+        notes = [pool.notes[owner % len(pool.notes)] for owner in owners]
+        claims = [note.pool.sign(note.secret, new_address(), self.world.relayer.address) for note in notes]
+        if pool.refunded or pool.claimed >= {note.key for note in notes}:
+            with refused("NothingUnclaimed" if pool.refunded else "AlreadyClaimed"):
+                self.world.claim_batch(notes[0].pool, claims)
+            return
+        self.world.claim_batch(notes[0].pool, claims)
+        for note, claim in zip(notes, claims, strict=True):
+            self.paid_wei[claim.recipient] = 0 if note.key in pool.claimed else note.value_wei
+            assert self.world.chain.balance_wei(claim.recipient) == self.paid_wei[claim.recipient]
+            pool.claimed.add(note.key)
+
     @rule()
     def pass_the_deadlines(self):
         self.world.skip(LIFETIME_S)

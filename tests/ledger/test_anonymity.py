@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import chisquare
 
 from benchmarks.measure_anonymity import leaks, measure, short_scalar
-from isletguard.ledger.crypto import curve, ring
+from isletguard.ledger.crypto import curve, triptych
 
 NOTES = {"A": 3, "B": 2}
 
@@ -22,28 +22,29 @@ def test_no_attack_beats_the_shares():
     [
         ("unshuffled", "order, as enrolled"),
         ("own relayers", "sender"),
-        ("one base", "key-image differences"),
-        ("short decoys", "calldata: greatest ratio"),
+        ("linear tags", "related keys: tag differences"),
+        ("offset tags", "related keys: offsets"),
+        ("short nonces", "calldata: greatest f"),
     ],
 )
 def test_a_weakened_variant_is_caught(variant, attack):
     assert attack in leaks(measure(variant, NOTES, 6))
 
 
-def fields_that_rank_the_signer(signatures, *draw):
-    """The step fields in which the signer's rank is not uniform. Chance names one about once in 10^8."""
-    owners = [curve.random_scalar() for _ in range(4)]
+def rank_is_uniform(signatures, *draw):
+    """Whether the f at the signer's digit has a uniform rank in its row. Chance says no once in 10^8."""
+    owners = [curve.random_scalar() for _ in range(16)]
     keys = tuple(curve.x_only(secret)[0] for secret in owners)
-    ranks = {field: [0] * len(keys) for field in ring.RingStep._fields}
+    ranks = [0] * 3
     for number in range(signatures):
-        signer = number % len(keys)
-        statement = ring.Statement(secrets.token_bytes(32), secrets.token_bytes(32), keys)
-        steps = ring.sign(statement, owners[signer], *draw).steps
-        for field, values in zip(ranks, zip(*steps, strict=True), strict=True):
-            ranks[field][sorted(values).index(values[signer])] += 1
-    return {field for field, counts in ranks.items() if chisquare(counts).pvalue < 3e-9}
+        low, high = 1 + number % 3, 1 + number // 3 % 3
+        statement = triptych.TriptychStatement(secrets.token_bytes(32), secrets.token_bytes(32), keys, 0)
+        f = triptych.sign(statement, owners[low + 4 * high], *draw).responses
+        for row, digit in ((f[:3], low), (f[3:6], high)):
+            ranks[sorted(row).index(row[digit - 1])] += 1
+    return chisquare(ranks).pvalue > 1e-8
 
 
-def test_the_signers_rank_is_uniform_in_each_field_of_a_step():
-    assert fields_that_rank_the_signer(4000) == set()
-    assert fields_that_rank_the_signer(200, short_scalar) == {"ratio"}
+def test_the_signers_rank_is_uniform_in_each_row_of_responses():
+    assert rank_is_uniform(1000)
+    assert not rank_is_uniform(50, short_scalar)

@@ -2,15 +2,16 @@
 
 import re
 import struct
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 
 from isletguard.fl import network
-from isletguard.ledger.crypto import ring, ring_reference
+from isletguard.ledger.crypto import triptych, triptych_reference
 from isletguard.ledger.crypto.stealth import StealthKeys, announce
 from isletguard.ledger.incidents.reports import Epoch
-from isletguard.ledger.rewards.notes import Pool, PoolName, fits_pool
+from isletguard.ledger.rewards.notes import Pool, PoolName
 from isletguard.ledger.rewards.pools import PoolHistory
 from isletguard.ledger.rewards.wallet import Wallet
 
@@ -18,30 +19,22 @@ from isletguard.ledger.rewards.wallet import Wallet
 def example():
     wallet, contract = Wallet(StealthKeys(spend=3, view=2)), "0x" + "11" * 20
     name = PoolName(1337, contract, b"\x22" * 16, 0)
-    drawn = {r: announce(wallet.meta_address, r) for r in range(1, 20)}
-    first, second, *_ = (r for r, note in drawn.items() if fits_pool(name.scope, note.key))
-    pool = Pool(name, 100, 7, 0, tuple(sorted((drawn[first], drawn[second]), key=lambda note: note.key)))
-    (note,) = (note for note in wallet.scan(PoolHistory((pool,), (), {}, ())) if note.key == drawn[first].key)
+    first, second = (announce(wallet.meta_address, r) for r in (1, 2))
+    pool = Pool(name, 100, 7, 0, tuple(sorted((first, second), key=lambda note: note.key)))
+    (note,) = (note for note in wallet.scan(PoolHistory((pool,), (), {}, ())) if note.key == first.key)
     statement, epoch = pool.statement(note.payout_address, "0x" + "33" * 20), Epoch(1337, contract, 20_000)
-    signature = ring.sign(statement, note.secret, iter([5, 6, 6]).__next__)
-    assert ring_reference.verify(statement, signature)
-    steps = {
-        f"`{label.format(at)}`": f"{value:064x}"
-        for at, step in enumerate(signature.steps)
-        for label, value in zip(("t[{}]", "W[{}].x", "slope[{}]"), step, strict=True)
-    }
+    proof = triptych.sign(statement, note.secret, count(5).__next__)
+    assert triptych_reference.verify(statement, proof)
     return {
-        "First two `r` that fit": f"{first}, {second}",
         "`poolId`": name.id.hex(),
         "`scope`": name.scope.hex(),
-        "`key` of the first": f"{note.key:064x}",
-        "Its `I.x`": f"{ring.key_image(name.scope, note.secret).point()[0]:064x}",
+        "`key` of the first": f"{first.key:064x}",
+        "`key` of the second": f"{second.key:064x}",
+        "The first's `J.x`": f"{proof.image_x:064x}",
         "Its payout address": note.payout_address,
-        "Its claim's `message`": statement.message.hex(),
-        "The other `key`": f"{drawn[second].key:064x}",
-        "The signature's `I.y`": f"{signature.image_y:064x}",
-        "`c[0]`": f"{signature.challenge:064x}",
-        **steps,
+        "Its claim's `context`": statement.context.hex(),
+        "The proof's first word": f"{proof.words(statement.payload)[0]:064x}",
+        "Its `z`": f"{proof.responses[-1]:064x}",
         "Member key": f"{wallet.member_key:064x}",
         "Report `scope` of epoch 20000": epoch.scope.hex(),
         "Report spend secret of that epoch": f"{wallet.report_keys(epoch).spend:064x}",

@@ -34,11 +34,8 @@ def test_devices_collect_their_shares_without_being_named(world):
     assert [cover.devices for cover in funding.anonymity] == [3, 3, 3]
     history = world.pools.history()
     claims = [claim for wallet in wallets.values() for claim in wallet.claims(history, world.relayer.address)]
-    assert (
-        len(list(relay_in_window(world.relayer, claims, 0)))
-        == len({claim.recipient for claim in claims})
-        == 12
-    )
+    assert [len(batch.claims) for batch, _ in relay_in_window(world.relayer, claims, 0)] == [4, 4, 4]
+    assert len({claim.recipient for claim in claims}) == 12
 
     history, value_wei = world.pools.history(), terms.note_wei - terms.fee_wei
     for name, wallet in wallets.items():
@@ -88,6 +85,9 @@ def test_the_relayer_spends_no_gas_on_a_bad_claim(embedded_world):
     for bad, cause in [
         (replace(claim, recipient=new_address()), "not valid"),
         (replace(claim, recipient="nobody"), "not an Ethereum address"),
+        (replace(claim, recipient="0x" + "00" * 19 + "01"), "reserved address"),
+        (note.claim(relayer.address, note.pool.fee_wei - 1), "at least the pool's"),
+        (replace(claim, fee_wei=2**80 + note.pool.fee_wei), "less than a note"),
         (replace(claim, pool_id=bytes(32)), "not funded"),
         (note.claim(new_address()), "not valid"),
     ]:
@@ -119,7 +119,7 @@ def test_the_window_draws_a_new_order_and_times():
 
 def test_the_window_passes_on_the_embedded_clock(embedded_world):
     world = embedded_world
-    claims = [note.claim(world.relayer.address) for note in world.fund()]
+    claims = [note.claim(world.relayer.address) for index in range(3) for note in world.fund(2, index)]
     start = world.chain.timestamp()
     list(relay_in_window(world.relayer, claims, 10**7))
     assert 10**4 < world.chain.timestamp() - start < 10**7 + 10**4
@@ -145,8 +145,8 @@ def test_nothing_is_funded_for_counts_that_make_no_pools(embedded_world, notes, 
 @pytest.mark.parametrize(
     ("terms", "cause"),
     [
-        ({"pool_size": 1}, "2 to 64"),
-        ({"pool_size": 65}, "2 to 64"),
+        ({"pool_size": 1}, "2 to 256"),
+        ({"pool_size": 257}, "2 to 256"),
         ({"note_wei": 1}, "fee"),
         ({"lifetime_s": 0}, "life"),
     ],

@@ -21,7 +21,7 @@ from isletguard.ledger.rewards.wallet import Wallet
 from isletguard.onchain import incidents
 from isletguard.onchain.access import Payer
 from isletguard.onchain.deploying import find_or_deploy
-from isletguard.onchain.relaying import plan_affordable_batch
+from isletguard.onchain.relaying import plan_affordable_relay
 from isletguard.onchain.session import Session
 from isletguard.run.folder import LedgerFolder
 from tests.ledger.fake_node import fake_node
@@ -59,7 +59,7 @@ def test_a_relay_service_needs_only_a_relayer_a_folder_and_callbacks(embedded_wo
         queue.take(AddressedClaim(note.claim(relayer.address), relayer.address))
     service = RelayService(relayer, queue, 0, said.append, windows.append, lambda: False)
     counts = service.serve(ListenAddress("127.0.0.1", 0), datetime.now(UTC))
-    assert (len(counts.sent), said, windows) == (2, ["Sending 2 claims."], [(notes[0].pool.name.id,)])
+    assert (counts.sent, said, windows) == (2, ["Sending 2 claims."], [(notes[0].pool.name.id,)])
 
 
 def test_a_batch_beyond_the_budget_is_refused(embedded_world, tmp_path):
@@ -67,7 +67,7 @@ def test_a_batch_beyond_the_budget_is_refused(embedded_world, tmp_path):
     files = [(Path("claim.json"), AddressedClaim(note.claim(address), address)) for note in world.fund(2)]
     session = Session(world.chain, world.deployment, folder, folder, Payer(new_account(), budget_wei=1))
     with pytest.raises(InputError, match="may cost"):
-        plan_affordable_batch(session, world.relayer, files, incomplete=False)
+        plan_affordable_relay(session, world.relayer, files, incomplete=False)
 
 
 def test_deploying_refuses_a_used_folder_and_is_not_repeated(tmp_path):

@@ -8,12 +8,11 @@ import pytest
 from web3 import HTTPProvider
 
 from isletguard.ledger.chain.accounts import new_account
-from isletguard.ledger.chain.artifact import Artifact
+from isletguard.ledger.chain.artifact import Artifact, artifact
 from isletguard.ledger.chain.connection import Chain
 from isletguard.ledger.chain.contract import Contract
-from isletguard.ledger.chain.deployment import deploy, new_run_id
+from isletguard.ledger.chain.deployment import CONTRACTS, Deployment, deploy, new_run_id
 from isletguard.ledger.chain.sender import Call, Sender
-from isletguard.ledger.crypto import ring
 from isletguard.ledger.crypto.stealth import StealthKeys
 from isletguard.ledger.errors import RevertError
 from isletguard.ledger.incidents.encryption import ReportKey
@@ -21,9 +20,10 @@ from isletguard.ledger.incidents.reports import EPOCH_S, Incidents
 from isletguard.ledger.ipfs.store import ContentStore
 from isletguard.ledger.registry import Registry
 from isletguard.ledger.relay.relayer import Relayer
-from isletguard.ledger.rewards.notes import RewardTerms
+from isletguard.ledger.rewards.notes import Claim, RewardTerms
 from isletguard.ledger.rewards.pools import RewardPools
 from isletguard.ledger.rewards.wallet import Wallet
+from tests.contracts.verifiers import best_encoding
 
 
 def new_wallet():
@@ -48,13 +48,27 @@ def refused(name):
     assert caught.value.name == name
 
 
+def deploy_version_1(provider):
+    """As 0.2.0 did."""
+    calls = (Call("deploy", None, artifact(name, 1).bytecode, 2_000_000) for name in CONTRACTS)
+    receipts = list(map(provider.send, calls))
+    deployment = Deployment(
+        chain_id=provider.chain.chain_id,
+        provider=provider.address,
+        first_block=receipts[0].block,
+        contracts={name: each.contract_address for name, each in zip(CONTRACTS, receipts, strict=True)},
+        transactions=tuple(each.hash for each in receipts),
+    )
+    return deployment, receipts
+
+
 class World:
-    def __init__(self, folder, url=None, chain=None):
+    def __init__(self, folder, url=None, chain=None, version=2, account=None):
         self.folder, self.url = folder, url
         self.chain = chain or (Chain.connect(url) if url else Chain.embedded())
-        self.provider_account = new_account()
+        self.provider_account = account or new_account()
         self.provider = Sender(self.chain, self.provider_account, folder / "provider")
-        self.deployment, self.deploy_receipts = deploy(self.provider)
+        self.deployment, self.deploy_receipts = (deploy_version_1 if version == 1 else deploy)(self.provider)
         self.registry = Registry(self.chain, self.deployment)
         self.pools = RewardPools(self.chain, self.deployment)
         self.incidents = Incidents(self.chain, self.deployment)
@@ -95,21 +109,29 @@ class World:
         return wallets
 
     def sign(self, note, recipient):
-        return ring.sign(note.pool.statement(recipient, self.relayer.address), note.secret)
+        return note.pool.sign(note.secret, recipient, self.relayer.address).signature
 
-    def claim(self, pool, recipient, signature, sender=None, keys=None):
-        arguments = (pool.name.id, keys or pool.keys, recipient, signature)
+    def claim(self, pool, recipient, signature, sender=None):
+        return self.claim_batch(pool, [Claim(pool.name.id, recipient, signature)], sender)
+
+    def claim_batch(self, pool, claims, sender=None):
+        sender = sender or self.relayer.sender
+        arguments = claim_arguments(pool, claims, sender.address)
         return self.pools.contract.send(
-            sender or self.relayer.sender,
-            "claim",
-            "claim",
-            arguments,
-            gas=1_500_000,
-            intent=secrets.token_bytes(),
+            sender, "claim", "claim", arguments, gas=2_000_000, intent=secrets.token_bytes()
         )
 
+    def deploy(self, name):
+        """One of the tests' own contracts."""
+        path = Path(__file__).parents[1] / "contracts" / "artifacts" / f"{name}.json"
+        built = Artifact.parse(name, path.read_text())
+        receipt = self.new_sender().send(Call("deploy", None, built.bytecode, gas=3_000_000))
+        return Contract(self.chain, built, receipt.contract_address)
+
     def deploy_payee(self):
-        path = Path(__file__).parents[1] / "contracts" / "artifacts" / "Payee.json"
-        artifact = Artifact.parse("Payee", path.read_text())
-        receipt = self.new_sender().send(Call("deploy", None, artifact.bytecode, gas=1_500_000))
-        return Contract(self.chain, artifact, receipt.contract_address)
+        return self.deploy("Payee")
+
+
+def claim_arguments(pool, claims, relayer):
+    signed = [(pool.statement(each.recipient, relayer, each.fee_wei), each.signature) for each in claims]
+    return pool.name.id, pool.keys, *best_encoding(signed), bytes(32)
