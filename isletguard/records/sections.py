@@ -11,13 +11,13 @@ import pandas as pd
 
 from isletguard.core.errors import InputError
 from isletguard.records.table_files import opened
-from isletguard.records.tables import MAX_COLUMNS, MAX_ROWS, Header, InputTable, Texts
+from isletguard.records.tables import MAX_COLUMNS, MAX_ROWS, Header, InputTable
 
 ColumnIndices = Mapping[str, int | None]
 
 MAX_SECTIONS = 5000
 MAX_TITLE_LINES = 50_000
-_ROWS_AT_ONCE = 20_000
+_ROWS_AT_ONCE = 10_000
 _TITLE = re.compile(r"\W?(---|#)")
 _is_time = re.compile(r"\d\d?:\d|\d.{7}").match
 _DIGIT = re.compile(r"\d")
@@ -44,7 +44,7 @@ def read_sections(
     parts = list(_parts(first, indices_in, spare_cells, headers))
     cells = {}
     for name in indices_in(first) or ():
-        columns = (part.cells.get(name, np.full(len(part), "", object)) for part in parts)
+        columns = (part.cells[name] if name in part else np.full(len(part), "", object) for part in parts)
         cells[name] = np.concatenate([np.empty(0, object), *columns])
     lines = np.concatenate([np.empty(0, int), *(part.lines for part in parts)])
     return Sections(InputTable(first.path, cells, lines), tuple(headers))
@@ -70,7 +70,7 @@ def _parts(
     path, found = first.path, _found(indices_in(first))
     width, titles = len(first.names), 0
     pick, probe = _picker(found)
-    rows: list[tuple[str, ...]] = []
+    picked: list[str] = []  # the wanted cells, row after row
     lines: list[int] = []
     headers.append(first)
     with opened(path) as file:
@@ -86,9 +86,9 @@ def _parts(
                     if not any(row) or _TITLE.match(row[0]):
                         row = []
                     elif indices := indices_in(header := _as_header(first, line, row)):
-                        yield _table(first, found, rows, lines)
+                        yield _table(first, found, picked, lines)
                         headers.append(header)
-                        found, width, row, rows, lines = _found(indices), len(header.names), [], [], []
+                        found, width, row, picked, lines = _found(indices), len(header.names), [], [], []
                         pick, probe = _picker(found)
                     if not row or not any(map(_DIGIT.search, pick(row))):
                         titles += 1
@@ -96,15 +96,15 @@ def _parts(
                         continue
                 if len(row) > width and any(row[width + spare_cells :]):
                     raise InputError(f"{path}, line {line}: {len(row)} cells, but the header has {width}")
-                rows.append(pick(row))
+                picked += pick(row)
                 lines.append(line)
-                if len(rows) == _ROWS_AT_ONCE:
+                if len(lines) == _ROWS_AT_ONCE:
                     _check_limits(first, len(headers), titles, line)
-                    yield _table(first, found, rows, lines)
-                    rows, lines = [], []
+                    yield _table(first, found, picked, lines)
+                    picked, lines = [], []
         except csv.Error as error:
             raise InputError(f"{path}, line {first.line + reader.line_num}: broken quotes") from error
-    yield _table(first, found, rows, lines)
+    yield _table(first, found, picked, lines)
 
 
 def _found(indices: ColumnIndices | None) -> dict[str, int]:
@@ -112,9 +112,12 @@ def _found(indices: ColumnIndices | None) -> dict[str, int]:
 
 
 def _picker(found: Mapping[str, int]) -> tuple[Callable[[list[str]], tuple[str, ...]], int]:
-    """Return what picks a row's wanted cells, and the index of one that tells most rows from a header."""
+    """Return what picks a row's wanted cells, and the index of one that tells most rows from a header.
+
+    That cell is picked again at the end, so that even one wanted cell comes in a tuple.
+    """
     probe = found.get("time", 0)
-    return itemgetter(*found.values(), probe, probe), probe
+    return itemgetter(*found.values(), probe), probe
 
 
 def _as_header(first: Header, line: int, row: list[str]) -> Header:
@@ -137,15 +140,11 @@ def _check_limits(first: Header, sections: int, titles: int, line: int) -> None:
         raise InputError(f"{first.path} has more than the limit of {MAX_ROWS:,} rows")
 
 
-def _table(
-    first: Header, found: Mapping[str, int], rows: list[tuple[str, ...]], lines: list[int]
-) -> InputTable:
-    block = np.array(rows, object).reshape(len(rows), len(found) + 2)
-    cells = {name: _shared(block[:, index]) for index, name in enumerate(found)}
+def _table(first: Header, found: Mapping[str, int], picked: list[str], lines: list[int]) -> InputTable:
+    """Return the columns that are not empty, with one string for each distinct text to save memory."""
+    cells = {}
+    for index, name in enumerate(found):
+        if any(column := picked[index :: len(found) + 1]):
+            codes, distinct = pd.factorize(np.array(column, object))
+            cells[name] = distinct[codes]
     return InputTable(first.path, cells, np.array(lines, int))
-
-
-def _shared(cells: Texts) -> Texts:
-    """Return the cells with one string for each distinct text, which saves most of their memory."""
-    codes, distinct = pd.factorize(cells)
-    return distinct[codes]
