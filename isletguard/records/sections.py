@@ -10,8 +10,12 @@ import numpy as np
 import pandas as pd
 
 from isletguard.core.errors import InputError
+from isletguard.records import cells
+from isletguard.records.import_report import ImportCounts
+from isletguard.records.options import ReadOptions
 from isletguard.records.table_files import opened
-from isletguard.records.tables import MAX_COLUMNS, MAX_ROWS, Header, InputTable
+from isletguard.records.tables import MAX_COLUMNS, MAX_ROWS, Header, InputTable, headers
+from isletguard.records.times import Times
 
 ColumnIndices = Mapping[str, int | None]
 
@@ -32,47 +36,55 @@ class Sections:
 
 
 def read_sections(
-    first: Header, indices_in: Callable[[Header], ColumnIndices | None], spare_cells: int = 0
+    first: Header,
+    indices_in: Callable[[Header], ColumnIndices | None],
+    counts: ImportCounts,
+    spare_cells: int = 0,
 ) -> Sections:
     """Read the tables from the header `first` on.
 
     `indices_in` gives the index of each wanted column, or None for a line that is no header. Lines without
     a digit in any wanted column are titles, and so are those that start with `#` or `---`. A row may have
-    `spare_cells` more than its header.
+    `spare_cells` more than its header. A table under any other header is named as not read.
     """
-    headers: list[Header] = []
-    parts = list(_parts(first, indices_in, spare_cells, headers))
-    cells = {}
+    met = [each for each in headers(first.path) if each.line < first.line and _heads_a_table(each)]
+    parts = list(_parts(first, indices_in, spare_cells, met))
+    known = tuple(each for each in met if indices_in(each))
+    if len(known) < len(met):
+        counts.not_read.add("a table of an unknown layout, among those of one file")
+    joined = {}
     for name in indices_in(first) or ():
         columns = (part.cells[name] if name in part else np.full(len(part), "", object) for part in parts)
-        cells[name] = np.concatenate([np.empty(0, object), *columns])
+        joined[name] = np.concatenate([np.empty(0, object), *columns])
     lines = np.concatenate([np.empty(0, int), *(part.lines for part in parts)])
-    return Sections(InputTable(first.path, cells, lines), tuple(headers))
+    return Sections(InputTable(first.path, joined, lines), known)
 
 
-def with_dates(table: InputTable) -> InputTable:
-    """Return the table with its column `date` joined to the times of day in its column `time`."""
-    cells = dict(table.cells)
+def timed_by_date(table: InputTable, options: ReadOptions, counts: ImportCounts) -> tuple[InputTable, Times]:
+    """Return the rows that have a `date` and a `time` of day, and their times."""
+    columns = dict(table.cells)
     # A spreadsheet can give a date its midnight.
     dates = table.converted("date", lambda cell: re.sub(r"[ T]00?:00(:00)?$", "", cell.strip()) + " ")
-    clocks = table.converted("time", str.strip)
-    cells["time"] = np.where((cells.pop("date") != "") & (clocks != ""), dates + clocks, "")
-    return replace(table, cells=cells)
+    whole = (columns.pop("date") != "") & table.matches("time", r"\d")
+    columns["time"] = np.where(whole, dates + table.converted("time", str.strip), "")
+    # No country that writes its dates with points puts the month first.
+    order = options.dates or ("dmy" if re.match(r"\d\d?\.", dates[np.argmax(whole)]) else None)
+    return cells.timed(replace(table, cells=columns), replace(options, dates=order), counts)
 
 
 def _parts(
     first: Header,
     indices_in: Callable[[Header], ColumnIndices | None],
     spare_cells: int,
-    headers: list[Header],
+    met: list[Header],
 ) -> Iterator[InputTable]:
-    """Yield the rows many at a time, and add each header to `headers`."""
+    """Yield the rows many at a time, and add each header to `met`."""
     path, found = first.path, _found(indices_in(first))
     width, titles = len(first.names), 0
     pick, probe = _picker(found)
     picked: list[str] = []  # the wanted cells, row after row
     lines: list[int] = []
-    headers.append(first)
+    met.append(first)
     with opened(path) as file:
         for _ in range(first.line):
             file.readline()
@@ -85,26 +97,35 @@ def _parts(
                 if not _is_time(row[probe]):
                     if not any(row) or _TITLE.match(row[0]):
                         row = []
-                    elif indices := indices_in(header := _as_header(first, line, row)):
+                    elif (indices := indices_in(header := _as_header(first, line, row))) or _heads_a_table(
+                        header
+                    ):
                         yield _table(first, found, picked, lines)
-                        headers.append(header)
+                        met.append(header)
                         found, width, row, picked, lines = _found(indices), len(header.names), [], [], []
                         pick, probe = _picker(found)
-                    if not row or not any(map(_DIGIT.search, pick(row))):
+                    if not row or (found and not any(map(_DIGIT.search, pick(row)))):
                         titles += 1
-                        _check_limits(first, len(headers), titles, line)
+                        _check_limits(first, len(met), titles, line)
                         continue
+                if not found:
+                    _check_limits(first, len(met), titles, line)
+                    continue
                 if len(row) > width and any(row[width + spare_cells :]):
                     raise InputError(f"{path}, line {line}: {len(row)} cells, but the header has {width}")
                 picked += pick(row)
                 lines.append(line)
                 if len(lines) == _ROWS_AT_ONCE:
-                    _check_limits(first, len(headers), titles, line)
+                    _check_limits(first, len(met), titles, line)
                     yield _table(first, found, picked, lines)
                     picked, lines = [], []
         except csv.Error as error:
             raise InputError(f"{path}, line {first.line + reader.line_num}: broken quotes") from error
     yield _table(first, found, picked, lines)
+
+
+def _heads_a_table(line: Header) -> bool:
+    return line.filled > 2 and line.find("time$") is not None and not _DIGIT.search("".join(line.names))
 
 
 def _found(indices: ColumnIndices | None) -> dict[str, int]:
@@ -142,9 +163,9 @@ def _check_limits(first: Header, sections: int, titles: int, line: int) -> None:
 
 def _table(first: Header, found: Mapping[str, int], picked: list[str], lines: list[int]) -> InputTable:
     """Return the columns that are not empty, with one string for each distinct text to save memory."""
-    cells = {}
+    columns = {}
     for index, name in enumerate(found):
         if any(column := picked[index :: len(found) + 1]):
             codes, distinct = pd.factorize(np.array(column, object))
-            cells[name] = distinct[codes]
-    return InputTable(first.path, cells, np.array(lines, int))
+            columns[name] = distinct[codes]
+    return InputTable(first.path, columns, np.array(lines, int))

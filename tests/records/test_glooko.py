@@ -93,3 +93,21 @@ def test_a_table_of_another_layout_is_named(tmp_path):
 def test_a_table_of_time_and_glucose_is_not_glookos(tmp_path):
     with pytest.raises(InputError, match="no known format"):
         read(tmp_path, lines("Timestamp,Glucose Value (mg/dl),Insulin", "2026-03-14 08:00,100,2"))
+
+
+@pytest.mark.parametrize(
+    ("dates", "day", "month"),
+    [("01.03.2026 - 05.03.2026", "03.04.%Y", 4), ("03/01/2026 - 03/15/2026", "03/04/%Y", 3)],
+)
+def test_the_title_settles_the_order_of_day_and_month(tmp_path, dates, day, month):
+    assert read_zip(tmp_path, glooko(title=f"Name:R,Date Range:{dates}", day=day)).start.month == month
+
+
+def test_a_column_that_is_added_is_named_and_one_that_is_lost_shifts_nothing(tmp_path):
+    bolus = GLOOKO["Insulin data/bolus"]
+    added = {**GLOOKO, "Insulin data/bolus": bolus + ",Pen Dose"}
+    person = read_zip(tmp_path, glooko(added, bolus=[(5, "Normal,0,38,10,3.8,,,S,2")]))
+    assert (totals(person), person.account.not_read) == ([None, 3.8, 38], ("column 10 (... dose)",))
+    lost = {**GLOOKO, "Insulin data/bolus": bolus.replace("Insulin Type,", "")}
+    person = read_zip(tmp_path, glooko(lost, bolus=[(5, "0,38,10,3.8,,,S")]))
+    assert (totals(person), len(person.account.not_read)) == ([None] * 3, 1)

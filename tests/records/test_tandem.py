@@ -58,3 +58,15 @@ def test_a_timeline_under_control_iq(tmp_path):
 def test_a_timelines_rates_hold_until_the_next(tmp_path):
     person = read(tmp_path, timeline(basal=[(0, 1.2), (45, 0.6)]))
     same(person.columns["basal_u"], [0.1] * 9 + [0.05] * 3)
+
+
+def test_a_table_of_an_unknown_layout_is_named_and_not_read_as_the_one_above(tmp_path):
+    other = f"Type,Note,Description,Start Time,Units\nPen,,EGV,{at(70)},200\n"
+    person = read(tmp_path, timeline().replace("Type,EventID", other + "Type,EventID"))
+    assert person.account.readings == 12
+    assert "a table of an unknown layout, among those of one file" in person.account.not_read
+
+
+def test_a_bolus_without_its_amount_is_unknown(tmp_path):
+    person = read_zip(tmp_path, tandem(Bolus=[bolus(0, 1), bolus(5, "", 30)]))
+    same(person.columns["bolus_u"][:3], [1, NAN, 0])

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from isletguard.core.errors import InputError
-from isletguard.core.signals import Floats
+from isletguard.core.signals import SENSOR_RANGE_MG_DL, Floats
 from isletguard.records import cells, pump_basal, unread
 from isletguard.records.formats import carelink_basal, carelink_cells
 from isletguard.records.import_report import ImportCounts, SkipReason
 from isletguard.records.options import GlucoseUnit, ReadOptions
 from isletguard.records.recording import HIGH, LOW, Entries, Recording
-from isletguard.records.sections import ColumnIndices, Sections, read_sections, with_dates
+from isletguard.records.sections import ColumnIndices, Sections, read_sections, timed_by_date
 from isletguard.records.tables import Header, InputTable
 from isletguard.records.times import DAY_S
 
@@ -55,7 +55,7 @@ def recognises(header: Header, options: ReadOptions) -> bool:
 
 def read(header: Header, options: ReadOptions, counts: ImportCounts) -> Recording:
     """Read all the sections of pump events, daily totals and sensor readings."""
-    sections = read_sections(header, _column_indices)
+    sections = read_sections(header, _column_indices, counts)
     for each in {each.keys: each for each in sections.headers}.values():
         known = [index for index, key in enumerate(each.keys) if re.search(_NO_AMOUNTS, key)]
         unread.name_columns(each, [*(_column_indices(each) or {}).values(), *known], counts)
@@ -66,8 +66,8 @@ def read(header: Header, options: ReadOptions, counts: ImportCounts) -> Recordin
         return Recording(zoned=False)
     # Times are read together, so that all rows settle the order of day and month.
     stamps = {name: np.concatenate([sensor.cells[name], table.cells[name]]) for name in ("date", "time")}
-    stamped = with_dates(InputTable(header.path, stamps, np.concatenate([sensor.lines, table.lines])))
-    stamped, times = cells.timed(stamped, options, counts)
+    stamped = InputTable(header.path, stamps, np.concatenate([sensor.lines, table.lines]))
+    stamped, times = timed_by_date(stamped, options, counts)
     sensed = np.isin(stamped.lines, sensor.lines)
     sensor, table = (each.rows(np.isin(each.lines, stamped.lines)) for each in (sensor, table))
     readings, unit = _readings(sensor, times.seconds[sensed], sensor_unit, options, counts)
@@ -106,9 +106,8 @@ def _readings(
     table: InputTable, time_s: Floats, named: GlucoseUnit | None, options: ReadOptions, counts: ImportCounts
 ) -> tuple[Entries, GlucoseUnit | None]:
     mg_dl, unit = cells.glucose(table, "glucose", named, options, counts)
-    low, high = (
-        table.matches("exception", rf"(\b|_)({words})(\b|_)") for words in ("low|below", "high|above")
-    )
+    within = (mg_dl > SENSOR_RANGE_MG_DL[0]) & (mg_dl < SENSOR_RANGE_MG_DL[1])
+    low, high = (table.matches("exception", words) & ~within for words in ("low$|below", "high$|above"))
     counts.skip(SkipReason.ERROR_CODE, (table.cells["glucose"] == "") & ~low & ~high)
     return cells.readings(time_s, np.select([low, high], [LOW, HIGH], mg_dl)), unit
 

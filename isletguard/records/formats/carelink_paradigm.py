@@ -12,7 +12,7 @@ from isletguard.records.formats import carelink_cells
 from isletguard.records.import_report import ImportCounts, SkipReason
 from isletguard.records.options import ReadOptions
 from isletguard.records.recording import HIGH, LOW, Entries, Recording, UnknownAmounts
-from isletguard.records.sections import ColumnIndices, read_sections, with_dates
+from isletguard.records.sections import ColumnIndices, read_sections, timed_by_date
 from isletguard.records.tables import Header, InputTable
 from isletguard.records.times import DAY_S
 
@@ -23,6 +23,7 @@ _COLUMNS = {
     "new_time": ("^new_device_time", 4),
     "meter": ("^bg_reading", 5),
     "temporary": ("^temp_basal_amount", 7),
+    "temporary_type": ("^temp_basal_type", 8),
     "temporary_duration": ("^temp_basal_duration", 9),
     "selected": ("^bolus_volume_selected", 11),
     "delivered": ("^bolus_volume_delivered", 12),
@@ -48,10 +49,10 @@ def read(header: Header, options: ReadOptions, counts: ImportCounts) -> Recordin
     """Read the sensor, the meter, boluses and meals, and work out basal from the pump's raw events."""
     if (indices := _column_indices(header)) is None:
         raise InputError(f"{header.path} is a CareLink export that lost or moved columns; export it again")
-    table = read_sections(header, _column_indices).table
+    table = read_sections(header, _column_indices, counts).table
     if not len(table):
         return Recording(zoned=False)
-    table, times = cells.timed(with_dates(table), options, counts)
+    table, times = timed_by_date(table, options, counts)
     low, high = (table.matches("kind", f"^glucosesensordata{side}") for side in ("low", "high"))
     sensed, named = table.cells["glucose"] != "", cells.header_unit(header, indices["glucose"])
     sensor = carelink_cells.with_decimal_points(replace(table, cells={"glucose": table.cells["glucose"]}))
@@ -96,7 +97,7 @@ def _column_indices(header: Header) -> ColumnIndices | None:
         if None not in by_name.values():
             return by_name
     with_unit = [index for index, key in enumerate(header.keys) if re.search(cells.UNIT_PATTERN, key)]
-    if header.filled == _WIDTH and set(_WITH_GLUCOSE_UNIT) <= set(with_unit):
+    if header.filled >= _WIDTH and set(_WITH_GLUCOSE_UNIT) <= set(with_unit):
         return {name: index for name, (_, index) in _COLUMNS.items()}
     return None
 
@@ -114,14 +115,23 @@ def _detail(table: InputTable, rows: Flags, name: str) -> Floats:
 def _basal(
     table: InputTable, time_s: Floats, whole: Entries, counts: ImportCounts
 ) -> tuple[Entries, tuple[UnknownAmounts, ...]]:
-    starts, changes = table.matches("kind", "^basalprofilestart"), table.matches("kind", "^changesuspend")
+    starts = table.matches("kind", "^basalprofilestart")
     if not starts.any():
         reason = "this Paradigm pump does not log the scheduled rates that it gives"
         return Entries.none(), (UnknownAmounts("basal_u", reason, whole),)
     u_per_h = cells.possible_rates(_detail(table, starts, "RATE"), counts)
-    rates, shares = carelink_cells.temporary_basals(table, time_s, table.matches("kind", "percent"), counts)
-    # The state before the change follows, as PRE_ENABLE or PRESTATE.
-    resumes = table.matches("details", rf"\b(enable|state)=\w*({carelink_cells.RESUMED})")
+    counts.skip(SkipReason.NO_VALUE, starts & ~table.matches("details", r"\brate=\d"))
+    in_percent = table.matches("kind", "percent") | table.matches(
+        "temporary_type", "p(er|ro|or|our)[cz]ent|%"
+    )
+    rates, shares = carelink_cells.temporary_basals(table, time_s, in_percent, counts)
+    # The raw values are English in every language. They also give the state before, as PRE_ENABLE or PRESTATE.
+    resumes, suspends = (
+        table.matches("kind", "^changesuspend")
+        & (table.matches("details", rf"\b(enable|state)=\w*({words})") | table.matches("suspend", words))
+        for words in (carelink_cells.RESUMED, "suspend")
+    )
+    changes = resumes | suspends
     basal = pump_basal.delivered(
         pump_basal.until_next(Entries.over(time_s[starts], time_s[starts] + DAY_S, u_per_h)),
         rates,

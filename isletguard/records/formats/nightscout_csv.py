@@ -3,13 +3,11 @@
 import re
 from dataclasses import replace
 
-import numpy as np
-
-from isletguard.core.signals import Floats
 from isletguard.records import cells, unread
+from isletguard.records.formats.nightscout import sensor_mg_dl
 from isletguard.records.import_report import ImportCounts, SkipReason
 from isletguard.records.options import ReadOptions
-from isletguard.records.recording import HIGH, LOW, Recording
+from isletguard.records.recording import Recording
 from isletguard.records.tables import Header, headers
 
 _NAMES = ("dateString", "date", "sgv", "direction", "device")
@@ -21,8 +19,9 @@ def recognises(header: Header, options: ReadOptions) -> bool:
     """Return whether the line names Nightscout's fields, or is a file's first and holds them."""
     if "sgv" in header.keys:
         return "date" in header.keys and not {"datestring", "direction"}.isdisjoint(header.keys)
-    is_row = len(header.names) == len(_NAMES) and _ROW.fullmatch("\t".join(header.names).lower())
-    return bool(is_row) and next(headers(header.path)).line == header.line
+    if not _ROW.fullmatch("\t".join(header.names).lower()):
+        return False
+    return not any(each.line < header.line and each.filled > 2 for each in headers(header.path))
 
 
 def read(header: Header, options: ReadOptions, counts: ImportCounts) -> Recording:
@@ -37,12 +36,6 @@ def read(header: Header, options: ReadOptions, counts: ImportCounts) -> Recordin
     return Recording(
         times.zoned,
         "mg/dL",
-        glucose_mg_dl=cells.readings(times.seconds, sensor_values(sgv, counts)),
+        glucose_mg_dl=cells.readings(times.seconds, sensor_mg_dl(sgv, counts)),
         meter_mg_dl=cells.finger_sticks(table, "mbg", times.seconds, "mg/dL", counts),
     )
-
-
-def sensor_values(sgv: Floats, counts: ImportCounts) -> Floats:
-    """Return Nightscout's `sgv` as glucose. Up to 12 it is an error code, and 39 and 401 are Low and High."""
-    mg_dl = cells.without(sgv, (sgv >= 0) & (sgv <= 12), SkipReason.ERROR_CODE, counts)
-    return cells.to_mg_dl(np.select([sgv == 39, sgv == 401], [LOW, HIGH], mg_dl), False, counts)

@@ -3,11 +3,11 @@
 import numpy as np
 
 from isletguard.records import cells, pump_basal, unread
-from isletguard.records.formats.nightscout_csv import sensor_values
+from isletguard.records.formats.nightscout import sensor_mg_dl
 from isletguard.records.import_report import ImportCounts, SkipReason
 from isletguard.records.options import ReadOptions
 from isletguard.records.recording import Entries, Recording, UnknownAmounts
-from isletguard.records.sections import ColumnIndices, read_sections, with_dates
+from isletguard.records.sections import ColumnIndices, read_sections, timed_by_date
 from isletguard.records.tables import Header
 
 _ENTRIES = {"date", "time", "glucose_mg_dl", "type", "device", "trend"}
@@ -30,12 +30,12 @@ def recognises(header: Header, options: ReadOptions) -> bool:
 
 def read(header: Header, options: ReadOptions, counts: ImportCounts) -> Recording:
     """Read the sensor, the meter, boluses and meals. The exporter writes no rates and no durations."""
-    sections = read_sections(header, _column_indices)
+    sections = read_sections(header, _column_indices, counts)
     for each in sections.headers:
         unread.name_columns(each, (_column_indices(each) or {}).values(), counts)
     if not len(sections.table):
         return Recording(zoned=False)
-    table, times = cells.timed(with_dates(sections.table), options, counts)
+    table, times = timed_by_date(sections.table, options, counts)
     time_s, (values, has_value) = times.seconds, cells.numbers(table, "glucose", counts)
     sensed, metered = (
         has_value & table.matches("type", "^(sgv)?$"),
@@ -44,7 +44,7 @@ def read(header: Header, options: ReadOptions, counts: ImportCounts) -> Recordin
     unread.name_kinds(table.rows(has_value & ~sensed & ~metered).words("type"), counts)
     dosed, fed = table.matches("bolus_u", "."), table.matches("carbs_g", ".")
     counts.skip(SkipReason.OTHER_KIND, ~(sensed | metered | dosed | fed))
-    readings = cells.readings(time_s[sensed], sensor_values(values[sensed], counts))
+    readings = cells.readings(time_s[sensed], sensor_mg_dl(values[sensed], counts))
     pumped = table.matches("event", "temp basal|suspend|resume|profile switch")
     combined = table.matches("event", "combo|extended")
     if pumped.any():

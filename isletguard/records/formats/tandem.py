@@ -12,7 +12,7 @@ from isletguard.core.signals import Floats
 from isletguard.records import cells, pump_basal, unread
 from isletguard.records.import_report import ImportCounts, SkipReason
 from isletguard.records.options import GlucoseUnit, ReadOptions
-from isletguard.records.recording import HIGH, LOW, Entries, Recording, UnknownAmounts
+from isletguard.records.recording import Entries, Recording, UnknownAmounts
 from isletguard.records.sections import ColumnIndices, Sections, read_sections
 from isletguard.records.tables import Header, InputTable
 from isletguard.records.times import DAY_S, HOUR_S, read_times
@@ -42,7 +42,6 @@ _VALUES = ("glucose", "meter", "dose", "rate", "bolus_u", "carbs_g", "extended_u
 # Parts of a dose, settings and descriptions.
 _NO_AMOUNTS = "bolus|bolex|delivered|correctionfactor|carbratio|bg"
 _HOURS = 24
-_LOW_MG_DL, _HIGH_MG_DL = 39, 401
 
 
 def recognises_source(header: Header, options: ReadOptions) -> bool:
@@ -58,7 +57,7 @@ def recognises_timeline(header: Header, options: ReadOptions) -> bool:
 
 def read(header: Header, options: ReadOptions, counts: ImportCounts) -> Recording:
     """Read the sensor, the meter, basal, boluses and meals from whichever tables a file has."""
-    sections = read_sections(header, _column_indices, spare_cells=1)
+    sections = read_sections(header, _column_indices, counts, spare_cells=1)
     is_timeline, named = recognises_timeline(header, options), _name_unread(sections, counts)
     table = sections.table
     del sections
@@ -74,7 +73,7 @@ def read(header: Header, options: ReadOptions, counts: ImportCounts) -> Recordin
         replace(table, cells={**table.cells, "time": stamps}).rows(used), options, counts
     )
     time_s = times.seconds
-    readings, meter, unit = _glucose(table, time_s, named, options, counts)
+    readings, meter, unit = _glucose(table, time_s, is_timeline, named, options, counts)
     until_s = pump_basal.log_end_s(readings, time_s)
     basal, dosed = (
         _basal(table, time_s, until_s, counts),
@@ -145,19 +144,24 @@ def _only(table: InputTable, *columns: str) -> InputTable:
 
 
 def _glucose(
-    table: InputTable, time_s: Floats, named: GlucoseUnit | None, options: ReadOptions, counts: ImportCounts
+    table: InputTable,
+    time_s: Floats,
+    is_timeline: bool,
+    named: GlucoseUnit | None,
+    options: ReadOptions,
+    counts: ImportCounts,
 ) -> tuple[Entries, Entries, GlucoseUnit | None]:
     """Return the sensor's readings, the meter's, and their unit. The timeline has both in one column."""
     written = np.where(table.cells["glucose"] == "", table.cells["meter"], table.cells["glucose"])
     listed = table.cells["glucose"] != ""
-    sensed = listed & table.matches("description", "egv|cgm|sensor|^$")
-    metered = (written != "") & ~sensed & (~listed | table.matches("description", "bg|calib|meter"))
+    metered = (written != "") & (~listed | table.matches("description", "^bg|calib|meter"))
+    sensed = listed & ~metered & (table.matches("description", "egv|cgm|sensor|^$") | (not is_timeline))
     unread.name_kinds(
         _only(table, "description").rows(listed & ~sensed & ~metered).words("description"), counts
     )
     table = replace(table, cells={"glucose": written})
     mg_dl, unit = cells.glucose(table.rows(sensed), "glucose", named, options, counts)
-    mg_dl = np.select([mg_dl == _LOW_MG_DL, mg_dl == _HIGH_MG_DL], [LOW, HIGH], mg_dl)
+    mg_dl = cells.with_limits(mg_dl)
     meter = cells.finger_sticks(table.rows(metered), "glucose", time_s[metered], unit or named, counts)
     return cells.readings(time_s[sensed], mg_dl), meter, unit
 
@@ -193,13 +197,15 @@ def _boluses(
     now_u = np.round(listed_u - np.where(included, later_u, 0), 6)
     extended = (later_u > 0) | (np.isnan(later_u) & (table.cells["extended_start"] != ""))
     counts.skip(SkipReason.NO_AMOUNT, extended & np.isnan(later_u))
+    unstated = ~listed & ~extended
+    counts.skip(SkipReason.NO_AMOUNT, unstated)
     start_s, end_s = (_times_s(table, name, options) for name in ("extended_start", "extended_end"))
     start_s = np.where(np.isnan(start_s), time_s, start_s)
     planned_s = 60 * np.nan_to_num(table.numbers_and_text("minutes")[0])
     length_s = np.where(np.isnan(end_s), planned_s, end_s - start_s)
     return Entries.joined(
         [
-            Entries.at(time_s, cells.possible(now_u, "bolus_u", counts))[listed],
+            Entries.at(time_s, cells.possible(now_u, "bolus_u", counts))[listed | unstated],
             cells.lasting(start_s[extended], length_s[extended], later_u[extended], "bolus_u", counts),
         ]
     )
