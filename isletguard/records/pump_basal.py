@@ -10,13 +10,20 @@ from isletguard.records.recording import Entries
 from isletguard.records.times import DAY_S
 from isletguard.records.traces import STEP_S
 
+_APART_STEPS = 366 * DAY_S // STEP_S
+_STRAY_ROWS, _STRAY_SHARE = 3, 0.01
+
 
 def log_end_s(readings: Entries, event_s: Floats) -> float:
-    """Return when a device's log ends: with the step of its last reading or event."""
-    last_step = (event_s // STEP_S).max(initial=-np.inf)
-    if len(readings):
-        last_step = max(last_step, reading_steps(readings.start_s.max(keepdims=True))[0])
-    return float((last_step + 1) * STEP_S)
+    """Return when a device's log ends: with the step of its last reading or event.
+
+    A few rows more than a year after the rest come from a wrong clock, and no rate holds until them.
+    """
+    steps = np.sort(np.concatenate([reading_steps(np.sort(readings.start_s)), event_s // STEP_S]))
+    groups = np.split(steps, np.flatnonzero(np.diff(steps) > _APART_STEPS) + 1)
+    enough = min(max(map(len, groups)), max(_STRAY_ROWS, _STRAY_SHARE * len(steps)) + 1)
+    last = next(group for group in reversed(groups) if len(group) >= enough)
+    return float((last.max(initial=-np.inf) + 1) * STEP_S)
 
 
 def until_next(entries: Entries) -> Entries:

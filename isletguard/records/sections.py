@@ -60,6 +60,11 @@ def read_sections(
     return Sections(InputTable(first.path, joined, lines), known)
 
 
+def only(table: InputTable, *columns: str) -> InputTable:
+    """Return some of a table's columns, whose rows are then cheaper to choose among."""
+    return replace(table, cells={name: table.cells[name] for name in columns})
+
+
 def timed_by_date(table: InputTable, options: ReadOptions, counts: ImportCounts) -> tuple[InputTable, Times]:
     """Return the rows that have a `date` and a `time` of day, and their times."""
     columns = dict(table.cells)

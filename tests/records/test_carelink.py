@@ -183,3 +183,10 @@ def test_an_early_paradigm_logs_no_basal(tmp_path):
     person = read(tmp_path, paradigm(meal, (9, "BolusNormal", {"delivered": 1})))
     assert totals(person) == [None, 1, 25]
     assert "does not log the scheduled rates" in person.account.notes[0]
+
+
+def test_a_row_can_hold_a_reading_and_an_event(tmp_path):
+    person = read(
+        tmp_path, carelink(sensor=[(0, {"glucose": 99, "calibration": 120}), (5, {"glucose": 101})])
+    )
+    assert (person.account.readings, person.account.finger_sticks) == (2, 1)

@@ -67,3 +67,8 @@ def test_the_limit_on_elements(tmp_path, monkeypatch):
     monkeypatch.setattr(xml_files, "MAX_ELEMENTS", 10)
     with pytest.raises(InputError, match="limit of 10 elements"):
         read(tmp_path, ohio())
+
+
+def test_no_rate_holds_until_a_stray_date(tmp_path):
+    text = ohio(basal=[{"ts": stamp(0), "value": 1.2}]).replace(stamp(55), "05-04-2031 00:55:00")
+    assert totals(read(tmp_path, text))[0] == 1.1

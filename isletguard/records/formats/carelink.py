@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from isletguard.core.errors import InputError
-from isletguard.core.signals import SENSOR_RANGE_MG_DL, Floats
+from isletguard.core.signals import SENSOR_RANGE_MG_DL, Flags, Floats
 from isletguard.records import cells, pump_basal, unread
 from isletguard.records.formats import carelink_basal, carelink_cells
 from isletguard.records.import_report import ImportCounts, SkipReason
 from isletguard.records.options import GlucoseUnit, ReadOptions
 from isletguard.records.recording import HIGH, LOW, Entries, Recording
-from isletguard.records.sections import ColumnIndices, Sections, read_sections, timed_by_date
+from isletguard.records.sections import ColumnIndices, Sections, only, read_sections, timed_by_date
 from isletguard.records.tables import Header, InputTable
 from isletguard.records.times import DAY_S
 
@@ -60,21 +60,21 @@ def read(header: Header, options: ReadOptions, counts: ImportCounts) -> Recordin
         known = [index for index, key in enumerate(each.keys) if re.search(_NO_AMOUNTS, key)]
         unread.name_columns(each, [*(_column_indices(each) or {}).values(), *known], counts)
     named, sensor_unit = _unit(sections, "meter"), _unit(sections, "glucose")
-    sensor, table = _sensor_and_events(sections.table, counts)
-    del sections
-    if not len(sensor) + len(table):
+    table = sections.table
+    sensed, used = _sensor_and_events(table, counts)
+    if not (sensed | used).any():
         return Recording(zoned=False)
-    # Times are read together, so that all rows settle the order of day and month.
-    stamps = {name: np.concatenate([sensor.cells[name], table.cells[name]]) for name in ("date", "time")}
-    stamped = InputTable(header.path, stamps, np.concatenate([sensor.lines, table.lines]))
-    stamped, times = timed_by_date(stamped, options, counts)
-    sensed = np.isin(stamped.lines, sensor.lines)
-    sensor, table = (each.rows(np.isin(each.lines, stamped.lines)) for each in (sensor, table))
-    readings, unit = _readings(sensor, times.seconds[sensed], sensor_unit, options, counts)
+    stamped, times = timed_by_date(only(table, "date", "time").rows(sensed | used), options, counts)
+    time_s = np.full(len(table), np.nan)
+    time_s[np.searchsorted(table.lines, stamped.lines)] = times.seconds
+    sensed, used = sensed & ~np.isnan(time_s), used & ~np.isnan(time_s)
+    sensor = carelink_cells.with_decimal_points(only(table, "glucose", "exception").rows(sensed))
+    readings, unit = _readings(sensor, time_s[sensed], sensor_unit, options, counts)
+    events = carelink_cells.with_decimal_points(table.rows(used))
     # Before each bolus had two rows, the column was named for the programmed duration.
     at_end = header.find("^programmed_bolus_duration") is None
     recording = Recording(times.zoned, unit, glucose_mg_dl=readings)
-    return _with_events(recording, table, times.seconds[~sensed], unit or named, at_end, counts)
+    return _with_events(recording, events, time_s[used], unit or named, at_end, counts)
 
 
 def _column_indices(header: Header) -> ColumnIndices | None:
@@ -91,15 +91,14 @@ def _unit(sections: Sections, column: str) -> GlucoseUnit | None:
     return units.pop() if units else None
 
 
-def _sensor_and_events(table: InputTable, counts: ImportCounts) -> tuple[InputTable, InputTable]:
-    """Return the sensor's rows and the other rows that hold anything which is read."""
+def _sensor_and_events(table: InputTable, counts: ImportCounts) -> tuple[Flags, Flags]:
+    """Return which rows are the sensor's, and which hold anything else that is read."""
     of_sensor = ("date", "time", "glucose", "exception")
     sensed = (table.cells["glucose"] != "") | (table.cells["exception"] != "")
     used = np.any([table.cells[name] != "" for name in table.cells if name not in of_sensor], axis=0)
     used &= ~table.matches("marker", "of the day$")
     counts.skip(SkipReason.OTHER_KIND, ~sensed & ~used)
-    sensor = replace(table, cells={name: table.cells[name] for name in of_sensor}).rows(sensed)
-    return carelink_cells.with_decimal_points(sensor), carelink_cells.with_decimal_points(table.rows(used))
+    return sensed, used
 
 
 def _readings(

@@ -1,7 +1,6 @@
 """Reads Medtronic CareLink's older CSV export, of Paradigm pumps. Its headers can be in any language."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from isletguard.records.formats import carelink_cells
 from isletguard.records.import_report import ImportCounts, SkipReason
 from isletguard.records.options import ReadOptions
 from isletguard.records.recording import HIGH, LOW, Entries, Recording, UnknownAmounts
-from isletguard.records.sections import ColumnIndices, read_sections, timed_by_date
+from isletguard.records.sections import ColumnIndices, only, read_sections, timed_by_date
 from isletguard.records.tables import Header, InputTable
 from isletguard.records.times import DAY_S
 
@@ -55,7 +54,7 @@ def read(header: Header, options: ReadOptions, counts: ImportCounts) -> Recordin
     table, times = timed_by_date(table, options, counts)
     low, high = (table.matches("kind", f"^glucosesensordata{side}") for side in ("low", "high"))
     sensed, named = table.cells["glucose"] != "", cells.header_unit(header, indices["glucose"])
-    sensor = carelink_cells.with_decimal_points(replace(table, cells={"glucose": table.cells["glucose"]}))
+    sensor = carelink_cells.with_decimal_points(only(table, "glucose"))
     mg_dl, unit = cells.glucose(sensor, "glucose", named, options, counts)
     readings = cells.readings(times.seconds, np.select([low, high], [LOW, HIGH], mg_dl))
     until_s = pump_basal.log_end_s(readings, times.seconds)
@@ -125,7 +124,7 @@ def _basal(
         "temporary_type", "p(er|ro|or|our)[cz]ent|%"
     )
     rates, shares = carelink_cells.temporary_basals(table, time_s, in_percent, counts)
-    # The raw values are English in every language. They also give the state before, as PRE_ENABLE or PRESTATE.
+    # The raw values are English in every language. PRE_ENABLE and PRESTATE are the state before.
     resumes, suspends = (
         table.matches("kind", "^changesuspend")
         & (table.matches("details", rf"\b(enable|state)=\w*({words})") | table.matches("suspend", words))

@@ -12,7 +12,7 @@ from isletguard.records.tables import Header, headers
 
 _NAMES = ("dateString", "date", "sgv", "direction", "device")
 _DIRECTION = "flat|(single|double|triple|fortyfive)(up|down)|no(ne|t.?computable)|rate.?out.?of.?range|null"
-_ROW = re.compile(rf".{{0,80}}\t1\d{{12}}(\.\d+)?\t(\d{{1,3}}(\.\d+)?|null)?(\t({_DIRECTION})?(\t[^\t]*)?)?")
+_ROW = re.compile(rf".{{0,80}}\t1\d{{12}}(\.\d+)?\t(\d{{1,3}}(\.\d+)?|null)?\t({_DIRECTION}|\d)?\t[^\t]*\t*")
 
 
 def recognises(header: Header, options: ReadOptions) -> bool:

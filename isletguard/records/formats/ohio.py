@@ -1,4 +1,4 @@
-"""Reads the XML of the OhioT1DM data set (Marling and Bunescu 2020, CEUR Workshop Proceedings 2675)."""
+"""Reads the XML of the OhioT1DM data set (Marling and Bunescu, 2020)."""
 
 import numpy as np
 

@@ -13,7 +13,7 @@ from isletguard.records import cells, pump_basal, unread
 from isletguard.records.import_report import ImportCounts, SkipReason
 from isletguard.records.options import GlucoseUnit, ReadOptions
 from isletguard.records.recording import Entries, Recording, UnknownAmounts
-from isletguard.records.sections import ColumnIndices, Sections, read_sections
+from isletguard.records.sections import ColumnIndices, Sections, only, read_sections
 from isletguard.records.tables import Header, InputTable
 from isletguard.records.times import DAY_S, HOUR_S, read_times
 from isletguard.records.traces import STEP_S
@@ -139,10 +139,6 @@ def _name_unread(sections: Sections, counts: ImportCounts) -> GlucoseUnit | None
     return unit
 
 
-def _only(table: InputTable, *columns: str) -> InputTable:
-    return replace(table, cells={name: table.cells[name] for name in columns})
-
-
 def _glucose(
     table: InputTable,
     time_s: Floats,
@@ -157,7 +153,7 @@ def _glucose(
     metered = (written != "") & (~listed | table.matches("description", "^bg|calib|meter"))
     sensed = listed & ~metered & (table.matches("description", "egv|cgm|sensor|^$") | (not is_timeline))
     unread.name_kinds(
-        _only(table, "description").rows(listed & ~sensed & ~metered).words("description"), counts
+        only(table, "description").rows(listed & ~sensed & ~metered).words("description"), counts
     )
     table = replace(table, cells={"glucose": written})
     mg_dl, unit = cells.glucose(table.rows(sensed), "glucose", named, options, counts)
@@ -168,7 +164,7 @@ def _glucose(
 
 def _basal(table: InputTable, time_s: Floats, until_s: float, counts: ImportCounts) -> Entries:
     """Return basal from doses for about five minutes each, and from rates that hold until the next."""
-    table = _only(table, "dose", "rate")
+    table = only(table, "dose", "rate")
     u_per_h, has_rate = cells.numbers(table, "rate", counts)
     rates = Entries.over(time_s, np.minimum(time_s + DAY_S, until_s), cells.possible_rates(u_per_h, counts))
     doses_u, has_dose = cells.numbers(table, "dose", counts)
