@@ -32,3 +32,8 @@ def test_the_exporter(tmp_path, spelling):
     assert by_minute(person, "meter_mg_dl") == {15: 250}
     assert "temporary basals" in person.account.not_read[0]
     assert person.account.notes[0].startswith("basal is unknown in 12 steps")
+
+
+def test_the_exporters_note_can_name_a_long_acting_insulin(tmp_path):
+    person = read(tmp_path, exporter((0, '"Note","22","","Tresiba"'), (5, '"Bolus","3","","long walk"')))
+    assert totals(person) == [None, 3, None, 22]

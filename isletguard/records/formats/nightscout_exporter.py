@@ -4,6 +4,7 @@ import numpy as np
 
 from isletguard.records import cells, pump_basal, unread
 from isletguard.records.formats.nightscout import sensor_mg_dl
+from isletguard.records.formats.vocabulary import only_names_long_acting
 from isletguard.records.import_report import ImportCounts, SkipReason
 from isletguard.records.options import ReadOptions
 from isletguard.records.recording import Entries, Recording, UnknownAmounts
@@ -20,6 +21,7 @@ _PATTERNS = {
     "event": "^event_type$",
     "bolus_u": "^insulin_u$",
     "carbs_g": "^carbs_g$",
+    "note": "^notes$",
 }
 
 
@@ -45,6 +47,8 @@ def read(header: Header, options: ReadOptions, counts: ImportCounts) -> Recordin
     dosed, fed = table.matches("bolus_u", "."), table.matches("carbs_g", ".")
     counts.skip(SkipReason.OTHER_KIND, ~(sensed | metered | dosed | fed))
     readings = cells.readings(time_s[sensed], sensor_mg_dl(values[sensed], counts))
+    long = dosed & table.converted("note", only_names_long_acting, bool)
+    boluses = cells.doses(table.rows(dosed & ~long), "bolus_u", time_s[dosed & ~long], counts)
     pumped = table.matches("event", "temp basal|suspend|resume|profile switch")
     combined = table.matches("event", "combo|extended")
     if pumped.any():
@@ -58,10 +62,9 @@ def read(header: Header, options: ReadOptions, counts: ImportCounts) -> Recordin
         "mg/dL",
         glucose_mg_dl=readings,
         meter_mg_dl=cells.meter_readings(time_s[metered], values[metered], False, counts),
-        bolus_u=Entries.joined(
-            [cells.doses(table, "bolus_u", time_s, counts), Entries.at(time_s[combined & ~dosed], np.nan)]
-        ),
+        bolus_u=Entries.joined([boluses, Entries.at(time_s[combined & ~dosed], np.nan)]),
         carbs_g=cells.doses(table, "carbs_g", time_s, counts),
+        long_acting_u=cells.doses(table.rows(long), "bolus_u", time_s[long], counts, "long_acting_u"),
         activity=Entries.at(time_s[pumped]),
         unknown=(UnknownAmounts("basal_u", reason, whole),) if pumped.any() else (),
     )
