@@ -13,13 +13,15 @@ import numpy as np
 
 from isletguard.core.errors import InputError
 from isletguard.core.signals import Floats
+from isletguard.records.file_kinds import is_xml, start_of
 from isletguard.records.options import NO_COLUMN, ReadOptions
-from isletguard.records.recognising import is_table, table_format
+from isletguard.records.recognising import is_table, table_format, xml_format
 from isletguard.records.spool import ListedPath, Spool
 from isletguard.records.table_files import opened
 from isletguard.records.tables import MISSING, Header, column_key
 from isletguard.records.traces import STEP_S
 from isletguard.records.unpacking import listed
+from isletguard.records.xml_files import xml_start
 
 MAX_PEOPLE = 10_000
 _PERSON = (
@@ -161,6 +163,10 @@ def _in_name(file: Path, within: Path) -> _Owners:
 
 
 def _in_file(path: Path, options: ReadOptions) -> _Owners:
+    if options.person_column != NO_COLUMN and is_xml(start_of(path)):
+        start = xml_start(path)
+        named = _key(start.root_id) and xml_format(start, options)
+        return _Owners(path, "patient id", {_key(start.root_id): start.root_id} if named else {})
     if options.person_column == NO_COLUMN or not is_table(path) or not (found := table_format(path, options)):
         return _Owners(path)
     header = found[1]

@@ -1,7 +1,8 @@
 import pytest
 
 from isletguard.core.errors import InputError
-from isletguard.records import xml_files
+from isletguard.records import ReadOptions, read_person, xml_files
+from isletguard.records.cohorts import each_person
 from tests.records.export_samples import by_minute, ohio, stamp, totals
 from tests.records.samples import read, same
 
@@ -72,3 +73,12 @@ def test_the_limit_on_elements(tmp_path, monkeypatch):
 def test_no_rate_holds_until_a_stray_date(tmp_path):
     text = ohio(basal=[{"ts": stamp(0), "value": 1.2}]).replace(stamp(55), "05-04-2031 00:55:00")
     assert totals(read(tmp_path, text))[0] == 1.1
+
+
+def test_a_folder_of_patients_is_several_people(tmp_path):
+    later = range(60, 90, 5)
+    with pytest.raises(InputError, match="2 people"):
+        read(tmp_path, ohio(), ohio(minutes=later), ohio(902, range(100, 120, 5)))
+    people = [read_person([path], ReadOptions()) for path in each_person(tmp_path, ReadOptions())]
+    assert [person.account.readings for person in people] == [18, 4]
+    assert read_person([tmp_path], ReadOptions(person="902")).account.readings == 4
