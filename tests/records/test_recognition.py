@@ -25,8 +25,6 @@ OTHERS = {
     "simglucose": lines("Time,BG,CGM,CHO,insulin,LBGI,HBGI,Risk", f"{at(0)},100,100,0,0.02,0,0,0"),
     "trace": lines("time,glucose_mg_dl,basal_u", f"{at(0)},100,0.1"),
 }
-# These ask for a few columns only, which an export that comes before them in the table has too.
-ALSO = {"nightscout-exporter": ["trace"], "Tandem t:connect": ["AZT1D"], "Tandem Source": ["LibreView"]}
 
 
 @pytest.mark.parametrize("name", [*EXPORTS, *OTHERS])
@@ -40,7 +38,7 @@ def test_no_format_is_taken_for_another(tmp_path, name):
             for each in FORMATS
             if each.is_table and any(each.recognises(header, ReadOptions()) for header in top)
         ]
-        assert found in ([name], [name, *ALSO.get(name, ())]), file_name
+        assert found == [name], file_name
 
 
 @pytest.mark.parametrize("name", EXPORTS)

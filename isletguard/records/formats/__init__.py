@@ -59,8 +59,7 @@ class Format(Generic[FileStart]):
 
 NAMED_COLUMNS = Format("table with named columns", named_columns.recognises, named_columns.read)
 
-# The first format that recognises a file reads it. A trace, AZT1D and LibreView are known by a few columns,
-# so they follow the exports that have those among others.
+# The first format that recognises a file reads it.
 FORMATS: tuple[Format[Any], ...] = (
     Format(nightscout.NAME, nightscout.recognises, nightscout.read, nightscout.RECOGNISED_BY),
     Format("Tidepool", tidepool.recognises, tidepool.read, tidepool.RECOGNISED_BY),

@@ -18,8 +18,9 @@ _GLUCOSE = "^(readings_)?cgm"
 
 
 def recognises(header: Header, options: ReadOptions) -> bool:
-    """Return whether the header has AZT1D's columns for time and glucose."""
-    return header.find(_TIME) is not None and header.find(_GLUCOSE) is not None
+    """Return whether the header has AZT1D's columns for time and glucose, and is not t:connect's own."""
+    from_pump = header.find("^device_?type$") is not None
+    return header.find(_TIME) is not None and header.find(_GLUCOSE) is not None and not from_pump
 
 
 def read(header: Header, options: ReadOptions, counts: ImportCounts) -> Recording:

@@ -53,7 +53,8 @@ _RECORD_TYPES = {"glucose": 0, "bolus_u": 4, "long_acting_u": 4, "carbs_g": 5}
 
 def recognises(header: Header, options: ReadOptions) -> bool:
     """Return whether the header has a Libre's columns for time and glucose, in any language."""
-    return {"time", "glucose"} <= _column_indices(header).keys()
+    is_tandems = header.find("^event_?date_?time$") is not None
+    return not is_tandems and {"time", "glucose"} <= _column_indices(header).keys()
 
 
 def read(header: Header, options: ReadOptions, counts: ImportCounts) -> Recording:

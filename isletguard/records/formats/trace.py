@@ -51,7 +51,8 @@ class TraceRows:
 
 def recognises(header: Header, options: ReadOptions) -> bool:
     """Return whether the header has a trace's columns for time and glucose."""
-    return "time" in header.keys and header.find(_GLUCOSE) is not None
+    of_exporter = {"date", "type", "device", "trend"} <= set(header.keys)
+    return "time" in header.keys and header.find(_GLUCOSE) is not None and not of_exporter
 
 
 def read(header: Header, options: ReadOptions, counts: ImportCounts) -> TraceRows:
