@@ -14,14 +14,15 @@ from isletguard.core.errors import InputError
 from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Floats, Signals
 from isletguard.fl.detectors.episodes.features import WARM_UP_STEPS
 from isletguard.fl.detectors.episodes.scoring import MAX_DAYS
-from isletguard.monitor.sensor import Readings, recent_sum
+from isletguard.monitor.sensor import Readings
 from isletguard.records import Person, ReadOptions, read_person
 from isletguard.records.traces import STEP_S
 
 BaselineSource = str | PathLike[str] | pd.DataFrame | Person
 REMEMBERED_STEPS = 90 * STEPS_PER_DAY  # for recognising a replay
 # How far a figure must lie beyond all that the baseline shows to be plainly another person's.
-_BASAL_FACTOR, _BOLUS_FACTOR, _GLUCOSE_FACTOR = 1.5, 1.25, 1.4
+_BASAL_FACTOR, _BOLUS_FACTOR, _GLUCOSE_FACTOR = 1.4, 1.15, 1.4
+_RANGE_MG_DL, _LEAST_STEPS = (100, 180), 4 * STEPS_PER_HOUR
 _LEAST_MEALS, _LEAST_BASELINE_MEALS = 2, 5
 
 
@@ -102,7 +103,7 @@ def span_text(steps: int) -> str:
 
 def insulin_misfits(baseline: Signals, seen: Signals) -> Iterator[str]:
     """Yield the ways in which the insulin in `seen` is plainly not that of the baseline's person."""
-    rates = (STEPS_PER_HOUR * each.basal_u for each in (baseline, seen))
+    rates = (_basal_in_range_u_per_h(each) for each in (baseline, seen))
     if figures := _beyond(*rates, _BASAL_FACTOR):
         yield "basal insulin is {:.2f} U/h here and {:.2f} U/h there".format(*figures)
     usual, now = (_grams_per_unit(each) for each in (baseline, seen))
@@ -115,19 +116,26 @@ def insulin_misfits(baseline: Signals, seen: Signals) -> Iterator[str]:
 def glucose_misfits(baseline: Signals, seen: Signals) -> Iterator[str]:
     """Yield the ways in which the glucose in `seen` is plainly not that of the baseline's person."""
     if figures := _beyond(baseline.glucose_mg_dl, seen.glucose_mg_dl, _GLUCOSE_FACTOR):
-        yield "mean glucose is {:.0f} mg/dL here and {:.0f} mg/dL there".format(*figures)
+        yield "median glucose is {:.0f} mg/dL here and {:.0f} mg/dL there".format(*figures)
 
 
 def _beyond(usual: Floats, now: Floats, factor: float) -> tuple[float, float] | None:
-    """Return both means if that of `now` lies far beyond that of any stretch as long in `usual`."""
+    """Return both medians if that of `now` lies far beyond that of any stretch as long in `usual`."""
     now, usual = now[~np.isnan(now)], usual[~np.isnan(usual)]
     steps = min(len(now), STEPS_PER_DAY)
-    if steps < 4 * STEPS_PER_HOUR or len(usual) < 2 * STEPS_PER_DAY:
+    if steps < _LEAST_STEPS or len(usual) < 3 * steps:
         return None
-    means = recent_sum(usual, steps)[steps - 1 :] / steps
-    if means.min() / factor <= now.mean() <= means.max() * factor:
+    medians = pd.Series(usual).rolling(steps).median()
+    if medians.min() / factor <= np.median(now) <= medians.max() * factor:
         return None
-    return float(now.mean()), float(usual.mean())
+    return float(np.median(now)), float(np.median(usual))
+
+
+def _basal_in_range_u_per_h(signals: Signals) -> Floats:
+    """Return the basal rate while readings are in range, since a controller follows forged ones too."""
+    mg_dl = Readings(signals).filled_mg_dl()
+    rates: Floats = STEPS_PER_HOUR * signals.basal_u[(mg_dl >= _RANGE_MG_DL[0]) & (mg_dl <= _RANGE_MG_DL[1])]
+    return rates
 
 
 def _grams_per_unit(signals: Signals) -> Floats:

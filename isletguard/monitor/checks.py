@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from isletguard.core.signals import CHANNELS, STEP_MIN, STEPS_PER_HOUR, Flags, Floats, Signals
+from isletguard.core.signals import CHANNELS, STEP_MIN, STEPS_PER_DAY, STEPS_PER_HOUR, Flags, Floats, Signals
 from isletguard.fl.windows import earlier
 from isletguard.monitor import pump_checks
 from isletguard.monitor.pump_checks import Comparison, compare_dose, compare_reservoir
@@ -28,7 +28,7 @@ CHECKS = {
 # A new sensor is silent for two hours and a little more, which must pass.
 SILENCE_STEPS, _SILENCE_WINDOW_STEPS = 3 * STEPS_PER_HOUR, 4 * STEPS_PER_HOUR
 LEAD_STEPS = INTERVAL_WINDOW_STEPS + _SILENCE_WINDOW_STEPS + STEPS_PER_HOUR
-_DROPOUT_WINDOW_STEPS, _DROPOUTS, _SLOW_DROPOUTS = 3 * STEPS_PER_HOUR, 8, 4
+_DROPOUT_WINDOW_STEPS, _DROPOUTS, _SLOW_DROPOUTS = 3 * STEPS_PER_HOUR, 8, 3
 _LINKS = ("the sensor's reading", "the command", "the pump's report")
 # In usual delays, for one message and for three in a row. A message that is sent again takes up to four.
 _SLOW_ONCE, _SLOW_IN_A_ROW, _IN_A_ROW = 55, 7, 3
@@ -36,10 +36,13 @@ _LATE_MS = 60_000  # beyond three usual delays, or beyond none if they are unkno
 # Between two readings of one sensor: no glucose changes so fast. It grows with the time between them.
 _JUMP_MG_DL, _JUMP_MG_DL_PER_STEP, _JUMP_STEPS = 80, 20, 6
 # From the trend of a slow sensor, whose jumps a model sees spread over several steps.
-_SLOW_JUMP_MG_DL, _TREND_WEIGHT = 62, 0.6
+# A day or more of the person's readings sets the limit, at a multiple of a quantile.
+_SLOW_JUMP_MG_DL, _LEAST_SLOW_JUMP_MG_DL, _SLOW_JUMP_QUANTILE, _SLOW_JUMP_FACTOR = 75.0, 40.0, 0.95, 2.7
+_TREND_WEIGHT = 0.6
 _METER_MG_DL, _METER_SHARE, _METER_STEPS = 45, 0.4, 3
 _FLAGGED_SCORE, _MOST_RATIO = 10.0, 10.0
-_NOISY_QUANTILE, _NOISY_MARGIN, _MOST_LENIENCY = 0.9, 5.0, 10.0
+# A pump is noisy if it comes this near its limit in most stretches of this length.
+_NOISY_STEPS, _NOISY_RATIO, _NOISY_MARGIN, _MOST_LENIENCY = 6 * STEPS_PER_HOUR, 0.9, 3.0, 20.0
 
 
 @dataclass(frozen=True)
@@ -47,17 +50,38 @@ class Tolerances:
     """Holds what a baseline can add to the checks. They all work without it."""
 
     usual_delays_ms: tuple[float, ...] = (np.nan,) * len(_LINKS)
+    slow_jump_mg_dl: float = _SLOW_JUMP_MG_DL
     leniency: dict[str, float] = field(default_factory=dict)  # by check: the factor on its limit
 
     @classmethod
     def of(cls, baseline: Signals) -> Self:
-        """Take the usual delays, and widen the limits for a pump whose reports are noisy all the time."""
+        """Fit them to a baseline, and widen the limits for a pump whose reports are noisy all the time."""
+        if not baseline.steps:
+            return cls()
         leniency = {}
         for name, compare in (("dose", compare_dose), ("reservoir", compare_reservoir)):
-            ratio = compare(baseline).ratio[~np.isnan(baseline.basal_u)] if baseline.steps else np.empty(0)
-            if ratio.size and (factor := _NOISY_MARGIN * np.quantile(ratio, _NOISY_QUANTILE)) > 1:
-                leniency[name] = min(float(factor), _MOST_LENIENCY)
-        return cls(baseline.usual_delays_ms(), leniency)
+            ratio = compare(baseline).ratio[~np.isnan(baseline.basal_u)]
+            peaks = ratio[ratio.size % _NOISY_STEPS :].reshape(-1, _NOISY_STEPS).max(axis=1)
+            if peaks.size and (usual := float(np.quantile(peaks, 0.5, method="lower"))) > _NOISY_RATIO:
+                leniency[name] = min(_NOISY_MARGIN * usual, _MOST_LENIENCY)
+        return cls(leniency=leniency).refitted(baseline)
+
+    def refitted(self, history: Signals) -> Self:
+        """Return them with the delays and the sensor of this history. The pump's limits stay."""
+        off_mg_dl, limit_mg_dl = _off_trend_mg_dl(Readings(history)), _SLOW_JUMP_MG_DL
+        if np.count_nonzero(~np.isnan(off_mg_dl)) >= STEPS_PER_DAY // 4:
+            usual_mg_dl = float(np.nanquantile(off_mg_dl, _SLOW_JUMP_QUANTILE))
+            limit_mg_dl = max(_LEAST_SLOW_JUMP_MG_DL, _SLOW_JUMP_FACTOR * usual_mg_dl)
+        return replace(self, usual_delays_ms=history.usual_delays_ms(), slow_jump_mg_dl=limit_mg_dl)
+
+
+def _off_trend_mg_dl(readings: Readings) -> Floats:
+    """Return how far each reading of a slow sensor lies from the trend of the two before it."""
+    spacing = readings.spacing
+    change_mg_dl = readings.mg_dl - value_ago(readings.mg_dl, spacing)
+    slope = np.where(readings.on_time & readings.is_slow, change_mg_dl / spacing, np.nan)
+    off_mg_dl: Floats = spacing * np.abs(slope - _TREND_WEIGHT * value_ago(slope, spacing))
+    return off_mg_dl
 
 
 class Findings:
@@ -66,12 +90,12 @@ class Findings:
     def __init__(self, signals: Signals, tolerances: Tolerances, start: int = 0) -> None:
         self._signals, self._tolerances, self._start = signals, tolerances, start
         self.readings = readings = Readings(signals)
-        pump = signals[..., max(start - pump_checks.LEAD_STEPS, 0) :]
-        self._dose, self._reservoir = compare_dose(pump), compare_reservoir(pump)
+        pump, steps = signals[..., max(start - pump_checks.LEAD_STEPS, 0) :], signals.steps - start
+        self._dose, self._reservoir = compare_dose(pump, steps), compare_reservoir(pump, steps)
         self._missing_steps = recent_sum(readings.overdue, _SILENCE_WINDOW_STEPS)
         began = readings.overdue & (readings.age == 1 + readings.interval * readings.is_slow)
         self._dropouts = recent_sum(began, _DROPOUT_WINDOW_STEPS)
-        silent, steps = self._missing_steps >= SILENCE_STEPS, signals.steps - start
+        silent = self._missing_steps >= SILENCE_STEPS
         self._delay_ratios = self._timing(start)
         ratios = {
             "dose": self._dose.ratio,
@@ -121,11 +145,8 @@ class Findings:
         hidden |= dict.fromkeys(
             ("sensor_delay_ms", "command_delay_ms", "status_delay_ms"), self.ratios["timing"] > 1
         )
-        return replace(
-            now,
-            glucose_mg_dl=self.readings.mg_dl[..., self._start :],
-            **{name: np.where(at, np.nan, getattr(now, name)) for name, at in hidden.items() if at.any()},
-        )
+        changed = {name: np.where(at, np.nan, getattr(now, name)) for name, at in hidden.items()}
+        return replace(now, glucose_mg_dl=self.readings.mg_dl[..., self._start :], **changed)
 
     def reasons(self) -> dict[str, str]:
         """Return a sentence for each signal that fails a check at the last step of a single row."""
@@ -140,19 +161,18 @@ class Findings:
         delays_ms = np.stack(self._signals.delays_ms)[..., max(start - _IN_A_ROW, 0) :]
         usual_ms = np.reshape(self._tolerances.usual_delays_ms, (-1, *[1] * (delays_ms.ndim - 1)))
         once = delays_ms / np.fmin(_SLOW_ONCE * usual_ms, _LATE_MS + np.fmax(3 * usual_ms, 0))
+        if not (delays_ms > _SLOW_IN_A_ROW * usual_ms).any():
+            return np.fmax(once, 0)
         least_ms = np.minimum.reduce([earlier(delays_ms, ago) for ago in range(_IN_A_ROW)])
         return np.fmax(np.fmax(once, least_ms / (_SLOW_IN_A_ROW * usual_ms)), 0)
 
     def _jump(self) -> Floats:
-        readings = self.readings
-        spacing = np.minimum(readings.spacing, _JUMP_STEPS + 1)
-        self._before_mg_dl = value_ago(readings.mg_dl, spacing)
-        change_mg_dl = np.where(spacing > _JUMP_STEPS, np.nan, readings.mg_dl - self._before_mg_dl)
+        readings, recent = self.readings, np.s_[..., max(self._start - _JUMP_STEPS, 0) :]
+        mg_dl, spacing = readings.mg_dl[recent], readings.spacing[recent]
+        change_mg_dl = np.where(spacing > _JUMP_STEPS, np.nan, mg_dl - value_ago(mg_dl, spacing))
         ratio: Floats = np.abs(change_mg_dl) / (_JUMP_MG_DL + _JUMP_MG_DL_PER_STEP * spacing)
-        if readings.is_slow.any():
-            slope = np.where(readings.on_time, change_mg_dl / spacing, np.nan)
-            off_mg_dl = spacing * np.abs(slope - _TREND_WEIGHT * value_ago(slope, spacing))
-            ratio = np.fmax(ratio, readings.is_slow * off_mg_dl / _SLOW_JUMP_MG_DL)
+        if readings.is_slow[recent].any():
+            ratio = np.fmax(ratio, _off_trend_mg_dl(readings)[recent] / self._tolerances.slow_jump_mg_dl)
         return ratio
 
     def _meter(self) -> Floats:
@@ -192,16 +212,16 @@ class Findings:
         if check == "jump":
             return (
                 f"the sensor read {self.reading_text()}, {STEP_MIN * readings.spacing[-1]} minutes "
-                f"after it read {self._before_mg_dl[-1]:.0f} mg/dL"
+                f"after it read {self.reading_text(-2)}"
             )
         return (
             f"a finger-stick gave {self._signals.meter_mg_dl[-1]:.0f} mg/dL "
             f"where the sensor read {self.reading_text()}"
         )
 
-    def reading_text(self) -> str:
-        """Return the latest reading in words."""
-        latest = -1 - int(self.readings.age[-1])
+    def reading_text(self, step: int = -1) -> str:
+        """Return the latest reading at a step in words."""
+        latest = step - int(self.readings.age[step])
         if side := {-1: "Low", 1: "High"}.get(self._signals.out_of_range[latest]):
             return side
         return f"{self.readings.mg_dl[latest]:.0f} mg/dL"

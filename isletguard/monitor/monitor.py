@@ -40,6 +40,7 @@ _SELF_CALIBRATIONS = (WARM_UP_STEPS, *(day * STEPS_PER_DAY for day in range(1, C
 _ENOUGH_STEPS = 4 * STEPS_PER_DAY  # five days with their gaps
 # When the signals are compared with the baseline. A later change is drift, and not another person.
 _COMPARISONS = tuple(hours * STEPS_PER_HOUR for hours in (4, 6, 9, 12, 18, 24, 36, 48))
+_SET_ASIDE_STEPS = 12 * STEPS_PER_HOUR  # so long that an attack of some hours is the lesser part
 _MISFIT_FLAGGED_SHARE = 0.4
 # The slow scale alone, since one odd day or one long attack is not drift. It tolerates a larger rise,
 # because any later day fits the calibration a little worse than the baseline itself does.
@@ -231,6 +232,7 @@ class Monitor:
             detector_sha256=self._detector.sha256,
             calibration=self._packed,
             usual_delays_ms=pack(np.array(self._tolerances.usual_delays_ms)),
+            slow_jump_mg_dl=self._tolerances.slow_jump_mg_dl,
             leniency=self._tolerances.leniency,
             overlap_steps=self._overlap_steps,
             misfit=self._misfit,
@@ -263,7 +265,8 @@ class Monitor:
                 baseline = Baseline(signals, packed.attacked_steps, packed.end_s, packed.zoned)
             self._start(detector, baseline, state.overlap_steps)
             self._calibration, self._packed = _unpack_signals(packed.signals), packed
-            self._tolerances = Tolerances(tuple(unpack(state.usual_delays_ms).tolist()), state.leniency)
+            usual_delays_ms = tuple(unpack(state.usual_delays_ms).tolist())
+            self._tolerances = Tolerances(usual_delays_ms, state.slow_jump_mg_dl, state.leniency)
             self._history = History(unpack(state.steps), unpack(state.older_mg_dl))
             self._carried = None if state.carried is None else unpack(state.carried).reshape(len(CHANNELS))
             self._drift_test = state.drift and DriftDetector.restored([_DRIFT_SCALE], state.drift)
@@ -345,7 +348,10 @@ class Monitor:
             found, margin, "; ".join(reasons[name] for name in signals if name in reasons)
         )
         if reasons and status != "suspicious":
-            status, reason = "suspicious", f"after the alert about {signals[0]}, {reasons[vague or '']}"
+            status, reason = (
+                "suspicious",
+                f"the alert about {signals[0]} is still open, as {reasons[vague or '']}",
+            )
         score = float(np.fmax(margin, found.scores[0])) if failed else margin
         self._step += 1
         if has_reading or readings.awaited[-1]:
@@ -390,9 +396,10 @@ class Monitor:
             misfits.append(
                 f"{min(share, 1):.0%} of the first {span_text(self._watched_steps)} look suspicious"
             )
-        if insulin or not (self._misfit and misfits):
+        if not (self._misfit and misfits):
             self._misfit = ", and ".join(misfits) or None
-        if insulin:
+        if insulin and self._watched_steps >= _SET_ASIDE_STEPS:
+            self._misfit = ", and ".join(misfits)
             self._baseline_set_aside, self._drift_test = True, None
             history.steps[FLAGGED] = np.nan
 
@@ -407,7 +414,7 @@ class Monitor:
             parts[:0] = [model_signals(before, self._tolerances), Signals.unknown(MAX_GAP_STEPS // 2)]
             seen = Signals.joined([before, parts[1], seen])
         self._calibration, self._packed = Signals.joined(parts)[-MAX_DAYS * STEPS_PER_DAY :], None
-        self._tolerances = replace(self._tolerances, usual_delays_ms=seen.usual_delays_ms())
+        self._tolerances = self._tolerances.refitted(seen)
         history.restart()
         self._resume()
         if self._known_steps >= _SELF_CALIBRATIONS[-1]:

@@ -14,11 +14,12 @@ from isletguard.monitor.sensor import recent_sum, steps_since, value_ago
 
 # Differences are summed over these lengths, so that a small one is found if it lasts.
 WINDOW_STEPS = (1, 2, 4, 12, 48)
-LEAD_STEPS = max(WINDOW_STEPS) + STEPS_PER_HOUR
+_HABIT_STEPS = 4 * STEPS_PER_HOUR  # from which a pump's pulse and lag are told
+LEAD_STEPS = max(WINDOW_STEPS) + _HABIT_STEPS + STEPS_PER_HOUR
 _DOSE_PULSES_U = (0.01, 0.025, 0.05, 0.1)
+_USUAL_PULSE_U = 0.025  # for a pump that has given nothing of late
 _RESERVOIR_RESOLUTIONS_U = (*_DOSE_PULSES_U, 0.5, 1.0)
-_RESOLUTION_STEPS = 6
-_EXACT_U = 0.002
+_SAME_U, _LEAST_RESOLUTION_U, _TOLERATED_U = 1e-4, 0.001, 0.002
 _TOLERATED_SHARE = 0.05  # of a step's dose, up to the size of a large basal dose
 _LARGE_BASAL_U = 0.3
 _LEAST_REFILL_U = 5.0
@@ -30,28 +31,35 @@ class Comparison:
     """Holds how an amount of insulin compares with the expected one, at each step."""
 
     ratio: Floats  # the difference over what is tolerated, in the window where that is largest
-    steps: Floats  # the length of that window
+    steps: Floats  # the length of the shortest window in which it is not tolerated
     actual_u: Floats  # in that window
     expected_u: Floats
     inexact: Flags  # this step's amounts differ, if only by rounding or lag
 
 
-def compare_dose(signals: Signals) -> Comparison:
-    """Compare the insulin that the pump reports with what was commanded."""
+def compare_dose(signals: Signals, last: int = 0) -> Comparison:
+    """Compare the insulin that the pump reports with what was commanded.
+
+    With `last`, only so many of the last steps are of interest, which is quick if their amounts agree.
+    """
     dose_u, commanded_u = _dose_u(signals), signals.commanded_u
-    if not (np.abs(dose_u - commanded_u) > _EXACT_U).any():
+    if not (np.abs(dose_u - commanded_u)[..., -last:] > _SAME_U).any():
         return _agreeing(dose_u)
     pulse_u = _resolution_u(dose_u, _DOSE_PULSES_U)
-    pulses = commanded_u / pulse_u
-    expected_u = [commanded_u, pulse_u * pulses.round(), pulse_u * np.floor(pulses + 1e-6)]
+    expected_u = [commanded_u]
+    for size_u in _DOSE_PULSES_U:
+        # A pump's pulse can be smaller than its recent doses show, but not larger.
+        pulses, possible = commanded_u / size_u, size_u <= pulse_u
+        for rounded in (pulses.round(), np.floor(pulses + 1e-6)):
+            expected_u.append(np.where(possible, size_u * rounded, commanded_u))
     return _compared(dose_u, np.stack(expected_u), pulse_u)
 
 
-def compare_reservoir(signals: Signals) -> Comparison:
+def compare_reservoir(signals: Signals, last: int = 0) -> Comparison:
     """Compare the reservoir's fall since its last reading with the insulin reported or commanded since."""
     level_u, dose_u, commanded_u = signals.reservoir_u, _dose_u(signals), signals.commanded_u
     dose_u = np.where(np.isnan(dose_u), commanded_u, dose_u)
-    if np.isnan(level_u).all() or (np.abs(np.diff(level_u) + dose_u[..., 1:]) < _EXACT_U).all():
+    if (np.isnan(level_u) | (np.abs(earlier(level_u) - level_u - dose_u) <= _SAME_U))[..., -last:].all():
         return _agreeing(level_u)
     ago = earlier(steps_since(~np.isnan(level_u)), fill=level_u.shape[-1]) + 1
     ago = np.where(ago > STEPS_PER_HOUR, level_u.shape[-1], ago)
@@ -88,13 +96,15 @@ def _dose_u(signals: Signals) -> Floats:
 
 
 def _resolution_u(amounts_u: Floats, candidates_u: tuple[float, ...]) -> Floats:
-    """Return the largest candidate of which the recent amounts are all multiples.
+    """Return the largest candidate of which most recent amounts are multiples.
 
-    Zeros are multiples of anything. While a pump gives nothing, it is credited with the largest candidate.
+    Zeros are multiples of anything, and do not count: a pump that stops must not pass for one that rounds.
     """
-    sizes_u = np.reshape(candidates_u, (-1, *[1] * amounts_u.ndim))
-    off = np.abs(amounts_u - sizes_u * (amounts_u / sizes_u).round()) > 1e-4
-    resolution_u: Floats = np.where(recent_sum(off, _RESOLUTION_STEPS) > 0, 1e-3, sizes_u).max(axis=0)
+    sizes_u, given = np.reshape(candidates_u, (-1, *[1] * amounts_u.ndim)), amounts_u > 0
+    whole = given & (np.abs(amounts_u - sizes_u * (amounts_u / sizes_u).round()) <= _SAME_U)
+    count = recent_sum(given, _HABIT_STEPS)
+    fits = np.where(count, 4 * recent_sum(whole, _HABIT_STEPS) > 3 * count, sizes_u <= _USUAL_PULSE_U)
+    resolution_u: Floats = np.where(fits, sizes_u, _LEAST_RESOLUTION_U).max(axis=0)
     return resolution_u
 
 
@@ -114,29 +124,39 @@ def _compared(
     inexact = np.abs(error_u[0]) > _tolerated_u(expected_u[0])
     compared = ~np.isnan(error_u[0]) & ~np.asarray(excused)
     on_time_u = np.where(compared, error_u, 0)
-    # If the step before is unknown, nothing shows that the pump is late.
-    late_u = np.where(compared & ~np.isnan(before_u), actual_u - before_u, on_time_u)
-    errors_u, accounts = np.concatenate([on_time_u, late_u]), len(expected_u)
+    late_u = np.where(compared, actual_u - before_u, 0)
+    # After an unknown step, a pump that is known to be late may give anything, and any other is on time.
+    follows = compared & ~np.isnan(before_u[0])
+    resumes = compared & ~follows
+    differs = follows & (np.abs(on_time_u[0]) > resolution_u + _SAME_U)
+    between = (on_time_u[0] * late_u[0] <= 0) | (np.abs(late_u[0]) <= resolution_u + _SAME_U)
+    is_late = 2 * recent_sum(differs & between, _HABIT_STEPS) > recent_sum(differs, _HABIT_STEPS)
+    errors_u = np.where(follows, np.concatenate([on_time_u, late_u]), 0)
+    resumed_u, accounts = np.where(resumes, np.concatenate([on_time_u] * 2), 0), len(expected_u)
     owed_u = np.maximum(-on_time_u, 0)
     # A bolus or a raised rate may still come in the next step.
-    raised = ~(expected_u[0] < 1.25 * before_u[0] + 0.02)
-    pending_u = np.where(raised, owed_u, 0)
+    pending_u = np.where(expected_u[0] < 1.25 * before_u[0] + 0.02, 0, owed_u)
+    pending_u = np.concatenate([pending_u, pending_u * resumes])
+    # Rounding errors cancel along a run of steps, so each further run may add one.
+    runs = compared & (earlier(steps_since(compared), fill=0) > 0)
     planned_u, given_u = (np.where(compared, each, 0) for each in (expected_u[0], actual_u))
-    found = np.zeros((4, *actual_u.shape))
+    worst, shown = np.zeros(actual_u.shape), np.zeros((3, *actual_u.shape))
     for steps in WINDOW_STEPS:
-        over_u = recent_sum(errors_u, steps)
-        under_u = -over_u
+        first_u = recent_sum(resumed_u, steps) * ~is_late
+        over_u = recent_sum(errors_u, steps) + first_u
+        under_u = -over_u - pending_u
+        under_u[accounts:] += np.minimum(first_u[accounts:], 0) * follows
         over_u[:accounts] -= earlier(owed_u, steps, 0)
-        under_u[:accounts] -= pending_u
         beyond_u = np.maximum(
-            over_u.min(axis=0) * (on_time_u[0] > 0), under_u.min(axis=0) * (on_time_u[0] < 0)
+            over_u.min(axis=0) * (on_time_u[0] > _SAME_U), under_u.min(axis=0) * (on_time_u[0] < -_SAME_U)
         )
         total_u = recent_sum(planned_u, steps)
-        ratio = beyond_u / (resolution_u + np.sqrt(steps) * _tolerated_u(total_u / steps))
-        window = np.stack([ratio, np.full_like(ratio, steps), recent_sum(given_u, steps), total_u])
-        found = np.where(ratio > found[0], window, found)
-    return Comparison(found[0], found[1], found[2], found[3], inexact)
+        rounding_u = resolution_u * (1 + recent_sum(runs, steps) - earlier(runs, steps - 1, False))
+        window = np.stack([np.full_like(total_u, steps), recent_sum(given_u, steps), total_u])
+        shown = np.where(worst > 1, shown, window)
+        worst = np.maximum(worst, beyond_u / (rounding_u + np.sqrt(steps) * _tolerated_u(total_u / steps)))
+    return Comparison(worst, shown[0], shown[1], shown[2], inexact)
 
 
 def _tolerated_u(expected_u: Floats) -> Floats:
-    return _EXACT_U + _TOLERATED_SHARE * np.minimum(expected_u, _LARGE_BASAL_U)
+    return _TOLERATED_U + _TOLERATED_SHARE * np.minimum(expected_u, _LARGE_BASAL_U)

@@ -8,6 +8,7 @@ from isletguard.core.signals import Floats, Integers, Signals
 from isletguard.fl.detectors.base import BaseDetectorSpec
 from isletguard.fl.detectors.dataset import Models
 from isletguard.monitor.checks import LEAD_STEPS, Findings, Tolerances
+from isletguard.monitor.sensor import MAX_INTERVAL_STEPS
 
 
 def model_signals(signals: Signals, tolerances: Tolerances | None = None) -> Signals:
@@ -33,22 +34,24 @@ class MonitoredStream:
         self._signals, self._threshold = signals, models.threshold
         self._tolerances = Tolerances.of(baseline)
         findings = Findings(signals, self._tolerances)
+        self._filled_steps = MAX_INTERVAL_STEPS if findings.readings.is_slow.any() else 0
         history = (model_signals(each, self._tolerances) for each in (baseline, past))
         self._scored = design.score(models.estimator, models.classifier, *history, _filled(findings))
         self.scores = self._joined(self._scored.scores, findings)
 
     def branch_scores(self, onsets: Integers, branches: Signals) -> Floats:
         """Score each row of `branches` as if it had followed the recording's steps before its onset."""
-        if not len(onsets):
-            return np.empty(branches.glucose_mg_dl.shape)
         scores = np.empty(branches.glucose_mg_dl.shape)
         # A branch from the recording's first steps has a shorter past, as it would in a monitor.
         leads = np.minimum(onsets, LEAD_STEPS)
         for lead in np.unique(leads).tolist():
             rows = leads == lead
             before = self._signals[onsets[rows, None] + np.arange(-lead, 0)]
-            findings = Findings(Signals.joined([before, branches[rows]]), self._tolerances, start=lead)
-            scores[rows] = self._joined(self._scored.branch_scores(onsets[rows], _filled(findings)), findings)
+            # A slow sensor's steps since its last reading are filled in from the branch's first one.
+            back = min(lead, self._filled_steps)
+            findings = Findings(Signals.joined([before, branches[rows]]), self._tolerances, start=lead - back)
+            modelled = self._scored.branch_scores(onsets[rows] - back, _filled(findings))
+            scores[rows] = self._joined(modelled, findings)[:, back:]
         return scores
 
     def _joined(self, scores: Floats, findings: Findings) -> Floats:

@@ -59,13 +59,14 @@ class Readings:
 
         A filled step depends on the reading after it, so a model may be asked only at that reading. It gets
         a sensor's noise, since straight lines look forged and repeat each other by chance. The noise
-        depends on the two readings alone, so held and replayed readings stay so.
+        depends on their difference alone, so held and replayed readings stay so.
         """
-        filled, ends = self.mg_dl.copy(), np.nonzero(self.on_time & (self.spacing > 1))
+        waited = earlier(steps_since(~self.awaited), fill=0) == self.spacing - 1
+        filled, ends = self.mg_dl.copy(), np.nonzero(self.on_time & waited & (self.spacing > 1))
         spacing, last_mg_dl = self.spacing[ends], self.mg_dl[ends]
         change_mg_dl = last_mg_dl - self.mg_dl[(*ends[:-1], ends[-1] - spacing)]
         for ago in range(1, spacing.max(initial=0)):
-            noise = np.sin(ago * (129.898 * last_mg_dl + 782.33 * change_mg_dl)) * (change_mg_dl != 0)
+            noise = np.sin(ago * 782.33 * change_mg_dl.round())
             values = (last_mg_dl - change_mg_dl * ago / spacing + _NOISE_MG_DL * noise).round()
             inside = ago < spacing
             filled[(*(rows[inside] for rows in ends[:-1]), ends[-1][inside] - ago)] = values[inside]

@@ -48,6 +48,7 @@ class MonitorState(Value):
     detector_sha256: bytes
     calibration: PackedCalibration
     usual_delays_ms: bytes
+    slow_jump_mg_dl: float
     leniency: dict[str, float]
     overlap_steps: int
     misfit: str | None
