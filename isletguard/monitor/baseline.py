@@ -103,8 +103,7 @@ def span_text(steps: int) -> str:
 
 def insulin_misfits(baseline: Signals, seen: Signals) -> Iterator[str]:
     """Yield the ways in which the insulin in `seen` is plainly not that of the baseline's person."""
-    rates = (_basal_in_range_u_per_h(each) for each in (baseline, seen))
-    if figures := _beyond(*rates, _BASAL_FACTOR):
+    if figures := _beyond(_basal_in_range_u_per_h(baseline), _basal_in_range_u_per_h(seen), _BASAL_FACTOR):
         yield "basal insulin is {:.2f} U/h here and {:.2f} U/h there".format(*figures)
     usual, now = (_grams_per_unit(each) for each in (baseline, seen))
     if len(usual) < _LEAST_BASELINE_MEALS or len(now) < _LEAST_MEALS:

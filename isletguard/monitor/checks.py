@@ -102,7 +102,7 @@ class Findings:
             "reservoir": self._reservoir.ratio,
             "timing": self._delay_ratios.max(axis=0),
             # Only as it begins, so that a silence raises one alert however long it lasts.
-            "silence": 2.0 * (silent & ~earlier(silent, fill=False)),
+            "silence": 2.0 * np.diff(silent.astype(int), prepend=0),
             "dropouts": began
             * (self._dropouts + 0.5)
             / np.where(readings.is_slow, _SLOW_DROPOUTS, _DROPOUTS),

@@ -63,8 +63,8 @@ class History:
 
     def skip(self, steps: int) -> None:
         """Add empty steps at once, as `append` would one by one."""
-        empty = np.isnan(self.steps[:_SIGNALS, -MAX_GAP_STEPS:]).all(axis=0)
-        self._grow(min(steps, MAX_GAP_STEPS - int(np.logical_and.accumulate(empty[::-1]).sum())))
+        empty = np.isnan(self.steps[:_SIGNALS, -MAX_GAP_STEPS:][:, ::-1]).all(axis=0)
+        self._grow(min(steps, MAX_GAP_STEPS - int(np.logical_and.accumulate(empty).sum())))
 
     def _grow(self, steps: int) -> None:
         self._length += steps
@@ -113,7 +113,7 @@ class History:
         start = self._cut_before(taken - MEMORY_STEPS)
         own_mg_dl = np.append(self.older_mg_dl, signals.glucose_mg_dl[:start])
         # A run of readings is remembered where it ends, so the past overlaps the steps that are taken again.
-        overlap_mg_dl = signals.glucose_mg_dl[start : start + replay.STEPS] if own_mg_dl.size else []
+        overlap_mg_dl = signals.glucose_mg_dl[start : start + (replay.STEPS if own_mg_dl.size else 0)]
         past_mg_dl = np.concatenate([earlier_mg_dl, [np.nan], own_mg_dl, overlap_mg_dl])
         detector = design.online(models, calibration, _readings_alone(past_mg_dl))
         # The last reading stands for glucose throughout a gap, however long.

@@ -77,6 +77,8 @@ def drift_test(calibrated: OnlineDetector, history: Signals) -> DriftDetector:
 class Monitor:
     """Watches one person's signals, and raises an alert when it suspects an attack."""
 
+    _drift_test: DriftDetector | None
+
     def __init__(
         self, detector: Detector, baseline: Signals | Person | None = None, overlap_steps: int = 0
     ) -> None:
@@ -102,7 +104,7 @@ class Monitor:
         self._tolerances, self._calibration = Tolerances(), Signals.unknown(0)
         self._packed: PackedCalibration | None = None
         self._history, self._notifier = History(), SignalNotifier()
-        self._drift_test: DriftDetector | None = None
+        self._drift_test = None
         self._drifted = False
         self._step = self._watched_steps = 0
         self._origin: Moment | None = None
@@ -269,7 +271,7 @@ class Monitor:
             self._tolerances = Tolerances(usual_delays_ms, state.slow_jump_mg_dl, state.leniency)
             self._history = History(unpack(state.steps), unpack(state.older_mg_dl))
             self._carried = None if state.carried is None else unpack(state.carried).reshape(len(CHANNELS))
-            self._drift_test = state.drift and DriftDetector.restored([_DRIFT_SCALE], state.drift)
+            self._drift_test = DriftDetector.restored([_DRIFT_SCALE], state.drift) if state.drift else None
         except (ValueError, zlib.error):
             raise InputError(f"{source} is damaged. Restore it from a copy.") from None
         self._misfit, self._baseline_set_aside = state.misfit, state.baseline_set_aside
@@ -422,7 +424,7 @@ class Monitor:
 
     def _resume(self) -> None:
         """Calibrate the model, and bring it to where the history is."""
-        earlier_mg_dl = np.empty(0)
+        earlier_mg_dl: Floats = np.empty(0)
         if self._baseline and (earlier := self._baseline.signals[: -self._overlap_steps or None]).steps:
             earlier_mg_dl = Readings(earlier).filled_mg_dl()
         design = self._detector.manifest.design

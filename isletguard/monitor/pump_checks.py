@@ -10,7 +10,7 @@ import numpy as np
 
 from isletguard.core.signals import LIMITS, STEPS_PER_HOUR, Flags, Floats, Signals
 from isletguard.fl.windows import earlier
-from isletguard.monitor.sensor import recent_sum, steps_since, value_ago
+from isletguard.monitor.sensor import recent_sum, steps_since, steps_since_before, value_ago
 
 # Differences are summed over these lengths, so that a small one is found if it lasts.
 WINDOW_STEPS = (1, 2, 4, 12, 48)
@@ -61,7 +61,7 @@ def compare_reservoir(signals: Signals, last: int = 0) -> Comparison:
     dose_u = np.where(np.isnan(dose_u), commanded_u, dose_u)
     if (np.isnan(level_u) | (np.abs(earlier(level_u) - level_u - dose_u) <= _SAME_U))[..., -last:].all():
         return _agreeing(level_u)
-    ago = earlier(steps_since(~np.isnan(level_u)), fill=level_u.shape[-1]) + 1
+    ago = steps_since_before(~np.isnan(level_u))
     ago = np.where(ago > STEPS_PER_HOUR, level_u.shape[-1], ago)
 
     def since_last(amounts: Floats | Flags) -> Floats:
@@ -138,7 +138,8 @@ def _compared(
     pending_u = np.where(expected_u[0] < 1.25 * before_u[0] + 0.02, 0, owed_u)
     pending_u = np.concatenate([pending_u, pending_u * resumes])
     # Rounding errors cancel along a run of steps, so each further run may add one.
-    runs = compared & (earlier(steps_since(compared), fill=0) > 0)
+    runs = 1.0 * (compared & (steps_since_before(compared) > 1))
+    runs[..., 0] = 0
     planned_u, given_u = (np.where(compared, each, 0) for each in (expected_u[0], actual_u))
     worst, shown = np.zeros(actual_u.shape), np.zeros((3, *actual_u.shape))
     for steps in WINDOW_STEPS:
@@ -151,7 +152,7 @@ def _compared(
             over_u.min(axis=0) * (on_time_u[0] > _SAME_U), under_u.min(axis=0) * (on_time_u[0] < -_SAME_U)
         )
         total_u = recent_sum(planned_u, steps)
-        rounding_u = resolution_u * (1 + recent_sum(runs, steps) - earlier(runs, steps - 1, False))
+        rounding_u = resolution_u * (1 + recent_sum(runs, steps) - earlier(runs, steps - 1, 0))
         window = np.stack([np.full_like(total_u, steps), recent_sum(given_u, steps), total_u])
         shown = np.where(worst > 1, shown, window)
         worst = np.maximum(worst, beyond_u / (rounding_u + np.sqrt(steps) * _tolerated_u(total_u / steps)))

@@ -6,7 +6,6 @@ Every function takes arrays with time last, of one row or many.
 import numpy as np
 
 from isletguard.core.signals import SENSOR_RANGE_MG_DL, STEPS_PER_HOUR, Flags, Floats, Integers, Signals
-from isletguard.fl.windows import earlier
 
 MAX_INTERVAL_STEPS = 3
 # The interval is the commonest spacing of this long, so that dropped readings do not pass for a slow sensor.
@@ -29,6 +28,13 @@ def steps_since(events: Flags) -> Integers:
     return since
 
 
+def steps_since_before(events: Flags) -> Integers:
+    """Return at each step how long ago the latest event before that step was."""
+    return 1 + np.concatenate(
+        [np.full((*events.shape[:-1], 1), _NEVER), steps_since(events)[..., :-1]], axis=-1
+    )
+
+
 def value_ago(values: Floats, ago: Integers) -> Floats:
     """Return at each step the value from `ago` steps before, or NaN if that is before the start."""
     at = np.arange(values.shape[-1]) - ago
@@ -44,7 +50,7 @@ class Readings:
         self.mg_dl = np.where(side < 0, low, np.where(side > 0, high, signals.glucose_mg_dl))
         self.present = ~np.isnan(self.mg_dl)
         self.age = steps_since(self.present)
-        self.spacing = earlier(self.age, fill=_NEVER) + 1  # steps since the reading before this step
+        self.spacing = steps_since_before(self.present)
         spacings = np.where(self.present, self.spacing, 0)
         candidates = np.arange(1, MAX_INTERVAL_STEPS + 1).reshape(-1, *[1] * spacings.ndim)
         self.interval = 1 + recent_sum(spacings == candidates, INTERVAL_WINDOW_STEPS).argmax(axis=0)
@@ -61,7 +67,7 @@ class Readings:
         a sensor's noise, since straight lines look forged and repeat each other by chance. The noise
         depends on their difference alone, so held and replayed readings stay so.
         """
-        waited = earlier(steps_since(~self.awaited), fill=0) == self.spacing - 1
+        waited = steps_since_before(~self.awaited) == self.spacing
         filled, ends = self.mg_dl.copy(), np.nonzero(self.on_time & waited & (self.spacing > 1))
         spacing, last_mg_dl = self.spacing[ends], self.mg_dl[ends]
         change_mg_dl = last_mg_dl - self.mg_dl[(*ends[:-1], ends[-1] - spacing)]

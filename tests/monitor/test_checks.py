@@ -1,4 +1,4 @@
-"""The arithmetic checks: silent on honest pumps and sensors, and alert to attacks whatever else is missing."""
+"""The arithmetic checks pass honest pumps and sensors, and find attacks whatever else is missing."""
 
 from dataclasses import replace
 
