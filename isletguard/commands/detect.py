@@ -7,15 +7,22 @@ from typing import Annotated
 from typer import Option
 
 from isletguard.commands import options, reading
+from isletguard.core.errors import InputError
+
+BaselineFiles = Annotated[
+    list[Path] | None,
+    Option(metavar="FILE", help="Attack-free days of the same person: a file or a folder. Repeatable."),
+]
 
 
 def detect(
     run: options.Run,
     files: reading.Files,
     out: options.OutCsv,
-    baseline: Annotated[
-        list[Path] | None,
-        Option(metavar="FILE", help="Attack-free days of the same person: a file or a folder. Repeatable."),
+    baseline: BaselineFiles = None,
+    page: Annotated[
+        Path | None,
+        Option(metavar="HTML", help="Also write a new page that plots the trace with its alerts."),
     ] = None,
     dates: reading.Dates = None,
     unit: reading.Unit = None,
@@ -25,23 +32,26 @@ def detect(
     as_json: options.Json = False,
 ) -> None:
     """Run the exported detector over a trace or a person's exports, a step at a time."""
-    from isletguard.commands.output import reserve_output, write_csv
+    from isletguard.commands.output import check_new_file, reserve_output, write_csv, write_output
     from isletguard.display.progress import StageTimer, working
-    from isletguard.display.terminal import print_json, say
+    from isletguard.display.terminal import print_json, printable, say
     from isletguard.monitor import load_detector
-    from isletguard.monitor.batch import WITH_DRIFT, watch
+    from isletguard.monitor.batch import ALL_COLUMNS, watch
     from isletguard.monitor.monitor import Monitor
+    from isletguard.monitor.page import trace_page
     from isletguard.records import ReadOptions, read_person
 
     reserve_output(out, as_json)
+    if page:
+        check_new_file(page)
+        if page.resolve() == out.resolve():
+            raise InputError("--page and --out name the same file")
     read_options = ReadOptions.parse(dates, unit, zone, columns, person_name)
     with working("read"):
         person = read_person(files, read_options)
         history = read_person(baseline, read_options.for_baseline()) if baseline else None
     detector = load_detector(run)
-    monitor = (
-        Monitor(detector, history.signals, history.steps_from(person.start)) if history else Monitor(detector)
-    )
+    monitor = Monitor(detector, history, history.steps_from(person.start)) if history else Monitor(detector)
     for what, read in (("Input", person), ("Baseline", history)):
         for reason, count in read.account.left_out.items() if read else ():
             say(f"{what}: left out {count:,}: {reason}")
@@ -51,24 +61,29 @@ def detect(
             say(f"{what}: {note}")
     watched = len(set(person.row_steps.tolist()) - {-1})
     with StageTimer()("detect", watched) as advance:
-        rows = watch(monitor, person.signals, person.row_steps, advance, WITH_DRIFT)
+        rows = watch(monitor, person.signals, person.row_steps, advance, ALL_COLUMNS)
     rows.insert(0, "time", person.row_times())
     write_csv(out, rows)
+    if page:
+        title = printable(", ".join(file.name for file in files))
+        write_output(page, [trace_page(title, person, rows, monitor.remarks).encode()])
 
-    alerts = rows[rows.alert == 1].sort_values("time")[["time", "signal"]]
+    alerts = rows[rows.alert == 1].sort_values("time")[["time", "signal", "reason", "check"]]
     drifts = sorted(rows.time[rows.drift == 1])
     counts = {status: int(count) for status, count in rows.status.value_counts().items()}
     missing = person.signals.steps - watched
     if as_json:
         found = {"rows": counts, "steps_without_a_row": missing, "alerts": alerts.to_dict("records")}
         accounts = {"input": asdict(person.account), "baseline": asdict(history.account) if history else None}
-        print_json(found | {"drifts": drifts} | accounts)
+        print_json(found | {"drifts": drifts, "remarks": monitor.remarks} | accounts)
         return
-    for time, signal in alerts.itertuples(index=False):
-        print(f"{time}  alert: {signal}")
+    for time, signal, reason, check in alerts.itertuples(index=False):
+        print(f"{time}  alert: {signal}: {reason}{'; check with a finger-stick' if check else ''}")
     print(
         f"Alerts: {len(alerts)}. Rows: {', '.join(f'{count} {status}' for status, count in counts.items())}."
     )
+    for remark in monitor.remarks:
+        print(remark)
     if drifts:
         print(
             f"Drift: the model no longer fits this person, as found at {', '.join(drifts)}. If no attack "

@@ -5,9 +5,10 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import matplotlib
-from matplotlib.figure import Figure
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY = (
@@ -29,8 +30,12 @@ class Chart:
 
 
 @contextmanager
-def drawing(chart: Chart, height_in: float) -> Iterator[Figure]:
+def drawing(chart: Chart, height_in: float) -> Iterator["Figure"]:
     """Yield a figure to draw on, and store it in the chart as SVG when the block ends."""
+    # The small install has pages, but no matplotlib.
+    import matplotlib
+    from matplotlib.figure import Figure
+
     with matplotlib.rc_context(
         {
             "axes.spines.top": False,
