@@ -26,6 +26,7 @@ from isletguard.commands.publish import publish
 from isletguard.commands.relay import relay
 from isletguard.commands.run import run
 from isletguard.commands.simulate import simulate
+from isletguard.commands.watch import watch
 from isletguard.core.errors import InputError, IsletGuardError
 from isletguard.core.process import configure_process
 from isletguard.display.terminal import printable, with_flags
@@ -42,24 +43,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run, federate, simulate):
+for command in (run, federate, simulate, evaluate, deploy, audit, gas, publish, relay, reproduce):
     app.command(hidden=not _IS_FULL_INSTALL)(command)
 app.command()(detect)
+app.command()(watch)
 app.command("import")(import_)
-for command in (
-    evaluate,
-    deploy,
-    audit,
-    gas,
-    publish,
-    relay,
-    reproduce,
-    readiness,
-    drift,
-    classifiers,
-    threats,
-):
-    app.command(hidden=not _IS_FULL_INSTALL)(command)
+for analysis in (readiness, drift, classifiers, threats):
+    app.command(hidden=not _IS_FULL_INSTALL)(analysis)
 for group in (node.app, wallet.app, members.app, incident.app):
     app.add_typer(group, hidden=not _IS_FULL_INSTALL)
 

@@ -1,0 +1,53 @@
+"""Defines `isletguard watch`, which runs the exported detector on a live feed."""
+
+import os
+import sys
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from isletguard.commands import options, reading
+from isletguard.commands.detect import BaselineFiles
+
+
+def watch(
+    run: options.Run,
+    baseline: BaselineFiles = None,
+    state: Annotated[
+        Path | None, Option(metavar="FILE", help="Keep the monitor's state here, and go on from it.")
+    ] = None,
+    nightscout: Annotated[
+        str | None,
+        Option(metavar="URL", help="Read this site. Its token is in ISLETGUARD_NIGHTSCOUT_TOKEN."),
+    ] = None,
+    interval_s: Annotated[
+        float, Option("--interval", metavar="SECONDS", min=0.1, max=90, help="Between polls of the site.")
+    ] = 30,
+    dates: reading.Dates = None,
+    unit: reading.Unit = None,
+    zone: reading.Zone = None,
+    columns: reading.Columns = None,
+    person_name: reading.PersonName = None,
+    as_json: options.Json = False,
+) -> None:
+    """Follow JSON lines on standard input, or a Nightscout site, and print each step's verdict.
+
+    The output is a JSON line with the columns of detect for each step, with or without --json.
+    """
+    from isletguard.display.terminal import say
+    from isletguard.monitor.live_start import start_watcher
+    from isletguard.monitor.live_state import StateFile
+    from isletguard.monitor.nightscout_api import NightscoutSite
+    from isletguard.records import ReadOptions
+
+    read_options = ReadOptions.parse(dates, unit, zone, columns, person_name)
+    with ExitStack() as held:
+        site = (
+            None
+            if nightscout is None
+            else held.enter_context(closing(NightscoutSite(nightscout, os.environ)))
+        )
+        file = held.enter_context(StateFile.opened(state)) if state else None
+        start_watcher(run, baseline or [], read_options, file, site, sys.stdout, say, interval_s).follow()
