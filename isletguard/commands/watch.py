@@ -1,5 +1,6 @@
 """Defines `isletguard watch`, which runs the exported detector on a live feed."""
 
+import math
 import os
 import sys
 from contextlib import ExitStack, closing
@@ -10,6 +11,7 @@ from typer import Option
 
 from isletguard.commands import options, reading
 from isletguard.commands.detect import BaselineFiles
+from isletguard.core.errors import InputError
 
 
 def watch(
@@ -42,6 +44,8 @@ def watch(
     from isletguard.monitor.nightscout_api import NightscoutSite
     from isletguard.records import ReadOptions
 
+    if math.isnan(interval_s):
+        raise InputError("--interval must be a number")
     read_options = ReadOptions.parse(dates, unit, zone, columns, person_name)
     with ExitStack() as held:
         site = (

@@ -53,8 +53,8 @@ class LineFeed:
     ) -> None:
         self.position, self._options, self._say = position, options, say
         self._number = 0
-        self._replayed: int | None = 0  # None from the first new line on
-        self._replayed_s = -math.inf
+        self._has_new_lines = False
+        self._replay: tuple[float, float] | None = None  # the time of its last line, and when that came
         self._unknown_keys: set[str] = {"attack"}
         self._held: tuple[int, TraceLine, bool] | None = None
 
@@ -96,7 +96,6 @@ class LineFeed:
         """Yield what was waiting for a line that will not come."""
         if self._held:
             yield from self._released(now_s, _ahead_s(self._held[1], self._held[2], now_s) <= _CLOCK_SLACK_S)
-        self._end_replay()
 
     def _leaps(self, line: TraceLine, zoned: bool, now_s: float) -> bool:
         """Return whether a time is so far ahead that the next line must bear it out.
@@ -117,25 +116,27 @@ class LineFeed:
         else:
             self._say(f"Line {number} is left out: {_text(line, zoned)} lies far ahead of the other lines")
 
-    def _end_replay(self) -> None:
-        if self._replayed:
-            self._say(f"Passed over {self._replayed:,} lines that are no later than the saved state.")
-        self._replayed = None
+    def _pass_over(self, number: int, line: TraceLine, position: LinePosition, now_s: float) -> None:
+        """Name an old line, or the start of a replay if no line has been new since the restart."""
+        last = _text(position.recent[-1], position.zoned)
+        if self._has_new_lines:
+            self._say(f"Line {number} is left out: it is not later than {last}")
+            return
+        if self._replay is None:
+            self._say(f"Lines up to {last} have been judged before, and are passed over.")
+        # A replay that catches up is no silence. A live sender whose clock was set back is one.
+        elif line.time_s - self._replay[0] > 2 * (now_s - self._replay[1]):
+            self.position = position.model_copy(update={"arrived_s": now_s})
+        self._replay = line.time_s, now_s
 
     def _placed(self, number: int, line: TraceLine, zoned: bool, now_s: float) -> Iterator[FeedUpdate]:
         """Yield the line's step and those skipped before it, unless that step has been judged."""
         recent = self.position.recent if self.position else ()
         origin_s = self.position.origin_s if self.position else line.time_s
         if self.position and line.time_s <= recent[-1].time_s:
-            if self._replayed is None:
-                self._say(f"Line {number} is left out: it is not later than {_text(recent[-1], zoned)}")
-            else:
-                self._replayed += 1
-                if line.time_s > self._replayed_s:  # a replay that advances is no silence
-                    self._replayed_s = line.time_s
-                    self.position = self.position.model_copy(update={"arrived_s": now_s})
+            self._pass_over(number, line, self.position, now_s)
             return
-        self._end_replay()
+        self._has_new_lines = True
         lines = (*recent, line)
         steps = np.floor((np.array([each.time_s for each in lines]) - origin_s) / STEP_S + 0.5).astype(int)
         if np.sum(steps == steps[-1]) > MAX_LINES_IN_A_STEP:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from isletguard.core.signals import SENSOR_RANGE_MG_DL, STEP_MIN, STEPS_PER_HOUR, Flags, Floats, Integers
 from isletguard.display.page import render
-from isletguard.display.time_plot import WIDTH, TimePanel, TimeAxis
+from isletguard.display.time_plot import WIDTH, TimeAxis, TimePanel
 from isletguard.records import Person
 
 MAX_LISTED_ALERTS = 2000
@@ -17,6 +17,7 @@ _AROUND_STEPS = 3 * STEPS_PER_HOUR
 _SLOWEST_SENSOR_STEPS = 3
 _TICK_HOURS = (1, 2, 3, 6, 12, 24, 48, 96, 168, 336, 720, 1440, 2880, 4320, 8760, 17520)
 _MAX_TICKS = 7
+_TOP_SCORE = 10  # a failed check scores far more, which would flatten the model's scores
 
 
 @dataclass(frozen=True)
@@ -51,12 +52,12 @@ class _JudgedTrace:
         )
         insulin = [("given", "first", given_u), ("commanded", "second", signals.commanded_u)]
         meals = [("announced", "point", np.where(signals.carbs_g > 0, signals.carbs_g, np.nan))]
-        scores = [("above 0 is suspicious", "first", self.scores[first:after])]
+        scores = [("above 0 is suspicious", "first", self.scores[first:after].clip(max=_TOP_SCORE))]
         panels = [
             axis.panel("Glucose, mg/dL", height, (70, 180), glucose, _SLOWEST_SENSOR_STEPS),
             axis.panel("Insulin, U in five minutes", height // 2, (0,), insulin),
             axis.panel("Carbohydrate, g", height // 5, (0,), meals, 0),
-            axis.panel("Score", height // 3, (0,), scores, _SLOWEST_SENSOR_STEPS),
+            axis.panel(f"Score, up to {_TOP_SCORE}", height // 3, (0,), scores, _SLOWEST_SENSOR_STEPS),
         ]
         inside = np.flatnonzero((self.alert_steps >= first) & (self.alert_steps < after))
         x, firsts = np.unique(axis.x(self.alert_steps[inside] - first), return_index=True)

@@ -128,6 +128,14 @@ def test_a_long_replay_is_no_silence(stored, tmp_path):
     assert watcher.send(lines[:20]) + watcher.wait(2) == []
 
 
+def test_a_sender_whose_clock_was_set_back_is_a_silence(stored, tmp_path):
+    lines = as_lines(stored.rows[:45])
+    Driven(stored, tmp_path / "state").send(lines)
+    watcher = Driven(stored, tmp_path / "state")
+    written = [row for line in lines for row in watcher.send([line]) + watcher.wait(5)]
+    assert [row["signal"] for row in written if row["alert"]] == ["missing_readings"]
+
+
 def test_restarts_change_nothing(stored, tmp_path):
     lines, written = as_lines(known_late(stored.rows[:90])), []
     for end in (5, 48, 49, 56, len(lines)):
