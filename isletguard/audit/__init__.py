@@ -1,1 +1,1 @@
-"""Checks a run folder against the chain. Nothing here trains, runs a model or writes a file."""
+"""Checks a run folder against the chain. Nothing here trains, runs a model or changes the run."""

@@ -1,22 +1,26 @@
 """Runs an audit: decides which checks can be made, and says what each proves."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from isletguard.audit import contracts, models
 from isletguard.audit.evidence import check_evidence
+from isletguard.audit.exported import ChainEvidence, check_authorship
 from isletguard.audit.figures import check_figures
 from isletguard.audit.results import AuditResult, Check, Failure, Gap
 from isletguard.core.errors import InputError, IsletGuardError, StorageError
 from isletguard.ledger.chain.connection import Chain
 from isletguard.ledger.chain.deployment import Deployment
-from isletguard.ledger.errors import LedgerError
-from isletguard.ledger.registry import Registry
+from isletguard.ledger.chain.transcript import Transcript
+from isletguard.ledger.errors import LedgerError, NodeError
+from isletguard.ledger.registry import MinedRecord, Registry
 from isletguard.run.folder import RunFolder
 from isletguard.run.summary import Summary
 
 _CHAIN = "The chain can be read; one kept in the folder executes again to the same block hashes."
 _CODE = "The contracts are byte for byte those of this version, bound to the named provider."
 _ROUNDS = "The summary lists exactly the rounds that the chain records for this run."
+_AUTHORSHIP = "The provider's key signed each record, for this contract and chain."
 _MEANINGS = {
     "models": "Each stored model is the one that the provider committed to for its round.",
     "detector": "The exported files are those whose hash the chain records.",
@@ -32,10 +36,23 @@ _UNPROVEN = (
     "Not checked: report.html, that devices trained on real data, and that the exported files compute the "
     "last models.",
 )
+_OFFLINE = (
+    "The evidence proves that the provider signed these records, and that the claims' ring signatures are "
+    "valid. That they were mined, that none is left out, and the code, gas and balances are the word of "
+    "whoever exported it"
+)
 
 
-def audit_run(folder: RunFolder, rpc: str | None) -> AuditResult:
-    """Check a finished run against its chain: the node at `rpc`, or else the chain in its folder."""
+def audit_run(
+    folder: RunFolder, rpc: str | None, *, evidence: Path | None = None, export: Path | None = None
+) -> AuditResult:
+    """Check a finished run against the node at `rpc`, a file of `evidence`, or else the chain in its folder.
+
+    With `export`, an audit that the node let finish writes its evidence to that new file.
+    """
+    if evidence and (rpc is not None or export):
+        raise InputError("`evidence=` takes the place of a node; drop `rpc=` and `export=`")
+    stored = ChainEvidence.load(evidence) if evidence else None
     node = None if rpc is None else Chain.connect(rpc)
     try:
         summary = Summary.load(folder)
@@ -44,27 +61,54 @@ def audit_run(folder: RunFolder, rpc: str | None) -> AuditResult:
         return _without_chain(
             [Check("files", "The summary and the deployment can be read.", (Failure(str(error)),))]
         )
-    if node is None and not summary.ledger.embedded and not folder.chain.exists():
+    if not (node or stored or summary.ledger.embedded or folder.chain.exists()):
         raise InputError(
-            f"{folder.root} was recorded on chain {deployment.chain_id}; name its node with `rpc=`"
+            f"{folder.root} was recorded on chain {deployment.chain_id}; name its node with `rpc=`, or "
+            "what was exported from it with `evidence=`"
         )
     try:
-        chain = node or Chain.embedded(folder.chain, read_only=True)
+        chain = stored.chain() if stored else node or Chain.embedded(folder.chain, read_only=True)
     except (LedgerError, StorageError) as error:
         return _without_chain([Check("chain", _CHAIN, (Failure(str(error)),))], summary)
-    checks = [
-        Check("chain", _CHAIN, (Failure(chain.damage),) if chain.damage else ()),
-        _check("code", contracts.check_code(chain, deployment), _CODE),
-    ]
+    transcript = Transcript()
+    if export:
+        chain.listen(transcript.add)
+    result = _audit(folder, summary, deployment, chain, stored, with_authorship=bool(stored or export))
+    if export and all(check.made for check in result.checks if check.name != "evidence"):
+        exported = ChainEvidence(development=chain.is_development, answers=transcript.answers)
+        exported.write(export, public=True, replace=False, error=InputError)
+    return result
+
+
+def _audit(
+    folder: RunFolder,
+    summary: Summary,
+    deployment: Deployment,
+    chain: Chain,
+    stored: ChainEvidence | None,
+    *,
+    with_authorship: bool,
+) -> AuditResult:
+    checks = [_check("chain", _check_chain(chain, deployment, summary), _CHAIN)]
+    if checks[-1].interrupted:
+        return _interrupted(checks, summary)
+    checks.append(_check("code", contracts.check_code(chain, deployment), _CODE))
     if checks[-1].failures:
         return _without_chain(checks, summary)
 
-    run_id = bytes.fromhex(summary.run_id)
-    records = {
-        (each.record.tier, each.record.round): each for each in Registry(chain, deployment).records(run_id)
-    }
+    run_id, records = bytes.fromhex(summary.run_id), dict[tuple[str, int], MinedRecord]()
+
+    def read_and_check_rounds() -> Iterator[Failure]:
+        for each in Registry(chain, deployment).records(run_id):
+            records[each.record.tier, each.record.round] = each
+        yield from models.check_rounds(summary, records)
+
+    checks.append(_check("rounds", read_and_check_rounds(), _ROUNDS))
+    if checks[-1].interrupted:
+        return _interrupted(checks, summary)
+    if with_authorship:
+        checks.append(_check("authorship", check_authorship(chain, deployment, records), _AUTHORSHIP))
     checks += [
-        _check("rounds", models.check_rounds(summary, records), _ROUNDS),
         _check("models", models.check_models(folder, summary, records)),
         _check("detector", models.check_detector(folder, summary, records)),
         _check("signatures", contracts.check_signatures(chain, deployment, run_id)),
@@ -75,25 +119,58 @@ def audit_run(folder: RunFolder, rpc: str | None) -> AuditResult:
         if _has_evidence(folder)
         else Check("evidence", "Roots and aggregates need provider/evidence, which is not here.", made=False),
     ]
-    limits = [f"Run {summary.run_id} of provider {deployment.provider}.", _trust_in(chain), *_UNPROVEN]
+    limits = [
+        f"Run {summary.run_id} of provider {deployment.provider}.",
+        _trust_in(chain, stored),
+        *_UNPROVEN,
+    ]
     limits += [gap.reason for check in checks for gap in check.gaps]
-    if later := contracts.later_transactions(chain, deployment, summary):
+    try:
+        if later := contracts.later_transactions(chain, deployment, summary):
+            limits.append(
+                f"The summary is as of block {summary.ledger.block}; {later} transactions of the run came "
+                "later."
+            )
+    except LedgerError as error:
         limits.append(
-            f"The summary is as of block {summary.ledger.block}; {later} transactions of the run came later."
+            f"The summary is as of block {summary.ledger.block}; what came later is unknown. {error}"
         )
     return AuditResult(tuple(checks), tuple(limits))
 
 
+def _check_chain(chain: Chain, deployment: Deployment, summary: Summary) -> Iterator[Failure]:
+    if chain.damage:
+        yield Failure(chain.damage)
+    # A node that is still syncing lacks the run's records, which says nothing against the run.
+    head = chain.block_number()
+    if not chain.is_development and chain.chain_id == deployment.chain_id and head < summary.ledger.block:
+        raise NodeError(f"{chain.name} is at block {head}, and the summary is as of {summary.ledger.block}.")
+
+
 def _check(name: str, findings: Iterable[Failure | Gap], meaning: str | None = None) -> Check:
     found: list[Failure | Gap] = []
+    meaning, interrupted = meaning or _MEANINGS[name], False
     try:
         found.extend(findings)
+    except NodeError as error:
+        meaning, interrupted = str(error), True
     except (LedgerError, StorageError) as error:
         found.append(Failure(str(error)))
     failures = tuple(each for each in found if isinstance(each, Failure))
-    return Check(
-        name, meaning or _MEANINGS[name], failures, tuple(each for each in found if isinstance(each, Gap))
-    )
+    gaps = tuple(each for each in found if isinstance(each, Gap))
+    return Check(name, meaning, failures, gaps, made=not interrupted, interrupted=interrupted)
+
+
+def _interrupted(checks: list[Check], summary: Summary) -> AuditResult:
+    """End an audit whose node gave no records, with the one check that needs none."""
+    rest = [
+        _check(name, check_figures(summary))
+        if name == "figures"
+        else Check(name, "It depends on a check that was not made.", made=False)
+        for name in dict.fromkeys(["code", "rounds", *_MEANINGS])
+        if name not in {check.name for check in checks}
+    ]
+    return AuditResult((*checks, *rest))
 
 
 def _has_evidence(folder: RunFolder) -> bool:
@@ -109,7 +186,11 @@ def _without_chain(checks: list[Check], summary: Summary | None = None) -> Audit
     return AuditResult((*checks, *rounds, *skipped))
 
 
-def _trust_in(chain: Chain) -> str:
+def _trust_in(chain: Chain, stored: ChainEvidence | None) -> str:
+    if stored and stored.development:
+        return f"{_OFFLINE}, from a development chain that can be rewritten."
+    if stored:
+        return f"{_OFFLINE}; a node of chain {chain.chain_id} can confirm them."
     if chain.is_embedded:
         return (
             "A chain kept in the folder proves consistency only: whoever made the folder could write another."

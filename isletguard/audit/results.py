@@ -1,6 +1,7 @@
 """The results of an audit."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -33,20 +34,28 @@ class Check:
     failures: tuple[Failure, ...] = ()
     gaps: tuple[Gap, ...] = ()
     made: bool = True
+    interrupted: bool = False
+    """Whether the node's failure kept it from being made to its end."""
 
     @property
     def result(self) -> str:
-        return "not made" if not self.made else "FAILED" if self.failures else "passed"
+        return "FAILED" if self.failures else "passed" if self.made else "not made"
 
 
 @dataclass(frozen=True)
 class AuditResult:
-    """All checks of an audit. It passes if none has a failure."""
+    """All checks of an audit. It passes if none has a failure, and the node kept none from being made."""
 
     checks: tuple[Check, ...]
     limits: tuple[str, ...] = ()
     """What even a passed audit does not show."""
 
     @property
+    def verdict(self) -> Literal["passed", "incomplete", "failed"]:
+        if any(check.failures for check in self.checks):
+            return "failed"
+        return "incomplete" if any(check.interrupted for check in self.checks) else "passed"
+
+    @property
     def ok(self) -> bool:
-        return not any(check.failures for check in self.checks)
+        return self.verdict == "passed"

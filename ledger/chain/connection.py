@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -122,7 +122,8 @@ class Chain:
         self.timeout_s = timeout_s
         self.confirmations = confirmations
         self._provider = provider
-        self._web3 = Web3(RetryingProvider(provider, name, timeout_s, tokens), middleware=[])
+        self._retrying = RetryingProvider(provider, name, timeout_s, tokens)
+        self._web3 = Web3(self._retrying, middleware=[])
         # The blocks of transactions that are known to have succeeded, for a node that has unindexed them.
         self._block_of: dict[str, int] = {}
         self._log_span: int | None = None
@@ -152,6 +153,11 @@ class Chain:
         login, _, host = parts.netloc.rpartition("@")
         tokens = re.findall(r"[^/?&=:]{8,}", f"{login}/{parts.path}/{parts.query}")
         return cls(provider, f"The node at {parts.scheme}://{host}", timeout_s, tokens, confirmations)
+
+    def listen(self, listener: Callable[[str, Any, Any], None]) -> None:
+        """Tell `listener` the method, parameters and result of each request from now on."""
+        self._retrying.listeners.append(listener)
+        listener("eth_chainId", (), hex(self.chain_id))
 
     @property
     def is_embedded(self) -> bool:
@@ -238,17 +244,20 @@ class Chain:
         with self._asking():
             return bytes(self._web3.eth.get_code(checksum(address)))
 
-    def fees(self) -> Fees:
-        """Return what to offer for gas now. A development chain is paid at least the paper's price."""
-        base_wei = self.latest_block().base_fee_wei
+    def going_price_wei(self) -> int:
+        """Return what gas costs now. A development chain is paid at least the paper's price."""
         with self._asking():
-            price_wei, tip_wei = int(self._request("eth_gasPrice"), 16), 0
-            if self.is_development:
-                price_wei = max(price_wei, PAPER_GAS_PRICE_WEI)
-                return Fees(price_wei, None if base_wei is None else price_wei)
-            if base_wei is not None:
-                with suppress(NodeRefusedError):
-                    tip_wei = int(self._request("eth_maxPriorityFeePerGas"), 16)
+            price_wei = int(self._request("eth_gasPrice"), 16)
+        return max(price_wei, PAPER_GAS_PRICE_WEI) if self.is_development else price_wei
+
+    def fees(self) -> Fees:
+        """Return what to offer for gas now."""
+        base_wei, price_wei, tip_wei = self.latest_block().base_fee_wei, self.going_price_wei(), 0
+        if self.is_development:
+            return Fees(price_wei, None if base_wei is None else price_wei)
+        if base_wei is not None:
+            with self._asking(), suppress(NodeRefusedError):
+                tip_wei = int(self._request("eth_maxPriorityFeePerGas"), 16)
         return Fees.at_market(price_wei, base_wei, tip_wei)
 
     def gas_price_wei(self) -> int:

@@ -56,6 +56,7 @@ class Deployment(Document):
 
     def receipts(self, chain: Chain) -> list[Receipt]:
         """Fetch the receipts of the transactions that made the contracts."""
+        chain.locate(self.transactions, self.first_block)
         return [chain.receipt("deploy", transaction) for transaction in self.transactions]
 
     def is_on(self, chain: Chain) -> bool:

@@ -133,8 +133,9 @@ class EmbeddedProvider(BaseProvider):
                 "address": encode_hex(log.address),
                 "topics": [encode_hex(topic.to_bytes(32)) for topic in log.topics],
                 "data": encode_hex(log.data),
+                "logIndex": hex(index),
             }
-            for log in receipt.logs
+            for index, log in enumerate(receipt.logs)
         ]
         self._logs += logs
         price_wei = min(

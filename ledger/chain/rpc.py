@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
@@ -98,6 +98,7 @@ class RetryingProvider(BaseProvider):
         super().__init__()
         self._provider, self._name, self._timeout_s, self._tokens = provider, name, timeout_s, tokens
         self._has_answered = False
+        self.listeners: list[Callable[[str, Any, Any], None]] = []
 
     def make_request(self, method: RPCEndpoint, params: Any) -> RPCResponse:
         deadline = time.monotonic() + self._timeout_s
@@ -113,10 +114,10 @@ class RetryingProvider(BaseProvider):
                     )
             elif not isinstance(answer, _ErrorAnswer):
                 self._has_answered = True
-                return answer
+                return self._heard(method, params, answer["result"])
             elif "indexing is in progress" in answer.message:
                 # geth says this of any hash that it does not know, until its index is whole.
-                return {"jsonrpc": "2.0", "id": 0, "result": None}
+                return self._heard(method, params, None)
             elif (data := answer.return_data) is not None:
                 raise RevertError("The contract reverted without a known reason.", data=data)
             elif answer.is_put_off:
@@ -150,7 +151,12 @@ class RetryingProvider(BaseProvider):
             return _ErrorAnswer.of(response["error"])
         if not isinstance(response, dict) or "result" not in response:
             raise not_json_rpc(self._name)
-        return {"jsonrpc": "2.0", "id": 0, "result": response["result"]}
+        return response
+
+    def _heard(self, method: str, params: Any, result: Any) -> RPCResponse:
+        for listener in self.listeners:
+            listener(method, params, result)
+        return {"jsonrpc": "2.0", "id": 0, "result": result}
 
     def _reason(self, answer: _ErrorAnswer) -> str:
         reason = answer.message
