@@ -8,8 +8,8 @@ CHECKOUT = Path(__file__).resolve().parents[1]
 
 
 def launch(command: str) -> None:
-    if sys.version_info < (3, 11):  # noqa: UP036 (this runs before anything has checked the version)
-        sys.exit("IsletGuard needs Python 3.11 or later.")
+    if not (3, 11) <= sys.version_info < (3, 14):
+        sys.exit("IsletGuard needs Python 3.11 to 3.13.")
     sys.path.insert(0, str(CHECKOUT))
     try:
         from isletguard.cli import main

@@ -16,6 +16,7 @@ from isletguard.core.files import write_atomic
 from isletguard.distributed.configs import NodeConfig
 from isletguard.distributed.credentials import LOOPBACK
 from isletguard.distributed.folders import NodeFolder
+from isletguard.distributed.link_clock import clock_fault
 from isletguard.distributed.node_app import app
 from isletguard.distributed.supervisor import supervise, vacant_port
 from isletguard.fl.messages import Action, Invitation
@@ -52,6 +53,7 @@ def take_part(
     failures = 0
     while True:
         answered, reason = yield from _connect(node, link, config)
+        reason = clock_fault(link, node.authority) or reason
         failures = 0 if answered else failures + 1
         if failures > retries:
             raise FederationError(f"this node could not join the SuperLink at {link}: {reason}")

@@ -23,7 +23,7 @@ from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePublicKey
 from flwr.app import Message, Metadata, RecordDict, UserConfig
 from flwr.app.message import make_message
 from flwr.clientapp.typing import ClientAppCallable
-from flwr.common.constant import SubStatus
+from flwr.common.constant import SYSTEM_TIME_TOLERANCE, TIMESTAMP_TOLERANCE, SubStatus
 from flwr.common.serde import context_from_proto, fab_to_proto, run_from_proto
 from flwr.proto.control_pb2 import RegisterNodeRequest, StartRunRequest
 from flwr.proto.runtime_pb2 import AcquireTaskRequest, AcquireTaskResponse, PullTaskInputRequest
@@ -43,6 +43,8 @@ if TYPE_CHECKING:
 SUPERLINK, SUPERNODE = "flwr.superlink.cli:flower_superlink", "flwr.supernode.cli:flower_supernode"
 LOST = (httpx.HTTPError, RunNotRunningException)
 """What a call raises when the SuperLink or the SuperNode has ended, or has ended the run."""
+MAX_AHEAD_S, MAX_BEHIND_S = SYSTEM_TIME_TOLERANCE, TIMESTAMP_TOLERANCE + SYSTEM_TIME_TOLERANCE
+"""How far a node's clock may be from the SuperLink's, which otherwise turns it away as unauthenticated."""
 _POLL_S = 0.25
 
 
