@@ -74,12 +74,14 @@ def serving(command, port, environment=None):
 class Node:
     """Ganache or anvil. Started again after `stop`, it has the same address and an empty chain."""
 
-    def __init__(self, kind):
+    def __init__(self, kind, *options):
+        self.options = options
         self.kind, self.port, self._running = kind, free_port(), ExitStack()
         self.url = f"http://127.0.0.1:{self.port}"
 
     def start(self):
         command = [program(self.kind), *NODE_OPTIONS[self.kind].split(), "--port", str(self.port)]
+        command += self.options
         self._running.enter_context(serving(command, self.port))
 
     def stop(self):

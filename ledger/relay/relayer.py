@@ -80,7 +80,9 @@ class Relayer:
         pool, contract = self._verify(claim), self.pools.contract
         if pool.name.version == 1:
             (batch,) = self.split([claim])
-            contract.read("claim", *batch.arguments(self.address), sender=self.address, gas=batch.gas_limit)
+            # A recipient without code cannot burn gas, so it may have more on a chain that charges more.
+            gas = batch.gas_limit * (1 if self.pools.chain.code(claim.recipient) else 2)
+            contract.read("claim", *batch.arguments(self.address), sender=self.address, gas=gas)
         else:
             contract.read("checkUnclaimed", claim.pool_id, claim.signature.image_x)
 
@@ -121,6 +123,14 @@ class Relayer:
         """Return the most by which these batches' gas may exceed their fees, as that of a small one can."""
         price_wei = self.sender.chain.gas_price_wei()
         return max(sum(batch.gas_limit * price_wei - batch.fees_wei for batch in batches), 0)
+
+    def settle(self) -> None:
+        """Wait until the batches sent before are confirmed. One that is stuck is replaced within the fees."""
+        prices_wei = (
+            pool.fee_wei // costs.fee_gas(len(pool.notes), pool.name.version)
+            for pool in self._known.values() or self.pools.pools()
+        )
+        self.sender.settle(None if self._at_a_loss else max(prices_wei, default=0))
 
     def send(self, batch: ClaimBatch) -> Receipt:
         """Check a batch here, then send it. One that the contract refuses costs no gas."""

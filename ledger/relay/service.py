@@ -85,6 +85,8 @@ class RelayService:
 
         They stay on the disk until the last is sent and `after_window` has returned.
         """
+        # A claim that is mined but not confirmed must not be taken for paid, and released.
+        self.relayer.settle()
         history = self.relayer.pools.history()
         due = self.queue.due(history)
         if not due.claims:
@@ -119,6 +121,10 @@ class RelayService:
         except RevertError as error:
             # Only in version 1 can a claim's recipient make it revert with no reason given.
             if not error.name and batch.pool.name.version > 1:
+                raise
+            # A node that is behind, or a reorganisation, can hide a pool that is still open.
+            pool_id, refunded = batch.pool.name.id, self.relayer.pools.history().refunded_wei
+            if error.name in ("UnknownPoolOrRing", "NothingUnclaimed") and pool_id not in refunded:
                 raise
             self.say(str(error))
             for claim in batch.claims:

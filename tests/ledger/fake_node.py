@@ -1,33 +1,107 @@
-"""An embedded chain served over HTTP on loopback, which a test can make misbehave."""
+"""A node on loopback that a test can make misbehave: an embedded chain, or a proxy before a real node."""
 
 import json
 import threading
 from contextlib import contextmanager
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+from web3 import HTTPProvider
+
 from isletguard.ledger.chain.embedded import EmbeddedProvider
+from isletguard.ledger.chain.journal import Attempt
 
 HANG_UP = object()
 
 
-def error(message):
-    return {"error": {"code": -32005, "message": message}}
+def error(message, code=-32005, status=200, **more):
+    return {"error": {"code": code, "message": message, **more}, "status": status}
 
 
 class FakeNode:
     """`faults` maps a method to a function of its parameters, which answers in the chain's place."""
 
-    def __init__(self):
-        self.provider, self.faults, self.url = EmbeddedProvider(None), {}, None
+    def __init__(self, upstream=None):
+        self.provider = HTTPProvider(upstream) if upstream else EmbeddedProvider(None)
+        self.faults, self.url, self.asked = {}, None, []
 
     def honest(self, method, *params):
         return self.provider.make_request(method, params)
 
     def answer(self, method, params):
+        self.asked.append(method)
         return self.faults[method](*params) if method in self.faults else self.honest(method, *params)
 
     def turn_public(self):
         self.faults["web3_clientVersion"] = lambda: {"result": "Geth/v1.16.0"}
+
+    def turn_besu(self):
+        """As its QBFT tutorial starts it: no web3_ methods, and blocks that are final at once."""
+        self.faults["web3_clientVersion"] = lambda: error("Method not enabled", -32604)
+        self.amend("eth_getBlockByNumber", mixHash="0x" + b"ctical byzantine fault tolerance".hex())
+
+    def amend(self, method, **fields):
+        def amended(*params):
+            answer = self.honest(method, *params)
+            return answer | {"result": answer["result"] | fields} if answer.get("result") else answer
+
+        self.faults[method] = amended
+
+    def fail(self, method, answer, times=1):
+        """Give this answer so many times, and then honest ones."""
+        answers = [answer] * times
+        self.faults[method] = lambda *params: answers.pop() if answers else self.honest(method, *params)
+
+    def limit_logs(self, blocks, answer):
+        def limited(query):
+            too_wide = int(query["toBlock"], 16) - int(query["fromBlock"], 16) >= blocks
+            return answer if too_wide else self.honest("eth_getLogs", query)
+
+        self.faults["eth_getLogs"] = limited
+
+    def pool_like_geth(self):
+        """Keep a transaction that offers under `least_price_wei`, and count it in the pending nonce."""
+        pool = {}
+
+        def send(raw):
+            sent = Attempt.of(bytes.fromhex(raw[2:]))
+            if (old := pool.get(sent.nonce)) and sent.gas_price_wei < old.gas_price_wei * 11 // 10:
+                return error("replacement transaction underpriced", -32000)
+            pool[sent.nonce] = sent
+            if min(pool) == sent.nonce and sent.gas_price_wei >= self.least_price_wei:
+                del pool[sent.nonce]
+                return self.honest("eth_sendRawTransaction", raw)
+            return {"result": sent.hash}
+
+        def nonce(address, tag):
+            own = [each.nonce for each in pool.values() if each.transaction.sender.lower() == address.lower()]
+            if own and tag == "pending":
+                return {"result": hex(max(own) + 1)}
+            return self.honest("eth_getTransactionCount", address, tag)
+
+        def lookup(name):
+            if held := next((each.transaction for each in pool.values() if each.hash == name), None):
+                return {"result": {"from": held.sender, "to": held.to, "input": held.data.hex()}}
+            return self.honest("eth_getTransactionByHash", name)
+
+        self.least_price_wei = 0
+        self.faults |= {
+            "eth_sendRawTransaction": send,
+            "eth_getTransactionCount": nonce,
+            "eth_getTransactionByHash": lookup,
+        }
+
+    def unindex(self):
+        """Like geth, forget the hashes of all transactions so far, and keep their blocks."""
+        head = int(self.honest("eth_blockNumber")["result"], 16)
+
+        def lookup(method, transaction):
+            receipt = self.honest("eth_getTransactionReceipt", transaction)["result"]
+            is_old = receipt and int(receipt["blockNumber"], 16) <= head
+            return {"result": None} if is_old else self.honest(method, transaction)
+
+        for method in ("eth_getTransactionReceipt", "eth_getTransactionByHash"):
+            self.faults[method] = partial(lookup, method)
 
 
 @contextmanager
@@ -63,15 +137,16 @@ def serve(respond):
 
 
 @contextmanager
-def fake_node():
-    node = FakeNode()
+def fake_node(upstream=None):
+    node = FakeNode(upstream)
 
     def respond(_, body):
         request = json.loads(body)
         answer = node.answer(request["method"], request["params"])
         if answer is HANG_UP:
             return answer
-        return 200, json.dumps(answer | {"jsonrpc": "2.0", "id": request["id"]}).encode()
+        fields = answer | {"jsonrpc": "2.0", "id": request["id"]}
+        return fields.pop("status", 200), json.dumps(fields).encode()
 
     with serve(respond) as node.url:
         yield node
