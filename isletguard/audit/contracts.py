@@ -31,10 +31,9 @@ def check_code(chain: Chain, deployment: Deployment) -> Iterator[Failure]:
         # Events are read from the first block on, so a later one would hide some.
         receipts = deployment.receipts(chain)
         made = [receipt.contract_address for receipt in receipts]
-        if (
-            made != list(deployment.contracts.values())
-            or min(each.block for each in receipts) != deployment.first_block
-        ):
+        late_by = min((each.block for each in receipts), default=0) - deployment.first_block
+        # A reorganisation can move them to later blocks.
+        if made != list(deployment.contracts.values()) or late_by < 0 or (late_by and chain.is_development):
             yield Failure("deployment.json misstates the block or the transactions that made the contracts")
 
 
@@ -113,7 +112,9 @@ def check_ledger_summary(
         for key, value in listed_part:
             if value != getattr(actual_part, key):
                 yield Failure(f"the summary's {part}.{key} is not what the chain shows")
-    if summary.gas_per_update != actual.gas_per_update:
+    # Summaries of 0.2.0 state it before the claims are in.
+    so_far = ledger_summary.gas_so_far_per_update(sum(each.accepted for each in summary.rounds))
+    if summary.gas_per_update not in (actual.gas_per_update, so_far):
         yield Failure(f"the summary's gas_per_update is not {actual.gas_per_update}")
     terms = summary.config.rewards
     if any(

@@ -35,6 +35,7 @@ def federate(
     deployment: options.DeploymentFolder = None,
     keystore: options.Keystore = None,
     budget: options.Budget = None,
+    confirmations: options.Confirmations = None,
     set_up_only: Annotated[
         bool, Option("--set-up-only", help="Stop once the files for all hosts are written.")
     ] = False,
@@ -61,7 +62,7 @@ def federate(
     if paths and clients is not None:
         raise InputError("--clients is for simulated devices; with --sites there is one for each key")
     given: dict[str, int | str | None] = {"clients": clients, "rounds": rounds, "seed": seed}
-    access = ChainAccess(rpc, deployment, keystore, budget)
+    access = ChainAccess(rpc, deployment, keystore, budget, confirmations)
     request = RunRequest(out, config, given | {"strategy": strategy}, len(paths), claim, access, "federate")
     if one_window and not (resume and out and RunFolder(out).summary.exists()):
         raise InputError("--one-window is for a finished run, with --resume and --out")

@@ -1,4 +1,4 @@
-"""`isletguard gas`: shows gas by operation and by ring size."""
+"""`isletguard gas`: shows what a run costs or would cost, and gas by operation and by ring size."""
 
 from dataclasses import asdict, astuple, fields
 from pathlib import Path
@@ -15,21 +15,39 @@ def gas(
     run: Annotated[Path | None, Argument(metavar="[RUN]", help="A run folder.", show_default=False)] = None,
     ring_sizes: Annotated[
         list[int] | None,
-        Option("--ring-size", metavar="N", min=2, max=64, help="Measure claims in a ring of this size."),
+        Option("--ring-size", metavar="N", min=2, max=256, help="Measure claims in a ring of this size."),
     ] = None,
+    clients: options.Clients = None,
+    rounds: options.Rounds = None,
+    pool_size: Annotated[
+        int | None, Option(metavar="N", help="Project pools of this size.", show_default="as `run` chooses")
+    ] = None,
+    gas_price: options.GasPrice = None,
+    rate: options.Rate = None,
+    currency: options.Currency = None,
     as_json: options.Json = False,
     as_csv: options.Csv = False,
 ) -> None:
-    """Gas and ether by operation, beside the paper's. Without a run, measure claims by ring size."""
-    from isletguard.display.progress import StageTimer
+    """What a run cost, or would with other --clients and --rounds. With no option, measure claims."""
+    from isletguard.display.progress import StageTimer, working
     from isletguard.ledger import ring_gas, ring_gas_record
-    from isletguard.report import gas_tables
+    from isletguard.report import cost_tables, gas_tables
+    from isletguard.report.run_tables import gas_per_update_note
     from isletguard.run.folder import RunFolder
     from isletguard.run.summary import Summary
 
     check_one_format(as_json, as_csv)
-    operations = gas_tables.run_rows(Summary.load(RunFolder.finished(run))) if run else []
-    if run and not ring_sizes:
+    prices = cost_tables.Prices(gas_price, rate, currency)
+    summary = Summary.load(RunFolder.finished(run)) if run else None
+    operations = gas_tables.run_rows(summary) if summary else []
+    costs = {"cost": cost_tables.run_costs(summary, prices)} if summary else {}
+    if (clients, rounds, pool_size) != (None, None, None) or (not run and prices != cost_tables.Prices()):
+        settings = cost_tables.projected_settings(
+            clients, rounds, pool_size, summary.config if summary else None
+        )
+        with working("project"):
+            costs["projection"] = cost_tables.projected_costs(settings, prices)
+    if costs and not ring_sizes:
         rings, note = ring_gas_record.load(), gas_tables.SHIPPED_NOTE
     else:
         sizes, rings, note = sorted(set(ring_sizes or ring_gas.RING_SIZES)), [], gas_tables.MEASURED_NOTE
@@ -43,10 +61,21 @@ def gas(
         "rings": gas_tables.ring_rows(rings),
     }
     if as_json:
-        print_json({name: list(map(asdict, rows)) for name, rows in groups.items()} | {"rings_source": note})
+        tables = {name: list(map(asdict, rows)) for name, rows in groups.items()}
+        print_json(tables | {"rings_source": note} | {name: each.fields() for name, each in costs.items()})
+    elif as_csv and ("projection" in costs or prices != cost_tables.Prices()):
+        print_csv(
+            ["table", "part", "gas", "ether", "money"],
+            [
+                (name, row.item, row.gas, row.wei / 10**18, prices.in_currency(row.wei))
+                for name, each in costs.items()
+                for row in each.rows
+            ],
+        )
     elif as_csv:
         header = ["table", *(field.name for field in fields(gas_tables.GasRow))]
         print_csv(header, [(name, *astuple(row)) for name, rows in groups.items() for row in rows])
     else:
-        own = [gas_tables.run_table(operations)] if run else []
-        print_tables([*own, gas_tables.paper_table(), gas_tables.ring_table(groups["rings"], note)])
+        own = [gas_tables.run_table(operations, gas_per_update_note(summary))] if summary else []
+        beside = [gas_tables.paper_table(), gas_tables.ring_table(groups["rings"], note)]
+        print_tables([*own, *beside, *(each.table() for each in costs.values())])

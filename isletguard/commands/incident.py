@@ -62,6 +62,7 @@ def file(
     deployment: options.DeploymentFolder = None,
     keystore: options.Keystore = None,
     budget: options.Budget = None,
+    confirmations: options.Confirmations = None,
     as_json: options.Json = False,
 ) -> None:
     """Encrypt a report to the provider, ring-sign it, and file it or write it out. One a member and day."""
@@ -80,13 +81,13 @@ def file(
             raise InputError("--out sends nothing: drop --ipfs, --keystore, --budget and --without-anonymity")
     else:
         check_own_filing(on_node=rpc is not None, without_anonymity=without_anonymity)
-    others = [member_key(text, "--ring") for text in ring] if ring else None
+    others = [member_key(text, "ring") for text in ring] if ring else None
     if description is None:
         if sys.stdin.isatty():
             say("Describe the incident, then press Ctrl-D.")
         description = sys.stdin.read(2 * PLAINTEXT_BYTES).strip()
     incident = Incident(kind, description, details)
-    access, kubo = ChainAccess(rpc, deployment, keystore, budget), open_ipfs(ipfs)
+    access, kubo = ChainAccess(rpc, deployment, keystore, budget, confirmations), open_ipfs(ipfs)
     with nullcontext(read_session(folder, access)) if out else locked_session(folder, access) as session:
         (wallet_file,) = wallet_files(session.folder, devices, wallets).values()
         report = sign_report(session, wallet_file, incident, others)
@@ -186,6 +187,7 @@ def reward(
     deployment: options.DeploymentFolder = None,
     keystore: options.Keystore = None,
     budget: options.Budget = None,
+    confirmations: options.Confirmations = None,
     as_json: options.Json = False,
 ) -> None:
     """As the provider, answer each readable report once, with a note in a full pool."""
@@ -193,8 +195,8 @@ def reward(
     from isletguard.onchain.incidents import reward_reports
     from isletguard.onchain.session import locked_session
 
-    terms = RewardTerms(pool_size, wei_of(note_ether, "--note-ether"))
-    with locked_session(folder, ChainAccess(rpc, deployment, keystore, budget)) as session:
+    terms = RewardTerms(pool_size, wei_of(note_ether, "note_ether"))
+    with locked_session(folder, ChainAccess(rpc, deployment, keystore, budget, confirmations)) as session:
         paid = reward_reports(session, terms, ipfs, fill=fill)
     if as_json:
         counts = {"answered": paid.answered, "waiting": paid.waiting, "unreadable": paid.unreadable}

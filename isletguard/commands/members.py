@@ -40,13 +40,14 @@ def add(
     deployment: options.DeploymentFolder = None,
     keystore: options.Keystore = None,
     budget: options.Budget = None,
+    confirmations: options.Confirmations = None,
     as_json: options.Json = False,
 ) -> None:
     """As the provider, add the named members, or all of a run's devices."""
     from isletguard.onchain.incidents import add_members
     from isletguard.onchain.session import locked_session
 
-    with locked_session(folder, ChainAccess(rpc, deployment, keystore, budget)) as session:
+    with locked_session(folder, ChainAccess(rpc, deployment, keystore, budget, confirmations)) as session:
         add_members(session, _chosen(session, keys, devices, wallets))
         _show(session, as_json)
 
@@ -61,6 +62,7 @@ def exclude(
     deployment: options.DeploymentFolder = None,
     keystore: options.Keystore = None,
     budget: options.Budget = None,
+    confirmations: options.Confirmations = None,
     as_json: options.Json = False,
 ) -> None:
     """As the provider, exclude the named members for good. They keep their notes."""
@@ -69,7 +71,7 @@ def exclude(
 
     if not (keys or devices or wallets):
         raise InputError("name whom to exclude with --key, --device or --wallet")
-    with locked_session(folder, ChainAccess(rpc, deployment, keystore, budget)) as session:
+    with locked_session(folder, ChainAccess(rpc, deployment, keystore, budget, confirmations)) as session:
         exclude_members(session, _chosen(session, keys, devices, wallets))
         _show(session, as_json)
 
@@ -79,7 +81,7 @@ def _chosen(
 ) -> set[int]:
     from isletguard.onchain.wallets import choose_wallets, member_key
 
-    chosen = {member_key(text, "--key") for text in keys or ()}
+    chosen = {member_key(text, "key") for text in keys or ()}
     if devices or wallets or not keys:
         chosen |= {wallet.member_key for wallet in choose_wallets(session.folder, devices, wallets).values()}
     return chosen

@@ -76,6 +76,22 @@ Keystore = Annotated[
 Budget = Annotated[
     str | None, Option(metavar="ETHER", help="The most that this command may spend of your key's ether.")
 ]
+Confirmations = Annotated[
+    int | None,
+    Option(
+        metavar="N",
+        min=1,
+        max=10_000,
+        envvar="ISLETGUARD_CONFIRMATIONS",
+        help="Blocks that make a transaction done on a node, its own included.",
+        show_default="3, or fewer if final",
+    ),
+]
+GasPrice = Annotated[float | None, Option(metavar="GWEI", help="State costs at this price of gas.")]
+Rate = Annotated[
+    float | None, Option(metavar="PRICE", help="State costs in money too, at this price of one ether.")
+]
+Currency = Annotated[str | None, Option(metavar="NAME", help="The currency of --rate, such as EUR.")]
 Devices = Annotated[list[str] | None, Option("--device", metavar="NAME", help="A device of the run.")]
 Wallets = Annotated[list[Path] | None, Option("--wallet", metavar="FILE", help="A wallet file.")]
 Window = Annotated[

@@ -50,6 +50,7 @@ def relay(
     rpc: options.Rpc = None,
     keystore: options.Keystore = None,
     budget: options.Budget = None,
+    confirmations: options.Confirmations = None,
     as_json: options.Json = False,
 ) -> None:
     """Check other people's signed claims and reports, and send them in one window, in random order."""
@@ -64,7 +65,7 @@ def relay(
         raise InputError("name the files to relay, or pass --listen or --address alone")
     if listen != (closing is not None):
         raise InputError("--listen and --closing TIME go together")
-    access = ChainAccess(rpc, None, keystore, budget)
+    access = ChainAccess(rpc, None, keystore, budget, confirmations)
     if closing is not None:
         if incomplete or ipfs:
             raise InputError("--incomplete and --ipfs are for files, and have no use with --listen")

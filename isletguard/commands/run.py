@@ -35,6 +35,7 @@ def run(
     deployment: options.DeploymentFolder = None,
     keystore: options.Keystore = None,
     budget: options.Budget = None,
+    confirmations: options.Confirmations = None,
     ipfs: options.Ipfs = None,
     strategy: options.Strategy = None,
     poisoned: Annotated[int | None, Option(metavar="N", help="Make this many devices hostile.")] = None,
@@ -64,7 +65,7 @@ def run(
         paths = find_people(paths, read_options)
     given: dict[str, int | str | None] = {"clients": clients, "rounds": rounds, "seed": seed}
     given |= {"strategy": strategy, "poisoned": poisoned, "poison": poison}
-    access = ChainAccess(rpc, deployment, keystore, budget)
+    access = ChainAccess(rpc, deployment, keystore, budget, confirmations)
     request = RunRequest(out, config, given, len(paths), claim, access)
     plan, node = load_stopped_run(request) if resume else plan_new_run(request)
     kubo = open_ipfs(ipfs)

@@ -120,6 +120,7 @@ def claim(
     rpc: options.Rpc = None,
     keystore: options.Keystore = None,
     budget: options.Budget = None,
+    confirmations: options.Confirmations = None,
     as_json: options.Json = False,
 ) -> None:
     """Claim the notes of the named wallets, or of all of a run's devices, in one window."""
@@ -130,7 +131,7 @@ def claim(
     from isletguard.onchain.wallets import choose_wallets
     from isletguard.report.refresh import refresh
 
-    with locked_session(folder, ChainAccess(rpc, None, keystore, budget)) as session:
+    with locked_session(folder, ChainAccess(rpc, None, keystore, budget, confirmations)) as session:
         chosen, history = choose_wallets(session.folder, devices, wallets), session.pools.history()
         with working("scan"):
             plan = plan_own_claims(
@@ -207,6 +208,7 @@ def refund(
     deployment: options.DeploymentFolder = None,
     keystore: options.Keystore = None,
     budget: options.Budget = None,
+    confirmations: options.Confirmations = None,
     as_json: options.Json = False,
 ) -> None:
     """As the provider, take back the unclaimed notes of pools whose deadline has passed."""
@@ -214,7 +216,7 @@ def refund(
     from isletguard.onchain.session import locked_session
     from isletguard.report.refresh import refresh
 
-    with locked_session(folder, ChainAccess(rpc, deployment, keystore, budget)) as session:
+    with locked_session(folder, ChainAccess(rpc, deployment, keystore, budget, confirmations)) as session:
         provider, run_id = session.provider(), None if every_pool else session.run_id()
         try:
             refunds = refund_expired(session.pools, provider, run_id)

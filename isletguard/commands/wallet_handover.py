@@ -35,7 +35,7 @@ def sign(
     from isletguard.onchain.wallets import account_address, choose_wallets
 
     check_new_file(out)
-    relayer = account_address(relayer, "--relayer")
+    relayer = account_address(relayer, "relayer")
     session = read_session(folder, ChainAccess(rpc))
     plan = plan_handover(
         choose_wallets(session.folder, devices, wallets), session.pools.history(), reports=reports

@@ -25,6 +25,7 @@ from isletguard.server.app import server_app
 from isletguard.server.federation import Provider
 
 RUN_VARIABLE, RPC_VARIABLE, BUDGET_VARIABLE = "ISLETGUARD_RUN", "ISLETGUARD_RPC", "ISLETGUARD_BUDGET"
+CONFIRMATIONS_VARIABLE = "ISLETGUARD_CONFIRMATIONS"
 _run_lock = ExitStack()
 
 
@@ -33,7 +34,10 @@ def _provider_of(context: Context) -> Provider:
     if not (os.environ.get(RUN_VARIABLE) and os.environ.get(RPC_VARIABLE)):
         raise InputError(f"start the SuperLink with {RUN_VARIABLE} and {RPC_VARIABLE} in its environment")
     folder = RunFolder(Path(os.environ[RUN_VARIABLE]))
-    access = ChainAccess(os.environ[RPC_VARIABLE], budget=os.environ.get(BUDGET_VARIABLE))
+    if not (blocks := os.environ.get(CONFIRMATIONS_VARIABLE, "")).isdecimal() and blocks:
+        raise InputError(f"{CONFIRMATIONS_VARIABLE} must be a number of blocks")
+    budget, confirmations = os.environ.get(BUDGET_VARIABLE), int(blocks) if blocks else None
+    access = ChainAccess(os.environ[RPC_VARIABLE], budget=budget, confirmations=confirmations)
     plan, node = load_stopped_run(RunRequest(folder.root, None, {}, 0, False, access, "federate"))
     if context.run_config != RunConfig.of(plan.settings).run_config():
         raise InputError(f"give `flwr run` the option --run-config {LinkFolder(folder).run_config}")

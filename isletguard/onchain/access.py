@@ -38,12 +38,22 @@ class ChainAccess:
     keystore: Path | None = None
     budget: str | None = None
     """In ether: the most that the key may spend."""
+    confirmations: int | None = None
+    """How many blocks make a transaction done, its own included. By default it depends on the chain."""
 
     def __post_init__(self) -> None:
         given = {"deployment": self.deployment, "keystore": self.keystore, "budget": self.budget}
         for name, value in given.items():
             if value is not None and self.rpc is None:
                 raise InputError(f"`{name}=` has no use on the embedded chain; name a node with `rpc=`")
+        if self.confirmations is not None and self.confirmations < 1:
+            raise InputError("`confirmations=` counts a transaction's own block, so it is at least 1")
+
+    def connect(self) -> Chain:
+        """Connect to the node."""
+        from isletguard.ledger.chain.connection import Chain
+
+        return Chain.connect(self.rpc or "", confirmations=self.confirmations)
 
     def payer(self, chain: Chain) -> Payer | None:
         """Unlock the user's key, from the keystore or the environment, and pair it with its budget.
@@ -70,20 +80,20 @@ class ChainAccess:
         # Whatever the node says of itself: it could pass a real chain off as one for development.
         if self.budget is None:
             raise InputError(f"a key in {sources} needs `budget=ETHER`, the most that this command may spend")
-        budget_wei = wei_of(self.budget, "`budget=`")
+        budget_wei = wei_of(self.budget, "budget")
         if self.keystore:
             return Payer(account_from_keystore(self.keystore, password()), budget_wei)
         return Payer(account_from_environment(), budget_wei)
 
 
-def wei_of(ether: str, option: str) -> int:
-    """Convert an amount of ether to wei. `option` names the argument in an error."""
+def wei_of(ether: str, name: str) -> int:
+    """Convert the amount of ether in the argument `name` to wei."""
     try:
         if 0 < Decimal(ether) <= _MAX_ETHER:
             return int(Decimal(ether) * 10**18)
     except InvalidOperation:
         pass
-    raise InputError(f"{option} must be an amount of ether above zero, such as 0.5")
+    raise InputError(f"`{name}=` must be an amount of ether above zero, such as 0.5")
 
 
 def password(*, new: bool = False) -> str:

@@ -55,7 +55,7 @@ def connect_node(
     `remark` is told whether the run reuses contracts or deploys its own. Contracts of an earlier release are
     reused only if `access` names them.
     """
-    chain = Chain.connect(access.rpc or "")
+    chain = access.connect()
     payer = access.payer(chain)
     shared = LedgerFolder(access.deployment) if access.deployment else deployments.find(chain, payer)
     version = deployments.load(shared).version if shared else CONTRACTS_VERSION
@@ -90,7 +90,7 @@ def reconnect_node(access: ChainAccess, plan: RunPlan, folder: RunFolder) -> Che
         return None
     if access.rpc is None:
         raise InputError(f"{folder.root} was begun on a node; name it with `rpc=`")
-    chain = Chain.connect(access.rpc)
+    chain = access.connect()
     payer = access.payer(chain)
     if folder.deployment.exists():
         deployment = deployments.load_on(chain, folder)
@@ -133,6 +133,8 @@ def open_ledger(folder: RunFolder, node: CheckedNode | None = None) -> RunLedger
     node = node or CheckedNode(Chain.embedded(folder.chain))
     key_folder = node.shared or folder
     provider = deployments.provider_sender(node.chain, node.payer, key_folder, folder)
+    # Devices of a resumed run check the last record before the provider sends anything.
+    provider.settle()
     if node.shared:
         deployment = deployments.load(node.shared)
         deployment.save(folder.deployment)

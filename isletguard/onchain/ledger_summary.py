@@ -21,8 +21,13 @@ class LedgerSummary:
     transactions: tuple[summary.TransactionSummary, ...]
     activity: Activity
 
-    def gas_per_update(self, updates: int) -> float:
-        """Return the run's gas, without the deployment's, for each accepted update."""
+    def gas_per_update(self, updates: int) -> float | None:
+        """Return the run's gas for each accepted update, or None until every note is claimed."""
+        claims_are_in = all(each.claimed == len(each.pool.notes) for each in self.activity.pools)
+        return self.gas_so_far_per_update(updates) if claims_are_in else None
+
+    def gas_so_far_per_update(self, updates: int) -> float:
+        """Return the gas spent so far, without the deployment's, for each accepted update."""
         return running_gas(self.activity.receipts) / max(updates, 1)
 
     def rewards(

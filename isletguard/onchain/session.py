@@ -105,7 +105,7 @@ def lock_folder(folder: LedgerFolder) -> AbstractContextManager[None]:
 
 
 def _locate(root: Path | None, access: ChainAccess) -> tuple[LedgerFolder, Chain | None]:
-    node = None if access.rpc is None else Chain.connect(access.rpc)
+    node = None if access.rpc is None else access.connect()
     if named := root or access.deployment:
         folder = LedgerFolder(named)
         chain_id = deployments.load(folder).chain_id

@@ -47,18 +47,18 @@ def choose_wallets(
     return {name: wallet for wallet, name in names.items()}
 
 
-def member_key(text: str, option: str) -> int:
-    """Parse a member key. `option` names the argument in an error."""
+def member_key(text: str, name: str) -> int:
+    """Parse the member key in the argument `name`."""
     try:
         if curve.is_point(key := int(text, 16)) and len(text.removeprefix("0x")) == 64:
             return key
     except ValueError:
         pass
-    raise InputError(f"{option} must be a member key, as `wallet keys` and `members list` show them")
+    raise InputError(f"`{name}=` must be a member key, as `wallet keys` and `members list` show them")
 
 
-def account_address(text: str, option: str) -> str:
-    """Parse an Ethereum address. Digits in mixed case must have a right checksum (EIP-55)."""
+def account_address(text: str, name: str) -> str:
+    """Parse the Ethereum address in the argument `name`. Mixed case must be a right checksum (EIP-55)."""
     if re.fullmatch("0x([0-9a-f]{40}|[0-9A-F]{40})", text) or is_checksum_address(text):
         return checksum(text)
-    raise InputError(f"{option} must be an Ethereum address, as `relay --address` shows one")
+    raise InputError(f"`{name}=` must be an Ethereum address, as `relay --address` shows one")

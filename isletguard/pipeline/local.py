@@ -99,6 +99,7 @@ def _claim(plan: RunPlan, folder: RunFolder, ledger: RunLedger, stage: StageTime
 
     It returns the ids of the pools that it claimed whole.
     """
+    ledger.provider.settle()
     history, run_id = ledger.pools.history(), bytes.fromhex(plan.run_id)
 
     def unclaimed_of(device_folder: DeviceFolder) -> list[Note]:

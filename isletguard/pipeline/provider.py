@@ -54,6 +54,7 @@ def conclude(
     """Write a finished federation's example trace, summary and report, and return the summary."""
     with stage("example"):
         write_example(plan.settings, folder)
+    ledger.provider.settle()
     summary = summarise(plan, folder, outcome, ledger, stage.seconds)
     summary.save(folder)
     write_report(folder)

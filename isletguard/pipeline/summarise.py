@@ -35,7 +35,7 @@ def summarise(
             "model_file": folder.relative(folder.store / publication.cid),
             "model_sha256": publication.sha256.hex(),
             "model_cid": publication.cid,
-            "tx": publication.transaction,
+            "tx": recorded_in[tier, round_],
         }
 
     settings, run_id = plan.settings, bytes.fromhex(plan.run_id)
@@ -44,6 +44,9 @@ def summarise(
     ledger_summary = read_ledger_summary(
         ledger.session.chain, ledger.session.deployment, run_id, ledger.deployed_by_run
     )
+    # After a reorganisation, a record may be in another transaction than the one that first held it.
+    records = ledger.registry.records(run_id)
+    recorded_in = {(each.record.tier, each.record.round): each.transaction for each in records}
     return summary.Summary(
         run_id=run_id.hex(),
         config=settings,
@@ -68,7 +71,7 @@ def summarise(
             folder=folder.relative(folder.detector),
             sha256=outcome.detector.sha256.hex(),
             cid=outcome.detector.cid,
-            tx=outcome.detector.transaction,
+            tx=recorded_in["detector", 0],
             threshold=detector.manifest.threshold,
             bytes={tier: len(detector.files[file_name(tier)]) for tier in Tier},
         ),

@@ -5,7 +5,14 @@ from dataclasses import dataclass
 from typing import Self
 
 from isletguard.display.table import Table, ether
-from isletguard.ledger.chain.gas import PAPER_GAS, PAPER_GAS_PRICE_WEI, OperationGas, by_operation
+from isletguard.ledger.chain.gas import (
+    PAPER_GAS,
+    PAPER_GAS_PRICE_WEI,
+    SEMAPHORE_GAS,
+    TORNADO_GAS,
+    OperationGas,
+    by_operation,
+)
 from isletguard.ledger.ring_gas import RingGas
 from isletguard.report.run_tables import receipts
 from isletguard.run.summary import Summary
@@ -15,6 +22,10 @@ MEASURED_NOTE = f"Measured now: every claim of one pool of each size, on the emb
 SHIPPED_NOTE = (
     "Not from this run: a measurement of the same contract on the embedded chain, shipped with IsletGuard. "
     "The gas command, given no run, repeats it."
+)
+OTHERS_NOTE = (
+    f"Semaphore states {SEMAPHORE_GAS:,} gas without a payout (its V4 benchmarks page), and Tornado "
+    f"{TORNADO_GAS:,} (the README of tornado-core). Both need a trusted set-up, and allow larger sets."
 )
 _COLUMNS = ("Min gas", "Mean gas", "Max gas", "Min ether", "Mean ether", "Max ether")
 
@@ -67,10 +78,10 @@ def paper_rows() -> list[GasRow]:
     ]
 
 
-def run_table(rows: Iterable[GasRow]) -> Table:
+def run_table(rows: Iterable[GasRow], note: str) -> Table:
     """Tabulate a run's gas by operation."""
     cells = [(row.operation, f"{row.count:,}", *row.cells()) for row in rows]
-    return Table("This run, from its receipts", ("Operation", "Count", *_COLUMNS), cells)
+    return Table("This run, from its receipts", ("Operation", "Count", *_COLUMNS), cells, note)
 
 
 def ring_table(rows: Iterable[GasRow], note: str) -> Table:
@@ -79,7 +90,7 @@ def ring_table(rows: Iterable[GasRow], note: str) -> Table:
         "A claim, by ring size",
         ("Ring", *_COLUMNS),
         [(str(row.ring_size), *row.cells()) for row in rows],
-        note,
+        f"{note} {OTHERS_NOTE}",
     )
 
 
@@ -87,7 +98,8 @@ def paper_table() -> Table:
     """Tabulate the paper's Table VIII."""
     note = (
         f"Rahmadika et al., with ether at {_PRICE}. PET is a patient's transaction and GVR the reward to it, "
-        "for two patients. The paper pays both for each update, and shows no ring verified on the chain."
+        "for two patients. The paper pays both for each update, and shows no ring verified on the chain. "
+        "IsletGuard pays rewards once for a run, so its gas for each update depends on the number of rounds."
     )
     rows = [(row.operation, *row.cells()) for row in paper_rows()]
     return Table("The paper's Table VIII", ("Operation", *_COLUMNS), rows, note)

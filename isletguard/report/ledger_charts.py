@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from isletguard.display.chart import BLUE, GREY, ORANGE, Chart, drawing
-from isletguard.ledger.chain.gas import PAPER_GAS, SEMAPHORE_GAS, by_operation
+from isletguard.ledger.chain.gas import PAPER_GAS, SEMAPHORE_GAS, TORNADO_GAS, by_operation
 from isletguard.ledger.ring_gas import RingGas
-from isletguard.report.gas_tables import SHIPPED_NOTE
+from isletguard.report.gas_tables import OTHERS_NOTE, SHIPPED_NOTE
 from isletguard.report.run_tables import receipts
 from isletguard.run.summary import Summary
 
@@ -29,15 +29,18 @@ def gas_by_operation(summary: Summary) -> Chart:
 
 
 def gas_by_ring_size(rings: Sequence[RingGas]) -> Chart:
-    """Draw a claim's mean gas against its ring size, beside two published figures."""
-    chart = Chart(f"Mean gas of a claim by the size of its ring. {SHIPPED_NOTE}")
+    """Draw a claim's mean gas against its ring size, beside published figures."""
+    chart = Chart(f"Mean gas of a claim by the size of its ring. {SHIPPED_NOTE} {OTHERS_NOTE}")
     sizes = [ring.ring_size for ring in rings]
     with drawing(chart, 2.8) as figure:
         axes = figure.subplots()
         axes.plot(sizes, [ring.claims.mean_gas for ring in rings], "o-", color=BLUE, label="A claim")
-        axes.axhline(SEMAPHORE_GAS, color=ORANGE, linestyle="--", label="Reference figure")
+        axes.axhline(TORNADO_GAS, color=ORANGE, linestyle="-.", label="Tornado, a withdrawal")
+        axes.axhline(SEMAPHORE_GAS, color=ORANGE, linestyle="--", label="Semaphore, without payout")
         axes.axhline(PAPER_GAS["PET1"][1], color=GREY, linestyle=":", label="PET1 of the paper's Table VIII")
-        axes.set(xlabel="Ring size", ylabel="Gas", xticks=sizes, ylim=(0, None))
+        axes.set_xscale("log", base=2)
+        axes.set_xticks(sizes, list(map(str, sizes)))
+        axes.set(xlabel="Ring size", ylabel="Gas", ylim=(0, 1.1 * TORNADO_GAS))
         axes.yaxis.set_major_formatter("{x:,.0f}")
-        axes.legend()
+        axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
     return chart

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 
+from isletguard.display.terminal import say
+from isletguard.ledger.errors import NodeError
 from isletguard.onchain.ledger_summary import read_ledger_summary
 from isletguard.onchain.session import Session
 from isletguard.run.summary import Summary
@@ -15,9 +17,14 @@ def refresh(session: Session, claimed_whole: Collection[bytes] = ()) -> None:
     if session.run is None:
         return
     old = Summary.load(session.run)
-    ledger_summary = read_ledger_summary(
-        session.chain, session.deployment, bytes.fromhex(old.run_id), old.ledger.deployed_by_run
-    )
+    try:
+        ledger_summary = read_ledger_summary(
+            session.chain, session.deployment, bytes.fromhex(old.run_id), old.ledger.deployed_by_run
+        )
+    except NodeError as error:
+        # What the command sent is done, and must not be reported as a failure.
+        say(f"The summary and the report are not brought up to date. {error}")
+        return
     if (new := ledger_summary.update_summary(old, claimed_whole)) != old:
         from isletguard.report.page import write_report
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from isletguard.display.table import Table, ether, percent
+from isletguard.display.table import Table, counted, ether, percent
 from isletguard.ledger.chain.gas import Receipt, by_operation
 from isletguard.run.summary import Horizon, PoolCover, Quality, Summary
 
@@ -86,8 +86,19 @@ def gas_table(summary: Summary) -> Table:
         (row.operation, f"{row.count:,}", f"{row.mean_gas:,.0f}", f"{row.max_gas:,}", ether(row.total_wei))
         for row in by_operation(receipts(summary))
     ]
-    note = f"{summary.gas_per_update:,.0f} gas for each accepted update, deployment aside."
-    return Table("Gas", ("Operation", "Count", "Mean gas", "Most gas", "Ether"), rows, note)
+    header = ("Operation", "Count", "Mean gas", "Most gas", "Ether")
+    return Table("Gas", header, rows, gas_per_update_note(summary))
+
+
+def gas_per_update_note(summary: Summary) -> str:
+    """Return a sentence on the run's gas for each update, or on why there is no such figure yet."""
+    if summary.gas_per_update is None or not summary.rewards.are_claimed:
+        return "Not all notes are claimed, so there is no figure for the gas of each update."
+    return (
+        f"{summary.gas_per_update:,.0f} gas for each accepted update at "
+        f"{counted(summary.config.rounds, 'round')} a tier, deployment aside. Rewards are paid once, so "
+        "this falls with more rounds."
+    )
 
 
 def rewards_table(summary: Summary) -> Table:

@@ -146,6 +146,11 @@ class RewardTotals(Value):
     unclaimed_wei: str
     pools: tuple[PoolCover, ...]
 
+    @property
+    def are_claimed(self) -> bool:
+        """Whether every note is claimed."""
+        return all(pool.claimed == pool.notes for pool in self.pools)
+
 
 class Participation(Value):
     """The updates and notes of a group of devices, taken together."""
@@ -185,7 +190,8 @@ class Summary(Value):
     conduct: dict[Literal["honest", "hostile"], Participation] = Field(default_factory=dict)
     ledger: ChainSummary
     transactions: tuple[TransactionSummary, ...]
-    gas_per_update: float
+    gas_per_update: float | None
+    """None until every note is claimed. It falls with more rounds, since rewards are paid once."""
     rewards: RewardTotals
 
     def save(self, folder: RunFolder) -> None:

@@ -8,7 +8,10 @@ PAPER_GAS_PRICE_WEI = 20 * 10**9
 """The price in Rahmadika et al., which development chains are paid too."""
 
 SEMAPHORE_GAS = 288_798
-"""The project's reference figure for an anonymous claim by a Semaphore proof. We have not measured it."""
+"""To validate a proof, with no payout, by the benchmarks page of Semaphore V4. We have not measured it."""
+
+TORNADO_GAS = 301_233
+"""To withdraw, by the README of tornado-core. We have not measured it."""
 
 PAPER_GAS = {
     "PET1": (91_468, 100_717, 125_721),
