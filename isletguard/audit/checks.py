@@ -9,6 +9,7 @@ from isletguard.audit.exported import ChainEvidence, check_authorship
 from isletguard.audit.figures import check_figures
 from isletguard.audit.results import AuditResult, Check, Failure, Gap
 from isletguard.core.errors import InputError, IsletGuardError, StorageError
+from isletguard.display.table import counted
 from isletguard.ledger.chain.connection import Chain
 from isletguard.ledger.chain.deployment import Deployment
 from isletguard.ledger.chain.transcript import Transcript
@@ -127,10 +128,8 @@ def _audit(
     limits += [gap.reason for check in checks for gap in check.gaps]
     try:
         if later := contracts.later_transactions(chain, deployment, summary):
-            limits.append(
-                f"The summary is as of block {summary.ledger.block}; {later} transactions of the run came "
-                "later."
-            )
+            came = f"{counted(later, 'transaction')} of the run came later"
+            limits.append(f"The summary is as of block {summary.ledger.block}; {came}.")
     except LedgerError as error:
         limits.append(
             f"The summary is as of block {summary.ledger.block}; what came later is unknown. {error}"

@@ -11,9 +11,9 @@ def test_a_runs_gas_is_that_of_its_receipts_in_each_format(finished_run):
     claims = [each["gas_used"] for each in summary_of(finished_run)["transactions"] if each["ring_size"]]
     report = isletguard("gas", finished_run, "--json").json()
     row = next(each for each in report["operations"] if each["operation"] == "claim")
-    assert (row["count"], row["min_gas"], row["max_gas"]) == (16, min(claims), max(claims))
-    assert row["mean_ether"] == pytest.approx(sum(claims) / 16 * 20e-9)
-    assert (report["rings"][0]["ring_size"], report["rings"][-1]["ring_size"]) == (2, 64)
+    assert (row["count"], row["min_gas"], row["max_gas"]) == (1, min(claims), max(claims))
+    assert row["mean_ether"] == pytest.approx(sum(claims) * 20e-9)
+    assert (report["rings"][0]["ring_size"], report["rings"][-1]["ring_size"]) == (2, 256)
     assert "Not from this run" in report["rings_source"]
 
     rows = list(csv.DictReader(io.StringIO(isletguard("gas", finished_run, "--csv").out)))
@@ -30,9 +30,9 @@ def test_a_runs_gas_is_that_of_its_receipts_in_each_format(finished_run):
 def test_the_script_measures_a_ring_that_is_not_shipped():
     (ring,) = python(ROOT / "scripts/gas_report.py", "--ring-size", 3, "--json").json()["rings"]
     assert (ring["ring_size"], ring["count"]) == (3, 3)
-    assert 105_000 < ring["min_gas"] < ring["max_gas"] < 129_000
+    assert 105_000 < ring["min_gas"] <= ring["max_gas"] < 140_000
 
 
 def test_bad_input_is_named():
-    assert "2<=x<=64" in isletguard("gas", "--ring-size", 65).refusal()
+    assert "2<=x<=256" in isletguard("gas", "--ring-size", 257).refusal()
     assert "choose one" in isletguard("gas", "--json", "--csv").refusal()

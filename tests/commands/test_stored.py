@@ -65,4 +65,5 @@ def test_it_goes_on_from_its_checkpoints(run):
     after = isletguard("run", "--resume", "--out", run, "--json").json()
     for each in after["transactions"]:
         assert each.pop("claims") == (1 if each["operation"] == "claim" else None)
-    assert comparable(after) == comparable(before)
+    # Earlier releases stated this figure before the claims were in.
+    assert comparable(after) == comparable(before | {"gas_per_update": None})
