@@ -47,10 +47,11 @@ class SignalNotifier(Notifier):
         if not signals:
             return False, []
         named = [name for name, last in self.last_named.items() if step - last <= QUIET_STEPS]
-        if vague and vague not in named and (named or len(signals) > 1):
-            signals = [name for name in signals if name != vague] or [
-                max(named, key=self.last_named.__getitem__)
-            ]
+        if vague and vague not in named:
+            if len(signals) > 1:
+                signals = [name for name in signals if name != vague]
+            elif step - self.last_flag <= QUIET_STEPS:
+                return self.flag(step), [max(self.last_named, key=self.last_named.__getitem__)]
         new = [name for name in signals if name not in named]
         if new:
             self.last_alert = step

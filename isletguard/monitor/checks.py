@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from isletguard.core.signals import CHANNELS, STEP_MIN, STEPS_PER_DAY, STEPS_PER_HOUR, Flags, Floats, Signals
+from isletguard.core.signals import STEP_MIN, STEPS_PER_DAY, STEPS_PER_HOUR, Flags, Floats, Signals
 from isletguard.fl.windows import earlier
 from isletguard.monitor import pump_checks
 from isletguard.monitor.pump_checks import Comparison, compare_dose, compare_reservoir
@@ -124,7 +124,7 @@ class Findings:
     @property
     def asks_model(self) -> Flags:
         """The steps at which a model has something to judge: not empty ones, nor before a reading is due."""
-        empty = np.isnan([getattr(self._now, name) for name in CHANNELS]).all(axis=0)
+        empty = np.isnan(list(vars(self._now).values())).all(axis=0)
         asked: Flags = ~empty & ~self.readings.awaited[..., self._start :]
         return asked
 
@@ -146,7 +146,7 @@ class Findings:
             ("sensor_delay_ms", "command_delay_ms", "status_delay_ms"), self.ratios["timing"] > 1
         )
         changed = {name: np.where(at, np.nan, getattr(now, name)) for name, at in hidden.items()}
-        return replace(now, glucose_mg_dl=self.readings.mg_dl[..., self._start :], **changed)
+        return Signals(**vars(now) | changed | {"glucose_mg_dl": self.readings.mg_dl[..., self._start :]})
 
     def reasons(self) -> dict[str, str]:
         """Return a sentence for each signal that fails a check at the last step of a single row."""
@@ -158,7 +158,7 @@ class Findings:
 
     def _timing(self, start: int) -> Floats:
         """Return the ratios by link."""
-        delays_ms = np.stack(self._signals.delays_ms)[..., max(start - _IN_A_ROW, 0) :]
+        delays_ms = np.array(self._signals.delays_ms)[..., max(start - _IN_A_ROW, 0) :]
         usual_ms = np.reshape(self._tolerances.usual_delays_ms, (-1, *[1] * (delays_ms.ndim - 1)))
         once = delays_ms / np.fmin(_SLOW_ONCE * usual_ms, _LATE_MS + np.fmax(3 * usual_ms, 0))
         if not (delays_ms > _SLOW_IN_A_ROW * usual_ms).any():

@@ -35,6 +35,8 @@ def checked_values(readings: Mapping[str, object]) -> Floats:
 
 def checked_number(name: str, value: object, limits: tuple[float, float]) -> float:
     """Return a signal's value, or NaN if it is unknown."""
+    if type(value) is float and not (value < limits[0] or value > limits[1]):
+        return value
     if value is None or value is pd.NA:
         return math.nan
     if name == "out_of_range" and isinstance(value, str):

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from isletguard.core.signals import CHANNELS, Signals
+from isletguard.fl.detectors.alerts import SignalNotifier
 from isletguard.fl.detectors.episodes.online import OnlineEpisodeDetector
 from isletguard.monitor import InputError, Monitor, ReadOptions, open_monitor, read_person
 from isletguard.monitor.batch import ALL_COLUMNS, watch
@@ -283,3 +284,13 @@ def test_an_attack_in_the_first_hours_does_not_cost_the_monitor_its_baseline(kin
     seen = Signals.joined([attacked(kind)[100:], quiet()[148:]])
     verdicts(monitor, without(seen, ("commanded_u", "reservoir_u")))
     assert monitor.calibrated
+
+
+def test_a_vague_flag_keeps_an_alert_open_but_does_not_swallow_a_second_attack():
+    notifier = SignalNotifier()
+    assert notifier.flag_signals(0, ["dose", "glucose"], "glucose") == (True, ["dose"])
+    for step in range(1, 20):
+        assert notifier.flag_signals(step, ["glucose"], "glucose") == (False, ["dose"])
+    assert notifier.flag_signals(20, ["dose", "glucose"], "glucose") == (True, ["dose"])
+    assert notifier.flag_signals(21, ["dose", "glucose"], None) == (True, ["glucose", "dose"])
+    assert notifier.flag_signals(40, ["glucose"], "glucose") == (True, ["glucose"])
