@@ -23,6 +23,7 @@ class StepResult:
     doubted: bool  # by the plain rule
     specific: bool = True  # the suspect looks wrong by itself, and is not named for want of another
     repeats: bool = False  # the latest readings change exactly as earlier ones did
+    judged_reading: bool = True  # there was something to compare the reading with
 
 
 @dataclass(frozen=True)

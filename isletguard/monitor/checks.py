@@ -34,7 +34,7 @@ _LINKS = ("the sensor's reading", "the command", "the pump's report")
 _SLOW_ONCE, _SLOW_IN_A_ROW, _IN_A_ROW = 55, 7, 3
 _LATE_MS = 60_000  # beyond three usual delays, or beyond none if they are unknown
 # Between two readings of one sensor: no glucose changes so fast. It grows with the time between them.
-_JUMP_MG_DL, _JUMP_MG_DL_PER_STEP, _JUMP_STEPS = 80, 20, 6
+_JUMP_MG_DL, _JUMP_MG_DL_PER_STEP, JUMP_STEPS = 80, 20, 6
 # From the trend of a slow sensor, whose jumps a model sees spread over several steps.
 # A day or more of the person's readings sets the limit, at a multiple of a quantile.
 _SLOW_JUMP_MG_DL, _LEAST_SLOW_JUMP_MG_DL, _SLOW_JUMP_QUANTILE, _SLOW_JUMP_FACTOR = 75.0, 40.0, 0.95, 2.7
@@ -167,9 +167,9 @@ class Findings:
         return np.fmax(np.fmax(once, least_ms / (_SLOW_IN_A_ROW * usual_ms)), 0)
 
     def _jump(self) -> Floats:
-        readings, recent = self.readings, np.s_[..., max(self._start - _JUMP_STEPS, 0) :]
+        readings, recent = self.readings, np.s_[..., max(self._start - JUMP_STEPS, 0) :]
         mg_dl, spacing = readings.mg_dl[recent], readings.spacing[recent]
-        change_mg_dl = np.where(spacing > _JUMP_STEPS, np.nan, mg_dl - value_ago(mg_dl, spacing))
+        change_mg_dl = np.where(spacing > JUMP_STEPS, np.nan, mg_dl - value_ago(mg_dl, spacing))
         ratio: Floats = np.abs(change_mg_dl) / (_JUMP_MG_DL + _JUMP_MG_DL_PER_STEP * spacing)
         if readings.is_slow[recent].any():
             ratio = np.fmax(ratio, _off_trend_mg_dl(readings)[recent] / self._tolerances.slow_jump_mg_dl)

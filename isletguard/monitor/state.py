@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from isletguard.core.errors import InputError
-from isletguard.core.signals import Floats
+from isletguard.core.signals import CHANNELS, Floats, Signals
 from isletguard.core.values import Document, Value
 from isletguard.monitor.drift import DriftState
 from isletguard.monitor.inputs import Moment
@@ -27,6 +27,17 @@ def unpack(content: bytes) -> Floats:
     return np.frombuffer(zlib.decompressobj().decompress(content, MAX_BYTES), "<f8").copy()
 
 
+def pack_signals(signals: Signals) -> bytes:
+    """Compress signals without loss."""
+    return pack(np.array([getattr(signals, name) for name in CHANNELS]))
+
+
+def unpack_signals(content: bytes) -> Signals:
+    """Return the signals that `pack_signals` compressed."""
+    values = unpack(content)
+    return Signals(*values.reshape(len(CHANNELS), values.size // len(CHANNELS)))
+
+
 class _StateHeader(Document):
     format: str = "isletguard-monitor/1"
     sha256: bytes
@@ -42,10 +53,9 @@ class PackedCalibration(Value):
     zoned: bool
 
 
-class MonitorState(Value):
-    """All that a monitor knows beside its detector."""
+class ModelState(Value):
+    """What a person's model is made from."""
 
-    detector_sha256: bytes
     calibration: PackedCalibration
     usual_delays_ms: bytes
     slow_jump_mg_dl: float
@@ -55,8 +65,16 @@ class MonitorState(Value):
     baseline_set_aside: bool
     steps: bytes
     older_mg_dl: bytes
-    step: int
     watched_steps: int
+    drift: DriftState | None
+
+
+class MonitorState(Value):
+    """All that a monitor knows beside its detector."""
+
+    detector_sha256: bytes
+    model: ModelState
+    step: int
     origin: Moment | None
     last_time: Moment | None
     last_verdict: Verdict | None
@@ -64,7 +82,6 @@ class MonitorState(Value):
     last_flag: int
     last_alert: int
     last_named: dict[str, int]
-    drift: DriftState | None
     drifted: bool
 
     def encode(self) -> bytes:

@@ -90,6 +90,11 @@ def test_a_signal_with_nothing_to_compare_it_with_is_not_called_normal():
     assert "pump was not checked" in verdict.reason
 
 
+def test_a_lone_reading_is_not_called_normal():
+    monitor = Monitor(BLIND)
+    assert {monitor.step(time=at(1440 * day), glucose_mg_dl=120).status for day in range(3)} == {"warm_up"}
+
+
 def test_low_and_high_are_readings():
     monitor = Monitor(BLIND)
     verdicts(monitor, readings_alone(np.linspace(120, 45, 30)))
@@ -209,8 +214,8 @@ def test_a_restored_monitor_gives_exactly_the_verdicts_of_an_unbroken_one(histor
                 assert other.step(time=at(5 * step), **row) == verdict
     assert restored[-1][1].remarks == monitor.remarks
     assert (
-        json.loads(restored[-1][1].to_bytes().splitlines()[1])["drift"]
-        == (json.loads(monitor.to_bytes().splitlines()[1])["drift"])
+        json.loads(restored[-1][1].to_bytes().splitlines()[1])["model"]["drift"]
+        == (json.loads(monitor.to_bytes().splitlines()[1])["model"]["drift"])
     )
 
 

@@ -25,7 +25,8 @@ class OnlinePaperDetector:
         seen = self._scorer.observe(self._recent)
         score = self._scorer.scores(seen, start=self._recent.steps - 1).item()
         suspect, doubted = _blame(seen.errors[:, -1])
-        return StepResult(float(seen.forecast_mg_dl[-1]), np.nan, score, str(suspect), bool(doubted))
+        forecast_mg_dl, judged = float(seen.forecast_mg_dl[-1]), not np.isnan(seen.errors[0, -1])
+        return StepResult(forecast_mg_dl, np.nan, score, str(suspect), bool(doubted), judged_reading=judged)
 
     def review(self, signals: Signals) -> RecordingResult:
         seen = self._scorer.observe(signals)

@@ -5,7 +5,7 @@ import numpy as np
 from isletguard.core.signals import STEPS_PER_DAY, Floats, Signals
 from isletguard.fl.detectors.episodes.patient_stats import CALIBRATION_DAYS
 from isletguard.fl.detectors.manifest import Detector
-from isletguard.monitor.monitor import LabelPairs, drift_test
+from isletguard.monitor.personal_model import LabelPairs, drift_test
 from isletguard.monitor.recordings import model_signals
 
 
