@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from isletguard.core.signals import CHANNELS, Signals
@@ -299,3 +300,15 @@ def test_a_vague_flag_keeps_an_alert_open_but_does_not_swallow_a_second_attack()
     assert notifier.flag_signals(20, ["dose", "glucose"], "glucose") == (True, ["dose"])
     assert notifier.flag_signals(21, ["dose", "glucose"], None) == (True, ["glucose", "dose"])
     assert notifier.flag_signals(40, ["glucose"], "glucose") == (True, ["glucose"])
+
+
+@pytest.mark.parametrize("minutes", range(100, 105))
+def test_a_trace_with_a_row_a_minute_raises_no_alert_wherever_it_ends(minutes, tmp_path):
+    minute = np.arange(minutes)
+    columns = {"glucose_mg_dl": 120, "basal_u": 0.02, "bolus_u": 0, "commanded_u": 0.02}
+    columns |= {"reservoir_u": 50 - 0.02 * minute + 3 * (minute >= 51), "refilled": 1 * (minute == 51)}
+    pd.DataFrame({"time": [at(int(each)) for each in minute], **columns}).to_csv(
+        tmp_path / "trace.csv", index=False
+    )
+    person = read_person([tmp_path / "trace.csv"], ReadOptions())
+    assert not watch(Monitor(BLIND), person.signals, person.row_steps, lambda: None).alert.any()

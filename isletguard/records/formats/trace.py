@@ -111,6 +111,7 @@ def lay(rows: TraceRows, steps: Integers, length: int, counts: ImportCounts) -> 
     counts.skip(SkipReason.REPEATED, again)
     frame, later = frame[~again], after_s[~again] > 0
     counts.skip(SkipReason.SAME_STEP, later & frame.glucose_mg_dl.notna())
+    past_the_end = frame.step + later >= length
     frame["step"] = np.minimum(frame.step + later, length - 1)
     columns, disputed = {}, pd.Series(False, frame.index)
     for name in rows.columns:
@@ -126,6 +127,9 @@ def lay(rows: TraceRows, steps: Integers, length: int, counts: ImportCounts) -> 
             disputed[distinct.index[clashes]] = True
             values = distinct[~clashes].groupby("step")[name].sum()
         columns[name] = _spread(values.to_numpy(), values.index.to_numpy(), length)
+    # The last step holds the amounts of all its rows, so its reservoir is the one after them.
+    if "reservoir_u" in columns and past_the_end.any():
+        columns["reservoir_u"][-1] = frame.reservoir_u[past_the_end].iloc[-1]
     counts.skip(SkipReason.CONFLICT, disputed)
     return columns
 
