@@ -14,7 +14,7 @@ from isletguard.core.errors import InputError
 from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Floats, Signals
 from isletguard.fl.detectors.episodes.features import WARM_UP_STEPS
 from isletguard.fl.detectors.episodes.scoring import MAX_DAYS
-from isletguard.monitor.sensor import Readings
+from isletguard.monitor.sensor import SensorReadings
 from isletguard.records import Person, ReadOptions, read_person
 from isletguard.records.traces import STEP_S
 
@@ -67,7 +67,7 @@ class Baseline:
             raise InputError(
                 f"the baseline has less than two hours of readings{outside}; give five days, or none"
             )
-        end = np.flatnonzero(Readings(signals).present)[-1] + 1
+        end = np.flatnonzero(SensorReadings(signals).present)[-1] + 1
         end = signals.steps if signals.steps - end < STEPS_PER_DAY else int(end)
         signals = signals[max(end - REMEMBERED_STEPS, 0) : end]
         if not isinstance(source, Person):
@@ -91,7 +91,7 @@ class Baseline:
 
 def covered_steps(signals: Signals) -> int:
     """Count the steps that have a reading, or lie between two of a slow sensor."""
-    return int(np.count_nonzero(~np.isnan(Readings(signals).filled_mg_dl()))) if signals.steps else 0
+    return int(np.count_nonzero(~np.isnan(SensorReadings(signals).filled_mg_dl()))) if signals.steps else 0
 
 
 def span_text(steps: int) -> str:
@@ -132,7 +132,7 @@ def _beyond(usual: Floats, now: Floats, factor: float) -> tuple[float, float] | 
 
 def _basal_in_range_u_per_h(signals: Signals) -> Floats:
     """Return the basal rate while readings are in range, since a controller follows forged ones too."""
-    mg_dl = Readings(signals).filled_mg_dl()
+    mg_dl = SensorReadings(signals).filled_mg_dl()
     rates: Floats = STEPS_PER_HOUR * signals.basal_u[(mg_dl >= _RANGE_MG_DL[0]) & (mg_dl <= _RANGE_MG_DL[1])]
     return rates
 

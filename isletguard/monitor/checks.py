@@ -13,7 +13,7 @@ from isletguard.core.signals import STEP_MIN, STEPS_PER_DAY, STEPS_PER_HOUR, Fla
 from isletguard.fl.windows import earlier
 from isletguard.monitor import pump_checks
 from isletguard.monitor.pump_checks import Comparison, compare_dose, compare_reservoir
-from isletguard.monitor.sensor import INTERVAL_WINDOW_STEPS, Readings, recent_sum, value_ago
+from isletguard.monitor.sensor import INTERVAL_WINDOW_STEPS, SensorReadings, recent_sum, value_ago
 
 # Each check and the signal that it blames, in the order in which alerts name them.
 CHECKS = {
@@ -68,14 +68,14 @@ class Tolerances:
 
     def refitted(self, history: Signals) -> Self:
         """Return them with the delays and the sensor of this history. The pump's limits stay."""
-        off_mg_dl, limit_mg_dl = _off_trend_mg_dl(Readings(history)), _SLOW_JUMP_MG_DL
+        off_mg_dl, limit_mg_dl = _off_trend_mg_dl(SensorReadings(history)), _SLOW_JUMP_MG_DL
         if np.count_nonzero(~np.isnan(off_mg_dl)) >= STEPS_PER_DAY // 4:
             usual_mg_dl = float(np.nanquantile(off_mg_dl, _SLOW_JUMP_QUANTILE))
             limit_mg_dl = max(_LEAST_SLOW_JUMP_MG_DL, _SLOW_JUMP_FACTOR * usual_mg_dl)
         return replace(self, usual_delays_ms=history.usual_delays_ms(), slow_jump_mg_dl=limit_mg_dl)
 
 
-def _off_trend_mg_dl(readings: Readings) -> Floats:
+def _off_trend_mg_dl(readings: SensorReadings) -> Floats:
     """Return how far each reading of a slow sensor lies from the trend of the two before it."""
     spacing = readings.spacing
     change_mg_dl = readings.mg_dl - value_ago(readings.mg_dl, spacing)
@@ -89,7 +89,7 @@ class Findings:
 
     def __init__(self, signals: Signals, tolerances: Tolerances, start: int = 0) -> None:
         self._signals, self._tolerances, self._start = signals, tolerances, start
-        self.readings = readings = Readings(signals)
+        self.readings = readings = SensorReadings(signals)
         pump, steps = signals[..., max(start - pump_checks.LEAD_STEPS, 0) :], signals.steps - start
         self._dose, self._reservoir = compare_dose(pump, steps), compare_reservoir(pump, steps)
         self._missing_steps = recent_sum(readings.overdue, _SILENCE_WINDOW_STEPS)

@@ -21,7 +21,7 @@ from isletguard.monitor.checks import JUMP_STEPS, LEAD_STEPS, Findings
 from isletguard.monitor.history import FLAGGED, FORECAST_5, MAX_GAP_STEPS
 from isletguard.monitor.inputs import Moment, carried_over, checked_number, checked_values
 from isletguard.monitor.personal_model import PersonalModel
-from isletguard.monitor.reasons import model_reason
+from isletguard.monitor.reasons import model_reason, sensor_looks_forged
 from isletguard.monitor.sensor import MAX_INTERVAL_STEPS
 from isletguard.monitor.state import MonitorState, pack, unpack
 from isletguard.monitor.verdict import Status, Verdict
@@ -210,7 +210,7 @@ class Monitor:
         suspect = "timing" if result.suspect.endswith("_delay") else result.suspect
         if margin > 0 and suspect not in reasons:
             reasons[suspect] = model_reason(result, found, history)
-            vague = None if result.specific else suspect
+            vague = None if result.specific or sensor_looks_forged(readings, history) else suspect
         alert, signals = self._notifier.flag_signals(self._step, list(reasons), vague)
         history.steps[FLAGGED:FORECAST_5, -1] = margin > 0, failed and "missing_readings" not in reasons
         history.steps[FORECAST_5:, -1] = result.forecast_5_mg_dl, result.forecast_30_mg_dl

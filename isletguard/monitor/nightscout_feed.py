@@ -11,7 +11,7 @@ import numpy as np
 from isletguard.core.errors import InputError, IsletGuardError
 from isletguard.monitor.live import FeedUpdate, live_steps
 from isletguard.monitor.nightscout_api import NightscoutDocument, NightscoutSite, SiteError, entry_time_s
-from isletguard.monitor.sensor import Readings
+from isletguard.monitor.sensor import SensorReadings
 from isletguard.records import ReadOptions, read_person
 from isletguard.records.formats.nightscout import sensor_mg_dl
 from isletguard.records.import_report import ImportCounts
@@ -154,7 +154,7 @@ class NightscoutFeed:
             self._say_once(f"not read: {unread}")
         signals = person.signals
         times_s = person.start.timestamp() + STEP_S * np.arange(signals.steps)
-        news_s = times_s[Readings(signals).present | (signals.bolus_u > 0) | (signals.meter_mg_dl > 0)]
+        news_s = times_s[SensorReadings(signals).present | (signals.bolus_u > 0) | (signals.meter_mg_dl > 0)]
         last_s = min(news_s.max(initial=0), max(now_s - UPLOAD_S, records.newest_s) - STEP_S)
         wanted = (times_s > max(self._settled_s or 0, records.since_s - STEP_S)) & (times_s <= last_s)
         if not wanted.any():

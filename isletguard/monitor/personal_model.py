@@ -19,7 +19,7 @@ from isletguard.monitor.drift import NORMAL, SLOW, DriftDetector
 from isletguard.monitor.history import FAILED, FLAGGED, MAX_GAP_STEPS, MEMORY_STEPS, History
 from isletguard.monitor.inputs import Moment
 from isletguard.monitor.recordings import model_signals
-from isletguard.monitor.sensor import Readings
+from isletguard.monitor.sensor import SensorReadings
 from isletguard.monitor.state import ModelState, PackedCalibration, pack, pack_signals, unpack, unpack_signals
 
 # Counted in steps with a recent reading. Without enough of a baseline, the monitor calibrates itself then.
@@ -46,7 +46,7 @@ class LabelPairs:
     def of(cls, detector: OnlineDetector, signals: Signals) -> Self:
         """Label a whole recording: with the suspect signal where a step is flagged, and NORMAL elsewhere."""
         found = detector.review(model_signals(signals))
-        steps = np.flatnonzero(~np.isnan(found.margins) & Readings(signals).present)
+        steps = np.flatnonzero(~np.isnan(found.margins) & SensorReadings(signals).present)
         opinions = found.margins > 0, found.doubted
         return cls(steps, *(np.where(flags, found.suspects, NORMAL)[steps] for flags in opinions))
 
@@ -214,7 +214,7 @@ class PersonalModel:
         seen = history.seen().map(lambda values: np.where(history.marked(FAILED), np.nan, values))
         insulin = list(insulin_misfits(baseline, seen))
         misfits = insulin + list(glucose_misfits(baseline, seen))
-        share = history.marked(FLAGGED).sum() / max(np.count_nonzero(Readings(seen).present), 1)
+        share = history.marked(FLAGGED).sum() / max(np.count_nonzero(SensorReadings(seen).present), 1)
         if self._watched_steps >= STEPS_PER_DAY and share > _MISFIT_FLAGGED_SHARE:
             misfits.append(
                 f"{min(share, 1):.0%} of the first {span_text(self._watched_steps)} look suspicious"
@@ -250,5 +250,5 @@ class PersonalModel:
         """Calibrate the model, and bring it to where the history is."""
         earlier_mg_dl: Floats = np.empty(0)
         if self._baseline and (earlier := self._baseline.signals[: -self._overlap_steps or None]).steps:
-            earlier_mg_dl = Readings(earlier).filled_mg_dl()
+            earlier_mg_dl = SensorReadings(earlier).filled_mg_dl()
         self.online = self.history.resumed(self._design, self.models, self._calibration, earlier_mg_dl)

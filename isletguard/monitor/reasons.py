@@ -4,14 +4,15 @@ import math
 
 import numpy as np
 
-from isletguard.core.signals import STEP_MIN, STEPS_PER_HOUR
+from isletguard.core.signals import SENSOR_RANGE_MG_DL, STEP_MIN, STEPS_PER_HOUR
 from isletguard.fl.detectors.online import StepResult
 from isletguard.monitor.checks import Findings
 from isletguard.monitor.history import FORECAST_5, FORECAST_30, History
+from isletguard.monitor.sensor import SensorReadings
 
 _LINKS = ("sensor_delay", "command_delay", "status_delay")
 _HELD_STEPS = STEPS_PER_HOUR // 2
-_TELLING_MG_DL = 20
+_TELLING_MG_DL, _JUMP_MG_DL = 20, 35
 
 
 def model_reason(result: StepResult, findings: Findings, history: History) -> str:
@@ -29,6 +30,20 @@ def model_reason(result: StepResult, findings: Findings, history: History) -> st
     return _glucose_reason(result, findings, history)
 
 
+def sensor_looks_forged(readings: SensorReadings, history: History) -> bool:
+    """Return whether the last reading is held or has jumped, which no attack on another signal explains."""
+    low, high = SENSOR_RANGE_MG_DL
+    held = _held_steps(readings) >= STEPS_PER_HOUR and low < readings.mg_dl[-1] < high
+    return held or bool((np.abs(readings.mg_dl[-1] - history.steps[FORECAST_5, -2:-1]) > _JUMP_MG_DL).any())
+
+
+def _held_steps(readings: SensorReadings) -> int:
+    """Return for how long the latest readings have been equal."""
+    known_at = np.flatnonzero(readings.present)[::-1]
+    same_at = known_at[np.logical_and.accumulate(readings.mg_dl[known_at] == readings.mg_dl[known_at[:1]])]
+    return int(np.ptp(same_at)) if same_at.size else 0
+
+
 def _glucose_reason(result: StepResult, findings: Findings, history: History) -> str:
     readings = findings.readings
     known_at = np.flatnonzero(readings.present)
@@ -37,8 +52,7 @@ def _glucose_reason(result: StepResult, findings: Findings, history: History) ->
     text, mg_dl = findings.reading_text(), readings.mg_dl[known_at]
     if result.repeats:
         return f"the last hour's readings, up to {text}, change exactly as earlier ones did"
-    held_steps = known_at[-1] - known_at[-np.logical_and.accumulate(mg_dl[::-1] == mg_dl[-1]).sum()]
-    if held_steps >= _HELD_STEPS:
+    if (held_steps := _held_steps(readings)) >= _HELD_STEPS:
         return f"the sensor has read {text} for {STEP_MIN * held_steps} minutes"
     for field, ago in ((FORECAST_5, 1), (FORECAST_30, 6)):
         forecast_mg_dl = history.steps[field, -1 - ago] if history.steps.shape[1] > ago else math.nan

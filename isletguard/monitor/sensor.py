@@ -41,7 +41,7 @@ def value_ago(values: Floats, ago: Integers) -> Floats:
     return np.where(at < 0, np.nan, np.take_along_axis(values, np.maximum(at, 0), axis=-1))
 
 
-class Readings:
+class SensorReadings:
     """Holds a sensor's readings, with Low and High at its limits, and how they are spaced."""
 
     def __init__(self, signals: Signals) -> None:

@@ -13,6 +13,7 @@ import pytest
 from isletguard.core.signals import CHANNELS, Signals
 from isletguard.fl.detectors.alerts import SignalNotifier
 from isletguard.fl.detectors.episodes.online import OnlineEpisodeDetector
+from isletguard.fl.detectors.episodes.spec import EpisodeSpec
 from isletguard.monitor import InputError, Monitor, ReadOptions, open_monitor, read_person
 from isletguard.monitor.batch import ALL_COLUMNS, watch
 from isletguard.monitor.recordings import MonitoredStream
@@ -29,6 +30,7 @@ from tests.monitor.stand_ins import (
     quiet,
     readings_alone,
     rows_of,
+    stand_in,
     verdicts,
     without,
 )
@@ -312,3 +314,13 @@ def test_a_trace_with_a_row_a_minute_raises_no_alert_wherever_it_ends(minutes, t
     )
     person = read_person([tmp_path / "trace.csv"], ReadOptions())
     assert not watch(Monitor(BLIND), person.signals, person.row_steps, lambda: None).alert.any()
+
+
+def test_a_sensor_that_is_held_to_hide_an_overdose_gets_its_own_alert():
+    """The model flags every step after its warm-up, which at first counts as the overdose."""
+    seen = attacked("overdose")[80:].map(np.copy)
+    seen.glucose_mg_dl[25:] = seen.glucose_mg_dl[24]
+    found = verdicts(Monitor(stand_in(EpisodeSpec(), -1e4)), seen)
+    assert alerts(found) == [(20, "dose"), (36, "glucose")]
+    assert found[36].check
+    assert "for 60 minutes" in found[36].reason
