@@ -12,12 +12,9 @@ from isletguard.records.coverage import Span
 from isletguard.records.files import Contents
 from isletguard.records.import_report import ImportCounts, SkipReason
 from isletguard.records.recording import Recording
-from isletguard.records.times import DAY_S, HOUR_S, Times, in_skipped_hour, time_zone, to_utc
+from isletguard.records.times import DAY_S, HOUR_S, Times, in_skipped_hour, time_zone, to_utc, without_strays
 from isletguard.records.traces import MAX_DAYS, check_span
 
-_APART_S = 366 * DAY_S
-_STRAY_SHARE = 0.01
-_STRAY_ROWS = 3
 _SET_FORWARD_WITHIN_S = 14 * DAY_S
 
 
@@ -101,8 +98,6 @@ def _main_span(contents: Contents, zoned: bool) -> Span:
         return -np.inf, np.inf
     # A trace within the limit on its span keeps every row, so that no row's fate depends on later rows.
     if contents.recordings or times_s[-1] - times_s[0] >= MAX_DAYS * DAY_S:
-        groups = np.split(times_s, np.flatnonzero(np.diff(times_s) > _APART_S) + 1)
-        min_rows = min(max(map(len, groups)), max(_STRAY_ROWS, _STRAY_SHARE * times_s.size) + 1)
-        times_s = np.concatenate([group for group in groups if len(group) >= min_rows])
+        times_s = without_strays(times_s)
     check_span("the record", Times(times_s, zoned))
     return times_s[0], times_s[-1]

@@ -7,11 +7,8 @@ import numpy as np
 from isletguard.core.signals import Flags, Floats
 from isletguard.records.grid import reading_steps
 from isletguard.records.recording import Entries
-from isletguard.records.times import DAY_S
+from isletguard.records.times import DAY_S, without_strays
 from isletguard.records.traces import STEP_S
-
-_APART_STEPS = 366 * DAY_S // STEP_S
-_STRAY_ROWS, _STRAY_SHARE = 3, 0.01
 
 
 def log_end_s(readings: Entries, event_s: Floats) -> float:
@@ -20,10 +17,7 @@ def log_end_s(readings: Entries, event_s: Floats) -> float:
     A few rows more than a year after the rest come from a wrong clock, and no rate holds until them.
     """
     steps = np.sort(np.concatenate([reading_steps(np.sort(readings.start_s)), event_s // STEP_S]))
-    groups = np.split(steps, np.flatnonzero(np.diff(steps) > _APART_STEPS) + 1)
-    enough = min(max(map(len, groups)), max(_STRAY_ROWS, _STRAY_SHARE * len(steps)) + 1)
-    last = next(group for group in reversed(groups) if len(group) >= enough)
-    return float((last.max(initial=-np.inf) + 1) * STEP_S)
+    return float(without_strays(steps * float(STEP_S)).max(initial=-np.inf) + STEP_S)
 
 
 def until_next(entries: Entries) -> Entries:

@@ -225,7 +225,7 @@ class Header:
                     raise InputError(f"{self.path}, line {self.line + 1}: more cells than the header has")
                 if chunk.index.stop > MAX_ROWS:
                     raise InputError(f"{self.path} has more than the limit of {MAX_ROWS:,} rows")
-                lines = chunk.index.to_numpy() + self.line + 1
+                lines: Integers = chunk.index.to_numpy() + self.line + 1
                 if isinstance(self.path, SpooledPath) and self.path.source_lines is not None:
                     lines = self.path.source_lines.take(lines, mode="clip")
                 for index in reversed(spare):

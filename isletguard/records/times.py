@@ -19,12 +19,16 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 HOUR_S = 3600
 DAY_S = 24 * HOUR_S
 _ADVICE = "write times as ISO 8601, like 2026-03-31T14:05"
+_APART_S = 366 * DAY_S
+_STRAY_ROWS, _STRAY_SHARE = 3, 0.01
 _UNREAD_SHARE = 0.05  # more than this is a spelling that we do not know, not a few broken rows
 _EPOCH = date(1970, 1, 1)
 _SPREADSHEET_EPOCH_DAYS = (date(1899, 12, 30) - _EPOCH).days
 _ZONES_WITHIN_S = 250 * 365 * DAY_S  # of 1970; pandas knows no offsets much further out
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_CLOCK_START = re.compile(r"[ Tt_,]+(?=\d\d?[:.h]\d\d(?!\d|\.\d{4}))")
+# SAS joins the time to the date with a colon, as in 15APR25:08:00:00 and 15APR2025:08:00:00.
+_SAS_COLON = r":(?:(?<=\d[A-Za-z]{3}\d\d:)|(?<=\d[A-Za-z]{3}\d{4}:))"
+_CLOCK_START = re.compile(rf"(?:[ Tt_,]+|{_SAS_COLON})(?=\d\d?[:.h]\d\d(?!\d|\.\d{{4}}))")
 _CLOCK = re.compile(
     r"(\d\d?)[:.h](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?\s*(?:([ap])\.?\s?m\.?)?\s*"
     r"(z|utc|gmt)?(?:([-+])(\d\d?):?(\d\d)?)?"
@@ -62,6 +66,13 @@ def read_times(table: InputTable, column: str, order: DateOrder | None = None, u
         wrong = read & (zoned != zoned[read][0])
         raise table.error(column, wrong, "and the first time do not both have a UTC offset")
     return Times(seconds, utc or bool(zoned[read].any()))
+
+
+def without_strays(time_s: Floats) -> Floats:
+    """Return sorted times without the few that lie more than a year from the rest."""
+    groups = np.split(time_s, np.flatnonzero(np.diff(time_s) > _APART_S) + 1)
+    min_rows = min(max(map(len, groups)), max(_STRAY_ROWS, _STRAY_SHARE * time_s.size) + 1)
+    return np.concatenate([group for group in groups if len(group) >= min_rows])
 
 
 @cache

@@ -150,8 +150,8 @@ class _Lister:
         # Some Windows programs part folders with backslashes.
         members = [(PurePosixPath(each.filename.replace("\\", "/")), each) for each in archive.infolist()]
         names = {str(name) for name, _ in members}
-        for name in _OTHER_ZIPS.keys() & names:
-            raise InputError(f"{path} is {_OTHER_ZIPS[name]}; save it as .xlsx or CSV")
+        for sign in _OTHER_ZIPS.keys() & names:
+            raise InputError(f"{path} is {_OTHER_ZIPS[sign]}; save it as .xlsx or CSV")
         if {"[Content_Types].xml", "xl/workbook.xml"} <= names:
             return self._sheets(path, archive.infolist())
         wanted = []
