@@ -8,6 +8,7 @@ from isletguard.core.signals import Signals
 from isletguard.display.progress import working
 from isletguard.display.terminal import say
 from isletguard.records import ReadOptions, each_person, read_attack_free
+from isletguard.records.cohorts import of_one_person
 from isletguard.records.unpacking import listed
 
 
@@ -22,6 +23,11 @@ def find_people(paths: Sequence[Path], options: ReadOptions) -> list[Path]:
             say(f"{path}: {len(found):,} people, each of whom is a record")
         people += found
     return people
+
+
+def of_each_person(paths: Sequence[Path], options: ReadOptions) -> list[Path]:
+    """Return a path for each person that holds nobody else's rows, for readers that take no options."""
+    return [part for path in find_people(paths, options) for part in of_one_person([listed(path)], options)]
 
 
 def read_people(paths: Sequence[Path], options: ReadOptions | None = None) -> dict[str, Signals]:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -35,8 +35,15 @@ _PERSON_COLUMN = re.compile(
 _ID_COLUMN = re.compile(r"id|(study|record|case)_?id")
 _ID_SAMPLE_ROWS = 20_000
 _ROWS_FOR_EACH_ID = 1.5
-# The second is how OhioT1DM names its files.
-_PERSON_IN_A_NAME = re.compile(r"(?i)(subject|patient|participant|person)[ _-]?\d{1,3}(?!-?\d)|\d+(?=-ws-t)")
+# The last two are how OhioT1DM and the Shanghai data sets name their files.
+_PERSON_IN_A_NAME = re.compile(
+    r"(?i)(subject|patient|participant|person)[ _-]?\d{1,3}(?!-?\d)|\d+(?=-ws-t)|\d{4}(?=_\d_\d{8}\.)"
+)
+# A name's one long number, as in HUPA0001P.csv or T1D_014, unless it is a year or a pump such as the 780G.
+_NUMBERED_NAME = re.compile(r"(?i)((?:t[12]d|\D)*?)(?!(?:19|20)\d\d(?!\d))(\d{3,5})(?!g\b)(\D*)")
+_NUMBERED_PIECE = re.compile(
+    r"(?i)(part|chunk|page|batch|split|export|file|sheet|day|week|month|sensor|entries|treatments)[ _.-]*$"
+)
 _ANY_TIME = re.compile(r"\d[-/.:]\d+[-/.:]\d|\d:\d\d|\d{5}")
 _BY_NAME = ""  # stands for the column, where it is the files' names that tell people apart
 # Two readings of one sensor this close in time differ by no more than its noise and the fastest change.
@@ -98,8 +105,7 @@ def of_one_person(paths: Sequence[ListedPath], options: ReadOptions) -> list[Lis
         raise InputError(
             "`person=` is given, but no table has a column of people; name it: `columns=['person=ID']`"
         )
-    if names and (key := _key(options.person)) not in names:
-        raise InputError(f"`person={options.person}` is none of the people: {_first_few(names.values())}")
+    key = _picked(options.person, files) if names else ""
     chosen = []
     for path, owners in zip(paths, by_path, strict=True):
         kept = [
@@ -147,6 +153,8 @@ def _owners(paths: Sequence[ListedPath], options: ReadOptions) -> list[list[_Own
                     owners[index] = found
         if options.person_column is None and not _several(owners):
             named = [_in_name(each.path, path) for each in owners]
+            if len(_names(named)) < 2 and not _names(owners):
+                named = _by_number(path)
             if len(_names(named)) > 1:
                 owners[:] = named
     given = options.person_column not in (None, NO_COLUMN) and options.person_required
@@ -160,6 +168,41 @@ def _in_name(file: Path, within: Path) -> _Owners:
     """Return the person whom a file's folder or name gives, like `Subject 7/cgm.csv`."""
     found = next(filter(None, map(_PERSON_IN_A_NAME.match, file.parts[len(within.parts) :])), None)
     return _Owners(file, names={_key(found[0]): found[0]} if found else {})
+
+
+def _by_number(path: ListedPath) -> list[_Owners]:
+    """Return the people of files or folders whose names differ only in a number, like `UoMBolus2301.csv`."""
+    found = [list(filter(None, map(_numbered, file.parts[len(path.parts) :]))) for file in path.files]
+    numbers = defaultdict(set)
+    for match in chain.from_iterable(found):
+        numbers[match[1], match[3]].add(match[2])
+    if all(len(each) == 1 for each in numbers.values()):
+        return []
+    owners = []
+    for file, matches in zip(path.files, found, strict=True):
+        # A kind of file that only one person has is still that person's.
+        own = [each[2] for each in matches if len(numbers[each[1], each[3]]) > 1 or each[0] == file.name]
+        owners.append(_Owners(file, names={_key(number): number for number in own[:1]}))
+    return owners
+
+
+def _numbered(name: str) -> re.Match[str] | None:
+    found = _NUMBERED_NAME.fullmatch(name)
+    return None if found and _NUMBERED_PIECE.search(found[1]) else found
+
+
+def _picked(person: str, files: Sequence[_Owners]) -> str:
+    """Return the key of the person who is meant. One whom a file's name gives can be picked by number."""
+    key, names = _key(person), _names(files)
+    if key in names:
+        return key
+    in_names = _names([each for each in files if each.column == _BY_NAME])
+    numbered = _numbered(person)
+    number = _key(numbered[2]) if numbered else key
+    alike = [each for each in in_names if _key(re.sub(r"\D", "", each)) == number]
+    if len(alike) != 1:
+        raise InputError(f"`person={person}` is none of the people: {_first_few(names.values())}")
+    return alike[0]
 
 
 def _in_file(path: Path, options: ReadOptions) -> _Owners:

@@ -9,16 +9,17 @@ from isletguard.core.errors import InputError
 from isletguard.records import unread
 from isletguard.records.cohorts import check_one_sensor, may_name_people, of_one_person
 from isletguard.records.file_kinds import check_readable
-from isletguard.records.formats import NAMED_COLUMNS, ParsedFile, named_columns, trace
+from isletguard.records.formats import NAMED_COLUMNS, ParsedFile, named_columns, ohio, trace
 from isletguard.records.formats.nightscout_insulin import PumpCommands
 from isletguard.records.formats.trace import TraceRows
 from isletguard.records.import_report import ImportCounts, SourceFiles
 from isletguard.records.json_files import JsonRecords, is_json, read_records
-from isletguard.records.options import VALUE_ROLES, ReadOptions
+from isletguard.records.options import NO_COLUMN, VALUE_ROLES, ReadOptions
 from isletguard.records.recognising import is_table, json_fields, json_format, table_format, xml_format
 from isletguard.records.recording import Recording
 from isletguard.records.spool import ListedPath
 from isletguard.records.tables import Header, NoRowsError, headers
+from isletguard.records.titles import check_one_name
 from isletguard.records.unpacking import listed, names_within
 from isletguard.records.xml_files import XmlStart, xml_start
 
@@ -77,6 +78,7 @@ class _Reader:
     options: ReadOptions
     counts: ImportCounts
     contents: Contents = field(default_factory=Contents)
+    tables: list[Path] = field(default_factory=list)  # those that were read
     named_roles: set[str] = field(default_factory=set)
     # Tables that have a named column of values but none of times, by that column's role.
     timeless: dict[str, Path] = field(default_factory=dict)
@@ -151,6 +153,7 @@ class _Reader:
         elif isinstance(parsed, Recording) and (found is NAMED_COLUMNS or parsed.continuous):
             check_one_sensor(path, parsed.glucose_mg_dl.start_s, parsed.glucose_mg_dl.value)
         self.contents.add(found.name, parsed)
+        self.tables.append(path)
         if found is NAMED_COLUMNS:
             self._name_columns_without_role(header)
         return True
@@ -175,13 +178,16 @@ class _Reader:
                 raise InputError(f"`columns=['{role}={name}']`: no file has that column{others}")
         if self.options.columns and not self.named_roles:
             self.counts.notes.add("no table has the named columns, so each was read by its format")
+        if self.options.person_column != NO_COLUMN:
+            check_one_name(self.tables)
         if len(contents.traces) > 1:
             joined = TraceRows.joined(contents.traces)
             check_one_sensor("the traces together", joined.time_s, joined.columns["glucose_mg_dl"])
         self._name_unread()
         named = [each for each in contents.recordings if each.format == NAMED_COLUMNS.name]
-        others = [each for each in contents.recordings if each.format != NAMED_COLUMNS.name]
-        contents.recordings = others + named_columns.held_across_files(named)
+        patients = [each for each in contents.recordings if each.format == ohio.NAME]
+        rest = [each for each in contents.recordings if each.format not in (NAMED_COLUMNS.name, ohio.NAME)]
+        contents.recordings = rest + ohio.with_basal(patients) + named_columns.held_across_files(named)
         return contents
 
     def _name_unread(self) -> None:

@@ -113,6 +113,8 @@ class Recording:
     scans_mg_dl: Entries = field(default_factory=Entries.none)  # for steps that have no other reading
     meter_mg_dl: Entries = field(default_factory=Entries.none)  # finger-sticks and calibrations
     basal_u_per_h: Entries = field(default_factory=Entries.none)
+    # Rates that can hold on into another file. Their format merges them into basal once all files are read.
+    scheduled_u_per_h: Entries = field(default_factory=Entries.none)
     bolus_u: Entries = field(default_factory=Entries.none)
     carbs_g: Entries = field(default_factory=Entries.none)
     long_acting_u: Entries = field(default_factory=Entries.none)

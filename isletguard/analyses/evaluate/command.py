@@ -60,14 +60,15 @@ def evaluate(
 
     from isletguard.analyses.evaluate import pipeline
     from isletguard.analyses.evaluate.view import ANALYSES
-    from isletguard.commands.people import find_people, read_people
+    from isletguard.commands.people import find_people, of_each_person, read_people
     from isletguard.display.progress import StageTimer
     from isletguard.records import ReadOptions
 
     read_options = ReadOptions.parse(dates, unit, zone, columns, person_name)
     people = read_people(find_people(paths, read_options), read_options) if records else {}
+    labelled = of_each_person(paths, read_options) if traces else ()
     request = pipeline.EvaluationRequest(
-        seed or 0, paths if traces else (), people, detector, leave_out, retrain, days, episodes
+        seed or 0, labelled, people, detector, leave_out, retrain, days, episodes
     )
     evaluation = pipeline.evaluate(RunFolder(run), request, StageTimer())
     output.deliver(ANALYSES[evaluation.source], evaluation)

@@ -63,7 +63,7 @@ NAMED_COLUMNS = Format("table with named columns", named_columns.recognises, nam
 FORMATS: tuple[Format[Any], ...] = (
     Format(nightscout.NAME, nightscout.recognises, nightscout.read, nightscout.RECOGNISED_BY),
     Format("Tidepool", tidepool.recognises, tidepool.read, tidepool.RECOGNISED_BY),
-    Format("OhioT1DM", ohio.recognises, ohio.read, is_xml=True),
+    Format(ohio.NAME, ohio.recognises, ohio.read, is_xml=True),
     Format("Medtronic CareLink", carelink.recognises, carelink.read),
     Format("Medtronic CareLink (Paradigm)", carelink_paradigm.recognises, carelink_paradigm.read),
     Format("Glooko", glooko.recognises, glooko.read),

@@ -1,5 +1,8 @@
 """Reads the XML of the OhioT1DM data set (Marling and Bunescu, 2020)."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from isletguard.core.signals import Floats
@@ -11,6 +14,7 @@ from isletguard.records.tables import InputTable
 from isletguard.records.times import DAY_S, read_times
 from isletguard.records.xml_files import XmlStart, read_lists
 
+NAME = "OhioT1DM"
 _LISTS = {
     "glucose_level": ("ts", "value"),
     "finger_stick": ("ts", "value"),
@@ -28,7 +32,10 @@ def recognises(start: XmlStart, options: ReadOptions) -> bool:
 
 
 def read(start: XmlStart, options: ReadOptions, counts: ImportCounts) -> Recording:
-    """Read the sensor, the meter, the pump and the meals, and leave out wearables and life events."""
+    """Read the sensor, the meter, the pump and the meals, and leave out wearables and life events.
+
+    Basal is the temporary basals alone, until `with_basal` has seen all of the patient's files.
+    """
     tables, others = read_lists(start.path, _LISTS)
     unread.name_kinds(filter(unread.holds_data, others), counts)
     counts.skip(SkipReason.OTHER_KIND, sum(others.values()))
@@ -39,9 +46,6 @@ def read(start: XmlStart, options: ReadOptions, counts: ImportCounts) -> Recordi
         tables[tag], time_s[tag] = tables[tag].rows(~np.isnan(seconds)), seconds[~np.isnan(seconds)]
     mg_dl, unit = cells.glucose(tables["glucose_level"], "value", "mg/dL", options, counts)
     readings = cells.readings(time_s["glucose_level"], mg_dl)
-    until_s = pump_basal.log_end_s(
-        readings, np.concatenate([time_s[tag] for tag in ("basal", "temp_basal", "bolus")])
-    )
     u_per_h, temporary_u_per_h = (
         cells.possible_rates(cells.numbers(tables[tag], "value", counts)[0], counts)
         for tag in ("basal", "temp_basal")
@@ -61,13 +65,48 @@ def read(start: XmlStart, options: ReadOptions, counts: ImportCounts) -> Recordi
         meter_mg_dl=cells.finger_sticks(
             tables["finger_stick"], "value", time_s["finger_stick"], unit, counts
         ),
-        basal_u_per_h=pump_basal.delivered(
-            pump_basal.until_next(Entries.over(time_s["basal"], np.full_like(u_per_h, until_s), u_per_h)),
-            pump_basal.until_next(temporary),
-            until_s=until_s,
-        ),
+        basal_u_per_h=temporary,
+        scheduled_u_per_h=Entries.at(time_s["basal"], u_per_h),
         bolus_u=_boluses(tables["bolus"], time_s["bolus"], counts),
         carbs_g=meals,
+    )
+
+
+def with_basal(files: Sequence[Recording]) -> list[Recording]:
+    """Return a patient's files with the basal that was delivered.
+
+    A rate holds on into a file that starts within a day, as the test file does after the training file.
+    """
+    runs: list[list[Recording]] = []
+    end_s = -np.inf
+    for file in sorted(files, key=_start_s):
+        if not runs or _start_s(file) > end_s + DAY_S:
+            runs.append([])
+        runs[-1].append(file)
+        end_s = max(end_s, _end_s(file))
+    return [
+        replace(
+            file, basal_u_per_h=Entries.none() if at else _delivered(run), scheduled_u_per_h=Entries.none()
+        )
+        for run in runs
+        for at, file in enumerate(run)
+    ]
+
+
+def _start_s(file: Recording) -> float:
+    return float(file.glucose_mg_dl.start_s.min(initial=_end_s(file)))
+
+
+def _end_s(file: Recording) -> float:
+    events = Entries.joined([file.scheduled_u_per_h, file.basal_u_per_h, file.bolus_u])
+    return pump_basal.log_end_s(file.glucose_mg_dl, events.start_s)
+
+
+def _delivered(files: Sequence[Recording]) -> Entries:
+    until_s, joined = max(map(_end_s, files)), Recording.joined(files)
+    schedule = replace(joined.scheduled_u_per_h, end_s=np.full(len(joined.scheduled_u_per_h), until_s))
+    return pump_basal.delivered(
+        pump_basal.until_next(schedule), pump_basal.until_next(joined.basal_u_per_h), until_s=until_s
     )
 
 
