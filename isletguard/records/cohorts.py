@@ -42,7 +42,8 @@ _PERSON_IN_A_NAME = re.compile(
 # A name's one long number, as in HUPA0001P.csv or T1D_014, unless it is a year or a pump such as the 780G.
 _NUMBERED_NAME = re.compile(r"(?i)((?:t[12]d|\D)*?)(?!(?:19|20)\d\d(?!\d))(\d{3,5})(?!g\b)(\D*)")
 _NUMBERED_PIECE = re.compile(
-    r"(?i)(part|chunk|page|batch|split|export|file|sheet|day|week|month|sensor|entries|treatments)[ _.-]*$"
+    r"(?i)(part|chunk|page|batch|split|export|file|sheet|day|week|month|sensor|entries|treatments"
+    r"|^(cgm|glucose|readings|basal|bolus|insulin|carbs|meals|log|trace)([ _-]data)?)[ _.-]*$"
 )
 _ANY_TIME = re.compile(r"\d[-/.:]\d+[-/.:]\d|\d:\d\d|\d{5}")
 _BY_NAME = ""  # stands for the column, where it is the files' names that tell people apart

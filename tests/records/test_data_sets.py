@@ -53,6 +53,7 @@ def test_numbered_files_are_different_people(tmp_path, names, second, zipped):
         ["cgm_202501.csv", "cgm_202502.csv"],
         ["cgm_1.csv", "cgm_2.csv"],
         ["part-001.csv", "part-002.csv"],
+        ["cgm_001.csv", "cgm_002.csv"],
         ["pump-640g.csv", "pump-780g.csv"],
         ["libre_123.csv", "dexcom_456.csv"],
     ],
