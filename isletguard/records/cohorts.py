@@ -42,8 +42,10 @@ _PERSON_IN_A_NAME = re.compile(
 # A name's one long number, as in HUPA0001P.csv or T1D_014, unless it is a year or a pump such as the 780G.
 _NUMBERED_NAME = re.compile(r"(?i)((?:t[12]d|\D)*?)(?!(?:19|20)\d\d(?!\d))(\d{3,5})(?!g\b)(\D*)")
 _NUMBERED_PIECE = re.compile(
-    r"(?i)(part|chunk|page|batch|split|export|file|sheet|day|week|month|sensor|entries|treatments"
-    r"|^(cgm|glucose|readings|basal|bolus|insulin|carbs|meals|log|trace)([ _-]data)?)[ _.-]*$"
+    r"(?i)(part|chunk|page|batch|split|export|file|sheet|day|week|month|sensor|entries|treatments)[ _.-]*$"
+)
+_COUNTED_FILE = re.compile(
+    r"(?i)(cgm|glucose|readings|basal|bolus|insulin|carbs|meals|log|trace)(_data)?[ _.-]*0"
 )
 _ANY_TIME = re.compile(r"\d[-/.:]\d+[-/.:]\d|\d:\d\d|\d{5}")
 _BY_NAME = ""  # stands for the column, where it is the files' names that tell people apart
@@ -189,7 +191,7 @@ def _by_number(path: ListedPath) -> list[_Owners]:
 
 def _numbered(name: str) -> re.Match[str] | None:
     found = _NUMBERED_NAME.fullmatch(name)
-    return None if found and _NUMBERED_PIECE.search(found[1]) else found
+    return None if found and (_NUMBERED_PIECE.search(found[1]) or _COUNTED_FILE.match(name)) else found
 
 
 def _picked(person: str, files: Sequence[_Owners]) -> str:
