@@ -25,10 +25,17 @@ def claims_on_a_new_pool(world, size):
     return wallet.claims(world.pools.history(), world.relayer.address)
 
 
-@pytest.mark.parametrize(
-    ("size", "ceiling"), [(16, 110_000), (64, 130_000), pytest.param(256, 190_000, marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize(("size", "ceiling"), [(16, 110_000), (64, 130_000)])
 def test_each_batch_stays_under_its_ceiling_and_its_fees(world, size, ceiling):
+    check_batches(world, size, ceiling)
+
+
+@pytest.mark.slow
+def test_each_batch_of_the_largest_pool_does_too(embedded_world):
+    check_batches(embedded_world, 256, 190_000)
+
+
+def check_batches(world, size, ceiling):
     for batch in world.relayer.split(claims_on_a_new_pool(world, size)):
         receipt = world.relayer.send(batch)
         assert receipt.gas_used <= ceiling * len(batch.claims)
