@@ -19,6 +19,7 @@ from isletguard.ledger.chain.journal import Attempt, Entry, Journal
 from isletguard.ledger.errors import LedgerError, NodeRefusedError, PendingError, RevertError
 
 _TOP_UP_WEI = 10**18
+_UNDONE = "A reorganisation undid {}, which is being sent again."
 _MAX_GAS_FACTOR = 8
 """How far an estimate may exceed a call's own limit. Under EIP-8037 a deployment needs 6.3 times as much."""
 
@@ -180,7 +181,7 @@ class Sender:
                 break
             sent = pooled[-1] if pooled else _likeliest(attempts)
             if sent.was_confirmed:
-                self._remark(f"A reorganisation undid {sent.entry.operation}, which is being sent again.")
+                self._remark(_UNDONE.format(sent.entry.operation))
             sent = self._repriced(sent, max_price_wei)
             self._broadcast(sent)
             self._confirm(sent)
@@ -295,7 +296,7 @@ class Sender:
             if mined and self._confirmations.are_enough(mined[1].block) and self._is_canonical(mined[1]):
                 break
             if seen is not None and not mined:
-                self._remark(f"A reorganisation undid {sent.entry.operation}, which is being sent again.")
+                self._remark(_UNDONE.format(sent.entry.operation))
             # Each new block on top of the transaction's is progress.
             head = self.chain.block_number() if mined else None
             if head != seen:
@@ -319,6 +320,8 @@ class Sender:
             if not self._is_known(each.rivals):
                 with suppress(NodeRefusedError):
                     self.chain.broadcast(bytes.fromhex(each.attempt.raw))
+                    if each.was_confirmed and each is not sent:
+                        self._remark(_UNDONE.format(each.entry.operation))
 
     def _is_known(self, attempts: Sequence[Attempt]) -> bool:
         return any(self.chain.transaction(each.hash) for each in attempts)

@@ -275,3 +275,19 @@ def test_a_deep_reorganisation_is_repaired_with_the_same_transactions(geth, tmp_
     sent.append(registry.record(sender.restart() if restarts else sender, records[2]).hash)
     assert [each.transaction for each in registry.records(run_id)] == sent
     assert sum("reorganisation" in line for line in sender.said) == 5
+
+
+def test_earlier_transactions_that_are_undone_during_a_wait_are_sent_again(geth, tmp_path):
+    sender, payee = funded_sender(geth, tmp_path), new_address()
+    snapshot = geth.honest("evm_snapshot")["result"]
+    sender.send(transfer(payee, b"first"))
+
+    def lose_both(_):
+        del geth.faults["eth_sendRawTransaction"]
+        geth.honest("evm_revert", snapshot)
+        return {"result": "0x" + "00" * 32}
+
+    geth.faults["eth_sendRawTransaction"] = lose_both
+    sender.send(transfer(payee, b"second"))
+    assert sender.chain.balance_wei(payee) == 10
+    assert ["reorganisation" in line for line in sender.said] == [True]
