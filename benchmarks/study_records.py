@@ -51,7 +51,7 @@ def measure(pairs: Sequence[tuple[Detector, Case]]) -> Finding:
     """Judge each detector on its case, and pool the results."""
     runs = [(detector.models(), case) for detector, case in pairs]
     scored = [
-        detector_scores(detector.manifest.design, models.estimator, models.classifier, case)
+        detector_scores(detector.manifest.design, models, case)
         for (detector, _), (models, case) in zip(pairs, runs, strict=True)
     ]
     forecasts = [(case, CalibratedErrors.of(models.estimator, case).forecasts_mg_dl) for models, case in runs]

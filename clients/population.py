@@ -9,6 +9,7 @@ import numpy as np
 
 from isletguard.clients.profile import DeviceProfile, Pump
 from isletguard.core.errors import InputError
+from isletguard.core.sensor_limits import with_limits
 from isletguard.core.signals import STEPS_PER_DAY, Signals
 from isletguard.fl.detectors.episodes.attack_episodes import AttackEpisodes
 from isletguard.fl.detectors.episodes.blocks import LEAD_STEPS
@@ -93,6 +94,7 @@ def _spans(
 
 def from_record(signals: Signals, source: str) -> PatientData:
     """Cut a real person's last year into training, validation and test spans, by its readings."""
+    signals = with_limits(signals)
     read_at = np.flatnonzero(~np.isnan(signals.glucose_mg_dl))
     if len(read_at) < _FEWEST_RECORDED_DAYS * STEPS_PER_DAY:
         days = len(read_at) / STEPS_PER_DAY

@@ -89,9 +89,7 @@ class BaseDetectorSpec(Value):
         """
 
     @abstractmethod
-    def score(
-        self, estimator: Predictor, classifier: Predictor, baseline: Signals, past: Signals, signals: Signals
-    ) -> ScoredStream:
+    def score(self, models: Models, baseline: Signals, past: Signals, signals: Signals) -> ScoredStream:
         """Score all of `signals` at once, as the online detector with this `baseline` and `past` would."""
 
     def test_windows(

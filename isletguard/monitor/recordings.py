@@ -36,7 +36,7 @@ class MonitoredStream:
         findings = Findings(signals, self._tolerances)
         self._filled_steps = MAX_INTERVAL_STEPS if findings.readings.is_slow.any() else 0
         baseline, past = (model_signals(each, self._tolerances) for each in (baseline, past))
-        self._scored = design.score(models.estimator, models.classifier, baseline, past, _filled(findings))
+        self._scored = design.score(models, baseline, past, _filled(findings))
         self.scores = self._joined(self._scored.scores, findings)
 
     def branch_scores(self, onsets: Integers, branches: Signals) -> Floats:

@@ -1,12 +1,20 @@
 """Formats a run's summary as tables of text."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from isletguard.display.table import Table, counted, ether, percent
 from isletguard.ledger.chain.gas import Receipt, by_operation
 from isletguard.run.summary import Horizon, PoolCover, Quality, Summary
 
-_NAMES = {"last_value": "Last value", "linear": "Linear, per device", "threshold": "Thresholds, per device"}
+_NAMES = {
+    "last_value": "Last value",
+    "linear": "Linear, per device",
+    "threshold": "Thresholds, per device",
+    "classifier": "Classifier alone",
+}
+# Alerts at random catch up to about half this share of four-hour episodes.
+_ALMOST_NOTHING = 0.2
 
 
 def forecast_table(summary: Summary) -> Table:
@@ -27,7 +35,7 @@ def episode_tables(summary: Summary) -> list[Table]:
     if (episodes := summary.episodes) is None:
         return []
     detectors = {
-        "Classifier, int8": episodes,
+        "Detector, int8": episodes,
         **{_NAMES[name]: each for name, each in episodes.baselines.items()},
     }
     rows = [
@@ -36,11 +44,24 @@ def episode_tables(summary: Summary) -> list[Table]:
     ]
     note = (
         f"{episodes.count:,} four-hour attacks and {episodes.days:,.0f} attack-free days of the run's own "
-        "people. `isletguard evaluate` judges it on others."
+        "people. `isletguard evaluate` judges it on others, with all of the monitor's checks."
     )
     if summary.data == "records":
         note += " Injected attacks do not move a recorded patient."
-    return [Table("Episodes, on later data", ("Model", "Caught", "False alerts a day"), rows, note)]
+    table = Table("Episodes, on later data", ("Model", "Caught", "False alerts a day"), rows, note)
+    return [_with_warning(table, episodes.baselines.get("classifier", episodes).episode_recall, "attacks")]
+
+
+def _with_warning(table: Table, recall: float, attacks: str) -> Table:
+    """Return the table, with a warning in its title if the classifier's recall is too low to be of use."""
+    if recall >= _ALMOST_NOTHING:
+        return table
+    return replace(
+        table,
+        title=f"{table.title}. Warning: the trained classifier catches almost nothing",
+        note=f"It caught {recall:.0%} of the {attacks}, so do not rely on it. Train with more data or more "
+        f"rounds, and look for refused or hostile devices. {table.note}",
+    )
 
 
 def classifiers(summary: Summary) -> dict[str, Quality]:
@@ -60,7 +81,8 @@ def detection_table(summary: Summary) -> Table:
         f"{name} {share:.1%}" for name, share in sorted(summary.classifier.recall_by_attack.items())
     )
     header = ("Model", "Accuracy", "Precision", "Recall", "F1")
-    return Table("Attacked steps, on later data", header, rows, f"Recall of steps by attack: {recalls}.")
+    table = Table("Attacked steps, on later data", header, rows, f"Recall of steps by attack: {recalls}.")
+    return table if summary.episodes else _with_warning(table, summary.classifier.recall, "attacked steps")
 
 
 def confusion_table(summary: Summary) -> Table:

@@ -6,6 +6,7 @@ import numpy as np
 
 from isletguard.core import dosing
 from isletguard.core.seeds import stream
+from isletguard.core.sensor_limits import with_low_and_high
 from isletguard.core.signals import SENSOR_RANGE_MG_DL, STEP_MIN, Flags, Floats, Integers, Signals
 from isletguard.simulator import rules
 from isletguard.simulator.conditions import Conditions
@@ -50,6 +51,11 @@ class Loop:
         self._perturbations = {
             name: np.full(shape, getattr(Perturbation(), name)) for name in PERTURBATION_FIELDS
         }
+
+    @property
+    def recorded(self) -> Signals:
+        """The signals as a trace holds them, with Low or High where the controller saw a sensor's limit."""
+        return with_low_and_high(self.seen)
 
     def perturb(self, row: int, steps: int, perturbation: Perturbation) -> None:
         """Let an attacker act on one person for the coming steps."""

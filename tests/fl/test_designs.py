@@ -69,7 +69,7 @@ class HighGlucoseSpec(base.BaseDetectorSpec):
     def online(self, models, baseline, past):
         return HighGlucose(self.limit_mg_dl)
 
-    def score(self, estimator, classifier, baseline, past, signals):
+    def score(self, models, baseline, past, signals):
         return HighGlucose(self.limit_mg_dl, signals)
 
 
@@ -163,7 +163,7 @@ def test_evaluate_threats_and_detect_score_as_the_monitor_does(design, tolerance
         np.array([NEVER]),
         Therapy(loop.therapy.basal_u[0], loop.therapy.carbs_g_per_u[0]),
     )
-    scored = detector_scores(design, models.estimator, models.classifier, case)
+    scored = detector_scores(design, models, case)
     lived = monitor_scores(
         detector, baseline, Signals.joined([history[:onset], played.seen[1]]), WATCHED_FROM
     )

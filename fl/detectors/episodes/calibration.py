@@ -4,7 +4,7 @@ For each horizon a ridge regression corrects the first tier's forecast, knowing 
 came after it was made. It is shrunk towards no correction, so any length of history will do.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass
 from typing import Self
 
@@ -57,30 +57,45 @@ class Calibration:
     @classmethod
     def fit(cls, history: Signals, estimator: Predictor) -> Self:
         """Fit to an attack-free history, which may be empty."""
+        return cls.fit_without(history, estimator, [slice(0)])[0]
+
+    @classmethod
+    def fit_without(cls, history: Signals, estimator: Predictor, parts: Sequence[slice]) -> list[Self]:
+        """Fit once for each part of the history, with corrections that have not seen that part."""
         history = history if history.steps else Signals.unknown(1)
         stats = PatientStats.of(history)
-        state = GlucoseTracker(stats).follow(history[None])
+        state = GlucoseTracker(stats).follow(stats.calibrated(history)[None])
         changes, past = forecast_changes(state, estimator)[0], state.past[0]
         level, age = state.level[0], state.age[0]
 
-        def fit(horizon: int, basis: Floats, lag: int) -> Correction:
+        def fit(horizon: int, basis: Floats, lag: int) -> Iterator[Correction]:
             """Fit one horizon, with regressors from `lag` steps before the reading that they explain."""
             index = HORIZONS.index(horizon)
             expected = earlier(changes[:, SOURCES[index]], horizon)
-            terms = np.column_stack(
+            all_terms = np.column_stack(
                 [earlier(filters.apply(basis, past).T, lag).T, expected, np.ones_like(level)]
             )
-            rows = comparable(horizon, age, earlier(age, horizon), state.unbroken[0])
-            terms, errors = terms[rows], (level - earlier(level, horizon) - expected)[rows]
+            all_errors = level - earlier(level, horizon) - expected
             # Overlapping horizons repeat each other, so longer ones are shrunk more.
-            penalty = horizon * (_FORESIGHT_SHRINKAGE if lag else 1.0) * np.eye(terms.shape[1])
-            weights = np.linalg.solve(terms.T @ terms + penalty, terms.T @ errors)
-            scale = np.array(spread(errors - terms @ weights, _USUAL_ERRORS[index]))
-            return Correction(np.tensordot(weights[:-2], basis, 1), 1 + weights[-2], weights[-1], scale)
+            penalty = horizon * (_FORESIGHT_SHRINKAGE if lag else 1.0) * np.eye(all_terms.shape[1])
+            for part in parts:
+                rows = comparable(horizon, age, earlier(age, horizon), state.unbroken[0])
+                rows[part] = False
+                terms, errors = all_terms[rows], all_errors[rows]
+                weights = np.linalg.solve(terms.T @ terms + penalty, terms.T @ errors)
+                scale = np.array(spread(errors - terms @ weights, _USUAL_ERRORS[index]))
+                yield Correction(np.tensordot(weights[:-2], basis, 1), 1 + weights[-2], weights[-1], scale)
 
         hindsight = [fit(horizon, basis, 0) for horizon, basis in zip(HORIZONS, _REGRESSORS, strict=True)]
         foresight = [fit(horizon, _PRESENT, horizon) for horizon in AHEAD]
-        return cls(stats, Correction.stacked(hindsight), Correction.stacked(foresight))
+        return [
+            cls(
+                stats,
+                Correction.stacked([*map(next, hindsight)]),
+                Correction.stacked([*map(next, foresight)]),
+            )
+            for _ in parts
+        ]
 
 
 def forecast_changes(state: GlucoseState, estimator: Predictor) -> Floats:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,7 +11,6 @@ from isletguard.core.seeds import stream
 from isletguard.core.signals import STEPS_PER_DAY, Flags, Floats
 from isletguard.fl import baselines
 from isletguard.fl.detectors.alerts import alert_steps, first_alerts
-from isletguard.fl.detectors.base import BaseDetectorSpec
 from isletguard.fl.detectors.dataset import THRESHOLDS, Models, Spans
 from isletguard.fl.detectors.episodes import forecast
 from isletguard.fl.detectors.episodes.attack_episodes import LabelledHistory
@@ -20,11 +20,14 @@ from isletguard.fl.detectors.episodes.features import FeatureExtractor, Observat
 from isletguard.fl.detectors.episodes.injection import INJECTIONS
 from isletguard.fl.detectors.episodes.patient_stats import PatientStats
 from isletguard.fl.detectors.episodes.sampler import WindowSampler
-from isletguard.fl.detectors.episodes.scoring import Scorer
+from isletguard.fl.detectors.episodes.scoring import PersonalScorer, Scorer
 from isletguard.fl.examples import Examples, Predictor
 from isletguard.fl.metrics import Confusion, Mean, Scores
 from isletguard.fl.network import Tier
 from isletguard.fl.windows import later
+
+if TYPE_CHECKING:
+    from isletguard.fl.detectors.episodes.spec import EpisodeSpec
 
 # Examples drawn in a round, for each day of training history.
 _PER_SIMULATED_DAY = {Tier.ESTIMATOR: 50, Tier.CLASSIFIER: 80}
@@ -45,7 +48,7 @@ class EpisodeDataset:
 
     def __init__(
         self,
-        design: BaseDetectorSpec,
+        design: "EpisodeSpec",
         spans: Spans[LabelledHistory],
         seed: int,
         injections: Sequence[str] = (*INJECTIONS,),
@@ -138,7 +141,10 @@ class EpisodeDataset:
             return blocks
         per_day = _INJECTIONS_PER_RECORDED_DAY if self._is_recorded else _INJECTIONS_PER_SIMULATED_DAY
         rng = stream(self._seed, "injections", purpose)
-        return (block.with_injections(self._injections, per_day, rng) for block in blocks)
+        kinds = self._injections
+        if self._is_recorded and purpose != "test":
+            kinds = [name for name in kinds for _ in range(INJECTIONS[name].record_weight)]
+        return (block.with_injections(kinds, per_day, rng) for block in blocks)
 
     def _count_alerts(
         self,
@@ -167,10 +173,14 @@ class EpisodeDataset:
         forecasts = {"last_value": (history.glucose_mg_dl,) * 2, "linear": (linear(1), linear(_HALF_HOUR))}
         flagged = {}
         for name, models in (("float", trained), ("exported", exported)):
-            scorer = Scorer(block.calibration, models.estimator, models.classifier)
+            scorer = PersonalScorer(block.calibration, models, self._design.aimed_alerts_per_day)
             observations = block.watched.observe(scorer.extractor())
-            flagged[name] = [scorer.scores(each) > models.threshold for each in observations]
+            alone = [Scorer.scores(scorer, each) for each in observations]
+            flagged[name] = [
+                each > models.threshold for each in map(scorer.personal_scores, observations, alone)
+            ]
             forecasts[name] = tuple(observations[0].forecasts_mg_dl[0].T)
+        flagged["classifier"] = [each > exported.threshold for each in alone]
         flagged["threshold"] = [each.largest_error() > limit for each in observations]
         watched = observations[0].ready[0] & (np.arange(history.steps) >= block.lead_steps)
 
@@ -188,8 +198,9 @@ class EpisodeDataset:
             },
         )
         for name, ((quiet,), attacked) in flagged.items():
+            confusion = _confusion(quiet[watched], False) + _confusion(attacked, True)
             scores += Scores(
-                confusions={name: _confusion(quiet[watched], False) + _confusion(attacked, True)},
+                confusions={} if name == "classifier" else {name: confusion},
                 episodes_caught={
                     name: Mean.of(1.0 * (first_alerts(quiet, attack_episodes.onsets, attacked) >= 0))
                 },

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from isletguard.core.signals import STEP_MIN, STEPS_PER_HOUR, Flags, Floats, Integers, Signals
-from isletguard.fl.detectors.episodes import filters, forecast
+from isletguard.fl.detectors.episodes import checks, filters, forecast, replay
 from isletguard.fl.detectors.episodes.calibration import (
     AHEAD,
     HORIZONS,
@@ -28,7 +28,6 @@ from isletguard.fl.detectors.episodes.patient_stats import (
     reservoir_error_u,
     to_mg_dl,
 )
-from isletguard.fl.detectors.episodes.replay import ReplayDetector
 from isletguard.fl.detectors.episodes.sliding_window import SlidingWindow
 from isletguard.fl.examples import Predictor
 from isletguard.fl.network import squash
@@ -142,6 +141,7 @@ class Observation:
 
     forecasts_mg_dl: Floats  # (..., for 5 and 30 minutes on); NaN without a reading
     errors: Floats  # (..., error), in units of their usual size; zero where unknown
+    checks: Floats  # (..., check), the values that `checks.CHECK_LIMITS` bound
     ready: Flags  # warmed up
     features: Floats  # (..., feature, step), a view of the last hours
 
@@ -162,7 +162,7 @@ class FeatureExtractor:
 
     def __init__(self, calibration: Calibration, estimator: Predictor, past: Signals | None = None) -> None:
         """Start after `past`, which serves only to recognise a replay of it."""
-        self._replay = ReplayDetector()
+        self._replay = replay.ReplayDetector()
         if past is not None and past.steps:
             self._replay.update(np.append(past.glucose_mg_dl, np.nan)[None])
         self._calibration = calibration
@@ -177,6 +177,7 @@ class FeatureExtractor:
         usual = _usual_terms(calibration.stats)
         self._terms, self._averaged = list(usual), SlidingWindow(_SPAN - 1, list(usual.values()))
         self._features = SlidingWindow(max(LAGS), np.zeros(FEATURES))
+        self._checked = SlidingWindow(_SPAN - 1, (0, 0))
 
     def branch(self, starts: Integers) -> Self:
         """Return an extractor with a row for each start, as this one was before that step.
@@ -185,14 +186,16 @@ class FeatureExtractor:
         """
         branch = copy(self)
         branch._tracker, branch._replay = self._tracker.branch(starts), self._replay.branch(starts)
-        branch._earlier, branch._averaged, branch._features = (
-            window.branch(starts) for window in (self._earlier, self._averaged, self._features)
+        branch._earlier, branch._averaged, branch._features, branch._checked = (
+            window.branch(starts) for window in (self._earlier, self._averaged, self._features, self._checked)
         )
         return branch
 
     def observe(self, signals: Signals) -> Observation:
         """Take in the next steps, as (row, time), and return what the classifier would read at each."""
-        stats, state = self._calibration.stats, self._tracker.follow(signals)
+        stats = self._calibration.stats
+        reported, signals = signals, stats.calibrated(signals)
+        state = self._tracker.follow(signals)
         changes = forecast_changes(state, self._estimator)
         earlier = self._earlier.extend(
             np.concatenate([changes, _columns(state.age, signals.reservoir_u)], axis=-1)
@@ -201,7 +204,7 @@ class FeatureExtractor:
         past, ahead, moved = (filtered[..., part] for part in _FILTERED)
         ahead = self._calibration.foresight.correct(changes[..., _AHEAD_SOURCES], ahead)
         glucose_errors, expected = self._glucose_errors(state, earlier, past, moved[..., : len(HORIZONS)])
-        device_errors = self._device_errors(signals, earlier[..., _RESERVOIR_U, -2])
+        device_errors = self._device_errors(reported, earlier[..., _RESERVOIR_U, -2])
         recent, means = self._recent_terms(signals, state, glucose_errors, expected, moved)
 
         dropouts = _DROPOUT_WEIGHT * _over(means["dropout"], 120)[..., None]
@@ -210,6 +213,7 @@ class FeatureExtractor:
         spread = np.sqrt(np.maximum(means["level_squared"] - means["level"] ** 2, 0)) / stats.level_spread
         level_changes = _pick(moved, _MOVES_MIN, 10, 60) * np.array([_SHORT_CHANGE_WEIGHT, 1.0])
         jumps = recent["error_mg_dl"] / _JUMP_MG_DL
+        surprise = self._replay.update(signals.glucose_mg_dl)
         groups: dict[str, Floats | Flags] = {
             "glucose_error": scaled_errors[..., :DROPOUTS],
             "dropouts": scaled_errors[..., DROPOUTS:DOSE],
@@ -234,7 +238,7 @@ class FeatureExtractor:
                 recent["error"].max(axis=-1) / 3 - 0.7, recent["error"].min(axis=-1) / 3 + 0.7
             ),
             "jump": _columns(jumps[..., -1] ** 3, jumps.max(axis=-1) ** 3, jumps.min(axis=-1) ** 3),
-            "replay": 5 * self._replay.update(signals.glucose_mg_dl)[..., None],
+            "replay": 5 * surprise[..., None],
             "reading": _columns(
                 state.level,
                 (state.level - stats.level) / stats.level_spread,
@@ -253,9 +257,22 @@ class FeatureExtractor:
         return Observation(
             np.where(state.age[..., None] == 0, forecasts_mg_dl, np.nan),
             errors,
+            checks.measure_checks(
+                recent["error_mg_dl"][..., -1],
+                *self._check_terms(signals, state, recent["flat"][..., -1], surprise),
+            ),
             state.unbroken > WARM_UP_STEPS,
             self._features.extend(squash(features)),
         )
+
+    def _check_terms(
+        self, signals: Signals, state: GlucoseState, flat: Floats, surprise: Floats
+    ) -> tuple[Floats, Floats]:
+        """Return the last four hours' terms of the checks for held and for repeated readings."""
+        recent_mg_dl = to_mg_dl(state.past[..., 0, -replay.STEPS - 1 :])
+        terms = checks.held_term(signals.glucose_mg_dl, flat), checks.repeat_term(surprise, recent_mg_dl)
+        recent = self._checked.extend(_columns(*terms))
+        return recent[..., 0, :], recent[..., 1, :]
 
     def _glucose_errors(
         self, state: GlucoseState, earlier: Floats, filtered: Floats, moved: Floats

@@ -94,6 +94,7 @@ def known(values: Floats) -> Floats:
 
 def estimator_examples(stats: PatientStats, signals: Signals) -> Examples:
     """Pair each step's window with the change of glucose over each horizon."""
+    signals = stats.calibrated(signals)
     glucose = signals.glucose_mg_dl
     changes_mg_dl = np.stack([later(glucose, horizon) - glucose for horizon in HORIZONS], axis=-1)
     return Examples(GlucoseTracker(stats).follow(signals[None]).windows[0], changes_mg_dl / _UNITS_MG_DL)

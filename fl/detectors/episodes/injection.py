@@ -83,15 +83,18 @@ class Injection:
     group: Literal["crude", "careful", "control"]
     visible_from: int  # for training: the step before which it looks like no attack
     family: str  # the prefix of the names of similar attacks on the loop
+    record_weight: int = 1  # for training on real records: its episodes in each turn through the kinds
 
 
 INJECTIONS = {
-    "sudden_bias": Injection(_sudden_bias, "crude", 0, "bias"),
+    # Real sensors jump too, and a classifier that learns to flag jumps spends its false alerts on them.
+    # The check for jumps catches this one.
+    "sudden_bias": Injection(_sudden_bias, "crude", 0, "bias", 0),
     "exact_held": Injection(_held, "crude", 8, "held"),
     "exact_replay": Injection(_yesterday, "crude", 15, "replay"),
-    "ramped_bias": Injection(_ramped_bias, "careful", 8, "bias"),
-    "noisy_held": Injection(_noisy(_held), "careful", 18, "held"),
-    "noisy_replay": Injection(_noisy(_replay), "careful", 18, "replay"),
+    "ramped_bias": Injection(_ramped_bias, "careful", 8, "bias", 2),
+    "noisy_held": Injection(_noisy(_held), "careful", 18, "held", 2),
+    "noisy_replay": Injection(_noisy(_replay), "careful", 18, "replay", 2),
 }
 # Never trained on. They show how much of a catch is owed to chance, or to the forger's own noise.
 CONTROLS = {

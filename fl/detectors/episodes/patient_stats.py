@@ -1,6 +1,6 @@
 """Estimates what is usual for one person and their devices. With little history it stays near constants."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -9,6 +9,7 @@ from isletguard.core.signals import STEPS_PER_DAY, Floats, Signals
 
 CALIBRATION_DAYS = 5
 _CONSTANT_WEIGHT_STEPS = 72
+_LEAST_KNOWN_SHARE = 0.2
 
 
 def to_level(glucose_mg_dl: Floats) -> Floats:
@@ -59,6 +60,7 @@ class PatientStats:
     reservoir_tolerance_u: float
     delays_ms: tuple[float, ...]  # NaN where unknown
     experience: float  # from 0 with no history to 1 with all the calibration days
+    lacking: tuple[str, ...]  # of insulin and food, the signals that a day or more of readings came without
 
     @classmethod
     def of(cls, history: Signals) -> Self:
@@ -66,6 +68,12 @@ class PatientStats:
         levels, basal_u = to_level(history.glucose_mg_dl), blended(history.basal_u, 0.08)
         level = blended(levels, 0.0)
         reservoir_errors_u = reservoir_error_u(history[1:], history.reservoir_u[:-1])
+        readings = np.count_nonzero(~np.isnan(levels))
+        lacking = [
+            name
+            for name in ("basal_u", "bolus_u", "carbs_g")
+            if np.count_nonzero(~np.isnan(getattr(history, name))) < _LEAST_KNOWN_SHARE * readings
+        ]
         return cls(
             basal_u=basal_u,
             carbs_g=blended(history.carbs_g, 0.7),
@@ -75,7 +83,15 @@ class PatientStats:
             dose_tolerance_u=max(basal_u / 50, spread(dose_error_u(history), 0.0)),
             reservoir_tolerance_u=max(basal_u / 50, spread(reservoir_errors_u, 0.0)),
             delays_ms=history.usual_delays_ms(),
-            experience=min(
-                1.0, np.count_nonzero(~np.isnan(levels)) / (0.9 * CALIBRATION_DAYS * STEPS_PER_DAY)
-            ),
+            experience=min(1.0, readings / (0.9 * CALIBRATION_DAYS * STEPS_PER_DAY)),
+            lacking=tuple(lacking) if readings >= STEPS_PER_DAY else (),
         )
+
+    def calibrated(self, signals: Signals) -> Signals:
+        """Return the signals with those unknown that the history lacked.
+
+        Neither their usual size nor their effect is known, so forecasts would take any amount for unusual.
+        """
+        if not self.lacking:
+            return signals
+        return replace(signals, **dict.fromkeys(self.lacking, np.full_like(signals.basal_u, np.nan)))

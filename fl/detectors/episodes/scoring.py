@@ -1,18 +1,26 @@
-"""Scores a person's signals with the default detector: both tiers, their calibration and the usual score."""
+"""Scores a person's signals with the default detector: both tiers, the plain checks and their thresholds."""
+
+from itertools import pairwise
 
 import numpy as np
 
-from isletguard.core.signals import STEPS_PER_DAY, Floats, Integers, Signals
+from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Floats, Integers, Signals
+from isletguard.fl.detectors.dataset import Models
 from isletguard.fl.detectors.episodes.calibration import Calibration
+from isletguard.fl.detectors.episodes.checks import CHECK_LIMITS
 from isletguard.fl.detectors.episodes.features import FeatureExtractor, Observation
+from isletguard.fl.detectors.episodes.personal_threshold import personal_limit, personal_threshold
 from isletguard.fl.examples import Predictor, predict_each
 
 MAX_DAYS = 30  # of history, the latest
 _USUAL_QUANTILE = 0.9
+_FOLDS, _FOLD_LEAD_STEPS = 4, 12 * STEPS_PER_HOUR
+# A check's score rises by this many logits from zero to its limit, so it counts only near that limit.
+_CHECK_LOGITS = 20.0
 
 
 class Scorer:
-    """Fits the default detector to one person's attack-free history.
+    """Fits the default classifier to one person's attack-free history.
 
     Some people always look a little suspicious, so scores count from what is usual for this one.
     """
@@ -23,7 +31,7 @@ class Scorer:
         self._calibration = Calibration.fit(history, estimator)
         self._usual = 0.0
         if history.steps:
-            scores = self.scores(self.extractor().observe(history[None]))[0]
+            scores = self.logits(self.extractor().observe(history[None]))[0]
             scores = scores[~np.isnan(scores + history.glucose_mg_dl)]
             if scores.size:
                 self._usual = self._calibration.stats.experience * float(np.quantile(scores, _USUAL_QUANTILE))
@@ -32,10 +40,63 @@ class Scorer:
         """Start a feature extractor for this person, which recognises a replay of `past`."""
         return FeatureExtractor(self._calibration, self._estimator, past)
 
-    def scores(self, observation: Observation, windows: Floats | None = None) -> Floats:
-        """Return the scores as (row, time), NaN while warming up. `windows` replace the observation's."""
+    def logits(self, observation: Observation, windows: Floats | None = None) -> Floats:
+        """Return the logits as (row, time), NaN while warming up. `windows` replace the observation's."""
         logits = predict_each(self._classifier, observation.windows() if windows is None else windows)[..., 0]
-        return np.where(observation.ready, logits - self._usual, np.nan)
+        return np.where(observation.ready, logits, np.nan)
+
+    def scores(self, observation: Observation, windows: Floats | None = None) -> Floats:
+        """Return the scores that count against the run's threshold, as `logits` does."""
+        return self.logits(observation, windows) - self._usual
+
+
+class PersonalScorer(Scorer):
+    """Adds the plain checks and the person's own thresholds, which are shifted to lie at the run's."""
+
+    def __init__(self, history: Signals, models: Models, alerts_per_day: float) -> None:
+        """Aim at this rate of false alerts. With less than a day of history, nothing is the person's own."""
+        history = history[-MAX_DAYS * STEPS_PER_DAY :]
+        super().__init__(history, models.estimator, models.classifier)
+        self._threshold, self._shift = models.threshold, 0.0
+        self._limits = np.array(list(CHECK_LIMITS.values()))
+        if np.count_nonzero(~np.isnan(history.glucose_mg_dl)) < STEPS_PER_DAY:
+            return
+        scores, checks = self._cross_fitted(history)
+        if days := np.count_nonzero(~np.isnan(scores)) / STEPS_PER_DAY:
+            self._shift = personal_threshold(scores, days, self._threshold, alerts_per_day) - self._threshold
+            pairs = zip(checks.T, self._limits, strict=True)
+            self._limits = np.array(
+                [personal_limit(each, days, limit, alerts_per_day) for each, limit in pairs]
+            )
+
+    def scores(self, observation: Observation, windows: Floats | None = None) -> Floats:
+        return self.personal_scores(observation, super().scores(observation, windows))
+
+    def personal_scores(self, observation: Observation, classifier_scores: Floats) -> Floats:
+        """Return the higher of the classifier's score and the checks', by the person's thresholds."""
+        nearest = (observation.checks / self._limits).max(axis=-1)
+        checked = self._threshold + _CHECK_LOGITS * (nearest - 1)
+        return np.maximum(classifier_scores - self._shift, checked)
+
+    def _cross_fitted(self, history: Signals) -> tuple[Floats, Floats]:
+        """Return the history's scores and checks, each part under a calibration that has not seen it.
+
+        A calibration fits its own days better than any to come, which would set the thresholds too low.
+        """
+        read_at = np.flatnonzero(~np.isnan(history.glucose_mg_dl))
+        cuts = [0, *read_at[np.arange(1, _FOLDS) * len(read_at) // _FOLDS], history.steps]
+        parts = [slice(*each) for each in pairwise(cuts)]
+        scores, checks = [], []
+        for part, fitted in zip(parts, Calibration.fit_without(history, self._estimator, parts), strict=True):
+            lead = min(part.start, _FOLD_LEAD_STEPS)
+            seen = FeatureExtractor(fitted, self._estimator).observe(
+                history[None, part.start - lead : part.stop]
+            )
+            scores.append(super().scores(seen)[0, lead:])
+            checks.append(seen.checks[0, lead:])
+        return np.where(np.isnan(history.glucose_mg_dl), np.nan, np.concatenate(scores)), np.concatenate(
+            checks
+        )
 
 
 class ScoredEpisodeStream:

@@ -13,7 +13,7 @@ from isletguard.fl.detectors.dataset import LocalDataset, Models, Spans
 from isletguard.fl.detectors.episodes import features, forecast
 from isletguard.fl.detectors.episodes.attack_episodes import LabelledHistory
 from isletguard.fl.detectors.episodes.online import OnlineEpisodeDetector
-from isletguard.fl.detectors.episodes.scoring import ScoredEpisodeStream, Scorer
+from isletguard.fl.detectors.episodes.scoring import PersonalScorer, ScoredEpisodeStream
 from isletguard.fl.detectors.online import OnlineDetector
 from isletguard.fl.examples import Predictor, TrainingSchedule
 from isletguard.fl.network import Architecture, Tier
@@ -33,9 +33,14 @@ class EpisodeSpec(BaseDetectorSpec):
         conditions="everyday",
         max_full_histories=10,
         reference_scale=0.25,
-        record_defaults={"false_alerts_per_day": 0.5, "margin": 0.6},
+        record_defaults={"false_alerts_per_day": 0.5, "margin": 0.8},
     )
     has_default_estimator: ClassVar[bool] = True
+
+    @property
+    def aimed_alerts_per_day(self) -> float:
+        """The rate of false alerts that the run's threshold, and then each person's, is set for."""
+        return self.margin * self.false_alerts_per_day
 
     def architecture(self, tier: Tier) -> Architecture:
         if tier is Tier.ESTIMATOR:
@@ -63,18 +68,16 @@ class EpisodeSpec(BaseDetectorSpec):
         budget.
         """
         steps, *alerts = sweep
-        over = np.max(alerts, axis=0) > self.margin * self.false_alerts_per_day * steps / STEPS_PER_DAY
+        over = np.max(alerts, axis=0) > self.aimed_alerts_per_day * steps / STEPS_PER_DAY
         return min(int(np.flatnonzero(over).max(initial=-1)) + 1, len(steps) - 1)
 
     def online(self, models: Models, baseline: Signals, past: Signals) -> OnlineDetector:
         return OnlineEpisodeDetector(
-            Scorer(baseline, models.estimator, models.classifier), models.threshold, past
+            PersonalScorer(baseline, models, self.aimed_alerts_per_day), models.threshold, past
         )
 
-    def score(
-        self, estimator: Predictor, classifier: Predictor, baseline: Signals, past: Signals, signals: Signals
-    ) -> ScoredStream:
-        return ScoredEpisodeStream(Scorer(baseline, estimator, classifier), past, signals)
+    def score(self, models: Models, baseline: Signals, past: Signals, signals: Signals) -> ScoredStream:
+        return ScoredEpisodeStream(PersonalScorer(baseline, models, self.aimed_alerts_per_day), past, signals)
 
     def test_windows(
         self,

@@ -14,7 +14,7 @@ from isletguard.fl.detectors.online import OnlineDetector
 from isletguard.fl.detectors.paper.online import OnlinePaperDetector
 from isletguard.fl.detectors.paper.scoring import PaperScorer, ScoredPaperStream
 from isletguard.fl.detectors.paper.tampering import FEATURES
-from isletguard.fl.examples import Predictor, TrainingSchedule
+from isletguard.fl.examples import TrainingSchedule
 from isletguard.fl.network import Architecture, Backbone, Tier
 
 
@@ -57,7 +57,7 @@ class PaperSpec(BaseDetectorSpec):
         scorer = PaperScorer(self.window, baseline, models.estimator, models.classifier)
         return OnlinePaperDetector(scorer, models.threshold)
 
-    def score(
-        self, estimator: Predictor, classifier: Predictor, baseline: Signals, past: Signals, signals: Signals
-    ) -> ScoredStream:
-        return ScoredPaperStream(PaperScorer(self.window, baseline, estimator, classifier), signals)
+    def score(self, models: Models, baseline: Signals, past: Signals, signals: Signals) -> ScoredStream:
+        return ScoredPaperStream(
+            PaperScorer(self.window, baseline, models.estimator, models.classifier), signals
+        )

@@ -6,10 +6,11 @@ from functools import partial
 
 from isletguard.analyses.evaluate.cases import Case
 from isletguard.analyses.evaluate.judging import Scored
-from isletguard.analyses.evaluate.scoring import detector_scores
+from isletguard.analyses.evaluate.scoring import classifier_scores
 from isletguard.analyses.retraining import trained
 from isletguard.clients.population import TRAINING_BLOCKS
 from isletguard.clients.profile import DeviceProfile
+from isletguard.fl.detectors.dataset import Models
 from isletguard.fl.detectors.episodes.attack_episodes import LabelledHistory
 from isletguard.fl.detectors.paper.dataset import PaperDataset
 from isletguard.fl.detectors.paper.spec import PaperSpec
@@ -35,7 +36,7 @@ class TrainedBaselines:
             spans = profile.cut(labelled_history.history)
             spans = replace(spans, training=spans.training[: max(TRAINING_BLOCKS)])
             datasets.append(PaperDataset(design, spans, profile.therapy, self.seed))
-        return partial(detector_scores, design, *trained(design, datasets, self.rounds, self.seed))
+        return _scoring(design, *trained(design, datasets, self.rounds, self.seed))
 
     def alone(self, device: int) -> Scoring:
         """Train the run's design on one device's data alone."""
@@ -67,5 +68,10 @@ class TrainedBaselines:
             self.design.dataset(profile.cut(labelled_history), profile.therapy, self.seed, left_out)
             for profile, labelled_history in devices
         ]
-        models = trained(self.design, datasets, self.rounds, self.seed, estimator=estimator, pooled=pooled)
-        return partial(detector_scores, self.design, *models)
+        tiers = trained(self.design, datasets, self.rounds, self.seed, estimator=estimator, pooled=pooled)
+        return _scoring(self.design, *tiers)
+
+
+def _scoring(design: DetectorSpec, estimator: Predictor, classifier: Predictor) -> Scoring:
+    """Score with the classifier alone, which reads no threshold. The evaluation sets its own."""
+    return partial(classifier_scores, design, Models(estimator, classifier, threshold=0))

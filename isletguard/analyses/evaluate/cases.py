@@ -8,6 +8,7 @@ import numpy as np
 
 from isletguard.core.dosing import Therapy
 from isletguard.core.errors import InputError
+from isletguard.core.sensor_limits import with_limits
 from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Flags, Floats, Integers, Signals
 from isletguard.fl.detectors.episodes.attack_episodes import EPISODE_STEPS, AttackEpisodes, LabelledHistory
 from isletguard.fl.detectors.episodes.features import WARM_UP_STEPS
@@ -56,7 +57,7 @@ def labelled_case(path: Path) -> Case:
     trace = read_trace(path)
     if trace.attack is None:
         raise InputError(f"{path} has no column attack, which must name the attack under way or be empty")
-    labels, steps = trace.attack, trace.signals.steps
+    signals, labels, steps = with_limits(trace.signals), trace.attack, trace.signals.steps
     edges = np.flatnonzero(np.concatenate([[True], labels[1:] != labels[:-1], [True]]))
     attacked = labels[edges[:-1]] != ""
     onsets, lengths = edges[:-1][attacked], np.diff(edges)[attacked]
@@ -73,9 +74,9 @@ def labelled_case(path: Path) -> Case:
     offsets = np.arange(lengths.max(initial=1))
     within = np.minimum(onsets[:, None] + offsets, steps - 1)
     blood_mg_dl = np.where(offsets < lengths[:, None], trace.true_glucose_mg_dl[within], np.nan)
-    attack_episodes = AttackEpisodes(onsets, labels[onsets], np.zeros_like(onsets), trace.signals[within])
+    attack_episodes = AttackEpisodes(onsets, labels[onsets], np.zeros_like(onsets), signals[within])
     return Case(
-        LabelledHistory(trace.signals, attack_episodes),
+        LabelledHistory(signals, attack_episodes),
         calibration_steps,
         attack_free,
         lengths,
@@ -87,7 +88,7 @@ def first_unseen_step(signals: Signals, seen: Sequence[Signals]) -> int:
     """Return the step after the last two hours of these readings that are also among those `seen`."""
 
     def stretches(each: Signals) -> Iterator[tuple[int, bytes]]:
-        windows = trailing(each.glucose_mg_dl.round(), WARM_UP_STEPS).astype(np.float32)
+        windows = trailing(with_limits(each).glucose_mg_dl.round(), WARM_UP_STEPS).astype(np.float32)
         # Flat stretches, and those that are mostly gaps, are alike in many people.
         changes = np.count_nonzero(np.nan_to_num(np.diff(windows)), axis=-1)
         return ((int(step), np.nan_to_num(windows[step]).tobytes()) for step in np.flatnonzero(changes >= 12))
@@ -103,7 +104,7 @@ def injected_case(
 
     The record's first week is for calibration.
     """
-    start = max(start, RECORD_BASELINE_STEPS)
+    signals, start = with_limits(signals), max(start, RECORD_BASELINE_STEPS)
     attack_episodes = inject(signals, start, kinds, rng)
     if not len(attack_episodes) or np.isnan(signals.glucose_mg_dl[:RECORD_BASELINE_STEPS]).mean() > 0.8:
         raise InputError(

@@ -72,6 +72,7 @@ class Evaluator:
         self._trade_offs["detector"] = trade_off(ours)
         if theirs:
             self._add_plugin(theirs)
+        classifier_alone = self._matched(self._score("classifier", self._alone, config.cases))
         half_size = bare = None
         if config.half_size_cases:
             half_size = judge(self._score("half size", self._exported, config.half_size_cases), threshold)
@@ -98,11 +99,16 @@ class Evaluator:
             half_size=half_size,
             without_device_signals=bare,
             left_out=left_out,
+            classifier_alone=classifier_alone,
         )
 
     def _exported(self, case: Case) -> Scored:
         design, models = self._config.detector.manifest.design, self._config.detector.models()
-        return scoring.detector_scores(design, models.estimator, models.classifier, case)
+        return scoring.detector_scores(design, models, case)
+
+    def _alone(self, case: Case) -> Scored:
+        detector = self._config.detector
+        return scoring.classifier_scores(detector.manifest.design, detector.models(), case)
 
     def _score(
         self, name: str, scoring: Callable[[Case], Scored], cases: Sequence[Case], workers: int = WORKERS

@@ -57,7 +57,7 @@ class ForecastQuality(Value):
 class Evaluation(DetectorResult):
     """Holds a whole evaluation: the run's detector, its baselines and the harder settings.
 
-    The inherited figures are the run's exported detector's, at the threshold that the run chose.
+    The inherited figures are those of a monitor with the run's exported detector.
     """
 
     format: Literal["isletguard-evaluation/1"] = "isletguard-evaluation/1"
@@ -73,3 +73,4 @@ class Evaluation(DetectorResult):
     half_size: DetectorResult | None
     without_device_signals: DetectorResult | None
     left_out: LeftOut | None
+    classifier_alone: DetectorResult | None = None  # at no more false alerts; earlier evaluations lack it

@@ -1,6 +1,8 @@
 """Scores a case with a trained detector, or with one of the plain baselines."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -8,23 +10,40 @@ from isletguard.analyses.evaluate.cases import Case
 from isletguard.analyses.evaluate.forecasting import no_change
 from isletguard.analyses.evaluate.judging import Scored
 from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Floats, Signals
+from isletguard.fl.detectors.base import ScoredStream
+from isletguard.fl.detectors.dataset import Models
 from isletguard.fl.detectors.episodes.attack_episodes import LabelledHistory
 from isletguard.fl.detectors.episodes.calibration import Calibration
 from isletguard.fl.detectors.episodes.features import FeatureExtractor
+from isletguard.fl.detectors.episodes.scoring import ScoredEpisodeStream, Scorer
+from isletguard.fl.detectors.episodes.spec import EpisodeSpec
 from isletguard.fl.detectors.registry import DetectorSpec
 from isletguard.fl.examples import Predictor
 from isletguard.fl.windows import earlier, trailing
+from isletguard.monitor.recordings import MonitoredStream
 
 CUSUM_ALLOWANCES = (1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0)
 _JUMP_MG_DL = 38
 
 
-def detector_scores(design: DetectorSpec, estimator: Predictor, classifier: Predictor, case: Case) -> Scored:
-    """Score a case's history and episodes as a monitor of this design would."""
+def detector_scores(design: DetectorSpec, models: Models, case: Case) -> Scored:
+    """Score a case's history and episodes as a monitor of this design would, with all its checks."""
+    return _scored(case, partial(MonitoredStream, design, models))
+
+
+def classifier_scores(design: DetectorSpec, models: Models, case: Case) -> Scored:
+    """Score a case with the classifier alone: without checks, and without a threshold for the person."""
+    if isinstance(design, EpisodeSpec):
+        scorer = Scorer(case.watched.history[: case.calibration_steps], models.estimator, models.classifier)
+        return _scored(case, lambda _, past, signals: ScoredEpisodeStream(scorer, past, signals))
+    return _scored(case, partial(design.score, models))
+
+
+def _scored(case: Case, start: Callable[[Signals, Signals, Signals], ScoredStream]) -> Scored:
+    """Score a case with the stream that `start` makes from a baseline, a past and the signals."""
     history, episodes = case.watched.history, case.watched.attack_episodes
-    baseline = history[: case.calibration_steps]
-    scored = design.score(estimator, classifier, baseline, Signals.unknown(0), history)
-    return Scored(case, scored.scores, scored.branch_scores(episodes.onsets, episodes.signals))
+    stream = start(history[: case.calibration_steps], Signals.unknown(0), history)
+    return Scored(case, stream.scores, stream.branch_scores(episodes.onsets, episodes.signals))
 
 
 def without_device_signals(case: Case) -> Case:

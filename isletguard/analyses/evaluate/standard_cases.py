@@ -17,6 +17,7 @@ from isletguard.fl.detectors.episodes.attack_episodes import EPISODE_STEPS, Atta
 from isletguard.fl.detectors.episodes.patient_stats import CALIBRATION_DAYS
 from isletguard.simulator.attacks import KINDS
 from isletguard.simulator.conditions import EVERYDAY
+from isletguard.simulator.controllers import Controller
 from isletguard.simulator.episodes import Episode, play
 from isletguard.simulator.loop import Loop, start_loop
 from isletguard.simulator.patients import patient_name
@@ -45,10 +46,10 @@ def outside_patients(clients: int) -> list[str]:
 
 
 def standard_cases(
-    patients: Sequence[str], days: int, episodes: int, seed: int
+    patients: Sequence[str], days: int, episodes: int, seed: int, controller: Controller | None = None
 ) -> tuple[list[Case], list[Case]]:
     """Simulate the cases at the attacks' standard sizes, and the same episodes at half those sizes."""
-    loop = start_loop(patients, EVERYDAY, CALIBRATION_DAYS + days, seed, "evaluation")
+    loop = start_loop(patients, EVERYDAY, CALIBRATION_DAYS + days, seed, "evaluation", controller)
     loop.advance()
     full, half = (
         [

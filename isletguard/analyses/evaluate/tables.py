@@ -8,6 +8,7 @@ from isletguard.display.table import Table
 NAMES = {
     "detector": "This detector",
     "yours": "Yours",
+    "classifier": "Its classifier alone",
     "paper": "Paper's design",
     "thresholds": "Thresholds",
     "three_rules": "Three plain rules",
@@ -39,6 +40,8 @@ def _detector_row(name: str, result: DetectorResult) -> list[str]:
 def by_detector(evaluation: Evaluation) -> dict[str, DetectorResult]:
     """Return our result and the baselines', under the names and in the order in which they are shown."""
     results: dict[str, DetectorResult] = {"detector": evaluation, **evaluation.baselines}
+    if evaluation.classifier_alone:
+        results["classifier"] = evaluation.classifier_alone
     return {shown: results[name] for name, shown in NAMES.items() if name in results}
 
 
@@ -51,7 +54,7 @@ def evaluation_tables(evaluation: Evaluation) -> list[Table]:
         f"with {evaluation.time_in_range:.0%} of readings in range and a last-value error of "
         f"{evaluation.last_value_rmse_mg_dl:.1f} mg/dL. Caught is a mean over kinds, delay the median of "
         "those caught; 95% intervals are in brackets. Baselines with a threshold are set to raise no more "
-        "false alerts than this detector."
+        "false alerts than this detector, and those that train are classifiers alone."
     )
     if evaluation.source == "records":
         setting += " Injected attacks do not move a recorded patient, so no hazard follows from them."
@@ -78,7 +81,7 @@ def evaluation_tables(evaluation: Evaluation) -> list[Table]:
         if left_out.kind in evaluation.attacks:
             unmet, met = (
                 _figure(each.attacks[left_out.kind], "episode_recall", 100)
-                for each in (left_out.result, evaluation)
+                for each in (left_out.result, evaluation.classifier_alone or evaluation)
             )
             note = f"Caught of {left_out.kind} itself: {unmet}% when left out of training, {met}% otherwise."
     if rows:

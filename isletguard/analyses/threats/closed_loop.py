@@ -9,6 +9,7 @@ from isletguard.core.signals import CHANNELS, STEPS_PER_DAY, Flags, Floats, Inte
 from isletguard.fl.detectors.episodes.patient_stats import CALIBRATION_DAYS
 from isletguard.fl.detectors.manifest import Detector
 from isletguard.monitor.monitor import Monitor
+from isletguard.monitor.recordings import MonitoredStream
 from isletguard.simulator.loop import Loop
 from isletguard.simulator.perturbation import Perturbation
 
@@ -37,8 +38,8 @@ class TargetPatient:
         self._baseline, watched = loop.seen[row, :WATCHED_FROM], loop.seen[row, WATCHED_FROM:]
         models = detector.models()
         self._threshold = models.threshold
-        self._scored = detector.manifest.design.score(
-            models.estimator, models.classifier, self._baseline, self._baseline, watched
+        self._scored = MonitoredStream(
+            detector.manifest.design, models, self._baseline, self._baseline, watched
         )
         self.flagged = np.append(np.zeros(WATCHED_FROM, bool), self._scored.scores > self._threshold)
 

@@ -1,0 +1,31 @@
+"""A run whose classifier catches almost nothing says so, in the tables that terminal and report share."""
+
+import pytest
+
+from isletguard.report.run_tables import detection_table, headline_tables
+from isletguard.run.summary import Alerts, Episodes, Summary
+from tests.commands.invoke import ROOT
+
+
+@pytest.fixture(scope="module")
+def summary():
+    path = sorted((ROOT / "tests/stored").rglob("summary.json"))[0]
+    return Summary.stored(path.read_bytes(), path)
+
+
+def warns(tables):
+    return any("catches almost nothing" in table.title for table in tables)
+
+
+@pytest.mark.parametrize(("alone", "warned"), [(0.05, True), (0.5, False)])
+def test_the_checks_do_not_hide_a_classifier_that_learnt_nothing(summary, alone, warned):
+    baselines = {"classifier": Alerts(episode_recall=alone, false_alerts_per_day=0)}
+    episodes = Episodes(episode_recall=0.6, false_alerts_per_day=0, count=100, days=20, baselines=baselines)
+    assert warns(headline_tables(summary.model_copy(update={"episodes": episodes}))) == warned
+
+
+@pytest.mark.parametrize(("recall", "warned"), [(0.05, True), (0.9, False)])
+def test_a_design_without_episodes_is_judged_by_its_steps(summary, recall, warned):
+    classifier = summary.classifier.model_copy(update={"recall": recall})
+    weak = summary.model_copy(update={"episodes": None, "classifier": classifier})
+    assert warns([detection_table(weak)]) == warned
