@@ -1,5 +1,7 @@
 """A run whose classifier catches almost nothing says so, in the tables that terminal and report share."""
 
+import tarfile
+
 import pytest
 
 from isletguard.report.run_tables import detection_table, headline_tables
@@ -9,8 +11,9 @@ from tests.commands.invoke import ROOT
 
 @pytest.fixture(scope="module")
 def summary():
-    path = sorted((ROOT / "tests/stored").rglob("summary.json"))[0]
-    return Summary.stored(path.read_bytes(), path)
+    with tarfile.open(ROOT / "tests/stored/0.2.0.tar.xz") as archive:
+        name = min(each for each in archive.getnames() if each.endswith("summary.json"))
+        return Summary.stored(archive.extractfile(name).read(), name)
 
 
 def warns(tables):

@@ -12,7 +12,7 @@ from isletguard.fl.detectors.dataset import Models
 from isletguard.fl.detectors.episodes.calibration import Calibration
 from isletguard.fl.detectors.episodes.features import indices_of
 from isletguard.fl.detectors.episodes.injection import inject
-from isletguard.fl.detectors.episodes.personal_threshold import personal_limit, personal_threshold
+from isletguard.fl.detectors.episodes.personal_threshold import is_rough, personal_limit, personal_threshold
 from isletguard.fl.detectors.episodes.scoring import PersonalScorer, ScoredEpisodeStream
 from isletguard.simulator.conditions import EVERYDAY
 from isletguard.simulator.episodes import simulate_scenarios
@@ -59,6 +59,16 @@ def test_a_quiet_baseline_lowers_the_threshold_and_a_longer_one_lowers_it_furthe
     scores = np.random.default_rng(0).normal(size=4 * WEEK)
     week, month = (personal_threshold(scores[: days * STEPS_PER_DAY], days, 8, 0.4) for days in (7, 28))
     assert np.quantile(scores, 0.99) < month < week < 8
+
+
+def test_one_peak_in_five_days_moves_the_threshold_only_on_a_rough_sensor():
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=5 * STEPS_PER_DAY)
+    scores[700] = 9
+    assert personal_threshold(scores, 5, 5, 0.08) == 5
+    assert personal_threshold(scores, 5, 5, 0.08, rough=True) > 9
+    assert is_rough(np.abs(rng.standard_t(3, WEEK)))
+    assert not is_rough(np.abs(rng.normal(size=WEEK)))
 
 
 def test_a_limit_is_raised_by_repeated_excesses_and_not_by_one():

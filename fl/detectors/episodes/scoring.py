@@ -9,7 +9,7 @@ from isletguard.fl.detectors.dataset import Models
 from isletguard.fl.detectors.episodes.calibration import Calibration
 from isletguard.fl.detectors.episodes.checks import CHECK_LIMITS
 from isletguard.fl.detectors.episodes.features import FeatureExtractor, Observation
-from isletguard.fl.detectors.episodes.personal_threshold import personal_limit, personal_threshold
+from isletguard.fl.detectors.episodes.personal_threshold import is_rough, personal_limit, personal_threshold
 from isletguard.fl.examples import Predictor, predict_each
 
 MAX_DAYS = 30  # of history, the latest
@@ -63,7 +63,9 @@ class PersonalScorer(Scorer):
             return
         scores, checks = self._cross_fitted(history)
         if days := np.count_nonzero(~np.isnan(scores)) / STEPS_PER_DAY:
-            self._shift = personal_threshold(scores, days, self._threshold, alerts_per_day) - self._threshold
+            rough = is_rough(checks[:, list(CHECK_LIMITS).index("jump")])
+            own = personal_threshold(scores, days, self._threshold, alerts_per_day, rough)
+            self._shift = own - self._threshold
             pairs = zip(checks.T, self._limits, strict=True)
             self._limits = np.array(
                 [personal_limit(each, days, limit, alerts_per_day) for each, limit in pairs]
