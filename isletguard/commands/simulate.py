@@ -85,7 +85,7 @@ def simulate(
     extra = {"true_glucose_mg_dl": loop.blood_mg_dl[0].round(1), "attack": labels}
     if follows_rules:
         extra["low_alert"] = loop.low_alert[0].astype(int)
-    _write(out, trace_frame(loop.seen[0], extra), as_json)
+    _write(out, trace_frame(loop.recorded[0], extra), as_json)
     for scenario in scenarios:
         if not any(labels[scenario.steps]):
             say(
