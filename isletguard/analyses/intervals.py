@@ -35,7 +35,8 @@ def mean_share(hits: Floats, trials: Floats) -> Estimate | None:
     total = round(trials.shape[1] ** 2 / np.sum(1 / trials.sum(axis=0)))
     weights = _resampled(len(hits))
     shares = np.ma.divide(weights @ hits, weights @ trials).mean(axis=1).compressed()
-    return _wider(value, shares, *stats.binomtest(round(value * total), total).proportion_ci(method="wilson"))
+    wilson = stats.binomtest(round(value * total), total).proportion_ci(method="wilson")
+    return _wider(value, shares, len(hits), *wilson)
 
 
 def rate(events: Floats, exposure: Floats) -> Estimate | None:
@@ -44,9 +45,8 @@ def rate(events: Floats, exposure: Floats) -> Estimate | None:
         return None
     count, weights = events.sum(), _resampled(len(events))
     low, high = np.nan_to_num(stats.gamma.ppf(TAILS, [count, count + 1])) / exposure.sum()
-    return _wider(
-        count / exposure.sum(), np.ma.divide(weights @ events, weights @ exposure).compressed(), low, high
-    )
+    rates = np.ma.divide(weights @ events, weights @ exposure).compressed()
+    return _wider(count / exposure.sum(), rates, len(events), low, high)
 
 
 def median(values: Floats, people: Integers) -> Estimate | None:
@@ -57,7 +57,7 @@ def median(values: Floats, people: Integers) -> Estimate | None:
     below = np.cumsum(_resampled(int(people.max()) + 1)[:, people[order]], axis=1)
     medians = values[order][np.argmax(below >= below[:, -1:] / 2, axis=1)]
     ranks = np.clip(stats.binom.ppf(TAILS, len(values), 0.5).astype(int) - (1, 0), 0, len(values) - 1)
-    return _wider(float(np.median(values)), medians, *values[order][ranks])
+    return _wider(float(np.median(values)), medians, int(people.max()) + 1, *values[order][ranks])
 
 
 def _resampled(people: int) -> Integers:
@@ -65,7 +65,11 @@ def _resampled(people: int) -> Integers:
     return stream(0, "bootstrap").multinomial(people, np.full(people, 1 / people), _RESAMPLES)
 
 
-def _wider(value: float, resamples: Floats, low: float, high: float) -> Estimate:
+def _wider(value: float, resamples: Floats, people: int, low: float, high: float) -> Estimate:
     """Return the estimate whose interval covers both the bootstrap's and the given one."""
-    lower, upper = np.quantile(resamples, TAILS)
+    tail = TAILS[0]
+    if people > 1:
+        # Hesterberg's expanded percentile interval, since the plain one is too narrow for few people.
+        tail = stats.norm.cdf(np.sqrt(people / (people - 1)) * stats.t.ppf(tail, people - 1))
+    lower, upper = np.quantile(resamples, (tail, 1 - tail))
     return Estimate(float(value), float(min(lower, low, value)), float(max(upper, high, value)))

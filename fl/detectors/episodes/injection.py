@@ -22,6 +22,7 @@ from isletguard.core.signals import (
 from isletguard.fl.detectors.episodes.attack_episodes import EPISODE_STEPS, AttackEpisodes
 
 BIAS_MG_DL = 50
+_SMALL_BIAS_MG_DL = 30
 _REPLAY_MATCHES = 20
 _MAX_MISSING = EPISODE_STEPS // 8
 
@@ -64,6 +65,19 @@ def _faint_noise_replay(past: Floats, honest: Floats, rng: np.random.Generator) 
     return _replay(past, honest, rng) + rng.normal(size=EPISODE_STEPS)
 
 
+def _small_bias(past: Floats, honest: Floats, rng: np.random.Generator) -> Floats:
+    return honest + rng.choice([-_SMALL_BIAS_MG_DL, _SMALL_BIAS_MG_DL])
+
+
+def _inexact(forgery: ForgeFunction) -> ForgeFunction:
+    """Add 1 mg/dL to every tenth reading of a forgery, which defeats a test for equality."""
+
+    def with_changes(past: Floats, honest: Floats, rng: np.random.Generator) -> Floats:
+        return forgery(past, honest, rng) + (np.arange(EPISODE_STEPS) % 10 == 9)
+
+    return with_changes
+
+
 def _noisy(forgery: ForgeFunction) -> ForgeFunction:
     """Add the simulator's everyday sensor noise to a forgery."""
 
@@ -96,11 +110,15 @@ INJECTIONS = {
     "noisy_held": Injection(_noisy(_held), "careful", 18, "held", 2),
     "noisy_replay": Injection(_noisy(_replay), "careful", 18, "replay", 2),
 }
-# Never trained on. They show how much of a catch is owed to chance, or to the forger's own noise.
+# Never trained on. They show how much of a catch is owed to chance, to the forger's own noise, or to
+# checks that mirror the crude forgeries.
 CONTROLS = {
     "untouched": Injection(_untouched, "control", 0, ""),
     "noise_alone": Injection(_noisy(_untouched), "control", 0, ""),
     "faint_noise_replay": Injection(_faint_noise_replay, "control", 0, "replay"),
+    "small_bias": Injection(_small_bias, "control", 0, "bias"),
+    "inexact_held": Injection(_inexact(_held), "control", 0, "held"),
+    "inexact_replay": Injection(_inexact(_yesterday), "control", 0, "replay"),
 }
 
 
