@@ -419,8 +419,10 @@ class Chain:
                 raise LedgerError(
                     f"{self.name} has no account with {ether(amount_wei)}. Start it with larger balances."
                 )
+            transfer: TxParams = {"from": donor, "to": checksum(address), "value": Wei(amount_wei)}
+            # Without a price, web3 would add the fields of EIP-1559, which a chain before London refuses.
             sent = self._web3.eth.send_transaction(
-                {"from": donor, "to": checksum(address), "value": Wei(amount_wei), "gas": 21_000}
+                transfer | {"gas": 21_000, "gasPrice": Wei(self.gas_price_wei())}
             )
         deadline = time.monotonic() + self.timeout_s
         for _ in polling():

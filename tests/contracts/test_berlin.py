@@ -5,13 +5,12 @@ from dataclasses import replace
 import pytest
 
 from isletguard.ledger.chain import deployment
-from isletguard.ledger.chain.connection import Chain
 from isletguard.ledger.errors import LedgerError
 from isletguard.ledger.incidents.encryption import Incident
 from isletguard.ledger.incidents.signing import write_report
 from isletguard.ledger.registry import Record
 from tests.conftest import free_port, program, serving
-from tests.ledger.world import World, rpc
+from tests.ledger.world import World
 
 pytestmark = pytest.mark.slow
 
@@ -23,14 +22,6 @@ def berlin_url():
         [program("anvil"), *f"--host 127.0.0.1 --port {port} --silent --hardfork berlin".split()], port
     ):
         yield f"http://127.0.0.1:{port}"
-
-
-@pytest.fixture(autouse=True)
-def balances_without_transactions(berlin_url, monkeypatch):
-    def give(_, address, amount_wei):
-        rpc(berlin_url, "anvil_setBalance", address, hex(amount_wei + 10**19))
-
-    monkeypatch.setattr(Chain, "give", give)
 
 
 def test_each_contract_works(berlin_url, tmp_path):
