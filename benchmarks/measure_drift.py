@@ -8,6 +8,7 @@ import pickle
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -223,7 +224,7 @@ def monitor(detector: Detector, seeds: range) -> Table:
 def step_ms(detector: Detector, streams: Streams) -> float:
     """Measure the monitor's CPU milliseconds for one step."""
     running, signals = Monitor(detector, streams.baseline), streams.watched.signals[:MONTH_ROWS]
-    steps = [
+    steps: list[dict[str, Any]] = [
         {name: float(getattr(signals, name)[step]) for name in CHANNELS} for step in range(signals.steps)
     ]
     started = time.process_time()

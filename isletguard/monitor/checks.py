@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from isletguard.core.signals import STEP_MIN, STEPS_PER_DAY, STEPS_PER_HOUR, Flags, Floats, Signals
+from isletguard.core.signals import LIMITS, STEP_MIN, STEPS_PER_DAY, STEPS_PER_HOUR, Flags, Floats, Signals
 from isletguard.fl.windows import earlier
 from isletguard.monitor import pump_checks
 from isletguard.monitor.pump_checks import Comparison, compare_dose, compare_reservoir
@@ -24,6 +24,7 @@ CHECKS = {
     "dropouts": "missing_readings",
     "jump": "glucose",
     "meter": "glucose",
+    "stay": "glucose",
 }
 # A new sensor is silent for two hours and a little more, which must pass.
 SILENCE_STEPS, _SILENCE_WINDOW_STEPS = 3 * STEPS_PER_HOUR, 4 * STEPS_PER_HOUR
@@ -91,6 +92,7 @@ class Findings:
         self._signals, self._tolerances, self._start = signals, tolerances, start
         self.readings = readings = SensorReadings(signals)
         pump, steps = signals[..., max(start - pump_checks.LEAD_STEPS, 0) :], signals.steps - start
+        self._pump = pump
         self._dose, self._reservoir = compare_dose(pump, steps), compare_reservoir(pump, steps)
         self._missing_steps = recent_sum(readings.overdue, _SILENCE_WINDOW_STEPS)
         began = readings.overdue & (readings.age == 1 + readings.interval * readings.is_slow)
@@ -108,6 +110,7 @@ class Findings:
             / np.where(readings.is_slow, _SLOW_DROPOUTS, _DROPOUTS),
             "jump": self._jump(),
             "meter": self._meter(),
+            "stay": 2.0 * (readings.stay == 1),
         }
         # By check and step: what was measured, over its limit.
         self.ratios = {
@@ -131,13 +134,14 @@ class Findings:
     @property
     def unchecked(self) -> Flags:
         """The steps at which a pump's signal is present, and has nothing to be compared with."""
-        return pump_checks.unchecked(self._now)
+        return pump_checks.unchecked(self._pump)[..., -self._now.steps :]
 
     def for_model(self) -> Signals:
         """Return the signals as a model gets them, but for a slow sensor's filled steps.
 
         Differences that the checks have judged are hidden. A model would take rounding for an attack, and
-        an open attack on one signal would keep it from judging the others.
+        an open attack on one signal would keep it from judging the others. Censored readings are hidden too,
+        and an unknown basal is the rest of the command.
         """
         now, steps = self._now, self._now.steps
         pump = self._dose.inexact[..., -steps:] | self._reservoir.inexact[..., -steps:]
@@ -146,7 +150,12 @@ class Findings:
             ("sensor_delay_ms", "command_delay_ms", "status_delay_ms"), self.ratios["timing"] > 1
         )
         changed = {name: np.where(at, np.nan, getattr(now, name)) for name, at in hidden.items()}
-        return Signals(**vars(now) | changed | {"glucose_mg_dl": self.readings.mg_dl[..., self._start :]})
+        censored = self.readings.censored[..., self._start :]
+        changed["glucose_mg_dl"] = np.where(censored, np.nan, self.readings.mg_dl[..., self._start :])
+        changed["out_of_range"] = np.where(censored, np.nan, now.out_of_range)
+        rest_u = np.clip(now.commanded_u - now.bolus_u, *LIMITS["basal_u"])
+        changed["basal_u"] = np.where(np.isnan(now.basal_u), rest_u, now.basal_u)
+        return Signals(**vars(now) | changed)
 
     def reasons(self) -> dict[str, str]:
         """Return a sentence for each signal that fails a check at the last step of a single row."""
@@ -209,6 +218,9 @@ class Findings:
             return f"the sensor sent no reading for {missing_min} minutes of the last four hours"
         if check == "dropouts":
             return self.dropouts_reason()
+        if check == "stay":
+            hours = np.argmax(np.isnan(readings.stay[::-1])) // STEPS_PER_HOUR
+            return f"the sensor reads {self.reading_text()}, and has been at its limit for {hours} hours"
         if check == "jump":
             return (
                 f"the sensor read {self.reading_text()}, {STEP_MIN * readings.spacing[-1]} minutes "

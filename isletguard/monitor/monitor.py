@@ -200,7 +200,7 @@ class Monitor:
         found = Findings(seen, self._model.tolerances, start=seen.steps - 1)
         readings, has_reading = found.readings, bool(found.readings.present[-1])
         fills = readings.is_slow[-1] and has_reading
-        latest_mg_dl = readings.filled_mg_dl()[-MAX_INTERVAL_STEPS - 1 :] if fills else None
+        latest_mg_dl = readings.for_model_mg_dl()[-MAX_INTERVAL_STEPS - 1 :] if fills else None
         history.set_for_model(found.for_model(), latest_mg_dl)
         result = self._model.online.assess(history.take_new()) if found.asks_model[0] else _NOT_ASKED
         margin = result.score - self._model.models.threshold
@@ -210,7 +210,8 @@ class Monitor:
         suspect = "timing" if result.suspect.endswith("_delay") else result.suspect
         if margin > 0 and suspect not in reasons:
             reasons[suspect] = model_reason(result, found, history)
-            vague = None if result.specific or sensor_looks_forged(readings, history) else suspect
+            forged = suspect == "glucose" and sensor_looks_forged(readings, history)
+            vague = None if result.specific or forged else suspect
         alert, signals = self._notifier.flag_signals(self._step, list(reasons), vague)
         history.steps[FLAGGED:FORECAST_5, -1] = margin > 0, failed and "missing_readings" not in reasons
         history.steps[FORECAST_5:, -1] = result.forecast_5_mg_dl, result.forecast_30_mg_dl
@@ -260,7 +261,7 @@ def _status(found: Findings, result: StepResult, reason: str) -> tuple[Status, s
     if math.isnan(result.score) or (not result.judged_reading and found.readings.spacing[-1] > JUMP_STEPS):
         return "warm_up", None
     if found.unchecked[0]:
-        return "gap", "the pump was not checked, for want of its basal, bolus or command"
+        return "gap", "the pump was not checked, for want of its basal, bolus or command now or just before"
     return "normal", None
 
 

@@ -69,22 +69,25 @@ def compare_reservoir(signals: Signals, last: int = 0) -> Comparison:
         return totals - value_ago(totals, ago)
 
     fall_u = value_ago(level_u, ago) - level_u
-    fall_u[since_last(np.isnan(dose_u)) > 0] = np.nan
-    fall_u[signals.refilled == 1] = np.nan
+    # A pump's word that it was refilled excuses nothing unless the level may have risen.
+    declared = (signals.refilled == 1) | (since_last(signals.refilled == 1) > 0)
     undeclared = (fall_u < -_LEAST_REFILL_U) & (since_last(signals.refilled != 0) > 0)
-    refilled = undeclared | (since_last(signals.refilled == 1) > 0)
+    refilled = undeclared | (declared & ~np.isnan(level_u) & ~(fall_u >= 0))
+    fall_u[(since_last(np.isnan(dose_u)) > 0) | refilled] = np.nan
     primed = (steps_since(refilled) <= _PRIMING_STEPS) & (fall_u < _MOST_PRIMING_U + dose_u)
     amounts_u = (dose_u, np.where(np.isnan(commanded_u), dose_u, commanded_u))
     expected_u = np.stack([since_last(np.nan_to_num(each)) for each in amounts_u])
     resolution_u = _resolution_u(level_u, _RESERVOIR_RESOLUTIONS_U)
-    return _compared(fall_u, expected_u, resolution_u, excused=refilled | primed)
+    return _compared(fall_u, expected_u, resolution_u, excused=primed)
 
 
 def unchecked(signals: Signals) -> Flags:
-    """Flag the steps that have a command or a reservoir, and nothing to compare it with."""
-    no_command, no_level = np.isnan(signals.commanded_u), np.isnan(signals.reservoir_u)
-    no_report = np.isnan(signals.basal_u) & np.isnan(signals.bolus_u)
-    return (~no_command & no_level & no_report) | (~no_level & no_command & np.isnan(signals.dose_u))
+    """Flag the steps whose command or reservoir could be wrong without a check failing."""
+    has_level, reported = ~np.isnan(signals.reservoir_u), ~np.isnan(signals.dose_u)
+    unknown_ago = steps_since(~reported & np.isnan(signals.commanded_u))
+    unaccounted = unknown_ago < np.minimum(steps_since_before(has_level), STEPS_PER_HOUR)
+    owed = ~reported & (signals.commanded_u > np.nan_to_num(signals.basal_u, nan=-1) + _SAME_U)
+    return np.where(has_level, unaccounted, owed)
 
 
 def _dose_u(signals: Signals) -> Floats:

@@ -18,7 +18,7 @@ def model_signals(signals: Signals, tolerances: Tolerances | None = None) -> Sig
 
 def _filled(findings: Findings) -> Signals:
     signals = findings.for_model()
-    return replace(signals, glucose_mg_dl=findings.readings.filled_mg_dl()[..., -signals.steps :])
+    return replace(signals, glucose_mg_dl=findings.readings.for_model_mg_dl()[..., -signals.steps :])
 
 
 class MonitoredStream:

@@ -3,6 +3,8 @@
 Every function takes arrays with time last, of one row or many.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from isletguard.core.signals import SENSOR_RANGE_MG_DL, STEPS_PER_HOUR, Flags, Floats, Integers, Signals
@@ -12,6 +14,9 @@ MAX_INTERVAL_STEPS = 3
 INTERVAL_WINDOW_STEPS = 12 * STEPS_PER_HOUR
 _NEVER = 10**6
 _NOISE_MG_DL = 2.0
+# For Low and for High: how far glucose can move to the limit in a step, and how long it is believed to stay.
+_APPROACH_MG_DL, _STAY_STEPS = (15, 25), (4 * STEPS_PER_HOUR, 8 * STEPS_PER_HOUR)
+_HOVER_STEPS = STEPS_PER_HOUR // 2
 
 
 def recent_sum(values: Floats | Flags, steps: int) -> Floats:
@@ -59,6 +64,34 @@ class SensorReadings:
         self.awaited = self.is_slow & ~self.present & (self.age <= self.interval)
         self.on_time = self.present & (self.spacing <= self.interval + self.is_slow)
         self.overdue = ~self.present & ~self.awaited
+
+    @cached_property
+    def stay(self) -> Floats:
+        """The length of a stay at a limit that glucose approached plausibly, over the longest believed.
+
+        It is NaN elsewhere. A stay takes in readings that hover near the limit, so that it is one stay.
+        """
+        stay = np.full(self.mg_dl.shape, np.nan)
+        for side, limit_mg_dl in enumerate(SENSOR_RANGE_MG_DL):
+            off_mg_dl, reach_mg_dl = np.abs(self.mg_dl - limit_mg_dl), _APPROACH_MG_DL[side]
+            at_limit = off_mg_dl == 0
+            if not at_limit.any():
+                continue
+            approached = self.on_time & (value_ago(off_mg_dl, self.spacing) <= reach_mg_dl * self.spacing)
+            ended = (steps_since(at_limit) > _HOVER_STEPS) | (off_mg_dl > reach_mg_dl)
+            begins = at_limit & (steps_since_before(ended) <= steps_since_before(at_limit))
+            steps = steps_since(begins & approached)
+            stay = np.where(steps < steps_since(ended), steps / _STAY_STEPS[side], stay)
+        return stay
+
+    @property
+    def censored(self) -> Flags:
+        """The steps of a believed stay. They hide how glucose moves, and look like a held sensor."""
+        return self.stay < 1
+
+    def for_model_mg_dl(self) -> Floats:
+        """Return the filled readings without the censored ones."""
+        return np.where(self.censored, np.nan, self.filled_mg_dl())
 
     def filled_mg_dl(self) -> Floats:
         """Return the readings with the steps between two of a slow sensor filled in.

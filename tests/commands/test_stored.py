@@ -12,6 +12,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from isletguard.core.signals import STEPS_PER_HOUR
+from isletguard.monitor.personal_model import PersonalModel
 from tests.commands.folders import passed_audit, summary_of
 from tests.commands.invoke import ROOT, isletguard
 
@@ -43,13 +45,31 @@ def test_its_wallets_reports_and_analyses_open(run):
         assert f">{title}</h2>" in page
 
 
-def test_its_detector_reads_its_trace_as_before(run):
+def test_its_detector_reads_its_trace_as_before(run, monkeypatch):
+    """Today's monitor differs on purpose in four ways. The first is undone here, and the others are named."""
+    # It counts the days to a calibration in readings, where these releases counted gaps too.
+    learn = PersonalModel.learn
+    monkeypatch.setattr(PersonalModel, "learn", lambda self, watched: learn(self, True))
     assert isletguard("detect", run, "trace.csv", "--out", "now.csv").status == 0
-    now, then = pd.read_csv("now.csv"), pd.read_csv("verdicts.csv")
+    now, then, trace = map(pd.read_csv, ("now.csv", "verdicts.csv", "trace.csv"))
     assert now.time.equals(then.time)
-    # Another processor may round an int8 step the other way.
-    assert (now.status == then.status).mean() > 0.98
+    assert now.forecast_5_mg_dl.isna().equals(then.forecast_5_mg_dl.isna())
     assert (now.forecast_5_mg_dl - then.forecast_5_mg_dl).abs().max() < 1
+
+    # Its check of the dose finds every step of the overdose.
+    attacked = trace.attack.notna()
+    assert (now.status[attacked] == "suspicious").all()
+    assert now.signal[attacked & (now.alert == 1)].tolist() == ["dose"]
+    # The model is not shown those doses, so it has no memory of them in the next two hours.
+    remembered = attacked.rolling(2 * STEPS_PER_HOUR, min_periods=1).max() == 1
+    # A reading after a gap is not `normal` if the model had nothing to compare it with.
+    unjudged = trace.glucose_mg_dl.shift().isna() & (then.status == "normal") & (now.status == "warm_up")
+    assert unjudged.sum() <= 1
+
+    # Another processor may round an int8 step the other way.
+    assert (now.status == then.status)[~remembered & ~unjudged].mean() > 0.98
+    assert ((now.score - then.score)[~remembered].abs() > 0.01).mean() < 0.02
+    assert now.alert.sum() <= then.alert.sum() + 1
 
 
 def comparable(summary):

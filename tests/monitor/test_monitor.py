@@ -101,7 +101,7 @@ def test_a_lone_reading_is_not_called_normal():
 def test_low_and_high_are_readings():
     monitor = Monitor(BLIND)
     verdicts(monitor, readings_alone(np.linspace(120, 45, 30)))
-    assert {monitor.step(out_of_range="low").status for _ in range(50)} == {"normal"}
+    assert {monitor.step(out_of_range="low").status for _ in range(48)} == {"normal"}
     verdict = monitor.step(out_of_range="high")
     assert (verdict.alert, verdict.signal, verdict.check) == (True, "glucose", True)
     assert verdict.reason == "the sensor read High, 5 minutes after it read Low"

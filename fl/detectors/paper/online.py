@@ -26,7 +26,10 @@ class OnlinePaperDetector:
         score = self._scorer.scores(seen, start=self._recent.steps - 1).item()
         suspect, doubted = _blame(seen.errors[:, -1])
         forecast_mg_dl, judged = float(seen.forecast_mg_dl[-1]), not np.isnan(seen.errors[0, -1])
-        return StepResult(forecast_mg_dl, np.nan, score, str(suspect), bool(doubted), judged_reading=judged)
+        # Some error is always the largest, so it does not show that its signal is wrong by itself.
+        return StepResult(
+            forecast_mg_dl, np.nan, score, str(suspect), bool(doubted), specific=False, judged_reading=judged
+        )
 
     def review(self, signals: Signals) -> RecordingResult:
         seen = self._scorer.observe(signals)
