@@ -1,5 +1,6 @@
 """The round registry: which model, made from which updates, each round of a run produced."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Literal, get_args
@@ -58,8 +59,8 @@ class Registry:
 
     def __init__(self, chain: Chain, deployment: Deployment) -> None:
         self.contract = deployment.contract(chain, "RoundRegistry")
-        self._version = deployment.version
-        # A record can never change, so each is looked up once.
+        self._deployment, self._creations_checked = deployment, False
+        # Only a reorganisation can change a record, so each is looked up once.
         self._confirmed: set[Record] = set()
 
     def record(self, provider: Sender, record: Record) -> Receipt:
@@ -69,18 +70,42 @@ class Registry:
         )
 
     def holds(self, record: Record) -> bool:
-        """Return whether the chain has exactly this model and root for the round. It needs no account."""
+        """Return whether the chain has exactly this model and root for the round. It needs no account.
+
+        Contracts that other init code made are refused, since their storage proves nothing.
+        """
         if record in self._confirmed:
             return True
-        if self._version == 1:
-            return self.contract.read("holds", *_arguments(record))[0]
-        self._confirmed.update(self._proven_records(record.run_id))
+        if self._deployment.version == 1:
+            proven = [record] if self.contract.read("holds", *_arguments(record))[0] else []
+        else:
+            proven = self._proven_records(record.run_id)
+        if not self._creations_checked:
+            self._deployment.check_creations(self.contract.chain)
+            self._creations_checked = True
+        self._check_order(proven)
+        self._confirmed.update(proven)
         return record in self._confirmed
 
     def records(self, run_id: bytes) -> list[MinedRecord]:
         """Return a run's records in the order of the chain."""
         check_run_id(run_id)
-        return _records_in(self.contract, run_id)
+        records = _records_in(self.contract, run_id)
+        self._check_order(mined.record for mined in records)
+        return records
+
+    def _check_order(self, records: Iterable[Record]) -> None:
+        """Refuse rounds that do not increase within a tier. Version 1 took each round once, in any order."""
+        if self._deployment.version == 1:
+            records = sorted(records, key=lambda record: record.round)
+        last: dict[str, int] = {}
+        for record in records:
+            if record.round <= last.get(record.tier, -1):
+                raise LedgerError(
+                    f"{self.contract.chain.name} has a record of {record.tier} round {record.round} after "
+                    f"one of round {last[record.tier]}, which IsletGuard's contract never accepts."
+                )
+            last[record.tier] = record.round
 
     def _proven_records(self, run_id: bytes) -> list[Record]:
         """Return the run's records, once they give the running hash that the contract stores.

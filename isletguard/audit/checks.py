@@ -19,7 +19,7 @@ from isletguard.run.folder import RunFolder
 from isletguard.run.summary import Summary
 
 _CHAIN = "The chain can be read; one kept in the folder executes again to the same block hashes."
-_CODE = "The contracts are byte for byte those of this version, bound to the named provider."
+_CODE = "The contracts and their init code are byte for byte ours, bound to the named provider."
 _ROUNDS = "The summary lists exactly the rounds that the chain records for this run."
 _AUTHORSHIP = "The provider's key signed each record, for this contract and chain."
 _MEANINGS = {

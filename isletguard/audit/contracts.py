@@ -18,7 +18,7 @@ from isletguard.run.summary import Summary
 
 
 def check_code(chain: Chain, deployment: Deployment) -> Iterator[Failure]:
-    """Check that the chain has our contracts, made by the transactions that the deployment names."""
+    """Check that the chain has our contracts, made by our init code in the transactions named."""
     foreign = deployment.foreign_code(chain)
     for name in foreign:
         address = deployment.contracts[name]
@@ -28,6 +28,11 @@ def check_code(chain: Chain, deployment: Deployment) -> Iterator[Failure]:
             cause = "" if chain.is_embedded else ": it was restarted with an empty chain, or is another chain"
             yield Failure(f"{chain.name} has no {name} at {address}{cause}")
     if not foreign:
+        for name in deployment.foreign_creations(chain):
+            yield Failure(
+                f"the transaction in deployment.json did not create {name} with our init code, so its "
+                "storage may have been planted"
+            )
         # Events are read from the first block on, so a later one would hide some.
         receipts = deployment.receipts(chain)
         made = [receipt.contract_address for receipt in receipts]

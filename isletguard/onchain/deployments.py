@@ -57,10 +57,11 @@ def load(folder: LedgerFolder) -> Deployment:
 def load_on(chain: Chain, folder: LedgerFolder) -> Deployment:
     """Read a folder's deployment, and check that the chain has exactly its contracts."""
     deployment = load(folder)
-    if not deployment.is_on(chain):
+    if chain.chain_id != deployment.chain_id or deployment.foreign_code(chain):
         if any(map(chain.code, deployment.contracts.values())) and chain.chain_id == deployment.chain_id:
             raise LedgerError(f"The contracts of {folder.root} are not those of this version of IsletGuard.")
         raise LedgerError(f"{_absence_message(chain, folder)} Use the node that has them, or deploy again.")
+    deployment.check_creations(chain)
     return deployment
 
 

@@ -324,6 +324,18 @@ class Chain:
         with self._asking():
             return self.transaction(transaction) or _transaction(self._in_block(transaction)[1])
 
+    def creation(self, transaction: str) -> tuple[str, bytes] | None:
+        """Return the address and the init code of a mined transaction that creates a contract, or else None.
+
+        One that the node has unindexed must have been given to `locate`.
+        """
+        with self._asking():
+            located = transaction in self._block_of
+            sent = self.mined_transaction(transaction) if located else self.transaction(transaction)
+            if sent is None or sent.to or not sent.fields["blockNumber"]:
+                return None
+            return _created_address(sent.fields), sent.data
+
     def _result(self, transaction: str, receipt: Mapping[str, Any]) -> TransactionResult:
         # Nodes from before London state the price only in the transaction.
         price = receipt.get("effectiveGasPrice") or self.mined_transaction(transaction).fields["gasPrice"]
@@ -349,8 +361,7 @@ class Chain:
             if len(block["transactions"]) > 1:
                 raise self._unindexed(transaction)
             # A block's only transaction used all of its gas.
-            origin = rlp.encode([to_bytes(hexstr=fields["from"]), int(fields["nonce"], 16)])
-            made = None if fields["to"] else checksum(keccak(origin)[12:])
+            made = None if fields["to"] else _created_address(fields)
             gas, price_wei = int(block["gasUsed"], 16), int(fields["gasPrice"], 16)
             return TransactionResult(True, gas, price_wei, number, made, block["hash"])
 
@@ -462,6 +473,11 @@ def _trial(to: str | None, data: bytes, gas: int, sender: str, value_wei: int) -
 def _transaction(fields: Mapping[str, Any]) -> Transaction:
     to = checksum(fields["to"]) if fields.get("to") else None
     return Transaction(checksum(fields["from"]), to, to_bytes(hexstr=fields["input"]), fields)
+
+
+def _created_address(fields: Mapping[str, Any]) -> str:
+    origin = rlp.encode([to_bytes(hexstr=fields["from"]), int(fields["nonce"], 16)])
+    return checksum(keccak(origin)[12:])
 
 
 def polling() -> Iterator[None]:

@@ -60,8 +60,10 @@ class Deployment(Document):
         return [chain.receipt("deploy", transaction) for transaction in self.transactions]
 
     def is_on(self, chain: Chain) -> bool:
-        """Return whether the chain has all the contracts, with exactly our code."""
-        return chain.chain_id == self.chain_id and not self.foreign_code(chain)
+        """Return whether the chain has all the contracts, with exactly our code and made by our init code."""
+        return chain.chain_id == self.chain_id and not (
+            self.foreign_code(chain) or self.foreign_creations(chain)
+        )
 
     def contract(self, chain: Chain, name: str) -> Contract:
         """Return the named contract on a chain, which must have this deployment's chain id."""
@@ -80,6 +82,28 @@ class Deployment(Document):
             for contract in contracts
             if chain.code(contract.address) != contract.artifact.code_deployed_by(self.provider)
         ]
+
+    def foreign_creations(self, chain: Chain) -> list[str]:
+        """List the contracts that the named transactions did not create with exactly our init code.
+
+        Other init code can leave our code behind, with storage and events of its own choice. A node that
+        has lost the blocks raises NodeError.
+        """
+        chain.locate(self.transactions, self.first_block)
+        created = dict(zip(CONTRACTS, map(chain.creation, self.transactions), strict=False))
+        return [
+            name
+            for name, address in self.contracts.items()
+            if created.get(name) != (address, artifact(name, self.version).bytecode)
+        ]
+
+    def check_creations(self, chain: Chain) -> None:
+        """Refuse a deployment that has `foreign_creations`."""
+        if foreign := self.foreign_creations(chain):
+            raise LedgerError(
+                f"The deployment's transactions did not create {', '.join(foreign)} with IsletGuard's init "
+                "code, so records or credits may have been planted. Do not use these contracts."
+            )
 
 
 def deploy_gas_limit(name: str) -> int:

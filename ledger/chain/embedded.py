@@ -150,6 +150,7 @@ class EmbeddedProvider(BaseProvider):
         }
         self._transactions[name] = {
             "hash": name,
+            "blockNumber": location["blockNumber"],
             "from": encode_hex(transaction.sender),
             "to": encode_hex(transaction.to) if transaction.to else None,
             "input": encode_hex(transaction.data),
