@@ -15,7 +15,7 @@ def gas(
     run: Annotated[Path | None, Argument(metavar="[RUN]", help="A run folder.", show_default=False)] = None,
     ring_sizes: Annotated[
         list[int] | None,
-        Option("--ring-size", metavar="N", min=2, max=256, help="Measure claims in a ring of this size."),
+        Option("--ring-size", metavar="N", help="Measure claims in a ring of this size."),
     ] = None,
     clients: options.Clients = None,
     rounds: options.Rounds = None,

@@ -69,7 +69,12 @@ def file(
     from isletguard.ledger.incidents.encryption import PLAINTEXT_BYTES, Incident
     from isletguard.ledger.ipfs.unixfs import cid_of
     from isletguard.ledger.relay.messages import write_request
-    from isletguard.onchain.incidents import check_own_filing, file_own_report, sign_report
+    from isletguard.onchain.incidents import (
+        check_own_filing,
+        file_own_report,
+        own_filing_is_anonymous,
+        sign_report,
+    )
     from isletguard.onchain.session import locked_session, read_session
     from isletguard.onchain.wallets import member_key, wallet_files
 
@@ -103,7 +108,7 @@ def file(
             )
         else:
             receipt = file_own_report(session, report, kubo, without_anonymity=without_anonymity)
-            anonymous = session.chain.is_embedded
+            anonymous = own_filing_is_anonymous(session)
             result |= {"anonymous": anonymous, "tx": receipt.hash, "gas_used": receipt.gas_used}
             message = (
                 f"Filed {cid} as one of {members} members. What it says can still identify you."
@@ -177,7 +182,7 @@ def decrypt(
 @app.command()
 def reward(
     folder: options.Folder = None,
-    pool_size: Annotated[int, Option(metavar="N", min=2, max=256, help="Notes in a pool.")] = 3,
+    pool_size: Annotated[int, Option(metavar="N", help="Notes in a pool.")] = 3,
     note_ether: Annotated[str, Option(metavar="ETHER", help="The reward for a report.")] = "0.05",
     fill: Annotated[
         bool, Option("--fill", help="Fill the last pool with the provider's own notes, which give no cover.")

@@ -124,7 +124,6 @@ def claim(
     as_json: options.Json = False,
 ) -> None:
     """Claim the notes of the named wallets, or of all of a run's devices, in one window."""
-    from isletguard.ledger.relay.relayer import Relayer
     from isletguard.ledger.relay.window import relay_in_window
     from isletguard.ledger.rewards.claims import plan_own_claims
     from isletguard.onchain.session import locked_session
@@ -144,7 +143,7 @@ def claim(
             )
         for remark in plan.remarks:
             say(remark)
-        relayer = Relayer(session.pools, session.relayer(), at_a_loss=bool(session.payer))
+        relayer = session.own_relayer()
         claims, hashes, sent = plan.sign(relayer.address), [], []
         try:
             with StageTimer()("claim", len(claims)) as advance:

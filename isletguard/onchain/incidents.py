@@ -77,11 +77,16 @@ def check_own_filing(*, on_node: bool, without_anonymity: bool) -> None:
         )
 
 
+def own_filing_is_anonymous(session: Session) -> bool:
+    """Return whether a report that its member files is sent from an account that all members share."""
+    return session.chain.is_embedded
+
+
 def file_own_report(
     session: Session, report: SignedReport, kubo: Kubo | None = None, *, without_anonymity: bool = False
 ) -> Receipt:
     """File a member's report with no third-party relayer, if `check_own_filing` allows it."""
-    check_own_filing(on_node=not session.chain.is_embedded, without_anonymity=without_anonymity)
+    check_own_filing(on_node=not own_filing_is_anonymous(session), without_anonymity=without_anonymity)
     return session.file_report(session.relayer(), report, kubo)
 
 

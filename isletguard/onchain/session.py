@@ -18,6 +18,7 @@ from isletguard.ledger.errors import LedgerError
 from isletguard.ledger.incidents.reports import Incidents, SignedReport
 from isletguard.ledger.ipfs.kubo import Kubo
 from isletguard.ledger.ipfs.store import ContentStore
+from isletguard.ledger.relay.relayer import Relayer
 from isletguard.ledger.rewards.pools import RewardPools
 from isletguard.onchain import deployments
 from isletguard.onchain.access import ChainAccess, Payer
@@ -69,6 +70,10 @@ class Session:
         return deployments.sender(
             self.chain, self.payer, own / "account.json", own / "journal", self.key_folder.account_lock
         )
+
+    def own_relayer(self) -> Relayer:
+        """Return the relayer of owners who send their own claims. Their key pays gas beyond the fees too."""
+        return Relayer(self.pools, self.relayer(), at_a_loss=self.payer is not None)
 
     def file_report(self, relayer: Sender, report: SignedReport, kubo: Kubo | None) -> Receipt:
         """Store a signed report in the folder, pin it if there is an IPFS node, and file it."""

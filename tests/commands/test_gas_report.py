@@ -34,5 +34,5 @@ def test_the_script_measures_a_ring_that_is_not_shipped():
 
 
 def test_bad_input_is_named():
-    assert "2<=x<=256" in isletguard("gas", "--ring-size", 257).refusal()
+    assert "2 to 256 notes" in isletguard("gas", "--ring-size", 257).refusal()
     assert "choose one" in isletguard("gas", "--json", "--csv").refusal()
