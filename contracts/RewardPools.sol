@@ -124,7 +124,7 @@ contract RewardPools is ProviderOwned {
         if (pool.ringHash != keccak256(abi.encodePacked(keys))) revert UnknownPoolOrRing(poolId);
         if (pool.refunded) revert NothingUnclaimed(poolId);
         bytes32 scope = _scope(poolId);
-        bytes32 context = keccak256(abi.encode(CLAIM_TAG, scope, pool.ringHash, msg.sender));
+        bytes32 context = _context(pool, scope);
         Triptych.verify(context, Ring.baseCandidate(scope, 0, pool.baseAttempt), keys, proofs, witnesses);
         uint256[] memory claims = _spend(pool, proofs, Triptych.proofWords(keys.length));
         emit NotesClaimed(poolId, msg.sender, window, claims);
@@ -155,15 +155,6 @@ contract RewardPools is ProviderOwned {
         pool.refunded = true;
         emit PoolRefunded(poolId, amountWei);
         _pay(msg.sender, amountWei);
-    }
-
-    /// Reverts unless a valid claim with this tag would be paid. It is for relayers, and verifies no proof.
-    /// @param poolId The pool that holds the note.
-    /// @param imageX The x of the claim's linking tag.
-    function checkUnclaimed(bytes32 poolId, uint256 imageX) external view {
-        Pool storage pool = _pools[poolId];
-        if (pool.size == 0 || pool.refunded) revert NothingUnclaimed(poolId);
-        if (pool.claimed == pool.size || !_insert(_spent(pool), _nullifier(imageX))) revert AlreadyClaimed(imageX);
     }
 
     /// Returns the value of the notes that can still be claimed.
@@ -271,6 +262,11 @@ contract RewardPools is ProviderOwned {
 
     function _scope(bytes32 poolId) private view returns (bytes32) {
         return keccak256(abi.encode(SCOPE_TAG, block.chainid, address(this), poolId));
+    }
+
+    // With the pool's terms in it, a claim is void if its signer was told a false value or fee.
+    function _context(Pool storage pool, bytes32 scope) private view returns (bytes32) {
+        return keccak256(abi.encode(CLAIM_TAG, scope, pool.ringHash, pool.noteWei, pool.feeWei, msg.sender));
     }
 
     function _baseAttempt(bytes32 scope) private pure returns (uint8 attempt) {

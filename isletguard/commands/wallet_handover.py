@@ -9,10 +9,18 @@ from isletguard.commands import options
 from isletguard.commands.output import check_new_file
 from isletguard.display.table import counted
 from isletguard.display.terminal import print_json, say
-from isletguard.onchain.access import ChainAccess
+from isletguard.onchain.access import ChainAccess, wei_of
 
 Reports = Annotated[
     bool, Option("--reports", help="Take the reward of one incident report a wallet, and nothing else.")
+]
+Fee = Annotated[
+    str | None,
+    Option(
+        metavar="ETHER",
+        help="Leave the relayer more of each note, for a late claim. It marks your claims.",
+        show_default="the pool's",
+    ),
 ]
 
 
@@ -25,6 +33,7 @@ def sign(
     devices: options.Devices = None,
     wallets: options.Wallets = None,
     reports: Reports = False,
+    fee: Fee = None,
     rpc: options.Rpc = None,
     as_json: options.Json = False,
 ) -> None:
@@ -35,11 +44,11 @@ def sign(
     from isletguard.onchain.wallets import account_address, choose_wallets
 
     check_new_file(out)
+    fee_wei = None if fee is None else wei_of(fee, "fee")
     relayer = account_address(relayer, "relayer")
     session = read_session(folder, ChainAccess(rpc))
-    plan = plan_handover(
-        choose_wallets(session.folder, devices, wallets), session.pools.history(), reports=reports
-    )
+    chosen = choose_wallets(session.folder, devices, wallets)
+    plan = plan_handover(chosen, session.pools.history(), reports=reports, fee_wei=fee_wei)
     for remark in plan.remarks:
         say(remark)
     paths = write_claims(out, plan.sign(relayer), relayer)
@@ -61,6 +70,7 @@ def send(
     wallets: options.Wallets = None,
     window_s: options.Window = 60,
     reports: Reports = False,
+    fee: Fee = None,
     rpc: options.Rpc = None,
     as_json: options.Json = False,
 ) -> None:
@@ -71,10 +81,10 @@ def send(
     from isletguard.onchain.session import read_session
     from isletguard.onchain.wallets import choose_wallets
 
+    fee_wei = None if fee is None else wei_of(fee, "fee")
     client, session = RelayClient(to), read_session(folder, ChainAccess(rpc))
-    plan = plan_handover(
-        choose_wallets(session.folder, devices, wallets), session.pools.history(), reports=reports
-    )
+    chosen = choose_wallets(session.folder, devices, wallets)
+    plan = plan_handover(chosen, session.pools.history(), reports=reports, fee_wei=fee_wei)
     for remark in plan.remarks:
         say(remark)
     if not plan.notes:

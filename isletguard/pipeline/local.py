@@ -111,9 +111,7 @@ def _claim(plan: RunPlan, folder: RunFolder, ledger: RunLedger, stage: StageTime
     counts = Counter(note.pool.name.id for note in notes)
     with stage("claim", len(notes)) as advance:
         relayer = ledger.relayer
-        claims = [
-            note.claim(relayer.address, note.pool.fee_for_batch(counts[note.pool.name.id])) for note in notes
-        ]
+        claims = [note.claim(relayer.address) for note in notes]
         for batch, _receipt in relay_in_window(relayer, claims, plan.settings.rewards.claim_window_s):
             for _ in batch.claims:
                 advance()

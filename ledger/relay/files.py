@@ -64,7 +64,7 @@ def plan_relay(
     for path, received in files:
         request = received.claim if isinstance(received, AddressedClaim) else received
         if not _is_done(request, history):
-            _check(path, received, relayer, incidents)
+            _check(path, received, relayer, incidents, history)
             by_image.setdefault(request.signature.image_x, (path, request))
 
     counts = Counter(each.pool_id for _, each in by_image.values() if isinstance(each, Claim))
@@ -131,13 +131,15 @@ def _is_done(request: Claim | SignedReport, history: PoolHistory) -> bool:
     return any(filed.content_sha256 == sha256 for filed in history.reports)
 
 
-def _check(path: Path, received: RelayRequest, relayer: Relayer, incidents: Incidents) -> None:
+def _check(
+    path: Path, received: RelayRequest, relayer: Relayer, incidents: Incidents, history: PoolHistory
+) -> None:
     try:
         if isinstance(received, SignedReport):
             incidents.check(received)
         elif received.relayer != relayer.address:
             raise RefusedError(f"The claim is for the relayer {received.relayer}, not {relayer.address}.")
         else:
-            relayer.dry_run(received.claim)
+            relayer.dry_run(received.claim, history)
     except (RefusedError, RevertError) as error:
         raise InputError(f"{path}: {error} Nothing was sent.") from error

@@ -54,12 +54,14 @@ class AddressedClaim:
 RelayRequest = AddressedClaim | SignedReport
 
 
-def write_request(path: Path, request: RelayRequest, *, error: type[IsletGuardError] = InputError) -> None:
-    """Write a request to a new file, or raise `error`.
+def write_request(
+    path: Path, request: RelayRequest, *, replace: bool = False, error: type[IsletGuardError] = InputError
+) -> None:
+    """Write a request to a file, which must be new unless `replace`, or raise `error`.
 
     Only the file's owner may read it, since having the file shows who signed.
     """
-    _message(request).write(path, replace=False, error=error)
+    _message(request).write(path, replace=replace, error=error)
 
 
 def write_claims(folder: Path, claims: Iterable[Claim], relayer: str) -> list[Path]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from threading import Lock
 
 from isletguard.core.errors import InputError, StorageError
-from isletguard.ledger.errors import RefusedError, RevertError
+from isletguard.ledger.errors import RefusedError
 from isletguard.ledger.relay.messages import AddressedClaim, RelayRequest, read_request, write_request
 from isletguard.ledger.relay.relayer import Relayer
 from isletguard.ledger.rewards.notes import Claim
@@ -36,12 +36,17 @@ class ClaimQueue:
         self._claims = {claim.signature.image_x: claim for claim in claims}
         self._barred: set[int] = set()
         self._is_closed = False
+        self._history = relayer.pools.history()
 
     def __len__(self) -> int:
         return len(self._claims)
 
     def take(self, request: RelayRequest) -> None:
-        """Check a claim and keep it durably, or raise RefusedError. Taking it again changes nothing."""
+        """Check a claim and keep it durably, or raise RefusedError.
+
+        Taking it again changes nothing, and one with a higher fee replaces it. It is checked against the
+        history that `due` was last given, so that the node hears nothing of it.
+        """
         claim = self._claim_in(request)
         image_x = claim.signature.image_x
         with self._lock:
@@ -49,17 +54,17 @@ class ClaimQueue:
                 raise RefusedError("The closing time has passed.")
             if image_x in self._barred:
                 raise RefusedError("A claim of this note has failed on the chain; use another relayer.")
-            try:
-                self._relayer.dry_run(claim)
-            except RevertError as revert:
-                if revert.name == "AlreadyClaimed":
-                    return
-                raise RefusedError(str(revert)) from revert
-            if image_x not in self._claims:
-                write_request(self._path(claim), request, error=StorageError)
+            self._relayer.verify(claim)
+            if image_x in self._history.payout_by_image or claim.pool_id in self._history.refunded_wei:
+                # A reorganisation may have undone that since.
+                self._history = self._relayer.pools.history()
+            if image_x in self._history.payout_by_image:
+                return
+            self._relayer.dry_run(claim, self._history)
+            held = self._claims.get(image_x)
+            if held is None or self._outbids(claim, held):
+                write_request(self._path(claim), request, replace=True, error=StorageError)
                 self._claims[image_x] = claim
-            elif self._claims[image_x].recipient != claim.recipient:
-                raise RefusedError("A claim of this note for another recipient is here already.")
 
     def close(self) -> None:
         """Take no more claims, and make all that are here due."""
@@ -70,6 +75,7 @@ class ClaimQueue:
         """Return the claims on each pool for which no other can come."""
         by_pool: dict[bytes, dict[int, Claim]] = defaultdict(dict)
         with self._lock:
+            self._history = history
             for image_x, claim in self._claims.items():
                 by_pool[claim.pool_id][image_x] = claim
         claims, whole = list[Claim](), []
@@ -97,6 +103,15 @@ class ClaimQueue:
         """
         self._barred.add(claim.signature.image_x)
         self.release([claim])
+
+    def _outbids(self, claim: Claim, held: Claim) -> bool:
+        """Return whether a claim offers more than the one held for its note. Refuse one that conflicts."""
+        if claim.recipient != held.recipient:
+            raise RefusedError("A claim of this note for another recipient is here already.")
+        fee_wei, held_wei = map(self._relayer.pool(claim.pool_id).fee_of, (claim, held))
+        if fee_wei < held_wei:
+            raise RefusedError("A claim of this note with a higher fee is here already, and it stands.")
+        return fee_wei > held_wei
 
     def _read(self, path: Path) -> Claim:
         try:

@@ -17,7 +17,7 @@ from isletguard.ledger.crypto.triptych import TriptychProof
 from isletguard.ledger.errors import LedgerError, RefusedError
 from isletguard.ledger.rewards import costs
 from isletguard.ledger.rewards.notes import MIN_RECIPIENT, Claim, Pool, window_hash
-from isletguard.ledger.rewards.pools import RewardPools
+from isletguard.ledger.rewards.pools import PoolHistory, RewardPools
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,10 @@ class ClaimBatch:
     @property
     def fees_wei(self) -> int:
         return sum(map(self.pool.fee_of, self.claims))
+
+    @property
+    def least_fee_wei(self) -> int:
+        return min(map(self.pool.fee_of, self.claims))
 
     @property
     def paid_wei(self) -> int:
@@ -72,19 +76,18 @@ class Relayer:
     def address(self) -> str:
         return self.sender.address
 
-    def dry_run(self, claim: Claim) -> None:
-        """Refuse a claim that is invalid, or that the contract would not pay now. It sends nothing.
+    def dry_run(self, claim: Claim, history: PoolHistory | None = None) -> None:
+        """Refuse a claim that is invalid, or whose note `history` shows as paid or refunded.
 
-        One invalid claim would revert its whole batch, so each is verified alone when it arrives.
+        The node is told nothing of the claim, or it would learn the order and the times in which claims
+        arrive. By default the history is read now.
         """
-        pool, contract = self._verify(claim), self.pools.contract
-        if pool.name.version == 1:
-            (batch,) = self.split([claim])
-            # A recipient without code cannot burn gas, so it may have more on a chain that charges more.
-            gas = batch.gas_limit * (1 if self.pools.chain.code(claim.recipient) else 2)
-            contract.read("claim", *batch.arguments(self.address), sender=self.address, gas=gas)
-        else:
-            contract.read("checkUnclaimed", claim.pool_id, claim.signature.image_x)
+        self.verify(claim)
+        history = history or self.pools.history()
+        if claim.signature.image_x in history.payout_by_image:
+            raise RefusedError("This note is claimed already.")
+        if claim.pool_id in history.refunded_wei:
+            raise RefusedError("The pool holds nothing: it was refunded.")
 
     def split(self, claims: Iterable[Claim], sent_before: Iterable[Claim] = ()) -> list[ClaimBatch]:
         """Shuffle each pool's claims, and split them evenly into the fewest batches that fit a block.
@@ -96,7 +99,7 @@ class Relayer:
             by_pool[claim.pool_id].append(claim)
         earlier, batches = list(sent_before), []
         for pool_id, own in by_pool.items():
-            pool = self._pool(pool_id)
+            pool = self.pool(pool_id)
             together = [*own, *(claim for claim in earlier if claim.pool_id == pool_id)]
             window = window_hash({claim.signature.image_x for claim in together})
             secrets.SystemRandom().shuffle(own)
@@ -108,15 +111,17 @@ class Relayer:
     def check_price(self, batch: ClaimBatch) -> None:
         """Refuse a batch while gas costs more than its fees allow for, unless relaying at a loss.
 
-        A batch that is smaller than the fee was sized for is judged as one of that size. See `shortfall_wei`.
+        Each claim counts with the batch's lowest fee: an owner who signs a high one can claim elsewhere
+        first, and then pays nothing. A batch that is smaller than the fee was sized for is judged as one of
+        that size. See `shortfall_wei`.
         """
-        share_gas = costs.fee_gas(len(batch.pool.notes), batch.pool.name.version)
-        gas = min(batch.gas_limit, len(batch.claims) * share_gas)
-        max_wei = gas * self.sender.chain.gas_price_wei()
-        if max_wei > batch.fees_wei and not self._at_a_loss:
+        claims, share_gas = len(batch.claims), costs.fee_gas(len(batch.pool.notes), batch.pool.name.version)
+        max_wei = min(batch.gas_limit, claims * share_gas) * self.sender.chain.gas_price_wei()
+        if max_wei > claims * batch.least_fee_wei and not self._at_a_loss:
+            sign_again = "have a higher fee signed, " if batch.pool.max_fee_wei > batch.least_fee_wei else ""
             raise RefusedError(
-                f"A claim's gas may cost {ether(max_wei // len(batch.claims))}, more than the fee of "
-                f"{ether(batch.fees_wei // len(batch.claims))}. Wait for cheaper gas, or relay at a loss."
+                f"A claim's gas may cost {ether(max_wei // claims)}, more than the fee of "
+                f"{ether(batch.least_fee_wei)}. Wait for cheaper gas, {sign_again}or relay at a loss."
             )
 
     def shortfall_wei(self, batches: Iterable[ClaimBatch]) -> int:
@@ -135,7 +140,7 @@ class Relayer:
     def send(self, batch: ClaimBatch) -> Receipt:
         """Check a batch here, then send it. One that the contract refuses costs no gas."""
         for claim in batch.claims:
-            self._verify(claim)
+            self.verify(claim)
         self.check_price(batch)
         names = (
             each.signature.image_x.to_bytes(32) + each.recipient.lower().encode() for each in batch.claims
@@ -152,13 +157,14 @@ class Relayer:
 
     def relay(self, claim: Claim) -> Receipt:
         """Send one claim alone."""
-        self._verify(claim)
+        self.verify(claim)
         return self.send(*self.split([claim]))
 
-    def _verify(self, claim: Claim) -> Pool:
-        pool = self._pool(claim.pool_id)
+    def verify(self, claim: Claim) -> None:
+        """Refuse an invalid claim. One would revert its whole batch, so each is verified alone."""
+        pool = self.pool(claim.pool_id)
         if self._verified.get(claim.signature.image_x) == claim:
-            return pool
+            return
         if not is_address(claim.recipient):
             raise RefusedError("The claim's recipient is not an Ethereum address.")
         if int(claim.recipient, 16) < MIN_RECIPIENT:
@@ -168,7 +174,6 @@ class Relayer:
         if not pool.accepts(claim, self.address):
             raise RefusedError("The claim's signature is not valid for this pool, recipient and relayer.")
         self._verified[claim.signature.image_x] = claim
-        return pool
 
     def _max_batch_size(self, pool: Pool) -> int:
         if pool.name.version == 1:
@@ -182,7 +187,8 @@ class Relayer:
             f"{costs.claim_gas_limit(size):,}."
         )
 
-    def _pool(self, pool_id: bytes) -> Pool:
+    def pool(self, pool_id: bytes) -> Pool:
+        """Return a funded pool by its id, or raise RefusedError."""
         if pool_id not in self._known:
             self._known = {pool.name.id: pool for pool in self.pools.pools()}
         if pool_id not in self._known:

@@ -1,8 +1,8 @@
 """Chooses the notes that go into a claim window, and refuses claims that would identify their owner."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 from isletguard.core.errors import InputError
 from isletguard.ledger.chain.connection import ether
@@ -21,12 +21,12 @@ class ClaimPlan:
     anonymous: bool = True
     whole_pools: tuple[bytes, ...] = ()
     """The ids of pools with all their notes in this window."""
-    fees_wei: Mapping[bytes, int] = field(default_factory=dict)
-    """By pool id, the fee to sign where the claims are too few for the pool's own to cover their gas."""
+    fee_wei: int | None = None
+    """The fee that the owner chose, in place of each pool's."""
 
     def sign(self, relayer: str) -> list[Claim]:
         """Sign a claim for each note, which only the account `relayer` can send."""
-        return [note.claim(relayer, self.fees_wei.get(note.pool.name.id)) for note in self.notes]
+        return [note.claim(relayer, self.fee_wei) for note in self.notes]
 
 
 def plan_claims(wallets: Mapping[str, Wallet], history: PoolHistory, *, without_anonymity: bool) -> ClaimPlan:
@@ -76,26 +76,35 @@ def plan_report_claims(wallets: Mapping[str, Wallet], history: PoolHistory) -> C
     return ClaimPlan(notes, (f"Rewards for reports, left for another time: {left}.",) if left else ())
 
 
-def plan_handover(wallets: Mapping[str, Wallet], history: PoolHistory, *, reports: bool) -> ClaimPlan:
-    """Choose the notes to sign for a relayer.
+def plan_handover(
+    wallets: Mapping[str, Wallet], history: PoolHistory, *, reports: bool, fee_wei: int | None = None
+) -> ClaimPlan:
+    """Choose the notes to sign for a relayer, each at its pool's fee unless the owner names `fee_wei`.
 
-    Their anonymity depends on what else it sends, which is unknown here. Once half of a pool is paid, its
-    window is taken to be over, and the claims sign a fee that pays for a batch of their own.
+    Their anonymity depends on what else it sends, which is unknown here. Nothing on the chain raises the
+    fee, since a relayer can arrange what the chain shows and would keep the difference.
     """
     if reports:
         plan = plan_report_claims(wallets, history)
-        return _with_fees(plan, {note.pool: 1 for note in plan.notes})
-    notes = [note for wallet in wallets.values() for note in _unclaimed(wallet, history)]
-    for_training = tuple(note for note in notes if not note.for_report)
-    plan = ClaimPlan(for_training, _left_for_reports(len(notes) - len(for_training)))
-    paid = Counter(payout.pool_id for payout in history.payouts)
-    late = {}
-    for pool, own in _count_by_pool(for_training).items():
-        left = len(pool.notes) - paid[pool.name.id]
-        if left <= paid[pool.name.id]:
-            # Where other late owners may join, a fee by its own number of notes would tell each owner apart.
-            late[pool] = own if own == left else 1
-    return _with_fees(plan, late)
+    else:
+        notes = [note for wallet in wallets.values() for note in _unclaimed(wallet, history)]
+        for_training = tuple(note for note in notes if not note.for_report)
+        plan = ClaimPlan(for_training, _left_for_reports(len(notes) - len(for_training)))
+    pools = dict.fromkeys(note.pool for note in plan.notes)
+    if fee_wei is None:
+        paid = Counter(payout.pool_id for payout in history.payouts)
+        late = (pool for pool in pools if reports or 2 * paid[pool.name.id] >= len(pool.notes))
+        remarks = [_late_remark(pool) for pool in late if pool.lone_fee_wei > pool.fee_wei]
+    else:
+        for pool in pools:
+            _check_fee(pool, fee_wei)
+        remarks = [
+            f"Pool {pool.name.label}: each claim pays {ether(fee_wei)} in place of {ether(pool.fee_wei)}. "
+            "The fee is public, and sets your claims apart from the others."
+            for pool in pools
+            if fee_wei > pool.fee_wei
+        ]
+    return replace(plan, remarks=(*plan.remarks, *remarks), fee_wei=fee_wei)
 
 
 def plan_own_claims(
@@ -127,25 +136,28 @@ def plan_own_claims(
     if names_owner:
         remark = "Sent from your own account, which names you: no anonymity."
         plan = replace(plan, remarks=(remark,), anonymous=False, whole_pools=())
-    # A higher fee would only move the owner's ether from a fresh address to the account that names them.
-    return plan if own_key else _with_fees(plan, _count_by_pool(plan.notes))
+    return plan
 
 
-def _count_by_pool(notes: Iterable[Note]) -> Counter[Pool]:
-    return Counter(note.pool for note in notes)
-
-
-def _with_fees(plan: ClaimPlan, batch_sizes: Mapping[Pool, int]) -> ClaimPlan:
-    """Raise the fee on each pool whose batch is too small for the pool's own, and say so."""
-    fees_wei = {pool: pool.fee_for_batch(size) for pool, size in batch_sizes.items()}
-    raised = {pool: fee_wei for pool, fee_wei in fees_wei.items() if fee_wei > pool.fee_wei}
-    remarks = (
-        f"Pool {pool.name.label}: few claims share the gas, so each pays a fee of {ether(fee_wei)} in place "
-        f"of {ether(pool.fee_wei)}."
-        for pool, fee_wei in raised.items()
+def _late_remark(pool: Pool) -> str:
+    return (
+        f"Pool {pool.name.label}: few claims may share the gas, so a relayer may decline the fee of "
+        f"{ether(pool.fee_wei)}. If it does, sign again with `fee=`; a claim sent alone needs at most "
+        f"{ether(pool.lone_fee_wei)}."
     )
-    by_id = {pool.name.id: fee_wei for pool, fee_wei in raised.items()}
-    return replace(plan, remarks=(*plan.remarks, *remarks), fees_wei=by_id)
+
+
+def _check_fee(pool: Pool, fee_wei: int) -> None:
+    if pool.fee_wei <= fee_wei <= pool.max_fee_wei:
+        return
+    if pool.fee_wei == pool.max_fee_wei:
+        raise InputError(
+            f"pool {pool.name.label} takes only its own fee of {ether(pool.fee_wei)}; drop `fee=`"
+        )
+    raise InputError(
+        f"`fee=` must be from {ether(pool.fee_wei)} to {ether(pool.max_fee_wei)} for pool "
+        f"{pool.name.label}, not {ether(fee_wei)}"
+    )
 
 
 def _left_for_reports(count: int) -> tuple[str, ...]:

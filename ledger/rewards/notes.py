@@ -17,7 +17,7 @@ from isletguard.ledger.crypto.ring import Signature, Statement
 from isletguard.ledger.crypto.stealth import Announcement, MetaAddress, announce
 from isletguard.ledger.crypto.triptych import TriptychProof, TriptychStatement
 from isletguard.ledger.errors import LedgerInputError
-from isletguard.ledger.rewards.costs import claim_gas_limit, fee_batch_size, fee_gas
+from isletguard.ledger.rewards.costs import claim_gas_limit, fee_gas
 
 MIN_POOL_SIZE, MAX_POOL_SIZE = 2, 256
 MAX_V1_POOL_SIZE = 64
@@ -108,21 +108,23 @@ class Pool:
         """The deadline's day in UTC."""
         return datetime.fromtimestamp(self.deadline, UTC).date()
 
-    def fee_for_batch(self, claims: int) -> int:
-        """Return the fee at which so many claims pay for a batch of their own, up to nine tenths of a note.
-
-        It is the pool's fee for all but small batches.
-        """
-        size = len(self.notes)
-        if self.name.version == 1 or claims >= fee_batch_size(size):
+    @property
+    def max_fee_wei(self) -> int:
+        """The highest fee that a wallet signs: nine tenths of a note. Version 1 takes only the pool's."""
+        if self.name.version == 1:
             return self.fee_wei
-        needed_wei = self.fee_wei * claim_gas_limit(size, claims) // (claims * fee_gas(size))
-        return max(self.fee_wei, min(needed_wei, self.note_wei * 9 // 10, _FEE_LIMIT_WEI))
+        return max(self.fee_wei, min(self.note_wei * 9 // 10, _FEE_LIMIT_WEI))
+
+    @property
+    def lone_fee_wei(self) -> int:
+        """The fee at which one claim pays for a transaction of its own, up to `max_fee_wei`."""
+        size = len(self.notes)
+        return min(self.fee_wei * claim_gas_limit(size) // fee_gas(size), self.max_fee_wei)
 
     def statement(self, recipient: str, relayer: str, fee_wei: int | None = None) -> TriptychStatement:
         """Return what a claim signs. By default its fee is the pool's."""
-        scope = self.name.scope
-        context = hash_words(tag("triptych-claim"), scope, self._ring_hash, int(relayer, 16))
+        scope, terms = self.name.scope, (self.note_wei, self.fee_wei)
+        context = hash_words(tag("triptych-claim"), scope, self._ring_hash, *terms, int(relayer, 16))
         fee_wei = self.fee_wei if fee_wei is None else fee_wei
         return TriptychStatement(context, scope, self.keys, fee_wei << 160 | int(recipient, 16))
 

@@ -178,12 +178,16 @@ def test_a_late_owner_pays_for_a_batch_of_its_own(us):
     us.world.pools.fund(us.world.provider, us.world.run_id, 1, payees, RewardTerms(16))
     assert us.relay(*us.sign("a"), "--incomplete").json()["sent"] == 17
     before_wei = us.world.chain.balance_wei(us.relayer)
-    alone = us.relay(*us.sign("late"), "--incomplete")
+    sign = ("wallet", "sign", *us.own("late"), "--relayer", us.relayer)
+    assert "sign again with --fee" in isletguard(*sign, "--out", "usual").err
+    assert "--fee must be from" in isletguard(*sign, "--out", "whole", "--fee", "0.05").refusal()
+    files = isletguard(*sign, "--out", "raised", "--fee", "0.008", "--json").json()["files"]
+    alone = us.relay(*files, "--incomplete")
     assert alone.json()["sent"] == 1 and "more than their fees" not in alone.err
     assert us.world.chain.balance_wei(us.relayer) > before_wei
     (note,) = late.scan(us.world.pools.history())
     assert us.world.chain.balance_wei(note.payout_address) == note.value_wei
-    assert note.payout.fee_wei > note.pool.fee_wei
+    assert note.payout.fee_wei == 8 * 10**15 > note.pool.fee_wei
 
 
 @pytest.mark.parametrize("own_key", [False, True])

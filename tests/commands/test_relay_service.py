@@ -194,8 +194,10 @@ def test_what_is_unfit_is_refused_before_it_is_kept_or_costs_gas(us):
         for body, (status, cause) in bodies.items():
             answer = requests.post(url + CLAIMS_PATH, data=body, timeout=60)
             assert (answer.status_code, cause in answer.text) == (status, True)
-        us.node.faults["eth_call"] = lambda *_: error("busy")
-        answer = requests.post(url + CLAIMS_PATH, data=encode_request(good), timeout=60)
+        # Only a pool that the relayer does not know makes it ask the node.
+        us.node.faults["eth_getLogs"] = lambda *_: error("busy")
+        unknown = replace(good, claim=replace(good.claim, pool_id=bytes(32)))
+        answer = requests.post(url + CLAIMS_PATH, data=encode_request(unknown), timeout=60)
         assert (answer.status_code, answer.text) == (503, "Service Unavailable")
     assert (len(queue), us.world.chain.block_number()) == (0, block)
 
