@@ -15,7 +15,7 @@ _HEADROOM = 0.25
 _ROUGH_RATIO = 5.5
 _CLEAR_EXCESS = 2  # alerts on the baseline, beyond those allowed
 # With fewer alerts expected on a baseline, an estimate is no better than the run's threshold.
-_FEWEST_EXPECTED = 0.5
+_FEWEST_EXPECTED = 0.6
 
 
 def alert_peaks(scores: Floats, count: int) -> Floats:

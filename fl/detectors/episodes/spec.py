@@ -26,7 +26,7 @@ class EpisodeSpec(BaseDetectorSpec):
     false_alerts_per_day: float = Field(default=0.2, gt=0, le=2)
     # People who took no part in training get more false alerts than those who did, so validation may
     # use only this share of the budget.
-    margin: float = Field(default=0.4, gt=0, le=1)
+    margin: float = Field(default=0.5, gt=0, le=1)
 
     requirements: ClassVar[DataRequirements] = DataRequirements(
         attacks="episodes",
