@@ -8,7 +8,7 @@ from isletguard.ledger.rewards.allocation import pool_count
 from isletguard.run.settings import Settings
 
 # Measured on the embedded chain, and checked against it by the tests.
-DEPLOYMENT_GAS = 3_930_000
+DEPLOYMENT_GAS = 4_060_000
 FIRST_RECORD_GAS, RECORD_GAS = 48_400, 31_300
 
 
