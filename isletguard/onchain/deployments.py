@@ -10,7 +10,7 @@ from isletguard.ledger.chain.accounts import KEY_VARIABLE, own_account
 from isletguard.ledger.chain.connection import Chain
 from isletguard.ledger.chain.deployment import Deployment, deploy
 from isletguard.ledger.chain.sender import Sender
-from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.errors import LedgerError, NodeError
 from isletguard.onchain.access import Payer
 from isletguard.run.folder import LedgerFolder
 
@@ -54,14 +54,21 @@ def load(folder: LedgerFolder) -> Deployment:
     return Deployment.load(folder.deployment)
 
 
-def load_on(chain: Chain, folder: LedgerFolder) -> Deployment:
-    """Read a folder's deployment, and check that the chain has exactly its contracts."""
+def load_on(chain: Chain, folder: LedgerFolder, *, require_creations: bool = True) -> Deployment:
+    """Read a folder's deployment, and check that the chain has exactly its contracts.
+
+    Without `require_creations`, a node that cannot show how they were made is accepted.
+    """
     deployment = load(folder)
     if chain.chain_id != deployment.chain_id or deployment.foreign_code(chain):
         if any(map(chain.code, deployment.contracts.values())) and chain.chain_id == deployment.chain_id:
             raise LedgerError(f"The contracts of {folder.root} are not those of this version of IsletGuard.")
         raise LedgerError(f"{_absence_message(chain, folder)} Use the node that has them, or deploy again.")
-    deployment.check_creations(chain)
+    try:
+        deployment.check_creations(chain)
+    except NodeError:
+        if require_creations:
+            raise
     return deployment
 
 

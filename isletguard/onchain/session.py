@@ -131,7 +131,8 @@ def _locate(root: Path | None, access: ChainAccess) -> tuple[LedgerFolder, Chain
 def _open(folder: LedgerFolder, chain: Chain, access: ChainAccess, payer: Payer | None) -> Session:
     if chain.damage:
         raise LedgerError(f"{chain.damage} Restore the file from a copy.")
-    deployment = deployments.load_on(chain, folder)
+    # Claiming only takes ether out, so a node that has lost old blocks must not prevent it.
+    deployment = deployments.load_on(chain, folder, require_creations=False)
     return Session(chain, deployment, folder, key_folder_of(folder, chain, deployment, access), payer)
 
 

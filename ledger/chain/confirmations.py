@@ -4,7 +4,8 @@ import statistics
 import time
 from itertools import pairwise
 
-from isletguard.ledger.chain.connection import Block, Chain
+from isletguard.ledger.chain.connection import Chain
+from isletguard.ledger.chain.results import Block
 
 DEFAULT_CONFIRMATIONS = 3
 _BFT_MIX_HASH = "0x" + b"ctical byzantine fault tolerance".hex()

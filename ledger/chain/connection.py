@@ -4,7 +4,6 @@ import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -22,6 +21,7 @@ from web3.types import RPCEndpoint, TxParams, Wei
 from isletguard.ledger.chain.embedded import EmbeddedProvider
 from isletguard.ledger.chain.fees import Fees
 from isletguard.ledger.chain.gas import PAPER_GAS_PRICE_WEI, Receipt
+from isletguard.ledger.chain.results import Block, EventLog, Transaction, TransactionResult
 from isletguard.ledger.chain.rpc import RetryingProvider, not_json_rpc
 from isletguard.ledger.errors import (
     AddressError,
@@ -41,66 +41,6 @@ _SEARCHED_BLOCKS = 1_000
 checksum = Web3.to_checksum_address
 Address = Annotated[str, AfterValidator(lambda text: checksum(text))]
 """An address in a document, respelled with its checksum (EIP-55)."""
-
-
-@dataclass(frozen=True)
-class Block:
-    """What the ledger reads of a block."""
-
-    number: int
-    hash: str
-    timestamp: int
-    gas_limit: int
-    base_fee_wei: int | None
-    mix_hash: str | None
-    transactions: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class EventLog:
-    """An event that a contract emitted, not yet decoded."""
-
-    topics: tuple[bytes, ...]
-    data: bytes
-    block: int
-    transaction: str
-
-
-@dataclass(frozen=True)
-class TransactionResult:
-    """Whether a mined transaction succeeded, and what it cost."""
-
-    succeeded: bool
-    gas_used: int
-    gas_price_wei: int
-    block: int
-    contract_address: str | None
-    block_hash: str
-    l1_fee_wei: int = 0
-    """What an OP Stack chain charges besides the gas."""
-
-    def receipt(self, operation: str, transaction: str, ring_size: int | None) -> Receipt:
-        """Return this result as the receipt of a named operation."""
-        return Receipt(
-            operation,
-            transaction,
-            self.gas_used,
-            self.gas_price_wei,
-            self.block,
-            ring_size,
-            self.contract_address,
-        )
-
-
-@dataclass(frozen=True)
-class Transaction:
-    """A transaction's sender, recipient and calldata."""
-
-    sender: str
-    to: str | None
-    data: bytes
-    fields: Mapping[str, Any]
-    """All of it, as the node gave it."""
 
 
 class Chain:

@@ -9,8 +9,9 @@ import eth_abi
 from eth_abi.exceptions import DecodingError, EncodingError
 
 from isletguard.ledger.chain.artifact import Artifact
-from isletguard.ledger.chain.connection import NOBODY, Chain, EventLog, checksum
+from isletguard.ledger.chain.connection import NOBODY, Chain, checksum
 from isletguard.ledger.chain.gas import Receipt
+from isletguard.ledger.chain.results import EventLog
 from isletguard.ledger.chain.sender import Call, Sender
 from isletguard.ledger.errors import LedgerError, RevertError
 

@@ -6,7 +6,7 @@ from typing import Self
 from eth_hash.auto import keccak
 
 from isletguard.core.values import Document, Value
-from isletguard.ledger.chain.connection import TransactionResult
+from isletguard.ledger.chain.results import TransactionResult
 from isletguard.ledger.chain.signed import SignedTransaction
 
 

@@ -12,10 +12,11 @@ from eth_account.signers.local import LocalAccount
 
 from isletguard.core.locks import locked
 from isletguard.ledger.chain.confirmations import Confirmations
-from isletguard.ledger.chain.connection import Chain, TransactionResult, ether, polling
+from isletguard.ledger.chain.connection import Chain, ether, polling
 from isletguard.ledger.chain.fees import Fees
 from isletguard.ledger.chain.gas import Receipt
 from isletguard.ledger.chain.journal import Attempt, Entry, Journal
+from isletguard.ledger.chain.results import TransactionResult
 from isletguard.ledger.errors import LedgerError, NodeRefusedError, PendingError, RevertError
 
 _TOP_UP_WEI = 10**18

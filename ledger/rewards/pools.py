@@ -6,9 +6,10 @@ from dataclasses import astuple, dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
-from isletguard.ledger.chain.connection import Chain, EventLog, checksum
+from isletguard.ledger.chain.connection import Chain, checksum
 from isletguard.ledger.chain.deployment import RUN_ID_BYTES, Deployment, check_run_id
 from isletguard.ledger.chain.gas import Receipt
+from isletguard.ledger.chain.results import EventLog
 from isletguard.ledger.chain.sender import Sender
 from isletguard.ledger.crypto import triptych
 from isletguard.ledger.crypto.ring import Signature, signature_from_abi

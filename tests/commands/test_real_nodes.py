@@ -22,6 +22,8 @@ from isletguard.distributed.link_clock import clock_fault
 from isletguard.ledger.chain.accounts import new_account
 from isletguard.ledger.chain.connection import Chain
 from isletguard.ledger.chain.embedded import EmbeddedProvider
+from isletguard.ledger.errors import NodeError
+from isletguard.onchain import deployments
 from isletguard.run.folder import RunFolder
 from tests.commands.folders import change_json, failures, moved, passed_audit, public_part, summary_of
 from tests.commands.invoke import isletguard, small_run
@@ -67,14 +69,16 @@ def test_an_old_geth_fails_no_claim_and_no_audit_and_hides_no_lie(run, node):
     assert failures(run, *rpc)[0]["check"] == "code"
 
 
-def test_a_node_without_old_blocks_serves_no_wallet_and_leaves_checks_unmade(run, node):
+def test_a_node_without_old_blocks_costs_no_claim_and_leaves_checks_unmade(run, node):
     rpc, method = ("--rpc", node.url), "eth_getBlockByNumber"
     node.unindex()
     node.faults[method] = lambda tag, whole: {"result": None} if whole else node.honest(method, tag, whole)
     unmade = not_made(run, *rpc)
     assert unmade.keys() == {"code", "summary"} and "no longer has" in unmade["summary"]
-    refused = isletguard("wallet", "claim", run, *rpc, "--window", 0)
-    assert refused.status == 1 and "no longer has" in refused.err
+    with pytest.raises(NodeError, match="no longer has"):
+        deployments.load_on(Chain.connect(node.url), RunFolder(run))  # as a device does before it trains
+    claimed = isletguard("wallet", "claim", run, *rpc, "--window", 0, "--json")
+    assert claimed.json()["claimed"] == 16 and "not brought up to date" in claimed.err
     change_json(run / "summary.json", lambda summary: summary["rounds"][0].update(model_sha256="00" * 32))
     assert [each["check"] for each in failures(run, *rpc)] == ["models"]
 
