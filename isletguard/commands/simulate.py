@@ -66,12 +66,9 @@ def simulate(
         scenarios.append(last_day_scenario(attack.lower().replace("-", "_"), days))
     reserve_output(out, as_json)
 
-    from isletguard.core.seeds import stream
-    from isletguard.records.traces import trace_frame
     from isletguard.simulator.controllers import ProportionalController, RuleController
-    from isletguard.simulator.episodes import simulate_scenarios
-    from isletguard.simulator.loop import start_loop
     from isletguard.simulator.schedule import follow_schedule
+    from isletguard.simulator.trace import simulate_trace, without_effect
 
     if inputs:
         with working("simulate"):
@@ -79,19 +76,14 @@ def simulate(
         _write(out, schedule, as_json)
         return
     chosen = RuleController() if follows_rules else ProportionalController()
-    loop = start_loop([patient], settings.conditions, days, settings.seed, "simulate", chosen)
     with working("simulate"):
-        labels = simulate_scenarios(loop, scenarios, stream(settings.seed, "attacks"))
-    extra = {"true_glucose_mg_dl": loop.blood_mg_dl[0].round(1), "attack": labels}
-    if follows_rules:
-        extra["low_alert"] = loop.low_alert[0].astype(int)
-    _write(out, trace_frame(loop.recorded[0], extra), as_json)
-    for scenario in scenarios:
-        if not any(labels[scenario.steps]):
-            say(
-                f"The {scenario.kind} attacker from minute {scenario.onset_min} never struck, so no step is "
-                "labelled for it. Try another --seed, or a patient with wider swings such as child#008."
-            )
+        trace = simulate_trace(patient, settings.conditions, days, settings.seed, scenarios, chosen)
+    _write(out, trace, as_json)
+    for scenario in without_effect(trace, scenarios):
+        say(
+            f"The {scenario.kind} attacker from minute {scenario.onset_min} never struck, so no step is "
+            "labelled for it. Try another --seed, or a patient with wider swings such as child#008."
+        )
 
 
 def _write(out: Path, rows: "pd.DataFrame", as_json: bool) -> None:
