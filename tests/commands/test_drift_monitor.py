@@ -51,7 +51,10 @@ def test_lasting_misfit_is_reported_once_and_stays_reported_until_a_new_baseline
 
 
 def test_one_odd_day_is_no_drift():
-    disagreed, drifts = monitored(UNTRAINED, BASELINE, readings(1, 3, 20, *[3] * 8))
+    signals = readings(1, *[3] * 10)
+    # Far from every forecast, yet by less than the check for jumps would flag.
+    signals.glucose_mg_dl[DAY : 2 * DAY] += 25
+    disagreed, drifts = monitored(UNTRAINED, BASELINE, signals)
     assert disagreed[DAY : 2 * DAY].mean() > 0.8
     assert not drifts
 
