@@ -32,4 +32,4 @@ def simulate_trace(
 
 def without_effect(trace: pd.DataFrame, scenarios: Sequence[Scenario]) -> list[Scenario]:
     """Return the scenarios whose attacker waited in vain, so that no step is labelled for them."""
-    return [each for each in scenarios if not any(trace.attack.iloc[each.steps])]
+    return [each for each in scenarios if not any(trace.attack.iloc[list(each.steps)])]
