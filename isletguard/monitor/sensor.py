@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from isletguard.core.sensor_limits import with_limits
 from isletguard.core.signals import SENSOR_RANGE_MG_DL, STEPS_PER_HOUR, Flags, Floats, Integers, Signals
 
 MAX_INTERVAL_STEPS = 3
@@ -50,9 +51,7 @@ class SensorReadings:
     """Holds a sensor's readings, with Low and High at its limits, and how they are spaced."""
 
     def __init__(self, signals: Signals) -> None:
-        low, high = SENSOR_RANGE_MG_DL
-        side = signals.out_of_range
-        self.mg_dl = np.where(side < 0, low, np.where(side > 0, high, signals.glucose_mg_dl))
+        self.mg_dl = with_limits(signals).glucose_mg_dl
         self.present = ~np.isnan(self.mg_dl)
         self.age = steps_since(self.present)
         self.spacing = steps_since_before(self.present)
@@ -105,6 +104,7 @@ class SensorReadings:
         spacing, last_mg_dl = self.spacing[ends], self.mg_dl[ends]
         change_mg_dl = last_mg_dl - self.mg_dl[(*ends[:-1], ends[-1] - spacing)]
         for ago in range(1, spacing.max(initial=0)):
+            # The large factor is arbitrary. It makes the sine of a whole number look random.
             noise = np.sin(ago * 782.33 * change_mg_dl.round())
             values = (last_mg_dl - change_mg_dl * ago / spacing + _NOISE_MG_DL * noise).round()
             inside = ago < spacing
