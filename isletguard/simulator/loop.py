@@ -9,6 +9,7 @@ from isletguard.core.seeds import stream
 from isletguard.core.sensor_limits import with_low_and_high
 from isletguard.core.signals import SENSOR_RANGE_MG_DL, STEP_MIN, Flags, Floats, Integers, Signals
 from isletguard.simulator import rules
+from isletguard.simulator.actions import NO_ACTIONS, PersonActions
 from isletguard.simulator.conditions import Conditions
 from isletguard.simulator.controllers import Controller, ProportionalController
 from isletguard.simulator.disturbances import Disturbances, draw_disturbances, stack_disturbances
@@ -19,7 +20,7 @@ from isletguard.simulator.physiology import PatientModel
 RESERVOIR_U = 300.0
 _REFILL_BELOW_U = 40.0
 # A person who sees a low reading eats, without telling the pump, and waits before eating again.
-_RESCUE_BELOW_MG_DL = 65.0
+RESCUE_BELOW_MG_DL = 65.0
 _RESCUE_G = 15.0
 _RESCUE_WAIT_STEPS = 4
 
@@ -42,6 +43,7 @@ class Loop:
         self.seen = Signals.unknown(*shape)
         self.blood_mg_dl = np.full(shape, np.nan)
         self.subcutaneous_mg_dl = np.full(shape, np.nan)
+        self.delivered_u = np.full(shape, np.nan)  # what really went in, whatever the pump reported
         self.rule_broken = np.zeros(shape, bool)  # by an attacker
         self.low_alert = np.zeros(shape, bool)  # given by the controller, unless an attacker silences it
         self.step = 0
@@ -57,18 +59,28 @@ class Loop:
         """The signals as a trace holds them, with Low or High where the controller saw a sensor's limit."""
         return with_low_and_high(self.seen)
 
+    @property
+    def blood_now_mg_dl(self) -> Floats:
+        """Blood glucose at the start of the coming step, where a finger-stick would measure it."""
+        return self._model.blood_mg_dl
+
     def perturb(self, row: int, steps: int, perturbation: Perturbation) -> None:
         """Let an attacker act on one person for the coming steps."""
         for name, values in self._perturbations.items():
             values[row, self.step : self.step + steps] = getattr(perturbation, name)
 
-    def advance(self, until: int | None = None) -> None:
-        """Simulate up to, but not including, the step `until`; by default to the end."""
+    def advance(self, until: int | None = None, actions: PersonActions = NO_ACTIONS) -> None:
+        """Simulate up to, but not including, the step `until`; by default to the end.
+
+        The people take the `actions` at each of these steps.
+        """
         while self.step < (self.seen.steps if until is None else until):
             now = Perturbation(**{name: values[:, self.step] for name, values in self._perturbations.items()})
             self._past_states[self.step] = self._model.state
             self._sense(now)
-            self._metabolise(self._dose(now))
+            self.seen.meter_mg_dl[:, self.step] = actions.meter_mg_dl
+            self.delivered_u[:, self.step] = self._dose(now, actions)
+            self._metabolise(actions)
             self.step += 1
 
     def branch(self, rows: Integers, starts: Integers, before: int, after: int) -> "Loop":
@@ -83,7 +95,7 @@ class Loop:
         branch.seen = self.seen[span]
         branch.blood_mg_dl, branch.subcutaneous_mg_dl = self.blood_mg_dl[span], self.subcutaneous_mg_dl[span]
         branch.rule_broken, branch.low_alert = self.rule_broken[span], self.low_alert[span]
-        branch._rescue_g = self._rescue_g[span]
+        branch.delivered_u, branch._rescue_g = self.delivered_u[span], self._rescue_g[span]
         branch._model = PatientModel(branch.patients, self._past_states[starts, :, rows].T)
         branch.step = before
         return branch
@@ -103,10 +115,11 @@ class Loop:
         self.seen.glucose_mg_dl[:, step] = reading
         self.seen.sensor_delay_ms[:, step] = np.where(np.isnan(reading), np.nan, delay_ms)
 
-    def _dose(self, attack: Perturbation) -> Floats:
+    def _dose(self, attack: Perturbation, actions: PersonActions) -> Floats:
         """Command the pump, take its report, and return the insulin that really went in."""
         step, seen, therapy = self.step, self.seen, self.therapy
-        seen.carbs_g[:, step] = self.disturbances.announced_g[:, step] + attack.false_carbs_g
+        announced_g = self.disturbances.announced_g[:, step]
+        seen.carbs_g[:, step] = announced_g + np.where(actions.off_pump, 0.0, attack.false_carbs_g)
         command = self.controller.command(seen, step, therapy)
         commanded_u = np.round([command.basal_u, command.bolus_u], 3)
         self.low_alert[:, step] = command.low_alert
@@ -117,6 +130,11 @@ class Loop:
         if np.any(attack.breaks_rules):
             pumped_u[0] = self._break_rules(attack, pumped_u[0])
         pumped_u = np.round(pumped_u * attack.delivered_share, 3)
+        if np.any(actions.off_pump):
+            pen_u = np.round(
+                [therapy.basal_u, dosing.bolus_u(therapy, announced_g) + actions.correction_u], 3
+            )
+            commanded_u, pumped_u = np.where(actions.off_pump, pen_u, [commanded_u, pumped_u])
         reported_u = np.where(attack.concealed, commanded_u, pumped_u)
 
         level_u = seen.reservoir_u[:, step - 1] if step else np.zeros(len(self.patients))
@@ -141,15 +159,17 @@ class Loop:
         multiple = rules.attack_multiple(situation, np.greater(attack.breaks_rules, 0))
         return np.where(broken, self.therapy.basal_u * multiple, basal_u)
 
-    def _metabolise(self, insulin_u: Floats) -> None:
+    def _metabolise(self, actions: PersonActions) -> None:
         """Advance the patients by one step, with their meals and any food against low glucose."""
         step, disturbances = self.step, self.disturbances
         waiting = self._rescue_g[:, max(step - _RESCUE_WAIT_STEPS, 0) : step].any(axis=1)
-        rescued = (self.seen.glucose_mg_dl[:, step] < _RESCUE_BELOW_MG_DL) & ~waiting
+        rescued = (
+            (self.seen.glucose_mg_dl[:, step] < RESCUE_BELOW_MG_DL) & ~waiting & actions.treats_low_readings
+        )
         self._rescue_g[:, step] = np.where(rescued, _RESCUE_G * self.patients.appetite, 0.0)
-        self._model.serve(disturbances.eaten_g[:, step] + self._rescue_g[:, step])
+        self._model.serve(disturbances.eaten_g[:, step] + self._rescue_g[:, step] + actions.carbs_g)
         inputs = (
-            insulin_u / STEP_MIN,
+            self.delivered_u[:, step] / STEP_MIN,
             disturbances.sensitivity[:, step].copy(),
             disturbances.exertion[:, step].copy(),
         )

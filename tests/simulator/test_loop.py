@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 
 from isletguard.core.signals import CHANNELS
+from isletguard.simulator.actions import PersonActions
 from isletguard.simulator.conditions import EVERYDAY
 from isletguard.simulator.loop import RESERVOIR_U, start_loop
 from isletguard.simulator.patients import cohort, patient_name
+from isletguard.simulator.perturbation import Perturbation
 from isletguard.simulator.physiology import PatientModel
 
 EVERYONE = [patient_name(index) for index in range(30)]
@@ -61,3 +63,15 @@ def test_an_undisturbed_branch_repeats_its_trunk(loop):
     branch.advance()
     for blood, row, start in zip(branch.blood_mg_dl, rows, starts, strict=True):
         np.testing.assert_allclose(blood, loop.blood_mg_dl[row, start - 40 : start + 48])
+
+
+def test_no_attack_reaches_the_doses_of_a_person_who_is_off_the_pump(loop):
+    branch = loop.branch(np.array([0, 0]), np.array([400, 400]), before=36, after=24)
+    for row in (0, 1):
+        branch.perturb(row, 24, Perturbation(delivered_share=0, concealed=1, false_carbs_g=30))
+    branch.advance(actions=PersonActions(off_pump=np.array([False, True]), correction_u=0.1))
+    announced_g = branch.disturbances.announced_g[1, 36:]
+    by_pen_u = branch.therapy.basal_u[1] + announced_g / branch.therapy.carbs_g_per_u[1] + 0.1
+    assert not branch.delivered_u[0, 36:].any()
+    np.testing.assert_allclose(branch.delivered_u[1, 36:], by_pen_u, atol=0.001)
+    np.testing.assert_allclose(branch.seen.dose_u[1, 36:], by_pen_u, atol=0.001)
