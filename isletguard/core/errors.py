@@ -17,6 +17,10 @@ class InputError(IsletGuardError, ValueError):
     exit_status = 2
 
 
+class PluginError(InputError):
+    """A user's own part cannot be loaded, or failed. The message names it."""
+
+
 class StorageError(IsletGuardError):
     """A file cannot be written, read or locked, or is damaged."""
 

@@ -17,7 +17,7 @@ from isletguard.analyses.evaluate.judging import (
     matching_threshold,
     trade_off,
 )
-from isletguard.analyses.evaluate.plugin import Plugin
+from isletguard.analyses.evaluate.own_detector import score_case
 from isletguard.analyses.evaluate.results import (
     CaseSource,
     DetectorResult,
@@ -28,6 +28,7 @@ from isletguard.analyses.evaluate.results import (
 )
 from isletguard.analyses.evaluate.rule_baseline import noncompliance
 from isletguard.analyses.evaluate.scoring import CalibratedErrors
+from isletguard.core.plugins import Plugin
 from isletguard.core.progress import WORKERS, Stage, in_threads
 from isletguard.core.seeds import stream
 from isletguard.fl.detectors.manifest import Detector
@@ -66,7 +67,9 @@ class Evaluator:
         """Score and judge the detector and all baselines."""
         config, threshold = self._config, self._config.detector.manifest.threshold
         # A mistake in the user's detector should show at once, not after the long work.
-        theirs = config.plugin and self._score("yours", config.plugin.scores, config.cases, workers=1)
+        theirs = config.plugin and self._score(
+            "yours", partial(score_case, config.plugin), config.cases, workers=1
+        )
         ours = self._score("detector", self._exported, config.cases)
         self._false_alerts = sum(each.false_alerts(threshold) for each in ours)
         self._trade_offs["detector"] = trade_off(ours)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from isletguard.analyses.evaluate import standard_cases as standard
 from isletguard.analyses.evaluate.cases import Case, first_unseen_step, injected_case, labelled_case
 from isletguard.analyses.evaluate.evaluator import EvaluationConfig, Evaluator
-from isletguard.analyses.evaluate.plugin import Plugin
 from isletguard.analyses.evaluate.results import CaseSource, Evaluation
 from isletguard.core.errors import InputError
+from isletguard.core.plugins import Plugin
 from isletguard.core.seeds import stream
 from isletguard.core.signals import Signals
 from isletguard.display.progress import StageTimer
@@ -33,7 +33,7 @@ class EvaluationRequest:
     seed: int
     traces: Sequence[Path]
     records: Mapping[str, Signals]  # by where they were read from
-    plugin: str | None
+    plugin: object  # the user's own detector, or its `module:callable`, or None
     leave_out: str | None
     retrain: bool
     days: int | None
@@ -59,7 +59,7 @@ def evaluate(folder: RunFolder, request: EvaluationRequest, stage: StageTimer) -
         kind_named(left_out)
         if summary.data == "records" or not request.retrain:
             raise InputError("`leave_out=` retrains a simulated run without one attack on its loop")
-    plugin = Plugin.load(request.plugin) if request.plugin else None
+    plugin = None if request.plugin is None else Plugin.load(request.plugin, "detector", "detector")
     with stage("cases"):
         cases, half_size = _cases(request, folder, summary)
     baselines = _baselines(folder, summary, stage) if request.retrain else None
