@@ -1,4 +1,4 @@
 """The provider's side of a federation.
 
-`federation.py` leads a run, `rounds.py` collects and aggregates each round, and `rewards.py` decides the pay.
+`federation.py` leads a run, `rounds.py` aggregates each round of open training, and `rewards.py` decides pay.
 """

@@ -1,25 +1,43 @@
-"""One round of training: collect the devices' updates, screen them, keep the evidence, and aggregate.
+"""Open training, in which the provider collects each round's updates, screens them, and aggregates.
 
 `ClearTextProtocol.aggregate` is where a round is aggregated, with the arithmetic in `aggregation.py`.
-`federation.py` publishes the result, and knows a round only through `RoundProtocol`.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from functools import partial
 
-from flwr.app import RecordDict
+from flwr.app import ConfigRecord, RecordDict
 
 from isletguard.core.errors import FederationError
-from isletguard.fl.messages import Action, Inclusion, Instruction, Update
+from isletguard.core.seeds import stream
+from isletguard.fl import network
+from isletguard.fl.detectors.manifest import Detector
+from isletguard.fl.detectors.registry import DetectorSpec
+from isletguard.fl.messages import (
+    DETECTOR,
+    Action,
+    Inclusion,
+    Instruction,
+    Recorded,
+    Sweep,
+    Update,
+    Validation,
+)
+from isletguard.fl.metrics import Scores
 from isletguard.fl.network import Tier, Weights
+from isletguard.fl.training import initial_weights
+from isletguard.ledger.crypto.merkle import EMPTY_ROOT
 from isletguard.server import aggregation
 from isletguard.server.aggregation import WeightedUpdate
 from isletguard.server.evidence import EvidenceFolder
 from isletguard.server.exchange import MALFORMED, Exchange, attach_models, body_of
+from isletguard.server.outcome import Publication, RoundResult
+from isletguard.server.publisher import Publisher
 from isletguard.server.roster import Roster
 from isletguard.server.screening import Rejection, RejectionReason, UpdateScreen
 from isletguard.server.strategies import AggregationPolicy
+from isletguard.server.threshold import choose_threshold
 from isletguard.server.validation import ValidationSet
 
 
@@ -47,37 +65,44 @@ class RoundAggregate:
     refused: Mapping[str, Rejection]
 
 
-class RoundProtocol(Protocol):
-    """How the provider gets from one global model to the next. A run makes one, after enrolment."""
-
-    def aggregate(self, start: RoundStart) -> RoundAggregate:
-        """Have the devices train, and combine their updates.
-
-        A resumed run may ask for the same round again. It must then get the same result, since the first may
-        be on the chain.
-        """
-
-    def finish(self, start: RoundStart) -> bytes:
-        """Take note that a round is published, and return its root.
-
-        This is called for every round in order, also for those that ended before the run was resumed.
-        """
-
-
 class ClearTextProtocol:
-    """The protocol of Rahmadika et al., in which the provider sees each device's update."""
+    """The `RoundProtocol` of Rahmadika et al., in which the provider sees each device's update."""
 
     def __init__(
         self,
         exchange: Exchange,
         roster: Roster,
         *,
+        design: DetectorSpec,
+        rounds: int,
+        seed: int,
         policy: AggregationPolicy,
+        publisher: Publisher,
         evidence: EvidenceFolder,
         validation_set: ValidationSet,
     ) -> None:
         self._exchange, self._roster, self._policy, self._evidence = exchange, roster, policy, evidence
+        self._design, self._rounds, self._seed, self._publisher = design, rounds, seed, publisher
         self._screen = UpdateScreen(validation_set.loss)
+        self._weights: dict[Tier, Weights] = {}
+        self._recorded: dict[Tier, Recorded] = {}
+
+    def begin(self, tier: Tier) -> Publication:
+        weights = initial_weights(self._design.architecture(tier), stream(self._seed, "initial", tier))
+        self._weights[tier], self._recorded[tier] = weights, Recorded(round=0, root=EMPTY_ROOT)
+        return self._publisher.publish(tier, 0, network.encode(weights), EMPTY_ROOT)
+
+    def run_round(self, tier: Tier, number: int) -> RoundResult:
+        aggregate = self.aggregate(RoundStart(tier, number, dict(self._weights), self._instruction()))
+        model = self._publisher.publish(tier, number, network.encode(aggregate.weights), aggregate.root)
+        return RoundResult(
+            tier=tier,
+            round=number,
+            model=model,
+            accepted={name: inclusion.samples for name, inclusion in aggregate.accepted.items()},
+            refused={name: refusal.ground for name, refusal in aggregate.refused.items()},
+            validation=self._validate(tier, number, aggregate),
+        )
 
     def aggregate(self, start: RoundStart) -> RoundAggregate:
         """Collect the round's updates unless they are stored, and combine them by the run's strategy.
@@ -90,13 +115,47 @@ class ClearTextProtocol:
         weights = aggregation.aggregate(self._policy, self._evidence.updates(evidence), len(evidence.refused))
         return RoundAggregate(weights, evidence.root(), evidence.inclusions(), evidence.refused)
 
-    def finish(self, start: RoundStart) -> bytes:
-        """Show the round's stored updates to the screen, which judges later ones by them; return the root."""
-        evidence = self._evidence.load(start.tier, start.number)
+    def finish(self, done: RoundResult) -> None:
+        """Show the round's updates to the screen, which judges later ones by them, and adopt its model.
+
+        Both are read from the disk, so that a resumed run is in the same state.
+        """
+        evidence = self._evidence.load(done.tier, done.round)
         if self._policy.screening:
             accepted = self._evidence.updates(evidence)
-            self._screen.remember(start.tier, start.models[start.tier], accepted, evidence.refused)
-        return evidence.root()
+            self._screen.remember(done.tier, self._weights[done.tier], accepted, evidence.refused)
+        self._weights[done.tier] = network.decode(self._publisher.store.get(done.model.cid))
+        self._recorded[done.tier] = Recorded(round=done.round, root=evidence.root())
+
+    def final_models(self) -> Mapping[Tier, Weights]:
+        return self._weights
+
+    def alert_threshold(self) -> float:
+        sweeps = self._exchange.ask(Action.SWEEP, self._to_all(), attach_models(self._weights), Sweep)
+        return choose_threshold(self._design, sweeps, self._policy.tolerated)
+
+    def publish_detector(self, detector: Detector) -> Publication:
+        return self._publisher.publish_detector(detector)
+
+    def test(self, detector: Detector) -> Scores:
+        attached = {**attach_models(self._weights), DETECTOR: ConfigRecord(dict(detector.files))}
+        return sum(self._exchange.ask(Action.TEST, self._to_all(), attached, Scores).values(), Scores())
+
+    def _validate(self, tier: Tier, number: int, aggregate: RoundAggregate) -> Validation:
+        """Tell each device what became of its update, and sum their scores of the new model."""
+        recorded = self._recorded | {tier: Recorded(round=number, root=aggregate.root)}
+        told = partial(self._instruction, models=recorded)
+        receipts = {name: told(inclusion=each) for name, each in aggregate.accepted.items()}
+        receipts |= {name: told(refusal=each.reason) for name, each in aggregate.refused.items()}
+        models = attach_models(self._weights | {tier: aggregate.weights})
+        return sum(self._exchange.ask(Action.VALIDATE, receipts, models, Validation).values(), Validation())
+
+    def _instruction(self, **fields: object) -> Instruction:
+        run = {"run_id": self._publisher.run_id, "rounds": self._rounds}
+        return Instruction.model_validate({"models": self._recorded, **run, **fields})
+
+    def _to_all(self) -> Mapping[str, Instruction]:
+        return dict.fromkeys((member.name for member in self._roster.members), self._instruction())
 
     def _collect(self, start: RoundStart) -> None:
         """Ask each member to train, screen the answers, and store them as the round's evidence."""

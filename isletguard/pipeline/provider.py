@@ -26,22 +26,25 @@ def provider_of(plan: RunPlan, folder: RunFolder, ledger: RunLedger, stage: Stag
     """Build the provider from a run's plan, with the built-in round protocol and reward rule."""
     settings, run_id = plan.settings, bytes.fromhex(plan.run_id)
     validation_data = DeviceFolder(folder.reference).dataset(settings.detector, settings.seed)
+    store = ContentStore(folder.store)
+    publisher = Publisher(run_id, ledger.provider, ledger.registry, store, folder.detector)
     return Provider(
         design=settings.detector,
         rounds=settings.rounds,
-        seed=settings.seed,
         terms=settings.rewards.terms(),
         policy=settings.policy,
         protocol=partial(
             ClearTextProtocol,
+            design=settings.detector,
+            rounds=settings.rounds,
+            seed=settings.seed,
             policy=settings.policy,
+            publisher=publisher,
             evidence=EvidenceFolder(folder.evidence),
             validation_set=ValidationSet(settings.detector, validation_data),
         ),
         reward_rule=by_samples,
-        publisher=Publisher(
-            run_id, ledger.provider, ledger.registry, ContentStore(folder.store), folder.detector
-        ),
+        publisher=publisher,
         checkpoints=Checkpoints(folder.checkpoints),
         pools=ledger.pools,
         stage=stage,

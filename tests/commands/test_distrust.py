@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,9 +12,8 @@ from isletguard.clients.app import client_app
 from isletguard.core.errors import FederationError
 from isletguard.display.progress import StageTimer
 from isletguard.fl import network
-from isletguard.fl.messages import Action, Recorded
+from isletguard.fl.messages import Action
 from isletguard.flower.local_grid import LocalGrid
-from isletguard.ledger.crypto.merkle import EMPTY_ROOT
 from isletguard.ledger.crypto.stealth import StealthKeys
 from isletguard.ledger.rewards.wallet import Wallet
 from isletguard.onchain.connection import open_ledger
@@ -23,11 +23,9 @@ from isletguard.run.plan import RunPlan
 from isletguard.run.settings import Settings
 from isletguard.server.app import server_app
 from isletguard.server.evidence import EvidenceFolder, RoundEvidence
-from isletguard.server.federation import Federation
 from isletguard.server.outcome import FederationResult
 from isletguard.server.publisher import Publisher
-from isletguard.server.rounds import RoundAggregate
-from isletguard.server.screening import Rejection
+from isletguard.server.rounds import ClearTextProtocol
 from tests.commands.invoke import isletguard
 
 SETTINGS = Settings(clients=3, rounds=1, data_scale=0.25, detector={"design": "paper"})
@@ -129,27 +127,21 @@ def test_a_broken_update_is_refused_and_earns_nothing_and_a_raised_count_is_capp
 
 
 def test_a_run_follows_a_round_protocol_of_ones_own(local):
-    class Halving:
-        """Asks nobody to train, and halves the model."""
-
-        def __init__(self, exchange, roster):
-            self.refused = {each.name: Rejection(ground="size", reason="unasked") for each in roster.members}
+    class Halving(ClearTextProtocol):
+        """Halves the model, whatever the devices send."""
 
         def aggregate(self, start):
             halved = {name: values / 2 for name, values in start.models[start.tier].items()}
-            return RoundAggregate(halved, EMPTY_ROOT, {}, self.refused)
+            return replace(super().aggregate(start), weights=halved)
 
-        def finish(self, start):
-            return EMPTY_ROOT
-
-    local.provider = replace(local.provider, protocol=Halving)
+    local.provider = replace(local.provider, protocol=partial(Halving, **local.provider.protocol.keywords))
     outcome = local.run()
 
     for done in outcome.rounds:
         models = outcome.initial_models[done.tier], done.model
         before, after = (network.decode(local.provider.publisher.store.get(each.cid)) for each in models)
         assert all(np.array_equal(after[name], before[name] / 2) for name in before)
-    assert (len(outcome.rounds), outcome.notes, local.evidence.folder.exists()) == (2, {}, False)
+    assert len(outcome.rounds) == 2
 
 
 def test_a_run_pays_by_a_reward_rule_of_ones_own(local):
@@ -161,10 +153,7 @@ def test_a_run_pays_by_a_reward_rule_of_ones_own(local):
 
 
 def test_a_device_does_not_go_back_to_an_earlier_model(local, monkeypatch):
-    def go_back(self, done, root):
-        self._recorded[done.tier] = Recorded(round=0, root=bytes(32))
-
-    monkeypatch.setattr(Federation, "_continue_from", go_back)
+    monkeypatch.setattr(ClearTextProtocol, "finish", lambda self, done: None)
     with pytest.raises(FederationError, match="estimator of round 0 after that of round 1"):
         local.run()
 
