@@ -3,24 +3,30 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
-from isletguard.ledger.chain.connection import Chain
+from coincurve import PrivateKey, PublicKey
+from eth_account.signers.local import LocalAccount
+from pydantic import Field
+
+from isletguard.core.values import Value
+from isletguard.ledger.chain.connection import NOBODY, Address, Chain, checksum
 from isletguard.ledger.chain.contract import Contract
 from isletguard.ledger.chain.deployment import Deployment, check_run_id
 from isletguard.ledger.chain.gas import Receipt
 from isletguard.ledger.chain.sender import Sender
-from isletguard.ledger.crypto.curve import hash_words
+from isletguard.ledger.crypto.curve import ORDER, address_of, hash_words, tag
 from isletguard.ledger.crypto.merkle import EMPTY_ROOT
-from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.errors import LedgerError, LedgerInputError
 
 RecordKind = Literal["estimator", "classifier", "detector"]
 TIERS: tuple[RecordKind, ...] = get_args(RecordKind)
 """A tier's number on the chain is its index here. "detector" is for the exported files."""
 
 RECORD_GAS_LIMIT = 70_000
+COUNTERSIGNED_GAS_LIMIT = 100_000
 MAX_ROUND = 2**16 - 2
-_HASH_BYTES = 26
+_HASH_BYTES = 25
 _RECENT_BLOCKS = 256
 
 
@@ -54,6 +60,39 @@ class MinedRecord:
     block: int
 
 
+class Countersignature(Value):
+    """The helper's signature of a record, without which the chain takes no record of a private run."""
+
+    helper: Address
+    signature: bytes = Field(min_length=65, max_length=65)
+    """ECDSA's r and s, and the recovery id, which is 0 or 1."""
+
+    def covers(self, deployment: Deployment, record: Record) -> bool:
+        """Return whether the helper signed this record for this deployment, by the contract's rules."""
+        if int.from_bytes(self.signature[32:64]) > ORDER // 2 or self.signature[64] > 1:
+            return False
+        try:
+            key = PublicKey.from_signature_and_message(self.signature, _message(deployment, record), None)
+        except ValueError:
+            return False
+        return checksum(address_of(key)) == self.helper
+
+
+def countersign(helper: LocalAccount, deployment: Deployment, record: Record) -> Countersignature:
+    """Sign a record as the helper. It takes neither ether nor a node, and repeating it gives the same."""
+    signature = PrivateKey(bytes(helper.key)).sign_recoverable(_message(deployment, record), hasher=None)
+    return Countersignature(helper=helper.address, signature=signature)
+
+
+def check_takes_helper(version: int) -> None:
+    """Refuse private training on contracts of a version that cannot demand the helper's signature."""
+    if version == 1:
+        raise LedgerInputError(
+            "These contracts are of an earlier release, and cannot demand the helper's signature that "
+            "private training needs. Make new ones with `isletguard deploy`, or drop `deployment=`."
+        )
+
+
 class Registry:
     """Writes and checks records in the RoundRegistry contract."""
 
@@ -62,18 +101,46 @@ class Registry:
         self._deployment, self._creations_checked = deployment, False
         # Only a reorganisation can change a record, so each is looked up once.
         self._confirmed: set[Record] = set()
+        self._helpers: set[tuple[bytes, str]] = set()
 
-    def record(self, provider: Sender, record: Record) -> Receipt:
-        """Write a record. Repeating it returns its receipt, and a tier's rounds must increase."""
-        return self.contract.send(
-            provider, "record_round", "record", _arguments(record), gas=RECORD_GAS_LIMIT
-        )
+    def record(
+        self, provider: Sender, record: Record, countersignature: Countersignature | None = None
+    ) -> Receipt:
+        """Write a record. Repeating it returns its receipt, and a tier's rounds must increase.
 
-    def holds(self, record: Record) -> bool:
+        If a run's first record is countersigned, all of its records must be, by the same helper.
+        """
+        if countersignature:
+            check_takes_helper(self._deployment.version)
+        gas = COUNTERSIGNED_GAS_LIMIT if countersignature else RECORD_GAS_LIMIT
+        return self.contract.send(provider, "record_round", *record_call(record, countersignature), gas=gas)
+
+    def helper_of(self, run_id: bytes) -> str | None:
+        """Return the helper who countersigned all of a run's records, or None if it has none."""
+        if self._deployment.version == 1:
+            return None
+        helper = checksum(self.contract.read("helperOf", run_id)[0])
+        return None if helper == NOBODY else helper
+
+    def countersignature_of(self, mined: MinedRecord) -> Countersignature | None:
+        """Read the countersignature back from a record's transaction, or return None if it has none."""
+        if self._deployment.version == 1:
+            return None
+        if (arguments := self.contract.arguments_of(mined.transaction, "recordCountersigned")) is None:
+            return None
+        helper, r, s, v = arguments[-1]
+        return Countersignature(helper=helper, signature=r + s + bytes([(v - 27) % 256]))
+
+    def holds(self, record: Record, helper: str | None = None) -> bool:
         """Return whether the chain has exactly this model and root for the round. It needs no account.
 
-        Contracts that other init code made are refused, since their storage proves nothing.
+        With the address of a `helper`, that helper must have countersigned the run. Contracts that other
+        init code made are refused, since their storage proves nothing.
         """
+        if helper is not None and (record.run_id, helper) not in self._helpers:
+            if self.helper_of(record.run_id) != checksum(helper):
+                return False
+            self._helpers.add((record.run_id, helper))
         if record in self._confirmed:
             return True
         if self._deployment.version == 1:
@@ -128,6 +195,20 @@ class Registry:
                     "hash of them: its logs are behind, incomplete or false. Try again, or use another node."
                 )
             blocks *= 8
+
+
+def record_call(record: Record, countersignature: Countersignature | None) -> tuple[str, tuple[Any, ...]]:
+    """Return the name and the arguments of the contract's function that writes a record."""
+    if countersignature is None:
+        return "record", _arguments(record)
+    signature = countersignature.signature
+    signed = countersignature.helper, signature[:32], signature[32:64], 27 + signature[64]
+    return "recordCountersigned", (*_arguments(record), signed)
+
+
+def _message(deployment: Deployment, record: Record) -> bytes:
+    contract, run_id = int(deployment.contracts["RoundRegistry"], 16), record.run_id.ljust(32, b"\0")
+    return hash_words(tag("record"), deployment.chain_id, contract, run_id, *_arguments(record)[1:])
 
 
 def _records_in(contract: Contract, run_id: bytes) -> list[MinedRecord]:

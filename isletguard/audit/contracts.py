@@ -11,6 +11,7 @@ from isletguard.ledger.chain.deployment import Deployment
 from isletguard.ledger.crypto import ring_reference, triptych_reference
 from isletguard.ledger.crypto.triptych import TriptychProof
 from isletguard.ledger.incidents.reports import FiledReport, Incidents
+from isletguard.ledger.registry import Registry
 from isletguard.ledger.rewards.notes import Pool
 from isletguard.ledger.rewards.pools import Payout, RewardPools
 from isletguard.onchain.ledger_summary import read_ledger_summary
@@ -40,6 +41,23 @@ def check_code(chain: Chain, deployment: Deployment) -> Iterator[Failure]:
         # A reorganisation can move them to later blocks.
         if made != list(deployment.contracts.values()) or late_by < 0 or (late_by and chain.is_development):
             yield Failure("deployment.json misstates the block or the transactions that made the contracts")
+
+
+def check_countersignatures(
+    chain: Chain, deployment: Deployment, records: RecordIndex, helper: str | None
+) -> Iterator[Failure]:
+    """Check that the chain binds the run to the stated `helper`, or to none, and verify each signature."""
+    registry = Registry(chain, deployment)
+    for run_id in {mined.record.run_id for mined in records.values()}:
+        if (bound := registry.helper_of(run_id)) != helper:
+            yield Failure(f"the run's helper is {bound or 'none'} on the chain, not {helper or 'none'}")
+            return
+    if helper is None:
+        return
+    for key, mined in records.items():
+        signature = registry.countersignature_of(mined)
+        if not (signature and signature.helper == helper and signature.covers(deployment, mined.record)):
+            yield Failure("the helper's key did not sign this record", *key)
 
 
 def check_signatures(chain: Chain, deployment: Deployment, run_id: bytes) -> Iterator[Failure | Gap]:

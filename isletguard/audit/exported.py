@@ -17,7 +17,7 @@ from isletguard.ledger.chain.connection import Chain
 from isletguard.ledger.chain.deployment import Deployment
 from isletguard.ledger.chain.signed import SignedTransaction, raw_transaction
 from isletguard.ledger.chain.transcript import NodeAnswer, Transcript, TranscriptProvider
-from isletguard.ledger.registry import TIERS, Registry
+from isletguard.ledger.registry import Registry, record_call
 
 _MAX_BYTES = 256 * 2**20
 
@@ -44,7 +44,8 @@ class ChainEvidence(Document):
 
 def check_authorship(chain: Chain, deployment: Deployment, records: RecordIndex) -> Iterator[Failure]:
     """Check that the provider's key signed each record. This takes no trust in the node or the file."""
-    contract = Registry(chain, deployment).contract
+    registry = Registry(chain, deployment)
+    contract = registry.contract
     for key, mined in records.items():
         try:
             raw = raw_transaction(chain.mined_transaction(mined.transaction).fields)
@@ -52,12 +53,11 @@ def check_authorship(chain: Chain, deployment: Deployment, records: RecordIndex)
         except (KeyError, TypeError, ValueError, BadSignature, RLPException, ValidationError):
             yield Failure("its transaction is damaged, or of a kind that IsletGuard does not send", *key)
             continue
-        record = mined.record
-        arguments = record.run_id, TIERS.index(record.tier), record.round, record.model_sha256, record.root
+        function, arguments = record_call(mined.record, registry.countersignature_of(mined))
         if (
             "0x" + keccak(raw).hex() != mined.transaction
             or (signed.sender, signed.chain_id) != (deployment.provider, deployment.chain_id)
             or (signed.to, signed.data)
-            != (contract.address, contract.artifact.members["record"].encode(arguments))
+            != (contract.address, contract.artifact.members[function].encode(arguments))
         ):
             yield Failure("the provider's key did not sign this record", *key)

@@ -8,8 +8,8 @@ from isletguard.ledger.rewards.allocation import pool_count
 from isletguard.run.settings import Settings
 
 # Measured on the embedded chain, and checked against it by the tests.
-DEPLOYMENT_GAS = 4_060_000
-FIRST_RECORD_GAS, RECORD_GAS = 48_400, 31_300
+DEPLOYMENT_GAS = 4_390_000
+FIRST_RECORD_GAS, RECORD_GAS = 48_700, 31_600
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,10 @@ _READ_GAS = 6_000_000
 _EXPLANATIONS = {
     "NotProvider": "only the account that deployed it may do this, and {0} did not",
     "AlreadyRecorded": "round {1} of this run and tier has a record already, and records cannot change",
+    "CountersignatureNeeded": "this run is private, and its helper {0} must sign each record",
+    "InvalidCountersignature": "the helper {0} did not sign this record for these contracts",
+    "NotTheRunsHelper": "this run began with another helper than {0}, or with none, and that cannot change",
+    "ProviderIsHelper": "the helper must have another key than the provider",
     "AlreadyFunded": "pool {0} of this run is funded already",
     "UnknownPoolOrRing": "the pool is not funded here, or has other keys",
     "NothingUnclaimed": "the pool holds nothing: it is unknown, fully claimed or refunded",

@@ -8,10 +8,11 @@ import pytest
 from benchmarks.measure_ring_gas import agree
 from isletguard.ledger import ring_gas, ring_gas_record
 from isletguard.ledger.chain import gas
+from isletguard.ledger.chain.accounts import new_account
 from isletguard.ledger.crypto import ring
 from isletguard.ledger.incidents.encryption import Incident
 from isletguard.ledger.incidents.signing import write_report
-from isletguard.ledger.registry import Record
+from isletguard.ledger.registry import Record, countersign
 from isletguard.ledger.rewards import costs
 from isletguard.ledger.rewards.notes import YEAR_S, RewardTerms
 from tests.ledger.world import new_wallet
@@ -84,6 +85,11 @@ def test_gas_equals_the_snapshot(embedded_world):
     named["file_report 8"] = world.incidents.relay(world.relayer.sender, report, world.store.put)
     world.incidents.members.exclude(world.provider, members[0].member_key)
     named |= {r.operation: r for r in world.provider.receipts() if r.operation not in ("deploy", "fund_pool")}
+    helper = new_account()
+    for round_, name in enumerate(("first countersigned record", "countersigned record")):
+        record = Record(b"p" * 16, "estimator", round_, b"m" * 32, b"r" * 32)
+        signature = countersign(helper, world.deployment, record)
+        named[name] = world.registry.record(world.provider, record, signature)
 
     # Priced as if no byte of calldata were zero, which takes chance out of the figures.
     measured = {

@@ -105,7 +105,7 @@ def test_rounds_that_do_not_increase_are_refused(embedded_world, monkeypatch, pl
     second, run = Record(world.run_id, "estimator", 0, b"b" * 32), world.run_id.ljust(32, b"\0")
     event = push(planted_round, 32) + MSTORE + push(first.model_sha256, 64) + MSTORE
     event += push(run, artifact("RoundRegistry").members["RoundRecorded"].digest, 128, 0) + LOG2
-    running_hash = push(_next_hash(bytes(26), first).rjust(32, b"\0"), hash_words(run, 0)) + SSTORE
+    running_hash = push(_next_hash(bytes(25), first).rjust(32, b"\0"), hash_words(run, 0)) + SSTORE
     registry = Registry(world.chain, deploy_planted(world, "RoundRegistry", event + running_hash))
     registry.record(world.new_sender(world.provider_account), second)
     # The order is checked on its own, whatever made the contract.
