@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 from isletguard.core.values import Value
 from isletguard.display.chart import Chart
 from isletguard.display.table import Table
+from isletguard.run.summary import Summary, are_too_few
 
 Result = TypeVar("Result", bound=Value)
 Stored = TypeVar("Stored", bound=Value)
@@ -27,3 +28,10 @@ class Analysis(Generic[Result, Stored]):
     tables: Callable[[Result], list[Table]]  # for the terminal
     parts: Callable[[Stored], list[Table | Chart]]  # for its section in a run's report
     page: Callable[[Result], str]  # the HTML of a page of its own
+    # What of a run's result anyone may see, or None. By default that is all, as for simulated people.
+    for_anyone: Callable[[Stored, Summary], Stored | None] = lambda result, _: result
+
+
+def unless_few_members(result: Stored, summary: Summary) -> Stored | None:
+    """Return a result that is about the run's own people, unless they are real and too few."""
+    return None if are_too_few(summary.people) else result

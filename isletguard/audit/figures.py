@@ -21,13 +21,14 @@ def check_figures(summary: Summary) -> Iterator[Failure]:
         ):
             reason = f"its accepted, refused and absent updates are not those of {devices} devices"
             yield Failure(reason, each.tier, each.round)
-        if (each.validation_f1 is None) != (each.tier is Tier.ESTIMATOR):
+        if (each.validation_f1 is None) != (each.tier is Tier.ESTIMATOR or each.validation_loss is None):
             yield Failure("the classifier's rounds have an F1, and no others", each.tier, each.round)
         elif each.validation_f1 != (each.validation_confusion and each.validation_confusion.f1):
             yield Failure("its F1 does not follow from its confusion counts", each.tier, each.round)
-    classifier = summary.classifier
-    qualities = {"classifier": classifier, "classifier.before_export": classifier.before_export}
-    qualities |= {f"classifier.baselines.{name}": each for name, each in classifier.baselines.items()}
+    qualities: dict[str, Quality] = {}
+    if classifier := summary.classifier:
+        qualities = {"classifier": classifier, "classifier.before_export": classifier.before_export}
+        qualities |= {f"classifier.baselines.{name}": each for name, each in classifier.baselines.items()}
     for name, quality in qualities.items():
         for key, value in Quality.of(quality.confusion):
             if getattr(quality, key) != value:

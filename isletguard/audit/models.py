@@ -4,7 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from isletguard.audit.results import Failure
+from isletguard.audit.results import Failure, Gap
 from isletguard.core.errors import InputError, IsletGuardError, StorageError
 from isletguard.fl.detectors.manifest import MANIFEST, Detector, file_name
 from isletguard.fl.network import Tier
@@ -19,6 +19,7 @@ from isletguard.run.summary import Summary
 RecordIndex = Mapping[tuple[str, int], MinedRecord]
 """By tier and round."""
 DETECTOR = ("detector", 0)
+_WITHHELD = "The models of real people are not in this folder, so only their hashes were checked."
 
 
 def check_rounds(summary: Summary, records: RecordIndex) -> Iterator[Failure]:
@@ -45,14 +46,15 @@ def check_rounds(summary: Summary, records: RecordIndex) -> Iterator[Failure]:
             yield Failure("a trained round needs a root of updates, and no other may have one", *key)
 
 
-def check_models(folder: RunFolder, summary: Summary, records: RecordIndex) -> Iterator[Failure]:
+def check_models(folder: RunFolder, summary: Summary, records: RecordIndex) -> Iterator[Failure | Gap]:
     """Check each stored model against its round's record."""
-    store = ContentStore(folder.store)
+    if (store := _store(folder, summary)) is None:
+        yield Gap(_WITHHELD)
     for model in (*summary.initial_models, *summary.rounds):
         if (mined := records.get((model.tier, model.round))) is None:
             continue
         reason = _mismatch(store, model.model_cid, model.model_sha256, model.tx, mined)
-        if not reason and model.model_file != folder.relative(store.path(model.model_cid)):
+        if store and not reason and model.model_file != folder.relative(store.path(model.model_cid)):
             reason = "the summary names another file than the recorded model's"
         if reason:
             yield Failure(reason, model.tier, model.round)
@@ -60,12 +62,14 @@ def check_models(folder: RunFolder, summary: Summary, records: RecordIndex) -> I
 
 def check_detector(folder: RunFolder, summary: Summary, records: RecordIndex) -> Iterator[Failure]:
     """Check the exported files, and the summary's account of them, against the detector's record."""
-    store, listed = ContentStore(folder.store), summary.detector
+    store, listed = _store(folder, summary), summary.detector
     if DETECTOR not in records:
         yield Failure("the chain has no hash to check it against", *DETECTOR)
         return
     if reason := _mismatch(store, listed.cid, listed.sha256, listed.tx, records[DETECTOR]):
         yield Failure(reason, *DETECTOR)
+    if store is None:
+        return
     try:
         detector = Detector.load(folder.detector)
         if detector.sha256 != records[DETECTOR].record.model_sha256:
@@ -79,20 +83,27 @@ def check_detector(folder: RunFolder, summary: Summary, records: RecordIndex) ->
     described = (listed.folder, listed.threshold, listed.bytes, summary.config.detector)
     if described != (
         folder.relative(folder.detector),
-        detector.manifest.threshold,
+        detector.manifest.threshold if summary.estimator else None,
         sizes,
         detector.manifest.design,
     ):
         yield Failure("the summary's folder, threshold, sizes or design are not the detector's", *DETECTOR)
 
 
-def _mismatch(store: ContentStore, cid: str, sha256: str, transaction: str, mined: MinedRecord) -> str | None:
+def _store(folder: RunFolder, summary: Summary) -> ContentStore | None:
+    """Return the store of the run's models, or None if the run withholds them and they are not here."""
+    return None if summary.withholds_models and not folder.store.is_dir() else ContentStore(folder.store)
+
+
+def _mismatch(
+    store: ContentStore | None, cid: str, sha256: str, transaction: str, mined: MinedRecord
+) -> str | None:
     if sha256 != mined.record.model_sha256.hex():
         return "the summary's hash is not the one that the chain records"
     if transaction != mined.transaction:
         return "the summary names another transaction than the record's"
     try:
-        if hashlib.sha256(store.get(cid)).digest() != mined.record.model_sha256:
+        if store and hashlib.sha256(store.get(cid)).digest() != mined.record.model_sha256:
             return "the summary's CID is not that of the recorded model"
     except (LedgerError, StorageError) as error:
         return str(error)

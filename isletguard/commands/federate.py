@@ -24,6 +24,7 @@ def federate(
     sites: Annotated[
         bool, Option("--sites", help="Train with real sites: FILE... has the node.pub of each.")
     ] = False,
+    members_consent: options.MembersConsent = False,
     link_name: Annotated[
         list[str] | None,
         Option(metavar="HOST", help="A name by which other hosts reach this one, for its certificate."),
@@ -62,6 +63,7 @@ def federate(
     if paths and clients is not None:
         raise InputError("--clients is for simulated devices; with --sites there is one for each key")
     given: dict[str, int | str | None] = {"clients": clients, "rounds": rounds, "seed": seed}
+    given["members_consent"] = members_consent or None
     access = ChainAccess(rpc, deployment, keystore, budget, confirmations)
     request = RunRequest(out, config, given | {"strategy": strategy}, len(paths), claim, access, "federate")
     if one_window and not (resume and out and RunFolder(out).summary.exists()):

@@ -37,6 +37,13 @@ Strategy = Annotated[
     str | None,
     Option(metavar="NAME", help="fedavg, median, trimmed-mean or multi-krum.", show_default="fedavg"),
 ]
+MembersConsent = Annotated[
+    bool,
+    Option(
+        "--members-consent",
+        help="State that every real person in the run agrees to public models, which show who took part.",
+    ),
+]
 OutRun = Annotated[
     Path | None,
     Option(

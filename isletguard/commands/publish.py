@@ -23,6 +23,7 @@ def publish(
     run: options.Run,
     ipfs: options.Ipfs = None,
     car: Annotated[Path | None, Option(metavar="FILE", help="A new file for `ipfs dag import`.")] = None,
+    members_consent: options.MembersConsent = False,
     as_json: options.Json = False,
 ) -> None:
     """Pin a run's models to IPFS, or write them as a CAR file."""
@@ -32,7 +33,7 @@ def publish(
     if car:
         reserve_output(car, as_json)
     kubo = open_ipfs(ipfs)
-    selection = pin(folder, kubo) if kubo else _select(folder)
+    selection = pin(folder, kubo, members_consent) if kubo else _select(folder, members_consent)
     if car:
         with output_file(car) as file:
             selection.export_car(file)
@@ -50,9 +51,9 @@ def open_ipfs(address: str | None) -> Kubo | None:
     return Kubo(address)
 
 
-def pin(folder: RunFolder, kubo: Kubo) -> Selection:
+def pin(folder: RunFolder, kubo: Kubo, members_consent: bool = False) -> Selection:
     """Pin a run's publishable files, and tell the user what was pinned and withheld."""
-    selection = _select(folder)
+    selection = _select(folder, members_consent)
     try:
         selection.pin(kubo)
     except (LedgerError, StorageError) as error:
@@ -61,11 +62,16 @@ def pin(folder: RunFolder, kubo: Kubo) -> Selection:
     return selection
 
 
-def _select(folder: RunFolder) -> Selection:
+def _select(folder: RunFolder, members_consent: bool) -> Selection:
     from isletguard.onchain.publication import MIN_DEVICES, select
 
-    selection = select(folder)
-    if selection.withheld:
+    selection = select(folder, members_consent=members_consent)
+    if selection.lacks_consent:
+        say(
+            f"Withheld all {len(selection.withheld)} trained files: a model of real people shows who took "
+            "part. If every one of them agrees to that, run `isletguard publish` with --members-consent."
+        )
+    elif selection.withheld:
         say(
             f"Withheld {len(selection.withheld)} files: an aggregate of fewer than {MIN_DEVICES} devices, "
             "or what is exported from one, would expose a device's update."

@@ -30,9 +30,10 @@ def show(result: Value, tables: Sequence[Table], as_json: bool, **pages: Path | 
 
 def show_run(summary: Summary, folder: RunFolder, as_json: bool) -> None:
     """Print a finished run's summary, or its main tables and the path of its report."""
+    from isletguard.report.page import whole_report
     from isletguard.report.run_tables import headline_tables
 
-    show(summary, headline_tables(summary), as_json, report=folder.report)
+    show(summary, headline_tables(summary), as_json, report=whole_report(folder))
 
 
 @dataclass(frozen=True)
@@ -59,10 +60,10 @@ class Output:
         report = written = None
         try:
             if self.run:
-                from isletguard.report.page import keep_analysis
+                from isletguard.report.page import keep_analysis, whole_report
 
                 keep_analysis(self.run, analysis, result)
-                report = self.run.report
+                report = whole_report(self.run)
             if self.page:
                 write_output(self.page, [analysis.page(result).encode()])
                 written = None if is_standard_output(self.page) else self.page

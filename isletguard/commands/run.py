@@ -37,6 +37,7 @@ def run(
     budget: options.Budget = None,
     confirmations: options.Confirmations = None,
     ipfs: options.Ipfs = None,
+    members_consent: options.MembersConsent = False,
     strategy: options.Strategy = None,
     poisoned: Annotated[int | None, Option(metavar="N", help="Make this many devices hostile.")] = None,
     poison: Annotated[
@@ -65,6 +66,7 @@ def run(
         paths = find_people(paths, read_options)
     given: dict[str, int | str | None] = {"clients": clients, "rounds": rounds, "seed": seed}
     given |= {"strategy": strategy, "poisoned": poisoned, "poison": poison}
+    given["members_consent"] = members_consent or None
     access = ChainAccess(rpc, deployment, keystore, budget, confirmations)
     request = RunRequest(out, config, given, len(paths), claim, access)
     plan, node = load_stopped_run(request) if resume else plan_new_run(request)

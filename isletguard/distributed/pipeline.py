@@ -13,7 +13,7 @@ from isletguard.onchain.connection import CheckedNode, RunLedger, open_ledger
 from isletguard.onchain.relaying import queue_folder
 from isletguard.onchain.session import read_session
 from isletguard.pipeline.launching import lock_run, resume_hint
-from isletguard.report.refresh import refresh
+from isletguard.report.refresh import refresh, rewrite
 from isletguard.run.folder import RunFolder
 from isletguard.run.plan import RunPlan
 from isletguard.run.summary import Summary
@@ -59,10 +59,8 @@ def federate(
     with lock_run(folder, access, "federate"):
         ledger = prepare(plan, folder, node, parties, stage)
         if folder.summary.exists():
-            from isletguard.report.page import write_report
-
             refresh(ledger.session)
-            write_report(folder)
+            rewrite(folder)
         else:
             if not FederationResult.is_stored(folder.checkpoints):
                 superlink.train(plan, folder, ledger, rpc, port, stage, remark)

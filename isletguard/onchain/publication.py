@@ -21,6 +21,8 @@ class Selection:
     cids: tuple[str, ...]
     withheld: tuple[str, ...]
     store: ContentStore
+    lacks_consent: bool
+    """Whether all trained models are withheld, since they are of real people who have not agreed."""
 
     def pin(self, kubo: Kubo) -> None:
         """Pin the files that may be published. Repeating it does no harm."""
@@ -32,11 +34,15 @@ class Selection:
         self.store.export_car(path, self.cids)
 
 
-def select(folder: RunFolder) -> Selection:
-    """Choose the files to publish: no aggregate of fewer than MIN_DEVICES updates, nor an export of one."""
+def select(folder: RunFolder, *, members_consent: bool = False) -> Selection:
+    """Choose the files to publish: no aggregate of fewer than MIN_DEVICES updates, nor an export of one.
+
+    What real people trained also needs their consent, stated here or for the run, or differential privacy.
+    """
     summary = Summary.load(folder)
+    lacks_consent = summary.withholds_models and not members_consent
     safe = {each.model_cid: True for each in summary.initial_models}
-    safe |= {each.model_cid: each.accepted >= MIN_DEVICES for each in summary.rounds}
+    safe |= {each.model_cid: each.accepted >= MIN_DEVICES and not lacks_consent for each in summary.rounds}
     last_models = {each.tier: each.model_cid for each in summary.rounds}
     exported_is_safe = all(safe[cid] for cid in last_models.values())
     safe |= {cid_of(content): exported_is_safe for content in Detector.load(folder.detector).files.values()}
@@ -44,4 +50,5 @@ def select(folder: RunFolder) -> Selection:
         tuple(cid for cid in safe if safe[cid]),
         tuple(cid for cid in safe if not safe[cid]),
         ContentStore(folder.store),
+        lacks_consent,
     )

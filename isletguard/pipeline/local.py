@@ -21,8 +21,7 @@ from isletguard.ledger.relay.window import relay_in_window
 from isletguard.ledger.rewards.wallet import Note
 from isletguard.onchain.connection import CheckedNode, RunLedger, open_ledger
 from isletguard.pipeline.provider import conclude, provider_of
-from isletguard.report.page import write_report
-from isletguard.report.refresh import refresh
+from isletguard.report.refresh import refresh, rewrite
 from isletguard.run.devices import device_folders, initialize_devices, open_device
 from isletguard.run.folder import RunFolder
 from isletguard.run.plan import RunPlan
@@ -48,7 +47,7 @@ def run(
     plan has them.
     """
     if folder.summary.exists():
-        write_report(folder)
+        rewrite(folder)
         return Summary.load(folder)
     folder.prepare()
     with stage("deploy"):

@@ -25,6 +25,8 @@ from isletguard.server.validation import ValidationSet
 def provider_of(plan: RunPlan, folder: RunFolder, ledger: RunLedger, stage: StageTimer) -> Provider:
     """Build the provider from a run's plan, with the built-in round protocol and reward rule."""
     settings, run_id = plan.settings, bytes.fromhex(plan.run_id)
+    if plan.data == "records" and not settings.allows_publication:
+        folder.withhold_models()
     validation_data = DeviceFolder(folder.reference).dataset(settings.detector, settings.seed)
     store = ContentStore(folder.store)
     publisher = Publisher(run_id, ledger.provider, ledger.registry, store, folder.detector)

@@ -51,6 +51,7 @@ def summarise(
         run_id=run_id.hex(),
         config=settings,
         data=plan.data,
+        people=_fewest_people(plan, outcome),
         seconds=dict(seconds),
         initial_models=tuple(
             summary.ModelSummary(**model(tier, 0, first)) for tier, first in outcome.initial_models.items()
@@ -84,6 +85,16 @@ def summarise(
         gas_per_update=ledger_summary.gas_per_update(sum(len(each.accepted) for each in outcome.rounds)),
         rewards=ledger_summary.rewards(outcome.anonymity, [plan.claim] * len(outcome.anonymity)),
     )
+
+
+def _fewest_people(plan: RunPlan, outcome: FederationResult) -> int:
+    """Return a lower bound on the number of real people behind each of the run's figures."""
+    if plan.data != "records":
+        return 0
+    devices = plan.settings.clients
+    # Only the quorum is sure to have scored a model, unless no device could fail to answer.
+    all_answered = all(len(each.accepted) + len(each.refused) == devices for each in outcome.rounds)
+    return devices if all_answered and plan.command == "run" else plan.settings.policy.quorum
 
 
 def _participation(outcome: FederationResult, names: Collection[str]) -> summary.Participation:

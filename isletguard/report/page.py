@@ -1,6 +1,7 @@
 """Writes report.html from what lies in a run folder."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -32,22 +33,73 @@ ANALYSES: tuple[Analysis[Any, Any], ...] = (
 
 
 def write_report(folder: RunFolder) -> None:
-    """Write the run's report from its summary and the analyses that it keeps, replacing any old one."""
+    """Write the run's report from its summary and the analyses that it keeps, replacing any old one.
+
+    That report is for anyone. If it leaves out figures of few real people, the provider gets a whole one.
+    """
     summary = Summary.load(folder)
-    rings, analyses = ring_gas_record.load(), dict(_analysis_sections(folder))
+    kept = {each.name: result for each in ANALYSES if (result := _kept(folder, each))}
+    shared = {each.name: each.for_anyone(kept[each.name], summary) for each in ANALYSES if each.name in kept}
+    for each in ANALYSES:
+        # 0.2.0 kept every result in the file for anyone.
+        if shared.get(each.name) != kept.get(each.name):
+            _store(folder, each, kept[each.name], summary)
+    public_summary = summary.for_anyone()
+    if shared != kept or public_summary != summary:
+        write_atomic(folder.confidential.report, _page(folder, summary, kept))
+    elif os.access(folder.confidential.report, os.R_OK):
+        folder.confidential.report.unlink()
+    write_atomic(folder.report, _page(folder, public_summary, shared), public=True)
+
+
+def whole_report(folder: RunFolder) -> Path:
+    """Return the path of the report that leaves nothing out."""
+    return folder.confidential.report if os.access(folder.confidential.report, os.R_OK) else folder.report
+
+
+def keep_analysis(folder: RunFolder, analysis: Analysis[Any, Any], result: Value) -> None:
+    """Store an analysis's result in the run, replacing any earlier one, and write the report again."""
+    _store(folder, analysis, result, Summary.load(folder))
+    write_report(folder)
+
+
+def _store(folder: RunFolder, analysis: Analysis[Any, Any], result: Value, summary: Summary) -> None:
+    """Store the part of a result that is for anyone. If that is not all, the provider keeps the whole."""
+    shared: Value | None = analysis.for_anyone(result, summary)
+    public, confidential = _result_file(folder, analysis), _result_file(folder.confidential, analysis)
+    for path, content in ((confidential, None if shared == result else result), (public, shared)):
+        if content:
+            write_atomic(path, content.model_dump_json(indent=1).encode(), public=path == public)
+        elif os.access(path, os.R_OK):
+            path.unlink()
+
+
+def _result_file(folder: RunFolder, analysis: Analysis[Any, Any]) -> Path:
+    return folder.evaluations / f"{analysis.name}.json"
+
+
+def _kept(folder: RunFolder, analysis: Analysis[Any, Any]) -> Value | None:
+    """Return the run's result of an analysis, whole if the provider's copy can be read."""
+    for path in (_result_file(folder.confidential, analysis), _result_file(folder, analysis)):
+        if os.access(path, os.R_OK):
+            try:
+                result: Value = analysis.result_type.model_validate_json(read_bytes(path))
+            except ValidationError as error:
+                raise InputError(f"{path} is damaged; delete it, and run its command again") from error
+            return result
+    return None
+
+
+def _page(folder: RunFolder, summary: Summary, results: Mapping[str, Value | None]) -> bytes:
+    """Render a report. A result is None if its analysis was done, but is not for this reader."""
+    rings, quality = ring_gas_record.load(), run_tables.quality_tables(summary)
+    example = [training_charts.example_trace(folder.example)] if folder.example.exists() else []
+    curves = [training_charts.learning_curves(summary)] if quality else []
     sections = [
-        Section(
-            "Quality",
-            [
-                run_tables.forecast_table(summary),
-                *run_tables.episode_tables(summary),
-                run_tables.detection_table(summary),
-                run_tables.confusion_table(summary),
-            ],
-        ),
-        Section("Attacks and alerts", [training_charts.example_trace(folder.example)]),
-        *analyses.values(),
-        Section("Learning", [training_charts.learning_curves(summary), run_tables.conduct_table(summary)]),
+        Section("Quality", [*quality]),
+        Section("Attacks and alerts", [*example]),
+        *(Section(each.title, each.parts(results[each.name])) for each in ANALYSES if results.get(each.name)),
+        Section("Learning", [*curves, run_tables.conduct_table(summary)]),
         Section(
             "Ledger",
             [
@@ -60,27 +112,8 @@ def write_report(folder: RunFolder) -> None:
         Section("Rewards", [run_tables.rewards_table(summary), run_tables.anonymity_table(summary)]),
         Section("Time", [run_tables.time_table(summary)]),
     ]
-    absent = {each.command: each.title for each in ANALYSES if each.name not in analyses}
-    page = render("report.html", sections, summary=summary, absent=absent)
-    write_atomic(folder.report, page.encode(), public=True)
-
-
-def keep_analysis(folder: RunFolder, analysis: Analysis[Any, Any], result: Value) -> None:
-    """Store an analysis's result in the run, replacing any earlier one, and write the report again."""
-    write_atomic(_result_file(folder, analysis), result.model_dump_json(indent=1).encode(), public=True)
-    write_report(folder)
-
-
-def _result_file(folder: RunFolder, analysis: Analysis[Any, Any]) -> Path:
-    return folder.evaluations / f"{analysis.name}.json"
-
-
-def _analysis_sections(folder: RunFolder) -> Iterator[tuple[str, Section]]:
-    """Yield the name and the section of each analysis that the run keeps."""
-    for analysis in ANALYSES:
-        if (path := _result_file(folder, analysis)).exists():
-            try:
-                result = analysis.result_type.model_validate_json(read_bytes(path))
-            except ValidationError as error:
-                raise InputError(f"{path} is damaged; delete it, and run its command again") from error
-            yield analysis.name, Section(analysis.title, analysis.parts(result))
+    absent = {each.command: each.title for each in ANALYSES if each.name not in results}
+    withheld = [each.title for each in ANALYSES if each.name in results and not results[each.name]]
+    withheld = withheld if quality else ["Quality", *withheld]
+    shown = [section for section in sections if section.parts]
+    return render("report.html", shown, summary=summary, absent=absent, withheld=withheld).encode()

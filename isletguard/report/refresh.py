@@ -1,4 +1,4 @@
-"""Keeps a finished run's summary and report true after later claims and refunds."""
+"""Keeps a finished run's summary and report true after later claims, refunds and upgrades."""
 
 from collections.abc import Collection
 
@@ -6,7 +6,20 @@ from isletguard.display.terminal import say
 from isletguard.ledger.errors import NodeError
 from isletguard.onchain.ledger_summary import read_ledger_summary
 from isletguard.onchain.session import Session
+from isletguard.run.folder import RunFolder
 from isletguard.run.summary import Summary
+
+
+def rewrite(folder: RunFolder) -> None:
+    """Write a finished run's report again, and take out of its public files what 0.2.0 had left in them."""
+    from isletguard.report.page import write_report
+
+    summary = Summary.load(folder)
+    if summary.withholds_models and folder.provider.is_dir():
+        folder.withhold_models()
+    if summary.data == "records":
+        summary.with_paths_of(folder).save(folder)
+    write_report(folder)
 
 
 def refresh(session: Session, claimed_whole: Collection[bytes] = ()) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from isletguard.display.table import Table, counted, ether, percent
 from isletguard.ledger.chain.gas import Receipt, by_operation
-from isletguard.run.summary import Horizon, PoolCover, Quality, Summary
+from isletguard.run.summary import ClassifierSummary, EstimatorSummary, Horizon, PoolCover, Quality, Summary
 
 _NAMES = {
     "last_value": "Last value",
@@ -17,14 +17,27 @@ _NAMES = {
 _ALMOST_NOTHING = 0.2
 
 
-def forecast_table(summary: Summary) -> Table:
+def quality_tables(summary: Summary, *, brief: bool = False) -> list[Table]:
+    """Tabulate the forecast and the detection. The list is empty if the summary is without these figures."""
+    if not (summary.estimator and summary.classifier):
+        return []
+    forecast, episodes = forecast_table(summary.estimator), episode_tables(summary)
+    detection = detection_table(summary.classifier)
+    if not episodes:
+        detection = _with_warning(detection, summary.classifier.recall, "attacked steps")
+    if brief:
+        return [forecast, *(episodes or [detection])]
+    return [forecast, *episodes, detection, confusion_table(summary.classifier)]
+
+
+def forecast_table(estimator: EstimatorSummary) -> Table:
     """Tabulate the RMSE of the estimator and of its baselines, at each horizon."""
 
     def rmse(horizon: Horizon) -> dict[str, float]:
         baselines = {_NAMES[name]: value for name, value in horizon.baselines.items()}
         return {"BiLSTM, int8": horizon.rmse_mg_dl, "BiLSTM, float": horizon.float_rmse_mg_dl, **baselines}
 
-    horizons = {"5 min": summary.estimator, "30 min": summary.estimator.at_30_min}
+    horizons = {"5 min": estimator, "30 min": estimator.at_30_min}
     columns = {name: rmse(horizon) for name, horizon in horizons.items() if horizon}
     rows = [(model, *(f"{each[model]:.2f}" for each in columns.values())) for model in columns["5 min"]]
     return Table("Forecast on later data: RMSE in mg/dL", ("Model", *columns), rows)
@@ -64,32 +77,28 @@ def _with_warning(table: Table, recall: float, attacks: str) -> Table:
     )
 
 
-def classifiers(summary: Summary) -> dict[str, Quality]:
+def classifiers(ours: ClassifierSummary) -> dict[str, Quality]:
     """Return the quality of the run's classifier and of its baselines, by the name that is shown."""
-    ours = summary.classifier
     baselines = {_NAMES[name]: quality for name, quality in ours.baselines.items()}
     return {"Classifier, int8": ours, "Classifier, float": ours.before_export, **baselines}
 
 
-def detection_table(summary: Summary) -> Table:
+def detection_table(classifier: ClassifierSummary) -> Table:
     """Tabulate each classifier's accuracy, precision, recall and F1 on single steps."""
     rows = [
         (name, *map(percent, (quality.accuracy, quality.precision, quality.recall, quality.f1)))
-        for name, quality in classifiers(summary).items()
+        for name, quality in classifiers(classifier).items()
     ]
-    recalls = ", ".join(
-        f"{name} {share:.1%}" for name, share in sorted(summary.classifier.recall_by_attack.items())
-    )
+    recalls = ", ".join(f"{name} {share:.1%}" for name, share in sorted(classifier.recall_by_attack.items()))
     header = ("Model", "Accuracy", "Precision", "Recall", "F1")
-    table = Table("Attacked steps, on later data", header, rows, f"Recall of steps by attack: {recalls}.")
-    return table if summary.episodes else _with_warning(table, summary.classifier.recall, "attacked steps")
+    return Table("Attacked steps, on later data", header, rows, f"Recall of steps by attack: {recalls}.")
 
 
-def confusion_table(summary: Summary) -> Table:
+def confusion_table(classifier: ClassifierSummary) -> Table:
     """Tabulate each classifier's confusion counts."""
     rows = [
         (name, *(f"{count:,}" for _, count in quality.confusion))
-        for name, quality in classifiers(summary).items()
+        for name, quality in classifiers(classifier).items()
     ]
     return Table("Confusion counts", ("Model", "Caught", "Missed", "False alarms", "Passed"), rows)
 
@@ -215,7 +224,6 @@ def time_table(summary: Summary) -> Table:
 
 def headline_tables(summary: Summary) -> list[Table]:
     """Return the tables that the terminal shows when a run ends."""
-    detection = episode_tables(summary) or [detection_table(summary)]
     eventful = summary.config.poisoned or any(each.refused or each.absent for each in summary.rounds)
     conduct = [conduct_table(summary)] if eventful else []
-    return [forecast_table(summary), *detection, *conduct, gas_table(summary), rewards_table(summary)]
+    return [*quality_tables(summary, brief=True), *conduct, gas_table(summary), rewards_table(summary)]

@@ -16,8 +16,8 @@ def learning_curves(summary: Summary) -> Chart:
     chart = Chart("Each round's model, scored by the devices on their validation data.")
     first, second = ([each for each in summary.rounds if each.tier is tier] for tier in Tier)
     curves = {
-        "Estimator: squared error, scaled": [each.validation_loss for each in first],
-        "Classifier: cross-entropy": [each.validation_loss for each in second],
+        "Estimator: squared error, scaled": [each.validation_loss or 0.0 for each in first],
+        "Classifier: cross-entropy": [each.validation_loss or 0.0 for each in second],
         "Classifier: F1": [each.validation_f1 or 0.0 for each in second],
     }
     with drawing(chart, 2.6) as figure:

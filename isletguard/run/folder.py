@@ -1,5 +1,6 @@
 """Names the files in a run's or a deployment's folder. No file records its path, so it can be moved."""
 
+import os
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -113,16 +114,37 @@ class RunFolder(LedgerFolder):
         return self.root / "report.html"
 
     @property
+    def confidential(self) -> Self:
+        """The provider's folder, for the summary, report and evaluations that show few people's figures."""
+        return type(self)(self.provider)
+
+    @property
+    def withheld_models(self) -> Path:
+        return self.provider / "models"
+
+    def withhold_models(self) -> None:
+        """Keep the models out of public/ from now on, and move there any that 0.2.0 had put into it."""
+        self.withheld_models.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for path in (self.store, self.detector, self.example):
+            if (exposed := self.public / path.name).exists():
+                exposed.rename(path)
+
+    @property
+    def models(self) -> Path:
+        """The folder of the models and of what they computed: public/, unless they are withheld."""
+        return self.withheld_models if os.access(self.withheld_models, os.R_OK) else self.public
+
+    @property
     def store(self) -> Path:
-        return self.public / "store"
+        return self.models / "store"
 
     @property
     def detector(self) -> Path:
-        return self.public / "detector"
+        return self.models / "detector"
 
     @property
     def example(self) -> Path:
-        return self.public / "example.csv"
+        return self.models / "example.csv"
 
     @property
     def evaluations(self) -> Path:

@@ -78,6 +78,13 @@ class Settings(Value):
     poisoned: int = Field(default=0, ge=0)
     poison: Poison = "times-minus-2"
     poisoned_from_round: int = Field(default=1, ge=1)
+    members_consent: bool = False
+    """The user's statement that every real person in the run agrees to its models being public."""
+
+    @property
+    def allows_publication(self) -> bool:
+        """Whether models may be public although real people's data trained them."""
+        return self.members_consent
 
     @property
     def policy(self) -> AggregationPolicy:

@@ -1,5 +1,6 @@
-"""The format of summary.json. It names no device, and holds no single device's count or score."""
+"""The format of summary.json, which is for anyone: it holds no figure of fewer than three real people."""
 
+import os
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -11,6 +12,16 @@ from isletguard.fl.metrics import Confusion
 from isletguard.fl.network import Tier
 from isletguard.run.folder import RunFolder
 from isletguard.run.settings import Settings
+
+FEWEST_PEOPLE = 3
+"""A figure of one person is that person's, and a figure of two tells each of them the other's."""
+_QUALITY = ("estimator", "classifier", "episodes")
+_VALIDATION = ("validation_loss", "validation_f1", "validation_confusion")
+
+
+def are_too_few(real_people: int) -> bool:
+    """Return whether figures of this many real people must stay out of files that are meant for anyone."""
+    return 0 < real_people < FEWEST_PEOPLE
 
 
 class ModelSummary(Value):
@@ -30,7 +41,7 @@ class RoundSummary(ModelSummary):
     accepted: int
     refused: int
     absent: int = 0
-    validation_loss: float
+    validation_loss: float | None
     validation_f1: float | None
     validation_confusion: Confusion | None = None
 
@@ -42,7 +53,7 @@ class ExportedDetector(Value):
     sha256: str
     cid: str
     tx: str
-    threshold: float
+    threshold: float | None
     bytes: dict[Tier, int]
 
 
@@ -180,12 +191,15 @@ class Summary(Value):
     run_id: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
     config: Settings
     data: Literal["simulation", "records"]
+    people: int = 0
+    """The fewest real people whom any of the quality figures covers."""
     seconds: dict[str, float]
     initial_models: tuple[ModelSummary, ...]
     rounds: tuple[RoundSummary, ...]
     detector: ExportedDetector
-    estimator: EstimatorSummary
-    classifier: ClassifierSummary
+    estimator: EstimatorSummary | None
+    """None, as all quality figures are, in the public summary of a run of too few real people."""
+    classifier: ClassifierSummary | None
     episodes: Episodes | None
     conduct: dict[Literal["honest", "hostile"], Participation] = Field(default_factory=dict)
     ledger: ChainSummary
@@ -194,13 +208,67 @@ class Summary(Value):
     """None until every note is claimed. It falls with more rounds, since rewards are paid once."""
     rewards: RewardTotals
 
+    @model_validator(mode="before")
+    @classmethod
+    def _count_people(cls, fields: Any) -> Any:
+        """Summaries of 0.2.0 do not count people, as each device with records held one."""
+        if isinstance(fields, dict) and fields.get("data") == "records" and "people" not in fields:
+            config = fields.get("config")
+            return fields | {"people": config.get("clients") if isinstance(config, dict) else None}
+        return fields
+
+    @property
+    def withholds_models(self) -> bool:
+        """Whether the models may not be public, since they show which real people took part."""
+        return self.data == "records" and not self.config.allows_publication
+
+    def with_paths_of(self, folder: RunFolder) -> Self:
+        """Return a copy that names the models where they now lie in the folder."""
+
+        def moved(models: tuple[ModelSummary, ...]) -> tuple[ModelSummary, ...]:
+            return tuple(
+                each.model_copy(update={"model_file": folder.relative(folder.store / each.model_cid)})
+                for each in models
+            )
+
+        detector = self.detector.model_copy(update={"folder": folder.relative(folder.detector)})
+        models = {"initial_models": moved(self.initial_models), "rounds": moved(self.rounds)}
+        return self.model_copy(update=models | {"detector": detector})
+
+    def for_anyone(self) -> Self:
+        """Return the summary, without its quality figures if they are those of too few real people."""
+        return self._with_figures_of(None) if are_too_few(self.people) else self
+
     def save(self, folder: RunFolder) -> None:
-        """Write the folder's summary.json."""
-        write_atomic(folder.summary, self.model_dump_json(indent=1).encode(), public=True)
+        """Write summary.json, and a second one for the provider if the first must go without figures."""
+        if are_too_few(self.people) and self.estimator:
+            write_atomic(folder.confidential.summary, self.model_dump_json(indent=1).encode())
+        write_atomic(folder.summary, self.for_anyone().model_dump_json(indent=1).encode(), public=True)
 
     @classmethod
     def load(cls, folder: RunFolder) -> Self:
-        """Read the folder's summary.json."""
+        """Read summary.json, and complete it with the figures that the provider keeps, if they are there."""
+        summary = cls._read(folder)
+        if summary.estimator is None and os.access(folder.confidential.summary, os.R_OK):
+            return summary._with_figures_of(cls._read(folder.confidential))
+        return summary
+
+    def _with_figures_of(self, other: "Summary | None") -> Self:
+        """Return a copy with the quality figures of another summary of the run, or with none."""
+
+        def figures(source: Value | None, names: tuple[str, ...]) -> dict[str, Any]:
+            return {name: source and getattr(source, name) for name in names}
+
+        scored = {(each.tier, each.round): each for each in other.rounds} if other else {}
+        rounds = tuple(
+            each.model_copy(update=figures(scored.get((each.tier, each.round)), _VALIDATION))
+            for each in self.rounds
+        )
+        detector = self.detector.model_copy(update=figures(other and other.detector, ("threshold",)))
+        return self.model_copy(update=figures(other, _QUALITY) | {"rounds": rounds, "detector": detector})
+
+    @classmethod
+    def _read(cls, folder: RunFolder) -> Self:
         try:
             return cls.stored(folder.summary.read_bytes(), folder.summary)
         except OSError as error:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from matplotlib.ticker import PercentFormatter
 
-from isletguard.analyses.analysis import Analysis
+from isletguard.analyses.analysis import Analysis, unless_few_members
 from isletguard.analyses.classifiers import published
 from isletguard.analyses.classifiers.names import OF_THE_PAPER
 from isletguard.analyses.classifiers.results import ROC_FALSE_ALARM_SHARES, ClassifierComparison
@@ -121,4 +121,5 @@ ANALYSIS: Analysis[ClassifierComparison, ClassifierComparison] = Analysis(
     tables=comparison_tables,
     parts=parts,
     page=page,
+    for_anyone=unless_few_members,
 )

@@ -1,5 +1,6 @@
 """Builds an evaluation's cases: one person's days to calibrate on, days to watch, and attack episodes."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,6 +39,15 @@ class Case:
     lengths: Integers  # by episode
     hazards: Integers  # by episode: the step of its first hazard, or NEVER
     therapy: Therapy | None = None
+    is_real: bool = False
+
+
+def fewest_real_people(cases: Sequence[Case]) -> int:
+    """Return the fewest real people behind any figure: of the attack-free days, or of one kind of attack."""
+    real = [case for case in cases if case.is_real]
+    by_kind = Counter(kind for case in real for kind in set(case.watched.attack_episodes.kinds))
+    watched = sum(bool(case.attack_free.any()) for case in real)
+    return min([watched or len(real), *by_kind.values()])
 
 
 def first_hazards(blood_mg_dl: Floats) -> Integers:
@@ -81,6 +91,8 @@ def labelled_case(path: Path) -> Case:
         attack_free,
         lengths,
         first_hazards(blood_mg_dl),
+        # Only a simulator knows the true glucose throughout.
+        is_real=bool(np.isnan(trace.true_glucose_mg_dl[trace.steps]).any()),
     )
 
 
@@ -115,4 +127,5 @@ def injected_case(
     worn = ~np.isnan(trailing(signals.glucose_mg_dl, LONG_GAP_STEPS)).all(axis=-1)
     watched = (np.arange(signals.steps) >= start) & worn
     lengths, hazards = np.full(len(attack_episodes), EPISODE_STEPS), np.full(len(attack_episodes), NEVER)
-    return Case(LabelledHistory(signals, attack_episodes), RECORD_BASELINE_STEPS, watched, lengths, hazards)
+    history = LabelledHistory(signals, attack_episodes)
+    return Case(history, RECORD_BASELINE_STEPS, watched, lengths, hazards, is_real=True)

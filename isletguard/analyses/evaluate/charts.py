@@ -78,9 +78,12 @@ def _dots(
     axes: Axes, results: list[AttackResult | None], figure: str, shift: float = 0, **style: Any
 ) -> None:
     """Plot one figure of each result with its interval, from the top down."""
-    known = {row: each for row, each in enumerate(results) if each and figure in each.intervals}
+    known = {
+        row: each for row, each in enumerate(results) if each and getattr(each, figure, None) is not None
+    }
     values = np.array([getattr(each, figure) for each in known.values()])
-    bounds = np.reshape([each.intervals[figure] for each in known.values()], (-1, 2)).T
+    ends = [each.intervals.get(figure, (at, at)) for each, at in zip(known.values(), values, strict=True)]
+    bounds = np.reshape(ends, (-1, 2)).T
     axes.errorbar(
         values, np.array(list(known)) + shift, xerr=np.abs(bounds - values), fmt="o", ms=4, lw=1, **style
     )

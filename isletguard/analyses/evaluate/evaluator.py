@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from isletguard.analyses.evaluate import scoring
-from isletguard.analyses.evaluate.cases import Case
+from isletguard.analyses.evaluate.cases import Case, fewest_real_people
 from isletguard.analyses.evaluate.forecasting import judge_forecasts
 from isletguard.analyses.evaluate.judging import (
     Scored,
@@ -91,6 +91,7 @@ class Evaluator:
             source=config.source,
             seed=config.seed,
             people=len(config.cases),
+            real_people=fewest_real_people(config.cases),
             attack_free_days=attack_free_days(config.cases).sum(),
             time_in_range=Mean.of(
                 np.where(np.isnan(glucose), np.nan, (glucose >= 70) & (glucose <= 180))

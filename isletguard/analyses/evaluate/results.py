@@ -64,6 +64,7 @@ class Evaluation(DetectorResult):
     source: CaseSource
     seed: int
     people: int
+    real_people: int | None = None  # the fewest behind any one figure; evaluations of 0.2.0 lack it
     attack_free_days: float
     time_in_range: float
     last_value_rmse_mg_dl: float

@@ -24,8 +24,8 @@ _DETECTION_COLUMNS = ("Caught, %", "Before hazard, %", "Delay, min")
 def _figure(result: AttackResult, name: str, scale: float = 1, decimals: int = 0) -> str:
     if (value := getattr(result, name)) is None:
         return "–"
-    value, low, high = (f"{scale * each:.{decimals}f}" for each in (value, *result.intervals[name]))
-    return f"{value} ({low}–{high})"
+    value, *ends = (f"{scale * each:.{decimals}f}" for each in (value, *result.intervals.get(name, ())))
+    return f"{value} ({'–'.join(ends)})" if ends else value
 
 
 def _detection_cells(result: AttackResult) -> list[str]:
@@ -53,9 +53,13 @@ def evaluation_tables(evaluation: Evaluation) -> list[Table]:
         f"{evaluation.hazardous_episodes:,} hazardous. Attack-free days: {evaluation.attack_free_days:,.0f}, "
         f"with {evaluation.time_in_range:.0%} of readings in range and a last-value error of "
         f"{evaluation.last_value_rmse_mg_dl:.1f} mg/dL. Caught is a mean over kinds, delay the median of "
-        "those caught; 95% intervals are in brackets. Baselines with a threshold are set to raise no more "
-        "false alerts than this detector, and those that train are classifiers alone."
+        "those caught. Baselines with a threshold are set to raise no more false alerts than this detector, "
+        "and those that train are classifiers alone."
     )
+    if evaluation.intervals:
+        setting += " 95% intervals are in brackets."
+    else:
+        setting += " Intervals are left out, since with so few people their ends are single people's figures."
     if evaluation.source == "records":
         setting += " Injected attacks do not move a recorded patient, so no hazard follows from them."
     by_kind = [

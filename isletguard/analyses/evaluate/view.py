@@ -1,5 +1,7 @@
 """Lays out an evaluation, and defines its `Analysis` for each source of cases."""
 
+from typing import Any
+
 from isletguard.analyses.analysis import Analysis
 from isletguard.analyses.evaluate.charts import evaluation_charts
 from isletguard.analyses.evaluate.results import CaseSource, Evaluation
@@ -7,6 +9,10 @@ from isletguard.analyses.evaluate.tables import evaluation_tables
 from isletguard.display.chart import Chart
 from isletguard.display.page import Section, analysis_page
 from isletguard.display.table import Table
+from isletguard.run.summary import Summary, are_too_few
+
+# With fewer people, the ends of a bootstrap interval are the figures of the best and the worst person.
+_FEWEST_FOR_INTERVALS = 6
 
 
 def parts(evaluation: Evaluation) -> list[Table | Chart]:
@@ -20,8 +26,30 @@ def page(evaluation: Evaluation) -> str:
     return analysis_page("Evaluation", "A run's exported detector, beside its baselines.", sections)
 
 
+def for_anyone(evaluation: Evaluation, _: Summary) -> Evaluation | None:
+    """Return as much of the evaluation as shows no figure of one or two real people."""
+    people = evaluation.real_people
+    if people is None:
+        people = 0 if evaluation.source == "simulation" else evaluation.people
+    if are_too_few(people):
+        return None
+    if 0 < people < _FEWEST_FOR_INTERVALS:
+        return Evaluation.model_validate(_without_intervals(evaluation.model_dump()))
+    return evaluation
+
+
+def _without_intervals(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    is_result = "episode_recall" in value and "intervals" in value
+    return {
+        key: {} if is_result and key == "intervals" else _without_intervals(each)
+        for key, each in value.items()
+    }
+
+
 def _analysis(source: CaseSource, title: str, command: str) -> Analysis[Evaluation, Evaluation]:
-    return Analysis(source, title, command, Evaluation, evaluation_tables, parts, page)
+    return Analysis(source, title, command, Evaluation, evaluation_tables, parts, page, for_anyone)
 
 
 # A run keeps one evaluation for each source of cases, each in its own file and its own section.

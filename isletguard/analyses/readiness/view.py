@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from isletguard.analyses.analysis import Analysis
+from isletguard.analyses.analysis import Analysis, unless_few_members
 from isletguard.analyses.readiness import tables
 from isletguard.analyses.readiness.results import ComplianceAssessment, Cycle, Readiness, ReadinessExperiment
 from isletguard.display.chart import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Chart, drawing
@@ -146,4 +146,5 @@ ANALYSIS: Analysis[Readiness | ComplianceAssessment, Readiness] = Analysis(
     tables=tables.readiness_tables,
     parts=parts,
     page=page,
+    for_anyone=unless_few_members,
 )
