@@ -13,19 +13,24 @@ from isletguard.core.signals import STEPS_PER_HOUR, Flags, Integers
 
 QUIET_STEPS = STEPS_PER_HOUR
 REMINDER_STEPS = 4 * STEPS_PER_HOUR
-_LONG_AGO = -REMINDER_STEPS
+LONG_AGO = -REMINDER_STEPS
+
+
+def notifies(since_flag: int | Integers, since_alert: int | Integers) -> bool | Flags:
+    """Return whether a flag notifies the person, this many steps after the last flag and the last alert."""
+    return (since_flag > QUIET_STEPS) | (since_alert >= REMINDER_STEPS)
 
 
 @dataclass
 class Notifier:
     """Decides, flag by flag, when to notify the person."""
 
-    last_flag: int = _LONG_AGO
-    last_alert: int = _LONG_AGO
+    last_flag: int = LONG_AGO
+    last_alert: int = LONG_AGO
 
     def flag(self, step: int) -> bool:
         """Record a flagged step, and return whether it notifies the person."""
-        alert = step - self.last_flag > QUIET_STEPS or step - self.last_alert >= REMINDER_STEPS
+        alert = bool(notifies(step - self.last_flag, step - self.last_alert))
         self.last_flag = step
         if alert:
             self.last_alert = step
@@ -62,7 +67,7 @@ class SignalNotifier(Notifier):
 def alert_steps(flagged: Flags) -> Integers:
     """Return the steps at which a Notifier would alert, for a whole trace at once."""
     steps = np.flatnonzero(flagged)
-    opens = np.diff(steps, prepend=_LONG_AGO) > QUIET_STEPS
+    opens = np.diff(steps, prepend=LONG_AGO) > QUIET_STEPS
     group = np.append(np.cumsum(opens), 0)
     alerts = [np.flatnonzero(opens)]
     while alerts[-1].size:
@@ -78,7 +83,7 @@ def first_alerts(flagged: Flags, onsets: Integers, flagged_in_episodes: Flags) -
     """
     steps = np.arange(flagged_in_episodes.shape[1])
     earlier = np.flatnonzero(flagged)
-    before = np.append(_LONG_AGO, earlier)[np.searchsorted(earlier, onsets), None] - onsets[:, None]
+    before = np.append(LONG_AGO, earlier)[np.searchsorted(earlier, onsets), None] - onsets[:, None]
     latest = np.maximum.accumulate(np.hstack([before, np.where(flagged_in_episodes, steps, before)]), axis=1)
     opens = flagged_in_episodes & (steps - latest[:, :-1] > QUIET_STEPS)
     return np.where(opens.any(axis=1), opens.argmax(axis=1), -1)

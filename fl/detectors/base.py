@@ -42,8 +42,12 @@ class ScoredStream(Protocol):
     def scores(self) -> Floats:
         """The score at each step, which is NaN while the detector warms up."""
 
-    def branch_scores(self, onsets: Integers, branches: Signals) -> Floats:
-        """Score each row of `branches` as if it had followed the recording's steps before its onset."""
+    @property
+    def doubts(self) -> Floats:
+        """How much the sensor is doubted at each step. Above zero, a finger-stick would settle it."""
+
+    def branch(self, onsets: Integers, branches: Signals) -> tuple[Floats, Floats]:
+        """Return each row's scores and doubts, as if it had followed the recording up to its onset."""
 
 
 class BaseDetectorSpec(Value):

@@ -4,6 +4,7 @@ Beside the classifier, each design has a plain rule that gives a second opinion.
 monitor's drift test counts how often the two disagree.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -24,6 +25,7 @@ class StepResult:
     specific: bool = True  # the suspect looks wrong by itself, and is not named for want of another
     repeats: bool = False  # the latest readings change exactly as earlier ones did
     judged_reading: bool = True  # there was something to compare the reading with
+    sensor_doubt: float = math.nan  # above zero, a finger-stick would settle it
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ import numpy as np
 from isletguard.core.signals import LIMITS, STEP_MIN, STEPS_PER_DAY, STEPS_PER_HOUR, Flags, Floats, Signals
 from isletguard.fl.windows import earlier
 from isletguard.monitor import pump_checks
+from isletguard.monitor.meter import MOST_SHOWN_MMOL_L, MeterComparison
 from isletguard.monitor.pump_checks import Comparison, compare_dose, compare_reservoir
 from isletguard.monitor.sensor import INTERVAL_WINDOW_STEPS, SensorReadings, recent_sum, value_ago
 
@@ -22,10 +23,11 @@ CHECKS = {
     "timing": "timing",
     "silence": "missing_readings",
     "dropouts": "missing_readings",
-    "jump": "glucose",
     "meter": "glucose",
+    "jump": "glucose",
     "stay": "glucose",
 }
+SENSOR_SIGNALS = ("glucose", "missing_readings")
 # A new sensor is silent for two hours and a little more, which must pass.
 SILENCE_STEPS, _SILENCE_WINDOW_STEPS = 3 * STEPS_PER_HOUR, 4 * STEPS_PER_HOUR
 LEAD_STEPS = INTERVAL_WINDOW_STEPS + _SILENCE_WINDOW_STEPS + STEPS_PER_HOUR
@@ -40,7 +42,6 @@ _JUMP_MG_DL, _JUMP_MG_DL_PER_STEP, JUMP_STEPS = 80, 20, 6
 # A day or more of the person's readings sets the limit, at a multiple of a quantile.
 _SLOW_JUMP_MG_DL, _LEAST_SLOW_JUMP_MG_DL, _SLOW_JUMP_QUANTILE, _SLOW_JUMP_FACTOR = 75.0, 40.0, 0.95, 2.7
 _TREND_WEIGHT = 0.6
-_METER_MG_DL, _METER_SHARE, _METER_STEPS = 45, 0.4, 3
 _FLAGGED_SCORE, _MOST_RATIO = 10.0, 10.0
 # A pump is noisy if it comes this near its limit in most stretches of this length.
 _NOISY_STEPS, _NOISY_RATIO, _NOISY_MARGIN, _MOST_LENIENCY = 6 * STEPS_PER_HOUR, 0.9, 3.0, 20.0
@@ -124,6 +125,16 @@ class Findings:
         ratio = np.fmax.reduce(list(self.ratios.values()))
         return np.where(ratio > 1, _FLAGGED_SCORE * np.minimum(ratio, _MOST_RATIO), np.nan)
 
+    def doubts(self, model_doubts: Floats | float) -> Floats:
+        """Return a model's doubts about the sensor, overruled at the steps where a check fails.
+
+        A failed check of the sensor is a doubt. One of the pump or its messages explains what a model sees.
+        """
+        sensor = [ratio for name, ratio in self.ratios.items() if CHECKS[name] in SENSOR_SIGNALS]
+        explained = ~np.isnan(self.scores) | ~self.asks_model
+        doubts = np.where(explained, -np.inf, np.fmax(model_doubts, -np.inf))
+        return np.where(np.fmax.reduce(sensor) > 1, np.inf, doubts)
+
     @property
     def asks_model(self) -> Flags:
         """The steps at which a model has something to judge: not empty ones, nor before a reading is due."""
@@ -185,15 +196,10 @@ class Findings:
         return ratio
 
     def _meter(self) -> Floats:
-        meter_mg_dl, readings = self._signals.meter_mg_dl, self.readings
+        meter_mg_dl = self._signals.meter_mg_dl
         if np.isnan(meter_mg_dl).all():
             return meter_mg_dl
-        sensor_mg_dl = np.where(readings.age > _METER_STEPS, np.nan, value_ago(readings.mg_dl, readings.age))
-        # Beyond its limit a sensor says only that glucose is beyond it.
-        side = value_ago(self._signals.out_of_range, readings.age)
-        off_mg_dl = np.where(side * (meter_mg_dl - sensor_mg_dl) > 0, 0, np.abs(meter_mg_dl - sensor_mg_dl))
-        ratio: Floats = off_mg_dl / np.maximum(_METER_MG_DL, _METER_SHARE * meter_mg_dl)
-        return ratio
+        return 2.0 * MeterComparison(self.readings.mg_dl, meter_mg_dl).contradicted
 
     def _reason(self, check: str) -> str:
         readings = self.readings
@@ -226,10 +232,42 @@ class Findings:
                 f"the sensor read {self.reading_text()}, {STEP_MIN * readings.spacing[-1]} minutes "
                 f"after it read {self.reading_text(-2)}"
             )
-        return (
-            f"a finger-stick gave {self._signals.meter_mg_dl[-1]:.0f} mg/dL "
-            f"where the sensor read {self.reading_text()}"
+        sticks = MeterComparison(readings.mg_dl, self._signals.meter_mg_dl)
+        return self._sticks_text(sticks, -1 - int(sticks.contradiction_age[-1]))
+
+    def meter_reason(self) -> str | None:
+        """Return what the finger-sticks say at the last step of a single row, if one is new or due."""
+        meter_mg_dl = self._signals.meter_mg_dl
+        if np.isnan(meter_mg_dl).all():
+            return None
+        sticks = MeterComparison(self.readings.mg_dl, meter_mg_dl)
+        if sticks.in_mmol_l[-1]:
+            return (
+                f"a finger-stick of {meter_mg_dl[-1]:g} was not compared, since it seems to be in mmol/L, "
+                "and must be given in mg/dL"
+            )
+        if sticks.agrees[-1]:
+            which = "and the last" if sticks.repeats[-1] else "which"
+            return f"{self._sticks_text(sticks, -1)}, {which} agrees"
+        if sticks.compared[-1] or sticks.needs_recheck[-1]:
+            return self._sticks_text(sticks, -1 - int(sticks.age[-1]))
+        if not np.isnan(meter_mg_dl[-1]):
+            return f"a finger-stick gave {meter_mg_dl[-1]:.0f} mg/dL, with no reading to compare it with"
+        return None
+
+    def _sticks_text(self, sticks: MeterComparison, step: int) -> str:
+        """Return the finger-stick at a step in words, with the one that it repeats or confirms."""
+        paired = sticks.repeats[step] or sticks.confirms[step]
+        steps = [step - int(sticks.spacing[step]), step] if paired else [step]
+        meter_mg_dl = self._signals.meter_mg_dl[steps]
+        text = (
+            f"{'finger-sticks' if paired else 'a finger-stick'} gave "
+            f"{' and '.join(f'{each:.0f}' for each in meter_mg_dl)} mg/dL "
+            f"where the sensor read {' and '.join(map(self.reading_text, steps))}"
         )
+        if meter_mg_dl[-1] <= MOST_SHOWN_MMOL_L and not sticks.agrees[step]:
+            text += " (a meter's mmol/L must be given in mg/dL)"
+        return text if step == -1 else f"{STEP_MIN * (-1 - step)} minutes ago {text}"
 
     def reading_text(self, step: int = -1) -> str:
         """Return the latest reading at a step in words."""

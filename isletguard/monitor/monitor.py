@@ -17,11 +17,13 @@ from isletguard.fl.detectors.alerts import SignalNotifier
 from isletguard.fl.detectors.manifest import Detector
 from isletguard.fl.detectors.online import StepResult
 from isletguard.monitor.baseline import Baseline
-from isletguard.monitor.checks import JUMP_STEPS, LEAD_STEPS, Findings
+from isletguard.monitor.checks import JUMP_STEPS, LEAD_STEPS, SENSOR_SIGNALS, Findings
 from isletguard.monitor.history import FLAGGED, FORECAST_5, MAX_GAP_STEPS
 from isletguard.monitor.inputs import Moment, carried_over, checked_number, checked_values
+from isletguard.monitor.meter import MeterStatus
 from isletguard.monitor.personal_model import PersonalModel
-from isletguard.monitor.reasons import model_reason, sensor_looks_forged
+from isletguard.monitor.prompts import CheckRequests
+from isletguard.monitor.reasons import glucose_reason, model_reason, sensor_looks_forged
 from isletguard.monitor.sensor import MAX_INTERVAL_STEPS
 from isletguard.monitor.state import MonitorState, pack, unpack
 from isletguard.monitor.verdict import Status, Verdict
@@ -48,7 +50,7 @@ class Monitor:
 
     def _start(self, detector: Detector, model: PersonalModel) -> None:
         self._detector, self._model, self._notifier = detector, model, SignalNotifier()
-        self._drifted = False
+        self._requests, self._drifted = CheckRequests(1), False
         self._step = 0
         self._origin: Moment | None = None
         self._last_time: Moment | None = None
@@ -93,14 +95,14 @@ class Monitor:
         step = moment.step_from(self._origin or self._set_origin(moment))
         if self._last_time and moment.seconds <= self._last_time.seconds:
             if moment == self._last_time and self._last_verdict:
-                return replace(self._last_verdict, alert=False, drift=False)
+                return replace(self._last_verdict, alert=False, drift=False, check=False)
             early_min = (self._last_time.seconds - moment.seconds) / 60
             reason = f"not judged, since its time is {early_min:,.0f} minutes before that of an earlier step"
             return Verdict("gap", False, None, None, None, None, False, self._drifted, reason)
         self._last_time = moment
         if step < self._step and self._last_verdict:
             self._carried = carried_over(_NOTHING if self._carried is None else self._carried, values)
-            return replace(self._last_verdict, alert=False, drift=False)
+            return replace(self._last_verdict, alert=False, drift=False, check=False)
         return self._advance(values, skipped=step - self._step)
 
     def skip(self, steps: int) -> Verdict | None:
@@ -155,6 +157,7 @@ class Monitor:
             last_alert=self._notifier.last_alert,
             last_named=self._notifier.last_named,
             drifted=self._drifted,
+            asked_at=tuple(self._requests.asked_at[0].tolist()),
         ).encode()
 
     @classmethod
@@ -172,6 +175,7 @@ class Monitor:
         self._step, self._drifted = state.step, state.drifted
         self._origin, self._last_time, self._last_verdict = state.origin, state.last_time, state.last_verdict
         self._notifier = SignalNotifier(state.last_flag, state.last_alert, dict(state.last_named))
+        self._requests = CheckRequests(1, state.asked_at)
         return self
 
     def _set_origin(self, first: Moment) -> Moment:
@@ -226,6 +230,14 @@ class Monitor:
                 "suspicious",
                 f"the alert about {signals[0]} is still open, as {reasons[vague or '']}",
             )
+        sticks = MeterStatus.of(readings.mg_dl[None], seen.meter_mg_dl[None])
+        doubted = (found.doubts(result.sensor_doubt) > 0) | (alert and signals[0] in SENSOR_SIGNALS)
+        flagged = np.array([bool(reasons)])
+        check = self._requests.ask(self._step, doubted, flagged, np.array([alert]), sticks).item()
+        if not sticks.contradicted[0] and (remark := found.meter_reason()):
+            reason = f"{reason}; {remark}" if reason else remark
+        elif check and not reasons:
+            reason = glucose_reason(result, found, history)
         score = float(np.fmax(margin, found.scores[0])) if failed else margin
         self._step += 1
         self._model.learn(watched=has_reading or bool(readings.awaited[-1]))
@@ -239,7 +251,7 @@ class Monitor:
             drift,
             self._drifted,
             reason,
-            check=bool({"glucose", "missing_readings"} & set(signals)),
+            check,
         )
 
 

@@ -27,7 +27,7 @@ def model_reason(result: StepResult, findings: Findings, history: History) -> st
         return findings.timing_reason(link)
     if suspect == "missing_readings":
         return findings.dropouts_reason()
-    return _glucose_reason(result, findings, history)
+    return glucose_reason(result, findings, history)
 
 
 def sensor_looks_forged(readings: SensorReadings, history: History) -> bool:
@@ -44,7 +44,8 @@ def _held_steps(readings: SensorReadings) -> int:
     return int(np.ptp(same_at)) if same_at.size else 0
 
 
-def _glucose_reason(result: StepResult, findings: Findings, history: History) -> str:
+def glucose_reason(result: StepResult, findings: Findings, history: History) -> str:
+    """Return what is odd about the latest readings."""
     readings = findings.readings
     known_at = np.flatnonzero(readings.present)
     if not known_at.size:

@@ -37,11 +37,11 @@ class MonitoredStream:
         self._filled_steps = MAX_INTERVAL_STEPS if findings.readings.is_slow.any() else 0
         baseline, past = (model_signals(each, self._tolerances) for each in (baseline, past))
         self._scored = design.score(models, baseline, past, _filled(findings))
-        self.scores = self._joined(self._scored.scores, findings)
+        self.scores, self.doubts = self._joined(self._scored.scores, self._scored.doubts, findings)
 
-    def branch_scores(self, onsets: Integers, branches: Signals) -> Floats:
-        """Score each row of `branches` as if it had followed the recording's steps before its onset."""
-        scores = np.empty(branches.glucose_mg_dl.shape)
+    def branch(self, onsets: Integers, branches: Signals) -> tuple[Floats, Floats]:
+        """Return each row's scores and doubts, as if it had followed the recording up to its onset."""
+        scores, doubts = np.empty((2, *branches.glucose_mg_dl.shape))
         # A branch from the recording's first steps has a shorter past, as it would in a monitor.
         leads = np.minimum(onsets, LEAD_STEPS)
         for lead in np.unique(leads).tolist():
@@ -50,12 +50,10 @@ class MonitoredStream:
             # A slow sensor's steps since its last reading are filled in from the branch's first one.
             back = min(lead, self._filled_steps)
             findings = Findings(Signals.joined([before, branches[rows]]), self._tolerances, start=lead - back)
-            modelled = self._scored.branch_scores(onsets[rows] - back, _filled(findings))
-            scores[rows] = self._joined(modelled, findings)[:, back:]
-        return scores
+            modelled = self._scored.branch(onsets[rows] - back, _filled(findings))
+            scores[rows], doubts[rows] = (each[:, back:] for each in self._joined(*modelled, findings))
+        return scores, doubts
 
-    def _joined(self, scores: Floats, findings: Findings) -> Floats:
-        joined: Floats = np.fmax(
-            np.where(findings.asks_model, scores, np.nan), self._threshold + findings.scores
-        )
-        return joined
+    def _joined(self, scores: Floats, doubts: Floats, findings: Findings) -> tuple[Floats, Floats]:
+        joined = np.fmax(np.where(findings.asks_model, scores, np.nan), self._threshold + findings.scores)
+        return joined, findings.doubts(doubts)

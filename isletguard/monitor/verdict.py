@@ -18,5 +18,5 @@ class Verdict:
     forecast_30_mg_dl: float | None
     drift: bool  # it was found at this step that the model no longer fits the person
     drifted: bool  # at this step or an earlier one
-    reason: str | None = None  # what looks wrong or could not be checked, in a sentence with values
-    check: bool = False  # the sensor is the suspect, so a finger-stick would settle it
+    reason: str | None = None  # what looks wrong, is in doubt or could not be checked, with values
+    check: bool = False  # ask the person for a finger-stick now

@@ -35,16 +35,19 @@ class HighGlucose:
 
     def __init__(self, limit_mg_dl, signals=None):
         self.limit_mg_dl = limit_mg_dl
-        self.scores = signals and self.branch_scores(None, signals)
+        self.scores = self.doubts = signals and self.margins(signals)
 
-    def branch_scores(self, onsets, branches):
-        return branches.glucose_mg_dl - self.limit_mg_dl
+    def margins(self, signals):
+        return signals.glucose_mg_dl - self.limit_mg_dl
+
+    def branch(self, onsets, branches):
+        return (self.margins(branches),) * 2
 
     def assess(self, signals):
-        return StepResult(np.nan, np.nan, self.branch_scores(None, signals)[-1], "glucose", False)
+        return StepResult(np.nan, np.nan, self.margins(signals)[-1], "glucose", False)
 
     def review(self, signals):
-        margins = self.branch_scores(None, signals)
+        margins = self.margins(signals)
         return RecordingResult(margins, np.full(signals.steps, "glucose"), margins > 0)
 
 

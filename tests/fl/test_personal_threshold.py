@@ -85,7 +85,7 @@ def test_the_checks_catch_crude_forgery_without_the_classifier(person, kind):
     episodes = inject(person, baseline.steps, [kind] * 40, np.random.default_rng(0))
     stream = ScoredEpisodeStream(PersonalScorer(baseline, SILENT, 0.08), person[:0], person)
     assert not (stream.scores > SILENT.threshold).any()
-    caught = (stream.branch_scores(episodes.onsets, episodes.signals) > SILENT.threshold).any(axis=1)
+    caught = (stream.branch(episodes.onsets, episodes.signals)[0] > SILENT.threshold).any(axis=1)
     assert caught.mean() >= 0.85
 
 

@@ -127,7 +127,7 @@ def test_dropping_two_readings_in_three_does_not_pass_for_a_slow_sensor():
 def test_a_finger_stick_is_compared_with_the_sensor():
     seen = readings_alone([200, 200, 200, np.nan, np.nan])
     seen = replace(seen, meter_mg_dl=np.array([170, np.nan, 90, np.nan, np.nan]))
-    assert failures(seen) == {"meter": [2]}
+    assert failures(seen) == {"meter": [2, 3, 4]}
     high = replace(readings_alone([np.nan] * 2), out_of_range=np.ones(2), meter_mg_dl=np.array([750.0, 150]))
     assert failures(high) == {"meter": [1]}
 

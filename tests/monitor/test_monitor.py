@@ -187,7 +187,7 @@ def test_a_slow_sensor_is_judged_at_its_readings():
 def test_a_recording_and_its_branches_score_as_the_monitor_does(kind, interval):
     history, seen = every(interval, baseline()), every(interval, attacked(kind))
     stream = MonitoredStream(WARY.manifest.design, WARY.models(), history, history, every(interval, quiet()))
-    scores = np.append(stream.scores[:100], stream.branch_scores(np.array([100]), seen[None, 100:]))
+    scores = np.append(stream.scores[:100], stream.branch(np.array([100]), seen[None, 100:])[0])
     stepped = np.array([each.score for each in verdicts(Monitor(WARY, history), seen)], float)
     scores -= WARY.manifest.threshold
     judged = ~np.isnan(seen.glucose_mg_dl) | (scores > 0)

@@ -4,11 +4,9 @@ import numpy as np
 
 from isletguard.core.signals import Signals
 from isletguard.fl.detectors.episodes import features
-from isletguard.fl.detectors.episodes.scoring import Scorer
+from isletguard.fl.detectors.episodes.scoring import TELLING_ERROR, Scorer
 from isletguard.fl.detectors.online import RecordingResult, StepResult
 
-# Everyday life seldom takes these errors past this many usual sizes. If none is, glucose is to blame.
-_TELLING_ERROR = 5.0
 _DEVICE_SIGNALS = {
     features.DOSE: "dose",
     features.RESERVOIR: "reservoir",
@@ -33,12 +31,13 @@ class OnlineEpisodeDetector:
         if signals.steps > 1:
             seen = type(seen)(**{name: values[:, -1:] for name, values in vars(seen).items()})
         in_5_min, in_30_min = seen.forecasts_mg_dl[0, -1].tolist()
-        score = float(self._scorer.scores(seen)[0, -1])
+        scores = self._scorer.scores(seen)
+        score, doubt = scores.item(), self._scorer.doubts(seen, scores).item()
         errors = seen.errors[0, -1].tolist()
         suspect, doubted = _blame(errors)
         repeats = bool(seen.features[0, -1, _REPLAY, -1] > 0)
-        specific = suspect != "glucose" or repeats or abs(errors[0]) > _TELLING_ERROR
-        return StepResult(in_5_min, in_30_min, score, suspect, doubted, specific, repeats)
+        specific = suspect != "glucose" or repeats or abs(errors[0]) > TELLING_ERROR
+        return StepResult(in_5_min, in_30_min, score, suspect, doubted, specific, repeats, sensor_doubt=doubt)
 
     def review(self, signals: Signals) -> RecordingResult:
         seen = self._scorer.extractor().observe(signals[None])
@@ -49,6 +48,6 @@ class OnlineEpisodeDetector:
 def _blame(errors: list[float]) -> tuple[str, bool]:
     """Return the signal that looks most wrong at a step, and whether the plain rule doubts the step."""
     for index, name in _DEVICE_SIGNALS.items():
-        if abs(errors[index]) > _TELLING_ERROR:
+        if abs(errors[index]) > TELLING_ERROR:
             return name, True
     return "glucose", max(map(abs, errors[: features.DROPOUTS])) > _DOUBTFUL_ERROR

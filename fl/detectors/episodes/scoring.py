@@ -8,11 +8,13 @@ from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Floats, Integ
 from isletguard.fl.detectors.dataset import Models
 from isletguard.fl.detectors.episodes.calibration import Calibration
 from isletguard.fl.detectors.episodes.checks import CHECK_LIMITS
-from isletguard.fl.detectors.episodes.features import FeatureExtractor, Observation
+from isletguard.fl.detectors.episodes.features import DOSE, FeatureExtractor, Observation
 from isletguard.fl.detectors.episodes.personal_threshold import is_rough, personal_limit, personal_threshold
 from isletguard.fl.examples import Predictor, predict_each
 
 MAX_DAYS = 30  # of history, the latest
+# Everyday life seldom takes an error past this many usual sizes. If no other is, glucose is to blame.
+TELLING_ERROR = 5.0
 _USUAL_QUANTILE = 0.9
 _FOLDS, _FOLD_LEAD_STEPS = 4, 12 * STEPS_PER_HOUR
 # A check's score rises by this many logits from zero to its limit, so it counts only near that limit.
@@ -49,6 +51,10 @@ class Scorer:
         """Return the scores that count against the run's threshold, as `logits` does."""
         return self.logits(observation, windows) - self._usual
 
+    def doubts(self, observation: Observation, scores: Floats) -> Floats:
+        """Return the doubts about the sensor, given `scores`. Without a threshold there are none."""
+        return np.full_like(scores, np.nan)
+
 
 class PersonalScorer(Scorer):
     """Adds the plain checks and the person's own thresholds, which are shifted to lie at the run's."""
@@ -80,6 +86,11 @@ class PersonalScorer(Scorer):
         checked = self._threshold + _CHECK_LOGITS * (nearest - 1)
         return np.maximum(classifier_scores - self._shift, checked)
 
+    def doubts(self, observation: Observation, scores: Floats) -> Floats:
+        """Return the doubts about the sensor, given `scores`. Above zero, a finger-stick is wanted."""
+        pump_errors = np.abs(observation.errors[..., DOSE:]).max(axis=-1)
+        return np.where(pump_errors > TELLING_ERROR, np.nan, scores - self._threshold + 1.0)
+
     def _cross_fitted(self, history: Signals) -> tuple[Floats, Floats]:
         """Return the history's scores and checks, each part under a calibration that has not seen it.
 
@@ -106,7 +117,11 @@ class ScoredEpisodeStream:
 
     def __init__(self, scorer: Scorer, past: Signals, signals: Signals) -> None:
         self._scorer, self._extractor = scorer, scorer.extractor(past)
-        self.scores: Floats = scorer.scores(self._extractor.observe(signals[None]))[0]
+        self.scores, self.doubts = (each[0] for each in self._judged(self._extractor.observe(signals[None])))
 
-    def branch_scores(self, onsets: Integers, branches: Signals) -> Floats:
-        return self._scorer.scores(self._extractor.branch(onsets).observe(branches))
+    def branch(self, onsets: Integers, branches: Signals) -> tuple[Floats, Floats]:
+        return self._judged(self._extractor.branch(onsets).observe(branches))
+
+    def _judged(self, observation: Observation) -> tuple[Floats, Floats]:
+        scores = self._scorer.scores(observation)
+        return scores, self._scorer.doubts(observation, scores)

@@ -4,7 +4,7 @@ import numpy as np
 
 from isletguard.core.signals import Flags, Floats, Signals
 from isletguard.fl.detectors.online import RecordingResult, StepResult
-from isletguard.fl.detectors.paper.scoring import PaperScorer
+from isletguard.fl.detectors.paper.scoring import PaperScorer, sensor_doubts
 from isletguard.fl.detectors.paper.tampering import FEATURES
 
 _DOUBTFUL_SHARE = 0.1  # the plain rule's limit on an error: the least change of the paper's eq. 22
@@ -28,7 +28,14 @@ class OnlinePaperDetector:
         forecast_mg_dl, judged = float(seen.forecast_mg_dl[-1]), not np.isnan(seen.errors[0, -1])
         # Some error is always the largest, so it does not show that its signal is wrong by itself.
         return StepResult(
-            forecast_mg_dl, np.nan, score, str(suspect), bool(doubted), specific=False, judged_reading=judged
+            forecast_mg_dl,
+            np.nan,
+            score,
+            str(suspect),
+            bool(doubted),
+            specific=False,
+            judged_reading=judged,
+            sensor_doubt=sensor_doubts(seen, np.array([score - self._threshold])).item(),
         )
 
     def review(self, signals: Signals) -> RecordingResult:

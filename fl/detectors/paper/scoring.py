@@ -31,15 +31,23 @@ class PaperScorer:
         return np.where(ready, logits.astype(float), np.nan)
 
 
+def sensor_doubts(observation: PaperObservation, margins: Floats) -> Floats:
+    """Return the last steps' margins over the threshold where glucose has the largest error, or else NaN."""
+    sizes = np.nan_to_num(np.abs(observation.errors[..., -margins.shape[-1] :]))
+    return np.where(sizes.argmax(axis=-2) == 0, margins, np.nan)
+
+
 class ScoredPaperStream:
     """Implements `ScoredStream` for the paper's design."""
 
-    def __init__(self, scorer: PaperScorer, signals: Signals) -> None:
-        self._scorer, self._signals = scorer, signals
-        self.scores = scorer.scores(scorer.observe(signals))
+    def __init__(self, scorer: PaperScorer, threshold: float, signals: Signals) -> None:
+        self._scorer, self._threshold, self._signals = scorer, threshold, signals
+        seen = scorer.observe(signals)
+        self.scores = scorer.scores(seen)
+        self.doubts = sensor_doubts(seen, self.scores - threshold)
 
-    def branch_scores(self, onsets: Integers, branches: Signals) -> Floats:
-        scores = np.empty(branches.glucose_mg_dl.shape)
+    def branch(self, onsets: Integers, branches: Signals) -> tuple[Floats, Floats]:
+        scores, doubts = np.empty((2, *branches.glucose_mg_dl.shape))
         # A branch from the recording's first steps has a shorter past, as it would in a monitor.
         leads = np.minimum(onsets, self._scorer.lead_steps)
         for lead in np.unique(leads).tolist():
@@ -47,4 +55,5 @@ class ScoredPaperStream:
             before = self._signals[onsets[rows, None] + np.arange(-lead, 0)]
             seen = self._scorer.observe(Signals.joined([before, branches[rows]]))
             scores[rows] = self._scorer.scores(seen, start=lead)
-        return scores
+            doubts[rows] = sensor_doubts(seen, scores[rows] - self._threshold)
+        return scores, doubts

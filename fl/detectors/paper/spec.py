@@ -58,6 +58,5 @@ class PaperSpec(BaseDetectorSpec):
         return OnlinePaperDetector(scorer, models.threshold)
 
     def score(self, models: Models, baseline: Signals, past: Signals, signals: Signals) -> ScoredStream:
-        return ScoredPaperStream(
-            PaperScorer(self.window, baseline, models.estimator, models.classifier), signals
-        )
+        scorer = PaperScorer(self.window, baseline, models.estimator, models.classifier)
+        return ScoredPaperStream(scorer, models.threshold, signals)

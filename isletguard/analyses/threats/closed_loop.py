@@ -51,7 +51,7 @@ class TargetPatient:
             branches.perturb(index, steps, Perturbation(sensor_gain=1 + change))
         branches.advance()
         seen = branches.seen[:, -steps:]
-        scores = self._scored.branch_scores(onsets - WATCHED_FROM, seen)
+        scores, _ = self._scored.branch(onsets - WATCHED_FROM, seen)
         return LoopResult(seen, branches.blood_mg_dl[:, -steps:], scores > self._threshold)
 
     def monitor_flags(self, onset: int, seen: Signals) -> Flags:
