@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from isletguard.clients.device import Device, Task
+from isletguard.clients.free_riding import ECHO_COSINES, SeenModels, made_up_change
+from isletguard.core.seeds import stream
 from isletguard.fl.examples import Examples
 from isletguard.fl.messages import Enrolment
 from isletguard.fl.network import Tier, Weights
@@ -16,6 +18,9 @@ Poison = Literal[
     "inflate-at-enrolment",  # its count of samples, and so for the next
     "inflate-later",
     "untrained",
+    "noise",
+    "echo-global",
+    "echo-global-noise",
 ]
 _FACTORS = {"times-minus-1": -1, "times-minus-2": -2, "times-10": 10}
 _INFLATION = 100
@@ -23,10 +28,11 @@ _INFLATION = 100
 
 @dataclass(kw_only=True)
 class ByzantineDevice(Device):
-    """Poisons its updates or inflates its count of samples, and otherwise answers as an honest device."""
+    """Poisons its updates, makes them up or inflates its count, and otherwise answers as an honest device."""
 
     poison: Poison
     from_round: int  # of each tier; its updates before that are honest
+    seen: SeenModels
     _cheating: bool = False
 
     def enrol(self) -> Enrolment:
@@ -41,6 +47,8 @@ class ByzantineDevice(Device):
     def train(self, task: Task) -> Weights:
         model = task.weights[task.instruction.tier]
         self._cheating = task.instruction.models[task.instruction.tier].round + 1 >= self.from_round
+        if self.poison in ECHO_COSINES:
+            return self._free_ride(task)
         if not self._cheating:
             return super().train(task)
         if self.poison == "untrained":
@@ -56,3 +64,18 @@ class ByzantineDevice(Device):
             return examples
         total = 1 if tier is Tier.CLASSIFIER else 0
         return Examples(examples.windows, total - examples.targets)
+
+    def _free_ride(self, task: Task) -> Weights:
+        """Return a made-up update whose arrays change by just as much as training would change them.
+
+        A real free-rider has to guess those lengths. This one trains to learn them, and uses nothing else.
+        """
+        tier = task.instruction.tier
+        model, done, update = task.weights[tier], task.instruction.models[tier].round, super().train(task)
+        echo = self.seen.last_change(tier, done, model)
+        if not self._cheating:
+            return update
+        rng = stream(self.seed, "free-riding", self.name, tier, done + 1)
+        trained = {name: update[name] - model[name] for name in model}
+        change = made_up_change(echo, ECHO_COSINES[self.poison], trained, rng)
+        return {name: model[name] + change[name] for name in model}

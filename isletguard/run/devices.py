@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from isletguard.clients import population
 from isletguard.clients.byzantine import ByzantineDevice
 from isletguard.clients.device import Device
+from isletguard.clients.free_riding import SeenModels
 from isletguard.clients.population import PatientData
 from isletguard.clients.storage import DeviceFolder
 from isletguard.core.errors import InputError
@@ -69,5 +70,6 @@ def open_device(settings: Settings, device_folder: DeviceFolder, registry: Regis
     name, dataset = device_folder.folder.name, device_folder.dataset(settings.detector, settings.seed)
     parts = name, settings.detector, dataset, device_folder.wallet(), registry, settings.seed
     if name in byzantine_names(settings):
-        return ByzantineDevice(*parts, poison=settings.poison, from_round=settings.poisoned_from_round)
+        poison, seen = settings.poison, SeenModels(device_folder.folder / "seen")
+        return ByzantineDevice(*parts, poison=poison, from_round=settings.poisoned_from_round, seen=seen)
     return Device(*parts)
