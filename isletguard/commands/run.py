@@ -8,7 +8,8 @@ from isletguard.commands import options, reading
 
 # Spelt out, because `clients.byzantine` is too slow to import for --help. A test keeps the two alike.
 _POISONS_HELP = (
-    "flip-labels, times-minus-1, times-minus-2, times-10, inflate-at-enrolment, inflate-later, untrained."
+    "flip-labels, times-minus-1, times-minus-2, times-10, inflate-at-enrolment, inflate-later, untrained, "
+    "noise, echo-global, echo-global-noise."
 )
 
 
