@@ -129,7 +129,7 @@ class UpdateCircuit(Circuit):
 
     def _ranges_of(self, statement: UpdateStatement) -> list[_Range]:
         """List the ranges. Their operands are the products, the lengths, then ⟨x, y⟩ for each public y."""
-        place = {pair: index for index, pair in enumerate(zip(*self._pairs, strict=True))}
+        place = {pair: index for index, pair in enumerate(map(tuple, np.transpose(self._pairs).tolist()))}
         least = MIN_SQUARED_LENGTH if statement.full_length else 0
         ranges = [_Range("length", {place[0, 0]: 1}, -least, MAX_LENGTH**2 - least)]
         shared, public = 0, 0
