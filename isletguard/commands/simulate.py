@@ -1,6 +1,5 @@
 """The `simulate` command, which writes the trace of one simulated person."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,11 +17,14 @@ if TYPE_CHECKING:
 _DEFAULT_DAYS = 3
 
 
-class ControllerChoice(StrEnum):
-    """The built-in controllers, as `--controller` names them."""
-
-    PROPORTIONAL = "proportional"
-    RULES = "rules"
+ControllerName = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="proportional, rules (Al-Hamadi's), oref0 (OpenAPS's), or your own as module:callable.",
+        show_default="proportional",
+    ),
+]
 
 
 def simulate(
@@ -35,17 +37,14 @@ def simulate(
         Option(metavar="D", min=1, max=365, help="From midnight.", show_default=str(_DEFAULT_DAYS)),
     ] = None,
     attack: Annotated[
-        str | None,
+        list[str] | None,
         Option(
             metavar="NAME",
-            help="Attack for four hours from noon of the last day, as in bias_up. "
-            "Insidious and nocturnal lie in wait all that day.",
+            help="Attack for four hours from noon of the last day, as in bias_up or module:callable. "
+            "Repeat it for attacks that overlap. Insidious and nocturnal lie in wait all that day.",
         ),
     ] = None,
-    controller: Annotated[
-        ControllerChoice,
-        Option(case_sensitive=False, help="Rules are Al-Hamadi's 15 behaviour rules."),
-    ] = ControllerChoice.PROPORTIONAL,
+    controller: ControllerName = None,
     inputs: Annotated[
         Path | None, Option(metavar="CSV", help="Run open loop on this schedule instead.")
     ] = None,
@@ -55,18 +54,16 @@ def simulate(
 ) -> None:
     """Write the trace of one simulated artificial pancreas."""
     from isletguard.run.config import read_settings
-    from isletguard.simulator.scenarios import last_day_scenario
+    from isletguard.simulator.scenarios import last_day_scenarios
 
     settings = read_settings(config, seed=seed)
-    follows_rules = controller is ControllerChoice.RULES
-    if inputs and (attack or days or settings.scenarios or follows_rules):
+    if inputs and (attack or days or settings.scenarios or controller not in (None, "proportional")):
         raise InputError("--inputs follows a schedule with no controller, so it takes no days and no attack")
-    days, scenarios = days or _DEFAULT_DAYS, list(settings.scenarios)
-    if attack is not None:
-        scenarios.append(last_day_scenario(attack.lower().replace("-", "_"), days))
     reserve_output(out, as_json)
+    days = days or _DEFAULT_DAYS
+    scenarios = [*settings.scenarios, *last_day_scenarios(attack or (), days)]
 
-    from isletguard.simulator.controllers import ProportionalController, RuleController
+    from isletguard.simulator.controller_choice import controller_named
     from isletguard.simulator.schedule import follow_schedule
     from isletguard.simulator.trace import simulate_trace, without_effect
 
@@ -75,7 +72,7 @@ def simulate(
             schedule = follow_schedule(patient, inputs)
         _write(out, schedule, as_json)
         return
-    chosen = RuleController() if follows_rules else ProportionalController()
+    chosen = controller_named(controller)
     with working("simulate"):
         trace = simulate_trace(patient, settings.conditions, days, settings.seed, scenarios, chosen)
     _write(out, trace, as_json)

@@ -1,6 +1,6 @@
 """The catalogue of attacks on the running loop, and the kinds that training uses.
 
-An attack is a function from its `AttackOnset` to a `Perturbation` of the sensor, the commands or the pump.
+An attack is a function from its `AttackOnset` to its `Effect` on the sensor, the commands or the pump.
 """
 
 from collections.abc import Callable
@@ -11,7 +11,7 @@ import numpy as np
 
 from isletguard.core.errors import InputError
 from isletguard.core.signals import STEPS_PER_DAY, STEPS_PER_HOUR, Floats
-from isletguard.simulator.perturbation import Perturbation
+from isletguard.simulator.perturbation import Effect, Perturbation
 
 _SPIKE_SHARE = 1 / 8
 _REPLAY_MATCHES = 20
@@ -39,8 +39,8 @@ class AttackOnset:
         return np.where(np.arange(self.steps) == 0, amount, 0.0)
 
 
-AttackGroup = Literal["sensor", "reported", "concealed", "command"]
-Attack = Callable[[AttackOnset], Perturbation]
+AttackGroup = Literal["sensor", "reported", "concealed", "command", "own"]
+Attack = Callable[[AttackOnset], Effect]
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class AttackKind:
     extreme: float  # the size furthest from harmless that makes sense
     visible_from: int = 0  # for training: the step before which it looks like no attack
     training_weight: int = 1  # how many episodes of it are drawn for each of a kind of weight 1
-    opportunistic: bool = False  # it waits for chances to break a rule, and is labelled only where it strikes
+    opportunistic: bool = False  # it waits for chances, and is labelled only where it strikes
 
     @property
     def sizes(self) -> tuple[float, float]:
@@ -120,7 +120,7 @@ def _delayed(onset: AttackOnset) -> Perturbation:
     return Perturbation(delay_min=onset.size)
 
 
-def _concealed(attack: Attack) -> Attack:
+def _concealed(attack: Callable[[AttackOnset], Perturbation]) -> Attack:
     """Return the same attack with a pump that reports what was commanded."""
     return lambda onset: replace(attack(onset), concealed=1.0)
 
@@ -182,7 +182,9 @@ RULE_BREAKERS = {name: CATALOGUE[name] for name in ("reckless", "random", "insid
 def attack_named(name: str) -> AttackKind:
     """Return the catalogue's kind of this name."""
     if name not in CATALOGUE:
-        raise InputError(f"no attack is called {name!r}; the kinds are {', '.join(CATALOGUE)}")
+        raise InputError(
+            f"no attack is called {name!r}; the kinds are {', '.join(CATALOGUE)}, or give module:callable"
+        )
     return CATALOGUE[name]
 
 

@@ -1,20 +1,21 @@
 """Simulates the closed loop of patient, sensor, controller and pump, for many people at once."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from isletguard.core import dosing
 from isletguard.core.seeds import stream
 from isletguard.core.sensor_limits import with_low_and_high
-from isletguard.core.signals import SENSOR_RANGE_MG_DL, STEP_MIN, Flags, Floats, Integers, Signals
+from isletguard.core.signals import LIMITS, SENSOR_RANGE_MG_DL, STEP_MIN, Flags, Floats, Integers, Signals
 from isletguard.simulator import rules
 from isletguard.simulator.actions import NO_ACTIONS, PersonActions
 from isletguard.simulator.conditions import Conditions
 from isletguard.simulator.controllers import Controller, ProportionalController
 from isletguard.simulator.disturbances import Disturbances, draw_disturbances, stack_disturbances
 from isletguard.simulator.patients import Cohort, cohort
-from isletguard.simulator.perturbation import PERTURBATION_FIELDS, Perturbation
+from isletguard.simulator.perturbation import PERTURBATION_FIELDS, Attacker, Effect, Perturbation, Reaction
 from isletguard.simulator.physiology import PatientModel
 
 RESERVOIR_U = 300.0
@@ -23,6 +24,16 @@ _REFILL_BELOW_U = 40.0
 RESCUE_BELOW_MG_DL = 65.0
 _RESCUE_G = 15.0
 _RESCUE_WAIT_STEPS = 4
+_MAX_PUMPED_U = np.array([[LIMITS["basal_u"][1]], [LIMITS["bolus_u"][1]]])
+
+
+class ActiveAttacker(NamedTuple):
+    """An attacker who reacts to one person during some steps, and the steps at which they have struck."""
+
+    attacker: Attacker
+    row: int
+    steps: range
+    struck: list[int]
 
 
 class Loop:
@@ -46,6 +57,7 @@ class Loop:
         self.delivered_u = np.full(shape, np.nan)  # what really went in, whatever the pump reported
         self.rule_broken = np.zeros(shape, bool)  # by an attacker
         self.low_alert = np.zeros(shape, bool)  # given by the controller, unless an attacker silences it
+        self.attackers: list[ActiveAttacker] = []
         self.step = 0
         self._rescue_g = np.zeros(shape)
         self._model = PatientModel(patients)
@@ -64,10 +76,42 @@ class Loop:
         """Blood glucose at the start of the coming step, where a finger-stick would measure it."""
         return self._model.blood_mg_dl
 
-    def perturb(self, row: int, steps: int, perturbation: Perturbation) -> None:
-        """Let an attacker act on one person for the coming steps."""
-        for name, values in self._perturbations.items():
-            values[row, self.step : self.step + steps] = getattr(perturbation, name)
+    @property
+    def eaten_g(self) -> Floats:
+        """The meals, the snacks and the food against low readings, whatever was announced."""
+        return self.disturbances.eaten_g + self._rescue_g
+
+    def announced_now_g(self, row: int) -> float:
+        """Return the carbohydrate of which one person's controller is about to be told."""
+        at = row, self.step
+        return self.disturbances.announced_g[at] + self._perturbations["false_carbs_g"][at]
+
+    def perturb(self, row: int, steps: int, effect: Effect) -> None:
+        """Let an attack act on one person for the coming steps, on top of any that is under way."""
+        if isinstance(effect, tuple):
+            for each in effect:
+                self.perturb(row, steps, each)
+        elif isinstance(effect, Reaction):
+            self.attackers.append(
+                ActiveAttacker(effect.start(), row, range(self.step, self.step + steps), [])
+            )
+        else:
+            present = {
+                name: each[row, self.step : self.step + steps] for name, each in self._perturbations.items()
+            }
+            both = Perturbation(**present).then(effect)
+            for name, values in present.items():
+                values[:] = getattr(both, name)
+
+    def forge_reading(self, row: int, glucose_mg_dl: float) -> bool:
+        """Replace one person's present reading, or withhold it with NaN, and return whether it differs."""
+        at, seen = (row, self.step), self.seen
+        forged_mg_dl = np.clip(glucose_mg_dl, *SENSOR_RANGE_MG_DL).round()
+        differs = not np.array_equal(forged_mg_dl, seen.glucose_mg_dl[at], equal_nan=True)
+        delay_ms = np.fmax(seen.sensor_delay_ms[at], self.disturbances.sensor_delay_ms[at])
+        seen.glucose_mg_dl[at] = forged_mg_dl
+        seen.sensor_delay_ms[at] = np.nan if np.isnan(forged_mg_dl) else delay_ms
+        return differs
 
     def advance(self, until: int | None = None, actions: PersonActions = NO_ACTIONS) -> None:
         """Simulate up to, but not including, the step `until`; by default to the end.
@@ -78,6 +122,10 @@ class Loop:
             now = Perturbation(**{name: values[:, self.step] for name, values in self._perturbations.items()})
             self._past_states[self.step] = self._model.state
             self._sense(now)
+            for attacker, row, steps, struck in self.attackers:
+                # `now` holds views, so it shows what the attacker adds.
+                if self.step in steps and attacker.act(self, row):
+                    struck.append(self.step)
             self.seen.meter_mg_dl[:, self.step] = actions.meter_mg_dl
             self.delivered_u[:, self.step] = self._dose(now, actions)
             self._metabolise(actions)
@@ -129,7 +177,7 @@ class Loop:
         self.rule_broken[:, step] = False
         if np.any(attack.breaks_rules):
             pumped_u[0] = self._break_rules(attack, pumped_u[0])
-        pumped_u = np.round(pumped_u * attack.delivered_share, 3)
+        pumped_u = np.minimum(pumped_u * attack.delivered_share, _MAX_PUMPED_U).round(3)
         if np.any(actions.off_pump):
             pen_u = np.round(
                 [therapy.basal_u, dosing.bolus_u(therapy, announced_g) + actions.correction_u], 3

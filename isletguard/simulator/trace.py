@@ -6,6 +6,7 @@ import pandas as pd
 
 from isletguard.core.seeds import stream
 from isletguard.records.traces import trace_frame
+from isletguard.simulator.attack_choice import TOGETHER
 from isletguard.simulator.conditions import Conditions
 from isletguard.simulator.controllers import Controller, RuleController
 from isletguard.simulator.episodes import simulate_scenarios
@@ -32,4 +33,5 @@ def simulate_trace(
 
 def without_effect(trace: pd.DataFrame, scenarios: Sequence[Scenario]) -> list[Scenario]:
     """Return the scenarios whose attacker waited in vain, so that no step is labelled for them."""
-    return [each for each in scenarios if not any(trace.attack.iloc[list(each.steps)])]
+    names = trace.attack.str.split(TOGETHER)
+    return [each for each in scenarios if not names.iloc[list(each.steps)].explode().eq(str(each.kind)).any()]

@@ -84,8 +84,6 @@ def test_scenarios_play_in_the_order_of_time_and_only_while_they_last():
     assert np.flatnonzero(np.isnan(loop.seen.glucose_mg_dl[0])).tolist() == [20, 21, 22]
     assert np.flatnonzero(labels == "stop").tolist() == list(range(120, 126))
     assert not loop.seen.dose_u[0, labels == "stop"].any()
-    with pytest.raises(InputError, match="begins before"):
-        simulate_scenarios(loop, [scenarios[0], Scenario(kind="held", onset_min=625)], None)
     with pytest.raises(InputError, match="after the last day"):
         simulate_scenarios(loop, [Scenario(kind="held", onset_min=1400)], None)
 

@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from isletguard.commands import options, reading
+from isletguard.commands.simulate import ControllerName
 from isletguard.core.errors import InputError
 
 
@@ -19,15 +20,34 @@ def evaluate(
     detector: Annotated[
         str | None, Option(metavar="MODULE:CALLABLE", help="Judge your own detector too.")
     ] = None,
+    controller: ControllerName = None,
+    attack: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="Play this kind or module:callable instead of the standard ones. Repeat it for several, "
+            "and write A+B for two at once.",
+        ),
+    ] = None,
     leave_out: Annotated[
         str | None, Option(metavar="KIND", help="The attack to retrain without.", show_default="held")
     ] = None,
     retrain: Annotated[
         bool, Option(help="Include the baselines that need training, which take minutes.")
     ] = True,
+    patients: Annotated[
+        int | None,
+        Option(metavar="N", min=1, max=30, help="At most this many.", show_default="all; 10 with oref0"),
+    ] = None,
     days: Annotated[
         int | None,
-        Option(metavar="D", min=1, max=365, help="Attack-free days for each patient.", show_default="28"),
+        Option(
+            metavar="D",
+            min=1,
+            max=365,
+            help="Attack-free days for each patient.",
+            show_default="28; 14 with oref0",
+        ),
     ] = None,
     episodes: Annotated[
         int | None,
@@ -36,7 +56,7 @@ def evaluate(
             min=1,
             max=100,
             help="Of each kind, for each patient.",
-            show_default="12; 40 for records",
+            show_default="12; 3 with oref0; 40 for records",
         ),
     ] = None,
     dates: reading.Dates = None,
@@ -59,7 +79,7 @@ def evaluate(
     output = Output.of(run, out, as_json)
 
     from isletguard.analyses.evaluate import pipeline
-    from isletguard.analyses.evaluate.view import ANALYSES
+    from isletguard.analyses.evaluate.view import analysis_of
     from isletguard.commands.people import find_people, of_each_person, read_people
     from isletguard.display.progress import StageTimer
     from isletguard.records import ReadOptions
@@ -68,7 +88,17 @@ def evaluate(
     people = read_people(find_people(paths, read_options), read_options) if records else {}
     labelled = of_each_person(paths, read_options) if traces else ()
     request = pipeline.EvaluationRequest(
-        seed or 0, labelled, people, detector, leave_out, retrain, days, episodes
+        seed or 0,
+        labelled,
+        people,
+        detector,
+        leave_out,
+        retrain,
+        days,
+        episodes,
+        controller,
+        attack or (),
+        patients,
     )
     evaluation = pipeline.evaluate(RunFolder(run), request, StageTimer())
-    output.deliver(ANALYSES[evaluation.source], evaluation)
+    output.deliver(analysis_of(evaluation), evaluation)

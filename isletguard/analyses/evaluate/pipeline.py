@@ -20,7 +20,9 @@ from isletguard.fl.detectors.manifest import Detector
 from isletguard.run.devices import device_folders
 from isletguard.run.folder import RunFolder
 from isletguard.run.summary import Summary
-from isletguard.simulator.attacks import kind_named
+from isletguard.simulator.attack_choice import kinds_given
+from isletguard.simulator.attacks import KINDS, kind_named
+from isletguard.simulator.controller_choice import controller_name, controller_named
 
 if TYPE_CHECKING:
     from isletguard.analyses.evaluate.baselines import TrainedBaselines
@@ -38,11 +40,26 @@ class EvaluationRequest:
     retrain: bool
     days: int | None
     episodes: int | None
+    controller: object = None  # a name, module:callable or an object
+    attacks: Sequence[object] = ()  # likewise; they are played in place of the standard ones
+    patients: int | None = None  # at most
 
     def __post_init__(self) -> None:
         if self.traces and self.records:
             raise InputError("give `traces=` or `records=`, not both")
         standard.check_sizes(self.source, self.days, self.episodes)
+        if self.source != "simulation" and (self.controller is not None or self.attacks or self.patients):
+            raise InputError("files are not simulated; drop `controller=`, `attack=` and `patients=`")
+
+    @property
+    def sample(self) -> standard.EvaluationSample:
+        """The size of a simulated evaluation, which is smaller by default under oref0."""
+        default = (
+            standard.OREF0_SAMPLE if controller_name(self.controller) == "oref0" else standard.STANDARD_SAMPLE
+        )
+        return standard.EvaluationSample(
+            self.patients or default.patients, self.days or default.days, self.episodes or default.episodes
+        )
 
     @property
     def source(self) -> CaseSource:
@@ -53,7 +70,7 @@ def evaluate(folder: RunFolder, request: EvaluationRequest, stage: StageTimer) -
     """Evaluate a run's exported detector beside the baselines."""
     summary, detector = Summary.load(folder), Detector.load(folder.detector)
     left_out = request.leave_out
-    if request.source == summary.data == "simulation" and request.retrain:
+    if request.source == summary.data == "simulation" and request.retrain and not request.attacks:
         left_out = left_out or standard.LEFT_OUT
     if left_out:
         kind_named(left_out)
@@ -66,7 +83,8 @@ def evaluate(folder: RunFolder, request: EvaluationRequest, stage: StageTimer) -
     config = EvaluationConfig(
         detector, request.source, cases, half_size, baselines, left_out, plugin, request.seed
     )
-    return Evaluator(config, stage).evaluate()
+    played = {"controller": controller_name(request.controller), "chosen_attacks": bool(request.attacks)}
+    return Evaluator(config, stage).evaluate().model_copy(update=played)
 
 
 def _cases(
@@ -82,12 +100,11 @@ def _cases(
             injected_case(signals, name, kinds, rng, first_unseen_step(signals, seen))
             for name, signals in request.records.items()
         ], None
-    return standard.standard_cases(
-        standard.outside_patients(summary.config.clients if summary.data == "simulation" else 0),
-        request.days or standard.ATTACK_FREE_DAYS,
-        request.episodes or standard.EPISODES_PER_KIND,
-        request.seed,
-    )
+    kinds, sample = kinds_given(request.attacks) or KINDS, request.sample
+    patients = standard.outside_patients(summary.config.clients if summary.data == "simulation" else 0)
+    patients = patients[: sample.patients]
+    loop = standard.standard_loop(patients, sample.days, request.seed, controller_named(request.controller))
+    return standard.played_cases(loop, patients, sample.episodes, request.seed, kinds)
 
 
 def _learnt_from(folder: RunFolder, summary: Summary) -> list[Signals]:

@@ -62,6 +62,8 @@ class Evaluation(DetectorResult):
 
     format: Literal["isletguard-evaluation/1"] = "isletguard-evaluation/1"
     source: CaseSource
+    controller: str = "proportional"  # of a simulation: a built-in name, or module:callable
+    chosen_attacks: bool = False  # whether the user's choice was played, in place of the standard kinds
     seed: int
     people: int
     real_people: int | None = None  # the fewest behind any one figure; evaluations of 0.2.0 lack it

@@ -62,6 +62,10 @@ def evaluation_tables(evaluation: Evaluation) -> list[Table]:
         setting += " Intervals are left out, since with so few people their ends are single people's figures."
     if evaluation.source == "records":
         setting += " Injected attacks do not move a recorded patient, so no hazard follows from them."
+    if evaluation.controller != "proportional":
+        setting += f" The controller is {evaluation.controller}, which the detector did not train on."
+    if evaluation.controller == "oref0":
+        setting += " It is slower, so its default sample is smaller than the standard one."
     by_kind = [
         [name, f"{each.episodes:,}", *_detection_cells(each)] for name, each in evaluation.attacks.items()
     ]

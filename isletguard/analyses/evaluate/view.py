@@ -4,7 +4,7 @@ from typing import Any
 
 from isletguard.analyses.analysis import Analysis
 from isletguard.analyses.evaluate.charts import evaluation_charts
-from isletguard.analyses.evaluate.results import CaseSource, Evaluation
+from isletguard.analyses.evaluate.results import Evaluation
 from isletguard.analyses.evaluate.tables import evaluation_tables
 from isletguard.display.chart import Chart
 from isletguard.display.page import Section, analysis_page
@@ -22,7 +22,7 @@ def parts(evaluation: Evaluation) -> list[Table | Chart]:
 
 def page(evaluation: Evaluation) -> str:
     """Return the evaluation as an HTML page of its own."""
-    sections = [Section(ANALYSES[evaluation.source].title, parts(evaluation))]
+    sections = [Section(analysis_of(evaluation).title, parts(evaluation))]
     return analysis_page("Evaluation", "A run's exported detector, beside its baselines.", sections)
 
 
@@ -48,15 +48,24 @@ def _without_intervals(value: Any) -> Any:
     }
 
 
-def _analysis(source: CaseSource, title: str, command: str) -> Analysis[Evaluation, Evaluation]:
-    return Analysis(source, title, command, Evaluation, evaluation_tables, parts, page, for_anyone)
+def analysis_of(evaluation: Evaluation) -> Analysis[Evaluation, Evaluation]:
+    """Return where a run keeps this evaluation. The standard one is replaced only by its like."""
+    if evaluation.chosen_attacks or evaluation.controller not in ("proportional", "oref0"):
+        return ANALYSES["experiment"]
+    return ANALYSES["oref0" if evaluation.controller == "oref0" else evaluation.source]
 
 
-# A run keeps one evaluation for each source of cases, each in its own file and its own section.
+def _analysis(name: str, title: str, command: str) -> Analysis[Evaluation, Evaluation]:
+    return Analysis(name, title, command, Evaluation, evaluation_tables, parts, page, for_anyone)
+
+
+# A run keeps one evaluation of each of these, in its own file and its own section.
 ANALYSES = {
     analysis.name: analysis
     for analysis in (
         _analysis("simulation", "Attacks on simulated patients outside the run", "evaluate RUN"),
+        _analysis("oref0", "Attacks under OpenAPS's controller", "evaluate RUN --controller oref0"),
+        _analysis("experiment", "An attack or controller of your choice", "evaluate RUN --attack NAME"),
         _analysis("records", "Attacks injected into real records", "evaluate RUN --records FILE..."),
         _analysis("traces", "Labelled traces", "evaluate RUN --traces FILE..."),
     )
