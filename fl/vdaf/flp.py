@@ -17,7 +17,7 @@ import numpy as np
 from isletguard.fl.vdaf.errors import InvalidReportError
 from isletguard.fl.vdaf.field import PrimeField, Vec
 
-_MOST_POINTS = 128
+_MOST_POINTS = 32
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class ParallelSum:
 
     @classmethod
     def fitted(cls, terms: int, *, squares: bool = False) -> Self:
-        """Choose calls near a quarter of the root of `terms`, which keeps a proof both short and quick."""
+        """Choose few calls: more would shorten the proof a little, but cost the prover time."""
         points = min(2 << (math.isqrt(terms) // 8).bit_length(), _MOST_POINTS)
         return cls(terms, -(-terms // (points - 1)), squares)
 
