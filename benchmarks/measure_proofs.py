@@ -8,6 +8,8 @@ import numpy as np
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
+from isletguard.fl.vdaf.field import FIELD64
+from isletguard.fl.vdaf.fingerprints import KEY, key_share
 from isletguard.fl.vdaf.pine import Pine
 from isletguard.fl.vdaf.prio3 import Output
 from isletguard.fl.vdaf.reports import helper_part, make_report, verify_as_helper, verify_as_leader
@@ -21,8 +23,9 @@ def measure(dimension: int) -> str:
     device_key, helper_key = Ed25519PrivateKey.generate(), X25519PrivateKey.generate()
     keys = secrets.token_bytes(32), device_key.public_key()
     change = np.random.default_rng(0).normal(size=dimension)
-    statement, times = UpdateStatement(dimension), []
-    outputs: list[dict[str, Output]] = [{}, {}, {}]
+    halves = [key_share(secrets.token_bytes(32), dimension) for _ in range(2)]
+    outputs = [{KEY: Output(key, bytes(32))} for key in (FIELD64.sum(halves), *halves)]
+    statement, times = UpdateStatement(dimension, fingerprinted=True), []
     for _ in range(1 + REPEATS):
         marks = [time.process_time()]
         vdaf = Pine(statement, outputs[0])
@@ -35,8 +38,11 @@ def measure(dimension: int) -> str:
         )
         helper_share = helper.finish(leader.verifier_share)
         marks.append(time.process_time())
-        outputs = [{"previous": each} for each in (own, leader.finish(helper.verifier_share), helper_share)]
-        statement = UpdateStatement(dimension, (Cosine("previous", at_least=0),))
+        for held, output in zip(
+            outputs, (own, leader.finish(helper.verifier_share), helper_share), strict=True
+        ):
+            held["previous"] = output
+        statement = UpdateStatement(dimension, (Cosine("previous", at_least=0),), fingerprinted=True)
         times.append(np.diff(marks))
     device_ms, _, helper_ms = 1000 * np.median(times[1:], axis=0)
     sizes_kb = len(report) / 1000, len(leader.verifier_share) / 1000
@@ -49,9 +55,8 @@ def main() -> None:
         "weights", type=int, nargs="*", default=[4_000, 19_000, 200_000], help="sizes of models"
     )
     dimensions = parser.parse_args().weights
-    print(
-        "| Weights | Device, ms | An aggregator, ms | Report, kB | Verifier share, kB |\n|--:|--:|--:|--:|--:|"
-    )
+    print("| Weights | Device, ms | An aggregator, ms | Report, kB | Verifier share, kB |")
+    print("|--:|--:|--:|--:|--:|")
     for dimension in dimensions:
         print(measure(dimension))
 

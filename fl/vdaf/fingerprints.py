@@ -1,31 +1,27 @@
-"""Fingerprints of updates, by which an auditor checks a sum without seeing an update (Freivalds' check).
+"""Keyed fingerprints, by which members see that no aggregator has altered a sum.
 
-A fingerprint is the inner products of an update with two random vectors, each plus a random padding element.
-It is linear, so the fingerprints of updates add up to that of their sum, and so do those of shares.
+The fingerprint of a vector is its inner product with a random key, as in the message authentication codes of
+SPDZ (Damgård et al., CRYPTO 2012). It is linear, so it is shared and summed as the vector's last element.
+Members know the key, and each aggregator only a share of it.
 """
 
-import numpy as np
-
 from isletguard.fl.vdaf.field import FIELD64, Vec
-from isletguard.fl.vdaf.update_circuit import PADDING
 from isletguard.fl.vdaf.xof import Xof
 
-FINGERPRINT_LENGTH = PADDING // 2
+KEY = "fingerprint"
+"""The name of the key among the shared vectors of an update's VDAF."""
 
 
-def padded(output: Vec, *, reuse: bool = False) -> Vec:
-    """Return an update with the padding of its first use, or with that of its one reuse."""
-    first, second = output[-PADDING:].reshape(2, FINGERPRINT_LENGTH)
-    return np.concatenate([output[:-PADDING], second if reuse else first])
+def key_share(seed: bytes, dimension: int) -> Vec:
+    """Expand one aggregator's secret seed into its share of the key."""
+    return Xof(seed, b"isletguard-fingerprint/1").next_vec(FIELD64, dimension)
 
 
-def fingerprint(vectors: Vec, seed: bytes) -> Vec:
-    """Return the fingerprint of a padded vector, or of each row of a matrix.
+def fingerprint(vector: Vec, key: Vec) -> Vec:
+    """Return the fingerprint of a vector, as a vector of one element."""
+    return FIELD64.sum(FIELD64.mul(vector, key))
 
-    The seed must be unknown until the sums are fixed. A padding hides the update under one seed only.
-    """
-    rows = np.atleast_2d(vectors)
-    updates, padding = rows[:, :-FINGERPRINT_LENGTH], rows[:, -FINGERPRINT_LENGTH:]
-    random = Xof(seed, b"isletguard-fingerprint/1").next_vec(FIELD64, FINGERPRINT_LENGTH * updates.shape[1])
-    products = FIELD64.matmul(updates, random.reshape(-1, FINGERPRINT_LENGTH))
-    return FIELD64.add(products, padding).reshape(*vectors.shape[:-1], FINGERPRINT_LENGTH)
+
+def matches(values: Vec, key: Vec) -> bool:
+    """Say whether the last of the values is the fingerprint of the others."""
+    return len(values) == len(key) + 1 and bool(fingerprint(values[:-1], key)[0] == values[-1])

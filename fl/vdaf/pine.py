@@ -15,14 +15,14 @@ from isletguard.fl.vdaf.errors import StatementError
 from isletguard.fl.vdaf.field import Vec
 from isletguard.fl.vdaf.prio3 import FIELD64_PROOFS, AlgorithmId, Output, Vdaf, XofUsage
 from isletguard.fl.vdaf.statement import UpdateStatement
-from isletguard.fl.vdaf.update_circuit import PADDING, UpdateCircuit
+from isletguard.fl.vdaf.update_circuit import UpdateCircuit
 from isletguard.fl.vdaf.xof import SEED_SIZE
 
 
 class Pine(Vdaf[Integers]):
-    """Shards and verifies updates that keep a statement. An output is the update, then its padding.
+    """Shards and verifies updates that keep a statement. An output is the update, then its fingerprint.
 
-    `shared` has the vector of each cosine that is not public: whole on the device, and as a share at an
+    `shared` has each vector that `statement.shared` names: whole on the device, and as a share at an
     aggregator. Its tag must commit to it, so that it is fixed before the joint randomness.
     """
 
@@ -32,7 +32,7 @@ class Pine(Vdaf[Integers]):
         self.circuit = UpdateCircuit(statement)
         super().__init__(AlgorithmId.UPDATE, self.circuit, FIELD64_PROOFS)
         self._dimension = statement.dimension
-        outputs = [(shared or {})[cosine.name] for cosine in statement.shared]
+        outputs = [(shared or {})[name] for name in statement.shared]
         if any(len(output.tag) != SEED_SIZE or len(output.values) < self._dimension for output in outputs):
             raise ValueError(
                 f"a shared vector needs {self._dimension} elements and a tag of {SEED_SIZE} bytes"
@@ -46,13 +46,12 @@ class Pine(Vdaf[Integers]):
         if measurement.shape != (self._dimension,) or measurement.dtype.kind != "i":
             raise StatementError("shape")
         update = self.field.of(measurement)
-        padding = self._xof(rand[-SEED_SIZE:], XofUsage.PADDING, ctx).next_vec(self.field, PADDING)
         shares, blinds = self._share(ctx, update, rand)
         parts = [
             self._wraparound_part(ctx, agg_id, blinds[agg_id], shares[agg_id], nonce) for agg_id in (0, 1)
         ]
         projections = self._project(ctx, update, self._seed(XofUsage.WRAPAROUND_SEED, ctx, parts))
-        meas = self.circuit.encode(update, padding, projections, self._shared)
+        meas = self.circuit.encode(update, projections, self._shared)
         return meas, np.concatenate([meas, projections, *self._shared])
 
     def _circuit_input(self, ctx: bytes, meas: Vec, seed: bytes) -> Vec:

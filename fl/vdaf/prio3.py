@@ -46,7 +46,6 @@ class XofUsage(IntEnum):
     WRAPAROUND_RANDOMNESS = 8
     WRAPAROUND_SEED = 9
     WRAPAROUND_PART = 10
-    PADDING = 11
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from isletguard.core.errors import InputError
 from isletguard.core.signals import Floats, Integers
 from isletguard.fl.vdaf.errors import StatementError
+from isletguard.fl.vdaf.fingerprints import KEY
 
 MAX_LENGTH = 2**16
 MIN_SQUARED_LENGTH = 2**32 - 2**27
@@ -85,6 +86,8 @@ class UpdateStatement:
     cosines: tuple[Cosine, ...] = ()
     full_length: bool = True
     """Whether the squared length must also be at least MIN_SQUARED_LENGTH."""
+    fingerprinted: bool = False
+    """Whether the update comes with its fingerprint. If not, a zero stands in its place."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.dimension <= MAX_DIMENSION:
@@ -93,21 +96,23 @@ class UpdateStatement:
             )
         if self.cosines and not self.full_length:
             raise InputError("a cosine can be limited only for an update of full length")
-        if len({cosine.name for cosine in self.cosines}) < len(self.cosines):
-            raise InputError("two cosines have the same name")
+        if len({cosine.name for cosine in self.cosines} - {KEY}) < len(self.cosines):
+            raise InputError(f"each cosine needs a name of its own, other than {KEY!r}")
         for cosine in self.cosines:
             if cosine.public is not None and cosine.public.shape != (self.dimension,):
                 raise InputError(f"the vector of {cosine.name!r} does not have {self.dimension:,} elements")
 
     @property
-    def shared(self) -> list[Cosine]:
-        """The cosines with vectors that the aggregators hold in shares."""
-        return [cosine for cosine in self.cosines if cosine.public is None]
+    def shared(self) -> list[str]:
+        """The names of the vectors that the aggregators hold in shares. The fingerprint's key is last."""
+        return [cosine.name for cosine in self.cosines if cosine.public is None] + [KEY] * self.fingerprinted
 
     def digest(self) -> bytes:
         """Return the SHA-256 of all that the statement says."""
         cosines = [(each.name, each.limits, each.updates, each.public is None) for each in self.cosines]
-        digest = hashlib.sha256(json.dumps([self.dimension, self.full_length, cosines]).encode())
+        digest = hashlib.sha256(
+            json.dumps([self.dimension, self.full_length, self.fingerprinted, cosines]).encode()
+        )
         for cosine in self.cosines:
             if cosine.public is not None:
                 digest.update(cosine.public.astype("<i8").tobytes())

@@ -1,8 +1,8 @@
 """The validity circuit of an UpdateStatement: PINE's norm and wraparound checks, and limits on cosines.
 
-Write v₀ for the update and v₁ … vₖ for the shared vectors. The device claims every inner product ⟨vᵢ, vⱼ⟩. It
-claims |vᵢ|² of a shared vector as mᵢ² + eᵢ, where mᵢ is its length rounded down. One sum of squares checks
-all claims at once, since for random r₁ … rₖ and r₀ = 1,
+Write v₀ for the update and v₁ … vₖ for the shared vectors. The device claims every inner product ⟨vᵢ, vⱼ⟩;
+the one with the key is the fingerprint. For the vector of a cosine it claims |vᵢ|² as mᵢ² + eᵢ, where mᵢ is
+the length rounded down. One sum of squares checks all claims at once, since for random r₁ … rₖ and r₀ = 1,
 
     |Σ rᵢvᵢ|² = Σ rᵢrⱼ⟨vᵢ, vⱼ⟩.
 
@@ -22,16 +22,13 @@ from isletguard.fl.vdaf.field import FIELD64, Vec
 from isletguard.fl.vdaf.flp import Circuit, ParallelSum, split
 from isletguard.fl.vdaf.statement import MAX_LENGTH, MIN_SQUARED_LENGTH, UpdateStatement
 
-PADDING = 4
-
 
 class _Input(NamedTuple):
-    """The circuit's input. The device sends the first five parts, and each party derives the others."""
+    """The circuit's input. The device sends the first four parts, and each party derives the others."""
 
     update: Vec
-    padding: Vec
-    products: Vec  # ⟨vᵢ, vⱼ⟩ for i ≤ j, row by row, with eᵢ in place of |vᵢ|² for i > 0
-    lengths: Vec  # m₁ … mₖ
+    products: Vec  # ⟨vᵢ, vⱼ⟩ for i ≤ j, row by row, with eᵢ in place of |vᵢ|² where there is an mᵢ
+    lengths: Vec  # mᵢ for each shared vector but the key
     bits: Vec
     projections: Vec
     shared: Vec
@@ -53,18 +50,20 @@ class UpdateCircuit(Circuit):
 
     def __init__(self, statement: UpdateStatement) -> None:
         self._dimension, self._shared = statement.dimension, len(statement.shared)
+        self._fingerprinted = statement.fingerprinted
+        self._lengths = self._shared - self._fingerprinted
         self._pairs = np.triu_indices(self._shared + 1)
         self._public = np.array([cosine.public for cosine in statement.cosines if cosine.public is not None])
         self._ranges = self._ranges_of(statement)
         maxima = [each.maximum for each in self._ranges] + [2 * wraparound.BOUND - 1] * wraparound.CHECKS
         self._encoding = RangeEncoding(self.field, maxima)
-        self._sent = [self._dimension, PADDING, len(self._pairs[0]), self._shared, self._encoding.length]
+        self._sent = [self._dimension, len(self._pairs[0]), self._lengths, self._encoding.length]
         self.gadgets = (
             ParallelSum.fitted(self._dimension, squares=True),
-            ParallelSum.fitted(self._encoding.length + len(maxima) + self._shared + 1),
+            ParallelSum.fitted(self._encoding.length + len(maxima) + self._lengths + 1),
         )
         self.meas_length = sum(self._sent)
-        self.output_length = self._dimension + PADDING
+        self.output_length = self._dimension + 1
         self.joint_rand_length = self._shared + self.gadgets[1].calls
         self.parameters = statement.digest()
 
@@ -72,17 +71,17 @@ class UpdateCircuit(Circuit):
         """Return the true inner products and lengths, for an update and a row for each shared vector."""
         vectors = np.vstack([update, shared])
         products = self.field.matmul(vectors, vectors.T)
-        lengths = [math.isqrt(square) for square in products.diagonal()[1:].tolist()]
+        lengths = [math.isqrt(square) for square in products.diagonal()[1 : 1 + self._lengths].tolist()]
         for index, length in enumerate(lengths, 1):
             products[index, index] -= length**2
         return products[self._pairs], self.field.of(lengths)
 
-    def encode(self, update: Vec, padding: Vec, projections: Vec, shared: Vec) -> Vec:
+    def encode(self, update: Vec, projections: Vec, shared: Vec) -> Vec:
         """Return the measurement that the device sends, or raise StatementError."""
         products, lengths = self.claims(update, shared)
         ranged = self.field.signed(self._ranged(update, products, lengths, projections, 1))
         self.check(ranged)
-        return np.concatenate([update, padding, products, lengths, self._encoding.encode(ranged)])
+        return np.concatenate([update, products, lengths, self._encoding.encode(ranged)])
 
     def check(self, ranged: NDArray[np.int64]) -> None:
         """Raise StatementError for the first value that is out of its range."""
@@ -110,7 +109,7 @@ class UpdateCircuit(Circuit):
         factors = np.column_stack([field.of([1] * len(mixes)), mixes])
         terms = field.mul(field.mul(factors[:, first], factors[:, second]), field.of(1 + (first != second)))
         claimed = field.sum(field.mul(terms, given.products).T)
-        lengths = field.mul(mixes, given.lengths)
+        lengths = field.mul(mixes[:, : self._lengths], given.lengths)
 
         ranged = self._ranged(given.update, given.products, given.lengths, given.projections, shares)
         differences = field.sub(ranged, self._encoding.decode(given.bits))
@@ -125,7 +124,8 @@ class UpdateCircuit(Circuit):
         return self.field.sub(gadget_sums[:1], gadget_sums[1:])
 
     def truncate(self, meas: Vec) -> Vec:
-        return meas[: self.output_length]
+        update, products = meas[: self._dimension], meas[self._dimension :]
+        return np.append(update, products[self._shared] if self._fingerprinted else self.field.zeros(1))
 
     def _ranges_of(self, statement: UpdateStatement) -> list[_Range]:
         """List the ranges. Their operands are the products, the lengths, then ⟨x, y⟩ for each public y."""
@@ -147,7 +147,7 @@ class UpdateCircuit(Circuit):
                     *(_Range(name, {product: a, length: b}, 0, widest) for a, b in cosine.limits),
                 ]
             else:
-                product = len(place) + self._shared + public
+                product = len(place) + self._lengths + public
                 public += 1
                 root = math.isqrt(np.square(cosine.public, dtype=np.int64).sum())
                 ranges += [_Range(name, {product: a}, b * root, widest) for a, b in cosine.limits]

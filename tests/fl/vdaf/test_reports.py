@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from isletguard.core.errors import InputError
 from isletguard.fl.vdaf.errors import InvalidReportError, StatementError
 from isletguard.fl.vdaf.field import FIELD64
-from isletguard.fl.vdaf.fingerprints import fingerprint, padded
+from isletguard.fl.vdaf.fingerprints import key_share, matches
 from isletguard.fl.vdaf.pine import Pine
 from isletguard.fl.vdaf.prio3 import Output, bounded_sums, histogram
 from isletguard.fl.vdaf.reports import (
@@ -32,6 +32,7 @@ CONTEXT, KEY, NONCE = b"round 1", bytes(range(32)), bytes(16)
 DEVICE, HELPER = Ed25519PrivateKey.generate(), X25519PrivateKey.generate()
 AXES = np.linalg.qr(np.random.default_rng(0).normal(size=(D, D)))[0]
 REFERENCE, PREVIOUS, SUM = quantize(AXES[0]), quantize(AXES[1]), 3 * quantize(AXES[2])
+FINGERPRINT_KEY = key_share(b"seed", D)
 PLAIN = UpdateStatement(D)
 SCREENED = UpdateStatement(
     D,
@@ -40,6 +41,7 @@ SCREENED = UpdateStatement(
         Cosine("previous", at_least=0),
         Cosine("last_sum", -0.5, 0.8, updates=5),
     ),
+    fingerprinted=True,
 )
 
 
@@ -59,11 +61,11 @@ def exactly(squared_length):
 
 def parties(statement, previous=PREVIOUS, last_sum=SUM, tag=bytes(32)):
     """Return the VDAFs of the device, the leader and the helper."""
-    whole = FIELD64.of(np.array([previous, last_sum]))
+    whole = np.vstack([FIELD64.of(np.array([previous, last_sum])), FINGERPRINT_KEY])
     mask = Xof(b"", b"").next_vec(FIELD64, whole.size).reshape(whole.shape)
     return [
-        Pine(statement, {"previous": Output(first, tag), "last_sum": Output(second, tag)})
-        for first, second in (whole, FIELD64.sub(whole, mask), mask)
+        Pine(statement, {name: Output(row, tag) for name, row in zip(SCREENED.shared, rows, strict=True)})
+        for rows in (whole, FIELD64.sub(whole, mask), mask)
     ]
 
 
@@ -165,7 +167,8 @@ def test_a_false_length_of_a_shared_vector_is_refused(consistent):
         products, lengths = true_claims(vector, shared)
         true, false = int(lengths[-1]), 4 * LENGTH
         lengths[-1] = false
-        products[-1] = (int(products[-1]) + consistent * (true**2 - false**2)) % FIELD64.modulus
+        # In a triangle of four rows, the third starts at 7.
+        products[7] = (int(products[7]) + consistent * (true**2 - false**2)) % FIELD64.modulus
         return products, lengths
 
     device.circuit.claims = claims
@@ -372,14 +375,25 @@ def test_a_statement_that_could_not_be_proved_soundly_is_refused(make):
 
 
 def test_fingerprints_add_up_and_show_a_sum_that_is_off_by_one():
-    vdaf = Pine(PLAIN)
-    reports, outputs = zip(*(send(vdaf, update()) for _ in range(3)), strict=True)
-    vectors = np.array([padded(output.values) for output in outputs])
-    prints, total = fingerprint(vectors, KEY), FIELD64.sum(vectors)
-    opened = [fingerprint(padded(share.values), KEY) for share in accept(reports[0], vdaf, vdaf)]
-    assert FIELD64.sum(opened).tolist() == prints[0].tolist()
-    assert FIELD64.sum(prints).tolist() == fingerprint(total, KEY).tolist()
+    device, *aggregators = parties(SCREENED)
+    reports = [send(device, update(reference))[0] for reference in (0.1, 0.5)]
+    total = FIELD64.sum([share.values for report in reports for share in accept(report, *aggregators)])
+    assert matches(total, FINGERPRINT_KEY)
+    assert not matches(total[1:], FINGERPRINT_KEY)
     for unit in FIELD64.of(np.eye(len(total), dtype=np.int64)):
-        assert FIELD64.sum(prints).tolist() != fingerprint(FIELD64.add(total, unit), KEY).tolist()
-    reused = fingerprint(padded(outputs[0].values, reuse=True), KEY)
-    assert len(np.unique([*prints, reused])) == 8  # one update, hidden by four paddings
+        assert not matches(FIELD64.add(total, unit), FINGERPRINT_KEY)
+
+
+def test_a_false_fingerprint_is_refused():
+    device, *aggregators = parties(SCREENED)
+    true_claims = device.circuit.claims
+
+    def claims(vector, shared):
+        products, lengths = true_claims(vector, shared)
+        products[len(shared)] ^= 1
+        return products, lengths
+
+    device.circuit.claims = claims
+    report, own = send(device, update())
+    assert not matches(own.values, FINGERPRINT_KEY)
+    assert_each_refuses(report, *aggregators)
