@@ -15,6 +15,7 @@ from isletguard.fl import network
 from isletguard.fl.detectors.manifest import Detector
 from isletguard.fl.messages import BODY, DETECTOR, Action, Instruction, Invitation, Update
 from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.rewards.commitments import PayStatement
 
 # What a device remembers between messages lives in its Context: each may reach it in a new process.
 _MEMORY = "memory"
@@ -71,6 +72,13 @@ def client_app(device_of: Callable[[Context], Device], mods: Sequence[Mod] = ())
     def test(message: Message, context: Context) -> Message:
         detector = Detector.parse(cast(dict[str, bytes], dict(message.content.config_records[DETECTOR])))
         return _reply(message, device_of(context).test(_task(message, context), detector))
+
+    @app.query(_action(Action.SETTLE))
+    def settle(message: Message, context: Context) -> Message:
+        statement = PayStatement.model_validate_json(_body(message))
+        _memory(context, statement.run_id)
+        device_of(context).settle(statement)
+        return _reply(message, Value())
 
     return app
 

@@ -23,6 +23,8 @@ from isletguard.ledger.crypto import merkle
 if TYPE_CHECKING:
     from isletguard.fl.training import Trainer
     from isletguard.ledger.registry import Registry
+    from isletguard.ledger.rewards.commitments import PayStatement
+    from isletguard.ledger.rewards.pay_book import PayBook
     from isletguard.ledger.rewards.wallet import Wallet
 
 # Devices in one process may share an embedded chain, which serves one caller at a time.
@@ -50,6 +52,7 @@ class Device:
     wallet: "Wallet"
     registry: "Registry"
     seed: int
+    pay_book: "PayBook"
     _estimators: dict[bytes, Predictor] = field(default_factory=dict)
     _warnings: set[str] = field(default_factory=set)
 
@@ -105,6 +108,16 @@ class Device:
             Models(estimator, classifier, detector.manifest.threshold), detector.models()
         )
 
+    def settle(self, statement: "PayStatement") -> None:
+        """Keep the statement of this device's pay for its wallet, if the chain commits to it."""
+        with _CHAIN_LOCK:
+            recorded = all(
+                map(self.registry.holds, statement.records(self.name, str(self.wallet.meta_address)))
+            )
+        if not recorded:
+            raise DistrustError("the chain does not commit to its statement of pay, for its name and keys")
+        self.pay_book.keep(statement)
+
     def _trainer(self, tier: Tier) -> "Trainer":
         # A process that only enrols, or refuses, need not wait for TensorFlow.
         from isletguard.fl.training import trainer
@@ -151,6 +164,7 @@ class Device:
             raise DistrustError(
                 f"its update is not under the root of {instruction.tier} round {recorded.round}"
             )
+        self.pay_book.count(instruction.run_id, instruction.tier, recorded.round, proof.samples)
         if proof.samples < (samples := self.samples(instruction.tier)):
             self._warn_once(f"{proof.samples} of its {samples} samples were counted")
 

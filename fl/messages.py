@@ -32,6 +32,7 @@ class Action(StrEnum):
     VALIDATE = "evaluate.round"
     SWEEP = "evaluate.sweep"
     TEST = "evaluate.test"
+    SETTLE = "query.settle"
 
 
 class Invitation(Value):

@@ -8,6 +8,7 @@ from isletguard.ledger.chain.connection import Chain
 from isletguard.ledger.chain.deployment import Deployment
 from isletguard.ledger.chain.gas import Receipt
 from isletguard.ledger.registry import Registry
+from isletguard.ledger.rewards.commitments import COMMIT_PAY, pay_id
 from isletguard.ledger.rewards.notes import Pool, window_hash
 from isletguard.ledger.rewards.pools import Payout, RewardPools, Totals
 
@@ -72,10 +73,11 @@ def read_activity(
         for log, (pool_id, _) in rewards.contract.events("PoolRefunded")
         if pool_id in pools and log.block <= last_block
     }
-    records = Registry(chain, deployment).records(run_id)
+    registry = Registry(chain, deployment)
     ring_sizes = {each.transaction: len(pools[each.pool_id].notes) for each in payouts}
     receipts = [
-        *(chain.receipt("record_round", each.transaction) for each in records),
+        *(chain.receipt("record_round", each.transaction) for each in registry.records(run_id)),
+        *(chain.receipt(COMMIT_PAY, each.transaction) for each in registry.records(pay_id(run_id))),
         *(
             chain.receipt("fund_pool", log.transaction)
             for log, _ in rewards.contract.events("PoolFunded", run_id)

@@ -104,7 +104,12 @@ class Registry:
         self._helpers: set[tuple[bytes, str]] = set()
 
     def record(
-        self, provider: Sender, record: Record, countersignature: Countersignature | None = None
+        self,
+        provider: Sender,
+        record: Record,
+        countersignature: Countersignature | None = None,
+        *,
+        operation: str = "record_round",
     ) -> Receipt:
         """Write a record. Repeating it returns its receipt, and a tier's rounds must increase.
 
@@ -113,7 +118,7 @@ class Registry:
         if countersignature:
             check_takes_helper(self._deployment.version)
         gas = COUNTERSIGNED_GAS_LIMIT if countersignature else RECORD_GAS_LIMIT
-        return self.contract.send(provider, "record_round", *record_call(record, countersignature), gas=gas)
+        return self.contract.send(provider, operation, *record_call(record, countersignature), gas=gas)
 
     def helper_of(self, run_id: bytes) -> str | None:
         """Return the helper who countersigned all of a run's records, or None if it has none."""

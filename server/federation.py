@@ -11,20 +11,19 @@ from functools import partial
 from flwr.serverapp import Grid
 
 from isletguard.core.progress import Stage
+from isletguard.core.values import Value
 from isletguard.fl.detectors.manifest import Detector
 from isletguard.fl.detectors.registry import DetectorSpec
 from isletguard.fl.export import probes, to_litert
 from isletguard.fl.messages import Action, Enrolment, Invitation
 from isletguard.fl.metrics import Scores
 from isletguard.fl.network import Tier
-from isletguard.ledger.rewards.notes import RewardTerms
-from isletguard.ledger.rewards.pools import Funding, RewardPools
 from isletguard.server.checkpoints import Checkpoints
 from isletguard.server.exchange import Exchange
 from isletguard.server.outcome import FINAL_CHECKPOINT, FederationResult, Publication, RoundResult
+from isletguard.server.payroll import Payroll
 from isletguard.server.protocol import RoundProtocol
 from isletguard.server.publisher import Publisher
-from isletguard.server.rewards import RewardRule, award_notes
 from isletguard.server.roster import Roster, admit
 from isletguard.server.strategies import AggregationPolicy
 
@@ -35,13 +34,11 @@ class Provider:
 
     design: DetectorSpec
     rounds: int
-    terms: RewardTerms
     policy: AggregationPolicy
     protocol: Callable[[Exchange, Roster], RoundProtocol]
-    reward_rule: RewardRule
+    payroll: Payroll
     publisher: Publisher
     checkpoints: Checkpoints
-    pools: RewardPools
     stage: Stage
 
 
@@ -62,6 +59,7 @@ class Federation:
         provider, once = self._provider, self._provider.checkpoints.once
         with provider.stage("enrol", 1):
             self._enrol()
+            provider.payroll.commit_terms(self._roster)
         protocol = provider.protocol(self._exchange, self._roster)
         initial_models = {tier: self._train(protocol, tier) for tier in Tier}
         with provider.stage("export", 1):
@@ -70,7 +68,9 @@ class Federation:
         with provider.stage("test", 1):
             scores = once("test", Scores, partial(protocol.test, detector))
         with provider.stage("fund", 1):
-            funding = self._fund()
+            funding, statements = provider.payroll.pay(self._roster, initial_models, self._rounds)
+            if statements:
+                self._exchange.ask(Action.SETTLE, statements, {}, Value)
         return FederationResult(
             initial_models=initial_models,
             rounds=tuple(self._rounds),
@@ -116,10 +116,3 @@ class Federation:
         shapes, weights = {tier: design.architecture(tier) for tier in Tier}, protocol.final_models()
         files = {tier: to_litert(shape, weights[tier], probes(shape)) for tier, shape in shapes.items()}
         return Detector.assemble(design, threshold, files)
-
-    def _fund(self) -> Funding:
-        """Award notes by the reward rule, and fund their pools on the chain."""
-        provider, accepted = self._provider, [each.accepted for each in self._rounds]
-        notes = award_notes(provider.reward_rule, accepted, provider.policy.devices, provider.terms.pool_size)
-        sender, run_id = provider.publisher.provider, provider.publisher.run_id
-        return provider.pools.reward(sender, run_id, notes, self._roster.payees(), provider.terms)

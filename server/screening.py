@@ -57,16 +57,15 @@ class Rejection(Value):
     reason: str
 
 
+ValidationLoss = Callable[[Tier, Mapping[Tier, Weights]], Callable[[Weights], float]]
+"""Gives, for a tier and the models so far, the loss of weights on the provider's data."""
 Outliers = Iterator[tuple[int, RejectionReason, str]]  # an update's index, and why it is refused
 
 
 class UpdateScreen:
     """Screens the updates of one run. It must be told of each finished round, through `remember`."""
 
-    def __init__(
-        self, validation_loss: Callable[[Tier, Mapping[Tier, Weights]], Callable[[Weights], float]]
-    ) -> None:
-        """Take a function that gives, for a tier and the models so far, the provider's validation loss."""
+    def __init__(self, validation_loss: ValidationLoss) -> None:
         self._validation_loss = validation_loss
         self._barred: set[str] = set()
         self._previous_directions: dict[tuple[Tier, str], Floats] = {}  # of accepted changes

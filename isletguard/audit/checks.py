@@ -7,7 +7,8 @@ from isletguard.audit import contracts, models
 from isletguard.audit.evidence import check_evidence
 from isletguard.audit.exported import ChainEvidence, check_authorship
 from isletguard.audit.figures import check_figures
-from isletguard.audit.results import AuditResult, Check, Failure, Gap
+from isletguard.audit.pay import PayAudit
+from isletguard.audit.results import AuditResult, Check, Failure, Gap, NotMadeError
 from isletguard.core.errors import InputError, IsletGuardError, StorageError
 from isletguard.display.table import counted
 from isletguard.ledger.chain.connection import Chain
@@ -30,6 +31,8 @@ _MEANINGS = {
     "summary": "The summary's transactions, gas and reward totals are the chain's.",
     "figures": "The summary's counts, rates and shares agree with each other, which does not make them true.",
     "evidence": "Each root commits to the kept updates and counts, and each model is their aggregate.",
+    "terms": "The reward rule was committed before the first model, and the allocation before the funding.",
+    "pay": "The allocation is the rule's for the kept updates, and each note is for the device it is due to.",
 }
 _UNPROVEN = (
     "Not proven: the quality figures, validation scores and timings, the seed and the other settings of the "
@@ -75,7 +78,11 @@ def audit_run(
     if export:
         chain.listen(transcript.add)
     result = _audit(folder, summary, deployment, chain, stored, with_authorship=bool(stored or export))
-    if export and all(check.made for check in result.checks if check.name != "evidence"):
+    if (
+        export
+        and all(check.made for check in result.checks if check.name not in ("evidence", "terms", "pay"))
+        and result.verdict != "incomplete"
+    ):
         exported = ChainEvidence(development=chain.is_development, answers=transcript.answers)
         exported.write(export, public=True, replace=False, error=InputError)
     return result
@@ -109,6 +116,7 @@ def _audit(
         return _interrupted(checks, summary)
     if with_authorship:
         checks.append(_check("authorship", check_authorship(chain, deployment, records), _AUTHORSHIP))
+    pay = PayAudit(folder, summary, chain, deployment, records)
     checks += [
         _check("models", models.check_models(folder, summary, records)),
         _check("detector", models.check_detector(folder, summary, records)),
@@ -119,6 +127,10 @@ def _audit(
         _check("evidence", check_evidence(folder, summary, records))
         if _has_evidence(folder)
         else Check("evidence", "Roots and aggregates need provider/evidence, which is not here.", made=False),
+        _check("terms", pay.check_terms()),
+        _check("pay", pay.check_pay())
+        if _has_evidence(folder)
+        else Check("pay", "The allocation and the notes' owners need provider/evidence.", made=False),
     ]
     limits = [
         f"Run {summary.run_id} of provider {deployment.provider}.",
@@ -148,16 +160,18 @@ def _check_chain(chain: Chain, deployment: Deployment, summary: Summary) -> Iter
 
 def _check(name: str, findings: Iterable[Failure | Gap], meaning: str | None = None) -> Check:
     found: list[Failure | Gap] = []
-    meaning, interrupted = meaning or _MEANINGS[name], False
+    meaning, made, interrupted = meaning or _MEANINGS[name], True, False
     try:
         found.extend(findings)
     except NodeError as error:
-        meaning, interrupted = str(error), True
+        meaning, made, interrupted = str(error), False, True
+    except NotMadeError as error:
+        meaning, made = str(error), False
     except (LedgerError, StorageError) as error:
         found.append(Failure(str(error)))
     failures = tuple(each for each in found if isinstance(each, Failure))
     gaps = tuple(each for each in found if isinstance(each, Gap))
-    return Check(name, meaning, failures, gaps, made=not interrupted, interrupted=interrupted)
+    return Check(name, meaning, failures, gaps, made=made, interrupted=interrupted)
 
 
 def _interrupted(checks: list[Check], summary: Summary) -> AuditResult:

@@ -24,6 +24,10 @@ class Gap:
     reason: str
 
 
+class NotMadeError(Exception):
+    """Ends a check that lacks what it needs. The message says what that is."""
+
+
 @dataclass(frozen=True)
 class Check:
     """One check of an audit, with its findings."""

@@ -21,6 +21,7 @@ def federate(
     out: options.OutRun = None,
     config: options.Config = None,
     strategy: options.Strategy = None,
+    reward: options.Reward = None,
     sites: Annotated[
         bool, Option("--sites", help="Train with real sites: FILE... has the node.pub of each.")
     ] = False,
@@ -63,7 +64,7 @@ def federate(
     if paths and clients is not None:
         raise InputError("--clients is for simulated devices; with --sites there is one for each key")
     given: dict[str, int | str | None] = {"clients": clients, "rounds": rounds, "seed": seed}
-    given["members_consent"] = members_consent or None
+    given |= {"reward": reward, "members_consent": members_consent or None}
     access = ChainAccess(rpc, deployment, keystore, budget, confirmations)
     request = RunRequest(out, config, given | {"strategy": strategy}, len(paths), claim, access, "federate")
     if one_window and not (resume and out and RunFolder(out).summary.exists()):

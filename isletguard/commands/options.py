@@ -44,6 +44,14 @@ MembersConsent = Annotated[
         help="State that every real person in the run agrees to public models, which show who took part.",
     ),
 ]
+Reward = Annotated[
+    str | None,
+    Option(
+        metavar="RULE",
+        help="samples, equal, leave-one-out, shapley, or your own as module:callable.",
+        show_default="samples",
+    ),
+]
 OutRun = Annotated[
     Path | None,
     Option(

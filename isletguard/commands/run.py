@@ -40,6 +40,7 @@ def run(
     ipfs: options.Ipfs = None,
     members_consent: options.MembersConsent = False,
     strategy: options.Strategy = None,
+    reward: options.Reward = None,
     poisoned: Annotated[int | None, Option(metavar="N", help="Make this many devices hostile.")] = None,
     poison: Annotated[
         str | None,
@@ -67,7 +68,7 @@ def run(
         paths = find_people(paths, read_options)
     given: dict[str, int | str | None] = {"clients": clients, "rounds": rounds, "seed": seed}
     given |= {"strategy": strategy, "poisoned": poisoned, "poison": poison}
-    given["members_consent"] = members_consent or None
+    given |= {"reward": reward, "members_consent": members_consent or None}
     access = ChainAccess(rpc, deployment, keystore, budget, confirmations)
     request = RunRequest(out, config, given, len(paths), claim, access)
     plan, node = load_stopped_run(request) if resume else plan_new_run(request)

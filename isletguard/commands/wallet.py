@@ -25,18 +25,14 @@ def scan(
     rpc: options.Rpc = None,
     as_json: options.Json = False,
 ) -> None:
-    """List the notes of the named wallets, or of all of a run's devices."""
+    """List the notes of the named wallets, or of all of a run's devices, and compare with what is due."""
     from isletguard.onchain.session import read_session
-    from isletguard.onchain.wallets import choose_wallets
+    from isletguard.onchain.wallets import scan_wallets
 
     session = read_session(folder, ChainAccess(rpc))
     history = session.pools.history()
     with working("scan"):
-        notes = [
-            (name, note)
-            for name, wallet in choose_wallets(session.folder, devices, wallets).items()
-            for note in wallet.scan(history)
-        ]
+        notes, checks = scan_wallets(session.folder, devices, wallets, history)
     if as_json:
         listed = [
             {
@@ -52,7 +48,18 @@ def scan(
             }
             for name, note in notes
         ]
-        print_json({"notes": listed})
+        pay = [
+            {
+                "wallet": name,
+                "run_id": each.run_id.hex(),
+                "found": each.found,
+                "due": each.due,
+                "verdict": each.verdict,
+                "faults": each.faults,
+            }
+            for name, each in checks
+        ]
+        print_json({"notes": listed, "pay": pay})
         return
     rows = [
         (
@@ -67,6 +74,8 @@ def scan(
     ]
     header = ("Wallet", "Pool", "State", "Ether", "Deadline", "Payout address")
     print_tables([Table(counted(len(notes), "note"), header, rows)])
+    for name, check in checks:
+        say(f"{name} {check}.")
 
 
 @app.command()

@@ -22,6 +22,11 @@ from isletguard.distributed.supervisor import supervise, vacant_port
 from isletguard.fl.messages import Action, Invitation
 from isletguard.flower import internals
 from isletguard.ledger.chain.connection import Chain
+from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.rewards.commitments import PayStatement
+from isletguard.ledger.rewards.pay_book import PayBook
+from isletguard.ledger.rewards.pools import RewardPools
+from isletguard.ledger.rewards.wallet import Wallet
 from isletguard.onchain import deployments
 from isletguard.server.exchange import body_of
 
@@ -46,13 +51,14 @@ def take_part(
     for needed in (node.deployment, node.authority):
         if not needed.is_file():
             raise InputError(f"{needed} is missing; copy it from the public/ of the provider's run")
-    deployment = deployments.load_on(Chain.connect(rpc), node)
+    deployment = deployments.load_on(chain := Chain.connect(rpc), node)
+    describe = partial(_describe, node, RewardPools(chain, deployment))
     remark(f"Training only on models that {deployment.provider} records on chain {deployment.chain_id}.")
     config = NodeConfig(home=node.root.resolve(), deployment=node.deployment.resolve(), rpc=rpc)
     remark(f"Waiting for the SuperLink at {link}, for as long as it takes.")
     failures = 0
     while True:
-        answered, reason = yield from _connect(node, link, config)
+        answered, reason = yield from _connect(node, link, config, describe)
         reason = clock_fault(link, node.authority) or reason
         failures = 0 if answered else failures + 1
         if failures > retries:
@@ -61,7 +67,9 @@ def take_part(
         time.sleep(_PAUSE_S)
 
 
-def _connect(node: NodeFolder, link: str, config: NodeConfig) -> Generator[str, None, tuple[bool, str]]:
+def _connect(
+    node: NodeFolder, link: str, config: NodeConfig, describe: Callable[[Message], str]
+) -> Generator[str, None, tuple[bool, str]]:
     """Run one SuperNode until it ends; return whether any message came, and why it ended."""
     with supervise() as supervisor:
         service, answered = internals.FlowerService(LOOPBACK, vacant_port(), supervisor.new_secret()), False
@@ -80,13 +88,25 @@ def _connect(node: NodeFolder, link: str, config: NodeConfig) -> Generator[str, 
                 for message, reply in internals.answer_messages(service, _answer):
                     answered = True
                     if not reply.has_error():
-                        yield _describe(message)
+                        yield describe(message)
         supervisor.end()
         return answered, supernode.last_log_line()
 
 
-def _describe(message: Message) -> str:
+def _describe(node: NodeFolder, pools: RewardPools, message: Message) -> str:
     """Describe an answered message. Sites that compare the run's id know that none is trained apart."""
     if (kind := message.metadata.message_type) == Action.ENROL:
         return f"Enrolled in run {body_of(message.content, Invitation).run_id.hex()}"
+    if kind == Action.SETTLE:
+        return _describe_pay(node, pools, body_of(message.content, PayStatement).run_id)
     return f"Answered {kind}"
+
+
+def _describe_pay(node: NodeFolder, pools: RewardPools, run_id: bytes) -> str:
+    """Compare the wallet's notes with its statement. The provider is not told the result."""
+    try:
+        history = pools.history()
+    except LedgerError as error:
+        return f"Could not look for this node's notes; `wallet scan` does it later. {error}"
+    (check,) = PayBook(node.wallet).check(Wallet.load(node.wallet).scan(history, run_id), history, run_id)
+    return f"This node's wallet {check}"

@@ -12,6 +12,8 @@ from isletguard.ledger.chain.sender import Sender
 from isletguard.ledger.registry import RECORD_GAS_LIMIT, Registry
 from isletguard.ledger.relay.relayer import Relayer
 from isletguard.ledger.rewards import costs
+from isletguard.ledger.rewards.allocation import max_notes
+from isletguard.ledger.rewards.commitments import PAY_RECORDS
 from isletguard.ledger.rewards.pools import RewardPools, check_fundable
 from isletguard.onchain import deployments
 from isletguard.onchain.access import ChainAccess, Payer
@@ -19,7 +21,6 @@ from isletguard.onchain.session import Session, key_folder_of
 from isletguard.run.folder import LedgerFolder, RunFolder
 from isletguard.run.plan import RunPlan
 from isletguard.run.settings import Settings
-from isletguard.server.rewards import max_notes
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,7 @@ def _max_spent(
     terms = settings.rewards.terms()
     notes, records = max_notes(settings.clients, terms.pool_size), len(Tier) * (settings.rounds + 1) + 1
     pools = notes // terms.pool_size
-    gas = records * RECORD_GAS_LIMIT + pools * costs.fund_gas_limit(terms.pool_size, version)
+    gas = (records + PAY_RECORDS) * RECORD_GAS_LIMIT + pools * costs.fund_gas_limit(terms.pool_size, version)
     if claim:
         gas += pools * costs.pool_gas_limit(terms.pool_size, block_gas_limit, version)
     if deploying:

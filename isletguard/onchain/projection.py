@@ -50,7 +50,8 @@ def project(settings: Settings) -> RunGas:
         deployment_gas=DEPLOYMENT_GAS,
         # Besides the trained rounds, each tier's initial model and the detector are recorded.
         records_gas=FIRST_RECORD_GAS + (trained + len(Tier)) * RECORD_GAS,
-        funding_gas=pools * ring.fund_gas,
+        # The commitments to the terms and to the allocation are two records under an id of their own.
+        funding_gas=FIRST_RECORD_GAS + RECORD_GAS + pools * ring.fund_gas,
         claims_gas=pools * ring.claims.total_gas,
         rewards_wei=pools * size * settings.rewards.note_wei,
         updates=trained * settings.clients,

@@ -1,7 +1,7 @@
 """Finds the wallets, and parses the member keys and addresses, that a user names."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from eth_utils import is_checksum_address
@@ -10,7 +10,9 @@ from isletguard.core.errors import InputError
 from isletguard.display.terminal import say
 from isletguard.ledger.chain.connection import checksum
 from isletguard.ledger.crypto import curve
-from isletguard.ledger.rewards.wallet import Wallet
+from isletguard.ledger.rewards.pay_book import PayBook, PayCheck
+from isletguard.ledger.rewards.pools import PoolHistory
+from isletguard.ledger.rewards.wallet import Note, Wallet
 from isletguard.run.folder import LedgerFolder, RunFolder
 
 
@@ -41,7 +43,22 @@ def choose_wallets(
     folder: LedgerFolder, devices: Sequence[str] | None, files: Sequence[Path] | None
 ) -> dict[str, Wallet]:
     """Load the wallets that `wallet_files` finds, each once."""
+    return _load_once(wallet_files(folder, devices, files))
+
+
+def scan_wallets(
+    folder: LedgerFolder, devices: Sequence[str] | None, files: Sequence[Path] | None, history: PoolHistory
+) -> tuple[list[tuple[str, Note]], list[tuple[str, PayCheck]]]:
+    """Return the chosen wallets' notes and their checks of pay, each with its wallet's name."""
     paths = wallet_files(folder, devices, files)
+    found = {name: wallet.scan(history) for name, wallet in _load_once(paths).items()}
+    checks = [
+        (name, check) for name, own in found.items() for check in PayBook(paths[name]).check(own, history)
+    ]
+    return [(name, note) for name, own in found.items() for note in own], checks
+
+
+def _load_once(paths: Mapping[str, Path]) -> dict[str, Wallet]:
     # A wallet that is named twice must not count as two owners in a pool.
     names = {Wallet.load(path): name for name, path in paths.items()}
     return {name: wallet for wallet, name in names.items()}

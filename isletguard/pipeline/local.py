@@ -3,6 +3,7 @@
 Each part skips what is done, so running it again on the same folder finishes a run that was stopped.
 """
 
+import logging
 from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate
@@ -18,6 +19,7 @@ from isletguard.display.progress import StageTimer
 from isletguard.flower.local_grid import LocalGrid
 from isletguard.ledger.registry import Registry
 from isletguard.ledger.relay.window import relay_in_window
+from isletguard.ledger.rewards.pay_book import PayBook, PayVerdict
 from isletguard.ledger.rewards.wallet import Note
 from isletguard.onchain.connection import CheckedNode, RunLedger, open_ledger
 from isletguard.pipeline.provider import conclude, provider_of
@@ -32,6 +34,7 @@ from isletguard.server.outcome import FederationResult
 
 # The days of training that stay in memory, in about 2.5 GB. Further devices are opened anew for each message.
 _MAX_CACHED_DAYS = 9_500
+_log = logging.getLogger(__name__)
 
 
 def run(
@@ -55,9 +58,10 @@ def run(
     with stage("records" if plan.data == "records" else "simulate", plan.settings.clients + 1) as advance:
         initialize_devices(plan, folder, records, advance)
     outcome = train(plan, folder, ledger, stage)
-    whole_pools = _claim(plan, folder, ledger, stage) if plan.claim else ()
+    notes, verdicts = _scan(plan, folder, ledger, stage)
+    whole_pools = _claim(plan, notes, ledger, stage) if plan.claim else ()
     # That the plan was to claim does not show that the claims went out together: some may have gone before.
-    conclude(plan.model_copy(update={"claim": False}), folder, outcome, ledger, stage)
+    conclude(plan.model_copy(update={"claim": False}), folder, outcome, ledger, stage, verdicts)
     if ledger.pools.version == 1:
         refresh(ledger.session, whole_pools)
     return Summary.load(folder)
@@ -93,20 +97,28 @@ class _LocalDevices:
         return device
 
 
-def _claim(plan: RunPlan, folder: RunFolder, ledger: RunLedger, stage: StageTimer) -> list[bytes]:
-    """Have each wallet find its notes among all of the chain's events, and relay them in one window.
+def _scan(
+    plan: RunPlan, folder: RunFolder, ledger: RunLedger, stage: StageTimer
+) -> tuple[list[Note], list[PayVerdict]]:
+    """Have each wallet find its notes among all of the chain's events, and compare them with what is due.
 
-    It returns the ids of the pools that it claimed whole.
+    It returns the notes that are unclaimed, and each wallet's verdict.
     """
     ledger.provider.settle()
     history, run_id = ledger.pools.history(), bytes.fromhex(plan.run_id)
-
-    def unclaimed_of(device_folder: DeviceFolder) -> list[Note]:
-        return [note for note in device_folder.wallet().scan(history, run_id) if note.state == "unclaimed"]
-
+    folders, verdicts = device_folders(plan.settings, folder), []
     with stage("scan", plan.settings.clients) as advance:
-        found = in_threads(unclaimed_of, device_folders(plan.settings, folder), advance)
-        notes = [note for own in found for note in own]
+        found = list(in_threads(lambda each: each.wallet().scan(history, run_id), folders, advance))
+    for device_folder, own in zip(folders, found, strict=True):
+        for check in PayBook(device_folder.folder / "wallet.json").check(own, history, run_id):
+            verdicts.append(check.verdict)
+            if check.verdict != "right":
+                _log.warning("%s %s", device_folder.folder.name, check)
+    return [note for own in found for note in own if note.state == "unclaimed"], verdicts
+
+
+def _claim(plan: RunPlan, notes: Sequence[Note], ledger: RunLedger, stage: StageTimer) -> list[bytes]:
+    """Relay the notes' claims in one window, and return the ids of the pools that were claimed whole."""
     counts = Counter(note.pool.name.id for note in notes)
     with stage("claim", len(notes)) as advance:
         relayer = ledger.relayer
@@ -114,4 +126,4 @@ def _claim(plan: RunPlan, folder: RunFolder, ledger: RunLedger, stage: StageTime
         for batch, _receipt in relay_in_window(relayer, claims, plan.settings.rewards.claim_window_s):
             for _ in batch.claims:
                 advance()
-    return [pool_id for pool_id, count in counts.items() if count == len(history.pool_by_id[pool_id].notes)]
+    return [pool_id for pool_id, count in counts.items() if count == plan.settings.rewards.pool_size]

@@ -1,29 +1,33 @@
 """Assembles the provider's part of a run, whether its devices are in this process or on other machines."""
 
+from collections import Counter
+from collections.abc import Iterable
 from functools import partial
 
 from isletguard.clients.storage import DeviceFolder
 from isletguard.display.progress import StageTimer
 from isletguard.ledger.ipfs.store import ContentStore
+from isletguard.ledger.rewards.pay_book import PayVerdict
 from isletguard.onchain.connection import RunLedger
 from isletguard.pipeline.example import write_example
 from isletguard.pipeline.summarise import summarise
 from isletguard.report.page import write_report
 from isletguard.run.folder import RunFolder
+from isletguard.run.pay import open_rounds, pay_terms, validation_sha256
 from isletguard.run.plan import RunPlan
 from isletguard.run.summary import Summary
 from isletguard.server.checkpoints import Checkpoints
 from isletguard.server.evidence import EvidenceFolder
 from isletguard.server.federation import Provider
 from isletguard.server.outcome import FederationResult
+from isletguard.server.payroll import Payroll
 from isletguard.server.publisher import Publisher
-from isletguard.server.rewards import by_samples
 from isletguard.server.rounds import ClearTextProtocol
 from isletguard.server.validation import ValidationSet
 
 
 def provider_of(plan: RunPlan, folder: RunFolder, ledger: RunLedger, stage: StageTimer) -> Provider:
-    """Build the provider from a run's plan, with the built-in round protocol and reward rule."""
+    """Build the provider from a run's plan."""
     settings, run_id = plan.settings, bytes.fromhex(plan.run_id)
     if plan.data == "records" and not settings.allows_publication:
         folder.withhold_models()
@@ -33,7 +37,6 @@ def provider_of(plan: RunPlan, folder: RunFolder, ledger: RunLedger, stage: Stag
     return Provider(
         design=settings.detector,
         rounds=settings.rounds,
-        terms=settings.rewards.terms(),
         policy=settings.policy,
         protocol=partial(
             ClearTextProtocol,
@@ -45,22 +48,45 @@ def provider_of(plan: RunPlan, folder: RunFolder, ledger: RunLedger, stage: Stag
             evidence=EvidenceFolder(folder.evidence),
             validation_set=ValidationSet(settings.detector, validation_data),
         ),
-        reward_rule=by_samples,
+        payroll=_payroll(plan, folder, ledger),
         publisher=publisher,
         checkpoints=Checkpoints(folder.checkpoints),
-        pools=ledger.pools,
         stage=stage,
     )
 
 
+def _payroll(plan: RunPlan, folder: RunFolder, ledger: RunLedger) -> Payroll:
+    settings, data_sha256 = plan.settings, validation_sha256(folder)
+    return Payroll(
+        run_id=bytes.fromhex(plan.run_id),
+        rule=settings.reward,
+        terms=pay_terms(settings, ledger.pools.version),
+        validation_sha256=data_sha256,
+        open_rounds=partial(open_rounds, settings, folder, data_sha256),
+        evidence=Checkpoints(folder.evidence),
+        provider=ledger.provider,
+        registry=ledger.registry,
+        pools=ledger.pools,
+    )
+
+
 def conclude(
-    plan: RunPlan, folder: RunFolder, outcome: FederationResult, ledger: RunLedger, stage: StageTimer
+    plan: RunPlan,
+    folder: RunFolder,
+    outcome: FederationResult,
+    ledger: RunLedger,
+    stage: StageTimer,
+    verdicts: Iterable[PayVerdict] = (),
 ) -> Summary:
-    """Write a finished federation's example trace, summary and report, and return the summary."""
+    """Write a finished federation's example trace, summary and report, and return the summary.
+
+    `verdicts` are those of the wallets in this process on their pay.
+    """
     with stage("example"):
         write_example(plan.settings, folder)
     ledger.provider.settle()
     summary = summarise(plan, folder, outcome, ledger, stage.seconds)
+    summary = summary.model_copy(update={"wallets": dict(Counter(verdicts))})
     summary.save(folder)
     write_report(folder)
     return summary

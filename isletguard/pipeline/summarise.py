@@ -11,7 +11,7 @@ from isletguard.fl.network import Tier
 from isletguard.onchain.connection import RunLedger
 from isletguard.onchain.ledger_summary import read_ledger_summary
 from isletguard.run import summary
-from isletguard.run.devices import byzantine_names
+from isletguard.run.devices import byzantine_names, device_folders
 from isletguard.run.folder import RunFolder
 from isletguard.run.plan import RunPlan
 from isletguard.server.outcome import FederationResult, Publication
@@ -80,6 +80,7 @@ def summarise(
         classifier=_classifier(outcome.scores),
         episodes=_episodes(outcome.scores),
         conduct={"honest": _participation(outcome, honest), "hostile": _participation(outcome, byzantine)},
+        devices=_devices(plan, folder, outcome),
         ledger=ledger_summary.ledger,
         transactions=ledger_summary.transactions,
         gas_per_update=ledger_summary.gas_per_update(sum(len(each.accepted) for each in outcome.rounds)),
@@ -102,10 +103,36 @@ def _participation(outcome: FederationResult, names: Collection[str]) -> summary
     reasons = (reason for each in outcome.rounds for name, reason in each.refused.items() if name in names)
     return summary.Participation(
         devices=len(names),
-        accepted=sum(name in names for each in outcome.rounds for name in each.accepted),
+        accepted=sum(name in each.accepted for each in outcome.rounds for name in names),
         refused=Counter(map(str, reasons)),
         notes=sum(outcome.notes.get(name, 0) for name in names),
     )
+
+
+def _devices(
+    plan: RunPlan, folder: RunFolder, outcome: FederationResult
+) -> tuple[summary.DeviceSummary, ...]:
+    """Describe each simulated device's data, updates and notes. Real people get no row."""
+    if plan.data != "simulation":
+        return ()
+    hostile, rows = byzantine_names(plan.settings), []
+    for device in device_folders(plan.settings, folder):
+        # A device of `federate` may have moved to another host.
+        name, profile = device.folder.name, device.profile() if device.is_initialized else None
+        own = _participation(outcome, {name})
+        rows.append(
+            summary.DeviceSummary(
+                name=name,
+                hostile=name in hostile,
+                patient=profile.patient if profile else None,
+                training_days=round(profile.training_days, 1) if profile else None,
+                samples=sum(each.accepted.get(name, 0) for each in outcome.rounds),
+                accepted=own.accepted,
+                refused=own.refused,
+                notes=own.notes,
+            )
+        )
+    return tuple(rows)
 
 
 def _horizon(squared_errors: Mapping[str, Mean]) -> summary.Horizon:

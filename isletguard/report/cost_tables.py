@@ -16,11 +16,17 @@ from isletguard.run.settings import Settings
 from isletguard.run.summary import Summary
 
 _MAX_GWEI, _MAX_RATE = 10**6, 10**12
-_OPERATIONS = {"records": "record_round", "funding": "fund_pool", "claims": "claim", "refunds": "refund"}
+_OPERATIONS = {
+    "deployment": ("deploy",),
+    "records": ("record_round",),
+    "funding": ("commit_pay", "fund_pool"),
+    "claims": ("claim",),
+    "refunds": ("refund",),
+}
 _LABELS = {
     "deployment": "Deployment, once for all runs",
     "records": "Records of the rounds",
-    "funding": "Funding the rewards",
+    "funding": "Committing and funding the rewards",
     "claims": "Claims",
     "refunds": "Refunds",
     "run": "The run's total",
@@ -110,6 +116,7 @@ def projected_settings(
     fields = {
         "clients": base.clients if clients is None else clients,
         "rounds": base.rounds if rounds is None else rounds,
+        "reward": base.reward,
         "rewards": {"note_ether": base.rewards.note_ether}
         | ({} if pool_size is None else {"pool_size": pool_size}),
     }
@@ -151,8 +158,8 @@ def run_costs(summary: Summary, prices: Prices) -> Costs:
     sent, complete = receipts(summary), summary.rewards.are_claimed
     rows = [
         _row(item, own, prices)
-        for item, operation in ({"deployment": "deploy"} | _OPERATIONS).items()
-        if (own := [each for each in sent if each.operation == operation])
+        for item, operations in _OPERATIONS.items()
+        if (own := [each for each in sent if each.operation in operations])
     ]
     notes = [_priced_how(prices), _REWARDS_NOTE]
     if not summary.ledger.deployed_by_run:

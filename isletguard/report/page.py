@@ -109,7 +109,14 @@ def _page(folder: RunFolder, summary: Summary, results: Mapping[str, Value | Non
                 ledger_charts.gas_by_ring_size(rings),
             ],
         ),
-        Section("Rewards", [run_tables.rewards_table(summary), run_tables.anonymity_table(summary)]),
+        Section(
+            "Rewards",
+            [
+                run_tables.rewards_table(summary),
+                *run_tables.device_tables(summary),
+                run_tables.anonymity_table(summary),
+            ],
+        ),
         Section("Time", [run_tables.time_table(summary)]),
     ]
     absent = {each.command: each.title for each in ANALYSES if each.name not in results}

@@ -148,8 +148,40 @@ def rewards_table(summary: Summary) -> Table:
         "Rewards, ether",
         header,
         [row],
-        f"As of block {summary.ledger.block}. {_anonymity_statement(rewards.pools)}",
+        f"As of block {summary.ledger.block}. {_pay_statement(summary)} "
+        f"{_anonymity_statement(rewards.pools)}",
     )
+
+
+def _pay_statement(summary: Summary) -> str:
+    """Return the sentences that name the reward rule, and say what the wallets made of their pay."""
+    wordings = {
+        "right": "found the notes that are due",
+        "wrong": "found the pay WRONG",
+        "unchecked": "could not check the pay",
+    }
+    verdicts = (
+        f" {counted(count, 'wallet')} {wordings[verdict]}." for verdict, count in summary.wallets.items()
+    )
+    return f"Reward rule: {summary.config.reward}.{''.join(verdicts)}"
+
+
+def device_tables(summary: Summary) -> list[Table]:
+    """Tabulate each simulated device's data, updates and earnings. A run of real people has no such table."""
+    rows = [
+        (
+            each.name + " (hostile)" * each.hostile,
+            each.patient or "",
+            "" if each.training_days is None else f"{each.training_days:,.0f}",
+            *(f"{count:,}" for count in (each.samples, each.accepted, each.notes)),
+            ether(each.notes * summary.config.rewards.note_wei),
+            ", ".join(f"{reason} {count:,}" for reason, count in each.refused.items()),
+        )
+        for each in summary.devices
+    ]
+    header = ("Device", "Patient", "Days", "Samples", "Accepted", "Notes", "Ether", "Refused for")
+    note = "Days are those for training. Samples are counted over all accepted updates. Ether is before fees."
+    return [Table("Each device", header, rows, note)] if rows else []
 
 
 def _anonymity_statement(pools: Sequence[PoolCover]) -> str:

@@ -10,6 +10,7 @@ from isletguard.clients.population import PatientData
 from isletguard.clients.storage import DeviceFolder
 from isletguard.core.errors import InputError
 from isletguard.ledger.registry import Registry
+from isletguard.ledger.rewards.pay_book import PayBook
 from isletguard.run.folder import RunFolder
 from isletguard.run.plan import RunPlan
 from isletguard.run.settings import MAX_CLIENTS, Settings
@@ -68,7 +69,8 @@ def initialize_devices(
 def open_device(settings: Settings, device_folder: DeviceFolder, registry: Registry) -> Device:
     """Load a device from its folder, as a Byzantine one if the settings poison it."""
     name, dataset = device_folder.folder.name, device_folder.dataset(settings.detector, settings.seed)
-    parts = name, settings.detector, dataset, device_folder.wallet(), registry, settings.seed
+    wallet, pay_book = device_folder.wallet(), PayBook(device_folder.folder / "wallet.json")
+    parts = name, settings.detector, dataset, wallet, registry, settings.seed, pay_book
     if name in byzantine_names(settings):
         poison, seen = settings.poison, SeenModels(device_folder.folder / "seen")
         return ByzantineDevice(*parts, poison=poison, from_round=settings.poisoned_from_round, seen=seen)

@@ -1,16 +1,19 @@
 """Defines a run's settings: their defaults and limits, and which of them go together."""
 
-from decimal import Decimal
-from typing import Any, Self
+from decimal import ROUND_DOWN, Decimal
+from typing import Annotated, Any, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from isletguard.clients.byzantine import Poison
+from isletguard.core.plugins import Plugin, part_setting
 from isletguard.core.values import Value
 from isletguard.fl.detectors.base import BaseDetectorSpec, DataRequirements
 from isletguard.fl.detectors.registry import DEFAULT_DESIGN, DESIGNS, DetectorSpec
 from isletguard.ledger.errors import LedgerError
+from isletguard.ledger.rewards.allocation import max_notes
 from isletguard.ledger.rewards.notes import MAX_POOL_SIZE, MIN_POOL_SIZE, RewardTerms
+from isletguard.server.rewards import RULES
 from isletguard.server.strategies import AggregationPolicy, StrategyName, fewest_devices
 from isletguard.simulator.conditions import EVERYDAY, LABORATORY, Conditions
 from isletguard.simulator.scenarios import Scenario
@@ -32,12 +35,20 @@ def requirements_of(detector: object) -> DataRequirements:
     return DESIGNS.get(name, DESIGNS[DEFAULT_DESIGN]).requirements
 
 
+def _pool_size(devices: int, *, equal_pay: bool) -> int:
+    """Return the largest usual size with a device for each note, or one that suits equal pay."""
+    size = max((size for size in _POOL_SIZES if size <= devices), default=_POOL_SIZES[0])
+    return devices * max(size // devices, 1) if equal_pay and devices <= MAX_POOL_SIZE else size
+
+
 class Rewards(Value):
     """Sets the size of a pool, the value of a note, and the window in which claims are collected."""
 
     pool_size: int = Field(default=_POOL_SIZES[0], ge=MIN_POOL_SIZE, le=MAX_POOL_SIZE)
     """Unless it is given, a run's settings choose it by the number of devices."""
     note_ether: float = Field(default=0.05, gt=0, le=1000)
+    total_ether: float | None = Field(default=None, gt=0, le=1000)
+    """The worth of all notes together, from which a run's settings then derive that of one."""
     claim_window_s: float = Field(default=10.0, ge=0, le=86_400)
 
     @property
@@ -68,6 +79,7 @@ class Settings(Value):
     data_scale: float | None = Field(default=None, ge=_LEAST_SCALE, le=10)
     detector: DetectorSpec = DESIGNS[DEFAULT_DESIGN](design=DEFAULT_DESIGN)
     conditions: Conditions = EVERYDAY
+    reward: Annotated[str | Plugin, part_setting("reward rule", "reward", RULES)] = "samples"
     rewards: Rewards = Field(default=Rewards(), validate_default=True)
     scenarios: tuple[Scenario, ...] = ()
     strategy: StrategyName = "fedavg"
@@ -96,15 +108,20 @@ class Settings(Value):
 
     @field_validator("rewards")
     @classmethod
-    def _grow_pools(cls, rewards: Rewards, info: ValidationInfo) -> Rewards:
-        """Unless the pool size is given, take the largest for which the run has a device for each note."""
-        if "pool_size" in rewards.model_fields_set:
+    def _size_rewards(cls, rewards: Rewards, info: ValidationInfo) -> Rewards:
+        """Choose the pool size unless it is given, and share out a total that is given among the notes."""
+        devices, given, derived = info.data.get("clients", 1), rewards.model_fields_set, dict(rewards)
+        if "pool_size" not in given:
+            derived["pool_size"] = _pool_size(devices, equal_pay=info.data.get("reward") == "equal")
+        if rewards.total_ether is not None:
+            note_ether = Decimal(str(rewards.total_ether)) / max_notes(devices, derived["pool_size"])
+            derived["note_ether"] = float(note_ether.quantize(Decimal("1e-12"), ROUND_DOWN))
+            if "note_ether" in given and rewards.note_ether != derived["note_ether"]:
+                raise ValueError("give note_ether or total_ether, not both")
+        if derived == dict(rewards):
             return rewards
-        devices = info.data.get("clients", 0)
-        size = max((size for size in _POOL_SIZES if size <= devices), default=rewards.pool_size)
-        sized = Rewards.model_validate(dict(rewards) | {"pool_size": size})
-        # It stays unset, so that a stopped run can tell it from a size that the user asked for.
-        return Rewards.model_construct(rewards.model_fields_set, **dict(sized))
+        # They stay unset, so that a stopped run can tell them from what the user asked for.
+        return Rewards.model_construct(given, **dict(Rewards.model_validate(derived)))
 
     @model_validator(mode="after")
     def _can_be_honoured(self) -> Self:

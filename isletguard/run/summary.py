@@ -172,6 +172,19 @@ class Participation(Value):
     notes: int
 
 
+class DeviceSummary(Value):
+    """A simulated device's data, the fate of its updates, and its notes."""
+
+    name: str
+    hostile: bool
+    patient: str | None
+    training_days: float | None
+    samples: int  # as counted, over all accepted updates
+    accepted: int
+    refused: dict[str, int]
+    notes: int
+
+
 class ChainSummary(Value):
     """The chain, the provider's account and the contracts that the run used."""
 
@@ -202,6 +215,10 @@ class Summary(Value):
     classifier: ClassifierSummary | None
     episodes: Episodes | None
     conduct: dict[Literal["honest", "hostile"], Participation] = Field(default_factory=dict)
+    devices: tuple[DeviceSummary, ...] = ()
+    """Empty where real people take part."""
+    wallets: dict[Literal["right", "wrong", "unchecked"], int] = Field(default_factory=dict)
+    """How many of the wallets in the run's own process judged their pay so."""
     ledger: ChainSummary
     transactions: tuple[TransactionSummary, ...]
     gas_per_update: float | None

@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 from collections.abc import Sequence
+from functools import reduce
 
 from isletguard.ledger.errors import LedgerError
 
@@ -37,9 +38,12 @@ def proofs(leaves: Sequence[bytes]) -> list[tuple[bytes, ...]]:
 
 def verify(expected_root: bytes, leaf: bytes, siblings: Sequence[bytes]) -> bool:
     """Return whether `leaf`, which the caller made with `commitment`, is under the root."""
-    for sibling in siblings:
-        leaf = _join(leaf, sibling)
-    return leaf == expected_root and all(len(sibling) == 32 for sibling in siblings)
+    return root_above(leaf, siblings) == expected_root and all(len(sibling) == 32 for sibling in siblings)
+
+
+def root_above(leaf: bytes, siblings: Sequence[bytes]) -> bytes:
+    """Return the root that a leaf and its inclusion proof give."""
+    return reduce(_join, siblings, leaf)
 
 
 def _join(one: bytes, other: bytes) -> bytes:

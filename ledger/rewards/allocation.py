@@ -33,18 +33,25 @@ def pool_count(devices: int, pool_size: int) -> int:
     return math.ceil(MEAN_NOTES_PER_DEVICE * devices / pool_size)
 
 
-def allocate(samples: Mapping[str, int], pool_size: int) -> dict[str, int]:
-    """Return each device's notes, in proportion to its samples and filling whole pools.
+def max_notes(devices: int, pool_size: int) -> int:
+    """Return the number of notes that a run funds if so many devices earn something."""
+    return pool_count(devices, pool_size) * pool_size
 
-    Any device with a sample gets at least one note. Each is within one note of its exact share, except those
+
+def allocate(weights: Mapping[str, float], pool_size: int, total: int | None = None) -> dict[str, int]:
+    """Return each device's notes, in proportion to its weight. They are `total`, or else fill whole pools.
+
+    Any device with a weight gets at least one note. Each is within one note of its exact share, except those
     that give up notes to pay for that minimum.
     """
-    if pool_size < 1 or any(count < 0 for count in samples.values()):
-        raise LedgerError("The pool size must be positive, and no sample count negative.")
-    earners = {name: count for name, count in sorted(samples.items()) if count > 0}
-    total = pool_count(len(earners), pool_size) * pool_size
-    all_samples = sum(earners.values())
-    shares = {name: Fraction(total * count, all_samples) for name, count in earners.items()}
+    if pool_size < 1 or any(weight < 0 for weight in weights.values()):
+        raise LedgerError("The pool size must be positive, and no weight negative.")
+    earners = {name: Fraction(weight) for name, weight in sorted(weights.items()) if weight > 0}
+    total = total or max_notes(len(earners), pool_size)
+    if total < len(earners):
+        raise LedgerError(f"{total} notes are too few for {len(earners)} devices.")
+    all_weights = sum(earners.values())
+    shares = {name: total * weight / all_weights for name, weight in earners.items()}
     notes = {name: max(1, math.floor(share)) for name, share in shares.items()}
 
     # Give to whoever is furthest under their share, or take from whoever is least under it.

@@ -4,10 +4,12 @@ A note is a fixed amount of ether under a one-time key. A pool is a set of equal
 each of them is claimed.
 """
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import cached_property
+from itertools import count
 
 from isletguard.ledger.chain.artifact import CONTRACTS_VERSION
 from isletguard.ledger.chain.gas import PAPER_GAS_PRICE_WEI
@@ -17,6 +19,7 @@ from isletguard.ledger.crypto.ring import Signature, Statement
 from isletguard.ledger.crypto.stealth import Announcement, MetaAddress, announce
 from isletguard.ledger.crypto.triptych import TriptychProof, TriptychStatement
 from isletguard.ledger.errors import LedgerInputError
+from isletguard.ledger.rewards.allocation import spread
 from isletguard.ledger.rewards.costs import claim_gas_limit, fee_gas
 
 MIN_POOL_SIZE, MAX_POOL_SIZE = 2, 256
@@ -57,7 +60,11 @@ class RewardTerms:
 
     @property
     def fee_wei(self) -> int:
-        return fee_gas(self.pool_size) * self.relayer_gas_price_wei
+        return self.fee_wei_on(CONTRACTS_VERSION)
+
+    def fee_wei_on(self, version: int) -> int:
+        """Return a claim's fee on contracts of this version."""
+        return fee_gas(self.pool_size, version) * self.relayer_gas_price_wei
 
 
 @dataclass(frozen=True)
@@ -181,9 +188,27 @@ def window_hash(images_x: Iterable[int]) -> bytes:
     return hash_words(tag("window"), *sorted(images_x))
 
 
-def draw_notes(name: PoolName, payees: Sequence[MetaAddress]) -> tuple[Announcement, ...]:
-    """Draw a note for each payee, in the order of their keys. The ephemeral secrets are forgotten."""
-    return tuple(sorted((_draw_note(name, payee) for payee in payees), key=lambda note: note.key))
+def payees_by_pool(
+    notes: Mapping[str, int], payees: Mapping[str, MetaAddress], pool_size: int
+) -> list[list[MetaAddress]]:
+    """Return each pool's payees, one entry a note, given each device's number of notes."""
+    owners = {str(payees[name]): payees[name] for name in notes}
+    counts: Counter[str] = Counter()
+    for name, number in notes.items():
+        counts[str(payees[name])] += number
+    return [[owners[owner] for owner in pool] for pool in spread(counts, pool_size)]
+
+
+def draw_notes(
+    name: PoolName, payees: Sequence[MetaAddress], secret: int | None = None
+) -> tuple[Announcement, ...]:
+    """Draw a note for each payee, in the order of their keys.
+
+    Whoever has the `secret` can draw them again, and so check whose they are. By default it is forgotten.
+    """
+    secret = secret or curve.random_scalar()
+    notes = (_draw_note(name, payee, secret, place) for place, payee in enumerate(payees))
+    return tuple(sorted(notes, key=lambda note: note.key))
 
 
 def fits_pool(name: PoolName, key: int) -> bool:
@@ -193,8 +218,6 @@ def fits_pool(name: PoolName, key: int) -> bool:
     return curve.is_point(key)
 
 
-def _draw_note(name: PoolName, payee: MetaAddress) -> Announcement:
-    while True:
-        note = announce(payee, curve.random_scalar())
-        if fits_pool(name, note.key):
-            return note
+def _draw_note(name: PoolName, payee: MetaAddress, secret: int, place: int) -> Announcement:
+    ephemerals = (curve.derive_scalar("note", secret, name.scope, place, attempt) for attempt in count())
+    return next(note for each in ephemerals if fits_pool(name, (note := announce(payee, each)).key))

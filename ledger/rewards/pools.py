@@ -1,6 +1,5 @@
 """Calls the reward contract: funds and refunds pools, and reads its whole history from the chain."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass
 from functools import cached_property, lru_cache
@@ -19,8 +18,15 @@ from isletguard.ledger.errors import LedgerError, LedgerInputError
 from isletguard.ledger.incidents.reports import FiledReport, Incidents
 from isletguard.ledger.rewards import allocation
 from isletguard.ledger.rewards.allocation import Anonymity
-from isletguard.ledger.rewards.costs import fee_gas, fund_gas_limit
-from isletguard.ledger.rewards.notes import MAX_V1_POOL_SIZE, Pool, PoolName, RewardTerms, draw_notes
+from isletguard.ledger.rewards.costs import fund_gas_limit
+from isletguard.ledger.rewards.notes import (
+    MAX_V1_POOL_SIZE,
+    Pool,
+    PoolName,
+    RewardTerms,
+    draw_notes,
+    payees_by_pool,
+)
 
 _REFUND_GAS_LIMIT = 130_000
 _FORWARD_GAS_LIMIT = 300_000
@@ -99,7 +105,7 @@ def check_fundable(terms: RewardTerms, version: int) -> None:
             f"The contracts of IsletGuard 0.2.0 take pools of at most {MAX_V1_POOL_SIZE} notes, not "
             f"{terms.pool_size}. Choose a smaller pool, or deploy again."
         )
-    if terms.note_wei <= (fee_wei := fee_gas(terms.pool_size, 1) * terms.relayer_gas_price_wei):
+    if terms.note_wei <= (fee_wei := terms.fee_wei_on(1)):
         raise LedgerInputError(
             f"On the contracts of IsletGuard 0.2.0, a note must be worth more than the relayer's fee of "
             f"{fee_wei} wei, not {terms.note_wei}."
@@ -150,34 +156,36 @@ class RewardPools:
         notes: Mapping[str, int],
         payees: Mapping[str, MetaAddress],
         terms: RewardTerms,
+        secret: int | None = None,
     ) -> Funding:
         """Fund so many notes for each device, spread evenly over pools. Repeating it pays nothing more.
 
-        The notes must fill whole pools.
+        The notes must fill whole pools. `secret` is that of `draw_notes`.
         """
         if any(count < 0 for count in notes.values()):
             raise LedgerError("No device can be given a negative number of notes.")
         notes = {name: count for name, count in notes.items() if count}
         if unknown := sorted(notes.keys() - payees.keys()):
             raise LedgerError(f"No stealth meta-address is enrolled for {', '.join(unknown)}.")
-        owners = {str(payees[name]): payees[name] for name in notes}
-        counts: Counter[str] = Counter()
-        for name, count in notes.items():
-            counts[str(payees[name])] += count
-        pools = allocation.spread(counts, terms.pool_size)
+        pools = payees_by_pool(notes, payees, terms.pool_size)
         receipts = tuple(
-            self.fund(provider, run_id, index, [owners[owner] for owner in pool], terms)
-            for index, pool in enumerate(pools)
+            self.fund(provider, run_id, index, pool, terms, secret) for index, pool in enumerate(pools)
         )
         return Funding(notes, tuple(map(allocation.anonymity, pools)), receipts)
 
     def fund(
-        self, provider: Sender, run_id: bytes, index: int, payees: Sequence[MetaAddress], terms: RewardTerms
+        self,
+        provider: Sender,
+        run_id: bytes,
+        index: int,
+        payees: Sequence[MetaAddress],
+        terms: RewardTerms,
+        secret: int | None = None,
     ) -> Receipt:
         """Fund one pool, with a note for each entry of `payees`. Repeating it returns the first receipt."""
         name = self.name(run_id, index)
         intent = " ".join([name.id.hex(), *map(str, astuple(terms)), *sorted(map(str, payees))])
-        return self.fund_notes(provider, name, draw_notes(name, payees), terms, intent.encode())
+        return self.fund_notes(provider, name, draw_notes(name, payees, secret), terms, intent.encode())
 
     def fund_notes(
         self,
@@ -192,7 +200,7 @@ class RewardPools:
             raise LedgerError(f"A pool of {terms.pool_size} cannot be funded with {len(notes)} notes.")
         check_fundable(terms, self.version)
         keys = [note.key for note in notes]
-        fee_wei = fee_gas(len(notes), self.version) * terms.relayer_gas_price_wei
+        fee_wei = terms.fee_wei_on(self.version)
         announcements = b"".join(note.ephemeral + bytes([note.view_tag]) for note in notes)
         return self.contract.send(
             provider,
