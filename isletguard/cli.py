@@ -17,6 +17,7 @@ from isletguard.analyses.reproduce.command import reproduce
 from isletguard.analyses.threats.command import threats
 from isletguard.commands import incident, members, node, wallet
 from isletguard.commands.audit import audit
+from isletguard.commands.dataset import dataset
 from isletguard.commands.deploy import deploy
 from isletguard.commands.detect import detect
 from isletguard.commands.federate import federate
@@ -43,7 +44,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run, federate, simulate, evaluate, deploy, audit, gas, publish, relay, reproduce):
+for command in (run, federate, simulate, dataset, evaluate, deploy, audit, gas, publish, relay, reproduce):
     app.command(hidden=not _IS_FULL_INSTALL)(command)
 app.command()(detect)
 app.command()(watch)

@@ -5,7 +5,7 @@ import inspect
 import math
 from dataclasses import dataclass
 from functools import partial
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -96,6 +96,12 @@ def check_amount(name: str, value: Any, maximum: float, minimum: float = 0) -> N
         shown = f"{value:g}" if isinstance(value, float) else f"{value!r:.60}"
         hint = " (a lost reading is NaN)" if _is_nan(value) else ""
         raise InputError(f"{name} must be a number from {minimum:g} to {maximum:g}, not {shown}{hint}")
+
+
+def check_count(name: str, value: Any, maximum: int, minimum: int = 1) -> None:
+    """Refuse anything but a whole number within these limits."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not minimum <= int(value) <= maximum:
+        raise InputError(f"{name} must be a whole number from {minimum} to {maximum:,}, not {value!r:.60}")
 
 
 def _is_nan(value: object) -> bool:

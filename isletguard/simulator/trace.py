@@ -2,16 +2,20 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from isletguard.core.seeds import stream
-from isletguard.records.traces import trace_frame
+from isletguard.core.sensor_limits import with_low_and_high
+from isletguard.records.traces import TRUTH, trace_frame
 from isletguard.simulator.attack_choice import TOGETHER
 from isletguard.simulator.conditions import Conditions
 from isletguard.simulator.controllers import Controller, RuleController
 from isletguard.simulator.episodes import simulate_scenarios
-from isletguard.simulator.loop import start_loop
+from isletguard.simulator.loop import Loop, start_loop
 from isletguard.simulator.scenarios import Scenario
+
+MAX_SIMULATED_DAYS = 365
 
 
 def simulate_trace(
@@ -25,10 +29,22 @@ def simulate_trace(
     """Return the person's trace, with true glucose and attack labels, and the rule controller's alerts."""
     loop = start_loop([patient], conditions, days, seed, "simulate", controller)
     labels = simulate_scenarios(loop, scenarios, stream(seed, "attacks"))
-    extra = {"true_glucose_mg_dl": loop.blood_mg_dl[0].round(1), "attack": labels}
+    extra = {TRUTH: loop.blood_mg_dl[0].round(1), "attack": labels}
     if isinstance(controller, RuleController):
         extra["low_alert"] = loop.low_alert[0].astype(int)
     return trace_frame(loop.recorded[0], extra)
+
+
+def full_trace(loop: Loop, row: int, labels: np.ndarray) -> pd.DataFrame:
+    """Return one person's steps so far as a trace, with true glucose, insulin and food, and these labels."""
+    past = row, slice(loop.step)
+    extra = {
+        TRUTH: loop.blood_mg_dl[past].round(1),
+        "true_insulin_u": loop.delivered_u[past].round(3),
+        "true_carbs_g": loop.eaten_g[past].round(1),
+        "attack": labels[: loop.step],
+    }
+    return trace_frame(with_low_and_high(loop.seen[past]), extra)
 
 
 def without_effect(trace: pd.DataFrame, scenarios: Sequence[Scenario]) -> list[Scenario]:
