@@ -21,6 +21,7 @@ from isletguard.simulator.patients import patient_name
 PumpAttack = tuple[str, float | None]  # a kind of attack, and its size if not the standard one
 
 _STEPS_PER_EVENT = 2
+EVENTS_PER_DAY = STEPS_PER_DAY // _STEPS_PER_EVENT
 _STEPS_PER_PERIOD = 4 * STEPS_PER_HOUR
 _SPARE = 1.1  # extra days make up for events that have no reading
 _MG_DL_PER_MMOL_L = 18

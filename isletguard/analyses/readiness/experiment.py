@@ -14,13 +14,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from isletguard.analyses.readiness.compliance import Criterion, DeviceCompliance, assess
-from isletguard.analyses.readiness.events import NOISE, Events, PumpAttack, Pumps, days_for
+from isletguard.analyses.readiness.events import EVENTS_PER_DAY, NOISE, Events, PumpAttack, Pumps, days_for
 from isletguard.analyses.readiness.forecast import ReliabilityGoal, forecast
-from isletguard.analyses.readiness.histories import FailureCounts
+from isletguard.analyses.readiness.histories import FailureCounts, SharedEvents
 from isletguard.analyses.readiness.results import Cycle, LearningResult, NoiseLevel, ReadinessExperiment
 from isletguard.core.progress import Stage
 from isletguard.core.seeds import stream
-from isletguard.core.signals import Flags
+from isletguard.core.signals import Flags, Floats
 from isletguard.fl.metrics import Confusion
 from isletguard.simulator.attacks import RULE_BREAKERS
 
@@ -36,7 +36,7 @@ CLASSIFIERS: dict[str, Callable[[int], Any]] = {
 LEADING = "RF"
 _ATTACKERS: dict[str, PumpAttack] = {name: (name, kind.size) for name, kind in RULE_BREAKERS.items()}
 _RANDOM: dict[str, PumpAttack] = {str(chance): ("random", chance) for chance in (0.1, 0.2, 0.3, 0.4, 0.5)}
-_RECKLESS = _ATTACKERS["reckless"]
+RECKLESS = _ATTACKERS["reckless"]
 _EVERY_ATTACKER = list(dict.fromkeys([*_ATTACKERS.values(), *_RANDOM.values()]))
 
 
@@ -55,6 +55,14 @@ class ReadinessConfig:
     cycles: int = 10
     records_per_cycle: int = 200
     test_events: int = 14_000  # of each pump
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Holds a cycle's result, and its misclassifications by patient and day."""
+
+    result: Cycle
+    errors: Floats
 
 
 class Testbed:
@@ -89,7 +97,7 @@ class Testbed:
         Each cycle adds as many records of the good pump as of the reckless one to those before.
         """
         features, attacked, count = [], [], cycle * self._config.records_per_cycle // 2
-        for attacker in (None, _RECKLESS):
+        for attacker in (None, RECKLESS):
             events = self.events(attacker, noise, training=True)
             order = stream(self._config.seed, "records", str(attacker)).permutation(events.attacked.size)
             drawn = events[np.unravel_index(order[:count], events.attacked.shape)]
@@ -102,37 +110,38 @@ class Testbed:
             events.attacked.shape
         )
 
-    def test(self, judge: Judge, cycle: int, noise: NoiseLevel, *attackers: PumpAttack) -> list[Cycle]:
+    def test(self, judge: Judge, cycle: int, noise: NoiseLevel, *attackers: PumpAttack) -> list[Trial]:
         """Test a classifier on the good pump beside each of these bad ones."""
-        good, good_confusion = self._assess_pump(judge, None, noise)
-        cycles = []
+        good, good_confusion, good_errors = self._assess_pump(judge, None, noise)
+        trials = []
         for attacker in attackers:
-            bad, confusion = self._assess_pump(judge, attacker, noise)
+            bad, confusion, errors = self._assess_pump(judge, attacker, noise)
             confusion += good_confusion
-            cycles.append(
-                Cycle(
-                    cycle=cycle,
-                    training_records=cycle * self._config.records_per_cycle,
-                    rate=1 - confusion.accuracy,
-                    confusion=confusion,
-                    compliance=assess(good, bad),
-                )
+            result = Cycle(
+                cycle=cycle,
+                training_records=cycle * self._config.records_per_cycle,
+                rate=1 - confusion.accuracy,
+                confusion=confusion,
+                compliance=assess(good, bad),
             )
-        return cycles
+            trials.append(Trial(result, good_errors + errors))
+        return trials
 
     def _assess_pump(
         self, judge: Judge, attacker: PumpAttack | None, noise: NoiseLevel
-    ) -> tuple[DeviceCompliance, Confusion]:
+    ) -> tuple[DeviceCompliance, Confusion, Floats]:
         events, rng = self.events(attacker, noise), stream(self._config.seed, "watch", str(attacker))
         compliant = NOISE[noise].misread(~judge(events), rng)
         confusion = Confusion.of(events.attacked.ravel(), ~compliant.ravel())
-        return DeviceCompliance(compliant, self._config.criterion, rng), confusion
+        wrong = compliant == events.attacked
+        by_day = np.add.reduceat(wrong.astype(float), range(0, wrong.shape[1], EVENTS_PER_DAY), axis=1)
+        return DeviceCompliance(compliant, self._config.criterion, rng), confusion, by_day.ravel()
 
 
 def run_experiment(config: ReadinessConfig, stage: Stage) -> ReadinessExperiment:
     """Train and test each classifier in each cycle, then the leading one at each level of noise."""
     testbed, last = Testbed(config, stage), config.cycles
-    trials: dict[tuple[str, PumpAttack], list[Cycle]] = {}
+    trials: dict[tuple[str, PumpAttack], list[Trial]] = {}
     learners = {}
     for name in CLASSIFIERS:
         with stage(name, last) as advance:
@@ -145,12 +154,15 @@ def run_experiment(config: ReadinessConfig, stage: Stage) -> ReadinessExperiment
                 for attacker, result in zip(attackers, results, strict=True):
                     trials.setdefault((name, attacker), []).append(result)
                 advance()
-        cycles = trials[name, _RECKLESS]
-        learners[name] = LearningResult(cycles=cycles, forecast=forecast(_history(cycles), config.goal))
+        tried = trials[name, RECKLESS]
+        learners[name] = LearningResult(
+            cycles=_results(tried), forecast=forecast(history_of(tried), config.goal)
+        )
     noise_levels = {}
     with stage("noise", len(NOISE)) as advance:
         for level in NOISE:
-            (noise_levels[level],) = testbed.test(testbed.train(LEADING, last, level), last, level, _RECKLESS)
+            (trial,) = testbed.test(testbed.train(LEADING, last, level), last, level, RECKLESS)
+            noise_levels[level] = trial.result
             advance()
     return ReadinessExperiment(
         seed=config.seed,
@@ -158,24 +170,31 @@ def run_experiment(config: ReadinessConfig, stage: Stage) -> ReadinessExperiment
         patients=config.patients,
         test_events=testbed.events(None, config.noise).attacked.size,
         classifiers=learners,
-        rules=testbed.test(lambda events: events.indicated, 0, config.noise, _RECKLESS)[0],
-        attackers={name: trials[LEADING, attacker] for name, attacker in _ATTACKERS.items()},
-        attack_probabilities={name: trials[LEADING, attacker][-1] for name, attacker in _RANDOM.items()},
+        rules=testbed.test(lambda events: events.indicated, 0, config.noise, RECKLESS)[0].result,
+        attackers={name: _results(trials[LEADING, attacker]) for name, attacker in _ATTACKERS.items()},
+        attack_probabilities={
+            name: trials[LEADING, attacker][-1].result for name, attacker in _RANDOM.items()
+        },
         noise_levels=noise_levels,
     )
 
 
 def _attackers_for(classifier: str, is_last_cycle: bool) -> list[PumpAttack]:
     if classifier != LEADING:
-        return [_RECKLESS]
+        return [RECKLESS]
     return _EVERY_ATTACKER if is_last_cycle else list(_ATTACKERS.values())
 
 
-def _history(cycles: list[Cycle]) -> FailureCounts:
+def _results(trials: list[Trial]) -> list[Cycle]:
+    return [each.result for each in trials]
+
+
+def history_of(trials: list[Trial]) -> FailureCounts:
     """Return the cycles' misclassifications as a history.
 
     A classifier learns nothing while it is tested, so time is counted in training records.
     """
+    cycles, by_day = _results(trials), np.column_stack([each.errors for each in trials])
     return FailureCounts.of_tests(
-        [each.training_records for each in cycles], [each.confusion for each in cycles]
+        [each.training_records for each in cycles], [each.confusion for each in cycles], SharedEvents(by_day)
     )

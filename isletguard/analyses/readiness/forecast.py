@@ -80,7 +80,7 @@ def forecast(history: FailureHistory, goal: ReliabilityGoal) -> ReadinessForecas
             )
 
     reason: VerdictReason
-    if target and _meets(target, fitted, counted):
+    if target and _meets(target, fitted, history):
         reason = "target_met"
     elif target and not learning and _may_meet(target, fitted, counted):
         reason = "target_unconfirmed"
@@ -135,13 +135,16 @@ def _last_rate_interval(counted: FailureCounts, dispersion: float) -> Floats:
     return np.nan_to_num(stats.gamma.ppf(TAILS, [count, count + 1], scale=scale))
 
 
-def _meets(target: float, fitted: Fit, counted: FailureCounts) -> bool:
+def _meets(target: float, fitted: Fit, history: FailureHistory) -> bool:
     """Tell whether the rate is shown to be under the target.
 
     The model alone never declares a detector ready: the last interval must bear it out.
     """
+    counted, dispersion = history.by_interval(), fitted.dispersion
+    if isinstance(history, FailureCounts):
+        dispersion += history.shared_dispersion(history.edges[1:] > counted.edges[-2]).item()
     modelled = np.quantile(fitted.plausible.rate(counted.end), TAILS[1])
-    measured = _last_rate_interval(counted, fitted.dispersion)[1]
+    measured = _last_rate_interval(counted, dispersion)[1]
     return bool(counted.rates[-1] <= target and min(modelled, measured) <= target)
 
 

@@ -24,6 +24,27 @@ def _unit_count(start: Floats | float, end: Floats | float, phi: float) -> Float
 
 
 @dataclass(frozen=True)
+class SharedEvents:
+    """Describes how counts vary together when every interval is tested on the same events.
+
+    `by_group` has the counts of independent groups of events, such as days, as (group, interval). Without it
+    the worst is assumed: a better model errs only where a worse one did, on `burst` events at a time.
+    """
+
+    by_group: Floats | None = None
+    burst: float = 1.0
+
+    def covariance(self, counts: Floats, weights: Floats) -> Floats:
+        """Return the covariance of weighted sums of the counts over fresh events. Each row is one sum's."""
+        if self.by_group is not None:
+            return len(self.by_group) * np.atleast_2d(np.cov(weights @ self.by_group.T))
+        worst_first = np.argsort(-counts)
+        last_wrong = -np.diff(counts[worst_first], append=0)
+        sums = np.cumsum(weights[:, worst_first], axis=1)
+        return self.burst * (sums * last_wrong) @ sums.T
+
+
+@dataclass(frozen=True)
 class FailureCounts:
     """Holds misclassifications as counts by interval.
 
@@ -33,18 +54,30 @@ class FailureCounts:
     edges: Floats
     counts: Floats
     exposures: Floats
+    shared: SharedEvents | None = None  # None if each interval has events of its own
 
     @classmethod
-    def of_tests(cls, times: Sequence[float], tests: Sequence[Confusion]) -> "FailureCounts":
-        """Build a history from a test after each stretch of training, which stands for that stretch."""
+    def of_tests(
+        cls, times: Sequence[float], tests: Sequence[Confusion], shared: SharedEvents
+    ) -> "FailureCounts":
+        """Build a history from a test on the same events after each stretch of training."""
         wrong = np.array([test.missed + test.false_alarms for test in tests], float)
-        return cls(np.array([0.0, *times]), wrong, wrong + [test.caught + test.passed for test in tests])
+        tested = wrong + [test.caught + test.passed for test in tests]
+        return cls(np.array([0.0, *times]), wrong, tested, shared)
+
+    def shared_dispersion(self, *weights: Floats) -> Floats:
+        """Return the covariance that shared events give weighted sums of the counts, over Poisson's."""
+        rows = np.array(weights, float)
+        poisson = np.sqrt(rows**2 @ self.counts)
+        if not (self.shared and poisson.all()):
+            return np.zeros((len(rows), len(rows)))
+        return self.shared.covariance(self.counts, rows) / np.outer(poisson, poisson)
 
     def __len__(self) -> int:
         return len(self.counts)
 
     def part(self, first: int, stop: int) -> "FailureCounts":
-        """Return the intervals from `first` up to `stop`."""
+        """Return the intervals from `first` up to `stop`, as a history of these very events."""
         return FailureCounts(
             self.edges[first : stop + 1], self.counts[first:stop], self.exposures[first:stop]
         )
@@ -78,8 +111,8 @@ class FailureCounts:
         if len(self) <= _MAX_INTERVALS:
             return self
         firsts = np.arange(_INTERVALS) * len(self) // _INTERVALS
-        sums = (np.add.reduceat(each, firsts) for each in (self.counts, self.exposures))
-        return FailureCounts(np.append(self.edges[firsts], self.end), *sums)
+        counts, exposures = (np.add.reduceat(each, firsts) for each in (self.counts, self.exposures))
+        return FailureCounts(np.append(self.edges[firsts], self.end), counts, exposures)
 
     def halves(self) -> tuple["FailureCounts", "FailureCounts"]:
         return self.part(0, len(self) // 2), self.part(len(self) // 2, len(self))

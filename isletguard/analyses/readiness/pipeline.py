@@ -6,7 +6,7 @@ from pathlib import Path
 from isletguard.analyses.readiness import published
 from isletguard.analyses.readiness.compliance import FEWEST_WINDOWS, Criterion, DeviceCompliance, assess
 from isletguard.analyses.readiness.forecast import ReliabilityGoal, forecast
-from isletguard.analyses.readiness.histories import FailureCounts
+from isletguard.analyses.readiness.histories import FailureCounts, SharedEvents
 from isletguard.analyses.readiness.logs import LogOptions, read_judgements, read_log
 from isletguard.analyses.readiness.results import ComplianceAssessment, NoiseLevel, Readiness
 from isletguard.core.errors import InputError
@@ -16,6 +16,9 @@ from isletguard.fl.network import Tier
 from isletguard.records import ReadOptions
 from isletguard.run.folder import RunFolder
 from isletguard.run.summary import Summary
+
+RUN_BURST = 7
+"""Errors on the validation windows of one attack come together, and up to six are drawn on average."""
 
 
 def _goal_per_event(target: float | None, budget: float | None) -> ReliabilityGoal:
@@ -40,9 +43,9 @@ def of_run(folder: RunFolder, target: float | None, budget: float | None) -> Rea
         raise InputError(
             f"a forecast needs two rounds with validation counts, and {folder.root} has {len(scored)}"
         )
-    tests = list(scored.values())
+    history = FailureCounts.of_tests(list(scored), list(scored.values()), SharedEvents(burst=RUN_BURST))
     return Readiness(
-        **dict(forecast(FailureCounts.of_tests(list(scored), tests), goal)),
+        **dict(forecast(history, goal)),
         source="run",
         time_unit="round",
         rate_unit="validation window",
