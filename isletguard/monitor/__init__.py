@@ -16,7 +16,7 @@ __all__ = ["InputError", "Monitor", "Person", "ReadOptions", "Verdict", "open_mo
 
 
 def load_detector(run: Path) -> Detector:
-    """Load the exported detector from a run folder, or from a copy of its `public/detector`."""
+    """Load the exported detector from a run folder, or from a copy of its `detector` folder."""
     return Detector.load(run if (run / MANIFEST).exists() else RunFolder.finished(run).detector)
 
 
@@ -27,7 +27,7 @@ def open_monitor(
     *,
     state: str | PathLike[str] | None = None,
 ) -> Monitor:
-    """Open a monitor for one person, from a run folder or a copy of its `public/detector`.
+    """Open a monitor for one person, from a run folder or a copy of its `detector` folder.
 
     `baseline` is that person's attack-free history, ideally five days or more: a DataFrame, a `Person`, or
     any file or folder that `isletguard import` reads, with these `options`. Once a verdict says `drifted`,

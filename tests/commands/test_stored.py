@@ -77,6 +77,15 @@ def comparable(summary):
     return json.loads(json.dumps(summary | {"seconds": {}}), parse_float=lambda text: round(float(text), 12))
 
 
+def as_far_as(old, new):
+    """The new value without the keys that later releases added."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {key: as_far_as(each, new[key]) for key, each in old.items()}
+    if isinstance(old, list):
+        return [as_far_as(*pair) for pair in zip(old, new, strict=True)]
+    return new
+
+
 def test_it_goes_on_from_its_checkpoints(run):
     before = summary_of(run)
     for name in ("summary.json", "provider/checkpoints/outcome.json"):
@@ -86,4 +95,4 @@ def test_it_goes_on_from_its_checkpoints(run):
     for each in after["transactions"]:
         assert each.pop("claims") == (1 if each["operation"] == "claim" else None)
     # Earlier releases stated this figure before the claims were in.
-    assert comparable(after) == comparable(before | {"gas_per_update": None})
+    assert comparable(as_far_as(before, after)) == comparable(before | {"gas_per_update": None})

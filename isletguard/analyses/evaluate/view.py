@@ -30,7 +30,7 @@ def for_anyone(evaluation: Evaluation, _: Summary) -> Evaluation | None:
     """Return as much of the evaluation as shows no figure of one or two real people."""
     people = evaluation.real_people
     if people is None:
-        people = 0 if evaluation.source == "simulation" else evaluation.people
+        people = evaluation.people if evaluation.source == "records" else 0
     if are_too_few(people):
         return None
     if 0 < people < _FEWEST_FOR_INTERVALS:
