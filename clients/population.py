@@ -92,8 +92,11 @@ def _spans(
     }
 
 
-def from_record(signals: Signals, source: str) -> PatientData:
-    """Cut a real person's last year into training, validation and test spans, by its readings."""
+def from_record(signals: Signals, source: str, max_days: int = _MAX_RECORDED_DAYS) -> PatientData:
+    """Cut a real person's last year into training, validation and test spans, by its readings.
+
+    Of more than `max_days` of readings, only the latest are kept.
+    """
     signals = with_limits(signals)
     read_at = np.flatnonzero(~np.isnan(signals.glucose_mg_dl))
     if len(read_at) < _FEWEST_RECORDED_DAYS * STEPS_PER_DAY:
@@ -101,7 +104,7 @@ def from_record(signals: Signals, source: str) -> PatientData:
         raise InputError(
             f"{source} holds {days:.1f} days of readings; training needs {_FEWEST_RECORDED_DAYS}"
         )
-    read_at = read_at[read_at > read_at[-1] - _MAX_RECORDED_DAYS * STEPS_PER_DAY]
+    read_at = read_at[read_at > read_at[-1] - _MAX_RECORDED_DAYS * STEPS_PER_DAY][-max_days * STEPS_PER_DAY :]
     # The first days only serve to calibrate. A short record cannot spare them all, so silence stands in.
     silence = LEAD_STEPS - min(LEAD_STEPS, len(read_at) // 8)
     signals = Signals.joined([Signals.unknown(silence), signals[read_at[0] : read_at[-1] + 1]])

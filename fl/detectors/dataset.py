@@ -55,3 +55,14 @@ class LocalDataset(Protocol):
 
     def test(self, trained: Models, exported: Models) -> Scores:
         """Score the float and the exported detector, and the baselines, on the test span."""
+
+
+def draw(
+    dataset: LocalDataset, estimator: Predictor | None, count: int, rng: np.random.Generator
+) -> Examples:
+    """Draw exactly `count` training examples, whatever the number that the dataset draws for a round."""
+    parts = [dataset.training(estimator, rng)]
+    while sum(map(len, parts)) < count:
+        parts.append(dataset.training(estimator, rng))
+    examples = Examples.joined(parts)
+    return examples[rng.permutation(len(examples))[:count]]

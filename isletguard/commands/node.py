@@ -18,9 +18,18 @@ NodeFolderArgument = Annotated[
 @app.command()
 def init(
     folder: NodeFolderArgument,
-    record: Annotated[
-        Path, Argument(metavar="RECORD", help="One person's file, or a folder of them.", show_default=False)
+    records: Annotated[
+        list[Path],
+        Argument(
+            metavar="RECORD...",
+            help="A file or folder for each patient, or a table of several.",
+            show_default=False,
+        ),
     ],
+    site: Annotated[
+        bool, Option("--site", help="A RECORD that is a folder holds a file or folder for each patient.")
+    ] = False,
+    skip_unusable: reading.SkipUnusable = False,
     dates: reading.Dates = None,
     unit: reading.Unit = None,
     zone: reading.Zone = None,
@@ -28,19 +37,25 @@ def init(
     person_name: reading.PersonName = None,
     as_json: options.Json = False,
 ) -> None:
-    """Make a node's folder from one person's records, with a new wallet and key. Nothing is sent."""
-    from isletguard.clients.population import from_record
-    from isletguard.commands.people import read_people
+    """Make a node's folder from its patients' records, with a new wallet and key. Nothing is sent."""
+    from isletguard.display.table import counted
     from isletguard.distributed.node_setup import check_node_folder, create_node
-    from isletguard.records import ReadOptions
+    from isletguard.records import ReadOptions, each_person
+    from isletguard.records.sites import patients_of
+    from isletguard.run.sites import SiteReader
 
     check_new_file(folder)
     check_node_folder(folder)
-    (signals,) = read_people([record], ReadOptions.parse(dates, unit, zone, columns, person_name)).values()
-    node = create_node(folder, from_record(signals, str(record)))
+    read_options = ReadOptions.parse(dates, unit, zone, columns, person_name)
+    find = patients_of if site else each_person
+    people = [person for record in records for person in find(record, read_options)]
+    read = SiteReader(read_options, say, skip_unusable).read(people)
+    node = create_node(folder, read.patients)
     if as_json:
-        print_json({"name": folder.name, "public_key": str(node.public_key)})
+        counts = {"patients": len(read.patients), "left_out": read.left_out}
+        print_json({"name": folder.name, "public_key": str(node.public_key), **counts})
     else:
+        print(f"{folder} holds {counted(len(read.patients), 'patient')}.")
         print(f"Hand {node.public_key} to the provider, and copy its run's public/ to {node.public}.")
 
 

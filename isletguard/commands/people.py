@@ -46,10 +46,6 @@ def read_people(paths: Sequence[Path], options: ReadOptions | None = None) -> di
                 raise
             raise InputError(f"{path}: {error}") from error
         people[str(path)] = person.signals
-        for reason, count in person.account.left_out.items():
-            say(f"{path}: left out {count:,}: {reason}")
-        for what in person.account.not_read:
-            say(f"{path}: not read: {what}")
-        for note in person.account.notes:
-            say(f"{path}: {note}")
+        for line in person.account.remarks():
+            say(f"{path}: {line}")
     return people

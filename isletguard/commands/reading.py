@@ -34,3 +34,6 @@ Columns = Annotated[
 PersonName = Annotated[
     str | None, Option("--person", metavar="ID", help="Whom to read, where the files hold several people.")
 ]
+SkipUnusable = Annotated[
+    bool, Option("--skip-unusable", help="Go without a site's patients whose records cannot be used.")
+]

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import cast
 
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -15,6 +16,7 @@ from cryptography.hazmat.primitives.serialization import (
     NoEncryption,
     PrivateFormat,
     PublicFormat,
+    load_ssh_private_key,
     load_ssh_public_key,
 )
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
@@ -81,6 +83,11 @@ def make_node_key(node: NodeFolder) -> ec.EllipticCurvePublicKey:
     write_atomic(node.key, key.private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption()))
     write_public_key(node.public_key, key.public_key())
     return key.public_key()
+
+
+def read_node_key(node: NodeFolder) -> ec.EllipticCurvePrivateKey:
+    """Read the private key in a node's folder."""
+    return cast(ec.EllipticCurvePrivateKey, load_ssh_private_key(read_bytes(node.key), None))
 
 
 def write_public_key(path: Path, key: ec.EllipticCurvePublicKey) -> None:

@@ -1,5 +1,6 @@
 """Makes the folder with which a real site takes part in a federation."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
@@ -7,9 +8,17 @@ from pydantic import TypeAdapter, ValidationError
 from isletguard.clients.population import PatientData
 from isletguard.clients.storage import DeviceFolder
 from isletguard.core.errors import InputError
+from isletguard.core.values import Document
 from isletguard.distributed.credentials import make_node_key
 from isletguard.distributed.folders import NodeFolder
 from isletguard.fl.messages import DeviceName
+
+
+class PatientSources(Document):
+    """Where each numbered patient of a site was read from, so that the site can withdraw one."""
+
+    format: str = "isletguard-patient-sources/1"
+    sources: dict[str, str]
 
 
 def check_node_folder(root: Path) -> None:
@@ -24,12 +33,15 @@ def check_node_folder(root: Path) -> None:
         ) from None
 
 
-def create_node(root: Path, patient_data: PatientData) -> NodeFolder:
-    """Write a node's folder, with one person's data and a new wallet and key."""
+def create_node(root: Path, patients: Mapping[str, PatientData]) -> NodeFolder:
+    """Write a node's folder, with a new wallet and key. `patients` are by the paths of their records."""
     check_node_folder(root)
     node, device = NodeFolder(root), DeviceFolder(root)
     node.make_private(root)
     make_node_key(node)
     device.wallet()
-    device.initialize(patient_data)
+    device.initialize_site(list(patients.values()))
+    if device.is_site:
+        numbered = (each.folder.name for each in device.patients())
+        PatientSources(sources=dict(zip(numbered, patients, strict=True))).write(root / "patients.json")
     return node

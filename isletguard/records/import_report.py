@@ -99,6 +99,11 @@ class ImportReport:
     finger_sticks: int = 0
     not_read: tuple[str, ...] = ()
 
+    def remarks(self) -> list[str]:
+        """Return a line for each thing that was left out or is worth noting."""
+        left_out = (f"left out {count:,}: {reason}" for reason, count in self.left_out.items())
+        return [*left_out, *(f"not read: {what}" for what in self.not_read), *self.notes]
+
     def __str__(self) -> str:
         gaps = self.gaps
         gap_text = f"{gaps.count:,}, {gaps.total_min:,} min in all, the longest {gaps.longest_min:,} min"

@@ -1,5 +1,6 @@
 """Reads one person's files and merges them on the five-minute grid."""
 
+import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -132,15 +133,18 @@ def read_person(paths: Sequence[Path], options: ReadOptions) -> Person:
     return Person(as_known(columns), start, report, columns, attack, row_times_s, row_steps)
 
 
-def read_attack_free(paths: Sequence[Path], options: ReadOptions) -> Iterator[Person]:
+def read_attack_free(
+    paths: Sequence[Path], options: ReadOptions, seen: dict[bytes, Path] | None = None
+) -> Iterator[Person]:
     """Read one person from each path in turn, to train on or to count false alerts on.
 
-    Refuses a person who is given twice, and a record that is labelled with attacks.
+    Refuses a person who is given twice, and a record that is labelled with attacks. Calls that share `seen`
+    remember each other's people.
     """
-    seen: dict[bytes, Path] = {}
+    seen = {} if seen is None else seen
     for path in paths:
         person = read_person([path], options)
-        if (readings := person.signals.glucose_mg_dl.tobytes()) in seen:
+        if (readings := hashlib.sha256(person.signals.glucose_mg_dl.tobytes()).digest()) in seen:
             raise InputError(f"{path} has the same readings as {seen[readings]}; name each person once")
         if person.attack is not None and (person.attack != "").any():
             raise InputError(f"{path} is labelled with attacks, but a record must be free of them")

@@ -68,6 +68,12 @@ def listed(path: Path) -> ListedPath:
     return ListedPath.of(path, lister.files, lister.others)
 
 
+def entries_of(folder: Path) -> list[Path]:
+    """Return a folder's files and folders in order, without those that systems leave behind."""
+    with _reading(folder):
+        return sorted(each for each in folder.iterdir() if not _LITTER.fullmatch(each.name))
+
+
 def _part_of(archive: ListedPath, path: Path) -> ListedPath:
     files, others = (
         [each for each in paths if each.parts[: len(path.parts)] == path.parts]
@@ -97,8 +103,7 @@ class _Lister:
     def add_folder(self, folder: Path, depth: int = 0) -> None:
         if depth > MAX_FOLDER_DEPTH:
             raise InputError(f"{folder} lies deeper than the limit of {MAX_FOLDER_DEPTH} folders")
-        with _reading(folder):
-            paths = sorted(each for each in folder.iterdir() if not _LITTER.fullmatch(each.name))
+        paths = entries_of(folder)
         self._count(folder, len(paths))
         for path in paths:
             if path.is_dir() and not path.name.startswith("."):
