@@ -1,6 +1,6 @@
 """Presents the many patients of a site, such as a hospital, as the dataset of one device.
 
-Each patient has a dataset of their own, so calibrations and spans are theirs and no window crosses two people.
+Each patient has a dataset of their own, with its calibrations and spans, so no window crosses two people.
 Only a few are open at a time. What they give is kept on disk, so neither the memory nor the time of a round
 grows with their number, even if each message comes to a new process.
 """

@@ -10,7 +10,7 @@ from isletguard.display.progress import working
 from isletguard.records import ReadOptions, read_attack_free
 
 MAX_PATIENTS = 1000
-# Days of readings that a site's patients give together. This bounds the time of a large site's slowest answer.
+# Days of readings that a site's patients give together. This bounds the time of its slowest answer.
 _SITE_DAYS, _FEWEST_DAYS = 6000, 30
 
 
@@ -35,7 +35,7 @@ class SiteReader:
         """Read a site from a path for each patient. Unusable ones are all named before any is refused."""
         if len(people) > MAX_PATIENTS:
             raise InputError(
-                f"{people[0]} is one of {len(people):,} patients, and the limit for a site is {MAX_PATIENTS:,}"
+                f"{people[0]} is one of {len(people):,} patients; a site's limit is {MAX_PATIENTS:,}"
             )
         site, days = SiteRecords({}, {}), max(_SITE_DAYS // len(people), _FEWEST_DAYS)
         with working("read", len(people)) as advance:
