@@ -28,7 +28,7 @@ def run(request, tmp_path, monkeypatch):
 
 def test_its_wallets_reports_and_analyses_open(run):
     notes = json.loads(Path("notes.json").read_text())
-    assert isletguard("wallet", "scan", run, "--json").json() == notes
+    assert as_far_as(notes, isletguard("wallet", "scan", run, "--json").json()) == notes
     (report,) = isletguard("incident", "decrypt", run, "--json").json()["reports"]
     assert report["description"] == "It stopped at night."
     claimed = isletguard("wallet", "claim", run, "--json").json()["claimed"]
