@@ -69,7 +69,7 @@ def start_oref0() -> Oref0Controller:
 
 
 def _requests(window: Floats, steps: Integers, therapy: Therapy) -> Floats:
-    """Lay out each person's time, settings, running temp and history as `parse` in oref0.js reads them."""
+    """Lay out each person's time, settings, running temp and history as `parse` in oref0.cjs reads them."""
     basal_u_per_h = (therapy.basal_u * STEPS_PER_HOUR).round(3)
     return np.column_stack(
         [

@@ -21,7 +21,7 @@ VERSION = "0.7.1"
 # oref0 counts the meals of six hours, and the insulin of the five hours before each.
 HISTORY_STEPS = 12 * STEPS_PER_HOUR
 TIMEOUT_S = 60.0
-_SCRIPT = Path(__file__).with_name("oref0.js")
+_SCRIPT = Path(__file__).with_name("oref0.cjs")
 _ROWS_AT_ONCE = 256
 _MAX_REMEMBERED = 500_000
 
@@ -48,7 +48,7 @@ def find_oref0() -> tuple[str, Path]:
 
 
 class Oref0Process:
-    """Asks oref0.js for decisions. Node starts at the first request, and ends with this object or Python.
+    """Asks oref0.cjs for decisions. Node starts at the first request, and ends with this object or Python.
 
     A decision depends on its request alone, so branches and threads share one process, and a request that
     was made before is answered from memory. `unmodified` has oref0 sum insulin in its own, slower way.

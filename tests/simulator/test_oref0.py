@@ -60,9 +60,9 @@ def test_the_tabulated_sums_change_no_decision(installed):
 def test_the_wrong_clock_is_an_error_and_not_the_schedule(installed, tmp_path, monkeypatch):
     script = oref0_process._SCRIPT.read_text()
     assert "undefined, time," in script
-    (tmp_path / "oref0.js").write_text(script.replace("undefined, time,", ""))
+    (tmp_path / "oref0.cjs").write_text(script.replace("undefined, time,", ""))
     monkeypatch.setattr(oref0_process, "find_oref0", lambda: installed)
-    monkeypatch.setattr(oref0_process, "_SCRIPT", tmp_path / "oref0.js")
+    monkeypatch.setattr(oref0_process, "_SCRIPT", tmp_path / "oref0.cjs")
     with pytest.raises(IsletGuardError, match="too old"):
         start_oref0()
 
@@ -100,7 +100,9 @@ def test_the_message_says_what_to_install_and_the_working_folder_is_not_searched
     monkeypatch.setenv("PATH", str(programs))
     monkeypatch.setenv("NODE_PATH", "node_modules")
     monkeypatch.setattr(sys, "prefix", str(programs.parent))
-    monkeypatch.setattr(oref0_process, "_SCRIPT", programs / "site" / "isletguard" / "simulator" / "oref0.js")
+    monkeypatch.setattr(
+        oref0_process, "_SCRIPT", programs / "site" / "isletguard" / "simulator" / "oref0.cjs"
+    )
     with pytest.raises(InputError, match=r"needs Node\.js.*npm install .*oref0@0\.7\.1"):
         find_oref0()
     (programs / "node").touch(0o755)

@@ -1,6 +1,6 @@
-// Answers oref0.py with the temporary basal rates that OpenAPS's oref0 decides on. It keeps no state.
+// Answers oref0_process.py with the temporary basal rates that OpenAPS's oref0 decides on, and keeps no state.
 //
-//     node oref0.js PACKAGE_FOLDER HISTORY_STEPS [unmodified]
+//     node oref0.cjs PACKAGE_FOLDER HISTORY_STEPS [unmodified]
 //
 // A request is float64 values: a count of people, then a row for each, laid out as `parse` reads it. The answer
 // is one JSON line. oref0 spends most of a step summing insulin on board dose by dose, so `tabulatedInputs` sums
