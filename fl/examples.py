@@ -44,6 +44,7 @@ class TrainingSchedule:
     batch_size: int
     epochs: float = 1.0
     weight_decay: float = 0.0
+    proximal_mu: float = 0.0  # the loss gains mu / 2 times the squared distance from the global model
 
 
 def predict_each(predictor: Predictor, windows: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """Exports a model as an int8 LiteRT file, by post-training quantisation."""
 
+import re
 import warnings
 from collections.abc import Iterator
 
@@ -7,10 +8,13 @@ import numpy as np
 import tensorflow as tf
 from ai_edge_litert.tools import flatbuffer_utils
 
+from isletguard.core.errors import PluginError
+from isletguard.core.plugins import Plugin
 from isletguard.core.seeds import stream
 from isletguard.core.signals import Floats
 from isletguard.fl.network import Architecture, Weights, squash
-from isletguard.fl.training import build, run
+from isletguard.fl.runtime import LiteModel, stderr_discarded
+from isletguard.fl.training import initial_weights, own_faults, trainer
 
 
 def probes(shape: Architecture, count: int = 500) -> Floats:
@@ -26,12 +30,12 @@ def probes(shape: Architecture, count: int = 500) -> Floats:
 def to_litert(shape: Architecture, weights: Weights, probes: Floats | None) -> bytes:
     """Convert a model to a LiteRT file that takes one float window and returns float outputs.
 
-    Weights and arithmetic are int8, over the ranges that `probes` reach. Without probes they stay float.
+    Weights and arithmetic are int8, over the ranges that `probes` reach. Without probes they stay float,
+    as does an operation of a user's model that has no int8 kernel.
     """
-    model = build(shape)
-    constants = [weights[variable.path] for variable in model.weights]
-    forward = tf.function(lambda window: run(model, constants, window), autograph=False)
-    graph = forward.get_concrete_function(tf.TensorSpec([1, shape.steps, shape.features]))
+    forward = tf.function(trainer(shape).frozen(weights), autograph=False)
+    with own_faults(shape):
+        graph = forward.get_concrete_function(tf.TensorSpec([1, shape.steps, shape.features]))
     converter = tf.lite.TFLiteConverter.from_concrete_functions([graph], tf.Module())
     if probes is not None:
 
@@ -42,10 +46,36 @@ def to_litert(shape: Architecture, weights: Weights, probes: Floats | None) -> b
         converter.representative_dataset = one_by_one
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
         # A scale for each channel of each unrolled step would outweigh the weights themselves.
-        converter.experimental_new_quantizer = False
         converter._experimental_disable_per_channel = True
-    with warnings.catch_warnings(action="ignore"):
-        return _stripped(converter.convert())
+        converter.experimental_new_quantizer = shape.own is not None
+        if shape.own:
+            converter.target_spec.supported_ops.append(tf.lite.OpsSet.TFLITE_BUILTINS)
+    try:
+        with warnings.catch_warnings(action="ignore"), stderr_discarded():
+            return _stripped(converter.convert())
+    except Exception as error:
+        if shape.own is None:
+            raise
+        raise _not_exportable(shape.own, error) from error
+
+
+def check_export(shape: Architecture) -> None:
+    """Export a user's model before it is trained, and refuse it unless LiteRT can run the result."""
+    if shape.own is None:
+        return
+    windows = probes(shape, 8)
+    content = to_litert(shape, initial_weights(shape, stream(0, "probes")), windows)
+    try:
+        LiteModel(content)(windows)
+    except (RuntimeError, ValueError) as error:
+        raise _not_exportable(shape.own, error) from error
+
+
+def _not_exportable(plugin: Plugin, error: Exception) -> PluginError:
+    """Name the operations that LiteRT lacks, which the converter lists after pages of other text."""
+    lacking = re.findall(r"(?:TF Select|Custom) ops: (.+)", str(error))
+    cause = f"LiteRT has no {', '.join(lacking)}" if lacking else " ".join(str(error).split())[:300]
+    return plugin.fault(f"cannot be exported to LiteRT: {cause}")
 
 
 def _stripped(content: bytes) -> bytes:
@@ -54,7 +84,7 @@ def _stripped(content: bytes) -> bytes:
     flatbuffer_utils.strip_strings(model)
     model.metadata = None
     kept = [0, *(index for index, buffer in enumerate(model.buffers) if buffer.data is not None)]
-    for tensor in model.subgraphs[0].tensors:
+    for tensor in (each for subgraph in model.subgraphs for each in subgraph.tensors):
         tensor.name = None
         tensor.buffer = kept.index(tensor.buffer) if tensor.buffer in kept else 0
         if tensor.quantization is not None:

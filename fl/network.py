@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 import safetensors.numpy
 
+from isletguard.core.plugins import Plugin
 from isletguard.core.signals import Floats
 
 Weights = Mapping[str, Floats]
@@ -36,6 +37,7 @@ class Architecture:
     units: int
     hidden: int = 0  # a rectified layer between the body and the outputs
     body: Backbone = "bilstm"
+    own: Plugin | None = None  # a user's model, in place of the body and the layers after it
 
 
 def squash(values: Floats) -> Floats:

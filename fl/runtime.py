@@ -16,7 +16,7 @@ _STDERR_LOCK = threading.Lock()
 
 
 @contextmanager
-def _stderr_discarded() -> Iterator[None]:
+def stderr_discarded() -> Iterator[None]:
     """Discard what the process writes to standard error during the block."""
     with _STDERR_LOCK, Path(os.devnull).open("wb") as nowhere:
         original = os.dup(_STDERR)
@@ -34,7 +34,7 @@ class LiteModel:
     def __init__(self, content: bytes) -> None:
         self._interpreter = Interpreter(model_content=content, num_threads=1)
         # LiteRT's C++ announces its delegate here, and has no setting for that. Failures are exceptions.
-        with _stderr_discarded():
+        with stderr_discarded():
             self._interpreter.allocate_tensors()
         (window,), (output,) = self._interpreter.get_input_details(), self._interpreter.get_output_details()
         self._window, self._output, self._outputs = window["index"], output["index"], output["shape"][-1]
