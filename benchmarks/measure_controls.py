@@ -9,12 +9,12 @@ from pathlib import Path
 from isletguard.analyses.evaluate.cases import injected_case
 from isletguard.analyses.evaluate.judging import judge
 from isletguard.analyses.evaluate.scoring import detector_scores
-from isletguard.commands.people import read_people
 from isletguard.core.seeds import stream
 from isletguard.display.table import Table
 from isletguard.display.terminal import print_tables
 from isletguard.fl.detectors.episodes.injection import CONTROLS
 from isletguard.monitor import load_detector
+from isletguard.records.people import read_people
 
 EPISODES_PER_KIND = 40
 

@@ -21,7 +21,6 @@ from isletguard.analyses.drift.results import DriftExperiment, SignalCounts
 from isletguard.analyses.drift.streams import Streams, simulate
 from isletguard.analyses.drift.tables import NAMES
 from isletguard.analyses.evaluate.cases import RECORD_BASELINE_STEPS
-from isletguard.commands.people import read_people
 from isletguard.core.errors import InputError
 from isletguard.core.seeds import stream
 from isletguard.core.signals import CHANNELS, STEPS_PER_DAY, Signals
@@ -30,6 +29,7 @@ from isletguard.display.terminal import print_tables
 from isletguard.fl.detectors.manifest import Detector
 from isletguard.monitor import load_detector
 from isletguard.monitor.monitor import Monitor
+from isletguard.records.people import read_people
 from isletguard.simulator.attacks import KINDS
 from isletguard.simulator.patients import patient_name
 

@@ -32,7 +32,11 @@ ATTACKS: dict[str, dict[str, Any]] = {
 }
 DEFENCES: dict[str, dict[str, Any]] = {
     "default": {},
-    **{f"{strategy} alone": {"strategy": strategy, "screening": False} for strategy in STRATEGIES},
+    **{
+        f"{strategy} alone": {"strategy": strategy, "screening": False}
+        for strategy, spec in STRATEGIES.items()
+        if not spec.lasting
+    },
 }
 
 

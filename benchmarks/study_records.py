@@ -24,7 +24,6 @@ from isletguard.analyses.evaluate.scoring import CalibratedErrors, detector_scor
 from isletguard.analyses.evaluate.standard_cases import INJECTIONS_PER_KIND
 from isletguard.analyses.evaluate.tables import forecast_table
 from isletguard.clients.population import PatientData, from_record
-from isletguard.commands.people import read_people
 from isletguard.core.errors import InputError
 from isletguard.core.seeds import stream
 from isletguard.core.signals import Signals
@@ -35,6 +34,7 @@ from isletguard.fl.detectors.episodes.blocks import glucose_alone
 from isletguard.fl.detectors.episodes.injection import CONTROLS, INJECTIONS
 from isletguard.fl.detectors.manifest import Detector
 from isletguard.pipeline.local import run
+from isletguard.records.people import read_people
 from isletguard.run.config import read_settings
 from isletguard.run.plan import RunPlan
 

@@ -54,7 +54,7 @@ def client_app(device_of: Callable[[Context], Device], mods: Sequence[Mod] = ())
         device, task = device_of(context), _task(message, context)
         weights, tier = device.train(task), task.instruction.tier
         context.state.config_records[_MEMORY]["update_sha256"] = network.digest(weights)
-        reply = _reply(message, Update(samples=device.samples(tier)))
+        reply = _reply(message, Update(samples=device.samples(tier), train_loss=device.train_loss(task)))
         reply.content[tier] = ArrayRecord({name: Array(values) for name, values in weights.items()})
         return reply
 
@@ -113,7 +113,7 @@ def _task(message: Message, context: Context, *, advances: bool = False) -> Task
                 f"it was sent the {tier} of round {recorded.round} after that of round {seen}"
             )
         expected = seen + 1 if advances and tier is instruction.tier else seen
-        if recorded.round > expected:
+        if recorded.round > expected and not instruction.skips:
             _log.warning("A device went from %s round %d straight to round %d", tier, seen, recorded.round)
         memory[tier] = recorded.round
     weights = {

@@ -14,7 +14,7 @@ from isletguard.fl.detectors.dataset import LocalDataset, Models
 from isletguard.fl.detectors.manifest import Detector
 from isletguard.fl.detectors.registry import DetectorSpec
 from isletguard.fl.examples import Examples, Predictor
-from isletguard.fl.messages import Enrolment, Instruction, Sweep, Validation
+from isletguard.fl.messages import Enrolment, Instruction, Sweep, TrainingConfig, Validation
 from isletguard.fl.metrics import Scores
 from isletguard.fl.network import Tier, Weights
 from isletguard.ledger.crypto import merkle
@@ -75,9 +75,27 @@ class Device:
         # Work that is not counted would only make the update stand out.
         if len(examples) > (limit := max(task.instruction.most_samples or len(examples), _FEWEST_EXAMPLES)):
             examples = examples[rng.permutation(len(examples))[:limit]]
-        progress = done / task.instruction.rounds
-        trainer = self._trainer(tier)
-        return trainer.train(task.weights[tier], examples, self.design.schedule(tier), progress, rng)
+        config, model = task.instruction.training or TrainingConfig(), task.weights[tier]
+        schedule = self.design.schedule(tier)
+        fewest_epochs = min(_FEWEST_EXAMPLES / len(examples), 1)
+        schedule = schedule.changed(
+            epochs=max(config.local_epochs or schedule.epochs, fewest_epochs),
+            learning_rate=config.learning_rate,
+            batch_size=config.batch_size,
+            weight_decay=config.weight_decay,
+            proximal_mu=config.proximal_mu,
+        )
+        progress = 0 if config.learning_rate else done / task.instruction.rounds
+        update = self._trainer(tier).train(model, examples, schedule, progress, rng)
+        return network.clipped(update, model, config.clipping_norm) if config.clipping_norm else update
+
+    def train_loss(self, task: Task) -> float | None:
+        """Return the loss of the model that was sent on the training data, if the strategy asks for it."""
+        if not (task.instruction.training and task.instruction.training.reports_loss):
+            return None
+        tier = task.instruction.tier
+        examples = self.dataset.training(self._first_tier(task), stream(self.seed, "loss", self.name, tier))
+        return Validation.of(tier, self._predictor(task, tier)(examples.windows), examples.targets).loss.value
 
     def transform_examples(self, tier: Tier, examples: Examples) -> Examples:
         """Return the examples to train on. An honest device leaves them as they are."""

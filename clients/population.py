@@ -1,9 +1,11 @@
 """Gives each device of a federation its patient's history, whether simulated or recorded."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, groupby
+from types import MappingProxyType
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +35,9 @@ _TRAINING_EPISODES_PER_DAY, _OTHER_EPISODES_PER_DAY = 16, 6
 _DAYS_SIMULATED_TOGETHER = 3000
 _FEWEST_RECORDED_DAYS, _MAX_RECORDED_DAYS = 3, 365
 _RECORD_CUTS = (0.6, 0.8)
+# The limits of a simulated history, as multiples of the usual length.
+LEAST_SCALE, MOST_SCALE = 0.03, 10
+_NONE: Mapping[int, Any] = MappingProxyType({})
 
 
 @dataclass(frozen=True)
@@ -44,52 +49,83 @@ class PatientData:
     attack_episodes: AttackEpisodes | None = None
 
 
-def for_paper(scales: Mapping[int, float], conditions: Conditions, seed: int) -> Iterator[PatientData]:
+@dataclass(frozen=True)
+class Assignment:
+    """Says whom a simulated device stands for, and how its training data differ from the usual."""
+
+    patient: str
+    size: float | None = None  # of its training span, as a multiple of the usual mean
+    mix: Mapping[str, float] | None = None  # each kind's share of its training episodes
+
+
+def for_paper(
+    scales: Mapping[int, float], conditions: Conditions, seed: int, given: Mapping[int, Assignment] = _NONE
+) -> Iterator[PatientData]:
     """Simulate attack-free histories of the lengths in the paper's Table V.
 
-    `scales` multiply the history of each patient, by their index.
+    `scales` multiply the history of each patient, by their index. Where nothing is `given` for an index, it
+    stands for the usual patient.
     """
-    spans = _spans(scales, WARM_UP_STEPS, *_BLOCKS)
+    assigned = _assigned(scales, given)
+    spans = _spans(scales, assigned, WARM_UP_STEPS, *_BLOCKS)
     # All are simulated for the longest history, so that no patient's days depend on who else is simulated.
-    longest = _spans({0: max(scales.values(), default=1)}, WARM_UP_STEPS, *_BLOCKS)[0]
-    days = math.ceil(sum(longest) / STEPS_PER_DAY)
+    everyone = _assigned([0, *given, *scales], given)
+    at_most = dict.fromkeys(everyone, max(scales.values(), default=1))
+    longest = max(map(sum, _spans(at_most, everyone, WARM_UP_STEPS, *_BLOCKS).values()))
+    days = math.ceil(longest / STEPS_PER_DAY)
     for indices in _batches(dict.fromkeys(scales, days)):
-        loop = start_loop([patient_name(index) for index in indices], conditions, days, seed, "device")
-        loop.advance(sum(longest))
-        for row, index in enumerate(indices):
-            yield PatientData(_profile(index, *spans[index][:2]), loop.seen[row, : sum(spans[index])])
+        names = [assigned[index].patient for index in indices]
+        loop = start_loop(names, conditions, days, seed, "device")
+        loop.advance(longest)
+        for row, (index, name) in enumerate(zip(indices, names, strict=True)):
+            yield PatientData(_profile(name, *spans[index][:2]), loop.seen[row, : sum(spans[index])])
 
 
-def for_episodes(scales: Mapping[int, float], conditions: Conditions, seed: int) -> Iterator[PatientData]:
-    """Simulate months of history with attack episodes. `scales` are as in `for_paper`."""
-    spans = _spans(scales, CALIBRATION_DAYS, TRAINING_DAYS, VALIDATION_DAYS, TEST_DAYS)
+def for_episodes(
+    scales: Mapping[int, float], conditions: Conditions, seed: int, given: Mapping[int, Assignment] = _NONE
+) -> Iterator[PatientData]:
+    """Simulate months of history with attack episodes. `scales` and `given` are as in `for_paper`."""
+    assigned = _assigned(scales, given)
+    spans = _spans(scales, assigned, CALIBRATION_DAYS, TRAINING_DAYS, VALIDATION_DAYS, TEST_DAYS)
     for indices in _batches({index: sum(lengths) for index, lengths in spans.items()}):
-        names, totals = [patient_name(index) for index in indices], [sum(spans[index]) for index in indices]
-        schedules = [_episode_schedules(spans[index]) for index in indices]
+        names = [assigned[index].patient for index in indices]
+        totals = [sum(spans[index]) for index in indices]
+        schedules = [_episode_schedules(spans[index], assigned[index].mix) for index in indices]
         histories = Histories(names, totals, conditions, seed).labelled_history(schedules)
-        for index, labelled_history in zip(indices, histories, strict=True):
-            profile = _profile(index, *(STEPS_PER_DAY * days for days in spans[index][:2]))
+        for index, name, labelled_history in zip(indices, names, histories, strict=True):
+            profile = _profile(name, *(STEPS_PER_DAY * days for days in spans[index][:2]))
             yield PatientData(profile, labelled_history.history, labelled_history.attack_episodes)
 
 
-def _episode_schedules(span_days: Sequence[int]) -> list[EpisodeSchedule]:
+def _assigned(indices: Iterable[int], given: Mapping[int, Assignment]) -> dict[int, Assignment]:
+    return {index: given.get(index) or Assignment(patient_name(index)) for index in indices}
+
+
+def _episode_schedules(span_days: Sequence[int], mix: Mapping[str, float] | None) -> list[EpisodeSchedule]:
     """Return when and how often attacks are played in the training, validation and test spans."""
     first, second, end = (STEPS_PER_DAY * days for days in accumulate(span_days))
     return [
-        EpisodeSchedule(range(LEAD_STEPS, first), _TRAINING_EPISODES_PER_DAY),
+        EpisodeSchedule(range(LEAD_STEPS, first), _TRAINING_EPISODES_PER_DAY, mix=mix),
         EpisodeSchedule(range(first + LEAD_STEPS, second), _OTHER_EPISODES_PER_DAY),
         EpisodeSchedule(range(second + LEAD_STEPS, end), _OTHER_EPISODES_PER_DAY, standard=True),
     ]
 
 
 def _spans(
-    scales: Mapping[int, float], lead: int, training: Sequence[int], *later: int
+    scales: Mapping[int, float],
+    assigned: Mapping[int, Assignment],
+    lead: int,
+    training: Sequence[int],
+    *later: int,
 ) -> dict[int, list[int]]:
     """Return the lengths of the training, validation and test spans for each patient."""
-    return {
-        index: [lead + max(round(scale * length), 1) for length in (training[index % len(training)], *later)]
-        for index, scale in scales.items()
-    }
+    spans = {}
+    for index, scale in scales.items():
+        first = scale * training[index % len(training)]
+        if (size := assigned[index].size) is not None:
+            first = min(max(scale * size, LEAST_SCALE), MOST_SCALE) * sum(training) / len(training)
+        spans[index] = [lead + max(round(length), 1) for length in (first, *(scale * each for each in later))]
+    return spans
 
 
 def from_record(signals: Signals, source: str, max_days: int = _MAX_RECORDED_DAYS) -> PatientData:
@@ -129,10 +165,10 @@ def _batches(days: Mapping[int, int]) -> Iterator[list[int]]:
     return (list(batch) for _, batch in groupby(days, lambda each: totals[each] // _DAYS_SIMULATED_TOGETHER))
 
 
-def _profile(index: int, training_steps: int, validation_steps: int) -> DeviceProfile:
-    patient = cohort([patient_name(index)])
+def _profile(name: str, training_steps: int, validation_steps: int) -> DeviceProfile:
+    patient = cohort([name])
     return DeviceProfile(
-        patient=patient_name(index),
+        patient=name,
         pump=Pump(basal_u=patient.basal_u.item(), carbs_g_per_u=patient.cr.item()),
         validation_from_step=training_steps,
         test_from_step=training_steps + validation_steps,

@@ -1,15 +1,19 @@
 """Defines a model's training examples, and the schedule on which it learns from them in a round."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Self
 
 import numpy as np
+from pydantic import Field
 
 from isletguard.core.signals import Floats
 
 # From a batch of windows (example, step, feature) to a row of outputs for each.
 Predictor = Callable[[Floats], Floats]
+LocalEpochs = Annotated[float, Field(gt=0, le=100)]
+LearningRate = Annotated[float, Field(gt=0, le=1)]
+BatchSize = Annotated[int, Field(ge=1, le=8192)]
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,10 @@ class TrainingSchedule:
     epochs: float = 1.0
     weight_decay: float = 0.0
     proximal_mu: float = 0.0  # the loss gains mu / 2 times the squared distance from the global model
+
+    def changed(self, **fields: Any) -> Self:
+        """Return a copy with those of the given fields that are not None."""
+        return replace(self, **{name: value for name, value in fields.items() if value is not None})
 
 
 def predict_each(predictor: Predictor, windows: Floats) -> Floats:

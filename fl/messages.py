@@ -12,6 +12,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from isletguard.core.signals import Floats
 from isletguard.core.values import Value
 from isletguard.fl.detectors.dataset import THRESHOLDS
+from isletguard.fl.examples import BatchSize, LearningRate, LocalEpochs
 from isletguard.fl.metrics import Confusion, Mean
 from isletguard.fl.network import Tier
 
@@ -67,6 +68,18 @@ class Inclusion(Value):
     siblings: tuple[Hash, ...]
 
 
+class TrainingConfig(Value):
+    """Says how a strategy wants a device to train in one round. None keeps what the design has."""
+
+    learning_rate: LearningRate | None = None
+    local_epochs: LocalEpochs | None = None
+    batch_size: BatchSize | None = None
+    weight_decay: float | None = Field(default=None, ge=0, le=1000)
+    proximal_mu: float | None = Field(default=None, ge=0, le=1000)
+    clipping_norm: float | None = Field(default=None, gt=0)  # the longest change to send
+    reports_loss: bool = False
+
+
 class Instruction(Value):
     """Tells a device which models to work on, and what became of its last update.
 
@@ -79,6 +92,8 @@ class Instruction(Value):
     most_samples: PositiveInt | None = None  # the most that the provider will count
     inclusion: Inclusion | None = None
     refusal: str | None = None
+    training: TrainingConfig | None = None
+    skips: bool = False  # whether the run leaves devices out of rounds by design
 
     @property
     def tier(self) -> Tier:
@@ -89,6 +104,7 @@ class Update(Value):
     """Gives the count of samples behind the weights that a device returns."""
 
     samples: PositiveInt
+    train_loss: float | None = Field(default=None, ge=0)  # of the model that was sent, if it was asked for
 
 
 class Validation(Value):

@@ -46,6 +46,14 @@ def squash(values: Floats) -> Floats:
     return np.where(np.isnan(squashed), 0.0, squashed).astype(np.float32)
 
 
+def clipped(update: Weights, model: Weights, max_norm: float) -> Weights:
+    """Move an update towards the model, until their Euclidean distance is at most `max_norm`."""
+    norm = float(np.linalg.norm([np.linalg.norm(update[name] - model[name]) for name in model]))
+    if norm <= max_norm:
+        return update
+    return {name: model[name] + max_norm / norm * (update[name] - model[name]) for name in model}
+
+
 def encode(weights: Weights) -> bytes:
     """Encode weights canonically, as a safetensors file, which holds numbers and nothing executable."""
     tensors = {name: np.ascontiguousarray(values, np.float32) for name, values in weights.items()}

@@ -19,6 +19,7 @@ class WeightedUpdate:
     name: str
     weights: Weights
     samples: int
+    train_loss: float | None = None  # of the global model on its data, which only a user's strategy asks for
 
 
 def find_malformation(update: Weights, model: Weights) -> str | None:
@@ -34,22 +35,24 @@ def find_malformation(update: Weights, model: Weights) -> str | None:
 
 
 def aggregate(policy: AggregationPolicy, weighted_updates: Sequence[WeightedUpdate], refused: int) -> Weights:
-    """Combine the accepted updates into the next global model, by the policy's strategy.
+    """Combine the accepted updates into the next global model, by a strategy that keeps no state.
 
     They are taken in the order of their names, since floating-point sums depend on their order. Each of the
     `refused` updates counts as one of the Byzantine ones that the strategy was to withstand.
     """
     num_byzantine = max(policy.tolerated - refused, 0)
-    strategy = STRATEGIES[policy.strategy].build(len(weighted_updates), num_byzantine)
-    replies = [_reply(each) for each in sorted(weighted_updates, key=lambda each: each.name)]
+    strategy = STRATEGIES[str(policy.strategy)].build(len(weighted_updates), num_byzantine)
+    replies = [as_reply(each) for each in sorted(weighted_updates, key=lambda each: each.name)]
     return from_record(strategy.aggregate_train(0, replies)[0] or ArrayRecord())
 
 
-def _reply(weighted_update: WeightedUpdate) -> Message:
+def as_reply(weighted_update: WeightedUpdate, node: int = 0) -> Message:
     """Wrap an update in a message, since strategies take messages and an audit has only the updates."""
     metrics = MetricRecord({SAMPLES: weighted_update.samples})
+    if weighted_update.train_loss is not None:
+        metrics["train_loss"] = weighted_update.train_loss
     content = RecordDict({"arrays": to_record(weighted_update.weights), "metrics": metrics})
-    return unsent_message(content)
+    return unsent_message(content, node)
 
 
 def to_record(weights: Weights) -> ArrayRecord:

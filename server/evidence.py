@@ -7,13 +7,13 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import PositiveInt, ValidationError
 from safetensors import SafetensorError
 
 from isletguard.core.files import read_bytes, write_atomic
-from isletguard.core.values import Value
+from isletguard.core.values import OMITTED_IF_EMPTY, Value
 from isletguard.fl import network
 from isletguard.fl.messages import DeviceName, Hash, Inclusion
 from isletguard.fl.network import Tier
@@ -30,6 +30,8 @@ class Accepted(Value):
     samples: PositiveInt
     update_sha256: Hash
     salt: Hash
+    # What the device reported to a user's strategy. Only the model that follows from it is committed to.
+    train_loss: Annotated[float | None, OMITTED_IF_EMPTY] = None
 
 
 class RoundEvidence(Value):
@@ -41,6 +43,11 @@ class RoundEvidence(Value):
     accepted: tuple[Accepted, ...]
     refused: dict[DeviceName, Rejection]
     absent: dict[DeviceName, str]  # with the reason
+    unasked: Annotated[tuple[DeviceName, ...], OMITTED_IF_EMPTY] = ()
+
+    @property
+    def asked(self) -> set[str]:
+        return {*(each.name for each in self.accepted), *self.refused, *self.absent}
 
     def encode(self) -> bytes:
         """Return the file's exact bytes."""
@@ -95,7 +102,9 @@ class EvidenceFolder:
             if hashlib.sha256(content).digest() != entry.update_sha256:
                 raise LedgerError(f"the update of {entry.name} is not the one under the recorded root")
             try:
-                weighted_updates.append(WeightedUpdate(entry.name, network.decode(content), entry.samples))
+                weighted_updates.append(
+                    WeightedUpdate(entry.name, network.decode(content), entry.samples, entry.train_loss)
+                )
             except (SafetensorError, KeyError, TypeError) as error:
                 raise LedgerError(f"the update of {entry.name} is not a file of weights") from error
         return weighted_updates
@@ -107,6 +116,7 @@ class EvidenceFolder:
         weighted_updates: Sequence[WeightedUpdate],
         refused: Mapping[str, Rejection],
         absent: Mapping[str, str],
+        unasked: Sequence[str] = (),
     ) -> None:
         """Store a round's updates, each with a new salt. The round counts once round.json is written."""
         accepted = []
@@ -114,9 +124,20 @@ class EvidenceFolder:
             write_atomic(self.update_path(tier, round_, each.name), network.encode(each.weights))
             sha256 = network.digest(each.weights)
             accepted.append(
-                Accepted(name=each.name, samples=each.samples, update_sha256=sha256, salt=merkle.new_salt())
+                Accepted(
+                    name=each.name,
+                    samples=each.samples,
+                    update_sha256=sha256,
+                    salt=merkle.new_salt(),
+                    train_loss=each.train_loss,
+                )
             )
         evidence = RoundEvidence(
-            tier=tier, round=round_, accepted=tuple(accepted), refused=dict(refused), absent=dict(absent)
+            tier=tier,
+            round=round_,
+            accepted=tuple(accepted),
+            refused=dict(refused),
+            absent=dict(absent),
+            unasked=tuple(unasked),
         )
         write_atomic(self.path(tier, round_), evidence.encode())

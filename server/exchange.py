@@ -62,10 +62,12 @@ class Exchange:
         bodies: Mapping[str, Value],
         attached: Attachments,
         read: Callable[[RecordDict], Answer],
+        quorum: int | None = None,
     ) -> Replies[Answer]:
         """Send each named device its body with the attachments, and parse each reply with `read`.
 
-        A device counts as absent if `read` raises any of MALFORMED. Without a quorum of answers the run ends.
+        A device counts as absent if `read` raises any of MALFORMED. Without a quorum of answers the run ends;
+        `quorum` replaces the policy's.
         """
         connected, timeout_s = set(self.grid.get_node_ids()), self.policy.timeout_s
         messages = [
@@ -88,22 +90,29 @@ class Exchange:
                     answers.given[name] = read(replies[node].content)
                 except MALFORMED:
                     answers.absent[name] = f"gave a malformed answer to {action}"
-        self._check_quorum(action, answers)
+        self._check_quorum(action, answers, self.policy.quorum if quorum is None else quorum)
         return answers
 
     def ask(
-        self, action: Action, bodies: Mapping[str, Value], attached: Attachments, kind: type[Body]
+        self,
+        action: Action,
+        bodies: Mapping[str, Value],
+        attached: Attachments,
+        kind: type[Body],
+        quorum: int | None = None,
     ) -> dict[str, Body]:
         """Send the messages, and return the body of each answer as a `kind`."""
-        return self.send(action, bodies, attached, partial(body_of, kind=kind)).given
+        return self.send(action, bodies, attached, partial(body_of, kind=kind), quorum).given
 
-    def _check_quorum(self, action: Action, answers: Replies[Answer]) -> None:
+    def _check_quorum(self, action: Action, answers: Replies[Answer], quorum: int) -> None:
         """Raise if too few devices answered, and otherwise warn once of each absence."""
-        if len(answers.given) < self.policy.quorum:
+        if len(answers.given) < quorum:
+            # A device that did not enrol was never asked.
+            asked = max(len(answers.given) + len(answers.absent), self.policy.asked)
             causes = "".join(f"; {name} {reason}" for name, reason in list(answers.absent.items())[:3])
             raise FederationError(
-                f"{len(answers.given)} of {self.policy.devices} devices answered {action}, "
-                f"and the quorum is {self.policy.quorum}{causes}"
+                f"{len(answers.given)} of {asked} devices answered {action}, "
+                f"and the quorum is {quorum}{causes}"
             )
         for name, reason in sorted(answers.absent.items() - self._warned):
             _log.warning("%s %s; going on without it", name, reason)

@@ -31,6 +31,7 @@ class RoundResult(Value):
     accepted: dict[str, int]  # each device's sample count
     refused: dict[str, RejectionReason]
     validation: Validation
+    unasked: int = 0  # how many members the round left out
 
 
 class FederationResult(Value):

@@ -1,6 +1,6 @@
 """Open training, in which the provider collects each round's updates, screens them, and aggregates.
 
-`ClearTextProtocol.aggregate` is where a round is aggregated, with the arithmetic in `aggregation.py`.
+`ClearTextProtocol.aggregate` is where a round is aggregated, by the strategy in `strategy_driver.py`.
 """
 
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ from functools import partial
 
 from flwr.app import ConfigRecord, RecordDict
 
-from isletguard.core.errors import FederationError
+from isletguard.core.errors import FederationError, InputError
 from isletguard.core.seeds import stream
 from isletguard.fl import network
 from isletguard.fl.detectors.manifest import Detector
@@ -21,6 +21,7 @@ from isletguard.fl.messages import (
     Instruction,
     Recorded,
     Sweep,
+    TrainingConfig,
     Update,
     Validation,
 )
@@ -30,13 +31,15 @@ from isletguard.fl.training import initial_weights
 from isletguard.ledger.crypto.merkle import EMPTY_ROOT
 from isletguard.server import aggregation
 from isletguard.server.aggregation import WeightedUpdate
-from isletguard.server.evidence import EvidenceFolder
+from isletguard.server.evidence import EvidenceFolder, RoundEvidence
 from isletguard.server.exchange import MALFORMED, Exchange, attach_models, body_of
 from isletguard.server.outcome import Publication, RoundResult
 from isletguard.server.publisher import Publisher
 from isletguard.server.roster import Roster
+from isletguard.server.sampling import DROPPED_OUT, dropouts
 from isletguard.server.screening import Rejection, RejectionReason, UpdateScreen
 from isletguard.server.strategies import AggregationPolicy
+from isletguard.server.strategy_driver import StrategyDriver
 from isletguard.server.threshold import choose_threshold
 from isletguard.server.validation import ValidationSet
 
@@ -63,6 +66,7 @@ class RoundAggregate:
     accepted: Mapping[str, Inclusion]
     """By device: the proof that its update is under the root, and the sample count that was used."""
     refused: Mapping[str, Rejection]
+    unasked: int = 0
 
 
 class ClearTextProtocol:
@@ -86,10 +90,14 @@ class ClearTextProtocol:
         self._screen = UpdateScreen(validation_set.loss)
         self._weights: dict[Tier, Weights] = {}
         self._recorded: dict[Tier, Recorded] = {}
+        self._names = [member.name for member in roster.members]
+        self._drivers: dict[Tier, StrategyDriver] = {}
+        self._aggregated: tuple[Tier, int] | None = None  # the last round that this process aggregated
 
     def begin(self, tier: Tier) -> Publication:
         weights = initial_weights(self._design.architecture(tier), stream(self._seed, "initial", tier))
         self._weights[tier], self._recorded[tier] = weights, Recorded(round=0, root=EMPTY_ROOT)
+        self._drivers[tier] = StrategyDriver(self._policy, tier, self._names)
         return self._publisher.publish(tier, 0, network.encode(weights), EMPTY_ROOT)
 
     def run_round(self, tier: Tier, number: int) -> RoundResult:
@@ -102,6 +110,7 @@ class ClearTextProtocol:
             accepted={name: inclusion.samples for name, inclusion in aggregate.accepted.items()},
             refused={name: refusal.ground for name, refusal in aggregate.refused.items()},
             validation=self._validate(tier, number, aggregate),
+            unasked=aggregate.unasked,
         )
 
     def aggregate(self, start: RoundStart) -> RoundAggregate:
@@ -109,11 +118,16 @@ class ClearTextProtocol:
 
         The updates are always read back from the disk, so that a resumed run gives the same model.
         """
+        driver, model = self._drivers[start.tier], start.models[start.tier]
+        configs = driver.configure(start.number, model)
         if not self._evidence.path(start.tier, start.number).exists():
-            self._collect(start)
+            self._collect(start, configs)
         evidence = self._evidence.load(start.tier, start.number)
-        weights = aggregation.aggregate(self._policy, self._evidence.updates(evidence), len(evidence.refused))
-        return RoundAggregate(weights, evidence.root(), evidence.inclusions(), evidence.refused)
+        weights = driver.aggregate(model, evidence, self._evidence.updates(evidence))
+        self._aggregated = start.tier, start.number
+        return RoundAggregate(
+            weights, evidence.root(), evidence.inclusions(), evidence.refused, len(evidence.unasked)
+        )
 
     def finish(self, done: RoundResult) -> None:
         """Show the round's updates to the screen, which judges later ones by them, and adopt its model.
@@ -121,6 +135,8 @@ class ClearTextProtocol:
         Both are read from the disk, so that a resumed run is in the same state.
         """
         evidence = self._evidence.load(done.tier, done.round)
+        if self._drivers[done.tier].has_state and self._aggregated != (done.tier, done.round):
+            self._replay(done, evidence)
         if self._policy.screening:
             accepted = self._evidence.updates(evidence)
             self._screen.remember(done.tier, self._weights[done.tier], accepted, evidence.refused)
@@ -148,36 +164,68 @@ class ClearTextProtocol:
         receipts = {name: told(inclusion=each) for name, each in aggregate.accepted.items()}
         receipts |= {name: told(refusal=each.reason) for name, each in aggregate.refused.items()}
         models = attach_models(self._weights | {tier: aggregate.weights})
-        return sum(self._exchange.ask(Action.VALIDATE, receipts, models, Validation).values(), Validation())
+        quorum = self._policy.quorum_of(len(receipts))
+        validations = self._exchange.ask(Action.VALIDATE, receipts, models, Validation, quorum)
+        return sum(validations.values(), Validation())
 
     def _instruction(self, **fields: object) -> Instruction:
-        run = {"run_id": self._publisher.run_id, "rounds": self._rounds}
+        run = {"run_id": self._publisher.run_id, "rounds": self._rounds, "skips": self._policy.skips_devices}
         return Instruction.model_validate({"models": self._recorded, **run, **fields})
 
     def _to_all(self) -> Mapping[str, Instruction]:
-        return dict.fromkeys((member.name for member in self._roster.members), self._instruction())
+        return dict.fromkeys(self._names, self._instruction())
 
-    def _collect(self, start: RoundStart) -> None:
-        """Ask each member to train, screen the answers, and store them as the round's evidence."""
+    def _collect(self, start: RoundStart, configs: Mapping[str, TrainingConfig | None]) -> None:
+        """Ask the round's devices to train, screen the answers, and store them as the round's evidence.
+
+        If every answer is refused, the round turns to the members that it had left out.
+        """
+        dropped = dropouts(self._policy, configs, start.tier, start.number)
+        present = {name: config for name, config in configs.items() if name not in dropped}
+        accepted, refused, absent = self._train(start, present, self._policy.quorum_of(len(configs)))
+        unasked = [name for name in self._names if name not in configs]
+        if not accepted and (unasked or dropped):
+            others = dict.fromkeys(sorted({*unasked, *dropped}), next(iter(configs.values())))
+            accepted, also_refused, also_absent = self._train(start, others, quorum=0)
+            refused, absent, unasked, dropped = refused | also_refused, absent | also_absent, [], set()
+        if not accepted:
+            name, refusal = next(iter(refused.items()))
+            raise FederationError(
+                f"every update of {start.tier} round {start.number} was refused; "
+                f"{name}'s since {refusal.reason}"
+            )
+        absent |= dict.fromkeys(sorted(dropped), DROPPED_OUT)
+        self._evidence.keep(start.tier, start.number, accepted, refused, absent, unasked)
+
+    def _train(
+        self, start: RoundStart, configs: Mapping[str, TrainingConfig | None], quorum: int
+    ) -> tuple[list[WeightedUpdate], dict[str, Rejection], dict[str, str]]:
+        """Have these devices train, and return the accepted updates, the refusals and the absences."""
         caps = {member.name: member.samples[start.tier] for member in self._roster.members}
         instructions = {
-            name: start.instruction.model_copy(update={"most_samples": cap}) for name, cap in caps.items()
+            name: start.instruction.model_copy(update={"most_samples": caps[name], "training": config})
+            for name, config in configs.items()
         }
         replies = self._exchange.send(
-            Action.TRAIN, instructions, attach_models(start.models), lambda reply: reply
+            Action.TRAIN, instructions, attach_models(start.models), lambda reply: reply, quorum
         )
         read = {name: _read_update(name, reply, start, caps[name]) for name, reply in replies.given.items()}
         updates = [each for each in read.values() if isinstance(each, WeightedUpdate)]
         refused = {name: each for name, each in read.items() if isinstance(each, Rejection)}
         if self._policy.screening:
             refused |= self._screen.refusals(start.tier, start.number, start.models, updates)
-        if not (accepted := [each for each in updates if each.name not in refused]):
-            name, refusal = next(iter(refused.items()))
-            raise FederationError(
-                f"every update of {start.tier} round {start.number} was refused; "
-                f"{name}'s since {refusal.reason}"
+        return [each for each in updates if each.name not in refused], refused, replies.absent
+
+    def _replay(self, done: RoundResult, evidence: RoundEvidence) -> None:
+        """Lead the strategy through a round that ended before the run was resumed."""
+        driver, model = self._drivers[done.tier], self._weights[done.tier]
+        driver.configure(done.round, model)
+        weights = driver.aggregate(model, evidence, self._evidence.updates(evidence))
+        if network.digest(weights) != done.model.sha256:
+            raise InputError(
+                f"the strategy {self._policy.strategy} now gives another model for {done.tier} round "
+                f"{done.round}; to resume, it must be the same as before and draw no unseeded numbers"
             )
-        self._evidence.keep(start.tier, start.number, accepted, refused, replies.absent)
 
 
 def _read_update(
@@ -185,10 +233,10 @@ def _read_update(
 ) -> WeightedUpdate | Rejection:
     """Return a device's update with its sample count capped, or else why it is malformed."""
     try:
-        samples = body_of(reply, Update).samples
+        body = body_of(reply, Update)
         weights = aggregation.from_record(reply.array_records[start.tier])
     except MALFORMED:
         return Rejection(ground=RejectionReason.MALFORMED, reason="it is not weights with a positive count")
     if fault := aggregation.find_malformation(weights, start.models[start.tier]):
         return Rejection(ground=RejectionReason.MALFORMED, reason=fault)
-    return WeightedUpdate(name, weights, min(samples, max_samples))
+    return WeightedUpdate(name, weights, min(body.samples, max_samples), body.train_loss)

@@ -2,19 +2,23 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import ClassVar, Literal, Protocol
+from dataclasses import dataclass, field, replace
+from typing import Annotated, ClassVar, Literal, Protocol
 
 import numpy as np
 
 from isletguard.core.dosing import Therapy
+from isletguard.core.plugins import Plugin, part_setting
 from isletguard.core.signals import Floats, Integers, Signals
-from isletguard.core.values import Value
+from isletguard.core.values import OMITTED_IF_EMPTY, Value
 from isletguard.fl.detectors.dataset import LocalDataset, Models, Spans
 from isletguard.fl.detectors.episodes.attack_episodes import LabelledHistory
 from isletguard.fl.detectors.online import OnlineDetector
-from isletguard.fl.examples import Predictor, TrainingSchedule
+from isletguard.fl.examples import BatchSize, LearningRate, LocalEpochs, Predictor, TrainingSchedule
 from isletguard.fl.network import Architecture, Tier
+
+_OwnEstimator = Annotated[Plugin, part_setting("estimator", "estimator")]
+_OwnClassifier = Annotated[Plugin, part_setting("classifier", "classifier")]
 
 
 @dataclass(frozen=True)
@@ -58,19 +62,36 @@ class BaseDetectorSpec(Value):
     """
 
     design: str
+    # None keeps what the design has for each tier.
+    local_epochs: Annotated[LocalEpochs | None, OMITTED_IF_EMPTY] = None
+    learning_rate: Annotated[LearningRate | None, OMITTED_IF_EMPTY] = None
+    batch_size: Annotated[BatchSize | None, OMITTED_IF_EMPTY] = None
+    estimator: Annotated[_OwnEstimator | None, OMITTED_IF_EMPTY] = None
+    classifier: Annotated[_OwnClassifier | None, OMITTED_IF_EMPTY] = None
 
     requirements: ClassVar[DataRequirements]
     # Whether the first tier has the inputs and horizons of `episodes.forecast`, so that an analysis can
     # calibrate it and compute the default design's features from it.
     has_default_estimator: ClassVar[bool] = False
 
-    @abstractmethod
     def architecture(self, tier: Tier) -> Architecture:
-        """Return the shape of a tier's model."""
+        """Return the shape of a tier's model, with the user's own model if there is one."""
+        own = self.estimator if tier is Tier.ESTIMATOR else self.classifier
+        return replace(self.default_architecture(tier), own=own)
 
-    @abstractmethod
     def schedule(self, tier: Tier) -> TrainingSchedule:
         """Return how a device trains a tier's model in one round."""
+        return self.default_schedule(tier).changed(
+            epochs=self.local_epochs, learning_rate=self.learning_rate, batch_size=self.batch_size
+        )
+
+    @abstractmethod
+    def default_architecture(self, tier: Tier) -> Architecture:
+        """Return the shape of the design's own model for a tier."""
+
+    @abstractmethod
+    def default_schedule(self, tier: Tier) -> TrainingSchedule:
+        """Return the schedule that applies where the settings name none."""
 
     @abstractmethod
     def dataset(

@@ -1,6 +1,6 @@
 """Runs an audit: decides which checks can be made, and says what each proves."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from isletguard.audit import contracts, models
@@ -9,7 +9,8 @@ from isletguard.audit.exported import ChainEvidence, check_authorship
 from isletguard.audit.figures import check_figures
 from isletguard.audit.pay import PayAudit
 from isletguard.audit.results import AuditResult, Check, Failure, Gap, NotMadeError
-from isletguard.core.errors import InputError, IsletGuardError, StorageError
+from isletguard.core.errors import InputError, IsletGuardError, StorageError, UnnamedPluginError
+from isletguard.core.plugins import supply_plugins
 from isletguard.display.table import counted
 from isletguard.ledger.chain.connection import Chain
 from isletguard.ledger.chain.deployment import Deployment
@@ -48,11 +49,17 @@ _OFFLINE = (
 
 
 def audit_run(
-    folder: RunFolder, rpc: str | None, *, evidence: Path | None = None, export: Path | None = None
+    folder: RunFolder,
+    rpc: str | None,
+    *,
+    evidence: Path | None = None,
+    export: Path | None = None,
+    parts: Mapping[str, object] | None = None,
 ) -> AuditResult:
     """Check a finished run against the node at `rpc`, a file of `evidence`, or else the chain in its folder.
 
-    With `export`, an audit that the node let finish writes its evidence to that new file.
+    With `export`, an audit that the node let finish writes its evidence to that new file. `parts` are
+    those of the run's plug-ins that the user names, by argument.
     """
     if evidence and (rpc is not None or export):
         raise InputError("`evidence=` takes the place of a node; drop `rpc=` and `export=`")
@@ -65,6 +72,7 @@ def audit_run(
         return _without_chain(
             [Check("files", "The summary and the deployment can be read.", (Failure(str(error)),))]
         )
+    summary = summary.model_copy(update={"config": supply_plugins(summary.config, parts or {})})
     if not (node or stored or summary.ledger.embedded or folder.chain.exists()):
         raise InputError(
             f"{folder.root} was recorded on chain {deployment.chain_id}; name its node with `rpc=`, or "
@@ -165,7 +173,7 @@ def _check(name: str, findings: Iterable[Failure | Gap], meaning: str | None = N
         found.extend(findings)
     except NodeError as error:
         meaning, made, interrupted = str(error), False, True
-    except NotMadeError as error:
+    except (NotMadeError, UnnamedPluginError) as error:
         meaning, made = str(error), False
     except (LedgerError, StorageError) as error:
         found.append(Failure(str(error)))

@@ -16,8 +16,8 @@ def check_figures(summary: Summary) -> Iterator[Failure]:
     devices = summary.config.clients
     for each in summary.rounds:
         if (
-            min(each.accepted - 1, each.refused, each.absent) < 0
-            or each.accepted + each.refused + each.absent != devices
+            min(each.accepted - 1, each.refused, each.absent, each.unasked) < 0
+            or each.accepted + each.refused + each.absent + each.unasked != devices
         ):
             reason = f"its accepted, refused and absent updates are not those of {devices} devices"
             yield Failure(reason, each.tier, each.round)

@@ -8,8 +8,7 @@ from typer import Exit, Option
 
 from isletguard.commands import options
 from isletguard.commands.output import check_new_file
-from isletguard.display.progress import working
-from isletguard.display.terminal import print_json, printable, say
+from isletguard.display.terminal import print_json, printable, say, with_flags
 
 _ENDINGS = {
     "passed": ("The audit passed.", 0),
@@ -27,29 +26,33 @@ def audit(
     evidence: Annotated[
         Path | None, Option(metavar="FILE", help="Audit offline, against a file that --export wrote.")
     ] = None,
+    strategy: options.RunsOwnPart = None,
+    reward: options.RunsOwnPart = None,
+    estimator: options.RunsOwnPart = None,
+    classifier: options.RunsOwnPart = None,
     as_json: options.Json = False,
 ) -> None:
     """Check a run against the chain, trusting nothing in its folder."""
-    from isletguard.audit.checks import audit_run
-    from isletguard.run.folder import RunFolder
+    from isletguard import api
 
     if export:
         check_new_file(export)
-    with working("audit"):
-        result = audit_run(RunFolder.finished(run), rpc, evidence=evidence, export=export)
+    parts = {"strategy": strategy, "reward": reward, "estimator": estimator, "classifier": classifier}
+    result = api.audit(run, rpc=rpc, evidence=evidence, export=export, verbose=True, **parts)
     ending, status = _ENDINGS[result.verdict]
     if as_json:
         failures = [
             asdict(failure) | {"check": check.name} for check in result.checks for failure in check.failures
         ]
         checks = [
-            {"name": each.name, "result": each.result, "meaning": each.meaning} for each in result.checks
+            {"name": each.name, "result": each.result, "meaning": with_flags(each.meaning)}
+            for each in result.checks
         ]
         verdict = {"ok": result.ok, "verdict": result.verdict}
         print_json(verdict | {"failures": failures, "checks": checks, "limits": result.limits})
     else:
         for check in result.checks:
-            print(f"{check.result:<9} {check.name:<11} {printable(check.meaning)}")
+            print(f"{check.result:<9} {check.name:<11} {printable(with_flags(check.meaning))}")
             for failure in check.failures:
                 print(f"{'':<9} - {printable(str(failure))}")
         print("", *map(printable, result.limits), ending, sep="\n")

@@ -20,6 +20,7 @@ def federate(
     seed: options.Seed = None,
     out: options.OutRun = None,
     config: options.Config = None,
+    assignments: options.Set = None,
     strategy: options.Strategy = None,
     reward: options.Reward = None,
     sites: Annotated[
@@ -57,6 +58,7 @@ def federate(
     from isletguard.distributed.setup import Parties, nodes_here
     from isletguard.onchain.access import ChainAccess
     from isletguard.pipeline.launching import RunRequest, lock_run
+    from isletguard.run.config import parse_assignments
     from isletguard.run.folder import RunFolder
 
     paths = options.files_after("--sites", sites, files)
@@ -64,9 +66,10 @@ def federate(
     if paths and clients is not None:
         raise InputError("--clients is for simulated devices; with --sites there is one for each key")
     given: dict[str, int | str | None] = {"clients": clients, "rounds": rounds, "seed": seed}
-    given |= {"reward": reward, "members_consent": members_consent or None}
+    given |= {"strategy": strategy, "reward": reward, "members_consent": members_consent or None}
     access = ChainAccess(rpc, deployment, keystore, budget, confirmations)
-    request = RunRequest(out, config, given | {"strategy": strategy}, len(paths), claim, access, "federate")
+    assigned = parse_assignments(assignments or ())
+    request = RunRequest(out, config, given, len(paths), claim, access, "federate", assigned)
     if one_window and not (resume and out and RunFolder(out).summary.exists()):
         raise InputError("--one-window is for a finished run, with --resume and --out")
     launch = reopen_federation if resume else begin_federation

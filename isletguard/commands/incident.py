@@ -13,11 +13,11 @@ from typer import Option, Typer
 
 from isletguard.commands import options
 from isletguard.commands.output import check_one_format, name_of, output_file, reserve_output
-from isletguard.commands.publish import open_ipfs
 from isletguard.core.errors import InputError
 from isletguard.display.table import Table, counted
 from isletguard.display.terminal import print_csv, print_json, print_tables, printable, say
 from isletguard.onchain.access import ChainAccess, wei_of
+from isletguard.pipeline.pinning import open_ipfs
 
 if TYPE_CHECKING:
     from isletguard.ledger.incidents.reports import FiledReport

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from isletguard.commands.output import is_standard_output
 from isletguard.core.errors import InputError
+from isletguard.server.strategies import STRATEGIES
 
 
 def _seed(seed: int | None) -> int | None:
@@ -33,9 +34,26 @@ Seed = Annotated[
 ]
 Clients = Annotated[int | None, Option(metavar="N", help="Simulated devices.", show_default="5")]
 Rounds = Annotated[int | None, Option(metavar="R", help="Rounds for each tier.", show_default="20")]
+Set = Annotated[
+    list[str] | None,
+    Option(
+        "--set", metavar="KEY=VALUE", help="Any setting, such as participation=0.5. It overrides the rest."
+    ),
+]
 Strategy = Annotated[
     str | None,
-    Option(metavar="NAME", help="fedavg, median, trimmed-mean or multi-krum.", show_default="fedavg"),
+    Option(
+        metavar="NAME",
+        help=f"{', '.join(STRATEGIES)}, or your own as module:callable.",
+        show_default="fedavg",
+    ),
+]
+OwnModel = Annotated[
+    str | None, Option(metavar="MODULE:CALLABLE", help="Builds your own Keras model for this tier.")
+]
+RunsOwnPart = Annotated[
+    str | None,
+    Option(metavar="MODULE:CALLABLE", help="The run's own, if it has one. It is never loaded unless named."),
 ]
 MembersConsent = Annotated[
     bool,

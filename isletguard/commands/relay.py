@@ -8,10 +8,10 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from isletguard.commands import options
-from isletguard.commands.publish import open_ipfs
 from isletguard.core.errors import InputError
 from isletguard.display.terminal import print_json, say
 from isletguard.onchain.access import ChainAccess
+from isletguard.pipeline.pinning import open_ipfs
 
 
 def relay(

@@ -9,7 +9,7 @@ from isletguard.commands import options, reading
 # Spelt out, because `clients.byzantine` is too slow to import for --help. A test keeps the two alike.
 _POISONS_HELP = (
     "flip-labels, times-minus-1, times-minus-2, times-10, inflate-at-enrolment, inflate-later, untrained, "
-    "noise, echo-global, echo-global-noise."
+    "noise, echo-global, echo-global-noise, or your own as module:callable."
 )
 
 
@@ -20,6 +20,7 @@ def run(
     seed: options.Seed = None,
     out: options.OutRun = None,
     config: options.Config = None,
+    assignments: options.Set = None,
     records: Annotated[
         bool,
         Option(
@@ -41,6 +42,8 @@ def run(
     members_consent: options.MembersConsent = False,
     strategy: options.Strategy = None,
     reward: options.Reward = None,
+    estimator: options.OwnModel = None,
+    classifier: options.OwnModel = None,
     poisoned: Annotated[int | None, Option(metavar="N", help="Make this many devices hostile.")] = None,
     poison: Annotated[
         str | None,
@@ -51,41 +54,42 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Train the detector in a federation, record each round on a chain, and pay the devices."""
-    from isletguard.commands.publish import open_ipfs, pin
+    from isletguard import api
     from isletguard.commands.results import show_run
-    from isletguard.display.progress import StageTimer
     from isletguard.display.terminal import say
-    from isletguard.onchain.access import ChainAccess
-    from isletguard.pipeline.launching import RunRequest, load_stopped_run, lock_run, plan_new_run
+    from isletguard.run.config import parse_assignments
     from isletguard.run.folder import RunFolder
 
-    paths = options.files_after("--records", records, files)
-    if paths:
-        from isletguard.commands.people import find_people, read_people
-        from isletguard.records import ReadOptions
-
-        read_options = ReadOptions.parse(dates, unit, zone, columns, person_name)
-        paths = find_people(paths, read_options)
-    given: dict[str, int | str | None] = {"clients": clients, "rounds": rounds, "seed": seed}
-    given |= {"strategy": strategy, "poisoned": poisoned, "poison": poison}
-    given |= {"reward": reward, "members_consent": members_consent or None}
-    access = ChainAccess(rpc, deployment, keystore, budget, confirmations)
-    request = RunRequest(out, config, given, len(paths), claim, access)
-    plan, node = load_stopped_run(request) if resume else plan_new_run(request)
-    kubo = open_ipfs(ipfs)
-    patients = []
-    if paths:
-        from isletguard.clients.population import from_record
-
-        people = read_people(paths, read_options)
-        patients = [from_record(signals, name) for name, signals in people.items()]
-    folder, stage = RunFolder(out) if resume and out else plan.begin(out), StageTimer()
-    with lock_run(folder, access):
-        with stage("load"):
-            from isletguard.pipeline import local as job
-        summary = job.run(plan, folder, stage, node, patients)
-    if kubo:
-        pin(folder, kubo)
-    show_run(summary, folder, as_json)
-    if not plan.claim:
-        say(f"To claim the notes: isletguard wallet claim {folder.root}{' --rpc URL' if node else ''}")
+    finished = api.run(
+        out=out,
+        config=config,
+        settings=parse_assignments(assignments or ()),
+        records=options.files_after("--records", records, files),
+        dates=dates,
+        unit=unit,
+        zone=zone,
+        columns=columns,
+        person=person_name,
+        rpc=rpc,
+        deployment=deployment,
+        keystore=keystore,
+        budget=budget,
+        confirmations=confirmations,
+        ipfs=ipfs,
+        claim=claim,
+        resume=resume,
+        verbose=True,
+        clients=clients,
+        rounds=rounds,
+        seed=seed,
+        members_consent=members_consent or None,
+        strategy=strategy,
+        reward=reward,
+        estimator=estimator,
+        classifier=classifier,
+        poisoned=poisoned,
+        poison=poison,
+    )
+    show_run(finished.summary, RunFolder(finished.folder), as_json)
+    if int(finished.summary.rewards.unclaimed_wei):
+        say(f"To claim the notes: isletguard wallet claim {finished.folder}{' --rpc URL' if rpc else ''}")

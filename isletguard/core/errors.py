@@ -21,6 +21,10 @@ class PluginError(InputError):
     """A user's own part cannot be loaded, or failed. The message names it."""
 
 
+class UnnamedPluginError(PluginError):
+    """A stored run's own part is needed, and the user has not named it. The message says what to pass."""
+
+
 class StorageError(IsletGuardError):
     """A file cannot be written, read or locked, or is damaged."""
 

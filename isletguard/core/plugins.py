@@ -10,7 +10,7 @@ import sys
 import sysconfig
 import traceback
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -22,7 +22,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, GetPydanticSchema
 from pydantic_core import PydanticKnownError, core_schema
 
-from isletguard.core.errors import InputError, IsletGuardError, PluginError
+from isletguard.core.errors import InputError, IsletGuardError, PluginError, UnnamedPluginError
 
 Held = TypeVar("Held")
 # An object's name may hold "<lambda>" or "<locals>", and such a name cannot be imported.
@@ -77,13 +77,17 @@ class Plugin:
     def target(self) -> Any:
         """The class, function or object itself. For a stored name, this raises what the user must pass."""
         if not self.is_loaded:
-            raise InputError(self.request())
+            raise UnnamedPluginError(self.request())
         return self.code
 
-    def request(self) -> str:
-        """Return the sentence that asks the user to name a stored run's part."""
-        importable = "<" not in self.name and not self.name.startswith("__main__:")
-        how = f"`{self.argument}={self.name}`" if importable else f"the same one again as `{self.argument}=`"
+    def request(self, *others: "Plugin") -> str:
+        """Return the sentence that asks the user to name a stored run's part, and any `others` with it."""
+        how = " and ".join(
+            f"the same {each.role} again as `{each.argument}=`"
+            if "<" in each.name or each.name.startswith("__main__:")
+            else f"`{each.argument}={each.name}`"
+            for each in (self, *others)
+        )
         return (
             f"the run has its own {self.role}, {self.name}, and code that a run folder names is never "
             f"loaded unasked; if you trust it, pass {how}"
@@ -178,6 +182,23 @@ def replace_plugins(value: Held, replace: Callable[[Plugin], Plugin]) -> Held:
 def load_plugins(settings: Held) -> Held:
     """Load each plug-in in settings that the user gave. Never pass settings that were read from a run."""
     return replace_plugins(settings, lambda each: Plugin.load(each, each.role, each.argument))
+
+
+def supply_plugins(settings: Held, parts: Mapping[str, object]) -> Held:
+    """Return stored settings with the code of the parts that the user gives, by argument and whatever name.
+
+    A part is refused unless it is None, or the settings have one of its kind.
+    """
+    stored = {each.argument: each for each in plugins_in(settings)}
+    loaded = {}
+    for argument, part in parts.items():
+        if part is None:
+            continue
+        if argument not in stored:
+            raise InputError(f"the run has no {argument} of its own; drop `{argument}=`")
+        given = Plugin.load(part, stored[argument].role, argument)
+        loaded[argument] = Plugin(given.role, argument, stored[argument].name, given.code, given.folder)
+    return replace_plugins(settings, lambda each: loaded.get(each.argument, each))
 
 
 def plugins_in(settings: object) -> list[Plugin]:

@@ -10,6 +10,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from isletguard.core.errors import InputError, IsletGuardError, StorageError
 from isletguard.core.files import read_bytes, write_atomic
 
+# Annotates a field that JSON leaves out while it is None or empty, so that files without it stay the same.
+OMITTED_IF_EMPTY = Field(exclude_if=lambda value: value is None or value == ())
+
 
 class Value(BaseModel):
     """A frozen, validated record. In JSON its bytes are hexadecimal, and its numbers finite."""

@@ -8,7 +8,7 @@ from threading import Event, Thread
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from isletguard.display.terminal import say
+from isletguard.display.terminal import is_quiet, say
 
 HEARTBEAT_S = 15.0
 
@@ -36,6 +36,9 @@ def working(name: str, steps: int = 1) -> Iterator[Callable[[], None]]:
 
     A terminal gets a bar, and any other stream a line every HEARTBEAT_S. Quick work leaves no trace.
     """
+    if is_quiet():
+        yield lambda: None
+        return
     console, ended = Console(stderr=True, highlight=False, markup=False), Event()
     columns = TextColumn("{task.description:<12}"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)

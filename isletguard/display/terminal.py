@@ -2,9 +2,12 @@
 
 import csv
 import json
+import logging
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from threading import Event
 
 from rich import box
 from rich.console import Console
@@ -14,6 +17,8 @@ from isletguard.display.table import Table
 
 # Wide enough that a key or a CID stays on one line.
 _PIPE_COLUMNS = 160
+_quiet = Event()
+_log = logging.getLogger(__name__)
 
 
 def printable(text: str) -> str:
@@ -41,7 +46,27 @@ def with_flags(message: str) -> str:
 
 def say(message: str) -> None:
     """Print a remark beside the result, on standard error."""
-    print(printable(with_flags(message)), file=sys.stderr)
+    if _quiet.is_set():
+        _log.info("%s", printable(message))
+    else:
+        print(printable(with_flags(message)), file=sys.stderr)
+
+
+def is_quiet() -> bool:
+    """Return whether remarks and progress are kept from the terminal."""
+    return _quiet.is_set()
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Show no progress during the block, and hand the remarks of all threads to the log."""
+    was_quiet = _quiet.is_set()
+    _quiet.set()
+    try:
+        yield
+    finally:
+        if not was_quiet:
+            _quiet.clear()
 
 
 def print_json(value: object) -> None:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from isletguard.core.errors import InputError
+from isletguard.core.plugins import plugins_in
 from isletguard.distributed.folders import LinkFolder
 from isletguard.distributed.setup import Parties, count_here
 from isletguard.distributed.supervisor import vacant_port
@@ -24,6 +25,10 @@ def begin_federation(
     settings = request.settings()
     if settings.poisoned:
         raise InputError("a provider cannot make a node hostile; measure poisoning with `run`")
+    if models := plugins_in(settings.detector):
+        raise InputError(
+            f"a node never loads code that the provider names, so it cannot train {models[0]}; use `run`"
+        )
     if not set_up_only:
         _check_hosts(settings.clients, 0 if parties.sites else settings.clients, port)
     plan, node = plan_new_run(request)

@@ -9,6 +9,7 @@ from isletguard.clients.app import client_app, redact_errors_mod
 from isletguard.clients.device import Device
 from isletguard.clients.storage import DeviceFolder
 from isletguard.core.errors import DistrustError, InputError
+from isletguard.core.plugins import plugins_in
 from isletguard.core.process import configure_process
 from isletguard.distributed.configs import NodeConfig, RunConfig
 from isletguard.ledger.chain.connection import Chain
@@ -30,6 +31,8 @@ def _device_of(context: Context) -> Device:
         run_config = RunConfig.read(context.run_config)
     except (KeyError, ValueError):
         raise DistrustError("the run config holds no design and seed that its version knows") from None
+    if plugins_in(run_config.design):
+        raise DistrustError("the run config names code, which a node never loads")
     return _open(config, run_config)
 
 

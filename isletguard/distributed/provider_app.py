@@ -26,6 +26,8 @@ from isletguard.server.federation import Provider
 
 RUN_VARIABLE, RPC_VARIABLE, BUDGET_VARIABLE = "ISLETGUARD_RUN", "ISLETGUARD_RPC", "ISLETGUARD_BUDGET"
 CONFIRMATIONS_VARIABLE = "ISLETGUARD_CONFIRMATIONS"
+# With these the user names a run's own parts, which are never loaded unasked.
+PART_VARIABLES = {"strategy": "ISLETGUARD_STRATEGY", "reward": "ISLETGUARD_REWARD"}
 _run_lock = ExitStack()
 
 
@@ -38,7 +40,8 @@ def _provider_of(context: Context) -> Provider:
         raise InputError(f"{CONFIRMATIONS_VARIABLE} must be a number of blocks")
     budget, confirmations = os.environ.get(BUDGET_VARIABLE), int(blocks) if blocks else None
     access = ChainAccess(os.environ[RPC_VARIABLE], budget=budget, confirmations=confirmations)
-    plan, node = load_stopped_run(RunRequest(folder.root, None, {}, 0, False, access, "federate"))
+    parts = {name: os.environ.get(variable) or None for name, variable in PART_VARIABLES.items()}
+    plan, node = load_stopped_run(RunRequest(folder.root, None, parts, 0, False, access, "federate"))
     if context.run_config != RunConfig.of(plan.settings).run_config():
         raise InputError(f"give `flwr run` the option --run-config {LinkFolder(folder).run_config}")
     _run_lock.enter_context(lock_run(folder, access, "federate"))

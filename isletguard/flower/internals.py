@@ -15,7 +15,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import httpx
 import tomli_w
@@ -57,9 +57,20 @@ def set_task_identity(run_id: int, node_id: int, task_id: int) -> None:
     TaskIdentity.run_id, TaskIdentity.node_id, TaskIdentity.task_id = run_id, node_id, task_id
 
 
-def unsent_message(content: RecordDict) -> Message:
+@contextmanager
+def task_identity(run_id: int, node_id: int, task_id: int) -> Iterator[None]:
+    """Say whom the block's new messages come from, and afterwards restore what was said before."""
+    before: tuple[Any, ...] = TaskIdentity._run_id, TaskIdentity._node_id, TaskIdentity._task_id
+    set_task_identity(run_id, node_id, task_id)
+    try:
+        yield
+    finally:
+        set_task_identity(*before)
+
+
+def unsent_message(content: RecordDict, src_node_id: int) -> Message:
     """Wrap content in a training message that belongs to no run, and so needs no task identity."""
-    return make_message(Metadata(0, "", 0, 0, "", "", 0.0, 1.0, "train"), content)
+    return make_message(Metadata(0, "", src_node_id, 0, "", "", 0.0, 1.0, "train"), content)
 
 
 @dataclass(frozen=True)

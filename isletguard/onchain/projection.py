@@ -54,5 +54,5 @@ def project(settings: Settings) -> RunGas:
         funding_gas=FIRST_RECORD_GAS + RECORD_GAS + pools * ring.fund_gas,
         claims_gas=pools * ring.claims.total_gas,
         rewards_wei=pools * size * settings.rewards.note_wei,
-        updates=trained * settings.clients,
+        updates=trained * settings.policy.asked,
     )

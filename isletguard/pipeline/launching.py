@@ -3,15 +3,17 @@
 import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from isletguard.core.errors import InputError
+from isletguard.core.errors import InputError, PluginError
 from isletguard.core.locks import BusyError, locked
+from isletguard.core.plugins import Plugin, plugins_in
 from isletguard.display.terminal import say
+from isletguard.fl.network import Tier
 from isletguard.onchain.access import ChainAccess
-from isletguard.run.config import read_settings
+from isletguard.run.config import read_settings, repeated_settings
 from isletguard.run.folder import RunFolder
 from isletguard.run.plan import Command, LedgerKind, RunPlan
 from isletguard.run.settings import Settings
@@ -26,20 +28,22 @@ class RunRequest:
 
     out: Path | None
     config: Path | None
-    options: Mapping[str, int | str | None]  # by the setting's name; None where not given
+    options: Mapping[str, object]  # by the setting's name; None where not given
     records: int  # how many real people take part; 0 for a simulation
     claim: bool
     access: ChainAccess
     command: Command = "run"
+    assigned: Mapping[str, object] = field(default_factory=dict)  # by dotted key; these override the options
 
     def settings(self) -> Settings:
         """Read the settings from the defaults, the config file and the options."""
-        return read_settings(self.config, self.records, **self.options)
+        return read_settings(self.config, self.records, self.assigned, **self.options)
 
 
 def plan_new_run(request: RunRequest) -> tuple[RunPlan, "CheckedNode | None"]:
     """Return a new run's plan and its checked node, which is None for the embedded chain."""
     settings, node = request.settings(), None
+    _check_parts(settings)
     ledger: LedgerKind = "embedded"
     if request.access.rpc is not None:
         from isletguard.onchain.connection import connect_node
@@ -56,6 +60,19 @@ def plan_new_run(request: RunRequest) -> tuple[RunPlan, "CheckedNode | None"]:
     return plan, node
 
 
+def _check_parts(settings: Settings) -> None:
+    """Build the user's own strategy and models, so that most of their faults show before a folder is made."""
+    if isinstance(settings.strategy, Plugin):
+        from isletguard.server.strategy_driver import build_own_strategy
+
+        build_own_strategy(settings.strategy)
+    if plugins_in(settings.detector):
+        from isletguard.fl.export import check_export
+
+        for tier in Tier:
+            check_export(settings.detector.architecture(tier))
+
+
 def load_stopped_run(request: RunRequest) -> tuple[RunPlan, "CheckedNode | None"]:
     """Load a stopped run's plan, and reconnect to its node. Options may be repeated, but not changed."""
     if request.out is None:
@@ -66,25 +83,20 @@ def load_stopped_run(request: RunRequest) -> tuple[RunPlan, "CheckedNode | None"
         raise InputError(
             f"{folder.root} was begun by `{plan.command}`; go on with `isletguard {plan.command} --resume`"
         )
-    asked: dict[str, object] = {name: each for name, each in request.options.items() if each is not None}
-    if request.config:
-        settings = request.settings()
-        asked |= {name: each for name, each in settings if each != getattr(Settings(), name)}
-        if "pool_size" not in settings.rewards.model_fields_set:
-            # The size follows the number of devices, by a rule that may have changed since the run began.
-            asked.pop("rewards", None)
-            if settings.rewards.model_fields_set:
-                size = {"pool_size": plan.settings.rewards.pool_size}
-                asked["rewards"] = settings.rewards.model_copy(update=size)
-    if request.records:
-        asked["clients"] = request.records
-    for name, value in asked.items():
-        if value != getattr(plan.settings, name):
-            raise InputError(f"{folder.root} was begun with another {name}; `resume=True` cannot change it")
+    given = {**request.options, **request.assigned} | (
+        {"clients": request.records} if request.records else {}
+    )
+    settings = repeated_settings(plan.settings, request.config, given)
+    # Attacks in `scenarios` are for `simulate`. After training, no part is called any more.
+    missing = [
+        each for each in plugins_in(settings.model_copy(update={"scenarios": ()})) if not each.is_loaded
+    ]
+    if missing and not folder.summary.exists():
+        raise InputError(missing[0].request(*missing[1:]))
     if request.records and plan.data != "records":
         argument = "`records=`" if plan.command == "run" else "`sites=`"
         raise InputError(f"{folder.root} was begun on simulated patients; drop {argument}")
-    plan = plan.model_copy(update={"claim": plan.claim and request.claim})
+    plan = plan.model_copy(update={"settings": settings, "claim": plan.claim and request.claim})
 
     from isletguard.onchain.connection import reconnect_node
 
@@ -108,9 +120,10 @@ def resume_hint(folder: RunFolder, access: ChainAccess, command: Command) -> Ite
     """Print the command that resumes the run, if the block fails for any cause but bad input."""
     try:
         yield
-    except InputError:
-        raise
-    except BaseException:
+    except BaseException as error:
+        # A plug-in can be mended.
+        if isinstance(error, InputError) and not isinstance(error, PluginError):
+            raise
         where = shlex.quote(str(folder.root))
         if access.rpc is not None:
             where += " --rpc URL"

@@ -1,17 +1,21 @@
 """Sets up the folders of a run's devices and of the provider's validation patient, and opens devices."""
 
 from collections.abc import Callable, Sequence
+from typing import cast
 
 from isletguard.clients import population
-from isletguard.clients.byzantine import ByzantineDevice
+from isletguard.clients.byzantine import ByzantineDevice, Poison
 from isletguard.clients.device import Device
 from isletguard.clients.free_riding import SeenModels
+from isletguard.clients.own_poison import OwnPoisonDevice
 from isletguard.clients.population import PatientData
 from isletguard.clients.storage import DeviceFolder
 from isletguard.core.errors import InputError
+from isletguard.core.plugins import Plugin
 from isletguard.ledger.registry import Registry
 from isletguard.ledger.rewards.pay_book import PayBook
 from isletguard.run.folder import RunFolder
+from isletguard.run.patients import assignments
 from isletguard.run.plan import RunPlan
 from isletguard.run.settings import MAX_CLIENTS, Settings
 
@@ -60,7 +64,9 @@ def initialize_devices(
         scales[_REFERENCE_PATIENT] = requirements.reference_scale or settings.history_scale
     simulate = _SIMULATIONS[requirements.attacks]
     for device_folder, patient_data in zip(
-        empty.values(), simulate(scales, settings.conditions, settings.seed), strict=True
+        empty.values(),
+        simulate(scales, settings.conditions, settings.seed, assignments(settings)),
+        strict=True,
     ):
         device_folder.initialize(patient_data)
         advance()
@@ -71,7 +77,9 @@ def open_device(settings: Settings, device_folder: DeviceFolder, registry: Regis
     name, dataset = device_folder.folder.name, device_folder.dataset(settings.detector, settings.seed)
     wallet, pay_book = device_folder.wallet(), PayBook(device_folder.folder / "wallet.json")
     parts = name, settings.detector, dataset, wallet, registry, settings.seed, pay_book
-    if name in byzantine_names(settings):
-        poison, seen = settings.poison, SeenModels(device_folder.folder / "seen")
-        return ByzantineDevice(*parts, poison=poison, from_round=settings.poisoned_from_round, seen=seen)
-    return Device(*parts)
+    if name not in byzantine_names(settings):
+        return Device(*parts)
+    if isinstance(settings.poison, Plugin):
+        return OwnPoisonDevice(*parts, poison=settings.poison, from_round=settings.poisoned_from_round)
+    poison, seen = cast(Poison, settings.poison), SeenModels(device_folder.folder / "seen")
+    return ByzantineDevice(*parts, poison=poison, from_round=settings.poisoned_from_round, seen=seen)

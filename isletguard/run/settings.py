@@ -1,11 +1,13 @@
 """Defines a run's settings: their defaults and limits, and which of them go together."""
 
+from contextlib import suppress
 from decimal import ROUND_DOWN, Decimal
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, get_args
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from isletguard.clients.byzantine import Poison
+from isletguard.clients.population import LEAST_SCALE, MOST_SCALE
 from isletguard.core.plugins import Plugin, part_setting
 from isletguard.core.values import Value
 from isletguard.fl.detectors.base import BaseDetectorSpec, DataRequirements
@@ -13,15 +15,17 @@ from isletguard.fl.detectors.registry import DEFAULT_DESIGN, DESIGNS, DetectorSp
 from isletguard.ledger.errors import LedgerError
 from isletguard.ledger.rewards.allocation import max_notes
 from isletguard.ledger.rewards.notes import MAX_POOL_SIZE, MIN_POOL_SIZE, RewardTerms
+from isletguard.run.patients import are_named, parse_patients
 from isletguard.server.rewards import RULES
-from isletguard.server.strategies import AggregationPolicy, StrategyName, fewest_devices
+from isletguard.server.strategies import AggregationPolicy, StrategyChoice, fewest_devices
 from isletguard.simulator.conditions import EVERYDAY, LABORATORY, Conditions
 from isletguard.simulator.scenarios import Scenario
 
 MAX_CLIENTS = 10_000
-_LEAST_SCALE = 0.03
 _POOL_SIZES = (16, 64, 256)
 _CONDITIONS = {"everyday": EVERYDAY, "laboratory": LABORATORY}
+_SIMULATION_ONLY = ("patients", "vary_patients", "data_alpha", "attack_alpha")
+_Concentration = Annotated[float, Field(ge=0.01, le=1e6)]
 
 
 def requirements_of(detector: object) -> DataRequirements:
@@ -76,19 +80,30 @@ class Settings(Value):
     clients: int = Field(default=5, ge=1, le=MAX_CLIENTS)
     rounds: int = Field(default=20, ge=1, le=10_000)
     seed: int = Field(default=0, ge=0, lt=2**63)
-    data_scale: float | None = Field(default=None, ge=_LEAST_SCALE, le=10)
+    data_scale: float | None = Field(default=None, ge=LEAST_SCALE, le=MOST_SCALE)
+    patients: Annotated[tuple[str, ...], BeforeValidator(parse_patients)] = ()
+    """One name for each device, or the groups from which the patients come."""
+    vary_patients: bool = False
+    data_alpha: _Concentration | None = None
+    attack_alpha: _Concentration | None = None
     detector: DetectorSpec = DESIGNS[DEFAULT_DESIGN](design=DEFAULT_DESIGN)
     conditions: Conditions = EVERYDAY
     reward: Annotated[str | Plugin, part_setting("reward rule", "reward", RULES)] = "samples"
     rewards: Rewards = Field(default=Rewards(), validate_default=True)
     scenarios: tuple[Scenario, ...] = ()
-    strategy: StrategyName = "fedavg"
+    strategy: StrategyChoice = "fedavg"
+    proximal_mu: float = Field(default=0.01, ge=0, le=1000)
+    server_learning_rate: float = Field(default=0.1, gt=0, le=10)
+    participation: float = Field(default=1.0, gt=0, le=1)
+    dropout: float = Field(default=0.0, ge=0, lt=1)
     tolerated: int | None = Field(default=None, ge=1)
     screening: bool = True
     quorum: int | None = Field(default=None, ge=1)
     timeout_s: float = Field(default=600.0, gt=0, le=86_400)
     poisoned: int = Field(default=0, ge=0)
-    poison: Poison = "times-minus-2"
+    poison: Annotated[str | Plugin, part_setting("hostile device", "poison", get_args(Poison))] = (
+        "times-minus-2"
+    )
     poisoned_from_round: int = Field(default=1, ge=1)
     members_consent: bool = False
     """The user's statement that every real person in the run agrees to its models being public."""
@@ -100,11 +115,27 @@ class Settings(Value):
 
     @property
     def policy(self) -> AggregationPolicy:
-        tolerated = self.tolerated or max(self.clients // 5, 1)
-        quorum = self.quorum or max(self.clients // 2 + 1, fewest_devices(self.strategy, tolerated))
+        asked = max(int(self.participation * self.clients + 0.5), 1)
+        tolerated = self.tolerated or max(asked // 5, 1)
+        # Dropouts stop short of the quorum, so a majority would keep their rate under the one asked for.
+        usual = 1 if self.dropout else asked // 2 + 1
         return AggregationPolicy(
-            self.strategy, tolerated, self.screening, self.clients, quorum, self.timeout_s
+            strategy=self.strategy,
+            tolerated=tolerated,
+            screening=self.screening,
+            devices=self.clients,
+            quorum=self.quorum or max(usual, fewest_devices(self.strategy, tolerated)),
+            timeout_s=self.timeout_s,
+            asked=asked,
+            dropout=self.dropout,
+            seed=self.seed,
+            proximal_mu=self.proximal_mu,
+            server_learning_rate=self.server_learning_rate,
         )
+
+    def simulation_only(self) -> list[str]:
+        """Return the keys of those settings in use that mean nothing for real records."""
+        return [key for key in _SIMULATION_ONLY if getattr(self, key)]
 
     @field_validator("rewards")
     @classmethod
@@ -127,15 +158,30 @@ class Settings(Value):
     def _can_be_honoured(self) -> Self:
         policy = self.policy
         fewest = fewest_devices(self.strategy, policy.tolerated)
-        if (count := min(self.clients, policy.quorum)) < fewest:
+        has = "run has" if policy.asked == self.clients else "participation gives a round"
+        if (count := min(policy.asked, policy.quorum)) < fewest:
             raise ValueError(
                 f"{self.strategy} needs {fewest} devices to withstand {policy.tolerated} hostile, but the "
-                f"{'run has' if count == self.clients else 'quorum is'} {count}"
+                f"{has if count == policy.asked else 'quorum is'} {count}"
             )
-        if policy.quorum > self.clients:
-            raise ValueError(f"the quorum is {policy.quorum}, but the run has {self.clients} devices")
+        if policy.quorum > policy.asked:
+            raise ValueError(f"the quorum is {policy.quorum}, but the {has} {policy.asked} devices")
         if self.poisoned >= self.clients:
             raise ValueError(f"{self.poisoned} poisoned devices of {self.clients} leave no honest one")
+        if isinstance(self.poison, Plugin) and "poisoned" not in self.model_fields_set:
+            raise ValueError(f"say with `poisoned=` how many devices follow {self.poison}")
+        return self
+
+    @model_validator(mode="after")
+    def _patients_fit(self) -> Self:
+        if are_named(self.patients) and len(self.patients) != self.clients:
+            raise ValueError(f"patients names {len(self.patients)}, but the run has {self.clients} devices")
+        if are_named(self.patients) and self.vary_patients:
+            raise ValueError("vary_patients draws the patients, so patients can name only their groups")
+        if self.attack_alpha and self.detector.requirements.attacks != "episodes":
+            raise ValueError(
+                f"attack_alpha needs kinds of attack, which the design {self.detector.design} lacks"
+            )
         return self
 
     @property
@@ -143,13 +189,13 @@ class Settings(Value):
         """The share of a full history that each device holds. A design may shrink it for many devices."""
         full_histories = self.detector.requirements.max_full_histories
         if self.data_scale is None and full_histories:
-            return min(max(full_histories / self.clients, _LEAST_SCALE), 1.0)
+            return min(max(full_histories / self.clients, LEAST_SCALE), 1.0)
         return self.data_scale or 1.0
 
     @model_validator(mode="before")
     @classmethod
     def _complete(cls, fields: Any) -> Any:
-        """Fill in the default design where none is named, and that design's default conditions."""
+        """Fill in the default design, that design's conditions, and a device for each named patient."""
         if not isinstance(fields, dict):
             return fields
         detector, conditions = fields.get("detector", {}), fields.get("conditions", {})
@@ -157,4 +203,7 @@ class Settings(Value):
             detector = {"design": DEFAULT_DESIGN, **detector}
         if isinstance(conditions, dict):
             conditions = _CONDITIONS[requirements_of(detector).conditions].model_dump() | conditions
+        with suppress(ValueError):
+            if isinstance(named := parse_patients(fields.get("patients")), list) and are_named(named):
+                fields = {"clients": len(named)} | fields
         return fields | {"detector": detector, "conditions": conditions}

@@ -41,6 +41,7 @@ class RoundSummary(ModelSummary):
     accepted: int
     refused: int
     absent: int = 0
+    unasked: int = 0
     validation_loss: float | None
     validation_f1: float | None
     validation_confusion: Confusion | None = None

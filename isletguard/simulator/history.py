@@ -5,7 +5,7 @@ one after the other; a new sensor's two silent hours lie over each join.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,16 +36,20 @@ class EpisodeSchedule:
     steps: range
     per_day: float
     standard: bool = False  # all kinds alike and at their standard size, as for a test
+    mix: Mapping[str, float] | None = None  # each kind's share, in place of its training weight
 
     def draw(self, rng: np.random.Generator) -> Iterator[tuple[int, str, float]]:
-        """Yield each episode's onset, kind and size, in whole cycles through the training kinds."""
+        """Yield each episode's onset, kind and size, in whole cycles through the kinds or by `mix`."""
         onsets = np.array(self.steps[:-EPISODE_STEPS])
         within = onsets % _SESSION_STEPS
         onsets = onsets[(within >= _FIRST_ONSET) & (within <= _SESSION_STEPS - EPISODE_STEPS)]
         cycle = [
             name for name, kind in KINDS.items() for _ in range(1 if self.standard else kind.training_weight)
         ]
-        for name in cycle * math.ceil(self.per_day * len(self.steps) / STEPS_PER_DAY / len(cycle)):
+        names = cycle * math.ceil(self.per_day * len(self.steps) / STEPS_PER_DAY / len(cycle))
+        if self.mix:
+            names = rng.choice(list(self.mix), len(names), p=list(self.mix.values())).tolist()
+        for name in names:
             share = 1.0 if self.standard else rng.uniform(*_SIZE_SHARES)
             yield int(rng.choice(onsets)), name, KINDS[name].scaled(share)
 

@@ -84,7 +84,7 @@ def test_cusum_is_pages_recursion_and_carries_into_an_episode():
 
 @pytest.mark.parametrize("clients", [1, 5, 25, 1000])
 def test_no_patient_of_the_run_is_evaluated_on(clients):
-    patients = standard.outside_patients(clients)
+    patients = standard.outside_patients([patient_name(index) for index in range(clients)])
     assert len(set(patients)) >= 10
     assert not set(patients) & {patient_name(index) for index in range(clients)}
 

@@ -5,4 +5,4 @@ from isletguard.commands.run import _POISONS_HELP
 
 
 def test_the_help_of_run_lists_every_poison():
-    assert _POISONS_HELP.removesuffix(".").split(", ") == list(get_args(Poison))
+    assert _POISONS_HELP.split(", ")[:-1] == list(get_args(Poison))

@@ -107,5 +107,5 @@ def test_an_object_is_stored_and_matched_by_its_name():
     assert given.rule.target is load and not stored.rule.is_loaded
     assert given.rule.matches(stored.rule) and given.rule.matches(Choice(rule="__main__:load").rule)
     assert not given.rule.matches(Choice(rule="other:load").rule)
-    with pytest.raises(InputError, match="pass the same one again as `rule=`"):
+    with pytest.raises(InputError, match="pass the same rule again as `rule=`"):
         Choice.model_validate_json(Choice(rule=lambda: 1).model_dump_json()).rule()

@@ -57,10 +57,10 @@ class HighGlucoseSpec(base.BaseDetectorSpec):
 
     requirements: ClassVar = base.DataRequirements("samples", "laboratory", records_refusal="a toy")
 
-    def architecture(self, tier):
+    def default_architecture(self, tier):
         return PaperSpec().architecture(tier)
 
-    def schedule(self, tier):
+    def default_schedule(self, tier):
         return PaperSpec().schedule(tier)
 
     def choose_threshold(self, sweep):

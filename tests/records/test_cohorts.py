@@ -1,8 +1,8 @@
 import pytest
 
-from isletguard.commands.people import find_people, read_people
 from isletguard.core.errors import InputError
 from isletguard.records import ReadOptions, each_person, read_person
+from isletguard.records.people import find_people, read_people
 from tests.records.samples import AZT1D, at, lines, read, same, save
 
 LEVELS = {"A1": 100, "B2": 180}

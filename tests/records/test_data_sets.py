@@ -2,9 +2,9 @@ import zipfile
 
 import pytest
 
-from isletguard.commands.people import of_each_person
 from isletguard.core.errors import InputError
 from isletguard.records import ReadOptions, each_person, read_person
+from isletguard.records.people import of_each_person
 from isletguard.records.traces import read_trace
 from tests.records.export_samples import carelink, glooko, ohio, stamp, timeline, totals
 from tests.records.samples import at, lines, read, same, save

@@ -78,5 +78,7 @@ def test_a_strategy_of_ones_own_needs_only_an_entry_in_the_table(monkeypatch):
 
 @pytest.mark.parametrize("name", ["mean", 3])
 def test_an_unknown_strategy_is_refused_with_the_known_ones(name):
-    with pytest.raises(InputError, match=r"should be 'fedavg', 'median', 'trimmed-mean' or 'multi-krum'$"):
+    with pytest.raises(
+        InputError, match=r"should be 'fedavg', 'fedprox', .*'multi-krum' or module:callable$"
+    ):
         read_settings(None, strategy=name)

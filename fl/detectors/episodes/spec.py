@@ -42,12 +42,12 @@ class EpisodeSpec(BaseDetectorSpec):
         """The rate of false alerts that the run's threshold, and then each person's, is set for."""
         return self.margin * self.false_alerts_per_day
 
-    def architecture(self, tier: Tier) -> Architecture:
+    def default_architecture(self, tier: Tier) -> Architecture:
         if tier is Tier.ESTIMATOR:
             return Architecture(tier, forecast.WINDOW, forecast.FEATURES, len(forecast.HORIZONS), units=16)
         return Architecture(tier, len(features.LAGS), features.FEATURES, outputs=1, units=24, hidden=24)
 
-    def schedule(self, tier: Tier) -> TrainingSchedule:
+    def default_schedule(self, tier: Tier) -> TrainingSchedule:
         if tier is Tier.ESTIMATOR:
             return TrainingSchedule(learning_rate=0.01, batch_size=128, weight_decay=0.05)
         return TrainingSchedule(learning_rate=0.02, batch_size=128, weight_decay=0.1)

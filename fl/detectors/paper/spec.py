@@ -31,12 +31,12 @@ class PaperSpec(BaseDetectorSpec):
         records_refusal="the paper's design checks reservoir and timing, which real records lack",
     )
 
-    def architecture(self, tier: Tier) -> Architecture:
+    def default_architecture(self, tier: Tier) -> Architecture:
         if tier is Tier.ESTIMATOR:
             return Architecture(tier, self.window, features=5, outputs=1, units=16)
         return Architecture(tier, self.window, len(FEATURES), outputs=1, units=16, body=self.body)
 
-    def schedule(self, tier: Tier) -> TrainingSchedule:
+    def default_schedule(self, tier: Tier) -> TrainingSchedule:
         return TrainingSchedule(learning_rate=0.02, batch_size=64, epochs=2, weight_decay=0.02)
 
     def dataset(

@@ -23,7 +23,7 @@ def exported(design: DetectorSpec, classifier: Predictor) -> Candidate:
 
 
 def retrained(design: DetectorSpec, rounds: int, seed: int) -> Candidate:
-    """Return a candidate of the run's architecture, which learns only from the rows that the others get."""
+    """Return a candidate of the design's own architecture, which learns only from the others' rows."""
     # Loaded here, so that it is no part of the training time.
     import isletguard.fl.training  # noqa: F401
 
@@ -42,7 +42,8 @@ class _Retrained:
     def fit(self, rows: Floats, malicious: Flags) -> None:
         from isletguard.fl.training import initial_weights, trainer
 
-        shape, schedule = self.design.architecture(Tier.CLASSIFIER), self.design.schedule(Tier.CLASSIFIER)
+        shape = self.design.default_architecture(Tier.CLASSIFIER)
+        schedule = self.design.schedule(Tier.CLASSIFIER)
         examples = Examples(_windows(self.design, rows), malicious[:, None].astype(rows.dtype))
         rng = stream(self.seed, "retrained")
         self._trainer, self._weights = trainer(shape), initial_weights(shape, rng)

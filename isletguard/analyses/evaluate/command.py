@@ -35,6 +35,8 @@ def evaluate(
     retrain: Annotated[
         bool, Option(help="Include the baselines that need training, which take minutes.")
     ] = True,
+    estimator: options.RunsOwnPart = None,
+    classifier: options.RunsOwnPart = None,
     patients: Annotated[
         int | None,
         Option(metavar="N", min=1, max=30, help="At most this many.", show_default="all; 10 with oref0"),
@@ -70,7 +72,6 @@ def evaluate(
     """Attack patients outside the run in the closed loop, and judge the detector beside its baselines."""
     from isletguard.analyses.evaluate.standard_cases import check_sizes
     from isletguard.commands.results import Output
-    from isletguard.run.folder import RunFolder
 
     if traces and records:
         raise InputError("give --traces or --records, not both")
@@ -78,27 +79,30 @@ def evaluate(
     check_sizes("traces" if traces else "records" if records else "simulation", days, episodes)
     output = Output.of(run, out, as_json)
 
-    from isletguard.analyses.evaluate import pipeline
+    from isletguard import api
     from isletguard.analyses.evaluate.view import analysis_of
-    from isletguard.commands.people import find_people, of_each_person, read_people
-    from isletguard.display.progress import StageTimer
-    from isletguard.records import ReadOptions
 
-    read_options = ReadOptions.parse(dates, unit, zone, columns, person_name)
-    people = read_people(find_people(paths, read_options), read_options) if records else {}
-    labelled = of_each_person(paths, read_options) if traces else ()
-    request = pipeline.EvaluationRequest(
-        seed or 0,
-        labelled,
-        people,
-        detector,
-        leave_out,
-        retrain,
-        days,
-        episodes,
-        controller,
-        attack or (),
-        patients,
-    )
-    evaluation = pipeline.evaluate(RunFolder(run), request, StageTimer())
+    evaluation = api.evaluate(
+        run,
+        seed=seed or 0,
+        traces=paths if traces else (),
+        records=paths if records else (),
+        detector=detector,
+        controller=controller,
+        attack=attack,
+        leave_out=leave_out,
+        retrain=retrain,
+        estimator=estimator,
+        classifier=classifier,
+        patients=patients,
+        days=days,
+        episodes=episodes,
+        dates=dates,
+        unit=unit,
+        zone=zone,
+        columns=columns,
+        person=person_name,
+        keep=False,
+        verbose=True,
+    ).result
     output.deliver(analysis_of(evaluation), evaluation)

@@ -1,7 +1,7 @@
 """Evaluates a finished run: loads its detector and devices, and builds the cases that were asked for."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,8 +9,8 @@ from isletguard.analyses.evaluate import standard_cases as standard
 from isletguard.analyses.evaluate.cases import Case, first_unseen_step, injected_case, labelled_case
 from isletguard.analyses.evaluate.evaluator import EvaluationConfig, Evaluator
 from isletguard.analyses.evaluate.results import CaseSource, Evaluation
-from isletguard.core.errors import InputError
-from isletguard.core.plugins import Plugin
+from isletguard.core.errors import InputError, UnnamedPluginError
+from isletguard.core.plugins import Plugin, plugins_in, supply_plugins
 from isletguard.core.seeds import stream
 from isletguard.core.signals import Signals
 from isletguard.display.progress import StageTimer
@@ -19,6 +19,7 @@ from isletguard.fl.detectors.episodes.injection import INJECTIONS
 from isletguard.fl.detectors.manifest import Detector
 from isletguard.run.devices import device_folders
 from isletguard.run.folder import RunFolder
+from isletguard.run.patients import run_patients
 from isletguard.run.summary import Summary
 from isletguard.simulator.attack_choice import kinds_given
 from isletguard.simulator.attacks import KINDS, kind_named
@@ -43,10 +44,14 @@ class EvaluationRequest:
     controller: object = None  # a name, module:callable or an object
     attacks: Sequence[object] = ()  # likewise; they are played in place of the standard ones
     patients: int | None = None  # at most
+    models: Mapping[str, object] = field(default_factory=dict)  # the run's own, by tier, to train baselines
 
     def __post_init__(self) -> None:
         if self.traces and self.records:
             raise InputError("give `traces=` or `records=`, not both")
+        for name, most in {"patients": 30, "days": 365, "episodes": 100}.items():
+            if (count := getattr(self, name)) is not None and count not in range(1, most + 1):
+                raise InputError(f"`{name}=` cannot be {count!r}: it should be from 1 to {most}")
         standard.check_sizes(self.source, self.days, self.episodes)
         if self.source != "simulation" and (self.controller is not None or self.attacks or self.patients):
             raise InputError("files are not simulated; drop `controller=`, `attack=` and `patients=`")
@@ -69,17 +74,23 @@ class EvaluationRequest:
 def evaluate(folder: RunFolder, request: EvaluationRequest, stage: StageTimer) -> Evaluation:
     """Evaluate a run's exported detector beside the baselines."""
     summary, detector = Summary.load(folder), Detector.load(folder.detector)
-    left_out = request.leave_out
-    if request.source == summary.data == "simulation" and request.retrain and not request.attacks:
+    summary = summary.model_copy(update={"config": supply_plugins(summary.config, request.models)})
+    left_out, retrain = request.leave_out, request.retrain
+    if retrain and (missing := [each for each in plugins_in(summary.config.detector) if not each.is_loaded]):
+        if left_out:
+            raise UnnamedPluginError(missing[0].request(*missing[1:]))
+        say(f"The baselines that train are left out: {missing[0].request(*missing[1:])}.")
+        retrain = False
+    if request.source == summary.data == "simulation" and retrain and not request.attacks:
         left_out = left_out or standard.LEFT_OUT
     if left_out:
         kind_named(left_out)
-        if summary.data == "records" or not request.retrain:
+        if summary.data == "records" or not retrain:
             raise InputError("`leave_out=` retrains a simulated run without one attack on its loop")
     plugin = None if request.plugin is None else Plugin.load(request.plugin, "detector", "detector")
     with stage("cases"):
         cases, half_size = _cases(request, folder, summary)
-    baselines = _baselines(folder, summary, stage) if request.retrain else None
+    baselines = _baselines(folder, summary, stage) if retrain else None
     config = EvaluationConfig(
         detector, request.source, cases, half_size, baselines, left_out, plugin, request.seed
     )
@@ -100,11 +111,11 @@ def _cases(
             injected_case(signals, name, kinds, rng, first_unseen_step(signals, seen))
             for name, signals in request.records.items()
         ], None
-    kinds, sample = kinds_given(request.attacks) or KINDS, request.sample
-    patients = standard.outside_patients(summary.config.clients if summary.data == "simulation" else 0)
+    played, sample = kinds_given(request.attacks) or KINDS, request.sample
+    patients = standard.outside_patients(run_patients(summary.config) if summary.data == "simulation" else ())
     patients = patients[: sample.patients]
     loop = standard.standard_loop(patients, sample.days, request.seed, controller_named(request.controller))
-    return standard.played_cases(loop, patients, sample.episodes, request.seed, kinds)
+    return standard.played_cases(loop, patients, sample.episodes, request.seed, played)
 
 
 def _learnt_from(folder: RunFolder, summary: Summary) -> list[Signals]:

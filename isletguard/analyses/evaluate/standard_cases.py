@@ -3,8 +3,9 @@
 These are fixed, and a detector is tuned elsewhere: on varied patients, with seeds from 1000 on.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -16,18 +17,18 @@ from isletguard.core.seeds import stream
 from isletguard.core.signals import CHANNELS, STEPS_PER_DAY
 from isletguard.fl.detectors.episodes.attack_episodes import EPISODE_STEPS, AttackEpisodes, LabelledHistory
 from isletguard.fl.detectors.episodes.patient_stats import CALIBRATION_DAYS
+from isletguard.run.patients import PUBLISHED, other_patients
 from isletguard.simulator.attacks import KINDS, AttackKind
 from isletguard.simulator.conditions import EVERYDAY
 from isletguard.simulator.controllers import Controller
 from isletguard.simulator.episodes import Episode, play, play_from_first_strike, play_together
 from isletguard.simulator.loop import Loop, start_loop
-from isletguard.simulator.patients import patient_name
 
 ATTACK_FREE_DAYS = 28
 EPISODES_PER_KIND = 12  # for each patient
 INJECTIONS_PER_KIND = 40  # for each real record
 LEFT_OUT = "held"
-_PUBLISHED, _FEWEST_PATIENTS = 30, 10
+_FEWEST_PATIENTS = 10
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class EvaluationSample:
     episodes: int
 
 
-STANDARD_SAMPLE = EvaluationSample(_PUBLISHED, ATTACK_FREE_DAYS, EPISODES_PER_KIND)
+STANDARD_SAMPLE = EvaluationSample(PUBLISHED, ATTACK_FREE_DAYS, EPISODES_PER_KIND)
 OREF0_SAMPLE = EvaluationSample(_FEWEST_PATIENTS, 14, 3)
 
 
@@ -51,12 +52,13 @@ def check_sizes(source: CaseSource, days: int | None, episodes: int | None) -> N
         )
 
 
-def outside_patients(clients: int) -> list[str]:
-    """Name the published patients whom a run of this size left out.
+def outside_patients(taken: Collection[str]) -> list[str]:
+    """Name the published patients whom a run with the `taken` ones left out.
 
     Unused variations fill the list up to ten.
     """
-    return [patient_name(index) for index in range(clients, max(_PUBLISHED, clients + _FEWEST_PATIENTS))]
+    left = PUBLISHED - sum("+" not in name for name in taken)
+    return list(islice(other_patients(taken), max(left, _FEWEST_PATIENTS)))
 
 
 def standard_loop(

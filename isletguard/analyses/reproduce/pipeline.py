@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from pydantic import ValidationError
 
@@ -14,6 +14,7 @@ from isletguard.clients.population import TEST_BLOCKS, TRAINING_BLOCKS, VALIDATI
 from isletguard.core.errors import InputError
 from isletguard.core.files import write_atomic
 from isletguard.display.progress import StageTimer
+from isletguard.fl.detectors.paper.spec import PaperSpec
 from isletguard.run.config import read_settings, refusal
 
 TABLE_V = SpanSizes(training=TRAINING_BLOCKS, validation=VALIDATION_BLOCKS, test=TEST_BLOCKS)
@@ -27,8 +28,7 @@ def read_config(
     Whatever detector the file names, the paper's is meant, and with it the paper's conditions. `vary` adds
     the other sensors and jitter.
     """
-    options: dict[str, Any] = {"detector": {"design": "paper"}, "seed": seed, "rounds": rounds}
-    settings = read_settings(config, **options)
+    settings = read_settings(config, detector=PaperSpec(), seed=seed, rounds=rounds)
     if settings.clients != len(TRAINING_BLOCKS):
         raise InputError(
             f"{config}: clients cannot be {settings.clients}: the paper has {len(TRAINING_BLOCKS)} devices"

@@ -1,6 +1,7 @@
 """Runs the formal analysis on a table, or the search in the closed loop on a run's detector."""
 
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
 from isletguard.analyses.threats.config import FormalAnalysisConfig, LoopSearchConfig
@@ -43,12 +44,12 @@ def search_run(
     """
     from isletguard.analyses.threats.loop_search import search_loop
     from isletguard.fl.detectors.manifest import Detector
+    from isletguard.run.patients import other_patients, run_patients
     from isletguard.run.summary import Summary
-    from isletguard.simulator.patients import patient_name
 
     summary, detector = Summary.load(folder), Detector.load(folder.detector)
-    trained_on = summary.config.clients if summary.data == "simulation" else 0
-    names = [patient_name(trained_on + index) for index in range(patients or PATIENTS)]
+    trained_on = run_patients(summary.config) if summary.data == "simulation" else ()
+    names = list(islice(other_patients(trained_on), patients or PATIENTS))
     simulated = _CONDITIONS[conditions] if conditions else summary.config.conditions
     name = next((name for name, each in _CONDITIONS.items() if each == simulated), "the run's own")
     with StageTimer()("search", 2 * len(names)) as advance:

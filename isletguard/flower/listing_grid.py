@@ -1,0 +1,50 @@
+"""A Flower Grid that only lists nodes, for a strategy to choose among."""
+
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, NoReturn
+
+from flwr.app import Message, RecordDict
+from flwr.serverapp import Grid
+
+from isletguard.flower.internals import FlowerRun, task_identity
+
+
+class ListingGrid(Grid):
+    """Lists the same nodes at every call, and delivers nothing: what it did, an audit could not repeat."""
+
+    def __init__(self, nodes: Sequence[int], timeout_s: float) -> None:
+        self._nodes, self._deadline = nodes, time.monotonic() + timeout_s
+        self._run = FlowerRun.create_empty(0)
+
+    def identity(self) -> AbstractContextManager[None]:
+        """Let the block make messages for these nodes, whether or not a run is going on."""
+        return task_identity(self._run.run_id, node_id=0, task_id=1)
+
+    def set_run(self, run: FlowerRun) -> None:
+        self._run = run
+
+    @property
+    def run(self) -> FlowerRun:
+        return self._run
+
+    def create_message(
+        self,
+        content: RecordDict,
+        message_type: str,
+        dst_node_id: int,
+        group_id: str,
+        ttl: float | None = None,
+    ) -> Message:
+        return Message(content, dst_node_id, message_type, ttl=ttl, group_id=group_id)
+
+    def get_node_ids(self) -> Iterable[int]:
+        if time.monotonic() > self._deadline:
+            raise TimeoutError(f"it waits for more nodes than the round's {len(self._nodes)}")
+        return list(self._nodes)
+
+    def _refuse(self, *arguments: Any, **keywords: Any) -> NoReturn:
+        raise NotImplementedError("a strategy returns its messages, and cannot send any itself")
+
+    push_messages = pull_messages = send_and_receive = _refuse
