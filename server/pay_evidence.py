@@ -6,12 +6,14 @@ Its secret shows whose each note is, as the provider knows anyway. It shows noth
 import hashlib
 import math
 from collections.abc import Mapping
-from typing import Self
+from itertools import chain
+from typing import Annotated, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from isletguard.core.values import Value
 from isletguard.fl.messages import DeviceName, Hash
+from isletguard.fl.network import Tier
 from isletguard.ledger.crypto import merkle
 from isletguard.ledger.registry import Record
 from isletguard.ledger.rewards import commitments
@@ -41,8 +43,15 @@ class Agreement(Value):
     terms: PayTerms
     payees: dict[DeviceName, str]  # each member's meta-address
     patients: dict[DeviceName, PositiveInt]
+    most_samples: dict[DeviceName, Annotated[dict[Tier, PositiveInt], Field(min_length=len(Tier))]]
     validation_sha256: Hash  # of the provider's own data, on which a utility is measured
     secret: Hash = Field(repr=False)
+
+    @model_validator(mode="after")
+    def _describes_each_member(self) -> Self:
+        if not self.payees or not self.payees.keys() == self.patients.keys() == self.most_samples.keys():
+            raise ValueError("its parts name different members")
+        return self
 
     def terms_record(self) -> Record:
         """Return the record that commits to all of this."""
@@ -88,9 +97,10 @@ class Agreement(Value):
     def _payee_leaves(self) -> list[bytes]:
         """Return a leaf for each member, and a last one for the rule's other inputs."""
         payees = sorted(self.payees.items())
-        inputs = self.validation_sha256 + b"".join(
-            self.patients.get(name, 0).to_bytes(8) for name, _ in payees
+        counts = (
+            (self.patients[name], *(self.most_samples[name][tier] for tier in Tier)) for name, _ in payees
         )
+        inputs = self.validation_sha256 + " ".join(map(str, chain.from_iterable(counts))).encode()
         return [
             *(commitments.payee_leaf(name, keys, self._derive("payee", name)) for name, keys in payees),
             merkle.commitment(hashlib.sha256(inputs).digest(), 0, self._derive("inputs")),

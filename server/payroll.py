@@ -50,6 +50,7 @@ class Payroll:
             terms=self.terms,
             payees={member.name: member.meta_address for member in roster.members},
             patients=_patients(roster),
+            most_samples={member.name: member.samples for member in roster.members},
             validation_sha256=self.validation_sha256,
             secret=merkle.new_salt(),
         )

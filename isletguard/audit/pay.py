@@ -1,11 +1,14 @@
 """Checks a run's pay: when it was committed, that it follows from the rule, and whose each note is."""
 
 import math
+import statistics
 from collections.abc import Iterator, Mapping, Sequence
 
 from isletguard.audit.models import RecordIndex
 from isletguard.audit.results import Failure, NotMadeError
+from isletguard.core.errors import StorageError
 from isletguard.core.plugins import Plugin
+from isletguard.fl.network import Tier
 from isletguard.ledger.chain.connection import Chain
 from isletguard.ledger.chain.deployment import Deployment
 from isletguard.ledger.crypto.stealth import MetaAddress
@@ -22,6 +25,7 @@ from isletguard.server.contributions import Contributions, RoundContributions
 from isletguard.server.evidence import EvidenceFolder
 from isletguard.server.pay_evidence import AGREEMENT, ALLOCATION, Agreement, Allocation
 from isletguard.server.rewards import weigh
+from isletguard.server.roster import MEDIAN_MULTIPLE
 
 # A utility's last digits depend on the processor. This is how far a device's share may be off, in notes.
 _TOLERANCE_NOTES = 0.01
@@ -60,10 +64,11 @@ class PayAudit:
         first, second = self._commitments()
         stored = Checkpoints(self._folder.evidence)
         agreement, allocation = stored.load(AGREEMENT, Agreement), stored.load(ALLOCATION, Allocation)
-        if agreement.terms_record() != first.record or agreement.patients.keys() != agreement.payees.keys():
+        if agreement.terms_record() != first.record:
             raise LedgerError("the evidence's terms and payees are not those that the chain commits to")
         if len(agreement.payees) > self._summary.config.clients:
             raise LedgerError(f"there are {len(agreement.payees)} payees, more than the run has devices")
+        yield from _check_caps(agreement)
         if strangers := sorted(
             (allocation.notes.keys() | allocation.weights.keys()) - agreement.payees.keys()
         ):
@@ -115,10 +120,15 @@ class PayAudit:
             (each.tier, each.round): each.model_cid for each in (*summary.initial_models, *summary.rounds)
         }
         stored = open_rounds(summary.config, self._folder, agreement.validation_sha256, cids)
-        rounds = [
-            RoundContributions(each.tier, each.round, self._accepted(each, agreement), stored)
-            for each in summary.rounds
-        ]
+        rounds = []
+        for each in summary.rounds:
+            try:
+                rounds.append(
+                    RoundContributions(each.tier, each.round, self._accepted(each, agreement), stored)
+                )
+            except (LedgerError, StorageError) as error:
+                yield Failure(str(error), each.tier, each.round)
+                return
         weights = weigh(rule, Contributions(agreement.patients, rounds, agreement.terms.seed))
         notes = sum(allocation.notes.values())
         stated, due = (_shares(each, notes) for each in (allocation.weights, weights))
@@ -131,15 +141,28 @@ class PayAudit:
 
     def _accepted(self, listed: RoundSummary, agreement: Agreement) -> dict[str, int]:
         """Return the counts under a round's recorded root, by device."""
-        where, mined = f"{listed.tier} round {listed.round}", self._records.get((listed.tier, listed.round))
+        mined = self._records.get((listed.tier, listed.round))
         evidence = EvidenceFolder(self._folder.evidence).load(listed.tier, listed.round)
         if mined is None or evidence.root() != mined.record.root:
-            raise LedgerError(f"the evidence of {where} does not give a recorded root")
+            raise LedgerError("the counts by which it is paid are not under a recorded root")
         # The leaves stand in the order of the names, so two devices' counts cannot be swapped afterwards.
         names = [each.name for each in evidence.accepted]
         if names != sorted(agreement.payees.keys() & set(names)):
-            raise LedgerError(f"the updates of {where} are not those of enrolled devices, in their order")
+            raise LedgerError("its updates are not those of enrolled devices, in their order")
+        for each in evidence.accepted:
+            if each.samples > agreement.most_samples[each.name][listed.tier]:
+                raise LedgerError(f"{each.name} is counted with more samples than it enrolled with")
         return {each.name: each.samples for each in evidence.accepted}
+
+
+def _check_caps(agreement: Agreement) -> Iterator[Failure]:
+    for tier in Tier:
+        each_patient = {
+            name: most[tier] / agreement.patients[name] for name, most in agreement.most_samples.items()
+        }
+        cap = MEDIAN_MULTIPLE * statistics.median(each_patient.values())
+        if over := [name for name, samples in each_patient.items() if samples > cap + 1]:
+            yield Failure(f"{over[0]} was enrolled with over {MEDIAN_MULTIPLE} times the median's samples")
 
 
 def _shares(weights: Mapping[str, float], notes: int) -> dict[str, float]:

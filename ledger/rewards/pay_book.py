@@ -22,6 +22,8 @@ class _Account(Document):
     format: str = "isletguard-pay/1"
     counted: dict[str, int] = Field(default_factory=dict)
     """By tier and round, the samples of each update that the device found under a recorded root."""
+    uncounted: dict[str, int] = Field(default_factory=dict)
+    """Likewise, the samples that the provider took off an update's count."""
     statement: PayStatement | None = None
 
 
@@ -32,7 +34,9 @@ class PayCheck:
     run_id: bytes
     found: int
     statement: PayStatement | None
-    faults: tuple[str, ...] = ()
+    faults: tuple[str, ...]
+    uncounted: int
+    """How many of the samples that the device offered were left out of its counts."""
 
     @property
     def due(self) -> int | None:
@@ -51,7 +55,8 @@ class PayCheck:
             return f"{found}, and the pay is WRONG: {'; '.join(self.faults)}"
         weight, totals = self.statement.weight, self.statement.totals
         share = f", with {weight / totals.weight:.1%} of the total weight" if totals.weight else ""
-        return f"{found}, as due by the rule {self.statement.terms.rule}{share}"
+        lowered = f"; the provider did not count {self.uncounted:,} of its samples" * bool(self.uncounted)
+        return f"{found}, as due by the rule {self.statement.terms.rule}{share}{lowered}"
 
 
 @dataclass(frozen=True)
@@ -60,11 +65,13 @@ class PayBook:
 
     wallet_file: Path
 
-    def count(self, run_id: bytes, tier: str, round_: int, samples: int) -> None:
+    def count(self, run_id: bytes, tier: str, round_: int, samples: int, uncounted: int = 0) -> None:
         """Note that an update went into a round. Repeating it counts the update once."""
-        account = self._account(run_id)
-        counted = account.counted | {f"{tier}-{round_}": samples}
-        account.model_copy(update={"counted": counted}).write(self._path(run_id))
+        account, key = self._account(run_id), f"{tier}-{round_}"
+        account.counted[key] = samples
+        if uncounted:
+            account.uncounted[key] = uncounted
+        account.write(self._path(run_id))
 
     def keep(self, statement: PayStatement) -> None:
         """Store a statement, which the caller has checked against the chain."""
@@ -82,7 +89,9 @@ class PayBook:
                 pools = [pool for pool in history.pools if pool.name.run_id == each]
                 account = self._account(each)
                 faults = tuple(_faults(account, found[each], pools))
-                checks.append(PayCheck(each, found[each], account.statement, faults))
+                checks.append(
+                    PayCheck(each, found[each], account.statement, faults, sum(account.uncounted.values()))
+                )
         return checks
 
     def _account(self, run_id: bytes) -> _Account:

@@ -55,7 +55,7 @@ def test_the_public_part_is_enough_and_is_left_as_it_was(run, tmp_path):
     handed = public_part(run, tmp_path)
     before = {path: path.read_bytes() for path in handed.rglob("*") if path.is_file()}
     outcome = results(passed_audit(handed))
-    assert outcome.pop("evidence") == "not made"
+    assert outcome.pop("evidence") == outcome.pop("pay") == "not made"
     assert set(outcome.values()) == {"passed"}
     assert before == {path: path.read_bytes() for path in handed.rglob("*") if path.is_file()}
 
@@ -107,7 +107,7 @@ def raise_total(summary):
         (lambda s: s["rounds"][0].update(model_file="../other"), ("estimator", 1), "another file"),
         (lambda s: s["rounds"][0].update(refused=1), ("estimator", 1), "accepted and refused"),
         (lambda s: s["detector"].update(threshold=123.0), ("detector", 0), "threshold"),
-        (lambda s: s["transactions"][4].update(gas_used=1), ("estimator", 1), "transactions differ"),
+        (lambda s: s["transactions"][5].update(gas_used=1), ("estimator", 1), "transactions differ"),
         (lambda s: s["transactions"].pop(), (None, None), "transactions differ"),
         (lambda s: s.update(gas_per_update=1.0), (None, None), "gas_per_update"),
         (raise_total, (None, None), "rewards.paid_wei"),

@@ -63,7 +63,7 @@ def test_an_old_geth_fails_no_claim_and_no_audit_and_hides_no_lie(run, node):
     assert summary_of(run)["rewards"]["pools"][0]["claimed"] == 16
     node.unindex()
     assert {each["result"] for each in passed_audit(run, *rpc)["checks"]} == {"passed"}
-    change_json(run / "summary.json", lambda summary: summary["transactions"][4].update(gas_used=1))
+    change_json(run / "summary.json", lambda summary: summary["transactions"][5].update(gas_used=1))
     assert [each["check"] for each in failures(run, *rpc)] == ["summary"]
     change_json(run / "public/deployment.json", lambda each: each.update(first_block=each["first_block"] + 1))
     assert failures(run, *rpc)[0]["check"] == "code"

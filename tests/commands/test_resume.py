@@ -21,11 +21,12 @@ EMBEDDED = [
     ("kill", SENT, 1, "after"),  # the record of round 1
     ("full-disk", "isletguard.server.evidence:EvidenceFolder.keep", 2, "before"),  # in the second tier
     ("kill", "isletguard.server.publisher:Publisher.publish_detector", 1, "after"),
+    ("kill", SENT, 1, "after"),  # committing to the allocation
     ("kill", SENT, 1, "after"),  # funding
     ("kill", SENT, 1, "after"),  # claiming
 ]
 ON_A_NODE = [
-    ("kill", SENT, 5, "before"),  # the record of round 1 is signed and kept, but never sent
+    ("kill", SENT, 6, "before"),  # the record of round 1 is signed and kept, but never sent
     ("lost-chain", SENT, 2, "after"),
 ]
 

@@ -2,6 +2,7 @@ import hashlib
 import json
 import re
 import stat
+from pathlib import Path
 
 import pytest
 
@@ -110,9 +111,15 @@ def test_secrets_stay_with_their_owners(finished_run):
         assert f"{wallet.keys.spend:064x}".encode() not in everything
         assert f"{wallet.keys.view:064x}".encode() not in everything
     public = b"".join(p.read_bytes() for p in outside if not p.is_relative_to(finished_run / "provider"))
-    assert not re.search(rb"device-\d", public)
+    # A simulated run's summary and report have a row for each device, but the chain and the store name none.
+    assert not re.search(rb"device-\d", b"".join(p.read_bytes() for p in outside if "public" in p.parts))
+    for wallet in wallets(finished_run):
+        assert wallet.meta_address.spend.hex().encode() not in public
     assert str(finished_run).encode() not in everything
-    for private in (*finished_run.glob("devices/*/*"), *finished_run.glob("*/account.json")):
+    for private in (
+        *filter(Path.is_file, finished_run.glob("devices/*/**/*")),
+        *finished_run.glob("*/account.json"),
+    ):
         assert stat.S_IMODE(private.stat().st_mode) == 0o600
 
 
