@@ -36,8 +36,7 @@ def detect(
     from isletguard.display.progress import StageTimer, working
     from isletguard.display.terminal import print_json, printable, say
     from isletguard.monitor import load_detector
-    from isletguard.monitor.batch import ALL_COLUMNS, watch
-    from isletguard.monitor.monitor import Monitor
+    from isletguard.monitor.batch import judge_person
     from isletguard.monitor.page import trace_page
     from isletguard.records import ReadOptions, read_person
 
@@ -51,7 +50,6 @@ def detect(
         person = read_person(files, read_options)
         history = read_person(baseline, read_options.for_baseline()) if baseline else None
     detector = load_detector(run)
-    monitor = Monitor(detector, history, history.steps_from(person.start)) if history else Monitor(detector)
     for what, read in (("Input", person), ("Baseline", history)):
         for reason, count in read.account.left_out.items() if read else ():
             say(f"{what}: left out {count:,}: {reason}")
@@ -59,30 +57,32 @@ def detect(
             say(f"{what}: not read: {unread}")
         for note in read.account.notes if read else ():
             say(f"{what}: {note}")
-    watched = len(set(person.row_steps.tolist()) - {-1})
-    with StageTimer()("detect", watched) as advance:
-        rows = watch(monitor, person.signals, person.row_steps, advance, ALL_COLUMNS)
-    rows.insert(0, "time", person.row_times())
+    rows, remarks = judge_person(detector, person, history, StageTimer())
     write_csv(out, rows)
     if page:
         title = printable(", ".join(file.name for file in files))
-        write_output(page, [trace_page(title, person, rows, monitor.remarks).encode()])
+        write_output(page, [trace_page(title, person, rows, remarks).encode()])
 
     alerts = rows[rows.alert == 1].sort_values("time")[["time", "signal", "reason", "check"]]
     drifts = sorted(rows.time[rows.drift == 1])
     counts = {status: int(count) for status, count in rows.status.value_counts().items()}
-    missing = person.signals.steps - watched
+    checks = rows[rows.check == 1].sort_values("time")[["time", "reason"]]
+    missing = person.steps_without_a_row
     if as_json:
         found = {"rows": counts, "steps_without_a_row": missing, "alerts": alerts.to_dict("records")}
         accounts = {"input": asdict(person.account), "baseline": asdict(history.account) if history else None}
-        print_json(found | {"drifts": drifts, "remarks": monitor.remarks} | accounts)
+        print_json(
+            found | {"checks": checks.to_dict("records"), "drifts": drifts, "remarks": remarks} | accounts
+        )
         return
-    for time, signal, reason, check in alerts.itertuples(index=False):
-        print(f"{time}  alert: {signal}: {reason}{'; check with a finger-stick' if check else ''}")
-    print(
-        f"Alerts: {len(alerts)}. Rows: {', '.join(f'{count} {status}' for status, count in counts.items())}."
-    )
-    for remark in monitor.remarks:
+    for row in rows[(rows.alert == 1) | (rows.check == 1)].sort_values("time").itertuples():
+        what = f"alert: {row.signal}" if row.alert else "doubt"
+        print(f"{row.time}  {what}: {row.reason}{'; check with a finger-stick' if row.check else ''}")
+    statuses = ", ".join(f"{count} {status}" for status, count in counts.items())
+    print(f"Alerts: {len(alerts)}. Rows: {statuses}.")
+    if len(checks):
+        print(f"Finger-sticks asked for: {len(checks)}.")
+    for remark in remarks:
         print(remark)
     if drifts:
         print(

@@ -14,11 +14,11 @@ import pandas as pd
 from isletguard.core.errors import InputError
 from isletguard.core.signals import CHANNELS, LIMITS, Floats
 from isletguard.core.values import Value
-from isletguard.records.traces import STEP_S
+from isletguard.records.traces import METER, STEP_S
 
 _SIDES = {"low": -1.0, "high": 1.0, "": math.nan}
 _AMOUNTS = [CHANNELS.index(name) for name in ("basal_u", "bolus_u", "carbs_g", "commanded_u")]
-_EVENTS = [CHANNELS.index(name) for name in ("refilled", "meter_mg_dl")]
+_EVENTS = [CHANNELS.index(name) for name in ("refilled", METER)]
 
 
 def checked_values(readings: Mapping[str, object]) -> Floats:
@@ -52,7 +52,8 @@ def checked_number(name: str, value: object, limits: tuple[float, float]) -> flo
     except (OverflowError, ValueError):
         number = math.inf
     if number < limits[0] or number > limits[1]:
-        raise InputError(f"{name} {number:g} is not between {limits[0]:g} and {limits[1]:g}")
+        unit = "; multiply mmol/L by 18" if name.endswith("mg_dl") and 0 < number < limits[0] else ""
+        raise InputError(f"{name} {number:g} is not between {limits[0]:g} and {limits[1]:g}{unit}")
     return number
 
 

@@ -22,9 +22,9 @@ import numpy as np
 
 from isletguard.core.errors import StorageError
 from isletguard.core.signals import CHANNELS, STEPS_PER_DAY, Floats, Signals
-from isletguard.monitor.batch import ALL_COLUMNS
 from isletguard.monitor.live_state import LinePosition, LiveStep, RaisedAlert, StateFile, WatchState
-from isletguard.monitor.monitor import Monitor, Verdict, with_missed_alert
+from isletguard.monitor.monitor import Monitor
+from isletguard.monitor.verdict import COLUMNS, DECIMALS, Verdict, with_missed_prompt
 from isletguard.records.times import to_text
 from isletguard.records.traces import STEP_S
 
@@ -34,6 +34,7 @@ _SAME_ALERT_S = 1800  # late records can move an alert by a few steps
 _WRITE_AT_BYTES = 3000  # with one line more, a pipe still takes the write whole
 _QUEUED_MESSAGES = 256
 _CLOCK_CHECK_S = 1
+_REQUEST = "finger_stick"  # stands for the signal where a request is kept among the alerts
 _ENDED = object()
 
 
@@ -149,8 +150,9 @@ class Watcher:
 
     def judge(self, update: FeedUpdate) -> None:
         """Judge the steps, and write those that are new or have changed."""
-        settled = [step for step in update.steps if step.time_s <= (update.settled_s or -math.inf)]
-        still_open = tuple(update.steps[len(settled) :])
+        steps = [step for step in update.steps if step.time_s > (self._settled_s or -math.inf)]
+        settled = [step for step in steps if step.time_s <= (update.settled_s or -math.inf)]
+        still_open = tuple(steps[len(settled) :])
         if not settled and still_open == self._open:
             return
         unmatched = list(self._raised)
@@ -208,37 +210,37 @@ class Watcher:
     def _verdicts(
         self, monitor: Monitor, steps: Sequence[LiveStep], unmatched: list[RaisedAlert]
     ) -> Iterator[tuple[LiveStep, Verdict]]:
-        """Yield each step that gets a line, with its verdict and any alert of the steps that get none.
+        """Yield each step that gets a line, with its verdict and any prompt of the steps that get none.
 
-        `monitor` has judged the settled steps. An alert among `unmatched` was written before.
+        `monitor` has judged the settled steps. A prompt among `unmatched` was written before.
         """
         last_s, missed = self._settled_s, None
         for step in steps:
             if last_s is not None and (skipped := monitor.skip(round((step.time_s - last_s) / STEP_S) - 1)):
                 skipped = _unless_raised(skipped, last_s + STEP_S, step.time_s, unmatched)
-                missed = skipped if skipped.alert else missed
+                missed = with_missed_prompt(skipped, missed)
             moment = datetime.fromtimestamp(step.time_s, UTC).replace(tzinfo=UTC if self.feed.zoned else None)
             readings: dict[str, Any] = step.readings
             verdict = _unless_raised(
                 monitor.step(time=moment, **readings), step.time_s, step.time_s, unmatched
             )
-            verdict, last_s = with_missed_alert(verdict, missed), step.time_s
-            missed = verdict if verdict.alert and step.row_time_s is None else None
+            verdict, last_s = with_missed_prompt(verdict, missed), step.time_s
+            missed = verdict if step.row_time_s is None else None
             if step.row_time_s is not None:
                 yield step, verdict
 
     def _write(self, step: LiveStep, verdict: Verdict, is_settled: bool) -> None:
         """Add the step's line to those waiting, unless an earlier line said as much."""
         written, finding = self._written.get(step.time_s), f"{verdict.status} {verdict.signal}"
-        if written != finding or verdict.alert:
+        if written != finding or verdict.alert or verdict.check:
             row = {"time": to_text(np.array([step.row_time_s]), self.feed.zoned)[0], **_as_row(verdict)}
             line = json.dumps(row | ({"revised": 1} if written else {}))
             self._lines += f"{line}\n"
             self._written[step.time_s] = finding
             if verdict.alert:
                 self._last_alert = f"{row['time']}: {verdict.signal}: {row['reason']}"
-                if not is_settled:
-                    self._raised.append(RaisedAlert(time_s=step.time_s, signal=verdict.signal))
+            if not is_settled and (verdict.alert or verdict.check):
+                self._raised.append(RaisedAlert(time_s=step.time_s, signal=_subject(verdict)))
         if is_settled:
             self._written = {time_s: said for time_s, said in self._written.items() if time_s > step.time_s}
             self._raised = [each for each in self._raised if each.time_s + _SAME_ALERT_S > step.time_s]
@@ -265,24 +267,29 @@ class Watcher:
                 self._say(remark)
 
 
+def _subject(verdict: Verdict) -> str | None:
+    """Return what a verdict's prompt is about. A request that comes with an alert is part of it."""
+    return verdict.signal if verdict.alert else _REQUEST
+
+
 def _unless_raised(verdict: Verdict, first_s: float, last_s: float, unmatched: list[RaisedAlert]) -> Verdict:
-    """Return the verdict of a step between two times, without its alert if `unmatched` gives that up."""
-    for raised in unmatched if verdict.alert else ():
+    """Return the verdict of a step between two times, without its prompt if `unmatched` gives that up."""
+    for raised in unmatched if verdict.alert or verdict.check else ():
         if (
-            raised.signal == verdict.signal
+            raised.signal == _subject(verdict)
             and first_s - _SAME_ALERT_S <= raised.time_s <= last_s + _SAME_ALERT_S
         ):
             unmatched.remove(raised)
-            return replace(verdict, alert=False)
+            return replace(verdict, alert=False, check=False)
     return verdict
 
 
 def _as_row(verdict: Verdict) -> dict[str, object]:
     """Return a verdict as `detect` writes it."""
-    row = {name: getattr(verdict, name) for name in ALL_COLUMNS}
+    row = {name: getattr(verdict, name) for name in COLUMNS}
     for name, value in row.items():
         if isinstance(value, bool | np.bool_):
             row[name] = int(value)
         elif isinstance(value, float | np.floating):
-            row[name] = float(np.round(float(value), 3 if name == "score" else 1))
+            row[name] = float(np.round(float(value), DECIMALS[name]))
     return row

@@ -17,13 +17,14 @@ from isletguard.core.signals import STEP_MIN, STEPS_PER_DAY, Integers
 from isletguard.monitor.live import FeedUpdate, live_steps
 from isletguard.monitor.live_state import LinePosition, TraceLine
 from isletguard.records import ReadOptions, cells
+from isletguard.records.finger_sticks import MAX_WAIT_STEPS
 from isletguard.records.formats import trace
 from isletguard.records.import_report import ImportCounts
 from isletguard.records.options import GlucoseUnit
 from isletguard.records.recording import HIGH, LOW
 from isletguard.records.tables import InputTable, column_key
 from isletguard.records.times import DAY_S, read_times, time_zone, to_text, to_utc
-from isletguard.records.traces import LATE, NUMBER_LIMITS, OUT_OF_RANGE, STEP_S, as_known, read_sides
+from isletguard.records.traces import LATE, METER, NUMBER_LIMITS, OUT_OF_RANGE, STEP_S, as_known, read_sides
 
 MAX_LINE_BYTES = 2**16
 MAX_LINES_IN_A_STEP = 300
@@ -31,8 +32,11 @@ _MAX_LATE_MIN = STEPS_PER_DAY * STEP_MIN
 _MAX_NAMED_KEYS = 20
 _YEARS_S = (0, 200 * 365 * DAY_S)
 _GLUCOSE, _MMOL = "glucose_mg_dl", "glucose_mmol_l"
-_KEYS = ("time", _MMOL, *NUMBER_LIMITS)
+_METER_MMOL = "meter_mmol_l"
+_STORED_AS = {_MMOL: _GLUCOSE, OUT_OF_RANGE: _GLUCOSE, _METER_MMOL: METER}
+_KEYS = ("time", _MMOL, _METER_MMOL, *NUMBER_LIMITS)
 _CLOCK_SLACK_S = 15 * 60
+_MOMENT_S = 0.001
 
 
 def read_lines(descriptor: int) -> Iterator[bytes]:
@@ -46,7 +50,10 @@ def read_lines(descriptor: int) -> Iterator[bytes]:
 
 
 class LineFeed:
-    """Takes lines in the order of their times. A step is settled by its first line."""
+    """Takes lines in the order of their times. A step is settled by its first line.
+
+    A finger-stick alone is judged at once, but leaves its step open for the reading that may follow.
+    """
 
     def __init__(
         self, options: ReadOptions, position: LinePosition | None, say: Callable[[str], None]
@@ -134,21 +141,35 @@ class LineFeed:
         recent = self.position.recent if self.position else ()
         origin_s = self.position.origin_s if self.position else line.time_s
         if self.position and line.time_s <= recent[-1].time_s:
-            self._pass_over(number, line, self.position, now_s)
-            return
+            if not _is_late_stick(line, recent):
+                self._pass_over(number, line, self.position, now_s)
+                return
+            line = TraceLine(time_s=recent[-1].time_s + _MOMENT_S, cells={METER: line.cells[METER]})
         self._has_new_lines = True
         lines = (*recent, line)
         steps = np.floor((np.array([each.time_s for each in lines]) - origin_s) / STEP_S + 0.5).astype(int)
         if np.sum(steps == steps[-1]) > MAX_LINES_IN_A_STEP:
             self._say(f"Line {number} is left out: its step has {MAX_LINES_IN_A_STEP} lines already")
             return
+        alone = np.array([each.cells.keys() == {METER} for each in lines])
+        is_open, was_open = (
+            alone[steps == steps[-1]].all(),
+            recent and alone[:-1][steps[:-1] == steps[-2]].all(),
+        )
         # Amounts count in a later step if their line is not its step's first, or if they are known late.
         late_min = np.array([max(each.cells.get(name, 0) for name in LATE.values()) for each in lines])
-        first = steps[steps + 1 + np.ceil(late_min / STEP_MIN) >= steps[-1]].min() - 1
+        waits = np.maximum(
+            np.ceil(late_min / STEP_MIN), [MAX_WAIT_STEPS * (METER in each.cells) for each in lines]
+        )
+        settled = steps[steps < steps[-1]].max(initial=steps[0]) if is_open else steps[-1]
+        first = steps[steps + 1 + waits >= settled].min() - 1
         kept = tuple(each for each, step in zip(lines, steps, strict=True) if step >= first)
-        self.position = LinePosition(origin_s=origin_s, zoned=zoned, arrived_s=now_s, recent=kept)
-        if not recent or steps[-1] > steps[-2]:
-            yield _update(lines, steps, origin_s, zoned)
+        position = LinePosition(origin_s=origin_s, zoned=zoned, arrived_s=now_s, recent=kept)
+        if was_open and steps[-1] > steps[-2]:
+            yield _update(recent, steps[:-1], position, is_open=False)
+        self.position = position
+        if not recent or was_open or steps[-1] > steps[-2]:
+            yield _update(lines, steps, position, bool(is_open))
 
     def _parsed(self, text: bytes) -> tuple[TraceLine, bool]:
         """Return the line and whether its time is in UTC. An unusable value is named and left out."""
@@ -173,7 +194,7 @@ class LineFeed:
                 self._say(f"Line {self._number}: {_problem(error)}; that value is left out")
                 continue
             if not math.isnan(value):
-                values[_GLUCOSE if name in (_MMOL, OUT_OF_RANGE) else name] = value
+                values[_STORED_AS.get(name, name)] = value
         return TraceLine(time_s=time_s[0], cells=values), zoned
 
     def _table(self, text: bytes) -> InputTable:
@@ -206,10 +227,16 @@ class LineFeed:
             if unread[0]:
                 raise table.error(name, unread, "is neither low nor high")
             return LOW if sides[0] < 0 else HIGH if sides[0] > 0 else math.nan
+        unit: GlucoseUnit = "mmol/L" if name in (_MMOL, _METER_MMOL) else "mg/dL"
+        if name in (METER, _METER_MMOL):
+            stick_mg_dl = float(cells.meter(table, name, unit, counts)[0])
+            if counts.left_out:
+                other = f"; give mmol/L as {_METER_MMOL}" if name == METER else ""
+                raise table.error(name, [True], f"is not a finger-stick in {unit}{other}")
+            return stick_mg_dl
         if name not in (_GLUCOSE, _MMOL):
             least, most = NUMBER_LIMITS[name]
             return float(table.numbers(name, least, _MAX_LATE_MIN if name in LATE.values() else most)[0])
-        unit: GlucoseUnit = "mmol/L" if name == _MMOL else "mg/dL"
         with suppress(InputError):
             mg_dl, _ = cells.glucose(table, name, unit, ReadOptions(), counts)
             if not counts.left_out:
@@ -217,10 +244,18 @@ class LineFeed:
         raise table.error(name, [True], f"is not a reading in {unit}")
 
 
-def _update(lines: tuple[TraceLine, ...], steps: Integers, origin_s: float, zoned: bool) -> FeedUpdate:
-    """Lay the lines on the grid, and return the steps after the last line but one."""
-    first, last = steps[0], steps[-1]
-    following = steps[-2] + 1 if len(steps) > 1 else first
+def _is_late_stick(line: TraceLine, recent: tuple[TraceLine, ...]) -> bool:
+    """Return whether an old line brings a finger-stick of the last five minutes that has not come before."""
+    known_mg_dl = [None, *(each.cells.get(METER) for each in recent)]
+    return recent[-1].time_s - line.time_s <= STEP_S and line.cells.get(METER) not in known_mg_dl
+
+
+def _update(
+    lines: tuple[TraceLine, ...], steps: Integers, position: LinePosition, is_open: bool
+) -> FeedUpdate:
+    """Lay the lines on the grid, and return the last one's step and those without a line before it."""
+    first, last, origin_s, zoned = steps[0], steps[-1], position.origin_s, position.zoned
+    following = steps[steps < last].max(initial=first - 1) + 1
     # Nothing is known later than this, so the rest of a longer gap is left out.
     length = min(last, following + STEPS_PER_DAY + 1) - first + 1
     names = {_GLUCOSE, *(name for line in lines for name in line.cells)}
@@ -234,7 +269,7 @@ def _update(lines: tuple[TraceLine, ...], steps: Integers, origin_s: float, zone
     laid[OUT_OF_RANGE] = np.where(np.isinf(mg_dl), np.sign(mg_dl), np.nan)
     possible = {name: cells.possible(values, name, ImportCounts()) for name, values in laid.items()}
     signals = as_known(possible)[following - first :]
-    return FeedUpdate(live_steps(signals, times_s, row_times_s), settled_s=times_s[-1])
+    return FeedUpdate(live_steps(signals, times_s, row_times_s), settled_s=None if is_open else times_s[-1])
 
 
 def _ahead_s(line: TraceLine, zoned: bool, now_s: float) -> float:

@@ -44,7 +44,7 @@ class LinePosition(Value):
 
 
 class RaisedAlert(Value):
-    """An alert that was written."""
+    """An alert, or a request for a finger-stick, that was written."""
 
     time_s: float
     signal: str | None

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from isletguard.core.signals import SENSOR_RANGE_MG_DL, STEP_MIN, Flags, Floats
-from isletguard.fl.windows import earlier
 from isletguard.monitor.sensor import steps_since, steps_since_before, value_ago
 from isletguard.records.cells import MG_DL_PER_MMOL_L
 
@@ -25,7 +24,7 @@ _LAG_STEPS, _TREND_STEPS, _OLDEST_READING_STEPS = 1.2, 3, 3
 # A finger-stick repeats one of the last 30 minutes, and can confirm one of the last 75.
 _REPEAT_STEPS, _CONFIRM_STEPS = 30 // STEP_MIN, 75 // STEP_MIN
 _RECHECK_STEPS, _CONTRADICTED_STEPS, _TRUSTED_STEPS = 40 // STEP_MIN, 60 // STEP_MIN, 90 // STEP_MIN
-LEAD_STEPS = _CONTRADICTED_STEPS + _CONFIRM_STEPS + _OLDEST_READING_STEPS + _TREND_STEPS
+LEAD_STEPS = _TRUSTED_STEPS + _CONFIRM_STEPS + _OLDEST_READING_STEPS + _TREND_STEPS
 
 
 class MeterComparison:
@@ -69,9 +68,10 @@ class MeterComparison:
 
         unsettled = ~self.confirms & (differs | (self.repeats & (mean > _SETTLED)))
         self.needs_repeat: Flags = (differs & ~self.confirms & ~self.repeats) | self.in_mmol_l
-        self.needs_recheck: Flags = (earlier(1.0 * unsettled, _RECHECK_STEPS) == 1) & (
-            self.age == _RECHECK_STEPS
-        )
+        # At the first reading once it is due, since there is nothing to compare it with before.
+        first_reading = (age == 0) & (self.age - steps_since_before(age == 0) < _RECHECK_STEPS)
+        due = first_reading & (self.age >= _RECHECK_STEPS) & (self.age < _TRUSTED_STEPS)
+        self.needs_recheck: Flags = due & (value_ago(1.0 * unsettled, self.age) == 1)
 
 
 class MeterStatus(NamedTuple):

@@ -26,12 +26,14 @@ from isletguard.monitor.prompts import CheckRequests
 from isletguard.monitor.reasons import glucose_reason, model_reason, sensor_looks_forged
 from isletguard.monitor.sensor import MAX_INTERVAL_STEPS
 from isletguard.monitor.state import MonitorState, pack, unpack
-from isletguard.monitor.verdict import Status, Verdict
+from isletguard.monitor.verdict import Status, Verdict, with_missed_prompt
 from isletguard.records import Person
-from isletguard.records.traces import LONG_ACTING, NUMBER_LIMITS, STEP_S
+from isletguard.records.finger_sticks import MAX_WAIT_STEPS
+from isletguard.records.traces import LONG_ACTING, METER, NUMBER_LIMITS, STEP_S
 
 _NOT_ASKED = StepResult(math.nan, math.nan, math.nan, "glucose", doubted=False)
 _NOTHING = np.full(len(CHANNELS), np.nan)
+_IS_METER = np.array(CHANNELS) == METER
 
 
 class Monitor:
@@ -56,6 +58,7 @@ class Monitor:
         self._last_time: Moment | None = None
         self._last_verdict: Verdict | None = None
         self._carried: Floats | None = None
+        self._waiting_sticks_mg_dl: list[float] = []  # each for one of the next steps
 
     def step(
         self,
@@ -82,7 +85,8 @@ class Monitor:
 
         What is left out is unknown. Long-acting insulin and a trace's two labels are taken, and not read.
         With times, skipped steps are gaps. A second call within a step adds its amounts to the next step and
-        repeats the verdict without its alert. A time that is no later than the last one changes nothing.
+        repeats the verdict without its prompts. Of a call that is no later than the last one, only a new
+        finger-stick of the last five minutes is taken.
         """
         given = locals()
         for name in unknown:
@@ -92,27 +96,37 @@ class Monitor:
         if time is None:
             return self._advance(values, skipped=0)
         moment = Moment.of(time)
-        step = moment.step_from(self._origin or self._set_origin(moment))
+        origin = self._origin or self._set_origin(moment)
+        step, stick_mg_dl = moment.step_from(origin), values[_IS_METER].item()
+        repeated = self._last_verdict and replace(self._last_verdict, alert=False, drift=False, check=False)
         if self._last_time and moment.seconds <= self._last_time.seconds:
-            if moment == self._last_time and self._last_verdict:
-                return replace(self._last_verdict, alert=False, drift=False, check=False)
+            taken = self._last_time.seconds - moment.seconds <= STEP_S and self._is_new(stick_mg_dl)
+            if taken:
+                self._queue(stick_mg_dl, self._step - 1)
+            if repeated and (taken or moment == self._last_time):
+                return repeated
             early_min = (self._last_time.seconds - moment.seconds) / 60
             reason = f"not judged, since its time is {early_min:,.0f} minutes before that of an earlier step"
             return Verdict("gap", False, None, None, None, None, False, self._drifted, reason)
         self._last_time = moment
-        if step < self._step and self._last_verdict:
-            self._carried = carried_over(_NOTHING if self._carried is None else self._carried, values)
-            return replace(self._last_verdict, alert=False, drift=False, check=False)
+        # A finger-stick alone must not take the step from the reading that is about to come.
+        alone = (np.isnan(values) != _IS_METER).all()
+        waits = alone and step == self._step and moment.seconds < origin.seconds + STEP_S * step
+        if repeated and (step < self._step or waits):
+            self._queue(stick_mg_dl, step)
+            amounts = np.where(_IS_METER, np.nan, values)
+            self._carried = carried_over(_NOTHING if self._carried is None else self._carried, amounts)
+            return repeated
         return self._advance(values, skipped=step - self._step)
 
     def skip(self, steps: int) -> Verdict | None:
-        """Pass steps at which nothing arrived, and return the verdict of the one that alerts, if any.
+        """Pass steps at which nothing arrived, and return the verdict of the one that prompts, if any.
 
         The cost does not grow with their number.
         """
-        alerting, end = None, self._step + steps
-        if steps and self._carried is not None:
-            alerting = verdict if (verdict := self._judge(_NOTHING)).alert else None
+        verdicts, end = [], self._step + steps
+        while self._step < end and (self._carried is not None or self._waiting_sticks_mg_dl):
+            verdicts.append(self._judge(_NOTHING))
         if ahead := min(end - self._step, MAX_GAP_STEPS):
             # An empty step can fail a check, or bring a calibration nearer, only soon after the last reading.
             seen = self._model.history.seen(LEAD_STEPS)
@@ -122,10 +136,10 @@ class Monitor:
             eventful = (found.scores > 0) | found.readings.awaited[-ahead:]
             for step in (self._step + np.flatnonzero(eventful)).tolist():
                 self._pass(step)
-                verdict = self._judge(_NOTHING)
-                alerting = alerting or (verdict if verdict.alert else None)
+                verdicts.append(self._judge(_NOTHING))
         self._pass(end)
-        return alerting
+        prompting = [each for each in verdicts if each.alert] or [each for each in verdicts if each.check]
+        return replace(prompting[0], check=any(each.check for each in verdicts)) if prompting else None
 
     @property
     def calibrated(self) -> bool:
@@ -157,6 +171,7 @@ class Monitor:
             last_alert=self._notifier.last_alert,
             last_named=self._notifier.last_named,
             drifted=self._drifted,
+            waiting_sticks_mg_dl=tuple(self._waiting_sticks_mg_dl),
             asked_at=tuple(self._requests.asked_at[0].tolist()),
         ).encode()
 
@@ -176,6 +191,7 @@ class Monitor:
         self._origin, self._last_time, self._last_verdict = state.origin, state.last_time, state.last_verdict
         self._notifier = SignalNotifier(state.last_flag, state.last_alert, dict(state.last_named))
         self._requests = CheckRequests(1, state.asked_at)
+        self._waiting_sticks_mg_dl = list(state.waiting_sticks_mg_dl)
         return self
 
     def _set_origin(self, first: Moment) -> Moment:
@@ -185,10 +201,21 @@ class Monitor:
         return self._origin
 
     def _advance(self, values: Floats, skipped: int) -> Verdict:
-        """Judge a step after some empty ones. It carries their alert, unless it has one of its own."""
+        """Judge a step after some empty ones. It carries their prompts."""
         missed = self.skip(skipped) if skipped else None
-        self._last_verdict = with_missed_alert(self._judge(values), missed)
+        self._last_verdict = with_missed_prompt(self._judge(values), missed)
         return self._last_verdict
+
+    def _is_new(self, stick_mg_dl: float) -> bool:
+        """Return whether this is a finger-stick, and not one of the latest given again."""
+        latest_mg_dl = *self._model.history.seen(MAX_WAIT_STEPS + 1).meter_mg_dl, *self._waiting_sticks_mg_dl
+        return not math.isnan(stick_mg_dl) and stick_mg_dl not in latest_mg_dl
+
+    def _queue(self, stick_mg_dl: float, step: int) -> None:
+        """Keep a finger-stick of this step for the first step that has none, unless that is too late."""
+        at = self._step + len(self._waiting_sticks_mg_dl)
+        if not math.isnan(stick_mg_dl) and at <= step + MAX_WAIT_STEPS:
+            self._waiting_sticks_mg_dl.append(stick_mg_dl)
 
     def _pass(self, until: int) -> None:
         if until > self._step:
@@ -198,6 +225,9 @@ class Monitor:
     def _judge(self, values: Floats) -> Verdict:
         if self._carried is not None:
             values, self._carried = carried_over(self._carried, values), None
+        if self._waiting_sticks_mg_dl:
+            self._queue(values[_IS_METER].item(), self._step)
+            values = np.where(_IS_METER, self._waiting_sticks_mg_dl.pop(0), values)
         history = self._model.history
         history.append(values)
         seen = history.seen(LEAD_STEPS + 1)
@@ -253,16 +283,6 @@ class Monitor:
             reason,
             check,
         )
-
-
-def with_missed_alert(verdict: Verdict, missed: Verdict | None) -> Verdict:
-    """Return a verdict that also gives the alert of a step before it, which nobody was shown."""
-    if missed is None:
-        return verdict
-    if verdict.alert:
-        return replace(verdict, reason=f"{verdict.reason}; before that, {missed.reason}")
-    reason = f"before this step, {missed.reason}".replace(" has sent ", " sent ")
-    return replace(verdict, alert=True, signal=missed.signal, reason=reason, check=missed.check)
 
 
 def _status(found: Findings, result: StepResult, reason: str) -> tuple[Status, str | None]:

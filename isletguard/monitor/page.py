@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from isletguard.core.sensor_limits import with_limits
 from isletguard.core.signals import SENSOR_RANGE_MG_DL, STEP_MIN, STEPS_PER_HOUR, Flags, Floats, Integers
 from isletguard.display.page import render
 from isletguard.display.time_plot import WIDTH, TimeAxis, TimePanel
@@ -36,6 +37,7 @@ class _JudgedTrace:
     scores: Floats
     suspicious: Flags
     alert_steps: Integers  # in order
+    asked_mg_dl: Floats  # the sensor's last reading at each step that asks for a finger-stick
 
     def plot(self, first: int, after: int, height: int) -> TracePlot:
         """Lay out the steps from `first` to before `after`. `height` is that of the glucose panel."""
@@ -46,6 +48,7 @@ class _JudgedTrace:
             ("sensor", "first", signals.glucose_mg_dl),
             ("Low or High", "limit", np.select([sides < 0, sides > 0], SENSOR_RANGE_MG_DL, np.nan)),
             ("finger-stick", "point", signals.meter_mg_dl),
+            ("finger-stick asked for", "asked", self.asked_mg_dl[first:after]),
         ]
         given_u = np.where(
             np.isnan(signals.dose_u), np.fmax(signals.basal_u, signals.bolus_u), signals.dose_u
@@ -86,7 +89,12 @@ def trace_page(title: str, person: Person, rows: pd.DataFrame, remarks: Sequence
     alerts, steps = rows[rows.alert == 1], rows.step.to_numpy()
     scores, suspicious = np.full(person.signals.steps, np.nan), np.zeros(person.signals.steps, bool)
     scores[steps], suspicious[steps] = rows.score, rows.status == "suspicious"
-    trace = _JudgedTrace(person, scores, suspicious, alerts.step.to_numpy())
+    checks = rows[rows.check == 1]
+    last_mg_dl = pd.Series(with_limits(person.signals).glucose_mg_dl).ffill()
+    asked_mg_dl = last_mg_dl.where(last_mg_dl.index.isin(checks.step)).to_numpy()
+    trace = _JudgedTrace(person, scores, suspicious, alerts.step.to_numpy(), asked_mg_dl)
+    sticks = rows[(rows.check == 1) | ~np.isnan(person.signals.meter_mg_dl[steps])]
+    sticks = sticks.sort_values(["step", "check"], ascending=[True, False]).drop_duplicates("step")
     return render(
         "trace.html",
         [],
@@ -98,6 +106,9 @@ def trace_page(title: str, person: Person, rows: pd.DataFrame, remarks: Sequence
         overview=trace.plot(0, person.signals.steps, 200),
         alert_count=len(alerts),
         alerts=alerts.head(MAX_LISTED_ALERTS).fillna({"signal": "", "reason": ""}).to_dict("records"),
+        check_count=len(checks),
+        stick_count=len(sticks),
+        sticks=sticks.head(MAX_LISTED_ALERTS).fillna({"reason": ""}).to_dict("records"),
         details=[
             trace.plot(step - _AROUND_STEPS, step + _AROUND_STEPS + 1, 120)
             for step in trace.alert_steps[:MAX_PLOTTED_ALERTS].tolist()

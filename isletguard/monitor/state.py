@@ -83,6 +83,7 @@ class MonitorState(Value):
     last_alert: int
     last_named: dict[str, int]
     drifted: bool
+    waiting_sticks_mg_dl: tuple[float, ...] = ()
     asked_at: tuple[int, ...] = ()  # the steps of the latest requests for a finger-stick
 
     def encode(self) -> bytes:

@@ -11,7 +11,7 @@ from isletguard.core.signals import STEPS_PER_DAY
 from isletguard.fl.detectors.episodes.patient_stats import CALIBRATION_DAYS
 from isletguard.fl.detectors.manifest import Detector
 from isletguard.fl.detectors.paper.tampering import FEATURES, tamper
-from isletguard.monitor.batch import watch
+from isletguard.monitor.batch import judge_rows
 from isletguard.monitor.monitor import Monitor
 from isletguard.records.traces import trace_frame
 from isletguard.run.folder import RunFolder
@@ -42,7 +42,7 @@ def write_example(settings: Settings, folder: RunFolder) -> None:
         )
         signals, shown = loop.seen[0], slice(start, None)
     monitor = Monitor(Detector.load(folder.detector), loop.seen[0, :start])
-    verdicts = watch(monitor, signals[shown], np.arange(signals[shown].steps), lambda: None)
+    verdicts = judge_rows(monitor, signals[shown], np.arange(signals[shown].steps))
     truth = {"true_glucose_mg_dl": loop.blood_mg_dl[0, shown].round(1), "attack": attack[shown]}
     write_atomic(
         folder.example,

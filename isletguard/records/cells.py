@@ -25,7 +25,7 @@ _HIGH = (
 )
 _IMPOSSIBLE = {
     "glucose_mg_dl": SkipReason.GLUCOSE,
-    METER: SkipReason.GLUCOSE,
+    METER: SkipReason.METER,
     "basal_u": SkipReason.BASAL,
     "bolus_u": SkipReason.BOLUS,
     "long_acting_u": SkipReason.BOLUS,
@@ -157,7 +157,12 @@ def finger_sticks(
     table: InputTable, column: str, time_s: Floats, unit: GlucoseUnit | None, counts: ImportCounts
 ) -> Entries:
     """Return an entry for each value in a column of a meter's glucose, which is written in `unit`."""
-    return meter_readings(time_s, _glucose_cells(table, column, counts), unit == "mmol/L", counts)
+    return readings(time_s, meter(table, column, unit, counts))
+
+
+def meter(table: InputTable, column: str, unit: GlucoseUnit | None, counts: ImportCounts) -> Floats:
+    """Return a column of a meter's glucose, which is written in `unit`, in mg/dL."""
+    return meter_mg_dl(_glucose_cells(table, column, counts), unit == "mmol/L", counts)
 
 
 def meter_readings(time_s: Floats, values: Floats, in_mmol_l: Flags | bool, counts: ImportCounts) -> Entries:

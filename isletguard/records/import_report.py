@@ -20,6 +20,7 @@ class SkipReason(StrEnum):
     STRAY_TIME = "dated more than a year from the rest"
     NO_VALUE = "no value"
     NOT_A_NUMBER = "not a number"
+    METER = "a finger-stick that is impossible, or in another unit than its column"
     BEYOND_RANGE = "a finger-stick beyond the meter's range"
     NO_UNIT = "a finger-stick that may be in either unit"
     ERROR_CODE = "a sensor's error code"

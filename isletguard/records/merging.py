@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from isletguard.core.signals import STEP_MIN, Flags, Floats
-from isletguard.records import coverage, repeats
+from isletguard.records import coverage, finger_sticks, repeats
 from isletguard.records.grid import Grid, reading_steps
 from isletguard.records.import_report import ImportCounts, SkipReason
 from isletguard.records.recording import Entries, Recording
 from isletguard.records.traces import LATE, LONG_ACTING, METER, STEP_S
 
+_SAME_STICK_MG_DL = 1  # the rounding of mmol/L
 _AMOUNT_NAMES = {"basal_u": "basal", "bolus_u": "bolus insulin", "carbs_g": "carbohydrate"}
 
 
@@ -37,8 +38,7 @@ def merge(
     """
     sensors = [each.glucose_mg_dl for each in recordings] + [each.scans_mg_dl for each in recordings]
     mg_dl, taken_s = _glucose(sensors, grid, counts)
-    meters = [each.meter_mg_dl for each in recordings if len(each.meter_mg_dl)]
-    columns = {"glucose_mg_dl": mg_dl, METER: _glucose(meters, grid, counts)[0]}
+    columns = {"glucose_mg_dl": mg_dl, METER: _finger_sticks(recordings, grid, counts)}
     columns["basal_u"], columns[LATE["basal_u"]] = _basal(recordings, grid, taken_s, counts)
     logs = {name: np.zeros(grid.steps, bool) for name in ("bolus_u", "carbs_g", LONG_ACTING)}
     for recording in recordings:
@@ -88,6 +88,17 @@ def _glucose(sources: Sequence[Entries], grid: Grid, counts: ImportCounts) -> tu
         counts.skip(SkipReason.SAME_STEP, ~free & ~np.isnan(values))
         mg_dl[free], taken_s[free] = values[free], times_s[free]
     return mg_dl, taken_s
+
+
+def _finger_sticks(recordings: Sequence[Recording], grid: Grid, counts: ImportCounts) -> Floats:
+    """Return the meter's column. A value that is on record twice within five minutes is one finger-stick."""
+    sticks = Entries.joined([each.meter_mg_dl for each in recordings]).in_order()
+    again = (np.diff(sticks.start_s, prepend=-np.inf) < STEP_S) & (
+        np.abs(np.diff(sticks.value, prepend=np.inf)) < _SAME_STICK_MG_DL
+    )
+    counts.skip(SkipReason.REPEATED, again)
+    steps = reading_steps(sticks.start_s[~again]) - round(grid.start_s / STEP_S)
+    return finger_sticks.queued(sticks.value[~again], steps, steps, grid.steps, counts)
 
 
 def _basal(

@@ -62,14 +62,10 @@ class Person:
         """Return the time of each row as ISO 8601."""
         return to_text(self.row_times_s, self.start.tz is not None)
 
-    def steps_from(self, start: pd.Timestamp) -> int:
-        """Return how many of the last steps may lie at or after `start`.
-
-        If only one of the two clocks has a zone, a day is added for the doubt.
-        """
-        doubt = STEPS_PER_DAY if (start.tz is None) != (self.start.tz is None) else 0
-        earlier = int((start.timestamp() - self.start.timestamp()) // STEP_S) - doubt
-        return self.signals.steps - min(max(earlier, 0), self.signals.steps)
+    @property
+    def steps_without_a_row(self) -> int:
+        """How many five-minute steps lie between the rows."""
+        return self.signals.steps - np.unique(self.row_steps[self.row_steps >= 0]).size
 
     def trace_lines(self) -> Iterator[str]:
         """Yield the trace as CSV text, many lines at a time.

@@ -12,7 +12,7 @@ from isletguard.core.signals import Signals
 from isletguard.fl.detectors.dataset import Models
 from isletguard.fl.detectors.episodes.spec import EpisodeSpec
 from isletguard.monitor import Monitor, load_detector
-from isletguard.monitor.batch import COLUMNS, WITH_DRIFT, watch
+from isletguard.monitor.batch import judge_rows
 from isletguard.records.traces import trace_frame
 from tests.commands.invoke import isletguard
 
@@ -62,11 +62,10 @@ def test_one_odd_day_is_no_drift():
 def test_without_a_baseline_it_learns_what_is_usual_from_its_first_days():
     signals = readings(1, *[3] * 5, *[9] * 5)
     steps = np.array([-1, *np.repeat(np.arange(signals.steps), 2)])
-    rows = watch(Monitor(UNTRAINED), signals, steps, lambda: None, WITH_DRIFT)
+    rows = judge_rows(Monitor(UNTRAINED), signals, steps)
     (step,) = steps[rows.drift == 1]
     assert step > 7 * DAY
     assert rows.drifted.isna().tolist() == (steps == -1).tolist()
-    assert list(watch(Monitor(UNTRAINED), signals, np.arange(3), lambda: None)) == COLUMNS
 
 
 def test_detect_reports_drift_in_its_rows_and_its_summary(finished_run, tmp_path):

@@ -22,7 +22,7 @@ from isletguard.fl.detectors.online import RecordingResult, StepResult
 from isletguard.fl.detectors.paper.spec import PaperSpec
 from isletguard.fl.network import Tier
 from isletguard.monitor import Monitor
-from isletguard.monitor.batch import watch
+from isletguard.monitor.batch import judge_rows
 from isletguard.run.config import read_settings
 from isletguard.simulator.conditions import LABORATORY
 from isletguard.simulator.loop import start_loop
@@ -152,7 +152,7 @@ def test_evaluate_threats_and_detect_score_as_the_monitor_does(design, tolerance
     np.testing.assert_array_equal(played.flagged, np.array(attacked) > 0)
     assert not np.all(played.flagged)
 
-    rows = watch(Monitor(detector, baseline), watched, np.arange(watched.steps), lambda: None)
+    rows = judge_rows(Monitor(detector, baseline), watched, np.arange(watched.steps))
     np.testing.assert_array_equal(rows.score, quiet.round(3))
 
     # An evaluation's stream begins with its days of calibration. It knows the pump's settings.

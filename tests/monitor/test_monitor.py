@@ -15,7 +15,7 @@ from isletguard.fl.detectors.alerts import SignalNotifier
 from isletguard.fl.detectors.episodes.online import OnlineEpisodeDetector
 from isletguard.fl.detectors.episodes.spec import EpisodeSpec
 from isletguard.monitor import InputError, Monitor, ReadOptions, open_monitor, read_person
-from isletguard.monitor.batch import ALL_COLUMNS, watch
+from isletguard.monitor.batch import judge_rows
 from isletguard.monitor.recordings import MonitoredStream
 from isletguard.records.traces import trace_frame
 from tests.monitor.stand_ins import (
@@ -136,7 +136,7 @@ def test_skipped_steps_are_gaps_whether_told_by_times_or_by_empty_calls(interval
     timed = [
         monitor.step(time=at(5 * step).isoformat(), **rows_of(seen[step : step + 1])[0]) for step in kept
     ]
-    rows = watch(Monitor(WARY), seen, np.array(kept), lambda: None, ALL_COLUMNS)
+    rows = judge_rows(Monitor(WARY), seen, np.array(kept))
     assert rows.reason.fillna("").tolist() == [each.reason or "" for each in timed]
     for step, verdict in zip(kept, timed, strict=True):
         if step in (110, 500):
@@ -313,7 +313,7 @@ def test_a_trace_with_a_row_a_minute_raises_no_alert_wherever_it_ends(minutes, t
         tmp_path / "trace.csv", index=False
     )
     person = read_person([tmp_path / "trace.csv"], ReadOptions())
-    assert not watch(Monitor(BLIND), person.signals, person.row_steps, lambda: None).alert.any()
+    assert not judge_rows(Monitor(BLIND), person.signals, person.row_steps).alert.any()
 
 
 def test_a_sensor_that_is_held_to_hide_an_overdose_gets_its_own_alert():

@@ -49,7 +49,7 @@ def test_ten_years_with_an_alert_every_hour_stay_small(stored):
     person = replace(day, signals=day.signals.map(lambda values: np.tile(values, 3650)), row_steps=steps)
     alerts = steps % 12 == 0
     rows = pd.DataFrame({"time": "2026", "score": np.sin(steps), "alert": alerts, "signal": "dose"})
-    page = trace_page("long", person, rows.assign(status="normal", reason="a reason " * 10), [])
+    page = trace_page("long", person, rows.assign(status="normal", check=0, reason="a reason " * 10), [])
     assert len(page) < 1_000_000
     assert "Alerts: 87,600" in page
 

@@ -69,11 +69,11 @@ def detected(folder, *arguments):
 class Driven:
     """A watcher whose input and clock are the test's. Each call returns the rows that it wrote."""
 
-    def __init__(self, stored, state=None, site=None, now_s=None):
+    def __init__(self, stored, state=None, site=None, now_s=None, baseline=True):
         self.out, self.said = TemporaryFile("w+"), []  # noqa: SIM115
         self.now_s = self.started_s = now_s or time.time()
         file, client = state and StateFile(state), site and NightscoutSite(site.url, {TOKEN_VARIABLE: TOKEN})
-        baseline = [] if site else [stored.baseline]
+        baseline = [stored.baseline] if baseline and not site else []
         self.watcher = start_watcher(
             stored.detector, baseline, ReadOptions(), file, client, self.out, self.said.append
         )

@@ -10,17 +10,25 @@ import numpy as np
 import pandas as pd
 
 from isletguard.core.signals import Floats, Integers
-from isletguard.records import cells, unread
+from isletguard.records import cells, finger_sticks, unread
 from isletguard.records.grid import SAME_TIME_S
 from isletguard.records.import_report import ImportCounts, SkipReason
 from isletguard.records.options import GlucoseUnit, ReadOptions
 from isletguard.records.recording import HIGH, LOW
 from isletguard.records.tables import Header, InputTable, Texts
 from isletguard.records.times import read_times
-from isletguard.records.traces import EVENTS, LATE, NUMBER_LIMITS, OUT_OF_RANGE, attack_names, read_sides
+from isletguard.records.traces import (
+    EVENTS,
+    LATE,
+    METER,
+    NUMBER_LIMITS,
+    OUT_OF_RANGE,
+    attack_names,
+    read_sides,
+)
 
 NAME = "trace"
-_GLUCOSE = "^glucose_(mg_dl|mmol_l)$"
+_GLUCOSE, _METER = "^glucose_(mg_dl|mmol_l)$", "^meter_(mg_dl|mmol_l)$"
 
 
 @dataclass(frozen=True)
@@ -59,7 +67,7 @@ def read(header: Header, options: ReadOptions, counts: ImportCounts) -> TraceRow
     """Read every column that a trace can have."""
     glucose = header.find(_GLUCOSE)
     indices = {name: header.find(f"^{name}$") for name in ("time", *NUMBER_LIMITS, "attack")}
-    indices["glucose_mg_dl"] = glucose
+    indices |= {"glucose_mg_dl": glucose, METER: header.find(_METER)}
     table = header.read(indices)
     for index, key in enumerate(header.keys):
         if key and index not in indices.values():
@@ -81,6 +89,8 @@ def read(header: Header, options: ReadOptions, counts: ImportCounts) -> TraceRow
         if name in LATE.values() and name in table:
             # Setting one of these aside would show its amount too early.
             columns[name] = table.numbers(name, *NUMBER_LIMITS[name])
+        elif name == METER and name in table:
+            columns[name] = cells.meter(table, name, cells.header_unit(header, indices[name]), counts)
         elif name in table and name not in ("glucose_mg_dl", OUT_OF_RANGE):
             columns[name] = cells.possible(cells.numbers(table, name, counts)[0], name, counts)
     return TraceRows(times.seconds, times.zoned, unit, columns, _labels(table) if "attack" in table else None)
@@ -99,22 +109,30 @@ def lay(rows: TraceRows, steps: Integers, length: int, counts: ImportCounts) -> 
     """Return the columns on the grid. A row whose step is negative is left out.
 
     A step is its earliest row, so that it depends on nothing later. The amounts of a later row in the same
-    five minutes go to the next step.
+    five minutes go to the next step, and so does its finger-stick. A row with a finger-stick alone does not
+    take the step from a later row.
     """
     placed = steps >= 0
     if np.bincount(steps[placed]).max(initial=0) <= 1:
         return {name: _spread(values[placed], steps[placed], length) for name, values in rows.columns.items()}
     frame = pd.DataFrame({**rows.columns, "time": rows.time_s, "step": steps})[placed]
     frame = frame.sort_values("time", kind="stable")
-    after_s = frame.time - frame.groupby("step").time.transform("min")
-    again = frame.assign(time=after_s // SAME_TIME_S).duplicated()
+    others = [name for name in rows.columns if name != METER]
+    stands = frame[others].notna().any(axis=1) | frame.get(METER, frame.time * np.nan).isna()
+    after_s = (frame.time - frame.time.where(stands).groupby(frame.step).transform("min")).fillna(0)
+    again = frame.assign(time=(after_s // SAME_TIME_S).where(stands, frame.time)).duplicated()
     counts.skip(SkipReason.REPEATED, again)
     frame, later = frame[~again], after_s[~again] > 0
     counts.skip(SkipReason.SAME_STEP, later & frame.glucose_mg_dl.notna())
     past_the_end = frame.step + later >= length
-    frame["step"] = np.minimum(frame.step + later, length - 1)
     columns, disputed = {}, pd.Series(False, frame.index)
-    for name in rows.columns:
+    if METER in frame:
+        sticks = frame.assign(earliest=frame.step + later).dropna(subset=METER)
+        sticks = sticks.drop_duplicates(["time", METER])
+        places = sticks.step.to_numpy(), sticks.earliest.to_numpy()
+        columns[METER] = finger_sticks.queued(sticks[METER].to_numpy(), *places, length, counts)
+    frame["step"] = np.minimum(frame.step + later, length - 1)
+    for name in others:
         distinct = frame[["step", "time", name]].dropna().drop_duplicates()
         if name in LATE.values() or name == "refilled":
             values = distinct.groupby("step")[name].max()
