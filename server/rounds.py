@@ -87,7 +87,7 @@ class ClearTextProtocol:
     ) -> None:
         self._exchange, self._roster, self._policy, self._evidence = exchange, roster, policy, evidence
         self._design, self._rounds, self._seed, self._publisher = design, rounds, seed, publisher
-        self._screen = UpdateScreen(validation_set.loss)
+        self._screen = UpdateScreen(validation_set.loss, design.schedule)
         self._weights: dict[Tier, Weights] = {}
         self._recorded: dict[Tier, Recorded] = {}
         self._names = [member.name for member in roster.members]
@@ -214,7 +214,11 @@ class ClearTextProtocol:
         refused = {name: each for name, each in read.items() if isinstance(each, Rejection)}
         if self._policy.screening:
             refused |= self._screen.refusals(start.tier, start.number, start.models, updates)
-        return [each for each in updates if each.name not in refused], refused, replies.absent
+        accepted = [each for each in updates if each.name not in refused]
+        # Where a strategy sets how devices train, a change's length no longer tells its steps.
+        if self._policy.screening and all(config in (None, TrainingConfig()) for config in configs.values()):
+            accepted = self._screen.counted(start.tier, start.models[start.tier], accepted)
+        return accepted, refused, replies.absent
 
     def _replay(self, done: RoundResult, evidence: RoundEvidence) -> None:
         """Lead the strategy through a round that ended before the run was resumed."""

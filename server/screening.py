@@ -2,7 +2,8 @@
 
 A change is an update minus the global model. Honest devices' changes agree on a direction only while there is
 much to learn, so a tier's first round is a test whose failure lasts. Later each device pulls steadily towards
-its own data, and is compared with its own previous change.
+its own data, and is compared with its own previous change. `residuals.py` tells training from free-riding,
+and `counts.py` checks the counts.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,11 +14,12 @@ import numpy as np
 
 from isletguard.core.signals import Floats
 from isletguard.core.values import Value
+from isletguard.fl.examples import TrainingSchedule
 from isletguard.fl.network import Tier, Weights
 from isletguard.server.aggregation import WeightedUpdate
+from isletguard.server.counts import CountCheck
+from isletguard.server.residuals import MIN_UPDATES, TierHistory
 
-# With fewer updates there is no majority to stand out from.
-_MIN_UPDATES = 3
 # The limits on the length of a change, as multiples of the median length.
 _MIN_SIZE, _MAX_SIZE = 0.05, 3.0
 # Under this median cosine between changes, a round has no common direction.
@@ -36,6 +38,9 @@ _BARRING = {
 _MIN_SELF_COSINE, _MAX_SHORTFALL, _MAX_DEVIATIONS = 0.05, 0.5, 4
 # The limit on the loss, as a multiple of the median update's or the global model's, whichever is higher.
 _MAX_LOSS = {Tier.ESTIMATOR: 5.0, Tier.CLASSIFIER: 2.0}
+# Patterns are judged if their median agreement is so many standard deviations of noise. One is then refused
+# if its agreement is under this share of the median.
+_CLEAR_PATTERN, _MIN_PATTERN = 5, 1 / 4
 
 
 class RejectionReason(StrEnum):
@@ -46,6 +51,7 @@ class RejectionReason(StrEnum):
     SIZE = "size"
     DIRECTION = "direction"
     LOSS = "loss"
+    FREE_RIDING = "free-riding"
     CONTRARY = "contrary"  # which bars the device from the rest of the run
     BARRED = "barred"
 
@@ -65,8 +71,9 @@ Outliers = Iterator[tuple[int, RejectionReason, str]]  # an update's index, and 
 class UpdateScreen:
     """Screens the updates of one run. It must be told of each finished round, through `remember`."""
 
-    def __init__(self, validation_loss: ValidationLoss) -> None:
-        self._validation_loss = validation_loss
+    def __init__(self, validation_loss: ValidationLoss, schedule: Callable[[Tier], TrainingSchedule]) -> None:
+        self._validation_loss, self._schedule = validation_loss, schedule
+        self._tier: tuple[Tier, TierHistory, CountCheck] | None = None
         self._barred: set[str] = set()
         self._previous_directions: dict[tuple[Tier, str], Floats] = {}  # of accepted changes
 
@@ -75,6 +82,9 @@ class UpdateScreen:
     ) -> None:
         """Note a finished round's barred devices and accepted changes. `model` is what it began with."""
         self._barred |= {name for name, each in refused.items() if each.ground is RejectionReason.CONTRARY}
+        history, counts = self._of_tier(tier, model)
+        counts.remember(model, accepted)
+        history.remember(model, {each.name: each.weights for each in accepted})
         for each in accepted:
             change = _flat(each.weights) - _flat(model)
             self._previous_directions[tier, each.name] = (change / np.linalg.norm(change)).astype(np.float32)
@@ -93,7 +103,7 @@ class UpdateScreen:
                     ground=RejectionReason.UNTRAINED, reason="it is the model that was sent"
                 )
         peers = [each for each in updates if each.name not in refusals]
-        if len(peers) < _MIN_UPDATES:
+        if len(peers) < MIN_UPDATES:
             return refusals
 
         changes = np.array([_flat(each.weights) for each in peers]) - start
@@ -107,9 +117,36 @@ class UpdateScreen:
             _against_themselves(directions, previous),
             _of_odd_size(lengths, relative_samples),
             _harmful(loss_ratios, _MAX_LOSS[tier]),
+            _made_up(self._of_tier(tier, models[tier])[0], models[tier], peers),
         ):
             refusals.setdefault(peers[index].name, Rejection(ground=ground, reason=reason))
         return refusals
+
+    def counted(self, tier: Tier, model: Weights, accepted: Sequence[WeightedUpdate]) -> list[WeightedUpdate]:
+        """Return a round's accepted updates, with each count lowered that its device's changes belie."""
+        return self._of_tier(tier, model)[1].lowered(model, accepted)
+
+    def _of_tier(self, tier: Tier, model: Weights) -> tuple[TierHistory, CountCheck]:
+        """Return what is kept of this tier's rounds. That of an earlier tier is dropped."""
+        if self._tier is None or self._tier[0] is not tier:
+            history = TierHistory(model)
+            self._tier = tier, history, CountCheck(tier, self._schedule(tier), history)
+        return self._tier[1:]
+
+
+def _made_up(history: TierHistory, model: Weights, updates: Sequence[WeightedUpdate]) -> Outliers:
+    """Yield the changes that show no training beyond what their devices knew already."""
+    if not history.shapes:
+        return
+    residuals = history.residuals(model, {each.name: each.weights for each in updates})
+    for agreements, of_noise in history.agreements(residuals):
+        if (median := np.median(agreements)) >= _CLEAR_PATTERN * of_noise:
+            for index in np.flatnonzero(agreements < _MIN_PATTERN * median):
+                reason = (
+                    "what is new in its change lacks the pattern of training: it agrees with the others' at "
+                    f"{agreements[index]:.2f}, and they at {median:.2f}"
+                )
+                yield int(index), RejectionReason.FREE_RIDING, reason
 
 
 def _against_the_others(
@@ -139,7 +176,7 @@ def _against_themselves(directions: Floats, previous: Sequence[Floats | None]) -
     """Yield the changes that turn against their device's previous one, while the others' do not."""
     cosines = {index: directions[index] @ each for index, each in enumerate(previous) if each is not None}
     if (
-        len(cosines) >= _MIN_UPDATES
+        len(cosines) >= MIN_UPDATES
         and (median := float(np.median(list(cosines.values())))) >= _MIN_SELF_COSINE
     ):
         spread = float(np.median([abs(each - median) for each in cosines.values()]))

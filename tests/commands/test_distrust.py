@@ -10,6 +10,7 @@ import pytest
 
 from isletguard.clients.app import client_app
 from isletguard.core.errors import FederationError
+from isletguard.core.plugins import Plugin
 from isletguard.display.progress import StageTimer
 from isletguard.fl import network
 from isletguard.fl.messages import Action
@@ -87,7 +88,7 @@ def test_a_model_that_the_chain_does_not_record_is_not_trained(local, monkeypatc
         FederationError, match=r"device-0001 refused train.*chain does not record the estimator"
     ):
         local.run()
-    assert not local.folder.evidence.exists()
+    assert not list(local.folder.evidence.glob("estimator-*"))
 
 
 def test_an_update_left_out_of_the_root_is_noticed(local, monkeypatch):
@@ -145,9 +146,8 @@ def test_a_run_follows_a_round_protocol_of_ones_own(local):
 
 
 def test_a_run_pays_by_a_reward_rule_of_ones_own(local):
-    local.provider = replace(
-        local.provider, reward_rule=lambda rounds, pool_size: {min(rounds[0]): pool_size}
-    )
+    rule = Plugin.load(lambda work: {min(work.samples): 1}, "reward rule", "reward")
+    local.provider = replace(local.provider, payroll=replace(local.provider.payroll, rule=rule))
     assert local.run().notes == {"device-0001": 16}
     assert [len(each.wallet.scan(local.ledger.pools.history())) for each in local.devices] == [16, 0, 0]
 

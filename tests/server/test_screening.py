@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from isletguard.fl.examples import TrainingSchedule
 from isletguard.fl.network import Tier
 from isletguard.server.aggregation import WeightedUpdate
 from isletguard.server.screening import UpdateScreen
@@ -16,7 +17,7 @@ class Rounds:
     def __init__(self, loss=lambda weights: 1.0):
         self.rng, self.screen, self.number = (
             np.random.default_rng(0),
-            UpdateScreen(lambda tier, models: loss),
+            UpdateScreen(lambda tier, models: loss, lambda tier: TrainingSchedule(0.02, 128)),
             0,
         )
         self.common, *self.own = self.rng.normal(size=(6, SIZE))
