@@ -44,7 +44,7 @@ def dataset(
         out,
         patients=patients,
         days=days,
-        attack=attack,
+        attacks=attack or (),
         controller=controller,
         seed=settings.seed,
         conditions=settings.conditions,

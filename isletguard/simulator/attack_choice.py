@@ -12,6 +12,13 @@ from isletguard.simulator.perturbation import Effect
 TOGETHER = "+"
 
 
+def listed_attacks(given: object) -> list[object]:
+    """Return the attacks in an argument that may be None, one attack, or a list of them."""
+    if given is None:
+        return []
+    return given if isinstance(given, list) else [given]
+
+
 def attack_parts(given: object) -> list[str | Plugin]:
     """Return the built-in names and the loaded plug-ins in one attack, in `a+b`, or in a tuple of attacks."""
     if isinstance(given, tuple) and given:

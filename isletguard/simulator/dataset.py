@@ -63,11 +63,11 @@ class _PlannedTrace(NamedTuple):
 
 
 def export_dataset(
-    out: str | Path,
+    out: Path,
     *,
     patients: int = 30,
     days: int = 30,
-    attack: object = None,
+    attacks: Sequence[object] = (),
     controller: object = None,
     seed: int = 0,
     conditions: Conditions = EVERYDAY,
@@ -75,16 +75,15 @@ def export_dataset(
 ) -> DatasetManifest:
     """Write the data set to a new or empty folder, which is filled whole or not at all.
 
-    `attack` is one attack or a list of them, and by default the kinds of the standard evaluation.
+    Without `attacks`, it plays the kinds of the standard evaluation.
     """
-    out = Path(out)
     check_count("`patients=`", patients, MAX_PATIENTS)
     check_count("`days=`", days, MAX_SIMULATED_DAYS, MIN_DAYS)
     if patients * days > MAX_PATIENT_DAYS:
         raise InputError(f"a data set holds at most {MAX_PATIENT_DAYS:,} days; lower `patients=` or `days=`")
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} already exists; name a new or empty folder")
-    attacks = (attack if isinstance(attack, list) else [] if attack is None else [attack]) or list(KINDS)
+    attacks = attacks or list(KINDS)
     names = list(kinds_given(attacks))
     planned = list(_plan(patients, days, [attack_parts(each) for each in attacks], seed))
     together, episodes = _PATIENT_DAYS_TOGETHER // days, []

@@ -84,7 +84,7 @@ class _PerPersonController:
         try:
             dose = answer if isinstance(answer, Dose) else Dose(answer)
         except InputError as error:
-            wrong = f"returned neither a rate nor a Dose: {error}"
+            wrong = f"returned no usable rate: {error}"
             raise fault_at(self._plugin, part, since_midnight, wrong) from None
         meal_u = dosing.bolus_u(
             Therapy(self._therapy.basal_u[row], self._therapy.carbs_g_per_u[row]), carbs_g

@@ -27,7 +27,7 @@ from isletguard.simulator.interface import (
 )
 from isletguard.simulator.loop import start_loop
 from isletguard.simulator.scenarios import Scenario
-from isletguard.simulator.trace import MAX_SIMULATED_DAYS, full_trace
+from isletguard.simulator.trace import DEFAULT_DAYS, MAX_SIMULATED_DAYS, full_trace
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Simulation:
         self,
         patient: str = "adult#001",
         *,
-        days: int = 3,
+        days: int = DEFAULT_DAYS,
         seed: int = 0,
         controller: object = None,
         conditions: Conditions = EVERYDAY,

@@ -7,7 +7,7 @@ import pandas as pd
 
 from isletguard.core.seeds import stream
 from isletguard.core.sensor_limits import with_low_and_high
-from isletguard.records.traces import TRUTH, trace_frame
+from isletguard.records.traces import OUT_OF_RANGE, TRUTH, side_names, trace_frame
 from isletguard.simulator.attack_choice import TOGETHER
 from isletguard.simulator.conditions import Conditions
 from isletguard.simulator.controllers import Controller, RuleController
@@ -15,7 +15,7 @@ from isletguard.simulator.episodes import simulate_scenarios
 from isletguard.simulator.loop import Loop, start_loop
 from isletguard.simulator.scenarios import Scenario
 
-MAX_SIMULATED_DAYS = 365
+DEFAULT_DAYS, MAX_SIMULATED_DAYS = 3, 365
 
 
 def simulate_trace(
@@ -38,13 +38,15 @@ def simulate_trace(
 def full_trace(loop: Loop, row: int, labels: np.ndarray) -> pd.DataFrame:
     """Return one person's steps so far as a trace, with true glucose, insulin and food, and these labels."""
     past = row, slice(loop.step)
+    signals = with_low_and_high(loop.seen[past])
     extra = {
+        OUT_OF_RANGE: side_names(signals.out_of_range),  # even if empty, so that all traces have one header
         TRUTH: loop.blood_mg_dl[past].round(1),
         "true_insulin_u": loop.delivered_u[past].round(3),
         "true_carbs_g": loop.eaten_g[past].round(1),
         "attack": labels[: loop.step],
     }
-    return trace_frame(with_low_and_high(loop.seen[past]), extra)
+    return trace_frame(signals, extra)
 
 
 def without_effect(trace: pd.DataFrame, scenarios: Sequence[Scenario]) -> list[Scenario]:

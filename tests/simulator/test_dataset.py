@@ -11,7 +11,7 @@ from isletguard.simulator.dataset import _plan, export_dataset
 
 
 def test_labels_episodes_and_true_values_agree_and_evaluate_reads_them(tmp_path):
-    manifest = export_dataset(tmp_path, patients=3, days=3, attack=["stop_concealed+dropped"])
+    manifest = export_dataset(tmp_path, patients=3, days=3, attacks=["stop_concealed+dropped"])
     episodes = pd.read_csv(tmp_path / "episodes.csv")
     assert manifest.episodes == len(episodes) == 3
     assert manifest.files == {each.split: [each.file] for each in episodes.itertuples()}
