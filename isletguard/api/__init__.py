@@ -6,23 +6,39 @@ They print nothing unless `verbose=True`, and raise an `IsletGuardError` where a
 from isletguard.api.auditing import Audit, audit
 from isletguard.api.evaluating import EvaluatedRun, evaluate
 from isletguard.api.runs import Run, open_run, run
+from isletguard.api.simulating import LabelledDataset, dataset, simulate
 from isletguard.clients.own_poison import HostileRound
 from isletguard.core.errors import FederationError, InputError, IsletGuardError, PluginError
 from isletguard.fl.network import Architecture, Tier
+from isletguard.simulator.conditions import Conditions
+from isletguard.simulator.interface import AttackObservation, DeviceObservation, Dose, Tampering
+from isletguard.simulator.scenarios import Scenario
+from isletguard.simulator.stepping import SimulatedStep, Simulation
 
 __all__ = [
     "Architecture",
+    "AttackObservation",
     "Audit",
+    "Conditions",
+    "DeviceObservation",
+    "Dose",
     "EvaluatedRun",
     "FederationError",
     "HostileRound",
     "InputError",
     "IsletGuardError",
+    "LabelledDataset",
     "PluginError",
     "Run",
+    "Scenario",
+    "SimulatedStep",
+    "Simulation",
+    "Tampering",
     "Tier",
     "audit",
+    "dataset",
     "evaluate",
     "open_run",
     "run",
+    "simulate",
 ]

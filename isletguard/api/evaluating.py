@@ -12,6 +12,7 @@ from isletguard.display.progress import StageTimer
 from isletguard.records import ReadOptions
 from isletguard.records.people import find_people, of_each_person, read_people
 from isletguard.run.folder import RunFolder
+from isletguard.simulator.attack_choice import listed_attacks
 
 _FIGURES = [name for name in AttackResult.model_fields if name != "intervals"]
 
@@ -94,7 +95,7 @@ def evaluate(
             days=days,
             episodes=episodes,
             controller=controller,
-            attacks=attack if isinstance(attack, list) else [] if attack is None else [attack],
+            attacks=listed_attacks(attack),
             patients=patients,
             models={"estimator": estimator, "classifier": classifier},
         )

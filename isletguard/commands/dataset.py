@@ -1,12 +1,14 @@
 """The `dataset` command, which writes labelled traces of many simulated people."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from isletguard.commands import options
-from isletguard.commands.simulate import ControllerName
+from isletguard.commands.output import is_standard_output
 from isletguard.core.errors import InputError
 
 
@@ -22,34 +24,22 @@ def dataset(
             show_default="the standard kinds",
         ),
     ] = None,
-    controller: ControllerName = None,
+    controller: options.ControllerName = None,
     seed: options.Seed = None,
     config: options.Config = None,
+    assignments: options.Set = None,
     as_json: options.Json = False,
 ) -> None:
     """Write a labelled data set of many simulated patients and attacks, split by patient."""
-    from isletguard.commands.output import check_new_file, is_standard_output
-    from isletguard.display.progress import StageTimer
-    from isletguard.run.config import read_settings
-    from isletguard.simulator.dataset import export_dataset
+    from isletguard.pipeline.simulating import simulate_dataset
+    from isletguard.run.config import parse_assignments, read_settings
 
     if is_standard_output(out):
-        check_new_file(out)
-    settings = read_settings(config, seed=seed)
-    if settings.scenarios:
-        raise InputError(
-            "a data set draws its own episodes; drop `scenarios`, and name the kinds with `attack=`"
-        )
-    manifest = export_dataset(
-        out,
-        patients=patients,
-        days=days,
-        attacks=attack or (),
-        controller=controller,
-        seed=settings.seed,
-        conditions=settings.conditions,
-        stage=StageTimer(),
-    )
+        raise InputError("a data set is a folder, which standard output cannot take; name a new one")
+    settings = read_settings(config, 0, parse_assignments(assignments or ()), seed=seed)
+    # What a user's own part prints must not end up in the JSON.
+    with redirect_stdout(sys.stderr):
+        manifest = simulate_dataset(settings, out, patients, days, attack or (), controller)
     if as_json:
         print(manifest.model_dump_json(indent=1))
     else:

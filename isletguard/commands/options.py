@@ -34,6 +34,14 @@ Seed = Annotated[
 ]
 Clients = Annotated[int | None, Option(metavar="N", help="Simulated devices.", show_default="5")]
 Rounds = Annotated[int | None, Option(metavar="R", help="Rounds for each tier.", show_default="20")]
+ControllerName = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="proportional, rules (Al-Hamadi's), oref0 (OpenAPS's), or your own as module:callable.",
+        show_default="proportional",
+    ),
+]
 Set = Annotated[
     list[str] | None,
     Option(

@@ -21,7 +21,7 @@ MAX_MEAL_G = 300
 
 
 @dataclass(frozen=True, slots=True)
-class Observation:
+class DeviceObservation:
     """What one person's devices know at the start of a five-minute step.
 
     The `past_` arrays hold the three hours before this step, oldest first, with NaN where unknown.
@@ -43,7 +43,7 @@ class Observation:
 
 
 @dataclass(frozen=True, slots=True)
-class AttackObservation(Observation):
+class AttackObservation(DeviceObservation):
     """What an attacker on the devices' links knows, with the attack's own clock and random generator."""
 
     elapsed_min: int  # since the attack's onset
@@ -109,7 +109,7 @@ def _is_nan(value: object) -> bool:
 
 
 def observed(seen: Signals, therapy: Therapy, row: int, step: int, carbs_g: float) -> tuple[Any, ...]:
-    """Return the fields of one person's `Observation` that follow `minute`."""
+    """Return the fields of one person's `DeviceObservation` that follow `minute`."""
     past, start = np.full((3, MEMORY_STEPS), np.nan), max(step - MEMORY_STEPS, 0)
     for values, signal in zip(past, (seen.glucose_mg_dl, seen.basal_u, seen.bolus_u), strict=True):
         values[MEMORY_STEPS - (step - start) :] = signal[row, start:step]

@@ -12,7 +12,7 @@ from isletguard.core.errors import InputError
 from isletguard.core.plugins import Plugin
 from isletguard.core.signals import LIMITS, STEP_MIN, STEPS_PER_HOUR, Integers, Signals
 from isletguard.simulator.controllers import Controller, DoseCommand
-from isletguard.simulator.interface import Dose, Observation, fault_at, new_instance, observed
+from isletguard.simulator.interface import DeviceObservation, Dose, fault_at, new_instance, observed
 
 _CHECKPOINT_STEPS = 4 * STEPS_PER_HOUR
 
@@ -78,7 +78,9 @@ class _PerPersonController:
     def _ask(self, part: Any, row: int, step: int) -> tuple[float, float]:
         """Return the basal and the bolus of one person's step, in units."""
         since_midnight, carbs_g = self._steps_before[row] + step, self._seen.carbs_g[row, step]
-        now = Observation(since_midnight * STEP_MIN, *observed(self._seen, self._therapy, row, step, carbs_g))
+        now = DeviceObservation(
+            since_midnight * STEP_MIN, *observed(self._seen, self._therapy, row, step, carbs_g)
+        )
         with self._plugin.guard():
             answer = part(now)
         try:

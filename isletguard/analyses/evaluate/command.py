@@ -5,7 +5,6 @@ from typing import Annotated
 from typer import Option
 
 from isletguard.commands import options, reading
-from isletguard.commands.simulate import ControllerName
 from isletguard.core.errors import InputError
 
 
@@ -20,7 +19,7 @@ def evaluate(
     detector: Annotated[
         str | None, Option(metavar="MODULE:CALLABLE", help="Judge your own detector too.")
     ] = None,
-    controller: ControllerName = None,
+    controller: options.ControllerName = None,
     attack: Annotated[
         list[str] | None,
         Option(
