@@ -9,11 +9,13 @@ from flwr.clientapp import ClientApp
 from flwr.clientapp.typing import ClientAppCallable, Mod
 
 from isletguard.clients.device import Device, Task
+from isletguard.clients.private.member import Member
 from isletguard.core.errors import DistrustError, InputError
 from isletguard.core.values import Value
 from isletguard.fl import network
 from isletguard.fl.detectors.manifest import Detector
 from isletguard.fl.messages import BODY, DETECTOR, Action, Instruction, Invitation, Update
+from isletguard.fl.private.messages import FILES, REPORT, MemberRequest, PrivateAction, RoundFiles
 from isletguard.ledger.errors import LedgerError
 from isletguard.ledger.rewards.commitments import PayStatement
 
@@ -40,9 +42,22 @@ def redact_errors_mod(message: Message, context: Context, answer: ClientAppCalla
         return Message(Error(0, FAULT), reply_to=message)
 
 
-def client_app(device_of: Callable[[Context], Device], mods: Sequence[Mod] = ()) -> ClientApp:
+def client_app(device_of: Callable[[Context], Device | Member], mods: Sequence[Mod] = ()) -> ClientApp:
     """Build the ClientApp. `device_of` returns the device that a node's context belongs to."""
     app = ClientApp(mods=list(mods))
+
+    def in_the_open(context: Context) -> Device:
+        if isinstance(device := device_of(context), Member):
+            raise DistrustError("it takes part in private training only")
+        return device
+
+    def in_private(message: Message, context: Context) -> Message:
+        if not isinstance(member := device_of(context), Member):
+            raise DistrustError("it has pinned no helper, and so cannot take part in private training")
+        return _answer_as(member, message)
+
+    for action in PrivateAction:
+        (app.train if action is PrivateAction.TRAIN else app.evaluate)(_action(action))(in_private)
 
     @app.query(_action(Action.ENROL))
     def enrol(message: Message, context: Context) -> Message:
@@ -51,7 +66,7 @@ def client_app(device_of: Callable[[Context], Device], mods: Sequence[Mod] = ())
 
     @app.train(_action(Action.TRAIN))
     def train(message: Message, context: Context) -> Message:
-        device, task = device_of(context), _task(message, context)
+        device, task = in_the_open(context), _task(message, context)
         weights, tier = device.train(task), task.instruction.tier
         context.state.config_records[_MEMORY]["update_sha256"] = network.digest(weights)
         reply = _reply(message, Update(samples=device.samples(tier), train_loss=device.train_loss(task)))
@@ -62,16 +77,16 @@ def client_app(device_of: Callable[[Context], Device], mods: Sequence[Mod] = ())
     def validate(message: Message, context: Context) -> Message:
         task = _task(message, context, advances=True)
         sent = cast(bytes | None, context.state.config_records[_MEMORY].pop("update_sha256", None))
-        return _reply(message, device_of(context).validate(task, sent))
+        return _reply(message, in_the_open(context).validate(task, sent))
 
     @app.evaluate(_action(Action.SWEEP))
     def sweep(message: Message, context: Context) -> Message:
-        return _reply(message, device_of(context).sweep(_task(message, context)))
+        return _reply(message, in_the_open(context).sweep(_task(message, context)))
 
     @app.evaluate(_action(Action.TEST))
     def test(message: Message, context: Context) -> Message:
-        detector = Detector.parse(cast(dict[str, bytes], dict(message.content.config_records[DETECTOR])))
-        return _reply(message, device_of(context).test(_task(message, context), detector))
+        detector = Detector.parse(_files(message, DETECTOR))
+        return _reply(message, in_the_open(context).test(_task(message, context), detector))
 
     @app.query(_action(Action.SETTLE))
     def settle(message: Message, context: Context) -> Message:
@@ -83,7 +98,29 @@ def client_app(device_of: Callable[[Context], Device], mods: Sequence[Mod] = ())
     return app
 
 
-def _action(action: Action) -> str:
+def _answer_as(member: Member, message: Message) -> Message:
+    """Unpack a message of private training, and pack the member's answer and report."""
+    request = MemberRequest.model_validate_json(_body(message))
+    files = RoundFiles.unpack(_files(message, FILES), request)
+    match PrivateAction(message.metadata.message_type):
+        case PrivateAction.TRAIN:
+            body, report = member.train(request, files)
+        case PrivateAction.VALIDATE:
+            body, report = member.validate(request, files)
+        case PrivateAction.SWEEP:
+            body, report = member.sweep(request, files)
+        case PrivateAction.TEST:
+            body, report = member.test(request, files, Detector.parse(_files(message, DETECTOR)))
+    reply = _reply(message, body)
+    reply.content[FILES] = ConfigRecord({REPORT: report})
+    return reply
+
+
+def _files(message: Message, record: str) -> dict[str, bytes]:
+    return cast(dict[str, bytes], dict(message.content.config_records[record]))
+
+
+def _action(action: str) -> str:
     return action.partition(".")[2]
 
 

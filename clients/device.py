@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from threading import Lock
 from typing import TYPE_CHECKING
@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 from isletguard.core.errors import DistrustError
 from isletguard.core.seeds import stream
 from isletguard.fl import network
-from isletguard.fl.detectors.dataset import LocalDataset, Models
-from isletguard.fl.detectors.manifest import Detector
+from isletguard.fl.detectors.dataset import LocalDataset, Models, draw
+from isletguard.fl.detectors.manifest import Detector, file_name
 from isletguard.fl.detectors.registry import DetectorSpec
 from isletguard.fl.examples import Examples, Predictor
-from isletguard.fl.messages import Enrolment, Instruction, Sweep, TrainingConfig, Validation
+from isletguard.fl.messages import FEWEST_EXAMPLES, Enrolment, Instruction, Sweep, TrainingConfig, Validation
 from isletguard.fl.metrics import Scores
 from isletguard.fl.network import Tier, Weights
 from isletguard.ledger.crypto import merkle
@@ -29,8 +29,6 @@ if TYPE_CHECKING:
 
 # Devices in one process may share an embedded chain, which serves one caller at a time.
 _CHAIN_LOCK = Lock()
-# An update made from a handful of examples would give them away, whatever the provider will count.
-_FEWEST_EXAMPLES = 1024
 _log = logging.getLogger(__name__)
 
 
@@ -40,6 +38,8 @@ class Task:
 
     instruction: Instruction
     weights: Mapping[Tier, Weights]
+    examples: int | None = None
+    """How many to train on, where all devices do equal work."""
 
 
 @dataclass
@@ -71,13 +71,17 @@ class Device:
         tier = task.instruction.tier
         done = task.instruction.models[tier].round
         rng = stream(self.seed, "training", self.name, tier, done + 1)
-        examples = self.transform_examples(tier, self.dataset.training(self._first_tier(task), rng))
+        if task.examples:
+            examples = draw(self.dataset, self._first_tier(task), task.examples, rng)
+        else:
+            examples = self.dataset.training(self._first_tier(task), rng)
+        examples = self.transform_examples(tier, examples)
         # Work that is not counted would only make the update stand out.
-        if len(examples) > (limit := max(task.instruction.most_samples or len(examples), _FEWEST_EXAMPLES)):
+        if len(examples) > (limit := max(task.instruction.most_samples or len(examples), FEWEST_EXAMPLES)):
             examples = examples[rng.permutation(len(examples))[:limit]]
         config, model = task.instruction.training or TrainingConfig(), task.weights[tier]
         schedule = self.design.schedule(tier)
-        fewest_epochs = min(_FEWEST_EXAMPLES / len(examples), 1)
+        fewest_epochs = min(FEWEST_EXAMPLES / len(examples), 1)
         schedule = schedule.changed(
             epochs=max(config.local_epochs or schedule.epochs, fewest_epochs),
             learning_rate=config.learning_rate,
@@ -105,9 +109,13 @@ class Device:
         """Score a round's model, after checking that the update sent for it is under the round's root."""
         self._check_models(task)
         if refusal := task.instruction.refusal:
-            self._warn_once(f"its update was refused: {refusal[:200]!r}")
+            self.warn_once(f"its update was refused: {refusal[:200]!r}")
         elif update_sha256:
             self._check_inclusion(task.instruction, update_sha256)
+        return self.score(task)
+
+    def score(self, task: Task) -> Validation:
+        """Score a model on the validation span. The caller must have checked the model."""
         tier = task.instruction.tier
         examples = self.dataset.validation(self._first_tier(task))
         return Validation.of(tier, self._predictor(task, tier)(examples.windows), examples.targets)
@@ -117,10 +125,15 @@ class Device:
         self._check_models(task)
         return Sweep(counts=self.dataset.sweep(*(self._predictor(task, tier) for tier in Tier)).tolist())
 
-    def test(self, task: Task, detector: Detector) -> Scores:
-        """Score the finished models and their export on the test span."""
+    def test(self, task: Task, detector: Detector, *, own_export: bool = False) -> Scores:
+        """Score the finished models, and the provider's export of them or its own, on the test span."""
         self._check_models(task)
         self._check(task, "detector", 0, detector.sha256)
+        if own_export:
+            from isletguard.fl.export import export_tiers
+
+            files = export_tiers(self.design, task.weights)
+            detector = replace(detector, files={file_name(tier): each for tier, each in files.items()})
         estimator, classifier = (self._predictor(task, tier) for tier in Tier)
         return self.dataset.test(
             Models(estimator, classifier, detector.manifest.threshold), detector.models()
@@ -135,6 +148,13 @@ class Device:
         if not recorded:
             raise DistrustError("the chain does not commit to its statement of pay, for its name and keys")
         self.pay_book.keep(statement)
+
+    def check_helper(self, run_id: bytes, helper: str) -> None:
+        """Refuse a run whose records the chain takes without this helper's signature."""
+        with _CHAIN_LOCK:
+            bound = self.registry.helper_of(run_id)
+        if bound != helper:
+            raise DistrustError(f"the chain does not bind the run to the helper {helper}")
 
     def _trainer(self, tier: Tier) -> "Trainer":
         # A process that only enrols, or refuses, need not wait for TensorFlow.
@@ -184,9 +204,9 @@ class Device:
             )
         self.pay_book.count(instruction.run_id, instruction.tier, recorded.round, proof.samples)
         if proof.samples < (samples := self.samples(instruction.tier)):
-            self._warn_once(f"{proof.samples} of its {samples} samples were counted")
+            self.warn_once(f"{proof.samples} of its {samples} samples were counted")
 
-    def _warn_once(self, warning: str) -> None:
+    def warn_once(self, warning: str) -> None:
         """Log a warning, but each text only once."""
         if warning not in self._warnings:
             _log.warning("%s: %s", self.name, warning)

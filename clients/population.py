@@ -101,6 +101,10 @@ def _assigned(indices: Iterable[int], given: Mapping[int, Assignment]) -> dict[i
     return {index: given.get(index) or Assignment(patient_name(index)) for index in indices}
 
 
+SIMULATIONS = {"episodes": for_episodes, "samples": for_paper}
+"""By the attacks that a design learns from."""
+
+
 def _episode_schedules(span_days: Sequence[int], mix: Mapping[str, float] | None) -> list[EpisodeSchedule]:
     """Return when and how often attacks are played in the training, validation and test spans."""
     first, second, end = (STEPS_PER_DAY * days for days in accumulate(span_days))

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from isletguard.clients.population import PatientData
+from isletguard.clients.private.storage import MemberFolder
 from isletguard.clients.profile import DeviceProfile
 from isletguard.clients.site import SiteDataset
 from isletguard.core.errors import InputError
@@ -120,6 +121,10 @@ class DeviceFolder:
     def signals(self) -> Signals:
         """Load the device's whole history."""
         return read_trace(self.folder / "trace.csv").signals
+
+    def member(self) -> MemberFolder:
+        """Return the part of the folder that private training uses."""
+        return MemberFolder(self.folder / "private")
 
     def wallet(self) -> Wallet:
         """Load the device's wallet. A new device creates its own, before it enrols."""

@@ -1,5 +1,6 @@
 """Defines a model's training examples, and the schedule on which it learns from them in a round."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
@@ -11,6 +12,7 @@ from isletguard.core.signals import Floats
 
 # From a batch of windows (example, step, feature) to a row of outputs for each.
 Predictor = Callable[[Floats], Floats]
+_FINAL_RATE_SHARE = 0.05
 LocalEpochs = Annotated[float, Field(gt=0, le=100)]
 LearningRate = Annotated[float, Field(gt=0, le=1)]
 BatchSize = Annotated[int, Field(ge=1, le=8192)]
@@ -49,6 +51,15 @@ class TrainingSchedule:
     epochs: float = 1.0
     weight_decay: float = 0.0
     proximal_mu: float = 0.0  # the loss gains mu / 2 times the squared distance from the global model
+
+    def batches(self, examples: int) -> int:
+        """Return the number of the optimiser's steps in a round on this many examples."""
+        return max(1, round(examples * self.epochs / self.batch_size))
+
+    def rate(self, progress: float) -> float:
+        """Return the learning rate when this share of the rounds is done."""
+        share = _FINAL_RATE_SHARE + (1 - _FINAL_RATE_SHARE) * (1 + math.cos(math.pi * progress)) / 2
+        return self.learning_rate * share
 
     def changed(self, **fields: Any) -> Self:
         """Return a copy with those of the given fields that are not None."""

@@ -2,7 +2,9 @@
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from threading import Lock
 
 import numpy as np
 import tensorflow as tf
@@ -12,9 +14,13 @@ from isletguard.core.errors import PluginError
 from isletguard.core.plugins import Plugin
 from isletguard.core.seeds import stream
 from isletguard.core.signals import Floats
-from isletguard.fl.network import Architecture, Weights, squash
+from isletguard.fl import network
+from isletguard.fl.detectors.registry import DetectorSpec
+from isletguard.fl.network import Architecture, Tier, Weights, squash
 from isletguard.fl.runtime import LiteModel, stderr_discarded
 from isletguard.fl.training import initial_weights, own_faults, trainer
+
+_converting = Lock()
 
 
 def probes(shape: Architecture, count: int = 500) -> Floats:
@@ -57,6 +63,17 @@ def to_litert(shape: Architecture, weights: Weights, probes: Floats | None) -> b
         if shape.own is None:
             raise
         raise _not_exportable(shape.own, error) from error
+
+
+def export_tiers(design: DetectorSpec, models: Mapping[Tier, Weights]) -> dict[Tier, bytes]:
+    """Return each tier's int8 file. Callers in one process that have the same models share the work."""
+    with _converting:
+        return {tier: _int8_file(design.architecture(tier), network.encode(models[tier])) for tier in Tier}
+
+
+@lru_cache(maxsize=len(Tier))
+def _int8_file(shape: Architecture, weights: bytes) -> bytes:
+    return to_litert(shape, network.decode(weights), probes(shape))
 
 
 def check_export(shape: Architecture) -> None:

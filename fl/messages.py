@@ -19,6 +19,8 @@ from isletguard.fl.network import Tier
 BODY = "body"
 DETECTOR = "detector"
 SAMPLES = "num-examples"
+# An update made from a handful of examples would give them away, whatever the provider asks for.
+FEWEST_EXAMPLES = 1024
 
 # Names appear in files and pages, so they are kept plain.
 DeviceName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]

@@ -54,6 +54,11 @@ def clipped(update: Weights, model: Weights, max_norm: float) -> Weights:
     return {name: model[name] + max_norm / norm * (update[name] - model[name]) for name in model}
 
 
+def flatten(weights: Weights) -> Floats:
+    """Return all weights as one vector of doubles, in the order of their names."""
+    return np.concatenate([weights[name].ravel() for name in sorted(weights)], dtype=np.float64)
+
+
 def encode(weights: Weights) -> bytes:
     """Encode weights canonically, as a safetensors file, which holds numbers and nothing executable."""
     tensors = {name: np.ascontiguousarray(values, np.float32) for name, values in weights.items()}

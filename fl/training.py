@@ -16,7 +16,6 @@ from isletguard.fl.examples import Examples, TrainingSchedule
 from isletguard.fl.network import Architecture, Tier, Weights
 from isletguard.fl.own_model import build_own
 
-_FINAL_RATE_SHARE = 0.05
 _MOMENTUM, _SQUARE_MOMENTUM = 0.9, 0.99
 _PREDICTION_BATCH = 2048
 
@@ -160,11 +159,10 @@ class Trainer:
 
         `progress` runs from 0 in the first round towards 1 in the last.
         """
-        batches = max(1, round(len(examples) * schedule.epochs / schedule.batch_size))
+        batches = schedule.batches(len(examples))
         passes = math.ceil(batches * schedule.batch_size / len(examples))
         order = np.concatenate([rng.permutation(len(examples)) for _ in range(passes)])
-        share = _FINAL_RATE_SHARE + (1 - _FINAL_RATE_SHARE) * (1 + math.cos(math.pi * progress)) / 2
-        rates = schedule.learning_rate * share, schedule.weight_decay, schedule.proximal_mu
+        rates = schedule.rate(progress), schedule.weight_decay, schedule.proximal_mu
         # The built-in models have no dropout, so they leave `rng` to its next user.
         untrained = self._untrained_values(weights, rng if self._shape.own else None)
         with own_faults(self._shape):

@@ -14,7 +14,7 @@ from isletguard.core.progress import Stage
 from isletguard.core.values import Value
 from isletguard.fl.detectors.manifest import Detector
 from isletguard.fl.detectors.registry import DetectorSpec
-from isletguard.fl.export import probes, to_litert
+from isletguard.fl.export import export_tiers
 from isletguard.fl.messages import Action, Enrolment, Invitation
 from isletguard.fl.metrics import Scores
 from isletguard.fl.network import Tier
@@ -64,6 +64,7 @@ class Federation:
         initial_models = {tier: self._train(protocol, tier) for tier in Tier}
         with provider.stage("export", 1):
             detector = provider.publisher.kept_detector() or self._export(protocol)
+            provider.publisher.keep_detector(detector)
             published = protocol.publish_detector(detector)
         with provider.stage("test", 1):
             scores = once("test", Scores, partial(protocol.test, detector))
@@ -113,6 +114,4 @@ class Federation:
     def _export(self, protocol: RoundProtocol) -> Detector:
         """Convert both models to LiteRT, and bundle them with the alert threshold."""
         design, threshold = self._provider.design, protocol.alert_threshold()
-        shapes, weights = {tier: design.architecture(tier) for tier in Tier}, protocol.final_models()
-        files = {tier: to_litert(shape, weights[tier], probes(shape)) for tier, shape in shapes.items()}
-        return Detector.assemble(design, threshold, files)
+        return Detector.assemble(design, threshold, export_tiers(design, protocol.final_models()))

@@ -15,7 +15,7 @@ import numpy as np
 from isletguard.core.signals import Floats
 from isletguard.core.values import Value
 from isletguard.fl.examples import TrainingSchedule
-from isletguard.fl.network import Tier, Weights
+from isletguard.fl.network import Tier, Weights, flatten
 from isletguard.server.aggregation import WeightedUpdate
 from isletguard.server.counts import CountCheck
 from isletguard.server.residuals import MIN_UPDATES, TierHistory
@@ -54,6 +54,10 @@ class RejectionReason(StrEnum):
     FREE_RIDING = "free-riding"
     CONTRARY = "contrary"  # which bars the device from the rest of the run
     BARRED = "barred"
+    # Only private training has these three.
+    REFERENCE = "reference"
+    LATE = "late"
+    QUORUM = "quorum"
 
 
 class Rejection(Value):
@@ -86,19 +90,19 @@ class UpdateScreen:
         counts.remember(model, accepted)
         history.remember(model, {each.name: each.weights for each in accepted})
         for each in accepted:
-            change = _flat(each.weights) - _flat(model)
+            change = flatten(each.weights) - flatten(model)
             self._previous_directions[tier, each.name] = (change / np.linalg.norm(change)).astype(np.float32)
 
     def refusals(
         self, tier: Tier, round_: int, models: Mapping[Tier, Weights], updates: Sequence[WeightedUpdate]
     ) -> dict[str, Rejection]:
         """Return the updates to refuse, by device, each with the first rule that it broke."""
-        refusals, start = {}, _flat(models[tier])
+        refusals, start = {}, flatten(models[tier])
         for each in updates:
             if each.name in self._barred:
                 reason = "its change in a tier's first round went against the others'"
                 refusals[each.name] = Rejection(ground=RejectionReason.BARRED, reason=reason)
-            elif np.array_equal(_flat(each.weights), start):
+            elif np.array_equal(flatten(each.weights), start):
                 refusals[each.name] = Rejection(
                     ground=RejectionReason.UNTRAINED, reason="it is the model that was sent"
                 )
@@ -106,7 +110,7 @@ class UpdateScreen:
         if len(peers) < MIN_UPDATES:
             return refusals
 
-        changes = np.array([_flat(each.weights) for each in peers]) - start
+        changes = np.array([flatten(each.weights) for each in peers]) - start
         lengths, counts = np.linalg.norm(changes, axis=1), np.array([each.samples for each in peers])
         directions, relative_samples = changes / lengths[:, None], counts / np.median(counts)
         previous = [self._previous_directions.get((tier, each.name)) for each in peers]
@@ -202,7 +206,3 @@ def _harmful(loss_ratios: Floats, limit: float) -> Outliers:
             RejectionReason.LOSS,
             f"it multiplies the loss on the provider's data by {loss_ratios[index]:.2g}",
         )
-
-
-def _flat(weights: Weights) -> Floats:
-    return np.concatenate([weights[name].ravel() for name in sorted(weights)], dtype=np.float64)

@@ -29,6 +29,10 @@ class DataRequirements:
     # "samples": each holds attack-free days, of which the design alters single samples itself.
     attacks: Literal["episodes", "samples"]
     conditions: Literal["everyday", "laboratory"]  # the simulation's defaults
+    # The examples that every member draws in a round of private training, with a full simulated history.
+    simulated_examples: Mapping[Tier, int] = field(default_factory=lambda: dict.fromkeys(Tier, 4096))
+    # The same for a real record, whatever its length.
+    recorded_examples: Mapping[Tier, int] = field(default_factory=lambda: dict.fromkeys(Tier, 4096))
     # With more devices than this, each history shrinks in proportion. None never shrinks them.
     max_full_histories: int | None = None
     # The share of a full history that the provider's validation patient needs. None is as much as a device.

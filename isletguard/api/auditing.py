@@ -34,6 +34,7 @@ def audit(
     rpc: str | None = None,
     export: PathLike | None = None,
     evidence: PathLike | None = None,
+    helper: PathLike | None = None,
     strategy: object = None,
     reward: object = None,
     estimator: object = None,
@@ -49,5 +50,12 @@ def audit(
         from isletguard.audit.checks import audit_run
 
         folder = RunFolder.finished(Path(run).expanduser())
-        result = audit_run(folder, rpc, evidence=as_path(evidence), export=as_path(export), parts=parts)
+        result = audit_run(
+            folder,
+            rpc,
+            evidence=as_path(evidence),
+            export=as_path(export),
+            parts=parts,
+            helper=as_path(helper),
+        )
     return Audit(result.checks, result.limits)

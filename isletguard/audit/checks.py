@@ -8,6 +8,7 @@ from isletguard.audit.evidence import check_evidence
 from isletguard.audit.exported import ChainEvidence, check_authorship
 from isletguard.audit.figures import check_figures
 from isletguard.audit.pay import PayAudit
+from isletguard.audit.private import PrivateAudit
 from isletguard.audit.results import AuditResult, Check, Failure, Gap, NotMadeError
 from isletguard.core.errors import InputError, IsletGuardError, StorageError, UnnamedPluginError
 from isletguard.core.plugins import supply_plugins
@@ -24,6 +25,9 @@ _CHAIN = "The chain can be read; one kept in the folder executes again to the sa
 _CODE = "The contracts and their init code are byte for byte ours, bound to the named provider."
 _ROUNDS = "The summary lists exactly the rounds that the chain records for this run."
 _AUTHORSHIP = "The provider's key signed each record, for this contract and chain."
+_HELPER = "The helper that the summary names signed each record too, and the chain demands that."
+_DECISIONS = "Each root commits to the provider's kept shares, and to whose updates made up a quorum."
+_SUMS = "Both aggregators' sums have the fingerprint of the members' updates, and give each recorded model."
 _MEANINGS = {
     "models": "Each stored model is the one that the provider committed to for its round.",
     "detector": "The exported files are those whose hash the chain records.",
@@ -55,11 +59,13 @@ def audit_run(
     evidence: Path | None = None,
     export: Path | None = None,
     parts: Mapping[str, object] | None = None,
+    helper: Path | None = None,
 ) -> AuditResult:
     """Check a finished run against the node at `rpc`, a file of `evidence`, or else the chain in its folder.
 
     With `export`, an audit that the node let finish writes its evidence to that new file. `parts` are
-    those of the run's plug-ins that the user names, by argument.
+    those of the run's plug-ins that the user names, by argument. `helper` is the folder of a private run's
+    helper.
     """
     if evidence and (rpc is not None or export):
         raise InputError("`evidence=` takes the place of a node; drop `rpc=` and `export=`")
@@ -85,10 +91,14 @@ def audit_run(
     transcript = Transcript()
     if export:
         chain.listen(transcript.add)
-    result = _audit(folder, summary, deployment, chain, stored, with_authorship=bool(stored or export))
+    result = _audit(
+        folder, summary, deployment, chain, stored, helper, with_authorship=bool(stored or export)
+    )
     if (
         export
-        and all(check.made for check in result.checks if check.name not in ("evidence", "terms", "pay"))
+        and all(
+            check.made for check in result.checks if check.name not in ("evidence", "sums", "terms", "pay")
+        )
         and result.verdict != "incomplete"
     ):
         exported = ChainEvidence(development=chain.is_development, answers=transcript.answers)
@@ -102,6 +112,7 @@ def _audit(
     deployment: Deployment,
     chain: Chain,
     stored: ChainEvidence | None,
+    helper: Path | None,
     *,
     with_authorship: bool,
 ) -> AuditResult:
@@ -132,9 +143,7 @@ def _audit(
         _check("funds", contracts.check_funds(chain, deployment, run_id)),
         _check("summary", contracts.check_ledger_summary(chain, deployment, summary, records)),
         _check("figures", check_figures(summary)),
-        _check("evidence", check_evidence(folder, summary, records))
-        if _has_evidence(folder)
-        else Check("evidence", "Roots and aggregates need provider/evidence, which is not here.", made=False),
+        *_check_training(folder, summary, chain, deployment, records, helper),
         _check("terms", pay.check_terms()),
         _check("pay", pay.check_pay())
         if _has_evidence(folder)
@@ -155,6 +164,28 @@ def _audit(
             f"The summary is as of block {summary.ledger.block}; what came later is unknown. {error}"
         )
     return AuditResult(tuple(checks), tuple(limits))
+
+
+def _check_training(
+    folder: RunFolder,
+    summary: Summary,
+    chain: Chain,
+    deployment: Deployment,
+    records: models.RecordIndex,
+    helper: Path | None,
+) -> Iterator[Check]:
+    """Check how each model came about, as far as the evidence at hand allows."""
+    if summary.config.private or summary.helper:
+        stated = (summary.helper or "the summary's helper") if summary.config.private else None
+        yield _check("helper", contracts.check_countersignatures(chain, deployment, records, stated), _HELPER)
+    if not _has_evidence(folder):
+        yield Check("evidence", "Roots and aggregates need provider/evidence, which is not here.", made=False)
+    elif summary.config.private:
+        private = PrivateAudit(folder, summary, records, helper)
+        yield _check("evidence", private.check_decisions(), _DECISIONS)
+        yield _check("sums", private.check_sums(), _SUMS)
+    else:
+        yield _check("evidence", check_evidence(folder, summary, records))
 
 
 def _check_chain(chain: Chain, deployment: Deployment, summary: Summary) -> Iterator[Failure]:

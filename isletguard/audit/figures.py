@@ -13,10 +13,11 @@ _ROUNDING = 1e-12
 
 def check_figures(summary: Summary) -> Iterator[Failure]:
     """Check that the summary's counts, scores and anonymity figures are consistent with each other."""
-    devices = summary.config.clients
+    # A round of private training without a quorum has no sum.
+    devices, fewest = summary.config.clients, 0 if summary.config.private else 1
     for each in summary.rounds:
         if (
-            min(each.accepted - 1, each.refused, each.absent, each.unasked) < 0
+            min(each.accepted - fewest, each.refused, each.absent, each.unasked) < 0
             or each.accepted + each.refused + each.absent + each.unasked != devices
         ):
             reason = f"its accepted, refused and absent updates are not those of {devices} devices"

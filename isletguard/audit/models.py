@@ -54,7 +54,10 @@ def check_models(folder: RunFolder, summary: Summary, records: RecordIndex) -> I
         if (mined := records.get((model.tier, model.round))) is None:
             continue
         reason = _mismatch(store, model.model_cid, model.model_sha256, model.tx, mined)
-        if store and not reason and model.model_file != folder.relative(store.path(model.model_cid)):
+        if model.model_cid is None:
+            if model.model_file or not (summary.config.private and 0 < model.round < summary.config.rounds):
+                reason = "the summary names no stored model for it"
+        elif store and not reason and model.model_file != folder.relative(store.path(model.model_cid)):
             reason = "the summary names another file than the recorded model's"
         if reason:
             yield Failure(reason, model.tier, model.round)
@@ -96,14 +99,14 @@ def _store(folder: RunFolder, summary: Summary) -> ContentStore | None:
 
 
 def _mismatch(
-    store: ContentStore | None, cid: str, sha256: str, transaction: str, mined: MinedRecord
+    store: ContentStore | None, cid: str | None, sha256: str, transaction: str, mined: MinedRecord
 ) -> str | None:
     if sha256 != mined.record.model_sha256.hex():
         return "the summary's hash is not the one that the chain records"
     if transaction != mined.transaction:
         return "the summary names another transaction than the record's"
     try:
-        if store and hashlib.sha256(store.get(cid)).digest() != mined.record.model_sha256:
+        if store and cid and hashlib.sha256(store.get(cid)).digest() != mined.record.model_sha256:
             return "the summary's CID is not that of the recorded model"
     except (LedgerError, StorageError) as error:
         return str(error)

@@ -5,8 +5,9 @@ import statistics
 from collections.abc import Iterator, Mapping, Sequence
 
 from isletguard.audit.models import RecordIndex
+from isletguard.audit.private import PrivateAudit
 from isletguard.audit.results import Failure, NotMadeError
-from isletguard.core.errors import StorageError
+from isletguard.core.errors import DistrustError, StorageError
 from isletguard.core.plugins import Plugin
 from isletguard.fl.network import Tier
 from isletguard.ledger.chain.connection import Chain
@@ -40,6 +41,7 @@ class PayAudit:
         self._folder, self._summary, self._records = folder, summary, records
         self._registry, self._pools = Registry(chain, deployment), RewardPools(chain, deployment)
         self._run_id = bytes.fromhex(summary.run_id)
+        self._private = PrivateAudit(folder, summary, records, None) if summary.config.private else None
 
     def check_terms(self) -> Iterator[Failure]:
         """Check, from the chain alone, that the summary's terms were committed in time, and kept."""
@@ -117,16 +119,22 @@ class PayAudit:
                 f"The notes are as committed, but the weights are unchecked: {rule.request()}."
             )
         cids = {
-            (each.tier, each.round): each.model_cid for each in (*summary.initial_models, *summary.rounds)
+            (each.tier, each.round): each.model_cid
+            for each in (*summary.initial_models, *summary.rounds)
+            if each.model_cid
         }
-        stored = open_rounds(summary.config, self._folder, agreement.validation_sha256, cids)
+        stored = (
+            None
+            if self._private
+            else open_rounds(summary.config, self._folder, agreement.validation_sha256, cids)
+        )
         rounds = []
         for each in summary.rounds:
             try:
                 rounds.append(
                     RoundContributions(each.tier, each.round, self._accepted(each, agreement), stored)
                 )
-            except (LedgerError, StorageError) as error:
+            except (DistrustError, LedgerError, StorageError) as error:
                 yield Failure(str(error), each.tier, each.round)
                 return
         weights = weigh(rule, Contributions(agreement.patients, rounds, agreement.terms.seed))
@@ -141,6 +149,8 @@ class PayAudit:
 
     def _accepted(self, listed: RoundSummary, agreement: Agreement) -> dict[str, int]:
         """Return the counts under a round's recorded root, by device."""
+        if self._private:
+            return self._private.decision(listed).counted
         mined = self._records.get((listed.tier, listed.round))
         evidence = EvidenceFolder(self._folder.evidence).load(listed.tier, listed.round)
         if mined is None or evidence.root() != mined.record.root:

@@ -26,6 +26,9 @@ def audit(
     evidence: Annotated[
         Path | None, Option(metavar="FILE", help="Audit offline, against a file that --export wrote.")
     ] = None,
+    helper: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Rebuild a private run's models with its helper's folder.")
+    ] = None,
     strategy: options.RunsOwnPart = None,
     reward: options.RunsOwnPart = None,
     estimator: options.RunsOwnPart = None,
@@ -38,7 +41,7 @@ def audit(
     if export:
         check_new_file(export)
     parts = {"strategy": strategy, "reward": reward, "estimator": estimator, "classifier": classifier}
-    result = api.audit(run, rpc=rpc, evidence=evidence, export=export, verbose=True, **parts)
+    result = api.audit(run, rpc=rpc, evidence=evidence, export=export, helper=helper, verbose=True, **parts)
     ending, status = _ENDINGS[result.verdict]
     if as_json:
         failures = [

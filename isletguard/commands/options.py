@@ -63,6 +63,14 @@ RunsOwnPart = Annotated[
     str | None,
     Option(metavar="MODULE:CALLABLE", help="The run's own, if it has one. It is never loaded unless named."),
 ]
+Private = Annotated[
+    bool | None,
+    Option(
+        "--private/--no-private",
+        help="Split each update between two aggregators, so that neither sees it.",
+        show_default="with real people",
+    ),
+]
 MembersConsent = Annotated[
     bool,
     Option(

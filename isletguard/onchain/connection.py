@@ -9,7 +9,7 @@ from isletguard.ledger.chain.artifact import CONTRACTS_VERSION
 from isletguard.ledger.chain.connection import Chain, ether
 from isletguard.ledger.chain.deployment import CONTRACTS, deploy_gas_limit
 from isletguard.ledger.chain.sender import Sender
-from isletguard.ledger.registry import RECORD_GAS_LIMIT, Registry
+from isletguard.ledger.registry import COUNTERSIGNED_GAS_LIMIT, RECORD_GAS_LIMIT, Registry, check_takes_helper
 from isletguard.ledger.relay.relayer import Relayer
 from isletguard.ledger.rewards import costs
 from isletguard.ledger.rewards.allocation import max_notes
@@ -66,6 +66,8 @@ def connect_node(
     if shared:
         deployments.check_provider(shared, deployments.load_on(chain, shared), payer)
         check_fundable(settings.rewards.terms(), version)
+        if settings.private:
+            check_takes_helper(version)
     if payer:
         spent = _max_spent(settings, chain.block_gas_limit(), version, deploying=shared is None, claim=claim)
         check_funds_suffice(chain, payer, *spent)
@@ -121,7 +123,8 @@ def _max_spent(
     terms = settings.rewards.terms()
     notes, records = max_notes(settings.clients, terms.pool_size), len(Tier) * (settings.rounds + 1) + 1
     pools = notes // terms.pool_size
-    gas = (records + PAY_RECORDS) * RECORD_GAS_LIMIT + pools * costs.fund_gas_limit(terms.pool_size, version)
+    gas = records * (COUNTERSIGNED_GAS_LIMIT if settings.private else RECORD_GAS_LIMIT)
+    gas += PAY_RECORDS * RECORD_GAS_LIMIT + pools * costs.fund_gas_limit(terms.pool_size, version)
     if claim:
         gas += pools * costs.pool_gas_limit(terms.pool_size, block_gas_limit, version)
     if deploying:

@@ -41,9 +41,13 @@ def select(folder: RunFolder, *, members_consent: bool = False) -> Selection:
     """
     summary = Summary.load(folder)
     lacks_consent = summary.withholds_models and not members_consent
-    safe = {each.model_cid: True for each in summary.initial_models}
-    safe |= {each.model_cid: each.accepted >= MIN_DEVICES and not lacks_consent for each in summary.rounds}
-    last_models = {each.tier: each.model_cid for each in summary.rounds}
+    safe = {each.model_cid: True for each in summary.initial_models if each.model_cid}
+    last_models = {}
+    for each in summary.rounds:
+        if each.model_cid:
+            # No sum of private training has fewer updates.
+            is_mixed = summary.config.private or each.accepted >= MIN_DEVICES
+            safe[each.model_cid], last_models[each.tier] = is_mixed and not lacks_consent, each.model_cid
     exported_is_safe = all(safe[cid] for cid in last_models.values())
     safe |= {cid_of(content): exported_is_safe for content in Detector.load(folder.detector).files.values()}
     return Selection(

@@ -9,10 +9,12 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from flwr.app import Context, UserConfig
+from flwr.clientapp.typing import Mod
 
 from isletguard.clients.app import client_app
 from isletguard.clients.device import Device
 from isletguard.clients.population import PatientData
+from isletguard.clients.private.member import Member
 from isletguard.clients.storage import DeviceFolder
 from isletguard.core.progress import in_threads
 from isletguard.display.progress import StageTimer
@@ -27,13 +29,19 @@ from isletguard.report.refresh import refresh, rewrite
 from isletguard.run.devices import device_folders, initialize_devices, open_device
 from isletguard.run.folder import RunFolder
 from isletguard.run.plan import RunPlan
+from isletguard.run.private import local_helper
 from isletguard.run.settings import Settings
 from isletguard.run.summary import Summary
 from isletguard.server.app import server_app
 from isletguard.server.outcome import FederationResult
+from isletguard.server.private.helper_api import HelperApi
 
 # The days of training that stay in memory, in about 2.5 GB. Further devices are opened anew for each message.
 _MAX_CACHED_DAYS = 9_500
+_DEMONSTRATION = (
+    "Private training in one process only demonstrates the protocol: this machine holds every device's data "
+    "and both aggregators' shares. Use `federate` to keep the parties apart."
+)
 _log = logging.getLogger(__name__)
 
 
@@ -53,6 +61,8 @@ def run(
         rewrite(folder)
         return Summary.load(folder)
     folder.prepare()
+    if plan.settings.private:
+        _log.warning(_DEMONSTRATION)
     with stage("deploy"):
         ledger = open_ledger(folder, node)
     with stage("records" if plan.data == "records" else "simulate", plan.settings.clients + 1) as advance:
@@ -67,11 +77,24 @@ def run(
     return Summary.load(folder)
 
 
-def train(plan: RunPlan, folder: RunFolder, ledger: RunLedger, stage: StageTimer) -> FederationResult:
-    """Run the provider's ServerApp and the devices' ClientApp on a grid in this process."""
+def train(
+    plan: RunPlan,
+    folder: RunFolder,
+    ledger: RunLedger,
+    stage: StageTimer,
+    mods: Sequence[Mod] = (),
+    helper: HelperApi | None = None,
+) -> FederationResult:
+    """Run the provider's ServerApp and the devices' ClientApp on a grid in this process.
+
+    Flower's `mods` see all that passes between the provider and a device. A `helper` that wraps
+    `local_helper` sees all that passes between the aggregators.
+    """
+    if plan.settings.private and helper is None:
+        helper = local_helper(plan, folder, ledger.session.deployment)
     devices = _LocalDevices(plan.settings, device_folders(plan.settings, folder), ledger.registry)
-    grid = LocalGrid(client_app(devices.device_of), devices.node_configs())
-    grid.serve(server_app(lambda _: provider_of(plan, folder, ledger, stage)))
+    grid = LocalGrid(client_app(devices.device_of, mods), devices.node_configs())
+    grid.serve(server_app(lambda _: provider_of(plan, folder, ledger, stage, helper)))
     return FederationResult.load(folder.checkpoints)
 
 
@@ -82,12 +105,12 @@ class _LocalDevices:
         self._settings, self._folders, self._registry = settings, folders, registry
         total_days = accumulate(each.profile().training_days for each in folders)
         self._max_cached = sum(days <= _MAX_CACHED_DAYS for days in total_days)
-        self._cached: dict[int, Device] = {}
+        self._cached: dict[int, Device | Member] = {}
 
     def node_configs(self) -> list[UserConfig]:
         return [{"index": index} for index in range(len(self._folders))]
 
-    def device_of(self, context: Context) -> Device:
+    def device_of(self, context: Context) -> Device | Member:
         index = int(context.node_config["index"])
         if index in self._cached:
             return self._cached[index]

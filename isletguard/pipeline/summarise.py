@@ -14,7 +14,7 @@ from isletguard.run import summary
 from isletguard.run.devices import byzantine_names, device_folders
 from isletguard.run.folder import RunFolder
 from isletguard.run.plan import RunPlan
-from isletguard.server.outcome import FederationResult, Publication
+from isletguard.server.outcome import FederationResult, Publication, RoundResult
 
 _OUR_MODELS = ("exported", "float")
 
@@ -32,7 +32,7 @@ def summarise(
         return {
             "tier": tier,
             "round": round_,
-            "model_file": folder.relative(folder.store / publication.cid),
+            "model_file": publication.cid and folder.relative(folder.store / publication.cid),
             "model_sha256": publication.sha256.hex(),
             "model_cid": publication.cid,
             "tx": recorded_in[tier, round_],
@@ -52,6 +52,7 @@ def summarise(
         config=settings,
         data=plan.data,
         people=_fewest_people(plan, outcome),
+        helper=ledger.registry.helper_of(run_id),
         seconds=dict(seconds),
         initial_models=tuple(
             summary.ModelSummary(**model(tier, 0, first)) for tier, first in outcome.initial_models.items()
@@ -63,9 +64,7 @@ def summarise(
                 refused=len(each.refused),
                 absent=settings.clients - len(each.accepted) - len(each.refused) - each.unasked,
                 unasked=each.unasked,
-                validation_loss=each.validation.loss.value,
-                validation_f1=each.validation.confusion.f1 if each.tier is Tier.CLASSIFIER else None,
-                validation_confusion=each.validation.confusion if each.tier is Tier.CLASSIFIER else None,
+                **_validation(each),
             )
             for each in outcome.rounds
         ),
@@ -87,6 +86,17 @@ def summarise(
         gas_per_update=ledger_summary.gas_per_update(sum(len(each.accepted) for each in outcome.rounds)),
         rewards=ledger_summary.rewards(outcome.anonymity, [plan.claim] * len(outcome.anonymity)),
     )
+
+
+def _validation(done: RoundResult) -> dict[str, Any]:
+    """Return a round's validation scores. Private training has none where they would isolate a device."""
+    loss = done.validation.loss
+    confusion = done.validation.confusion if loss.count and done.tier is Tier.CLASSIFIER else None
+    return {
+        "validation_loss": loss.value if loss.count else None,
+        "validation_f1": confusion and confusion.f1,
+        "validation_confusion": confusion,
+    }
 
 
 def _fewest_people(plan: RunPlan, outcome: FederationResult) -> int:

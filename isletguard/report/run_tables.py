@@ -240,7 +240,8 @@ def conduct_table(summary: Summary) -> Table:
         if each.devices
     ]
     config, absent = summary.config, sum(each.absent for each in summary.rounds)
-    note = f"Strategy: {config.strategy}, {'with' if config.screening else 'without'} screening."
+    strategy = "Private training" if config.private else f"Strategy: {config.strategy}"
+    note = f"{strategy}, {'with' if config.screening else 'without'} screening."
     if config.poisoned:
         note += f" Hostile devices: {config.poison}."
     if absent:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from matplotlib.dates import DateFormatter
 from matplotlib.ticker import MaxNLocator
@@ -16,13 +17,13 @@ def learning_curves(summary: Summary) -> Chart:
     chart = Chart("Each round's model, scored by the devices on their validation data.")
     first, second = ([each for each in summary.rounds if each.tier is tier] for tier in Tier)
     curves = {
-        "Estimator: squared error, scaled": [each.validation_loss or 0.0 for each in first],
-        "Classifier: cross-entropy": [each.validation_loss or 0.0 for each in second],
-        "Classifier: F1": [each.validation_f1 or 0.0 for each in second],
+        "Estimator: squared error, scaled": [each.validation_loss for each in first],
+        "Classifier: cross-entropy": [each.validation_loss for each in second],
+        "Classifier: F1": [each.validation_f1 for each in second],
     }
     with drawing(chart, 2.6) as figure:
         for axes, (title, values) in zip(figure.subplots(1, 3), curves.items(), strict=True):
-            axes.plot(range(1, len(values) + 1), values, ".-", color=BLUE)
+            axes.plot(range(1, len(values) + 1), np.array(values, float), ".-", color=BLUE)
             axes.set(title=title, xlabel="Round")
             axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return chart

@@ -36,6 +36,7 @@ def read_settings(
         )
     fields = _overridden(_read_toml(config) if config else {}, given)
     if records:
+        fields.setdefault("private", True)
         requirements = requirements_of(detector := fields.get("detector", {}))
         if requirements.records_refusal:
             raise InputError(requirements.records_refusal)

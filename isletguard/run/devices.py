@@ -9,6 +9,7 @@ from isletguard.clients.device import Device
 from isletguard.clients.free_riding import SeenModels
 from isletguard.clients.own_poison import OwnPoisonDevice
 from isletguard.clients.population import PatientData
+from isletguard.clients.private.member import Member
 from isletguard.clients.storage import DeviceFolder
 from isletguard.core.errors import InputError
 from isletguard.core.plugins import Plugin
@@ -21,8 +22,6 @@ from isletguard.run.settings import MAX_CLIENTS, Settings
 
 # The index of the provider's validation patient: a varied adult whom no run and no evaluation meets.
 _REFERENCE_PATIENT = 3 * MAX_CLIENTS
-# By the attacks that a design learns from.
-_SIMULATIONS = {"episodes": population.for_episodes, "samples": population.for_paper}
 
 
 def device_name(index: int) -> str:
@@ -59,10 +58,11 @@ def initialize_devices(
         empty = {}
     scales = dict.fromkeys(empty, settings.history_scale)
     requirements = settings.detector.requirements
-    if not (reference := DeviceFolder(folder.reference)).is_initialized:
+    reference = DeviceFolder(folder.reference)
+    if not (settings.private or reference.is_initialized):
         empty[_REFERENCE_PATIENT] = reference
         scales[_REFERENCE_PATIENT] = requirements.reference_scale or settings.history_scale
-    simulate = _SIMULATIONS[requirements.attacks]
+    simulate = population.SIMULATIONS[requirements.attacks]
     for device_folder, patient_data in zip(
         empty.values(),
         simulate(scales, settings.conditions, settings.seed, assignments(settings)),
@@ -72,8 +72,14 @@ def initialize_devices(
         advance()
 
 
-def open_device(settings: Settings, device_folder: DeviceFolder, registry: Registry) -> Device:
-    """Load a device from its folder, as a Byzantine one if the settings poison it."""
+def open_device(settings: Settings, device_folder: DeviceFolder, registry: Registry) -> Device | Member:
+    """Load a device from its folder. One that has pinned a helper is a member of private training."""
+    device, member_folder = _load_device(settings, device_folder, registry), device_folder.member()
+    return Member(device, member_folder, helper) if (helper := member_folder.helper()) else device
+
+
+def _load_device(settings: Settings, device_folder: DeviceFolder, registry: Registry) -> Device:
+    """Load a device, as a Byzantine one if the settings poison it."""
     name, dataset = device_folder.folder.name, device_folder.dataset(settings.detector, settings.seed)
     wallet, pay_book = device_folder.wallet(), PayBook(device_folder.folder / "wallet.json")
     parts = name, settings.detector, dataset, wallet, registry, settings.seed, pay_book

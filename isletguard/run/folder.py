@@ -155,6 +155,16 @@ class RunFolder(LedgerFolder):
         return self.provider / "evidence"
 
     @property
+    def shares(self) -> Path:
+        """The provider's shares and decisions in private training."""
+        return self.evidence / "shares"
+
+    @property
+    def helper(self) -> Path:
+        """The helper's own folder, where it runs on the same machine."""
+        return self.root / "helper"
+
+    @property
     def checkpoints(self) -> Path:
         return self.provider / "checkpoints"
 

@@ -12,18 +12,19 @@ from isletguard.core.plugins import Plugin, part_setting
 from isletguard.core.values import Value
 from isletguard.fl.detectors.base import BaseDetectorSpec, DataRequirements
 from isletguard.fl.detectors.registry import DEFAULT_DESIGN, DESIGNS, DetectorSpec
+from isletguard.fl.messages import FEWEST_EXAMPLES
+from isletguard.fl.private.terms import FEWEST_MEMBERS, MAX_EXAMPLES
 from isletguard.ledger.errors import LedgerError
 from isletguard.ledger.rewards.allocation import max_notes
 from isletguard.ledger.rewards.notes import MAX_POOL_SIZE, MIN_POOL_SIZE, RewardTerms
 from isletguard.run.patients import are_named, parse_patients
 from isletguard.server.rewards import RULES
 from isletguard.server.strategies import AggregationPolicy, StrategyChoice, fewest_devices
-from isletguard.simulator.conditions import EVERYDAY, LABORATORY, Conditions
+from isletguard.simulator.conditions import CONDITIONS, EVERYDAY, Conditions
 from isletguard.simulator.scenarios import Scenario
 
 MAX_CLIENTS = 10_000
 _POOL_SIZES = (16, 64, 256)
-_CONDITIONS = {"everyday": EVERYDAY, "laboratory": LABORATORY}
 _SIMULATION_ONLY = ("patients", "vary_patients", "data_alpha", "attack_alpha")
 _Concentration = Annotated[float, Field(ge=0.01, le=1e6)]
 
@@ -88,6 +89,10 @@ class Settings(Value):
     attack_alpha: _Concentration | None = None
     detector: DetectorSpec = DESIGNS[DEFAULT_DESIGN](design=DEFAULT_DESIGN)
     conditions: Conditions = EVERYDAY
+    private: bool = False
+    """Whether two aggregators hold shares of the updates. `read_settings` makes it so for real people."""
+    round_examples: int | None = Field(default=None, ge=FEWEST_EXAMPLES, le=MAX_EXAMPLES)
+    """How many examples each member draws in a round of private training, if not the design's number."""
     reward: Annotated[str | Plugin, part_setting("reward rule", "reward", RULES)] = "samples"
     rewards: Rewards = Field(default=Rewards(), validate_default=True)
     scenarios: tuple[Scenario, ...] = ()
@@ -118,7 +123,7 @@ class Settings(Value):
         asked = max(int(self.participation * self.clients + 0.5), 1)
         tolerated = self.tolerated or max(asked // 5, 1)
         # Dropouts stop short of the quorum, so a majority would keep their rate under the one asked for.
-        usual = 1 if self.dropout else asked // 2 + 1
+        usual = max(1 if self.dropout else asked // 2 + 1, FEWEST_MEMBERS if self.private else 1)
         return AggregationPolicy(
             strategy=self.strategy,
             tolerated=tolerated,
@@ -153,6 +158,32 @@ class Settings(Value):
             return rewards
         # They stay unset, so that a stopped run can tell them from what the user asked for.
         return Rewards.model_construct(given, **dict(Rewards.model_validate(derived)))
+
+    @model_validator(mode="after")
+    def _suits_private_training(self) -> Self:
+        if not self.private:
+            if self.round_examples:
+                raise ValueError("round_examples is for private training; drop it, or pass `private=True`")
+            return self
+        obstacles = {
+            f"needs {FEWEST_MEMBERS} members or more, and this run has {self.clients}. Add more": (
+                self.clients < FEWEST_MEMBERS
+            ),
+            f"adds up at least {FEWEST_MEMBERS} updates, and the quorum is {self.quorum}. Raise it": (
+                self.policy.quorum < FEWEST_MEMBERS
+            ),
+            f"only adds updates up, and cannot follow the strategy {self.strategy}. Drop `strategy=`": (
+                self.strategy != "fedavg"
+            ),
+            "asks every member in every round. Drop participation and dropout": (
+                self.participation < 1 or self.dropout > 0
+            ),
+        }
+        if obstacle := next((text for text, applies in obstacles.items() if applies), None):
+            raise ValueError(
+                f"private training {obstacle}, or pass `private=False` to let the provider see each update"
+            )
+        return self
 
     @model_validator(mode="after")
     def _can_be_honoured(self) -> Self:
@@ -202,7 +233,7 @@ class Settings(Value):
         if isinstance(detector, dict):
             detector = {"design": DEFAULT_DESIGN, **detector}
         if isinstance(conditions, dict):
-            conditions = _CONDITIONS[requirements_of(detector).conditions].model_dump() | conditions
+            conditions = CONDITIONS[requirements_of(detector).conditions].model_dump() | conditions
         with suppress(ValueError):
             if isinstance(named := parse_patients(fields.get("patients")), list) and are_named(named):
                 fields = {"clients": len(named)} | fields

@@ -29,9 +29,10 @@ class ModelSummary(Value):
 
     tier: Tier
     round: int
-    model_file: str
+    model_file: str | None
+    """None, as the CID is, for a round of private training whose model only the members opened."""
     model_sha256: str
-    model_cid: str
+    model_cid: str | None
     tx: str
 
 
@@ -207,6 +208,8 @@ class Summary(Value):
     data: Literal["simulation", "records"]
     people: int = 0
     """The fewest real people whom any of the quality figures covers."""
+    helper: str | None = None
+    """The address that countersigned the records of a private run."""
     seconds: dict[str, float]
     initial_models: tuple[ModelSummary, ...]
     rounds: tuple[RoundSummary, ...]
@@ -246,6 +249,8 @@ class Summary(Value):
         def moved(models: tuple[ModelSummary, ...]) -> tuple[ModelSummary, ...]:
             return tuple(
                 each.model_copy(update={"model_file": folder.relative(folder.store / each.model_cid)})
+                if each.model_cid
+                else each
                 for each in models
             )
 

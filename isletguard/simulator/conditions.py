@@ -41,3 +41,4 @@ LABORATORY = Conditions(
     workouts_per_day=0,
     sensitivity_spread=0,
 )
+CONDITIONS = {"everyday": EVERYDAY, "laboratory": LABORATORY}

@@ -31,6 +31,8 @@ class EpisodeSpec(BaseDetectorSpec):
     requirements: ClassVar[DataRequirements] = DataRequirements(
         attacks="episodes",
         conditions="everyday",
+        simulated_examples={Tier.ESTIMATOR: 7000, Tier.CLASSIFIER: 11_200},
+        recorded_examples={Tier.ESTIMATOR: 4400, Tier.CLASSIFIER: 3200},
         max_full_histories=10,
         reference_scale=0.25,
         record_defaults={"false_alerts_per_day": 0.5, "margin": 0.8},

@@ -28,6 +28,7 @@ class PaperSpec(BaseDetectorSpec):
     requirements: ClassVar[DataRequirements] = DataRequirements(
         attacks="samples",
         conditions="laboratory",
+        simulated_examples=dict.fromkeys(Tier, 2748),
         records_refusal="the paper's design checks reservoir and timing, which real records lack",
     )
 
