@@ -25,5 +25,5 @@ if __name__ == "__main__":
         "hidden": ("overdose_concealed", HideTheFall),
     }
     for name, attack in attacks.items():
-        afternoon = api.simulate(patient="adolescent#002", days=1, attack=attack)[144:]
-        print(f"{name}: lowest blood glucose {afternoon.true_glucose_mg_dl.min():.0f} mg/dL")
+        glucose = api.simulate(patient="adolescent#002", days=1, attack=attack).true_glucose_mg_dl
+        print(f"{name}: {5 * (glucose < 70).sum()} minutes under 70 mg/dL")

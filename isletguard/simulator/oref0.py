@@ -7,7 +7,7 @@ from isletguard.core.dosing import Therapy
 from isletguard.core.errors import IsletGuardError
 from isletguard.core.signals import STEP_MIN, STEPS_PER_DAY, STEPS_PER_HOUR, Floats, Integers, Signals
 from isletguard.simulator.controllers import DoseCommand
-from isletguard.simulator.oref0_process import HISTORY_STEPS, Oref0Process
+from isletguard.simulator.oref0_process import HISTORY_STEPS, Oref0Process, shared_process
 
 _MG_DL_PER_G = 1800 / 500  # the usual rules for insulin sensitivity and for the carbohydrate ratio
 # oref0's own limit on insulin on board is zero, under which it never exceeds the schedule.
@@ -59,7 +59,7 @@ class Oref0Controller:
 
 def start_oref0() -> Oref0Controller:
     """Return the controller, having seen it raise the rate at high glucose and stop it at low glucose."""
-    process, therapy = Oref0Process(), Therapy(np.full(2, 1 / STEPS_PER_HOUR), np.full(2, 10.0))
+    process, therapy = shared_process(), Therapy(np.full(2, 1 / STEPS_PER_HOUR), np.full(2, 10.0))
     window = np.full((len(_LOGGED), 2, HISTORY_STEPS + 1), np.nan)
     window[_READING, :, -4:] = [220, 230, 240, 250], [80, 70, 60, 50]
     (high, _), (low, low_min) = process.decide(_requests(window, np.full(2, HISTORY_STEPS), therapy))

@@ -111,6 +111,14 @@ class Oref0Process:
         return answer["temps"]
 
 
+_in_use: "weakref.WeakValueDictionary[tuple[str, Path], Oref0Process]" = weakref.WeakValueDictionary()
+
+
+def shared_process() -> Oref0Process:
+    """Return the process that other controllers are using, or else a new one."""
+    return _in_use.setdefault(find_oref0(), Oref0Process())
+
+
 def _stop(node: "subprocess.Popen[bytes]") -> str:
     """End the process, and say how it ended."""
     node.kill()

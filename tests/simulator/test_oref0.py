@@ -2,6 +2,7 @@ import gc
 import os
 import signal
 import sys
+from weakref import WeakValueDictionary
 
 import numpy as np
 import pytest
@@ -16,7 +17,8 @@ from isletguard.simulator.oref0_process import Oref0Process, find_oref0
 
 
 @pytest.fixture
-def installed():
+def installed(monkeypatch):
+    monkeypatch.setattr(oref0_process, "_in_use", WeakValueDictionary())
     try:
         return find_oref0()
     except InputError as error:
@@ -79,16 +81,23 @@ def test_a_node_that_dies_or_hangs_is_reported_and_gone(installed, monkeypatch, 
     assert node.returncode is not None
 
 
-def test_node_ends_with_its_controller_or_with_its_input(installed):
-    controller, other = start_oref0(), start_oref0()
-    node = controller._process._node
-    del controller
+def test_controllers_share_a_node_that_ends_with_the_last_of_them(installed):
+    first, second = start_oref0(), start_oref0()
+    node = first._process._node
+    assert second._process._node is node
+    del first
+    assert node.poll() is None
+    del second
     gc.collect()
     assert node.returncode is not None
-    # As when Python is killed.
-    other._process._node.stdin.close()
-    other._process._node.stdin = None
-    assert other._process._node.wait(60) == 0
+
+
+def test_node_ends_when_its_input_closes_as_when_python_is_killed(installed):
+    controller = start_oref0()
+    node = controller._process._node
+    node.stdin.close()
+    node.stdin = None
+    assert node.wait(60) == 0
 
 
 def test_the_message_says_what_to_install_and_the_working_folder_is_not_searched(tmp_path, monkeypatch):
