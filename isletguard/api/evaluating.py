@@ -61,6 +61,7 @@ def evaluate(
     detector: object = None,
     controller: object = None,
     attack: object = None,
+    guard: object = True,
     leave_out: str | None = None,
     retrain: bool = True,
     estimator: object = None,
@@ -78,7 +79,8 @@ def evaluate(
 ) -> EvaluatedRun:
     """Attack patients outside the run in the closed loop, and judge the detector beside its baselines.
 
-    `attack` is one attack or a list. With `keep`, the result is stored in the run and added to its report.
+    `attack` is one attack or a list. `guard` is likewise for sets of countermeasures to judge beside the
+    default one, or False for none at all. With `keep`, the result is stored in the run and its report.
     """
     folder = RunFolder.finished(Path(run).expanduser())
     with hosted(verbose):
@@ -97,6 +99,7 @@ def evaluate(
             controller=controller,
             attacks=listed_attacks(attack),
             patients=patients,
+            guards=None if guard is False else [] if guard is True else listed_attacks(guard),
             models={"estimator": estimator, "classifier": classifier},
         )
         evaluation = pipeline.evaluate(folder, request, StageTimer())

@@ -28,6 +28,16 @@ def evaluate(
             "and write A+B for two at once.",
         ),
     ] = None,
+    guard: Annotated[
+        list[str] | None,
+        Option(
+            metavar="A+B",
+            help="Judge these countermeasures too, such as fallback or default+delivery-count. Repeatable.",
+        ),
+    ] = None,
+    no_guard: Annotated[
+        bool, Option("--no-guard", help="Leave out the responding person and the harm averted.")
+    ] = False,
     leave_out: Annotated[
         str | None, Option(metavar="KIND", help="The attack to retrain without.", show_default="held")
     ] = None,
@@ -74,6 +84,8 @@ def evaluate(
 
     if traces and records:
         raise InputError("give --traces or --records, not both")
+    if guard and no_guard:
+        raise InputError("give --guard or --no-guard, not both")
     paths = options.files_after("--records" if records else "--traces", traces or records, files)
     check_sizes("traces" if traces else "records" if records else "simulation", days, episodes)
     output = Output.of(run, out, as_json)
@@ -89,6 +101,7 @@ def evaluate(
         detector=detector,
         controller=controller,
         attack=attack,
+        guard=guard or not no_guard,
         leave_out=leave_out,
         retrain=retrain,
         estimator=estimator,

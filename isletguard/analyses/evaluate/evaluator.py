@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from isletguard.analyses.evaluate.baselines import Scoring, TrainedBaselines
 
 _MAX_LONE_DEVICES = 5
+_FLAGGED = 0.5  # the threshold for plain flags
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ class Evaluator:
         self._baselines: dict[str, DetectorResult] = {}
         self._trade_offs: dict[str, list[TradeOff]] = {}
         self._false_alerts = 0
+        self.own_threshold = _FLAGGED  # at which the user's detector was judged
 
     def evaluate(self) -> Evaluation:
         """Score and judge the detector and all baselines."""
@@ -134,8 +136,9 @@ class Evaluator:
         """
         values = np.concatenate([part.ravel() for each in scored for part in (each.history, each.episodes)])
         if np.isin(np.nan_to_num(values), (0, 1)).all():
-            self._baselines["yours"] = judge(scored, 0.5)
+            self._baselines["yours"] = judge(scored, _FLAGGED)
         else:
+            self.own_threshold = matching_threshold(scored, self._false_alerts)
             self._add("yours", scored)
 
     def _add_plain_rules(self) -> dict[int, ForecastQuality]:
@@ -157,7 +160,7 @@ class Evaluator:
             self._add("random", [scoring.random_scores(rng, case) for case in config.cases])
             if config.source != "simulation":
                 self._baselines["three_rules"] = judge(
-                    [scoring.rule_flags(case) for case in config.cases], 0.5
+                    [scoring.rule_flags(case) for case in config.cases], _FLAGGED
                 )
             if not has_forecasts:
                 return {}

@@ -2,13 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from isletguard.analyses.evaluate import standard_cases as standard
 from isletguard.analyses.evaluate.cases import Case, first_unseen_step, injected_case, labelled_case
 from isletguard.analyses.evaluate.evaluator import EvaluationConfig, Evaluator
+from isletguard.analyses.evaluate.own_detector import OwnStream
 from isletguard.analyses.evaluate.results import CaseSource, Evaluation
+from isletguard.analyses.guard.choice import guards_given
+from isletguard.analyses.guard.standard_guards import judge_guards
+from isletguard.analyses.guard.trial import GuardTrial, TrialConfig
+from isletguard.analyses.guard.watched_days import GuardDetector
 from isletguard.core.errors import InputError, UnnamedPluginError
 from isletguard.core.plugins import Plugin, plugins_in, supply_plugins
 from isletguard.core.seeds import stream
@@ -45,6 +51,8 @@ class EvaluationRequest:
     attacks: Sequence[object] = ()  # likewise; they are played in place of the standard ones
     patients: int | None = None  # at most
     models: Mapping[str, object] = field(default_factory=dict)  # the run's own, by tier, to train baselines
+    # Sets of countermeasures to judge beside the default one. With None, no response is simulated.
+    guards: Sequence[object] | None = ()
 
     def __post_init__(self) -> None:
         if self.traces and self.records:
@@ -55,6 +63,8 @@ class EvaluationRequest:
         standard.check_sizes(self.source, self.days, self.episodes)
         if self.source != "simulation" and (self.controller is not None or self.attacks or self.patients):
             raise InputError("files are not simulated; drop `controller=`, `attack=` and `patients=`")
+        if self.source != "simulation" and self.guards:
+            raise InputError("nobody responds to an alert in a file; drop `guard=`")
 
     @property
     def sample(self) -> standard.EvaluationSample:
@@ -88,34 +98,50 @@ def evaluate(folder: RunFolder, request: EvaluationRequest, stage: StageTimer) -
         if summary.data == "records" or not retrain:
             raise InputError("`leave_out=` retrains a simulated run without one attack on its loop")
     plugin = None if request.plugin is None else Plugin.load(request.plugin, "detector", "detector")
+    chosen, trial, half_size = guards_given(request.guards or ()), None, None
     with stage("cases"):
-        cases, half_size = _cases(request, folder, summary)
+        if request.source == "simulation":
+            cases, half_size, trial = _simulated(request, summary)
+        else:
+            cases = _recorded(request, folder, summary)
     baselines = _baselines(folder, summary, stage) if retrain else None
     config = EvaluationConfig(
         detector, request.source, cases, half_size, baselines, left_out, plugin, request.seed
     )
+    evaluator, guard = Evaluator(config, stage), None
+    evaluation = evaluator.evaluate()
+    if trial and request.guards is not None:
+        own = (
+            GuardDetector(partial(OwnStream, plugin), evaluator.own_threshold, workers=1) if plugin else None
+        )
+        guard = judge_guards(trial, GuardDetector.of(detector), own, chosen, stage)
     played = {"controller": controller_name(request.controller), "chosen_attacks": bool(request.attacks)}
-    return Evaluator(config, stage).evaluate().model_copy(update=played)
+    return evaluation.model_copy(update={**played, "guard": guard})
 
 
-def _cases(
-    request: EvaluationRequest, folder: RunFolder, summary: Summary
-) -> tuple[list[Case], list[Case] | None]:
-    """Return the cases and, if they are simulated, the same with attacks of half the size."""
+def _recorded(request: EvaluationRequest, folder: RunFolder, summary: Summary) -> list[Case]:
+    """Return the cases of labelled traces, or of records with attacks written into them."""
     if request.traces:
-        return [labelled_case(path) for path in request.traces], None
-    if request.records:
-        kinds = list(INJECTIONS) * (request.episodes or standard.INJECTIONS_PER_KIND)
-        rng, seen = stream(request.seed, "injections"), _learnt_from(folder, summary)
-        return [
-            injected_case(signals, name, kinds, rng, first_unseen_step(signals, seen))
-            for name, signals in request.records.items()
-        ], None
+        return [labelled_case(path) for path in request.traces]
+    kinds = list(INJECTIONS) * (request.episodes or standard.INJECTIONS_PER_KIND)
+    rng, seen = stream(request.seed, "injections"), _learnt_from(folder, summary)
+    return [
+        injected_case(signals, name, kinds, rng, first_unseen_step(signals, seen))
+        for name, signals in request.records.items()
+    ]
+
+
+def _simulated(
+    request: EvaluationRequest, summary: Summary
+) -> tuple[list[Case], list[Case] | None, GuardTrial]:
+    """Return the cases, the same with attacks of half the size, and a trial of guards on the same days."""
     played, sample = kinds_given(request.attacks) or KINDS, request.sample
     patients = standard.outside_patients(run_patients(summary.config) if summary.data == "simulation" else ())
     patients = patients[: sample.patients]
-    loop = standard.standard_loop(patients, sample.days, request.seed, controller_named(request.controller))
-    return standard.played_cases(loop, patients, sample.episodes, request.seed, played)
+    new_controller = partial(controller_named, request.controller)
+    loop = standard.standard_loop(patients, sample.days, request.seed, new_controller())
+    trial = GuardTrial(TrialConfig(loop, new_controller, sample.episodes, request.seed, played))
+    return *standard.played_cases(loop, patients, sample.episodes, request.seed, played), trial
 
 
 def _learnt_from(folder: RunFolder, summary: Summary) -> list[Signals]:

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from isletguard.analyses.guard.results import GuardEvaluation
 from isletguard.core.values import Value
 
 CaseSource = Literal["simulation", "records", "traces"]
@@ -77,3 +78,4 @@ class Evaluation(DetectorResult):
     without_device_signals: DetectorResult | None
     left_out: LeftOut | None
     classifier_alone: DetectorResult | None = None  # at no more false alerts; earlier evaluations lack it
+    guard: GuardEvaluation | None = None  # of a simulation; evaluations of 0.2.0 lack it

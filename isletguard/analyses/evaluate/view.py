@@ -6,6 +6,7 @@ from isletguard.analyses.analysis import Analysis
 from isletguard.analyses.evaluate.charts import evaluation_charts
 from isletguard.analyses.evaluate.results import Evaluation
 from isletguard.analyses.evaluate.tables import evaluation_tables
+from isletguard.analyses.guard.tables import guard_tables
 from isletguard.display.chart import Chart
 from isletguard.display.page import Section, analysis_page
 from isletguard.display.table import Table
@@ -15,9 +16,14 @@ from isletguard.run.summary import Summary, are_too_few
 _FEWEST_FOR_INTERVALS = 6
 
 
+def tables(evaluation: Evaluation) -> list[Table]:
+    """Return the tables of detection, and then any of the harm averted."""
+    return [*evaluation_tables(evaluation), *(guard_tables(evaluation.guard) if evaluation.guard else ())]
+
+
 def parts(evaluation: Evaluation) -> list[Table | Chart]:
     """Return the evaluation's tables, then its charts."""
-    return [*evaluation_tables(evaluation), *evaluation_charts(evaluation)]
+    return [*tables(evaluation), *evaluation_charts(evaluation)]
 
 
 def page(evaluation: Evaluation) -> str:
@@ -56,7 +62,7 @@ def analysis_of(evaluation: Evaluation) -> Analysis[Evaluation, Evaluation]:
 
 
 def _analysis(name: str, title: str, command: str) -> Analysis[Evaluation, Evaluation]:
-    return Analysis(name, title, command, Evaluation, evaluation_tables, parts, page, for_anyone)
+    return Analysis(name, title, command, Evaluation, tables, parts, page, for_anyone)
 
 
 # A run keeps one evaluation of each of these, in its own file and its own section.

@@ -1,0 +1,36 @@
+"""Judges the default guard beside no response, a sensor's alarms, a perfect alert and a user's choices."""
+
+from collections.abc import Mapping
+
+from isletguard.analyses.guard.choice import parts_given
+from isletguard.analyses.guard.countermeasures import AlertAtOnset
+from isletguard.analyses.guard.guarded_loop import Countermeasure
+from isletguard.analyses.guard.results import GuardEvaluation
+from isletguard.analyses.guard.trial import NO_RESPONSE, Guard, GuardTrial
+from isletguard.analyses.guard.watched_days import GuardDetector
+from isletguard.core.progress import Stage
+
+
+def judge_guards(
+    trial: GuardTrial,
+    detector: GuardDetector,
+    own_detector: GuardDetector | None,
+    chosen: Mapping[str, Mapping[str, Countermeasure]],
+    stage: Stage,
+) -> GuardEvaluation:
+    """Judge the guards. The `chosen` ones have the run's detector, and a user's own has the default parts."""
+    default = parts_given("default")
+    # A mistake in the user's code should show early.
+    guards = {name: Guard(detector, parts) for name, parts in chosen.items()}
+    if own_detector:
+        guards["yours"] = Guard(own_detector, default)
+    guards["sensor_alarms"] = Guard(None, parts_given("sensor-alarms+fallback"))
+    guards["perfect_alert"] = Guard(None, {"alert-at-onset": AlertAtOnset(), **parts_given("fallback")})
+    results = []
+    with stage("guard", len(guards) + 2) as advance:
+        for guard in (*guards.values(), NO_RESPONSE, Guard(detector, default)):
+            results.append(trial.judge(guard))
+            advance()
+    *others, no_response, ours = results
+    comparisons = dict(zip(guards, others, strict=True))
+    return GuardEvaluation(**dict(ours), no_response=no_response, comparisons=comparisons)

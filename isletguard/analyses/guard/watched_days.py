@@ -1,0 +1,171 @@
+"""Plays windows of attack-free days again, with attacks, a detector and a guard in the closed loop.
+
+A detector scores whole stretches far faster than single steps, and a user's own can do nothing else. So a
+window is played with the scores at hand, scored again from where its signals changed, and so on until they
+change no more. No score depends on a later step, so the result is that of scoring step by step.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+import numpy as np
+
+from isletguard.analyses.guard.guarded_loop import Countermeasure, GuardedLoop
+from isletguard.analyses.guard.person import USUAL, Responsiveness, block_of
+from isletguard.core.progress import WORKERS, in_threads
+from isletguard.core.seeds import stream
+from isletguard.core.signals import CHANNELS, STEPS_PER_DAY, Flags, Floats, Integers, Signals
+from isletguard.fl.detectors.base import ScoredStream
+from isletguard.fl.detectors.episodes.patient_stats import CALIBRATION_DAYS
+from isletguard.fl.detectors.manifest import Detector
+from isletguard.monitor.recordings import MonitoredStream
+from isletguard.simulator.loop import Loop
+
+CALIBRATION_STEPS = CALIBRATION_DAYS * STEPS_PER_DAY
+# The monitor limits its requests over 24 hours, so that much of the past is played before each window.
+LEAD_STEPS = STEPS_PER_DAY
+_ROWS_TOGETHER = 1500
+
+
+@dataclass(frozen=True)
+class GuardDetector:
+    """A detector as a guard uses it. `start` takes a person's baseline and all of their days."""
+
+    start: Callable[[Signals, Signals], ScoredStream]
+    threshold: float
+    workers: int = WORKERS
+
+    @classmethod
+    def of(cls, detector: Detector) -> "GuardDetector":
+        """Watch with a run's exported detector and the monitor's checks."""
+        return cls(partial(_monitored, detector), detector.manifest.threshold)
+
+
+def _monitored(detector: Detector, baseline: Signals, days: Signals) -> ScoredStream:
+    return MonitoredStream(detector.manifest.design, detector.models(), baseline, Signals.unknown(0), days)
+
+
+@dataclass(frozen=True, eq=False)
+class GuardWindows:
+    """Stretches of the days, all of one length, each with what is done to it."""
+
+    people: Integers  # rows of the days' loop
+    onsets: Integers
+    steps: int
+    # Attacks or changes a branch whose rows are the windows with these indices.
+    disturb: Callable[[Loop, Integers], None] = lambda branch, indices: None
+
+
+@dataclass(frozen=True)
+class Played:
+    """What happened in some windows, as (window, step) from their onsets."""
+
+    seen: Signals
+    blood_mg_dl: Floats
+    alerts: Flags
+    checks: Flags  # requests for a finger-stick
+
+
+@dataclass(frozen=True)
+class _Scored:
+    """Some windows' signals, with the flags and doubts that the detector gives them."""
+
+    seen: Signals
+    marks: Flags  # (flag or doubt, window, step)
+
+
+class WatchedDays:
+    """A finished attack-free loop and a detector's scores on it. Its first five days are the baseline."""
+
+    def __init__(self, loop: Loop, detector: GuardDetector | None, seed: int) -> None:
+        self.loop, self._detector, self._seed = loop, detector, seed
+        self._marks = np.zeros((2, *loop.blood_mg_dl.shape), bool)
+        self._streams: list[ScoredStream] = []
+        self._scored: dict[GuardWindows, _Scored] = {}
+        self._draws = cache(self._draw)
+        if detector:
+            days = [loop.seen[row] for row in range(len(loop.patients))]
+            start = lambda own: detector.start(own[:CALIBRATION_STEPS], own)  # noqa: E731
+            self._streams = in_threads(start, days, lambda: None, detector.workers)
+            for row, each in enumerate(self._streams):
+                self._marks[:, row] = each.scores > detector.threshold, each.doubts > 0
+
+    def unattacked_mg_dl(self, windows: GuardWindows) -> Floats:
+        """Return the windows' blood glucose where nobody attacks and nobody is prompted."""
+        return self.loop.blood_mg_dl[_span(windows, np.arange(len(windows.onsets)), 0)]
+
+    def play(
+        self, windows: GuardWindows, parts: Sequence[Countermeasure], person: Responsiveness = USUAL
+    ) -> Played:
+        """Play the windows under a guard. Scores are kept, which speeds up the same windows under another."""
+        pending: Integers = np.arange(len(windows.onsets))
+        span = _span(windows, pending, 0)
+        if windows not in self._scored:
+            self._scored[windows] = _Scored(self.loop.seen[span], self._marks[:, *span])
+        scored, shape = self._scored[windows], span[1].shape
+        played = Played(Signals.unknown(*shape), np.empty(shape), *np.empty((2, *shape), bool))
+        while pending.size:
+            for batch in np.array_split(pending, -(-len(pending) // _ROWS_TOGETHER)):
+                guarded = self._guarded(windows, batch, person, scored.marks[:, batch])
+                guarded.play(parts)
+                _store(played.seen, batch, guarded.loop.seen[:, LEAD_STEPS:])
+                played.blood_mg_dl[batch] = guarded.loop.blood_mg_dl[:, LEAD_STEPS:]
+                played.alerts[batch] = guarded.alerts[:, LEAD_STEPS:]
+                played.checks[batch] = guarded.checks[:, LEAD_STEPS:]
+            pending = self._score_again(windows, pending, played.seen[pending], scored)
+        return played
+
+    def _guarded(
+        self, windows: GuardWindows, batch: Integers, person: Responsiveness, marks: Flags
+    ) -> GuardedLoop:
+        branch = self.loop.branch(windows.people[batch], windows.onsets[batch], LEAD_STEPS, windows.steps)
+        windows.disturb(branch, batch)
+        people, clock = _span(windows, batch, LEAD_STEPS)
+        flagged, doubted = np.concatenate([self._marks[:, people, clock[:, :LEAD_STEPS]], marks], axis=-1)
+        draws = cache(lambda purpose, steps: self._draws(purpose, steps)[people, clock])
+        return GuardedLoop(branch, clock, draws, person, flagged, doubted)
+
+    def _draw(self, purpose: str, steps: int) -> Floats:
+        """Draw for all the days, so that every guard meets the same person at the same moment."""
+        drawn = stream(self._seed, "guard", purpose).random(self.loop.blood_mg_dl.shape)
+        return drawn[:, block_of(np.arange(drawn.shape[1]), steps) % drawn.shape[1]]
+
+    def _score_again(
+        self, windows: GuardWindows, indices: Integers, seen: Signals, scored: _Scored
+    ) -> Integers:
+        """Score the windows whose signals have changed, and return those whose flags or doubts change."""
+        if not (detector := self._detector):
+            return indices[:0]
+        seen = replace(seen, meter_mg_dl=np.full_like(seen.meter_mg_dl, np.nan))
+        changed = np.logical_or.accumulate(_differ(seen, scored.seen[indices]), axis=1)
+        _store(scored.seen, indices, seen)
+        people, marks = np.where(changed[:, -1], windows.people[indices], -1), scored.marks[:, indices]
+
+        def score(person: int) -> None:
+            own = people == person
+            scores, doubts = self._streams[person].branch(windows.onsets[indices[own]], seen[own])
+            # Earlier steps keep their marks, so that rounding in another batch cannot undo a pass.
+            marks[:, own] = np.where(changed[own], [scores > detector.threshold, doubts > 0], marks[:, own])
+
+        in_threads(score, np.unique(people[people >= 0]), lambda: None, detector.workers)
+        differ = (marks != scored.marks[:, indices]).any(axis=(0, 2))
+        scored.marks[:, indices] = marks
+        return indices[differ]
+
+
+def _span(windows: GuardWindows, indices: Integers, lead: int) -> tuple[Integers, Integers]:
+    return windows.people[indices, None], windows.onsets[indices, None] + np.arange(-lead, windows.steps)
+
+
+def _store(into: Signals, rows: Integers, signals: Signals) -> None:
+    for name in CHANNELS:
+        getattr(into, name)[rows] = getattr(signals, name)
+
+
+def _differ(first: Signals, second: Signals) -> Flags:
+    pairs = ((getattr(first, name), getattr(second, name)) for name in CHANNELS)
+    differing: Flags = np.any(
+        [(one != other) & ~(np.isnan(one) & np.isnan(other)) for one, other in pairs], axis=0
+    )
+    return differing
