@@ -32,6 +32,8 @@ class Models:
     estimator: Predictor
     classifier: Predictor
     threshold: float
+    check_threshold: float | None = None  # for asking for a finger-stick; by default, the design's
+    left_out: str | None = None  # a kind of attack that nothing may have been fitted on
 
 
 class LocalDataset(Protocol):

@@ -23,7 +23,7 @@ from isletguard.monitor.inputs import Moment, carried_over, checked_number, chec
 from isletguard.monitor.meter import MeterStatus
 from isletguard.monitor.personal_model import PersonalModel
 from isletguard.monitor.prompts import CheckRequests
-from isletguard.monitor.reasons import glucose_reason, model_reason, sensor_looks_forged
+from isletguard.monitor.reasons import doubt_reason, model_reason, sensor_looks_forged
 from isletguard.monitor.sensor import MAX_INTERVAL_STEPS
 from isletguard.monitor.state import MonitorState, pack, unpack
 from isletguard.monitor.verdict import Status, Verdict, with_missed_prompt
@@ -267,7 +267,7 @@ class Monitor:
         if not sticks.contradicted[0] and (remark := found.meter_reason()):
             reason = f"{reason}; {remark}" if reason else remark
         elif check and not reasons:
-            reason = glucose_reason(result, found, history)
+            reason = doubt_reason(found)
         score = float(np.fmax(margin, found.scores[0])) if failed else margin
         self._step += 1
         self._model.learn(watched=has_reading or bool(readings.awaited[-1]))

@@ -27,7 +27,12 @@ def model_reason(result: StepResult, findings: Findings, history: History) -> st
         return findings.timing_reason(link)
     if suspect == "missing_readings":
         return findings.dropouts_reason()
-    return glucose_reason(result, findings, history)
+    return _glucose_reason(result, findings, history)
+
+
+def doubt_reason(findings: Findings) -> str:
+    """Return the reason for asking for a finger-stick at the last step, which is not flagged."""
+    return f"{_course(findings)}, and a wrong sensor could now hide a low or a high"
 
 
 def sensor_looks_forged(readings: SensorReadings, history: History) -> bool:
@@ -44,13 +49,11 @@ def _held_steps(readings: SensorReadings) -> int:
     return int(np.ptp(same_at)) if same_at.size else 0
 
 
-def glucose_reason(result: StepResult, findings: Findings, history: History) -> str:
-    """Return what is odd about the latest readings."""
+def _glucose_reason(result: StepResult, findings: Findings, history: History) -> str:
     readings = findings.readings
-    known_at = np.flatnonzero(readings.present)
-    if not known_at.size:
+    if not readings.present.any():
         return "the last hours' signals do not fit each other"
-    text, mg_dl = findings.reading_text(), readings.mg_dl[known_at]
+    text = findings.reading_text()
     if result.repeats:
         return f"the last hour's readings, up to {text}, change exactly as earlier ones did"
     if (held_steps := _held_steps(readings)) >= _HELD_STEPS:
@@ -62,9 +65,14 @@ def glucose_reason(result: StepResult, findings: Findings, history: History) -> 
                 f"the sensor read {text} where {forecast_mg_dl:.0f} mg/dL "
                 f"was forecast {STEP_MIN * ago} minutes earlier"
             )
-    first = np.searchsorted(known_at, known_at[-1] - 2 * STEPS_PER_HOUR)
+    return f"{_course(findings)}, in a way that does not fit this person's insulin, food and sensor"
+
+
+def _course(findings: Findings) -> str:
+    """Return how the readings moved in the last two hours."""
+    known_at = np.flatnonzero(findings.readings.present)
+    first = known_at[np.searchsorted(known_at, known_at[-1] - 2 * STEPS_PER_HOUR)]
     return (
-        f"glucose went from {mg_dl[first]:.0f} mg/dL to {text} in "
-        f"{STEP_MIN * (known_at[-1] - known_at[first])} minutes, in a way that does not fit "
-        "this person's insulin, food and sensor"
+        f"glucose went from {findings.readings.mg_dl[first]:.0f} mg/dL to {findings.reading_text()} in "
+        f"{STEP_MIN * (known_at[-1] - first)} minutes"
     )

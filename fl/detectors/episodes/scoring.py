@@ -10,6 +10,7 @@ from isletguard.fl.detectors.episodes.calibration import Calibration
 from isletguard.fl.detectors.episodes.checks import CHECK_LIMITS
 from isletguard.fl.detectors.episodes.features import DOSE, FeatureExtractor, Observation
 from isletguard.fl.detectors.episodes.personal_threshold import is_rough, personal_limit, personal_threshold
+from isletguard.fl.detectors.episodes.trigger import DOUBTS_PER_DAY, stored_trigger
 from isletguard.fl.examples import Predictor, predict_each
 
 MAX_DAYS = 30  # of history, the latest
@@ -59,19 +60,28 @@ class Scorer:
 class PersonalScorer(Scorer):
     """Adds the plain checks and the person's own thresholds, which are shifted to lie at the run's."""
 
-    def __init__(self, history: Signals, models: Models, alerts_per_day: float) -> None:
-        """Aim at this rate of false alerts. With less than a day of history, nothing is the person's own."""
+    def __init__(
+        self, history: Signals, models: Models, alerts_per_day: float, doubts_per_day: float = DOUBTS_PER_DAY
+    ) -> None:
+        """Aim at these rates. With less than a day of history, nothing is the person's own."""
         history = history[-MAX_DAYS * STEPS_PER_DAY :]
         super().__init__(history, models.estimator, models.classifier)
         self._threshold, self._shift = models.threshold, 0.0
         self._limits = np.array(list(CHECK_LIMITS.values()))
+        self._trigger = trigger = stored_trigger(models.left_out)
+        self._check_threshold = (
+            trigger.threshold if models.check_threshold is None else models.check_threshold
+        )
         if np.count_nonzero(~np.isnan(history.glucose_mg_dl)) < STEPS_PER_DAY:
             return
-        scores, checks = self._cross_fitted(history)
+        scores, triggers, checks = self._cross_fitted(history)
         if days := np.count_nonzero(~np.isnan(scores)) / STEPS_PER_DAY:
             rough = is_rough(checks[:, list(CHECK_LIMITS).index("jump")])
             own = personal_threshold(scores, days, self._threshold, alerts_per_day, rough)
             self._shift = own - self._threshold
+            self._check_threshold = personal_threshold(
+                triggers, days, self._check_threshold, doubts_per_day, rough
+            )
             pairs = zip(checks.T, self._limits, strict=True)
             self._limits = np.array(
                 [personal_limit(each, days, limit, alerts_per_day) for each, limit in pairs]
@@ -89,27 +99,27 @@ class PersonalScorer(Scorer):
     def doubts(self, observation: Observation, scores: Floats) -> Floats:
         """Return the doubts about the sensor, given `scores`. Above zero, a finger-stick is wanted."""
         pump_errors = np.abs(observation.errors[..., DOSE:]).max(axis=-1)
-        return np.where(pump_errors > TELLING_ERROR, np.nan, scores - self._threshold + 1.0)
+        doubts = np.fmax(self._trigger.judge(observation) - self._check_threshold, scores - self._threshold)
+        return np.where(pump_errors > TELLING_ERROR, np.nan, doubts)
 
-    def _cross_fitted(self, history: Signals) -> tuple[Floats, Floats]:
-        """Return the history's scores and checks, each part under a calibration that has not seen it.
+    def _cross_fitted(self, history: Signals) -> tuple[Floats, Floats, Floats]:
+        """Return the history's scores, triggers and checks, each part under a calibration without it.
 
         A calibration fits its own days better than any to come, which would set the thresholds too low.
         """
         read_at = np.flatnonzero(~np.isnan(history.glucose_mg_dl))
         cuts = [0, *read_at[np.arange(1, _FOLDS) * len(read_at) // _FOLDS], history.steps]
         parts = [slice(*each) for each in pairwise(cuts)]
-        scores, checks = [], []
+        judged, checks = [], []
         for part, fitted in zip(parts, Calibration.fit_without(history, self._estimator, parts), strict=True):
             lead = min(part.start, _FOLD_LEAD_STEPS)
             seen = FeatureExtractor(fitted, self._estimator).observe(
                 history[None, part.start - lead : part.stop]
             )
-            scores.append(super().scores(seen)[0, lead:])
+            judged.append(np.concatenate([super().scores(seen), self._trigger.judge(seen)])[:, lead:])
             checks.append(seen.checks[0, lead:])
-        return np.where(np.isnan(history.glucose_mg_dl), np.nan, np.concatenate(scores)), np.concatenate(
-            checks
-        )
+        scores, triggers = np.where(np.isnan(history.glucose_mg_dl), np.nan, np.concatenate(judged, axis=1))
+        return scores, triggers, np.concatenate(checks)
 
 
 class ScoredEpisodeStream:
