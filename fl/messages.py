@@ -133,9 +133,9 @@ _Row = Annotated[list[_Count], Field(min_length=len(THRESHOLDS), max_length=len(
 
 
 class Sweep(Value):
-    """Holds three rows of validation counts, with a column for each threshold.
+    """Holds four rows of validation counts, with a column for each threshold.
 
     The design decides what the rows mean.
     """
 
-    counts: tuple[_Row, _Row, _Row]
+    counts: tuple[_Row, _Row, _Row, _Row]

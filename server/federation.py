@@ -112,6 +112,7 @@ class Federation:
         return initial_model
 
     def _export(self, protocol: RoundProtocol) -> Detector:
-        """Convert both models to LiteRT, and bundle them with the alert threshold."""
-        design, threshold = self._provider.design, protocol.alert_threshold()
-        return Detector.assemble(design, threshold, export_tiers(design, protocol.final_models()))
+        """Convert both models to LiteRT, and bundle them with the thresholds."""
+        design, (threshold, check_threshold) = self._provider.design, protocol.thresholds()
+        files = export_tiers(design, protocol.final_models())
+        return Detector.assemble(design, threshold, files, check_threshold)

@@ -30,8 +30,8 @@ class RoundProtocol(Protocol):
     def final_models(self) -> Mapping[Tier, Weights]:
         """Return each tier's model after its last round."""
 
-    def alert_threshold(self) -> float:
-        """Return the alert threshold, in logits, chosen on the devices' validation data."""
+    def thresholds(self) -> tuple[float, float | None]:
+        """Return the thresholds for alerts and for finger-sticks, chosen on the devices' validation data."""
 
     def publish_detector(self, detector: Detector) -> Publication:
         """Store the exported detector, and record its hash."""

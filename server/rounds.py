@@ -40,7 +40,7 @@ from isletguard.server.sampling import DROPPED_OUT, dropouts
 from isletguard.server.screening import Rejection, RejectionReason, UpdateScreen
 from isletguard.server.strategies import AggregationPolicy
 from isletguard.server.strategy_driver import StrategyDriver
-from isletguard.server.threshold import choose_threshold
+from isletguard.server.threshold import choose_thresholds
 from isletguard.server.validation import ValidationSet
 
 
@@ -146,9 +146,9 @@ class ClearTextProtocol:
     def final_models(self) -> Mapping[Tier, Weights]:
         return self._weights
 
-    def alert_threshold(self) -> float:
+    def thresholds(self) -> tuple[float, float | None]:
         sweeps = self._exchange.ask(Action.SWEEP, self._to_all(), attach_models(self._weights), Sweep)
-        return choose_threshold(self._design, sweeps, self._policy.tolerated)
+        return choose_thresholds(self._design, sweeps, self._policy.tolerated)
 
     def publish_detector(self, detector: Detector) -> Publication:
         return self._publisher.publish_detector(detector)

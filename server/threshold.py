@@ -13,11 +13,13 @@ MAX_SHIFT, MAX_SHIFT_FROM_VOTE = 3.0, 1.5  # in logits
 _log = logging.getLogger(__name__)
 
 
-def choose_threshold(design: DetectorSpec, sweeps: Mapping[str, Sweep], tolerated: int) -> float:
-    """Return the alert threshold, in logits, that the design chooses from the devices' summed counts.
+def choose_thresholds(
+    design: DetectorSpec, sweeps: Mapping[str, Sweep], tolerated: int
+) -> tuple[float, float | None]:
+    """Return the thresholds for alerts and for finger-sticks, from the devices' summed counts.
 
-    Up to `tolerated` devices are left out, and never half of them, if each alone moves it by over MAX_SHIFT.
-    A device that reports false alerts at every threshold could otherwise silence the detector for all.
+    Up to `tolerated` devices are left out, and never half of them, if each alone moves the first by over
+    MAX_SHIFT. A device that reports false alerts at every threshold could otherwise silence the detector.
     """
     counts = {name: np.array(sweep.counts) for name, sweep in sweeps.items()}
 
@@ -31,11 +33,14 @@ def choose_threshold(design: DetectorSpec, sweeps: Mapping[str, Sweep], tolerate
             break
         _log.warning("%s alone would move the threshold by %.1f, so its counts are left out", name, shift)
         del counts[name]
-    return round(chosen(np.sum(list(counts.values()), axis=0)), 6)
+    total = np.sum(list(counts.values()), axis=0)
+    return round(chosen(total), 6), design.choose_check_threshold(total)
 
 
-def choose_voted_threshold(design: DetectorSpec, total: Sweep, mean_vote: float) -> float:
-    """Return the threshold that the design chooses from a sum of counts, if the devices' votes allow it.
+def choose_voted_thresholds(
+    design: DetectorSpec, total: Sweep, mean_vote: float
+) -> tuple[float, float | None]:
+    """Return both thresholds from a sum of counts, keeping that for alerts near the devices' votes.
 
     In private training no device's counts can be left out. Each also votes for the index that it would
     choose alone, which is proved to be in range, so one device of n moves the mean by under 16 / n logits.
@@ -49,4 +54,5 @@ def choose_voted_threshold(design: DetectorSpec, total: Sweep, mean_vote: float)
             THRESHOLDS[chosen],
             voted,
         )
-    return round(float(THRESHOLDS[np.clip(chosen, allowed[0], allowed[-1])]), 6)
+    threshold = round(float(THRESHOLDS[np.clip(chosen, allowed[0], allowed[-1])]), 6)
+    return threshold, design.choose_check_threshold(np.array(total.counts))

@@ -110,6 +110,10 @@ class BaseDetectorSpec(Value):
     def choose_threshold(self, sweep: Floats) -> int:
         """Return the index in THRESHOLDS to alert at, from the devices' summed `LocalDataset.sweep`."""
 
+    def choose_check_threshold(self, sweep: Floats) -> float | None:
+        """Return the threshold for asking for a finger-stick, or None if the design asks only with alerts."""
+        return None
+
     @abstractmethod
     def online(self, models: Models, baseline: Signals, past: Signals) -> OnlineDetector:
         """Return the detector that a monitor steps, calibrated on a person's attack-free `baseline`.

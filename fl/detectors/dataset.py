@@ -5,7 +5,7 @@ from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
-from isletguard.core.signals import Floats
+from isletguard.core.signals import STEPS_PER_DAY, Floats
 from isletguard.fl.examples import Examples, Predictor
 from isletguard.fl.metrics import Scores
 from isletguard.fl.network import Tier
@@ -14,6 +14,12 @@ from isletguard.fl.network import Tier
 THRESHOLDS = np.linspace(-4, 12, 161)
 
 Data = TypeVar("Data")
+
+
+def lowest_within(counts: Floats, steps: Floats, per_day: float) -> int:
+    """Return the index of the lowest threshold whose count, like all above it, keeps to a rate."""
+    over = counts > per_day * steps / STEPS_PER_DAY
+    return min(int(np.flatnonzero(over).max(initial=-1)) + 1, len(steps) - 1)
 
 
 @dataclass(frozen=True)

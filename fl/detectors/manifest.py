@@ -4,10 +4,10 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from isletguard.core.errors import InputError
-from isletguard.core.values import Value
+from isletguard.core.values import OMITTED_IF_EMPTY, Value
 from isletguard.fl.detectors.dataset import Models
 from isletguard.fl.detectors.registry import DetectorSpec
 from isletguard.fl.network import Tier
@@ -27,6 +27,7 @@ class Manifest(Value):
     format: Literal["isletguard-detector/1"] = "isletguard-detector/1"
     design: DetectorSpec
     threshold: float
+    check_threshold: Annotated[float | None, OMITTED_IF_EMPTY] = None  # detectors of 0.2.0 lack it
     sha256: dict[Tier, bytes]
 
 
@@ -38,10 +39,18 @@ class Detector:
     files: Mapping[str, bytes]
 
     @classmethod
-    def assemble(cls, design: DetectorSpec, threshold: float, models: Mapping[Tier, bytes]) -> Self:
+    def assemble(
+        cls,
+        design: DetectorSpec,
+        threshold: float,
+        models: Mapping[Tier, bytes],
+        check_threshold: float | None = None,
+    ) -> Self:
         """Bundle two LiteRT models with a new manifest."""
         hashes = {tier: hashlib.sha256(models[tier]).digest() for tier in Tier}
-        manifest = Manifest(design=design, threshold=threshold, sha256=hashes)
+        manifest = Manifest(
+            design=design, threshold=threshold, check_threshold=check_threshold, sha256=hashes
+        )
         files = {file_name(tier): models[tier] for tier in Tier}
         return cls(manifest, {MANIFEST: manifest.model_dump_json(indent=1).encode(), **files})
 
@@ -71,4 +80,4 @@ class Detector:
     def models(self) -> Models:
         """Start a new interpreter for each tier. Threads must not share them."""
         estimator, classifier = (LiteModel(self.files[file_name(tier)]) for tier in Tier)
-        return Models(estimator, classifier, self.manifest.threshold)
+        return Models(estimator, classifier, self.manifest.threshold, self.manifest.check_threshold)

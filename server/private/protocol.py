@@ -39,7 +39,7 @@ from isletguard.server.private.reports import PendingTally, ReportVerifier
 from isletguard.server.publisher import Publisher
 from isletguard.server.roster import Roster
 from isletguard.server.screening import RejectionReason
-from isletguard.server.threshold import choose_voted_threshold
+from isletguard.server.threshold import choose_voted_thresholds
 
 _GROUNDS = {
     Limit.LENGTH: RejectionReason.UNTRAINED,
@@ -161,12 +161,12 @@ class PrivateProtocol:
     def final_models(self) -> Mapping[Tier, Weights]:
         return {tier: network.decode(self._publisher.store.get(cid)) for tier, cid in self._final.items()}
 
-    def alert_threshold(self) -> float:
+    def thresholds(self) -> tuple[float, float | None]:
         def add_up() -> _Total[VotedSweep]:
             return self._add_up(PrivateAction.SWEEP, "sweep", VotedSweep)
 
         total = self._checkpoints.once("sweep", _Total[VotedSweep], add_up)
-        return choose_voted_threshold(self._design, total.figures.sweep, total.figures.vote / total.members)
+        return choose_voted_thresholds(self._design, total.figures.sweep, total.figures.vote / total.members)
 
     def publish_detector(self, detector: Detector) -> Publication:
         request = RecordRequest(tier="detector", round=0, model_sha256=detector.sha256)

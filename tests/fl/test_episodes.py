@@ -157,6 +157,6 @@ def test_spans_share_no_episode_and_calibration_comes_before_what_it_serves(pati
 
 def test_the_threshold_keeps_to_the_budget_in_every_setting_and_above_every_dip():
     hundred_days = [100 * STEPS_PER_DAY] * 6
-    sweep = np.array([hundred_days, [1, 90, 9, 5, 2, 0], [1, 90, 30, 11, 3, 0]])
+    sweep = np.array([hundred_days, [1, 90, 9, 5, 2, 0], [1, 90, 30, 11, 3, 0], [99] * 6])
     assert EpisodeSpec().choose_threshold(sweep) == 4
     assert EpisodeSpec(false_alerts_per_day=1).choose_threshold(sweep) == 2

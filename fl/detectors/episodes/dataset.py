@@ -11,7 +11,7 @@ from isletguard.core.seeds import stream
 from isletguard.core.signals import STEPS_PER_DAY, Flags, Floats
 from isletguard.fl import baselines
 from isletguard.fl.detectors.alerts import alert_steps, first_alerts
-from isletguard.fl.detectors.dataset import THRESHOLDS, Models, Spans
+from isletguard.fl.detectors.dataset import THRESHOLDS, Models, Spans, lowest_within
 from isletguard.fl.detectors.episodes import forecast
 from isletguard.fl.detectors.episodes.attack_episodes import LabelledHistory
 from isletguard.fl.detectors.episodes.blocks import LEAD_STEPS, MIXED, HistoryBlock, blocks
@@ -21,6 +21,7 @@ from isletguard.fl.detectors.episodes.injection import INJECTIONS
 from isletguard.fl.detectors.episodes.patient_stats import PatientStats
 from isletguard.fl.detectors.episodes.sampler import WindowSampler
 from isletguard.fl.detectors.episodes.scoring import PersonalScorer, Scorer
+from isletguard.fl.detectors.episodes.trigger import stored_trigger
 from isletguard.fl.examples import Examples, Predictor
 from isletguard.fl.metrics import Confusion, Mean, Scores
 from isletguard.fl.network import Tier
@@ -96,7 +97,7 @@ class EpisodeDataset:
         return self._validation
 
     def sweep(self, estimator: Predictor, classifier: Predictor) -> Floats:
-        """Count the steps watched, and the false alerts at each threshold.
+        """Count the steps watched, and the false alerts and the doubts about the sensor at each threshold.
 
         The alerts have two rows: with all signals, and without command, reservoir and timing.
         """
@@ -104,15 +105,19 @@ class EpisodeDataset:
         return self._count_alerts(
             estimator,
             classifier,
-            lambda scorer, seen: [scorer.scores(seen), scorer.scores(seen, bare(seen.windows()))],
+            lambda scorer, seen: [
+                scorer.scores(seen),
+                scorer.scores(seen, bare(seen.windows())),
+                stored_trigger().judge(seen),
+            ],
         )
 
     def test(self, trained: Models, exported: Models) -> Scores:
         # The baseline's limit on the largest error is set for the same budget, on the same validation days.
-        plain = self._count_alerts(
+        steps, plain = self._count_alerts(
             trained.estimator, trained.classifier, lambda _, seen: [seen.largest_error()]
         )
-        limit = THRESHOLDS[self._design.choose_threshold(plain)]
+        limit = THRESHOLDS[lowest_within(plain, steps, self._design.aimed_alerts_per_day)]
         return sum(
             (
                 self._test(block, trained, exported, limit)

@@ -7,16 +7,19 @@ import numpy as np
 from pydantic import Field
 
 from isletguard.core.dosing import Therapy
-from isletguard.core.signals import STEPS_PER_DAY, Floats, Signals
+from isletguard.core.signals import Floats, Signals
 from isletguard.fl.detectors.base import BaseDetectorSpec, DataRequirements, ScoredStream
-from isletguard.fl.detectors.dataset import LocalDataset, Models, Spans
+from isletguard.fl.detectors.dataset import THRESHOLDS, LocalDataset, Models, Spans, lowest_within
 from isletguard.fl.detectors.episodes import features, forecast
 from isletguard.fl.detectors.episodes.attack_episodes import LabelledHistory
 from isletguard.fl.detectors.episodes.online import OnlineEpisodeDetector
 from isletguard.fl.detectors.episodes.scoring import PersonalScorer, ScoredEpisodeStream
+from isletguard.fl.detectors.episodes.trigger import DOUBTS_PER_DAY, stored_trigger
 from isletguard.fl.detectors.online import OnlineDetector
 from isletguard.fl.examples import Predictor, TrainingSchedule
 from isletguard.fl.network import Architecture, Tier
+
+_MAX_CHECK_SHIFT = 1.5  # in logits
 
 
 class EpisodeSpec(BaseDetectorSpec):
@@ -27,6 +30,8 @@ class EpisodeSpec(BaseDetectorSpec):
     # People who took no part in training get more false alerts than those who did, so validation may
     # use only this share of the budget.
     margin: float = Field(default=0.5, gt=0, le=1)
+    # How often the trigger may doubt an honest sensor. A doubt asks for one finger-stick or more.
+    doubts_per_day: float = Field(default=DOUBTS_PER_DAY, ge=0.05, le=0.8)
 
     requirements: ClassVar[DataRequirements] = DataRequirements(
         attacks="episodes",
@@ -66,20 +71,29 @@ class EpisodeSpec(BaseDetectorSpec):
     def choose_threshold(self, sweep: Floats) -> int:
         """Return the index of the lowest threshold that, like all above it, meets the false-alert budget.
 
-        `sweep` has a row of steps watched, and then rows of false alerts. Each of those must meet the
-        budget.
+        `sweep` has a row of steps watched, two of false alerts, which must both meet the budget, and one of
+        doubts about the sensor.
         """
-        steps, *alerts = sweep
-        over = np.max(alerts, axis=0) > self.aimed_alerts_per_day * steps / STEPS_PER_DAY
-        return min(int(np.flatnonzero(over).max(initial=-1)) + 1, len(steps) - 1)
+        steps, *alerts, _ = sweep
+        return lowest_within(np.max(alerts, axis=0), steps, self.aimed_alerts_per_day)
+
+    def choose_check_threshold(self, sweep: Floats) -> float:
+        """Return the trigger's lowest threshold that meets `doubts_per_day`, but keep near the stored one.
+
+        The bound limits what false counts can do, and needs nothing of any one device.
+        """
+        chosen = THRESHOLDS[lowest_within(sweep[-1], sweep[0], self.doubts_per_day)]
+        stored = stored_trigger().threshold
+        return round(float(np.clip(chosen, stored - _MAX_CHECK_SHIFT, stored + _MAX_CHECK_SHIFT)), 6)
 
     def online(self, models: Models, baseline: Signals, past: Signals) -> OnlineDetector:
-        return OnlineEpisodeDetector(
-            PersonalScorer(baseline, models, self.aimed_alerts_per_day), models.threshold, past
-        )
+        return OnlineEpisodeDetector(self._scorer(models, baseline), models.threshold, past)
 
     def score(self, models: Models, baseline: Signals, past: Signals, signals: Signals) -> ScoredStream:
-        return ScoredEpisodeStream(PersonalScorer(baseline, models, self.aimed_alerts_per_day), past, signals)
+        return ScoredEpisodeStream(self._scorer(models, baseline), past, signals)
+
+    def _scorer(self, models: Models, baseline: Signals) -> PersonalScorer:
+        return PersonalScorer(baseline, models, self.aimed_alerts_per_day, self.doubts_per_day)
 
     def test_windows(
         self,

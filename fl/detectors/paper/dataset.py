@@ -69,10 +69,11 @@ class PaperDataset:
         return self._examples(self._spans.validation, estimator, stream(self._seed, "validation"))
 
     def sweep(self, estimator: Predictor, classifier: Predictor) -> Floats:
-        """Count attacks caught, attacks missed and false alarms at each threshold."""
+        """Count attacks caught, attacks missed and false alarms at each threshold, and no doubts."""
         examples = self.validation(estimator)
         flagged, malicious = classifier(examples.windows) > THRESHOLDS, examples.targets == 1
-        return np.sum([flagged & malicious, ~flagged & malicious, flagged & ~malicious], axis=1)
+        outcomes = flagged & malicious, ~flagged & malicious, flagged & ~malicious, np.zeros_like(flagged)
+        return np.sum(outcomes, axis=1)
 
     def squared_error(self, estimator: Predictor) -> Mean:
         """Return an estimator's mean squared error on the test span, before any tampering."""

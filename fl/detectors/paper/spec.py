@@ -51,7 +51,7 @@ class PaperSpec(BaseDetectorSpec):
 
     def choose_threshold(self, sweep: Floats) -> int:
         """Return the index of the best F1, from rows of attacks caught, attacks missed and false alarms."""
-        caught, missed, false_alarms = sweep
+        caught, missed, false_alarms, _ = sweep
         return int(np.argmax(2 * caught / np.maximum(2 * caught + missed + false_alarms, 1)))
 
     def online(self, models: Models, baseline: Signals, past: Signals) -> OnlineDetector:
