@@ -9,6 +9,8 @@ import argparse
 import logging
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, get_args
 
@@ -23,6 +25,7 @@ from isletguard.run.devices import device_name, initialize_devices
 from isletguard.run.folder import RunFolder
 from isletguard.run.plan import RunPlan
 from isletguard.run.settings import Settings
+from isletguard.server.outcome import FederationResult
 from isletguard.server.strategies import STRATEGIES
 
 ATTACKS: dict[str, dict[str, Any]] = {
@@ -40,14 +43,19 @@ DEFENCES: dict[str, dict[str, Any]] = {
 }
 
 
-def measure(settings: Settings, initialized: RunFolder) -> str:
-    """Run one federation on a copy of the initialized devices, and return its cell of the table."""
+@contextmanager
+def federation(settings: Settings, initialized: RunFolder) -> Iterator[tuple[RunFolder, FederationResult]]:
+    """Run one federation on a copy of the initialized devices, which lasts as long as the block."""
     with tempfile.TemporaryDirectory() as root:
         plan = RunPlan(settings=settings)
         folder = plan.begin(Path(root))
         shutil.copytree(initialized.devices, folder.devices)
         shutil.copytree(initialized.reference, folder.reference)
-        outcome = train(plan, folder, open_ledger(folder), StageTimer())
+        yield folder, train(plan, folder, open_ledger(folder), StageTimer())
+
+
+def cell_of(settings: Settings, outcome: FederationResult) -> str:
+    """Return a federation's cell of the table."""
     first = device_name(0)
     others_refused = sum(name != first for each in outcome.rounds for name in each.refused)
     cell = f"{100 * outcome.scores.confusions['exported'].f1:.1f} / {outcome.notes.get(first, 0)}"
@@ -70,9 +78,10 @@ def main() -> None:
         initialized = RunFolder(Path(root))
         initialize_devices(RunPlan(settings=base), initialized, (), lambda: None)
         for name, attack in ATTACKS.items():
-            cells = [
-                measure(base.model_copy(update=attack | each), initialized) for each in defences.values()
-            ]
+            cells = []
+            for settings in (base.model_copy(update=attack | each) for each in defences.values()):
+                with federation(settings, initialized) as (_, outcome):
+                    cells.append(cell_of(settings, outcome))
             rows.append([name, *cells])
             say(" | ".join(rows[-1]))
     note = "F1 in % / the first device's notes; with screening also / its refusals / the others' refusals."

@@ -202,12 +202,16 @@ class Device:
             raise DistrustError(
                 f"its update is not under the root of {instruction.tier} round {recorded.round}"
             )
-        self.pay_book.count(instruction.run_id, instruction.tier, recorded.round, proof.samples)
-        if proof.samples < (samples := self.samples(instruction.tier)):
-            self.warn_once(f"{proof.samples} of its {samples} samples were counted")
+        samples = self.samples(instruction.tier)
+        uncounted = max(samples - proof.samples, 0)
+        self.pay_book.count(instruction.run_id, instruction.tier, recorded.round, proof.samples, uncounted)
+        if uncounted:
+            self.warn_once(
+                f"{proof.samples} of its {samples} samples were counted", f"count {instruction.tier}"
+            )
 
-    def warn_once(self, warning: str) -> None:
-        """Log a warning, but each text only once."""
-        if warning not in self._warnings:
+    def warn_once(self, warning: str, subject: str | None = None) -> None:
+        """Log a warning, but only once for each subject, which by default is its text."""
+        if (subject := subject or warning) not in self._warnings:
             _log.warning("%s: %s", self.name, warning)
-        self._warnings.add(warning)
+        self._warnings.add(subject)

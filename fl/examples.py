@@ -13,6 +13,7 @@ from isletguard.core.signals import Floats
 # From a batch of windows (example, step, feature) to a row of outputs for each.
 Predictor = Callable[[Floats], Floats]
 _FINAL_RATE_SHARE = 0.05
+MOMENTUM = 0.9  # of Adam's mean gradient
 LocalEpochs = Annotated[float, Field(gt=0, le=100)]
 LearningRate = Annotated[float, Field(gt=0, le=1)]
 BatchSize = Annotated[int, Field(ge=1, le=8192)]

@@ -12,11 +12,11 @@ import numpy as np
 import tensorflow as tf
 
 from isletguard.core.signals import Floats
-from isletguard.fl.examples import Examples, TrainingSchedule
+from isletguard.fl.examples import MOMENTUM, Examples, TrainingSchedule
 from isletguard.fl.network import Architecture, Tier, Weights
 from isletguard.fl.own_model import build_own
 
-_MOMENTUM, _SQUARE_MOMENTUM = 0.9, 0.99
+_SQUARE_MOMENTUM = 0.99
 _PREDICTION_BATCH = 2048
 
 
@@ -233,10 +233,10 @@ class Trainer:
             loss = sum(map(tf.reduce_sum, penalties), self._loss(outputs, targets))
         gradient = tape.gradient(loss, state.flat)
         gradient = tf.where(rates.proximal > 0, gradient + rates.proximal * (state.flat - start), gradient)
-        mean = _MOMENTUM * state.mean + (1 - _MOMENTUM) * gradient
+        mean = MOMENTUM * state.mean + (1 - MOMENTUM) * gradient
         square = _SQUARE_MOMENTUM * state.square + (1 - _SQUARE_MOMENTUM) * gradient**2
         count = tf.cast(state.steps + 1, tf.float32)
-        unbiased = tf.sqrt(1 - _SQUARE_MOMENTUM**count) / (1 - _MOMENTUM**count)
+        unbiased = tf.sqrt(1 - _SQUARE_MOMENTUM**count) / (1 - MOMENTUM**count)
         change = unbiased * mean / (tf.sqrt(square) + 1e-8) + rates.decay * state.flat
         return _State(state.steps + 1, state.flat - rates.learning * change, mean, square, untrained)
 

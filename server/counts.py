@@ -12,12 +12,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from isletguard.fl.examples import TrainingSchedule
+from isletguard.fl.examples import MOMENTUM, TrainingSchedule
+from isletguard.fl.messages import FEWEST_EXAMPLES
 from isletguard.fl.network import Tier, Weights
 from isletguard.server.aggregation import WeightedUpdate
 from isletguard.server.residuals import MIN_UPDATES, TierHistory
 
-FEWEST_EXAMPLES, MOMENTUM = 1024, 0.9
 # The loss pulls the weights back, so that after about so many steps the squared length is half a free walk's.
 _RELAXATION_STEPS = 400
 # Beyond so many steps, or so many times the median device's, it may hardly grow, and no more is expected.

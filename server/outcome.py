@@ -1,5 +1,6 @@
 """The results of a finished federation. They name devices, so they stay with the provider."""
 
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Self
 
@@ -53,3 +54,11 @@ class FederationResult(Value):
     def load(cls, checkpoints: Path) -> Self:
         """Read the result of a finished federation from its folder of checkpoints."""
         return Checkpoints(checkpoints).load(FINAL_CHECKPOINT, cls)
+
+
+def model_cids(
+    initial_models: Mapping[Tier, Publication], rounds: Iterable[RoundResult]
+) -> dict[tuple[Tier, int], str]:
+    """Return each model's id in the content store, by tier and round."""
+    cids = {(tier, 0): model.cid for tier, model in initial_models.items()}
+    return cids | {(each.tier, each.round): each.model.cid for each in rounds}

@@ -14,7 +14,7 @@ from isletguard.ledger.rewards.notes import RewardTerms
 from isletguard.ledger.rewards.pools import Funding, RewardPools
 from isletguard.server.checkpoints import Checkpoints
 from isletguard.server.contributions import Contributions, HiddenUpdatesError, RoundContributions
-from isletguard.server.outcome import Publication, RoundResult
+from isletguard.server.outcome import Publication, RoundResult, model_cids
 from isletguard.server.pay_evidence import AGREEMENT, ALLOCATION, Agreement, Allocation
 from isletguard.server.rewards import weigh
 from isletguard.server.roster import Roster
@@ -63,9 +63,7 @@ class Payroll:
         """Allocate by the rule, record that, and fund the pools. Return also each member's statement."""
 
         def allocate() -> Allocation:
-            cids = {(tier, 0): model.cid for tier, model in initial_models.items()}
-            cids |= {(each.tier, each.round): each.model.cid for each in rounds}
-            stored = self.open_rounds(cids) if self.open_rounds else None
+            stored = self.open_rounds(model_cids(initial_models, rounds)) if self.open_rounds else None
             seen = [RoundContributions(each.tier, each.round, dict(each.accepted), stored) for each in rounds]
             work = Contributions(_patients(roster), seen, self.terms.seed)
             return Allocation.of(weigh(self.rule, work), self.terms)

@@ -106,6 +106,9 @@ class UpdateScreen:
                 refusals[each.name] = Rejection(
                     ground=RejectionReason.UNTRAINED, reason="it is the model that was sent"
                 )
+        # Made-up changes go first, or honest ones would be compared with them.
+        history, _ = self._of_tier(tier, models[tier])
+        refusals |= _made_up(history, models[tier], [each for each in updates if each.name not in refusals])
         peers = [each for each in updates if each.name not in refusals]
         if len(peers) < MIN_UPDATES:
             return refusals
@@ -121,7 +124,6 @@ class UpdateScreen:
             _against_themselves(directions, previous),
             _of_odd_size(lengths, relative_samples),
             _harmful(loss_ratios, _MAX_LOSS[tier]),
-            _made_up(self._of_tier(tier, models[tier])[0], models[tier], peers),
         ):
             refusals.setdefault(peers[index].name, Rejection(ground=ground, reason=reason))
         return refusals
@@ -138,10 +140,11 @@ class UpdateScreen:
         return self._tier[1:]
 
 
-def _made_up(history: TierHistory, model: Weights, updates: Sequence[WeightedUpdate]) -> Outliers:
-    """Yield the changes that show no training beyond what their devices knew already."""
-    if not history.shapes:
-        return
+def _made_up(history: TierHistory, model: Weights, updates: Sequence[WeightedUpdate]) -> dict[str, Rejection]:
+    """Return the refusals of the changes that show no training beyond what their devices knew already."""
+    refusals: dict[str, Rejection] = {}
+    if len(updates) < MIN_UPDATES or not history.shapes:
+        return refusals
     residuals = history.residuals(model, {each.name: each.weights for each in updates})
     for agreements, of_noise in history.agreements(residuals):
         if (median := np.median(agreements)) >= _CLEAR_PATTERN * of_noise:
@@ -150,7 +153,10 @@ def _made_up(history: TierHistory, model: Weights, updates: Sequence[WeightedUpd
                     "what is new in its change lacks the pattern of training: it agrees with the others' at "
                     f"{agreements[index]:.2f}, and they at {median:.2f}"
                 )
-                yield int(index), RejectionReason.FREE_RIDING, reason
+                refusals.setdefault(
+                    updates[index].name, Rejection(ground=RejectionReason.FREE_RIDING, reason=reason)
+                )
+    return refusals
 
 
 def _against_the_others(

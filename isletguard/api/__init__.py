@@ -10,6 +10,7 @@ from isletguard.api.simulating import LabelledDataset, dataset, simulate
 from isletguard.clients.own_poison import HostileRound
 from isletguard.core.errors import FederationError, InputError, IsletGuardError, PluginError
 from isletguard.fl.network import Architecture, Tier
+from isletguard.server.contributions import Contributions
 from isletguard.simulator.conditions import Conditions
 from isletguard.simulator.interface import AttackObservation, DeviceObservation, Dose, Tampering
 from isletguard.simulator.scenarios import Scenario
@@ -20,6 +21,7 @@ __all__ = [
     "AttackObservation",
     "Audit",
     "Conditions",
+    "Contributions",
     "DeviceObservation",
     "Dose",
     "EvaluatedRun",
