@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 from isletguard.analyses.evaluate.own_detector import score_case
-from isletguard.analyses.evaluate.standard_cases import standard_cases
+from isletguard.analyses.evaluate.standard_cases import played_cases, standard_loop
 from isletguard.core.errors import InputError, PluginError
 from isletguard.core.plugins import Plugin, load_plugins, part_setting
 from isletguard.core.progress import in_threads
 from isletguard.core.values import Value
+from isletguard.simulator.attacks import KINDS
 
 JUMPS = "def jumps(baseline):\n    return lambda trace: trace.glucose_mg_dl.diff().abs()\n"
 LAZY = """
@@ -62,7 +63,7 @@ def test_a_plugin_imports_its_siblings_when_it_is_called(folder, monkeypatch):
     (folder / "lazy.py").write_text(LAZY)
     (folder / "first_sibling.py").write_text("VALUE = 3")
     (folder / "second_sibling.py").write_text("VALUE = 4")
-    (case,), _ = standard_cases(["adult#001"], days=1, episodes=1, seed=0)
+    (case,), _ = played_cases(standard_loop(["adult#001"], days=1, seed=0), ["adult#001"], 1, 0, KINDS)
     before = list(sys.path)
     plugin = load("lazy:constant")
     monkeypatch.chdir(folder.parent)

@@ -18,7 +18,7 @@ from isletguard.core.signals import CHANNELS, STEPS_PER_DAY
 from isletguard.fl.detectors.episodes.attack_episodes import EPISODE_STEPS, AttackEpisodes, LabelledHistory
 from isletguard.fl.detectors.episodes.patient_stats import CALIBRATION_DAYS
 from isletguard.run.patients import PUBLISHED, other_patients
-from isletguard.simulator.attacks import KINDS, AttackKind
+from isletguard.simulator.attacks import AttackKind
 from isletguard.simulator.conditions import EVERYDAY
 from isletguard.simulator.controllers import Controller
 from isletguard.simulator.episodes import Episode, play, play_from_first_strike, play_together
@@ -68,13 +68,6 @@ def standard_loop(
     loop = start_loop(patients, EVERYDAY, CALIBRATION_DAYS + days, seed, "evaluation", controller)
     loop.advance()
     return loop
-
-
-def standard_cases(
-    patients: Sequence[str], days: int, episodes: int, seed: int, controller: Controller | None = None
-) -> tuple[list[Case], list[Case] | None]:
-    """Simulate the cases at the attacks' standard sizes, and the same episodes at half those sizes."""
-    return played_cases(standard_loop(patients, days, seed, controller), patients, episodes, seed, KINDS)
 
 
 def played_cases(
