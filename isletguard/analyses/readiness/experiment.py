@@ -58,7 +58,7 @@ class ReadinessConfig:
 
 
 @dataclass(frozen=True)
-class Trial:
+class TestedCycle:
     """Holds a cycle's result, and its misclassifications by patient and day."""
 
     result: Cycle
@@ -110,7 +110,7 @@ class Testbed:
             events.attacked.shape
         )
 
-    def test(self, judge: Judge, cycle: int, noise: NoiseLevel, *attackers: PumpAttack) -> list[Trial]:
+    def test(self, judge: Judge, cycle: int, noise: NoiseLevel, *attackers: PumpAttack) -> list[TestedCycle]:
         """Test a classifier on the good pump beside each of these bad ones."""
         good, good_confusion, good_errors = self._assess_pump(judge, None, noise)
         trials = []
@@ -124,7 +124,7 @@ class Testbed:
                 confusion=confusion,
                 compliance=assess(good, bad),
             )
-            trials.append(Trial(result, good_errors + errors))
+            trials.append(TestedCycle(result, good_errors + errors))
         return trials
 
     def _assess_pump(
@@ -141,7 +141,7 @@ class Testbed:
 def run_experiment(config: ReadinessConfig, stage: Stage) -> ReadinessExperiment:
     """Train and test each classifier in each cycle, then the leading one at each level of noise."""
     testbed, last = Testbed(config, stage), config.cycles
-    trials: dict[tuple[str, PumpAttack], list[Trial]] = {}
+    trials: dict[tuple[str, PumpAttack], list[TestedCycle]] = {}
     learners = {}
     for name in CLASSIFIERS:
         with stage(name, last) as advance:
@@ -185,11 +185,11 @@ def _attackers_for(classifier: str, is_last_cycle: bool) -> list[PumpAttack]:
     return _EVERY_ATTACKER if is_last_cycle else list(_ATTACKERS.values())
 
 
-def _results(trials: list[Trial]) -> list[Cycle]:
+def _results(trials: list[TestedCycle]) -> list[Cycle]:
     return [each.result for each in trials]
 
 
-def history_of(trials: list[Trial]) -> FailureCounts:
+def history_of(trials: list[TestedCycle]) -> FailureCounts:
     """Return the cycles' misclassifications as a history.
 
     A classifier learns nothing while it is tested, so time is counted in training records.
