@@ -2,6 +2,7 @@
 
 import logging
 import os
+import random
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -40,10 +41,13 @@ def hosted(verbose: bool) -> Iterator[None]:
         flower.addFilter(_is_error)
         if not verbose:
             restore.enter_context(quiet())
-            # Without any handler, Python would print warnings itself.
-            ours, nowhere = logging.getLogger("isletguard"), logging.NullHandler()
-            ours.addHandler(nowhere)
-            restore.callback(ours.removeHandler, nowhere)
+        # Where the log has no handler, Python prints warnings itself, and TensorFlow adds one for good.
+        if not logging.root.handlers:
+            handler = logging.StreamHandler() if verbose else logging.NullHandler()
+            logging.root.addHandler(handler)
+            restore.callback(logging.root.removeHandler, handler)
+        # Keras draws from this generator whenever it builds a layer.
+        restore.callback(random.setstate, random.getstate())
         yield
 
 
