@@ -14,5 +14,5 @@ def jumps(baseline):
 
 if __name__ == "__main__":
     run = api.run(clients=3, rounds=2, data_scale=0.03, claim=False)
-    evaluated = api.evaluate(run, detector=jumps, retrain=False, patients=2, days=2, episodes=1)
+    evaluated = api.evaluate(run, detector=jumps, retrain=False, guard=False, patients=2, days=2, episodes=1)
     print(evaluated.detectors[["episode_recall", "false_alerts_per_day"]])

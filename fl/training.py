@@ -15,6 +15,7 @@ from isletguard.core.signals import Floats
 from isletguard.fl.examples import MOMENTUM, Examples, TrainingSchedule
 from isletguard.fl.network import Architecture, Tier, Weights
 from isletguard.fl.own_model import build_own
+from isletguard.fl.runtime import stderr_discarded
 
 _SQUARE_MOMENTUM = 0.99
 _PREDICTION_BATCH = 2048
@@ -106,10 +107,18 @@ def own_faults(shape: Architecture) -> AbstractContextManager[None]:
     return shape.own.guard() if shape.own else nullcontext()
 
 
+@cache
+def _start_xla() -> None:
+    """Compile once with no output, since XLA announces its first use if the caller imported TensorFlow."""
+    with stderr_discarded():
+        tf.function(lambda x: tf.nn.softplus(x) + 1, autograph=False, jit_compile=True)(tf.constant([1.0]))
+
+
 class Trainer:
     """Trains and runs one architecture. It keeps no weights and no optimiser state, so devices share it."""
 
     def __init__(self, shape: Architecture) -> None:
+        _start_xla()
         self._shape, self._model = shape, build(shape)
         names = {id(variable): name for name, variable in _named_weights(shape, self._model).items()}
         self._shapes = {names[id(each)]: tuple(each.shape) for each in self._model.trainable_variables}

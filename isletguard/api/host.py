@@ -3,15 +3,16 @@
 import logging
 import os
 import random
+import sys
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 from threading import RLock
 
 import scipy.linalg  # noqa: F401
 from threadpoolctl import threadpool_limits
 
-from isletguard.core.process import configure_process
+from isletguard.core.process import configure_process, keeping_recursion_limit
 from isletguard.display.terminal import quiet
 
 PathLike = str | os.PathLike[str]
@@ -31,7 +32,7 @@ def as_paths(paths: PathLike | Iterable[PathLike]) -> list[Path]:
 def hosted(verbose: bool) -> Iterator[None]:
     """Run the block as a command would, one call at a time, and without output unless `verbose`."""
     # SciPy is imported above so that its BLAS starts with the caller's threads, to which it then returns.
-    with _one_call, threadpool_limits(1, user_api="blas"), ExitStack() as restore:
+    with _one_call, keeping_recursion_limit(), threadpool_limits(1, user_api="blas"), ExitStack() as restore:
         before = dict(os.environ)
         configure_process()
         for name in [name for name, value in os.environ.items() if before.get(name) != value]:
@@ -39,8 +40,8 @@ def hosted(verbose: bool) -> Iterator[None]:
         flower = logging.getLogger("flwr")
         restore.callback(flower.removeFilter, _is_error)
         flower.addFilter(_is_error)
-        if not verbose:
-            restore.enter_context(quiet())
+        # What a plug-in prints must not mix with a command's result.
+        restore.enter_context(redirect_stdout(sys.stderr) if verbose else quiet())
         # Where the log has no handler, Python prints warnings itself, and TensorFlow adds one for good.
         if not logging.root.handlers:
             handler = logging.StreamHandler() if verbose else logging.NullHandler()

@@ -15,10 +15,10 @@ from isletguard.monitor.batch import judge_rows
 from isletguard.monitor.monitor import Monitor
 from isletguard.records.traces import trace_frame
 from isletguard.run.folder import RunFolder
+from isletguard.run.patients import other_patients, run_patients
 from isletguard.run.settings import Settings
 from isletguard.simulator.episodes import simulate_scenarios
 from isletguard.simulator.loop import start_loop
-from isletguard.simulator.patients import patient_name
 from isletguard.simulator.scenarios import Scenario
 
 # One loud attack and two quiet ones, at these hours after the calibration days. Misses are shown too.
@@ -28,7 +28,7 @@ _DAYS = 2
 
 def write_example(settings: Settings, folder: RunFolder) -> None:
     """Simulate the attacks that the design is meant for, and store the trace with the monitor's verdicts."""
-    person, rng = patient_name(settings.clients), stream(settings.seed, "attacks")
+    person, rng = next(other_patients(run_patients(settings))), stream(settings.seed, "attacks")
     loop = start_loop([person], settings.conditions, CALIBRATION_DAYS + _DAYS, settings.seed, "example")
     start = CALIBRATION_DAYS * STEPS_PER_DAY
     if settings.detector.requirements.attacks == "samples":
