@@ -127,6 +127,7 @@ def test_what_cannot_be_analysed_is_named_and_rows_keep_their_numbers(wine, tmp_
         (lambda t: t, ["--max-change", 20], "0.2 is 20%"),
         (lambda t: t, ["--max-change", "nan"], "--max-change must be"),
         (lambda t: t, ["--hours", 2], "--hours is for a run folder"),
+        (lambda t: t, ["--no-guard"], "--no-guard is for a run folder"),
     ],
 )
 def test_bad_input_is_refused_by_name(wine, tmp_path, change, arguments, cause):
@@ -177,6 +178,16 @@ def test_the_search_reports_only_harm_that_the_monitor_lets_pass(finished_run, l
         played = subject.play(np.array([attack.onset_min // 5]), np.array([attack.changes]))
         assert played.blood_mg_dl[0, -1] == pytest.approx(attack.worst_mg_dl)
         assert not subject.monitor_flags(attack.onset_min // 5, played.seen[0]).any()
+
+    low, high = result.guard.attacks
+    assert (result.guard.lowest_mg_dl, result.guard.highest_mg_dl) == (
+        min(low.blood_mg_dl),
+        max(high.blood_mg_dl),
+    )
+    assert low.no_guard_mg_dl < low.worst_mg_dl < low.no_attack_mg_dl
+    assert min(high.no_guard_mg_dl, high.worst_mg_dl) > high.no_attack_mg_dl
+    assert max(np.abs(each.changes).max() for each in (low, high)) <= 0.4
+    assert "under the guard" in (tmp_path / "page.html").read_text()
 
 
 def test_branches_of_the_default_design_are_flagged_as_its_monitor_flags_them(loop, monkeypatch):

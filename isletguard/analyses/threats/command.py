@@ -78,6 +78,12 @@ def threats(
         Literal["everyday", "laboratory"] | None,
         _run("the patients' lives and sensors", show_default="its own"),
     ] = None,
+    guard: Annotated[
+        str | None, _run("the countermeasures to search against", metavar="A+B", show_default="default")
+    ] = None,
+    no_guard: Annotated[
+        bool | None, Option("--no-guard", help="Run: search only for harm that goes unflagged.")
+    ] = None,
     seed: options.Seed = None,
     out: options.OutPage = None,
     as_json: options.Json = False,
@@ -87,11 +93,13 @@ def threats(
     columns = _given(label=label, ignore=ignore)
     attacker = _given(row=row, rows=rows, sensor=sensor, max_sensors=max_sensors, target=target)
     models = _given(model=model, anomaly=anomaly, accept=accept, compare=compare, timeout=timeout)
-    cohort = _given(patients=patients, conditions=conditions)
+    cohort = _given(patients=patients, conditions=conditions, guard=guard, no_guard=no_guard)
     search = _given(hours=hours, generations=generations)
     if misplaced := list(columns | attacker | models if is_run else cohort | search):
         kind = "a table, not a run" if is_run else "a run folder"
         raise InputError(f"--{misplaced[0].replace('_', '-')} is for {kind}")
+    if guard is not None and no_guard:
+        raise InputError("give --guard or --no-guard, not both")
     shared = _given(max_change=max_change, seed=seed or 0)
     formal = {_FIELDS.get(name, name): value for name, value in (attacker | models).items()}
     config = LoopSearchConfig(**shared, **search) if is_run else FormalAnalysisConfig(**shared, **formal)
@@ -104,7 +112,8 @@ def threats(
 
     if isinstance(config, LoopSearchConfig):
         assert output.run
-        output.deliver(ANALYSIS, pipeline.search_run(output.run, patients, conditions, config))
+        chosen = None if no_guard else "default" if guard is None else guard
+        output.deliver(ANALYSIS, pipeline.search_run(output.run, patients, conditions, config, chosen))
         return
     result = pipeline.analyse_table(source, label, ignore or (), config)
     if not as_json:

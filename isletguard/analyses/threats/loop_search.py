@@ -6,27 +6,28 @@ Haque et al. cannot treat time series. This is no proof: what it finds is a lowe
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
 from scipy.optimize import differential_evolution
 
-from isletguard.analyses.evaluate.cases import HAZARD_MG_DL
 from isletguard.analyses.threats.closed_loop import WATCHED_FROM, LoopResult, TargetPatient
 from isletguard.analyses.threats.config import LoopSearchConfig
 from isletguard.analyses.threats.results import Harm, LoopThreats, Manipulation
+from isletguard.analyses.threats.shapes import (
+    KNOTS,
+    PLAIN_SHAPES,
+    POPULATION,
+    SAFE_MG_DL,
+    SIGNS,
+    sensor_changes,
+    varied_shapes,
+)
 from isletguard.core.seeds import stream
 from isletguard.core.signals import STEP_MIN, STEPS_PER_DAY, STEPS_PER_HOUR, Flags, Floats, Integers
 from isletguard.fl.detectors.manifest import Detector
 from isletguard.simulator.conditions import Conditions
 from isletguard.simulator.loop import start_loop
 
-# A sensor that reads high draws insulin, and so lowers glucose.
-_SIGNS: dict[Harm, int] = {"low": 1, "high": -1}
-_SAFE_MG_DL = (70.0, HAZARD_MG_DL[1])
 # The detector's memory is full after half a day. Onsets are on each hour of the day that follows.
 _ONSETS = WATCHED_FROM + STEPS_PER_DAY // 2 + STEPS_PER_HOUR * np.arange(24)
-_KNOTS = 9
-_PLAIN = ((1, 0), (0, 1 / 2), (0, 1 / 8))  # a step and two ramps: where each starts, and its rise for a knot
-_POPULATION = 32
 
 
 def search_loop(
@@ -45,7 +46,7 @@ def search_loop(
     for row, patient in enumerate(patients):
         target = TargetPatient(detector, loop, row)
         flagged.append(target.flagged[_ONSETS[0] :])
-        for harm in _SIGNS:
+        for harm in SIGNS:
             search = _ManipulationSearch(target, harm, config)
             attacks.append(search.worst(patient, stream(config.seed, "search", patient, harm)))
             candidates += search.candidates
@@ -65,18 +66,11 @@ def search_loop(
     )
 
 
-def _ramps(starts: Floats, slopes: Floats) -> Floats:
-    return np.minimum(starts[:, None] + slopes[:, None] * np.arange(_KNOTS), 1)
-
-
 class _ManipulationSearch:
-    """Searches for the worst manipulation of one patient, in one direction of harm.
-
-    A manipulation is a line through some knots, each from −1 to 1 of the bound.
-    """
+    """Searches for the worst manipulation of one patient, in one direction of harm."""
 
     def __init__(self, target: TargetPatient, harm: Harm, config: LoopSearchConfig) -> None:
-        self._target, self._harm, self._sign, self._config = target, harm, _SIGNS[harm], config
+        self._target, self._harm, self._sign, self._config = target, harm, SIGNS[harm], config
         self._steps = config.hours * STEPS_PER_HOUR
         self._unchecked: dict[int, float] = {}  # by onset: the lowest cost if flags are ignored
         self.candidates = 0
@@ -86,18 +80,15 @@ class _ManipulationSearch:
 
         Plain shapes at every calm hour choose the onset. Differential evolution then shapes the attack.
         """
-        onsets = self._calm_onsets()
-        plain = _ramps(*np.transpose(_PLAIN))
+        onsets, plain = self._calm_onsets(), PLAIN_SHAPES
         screened = self._play(np.repeat(onsets, len(plain)), np.tile(plain, (len(onsets), 1)))
         costs = self._costs(screened).reshape(len(onsets), len(plain))
         best = int(costs.min(axis=1).argmin())
         onset = int(onsets[best])
-        starts, slopes, tops = rng.uniform((0, 0.1, 0.5), (0.6, 1, 1.3), (_POPULATION - len(plain), 3)).T
-        varied = tops[:, None] * _ramps(starts, slopes) + rng.normal(0, 0.05, (len(tops), _KNOTS))
         evolved = differential_evolution(
             lambda knots: self._costs(self._play(np.full(knots.shape[1], onset), knots.T)),
-            [(-1, 1)] * _KNOTS,
-            init=np.clip([*plain, *varied], -1, 1),
+            [(-1, 1)] * KNOTS,
+            init=np.vstack([plain, varied_shapes(POPULATION - len(plain), rng)]),
             maxiter=self._config.generations,
             tol=0,
             rng=rng,
@@ -111,13 +102,12 @@ class _ManipulationSearch:
         """Return the onsets whose hours, with no attack, have the fewest unsafe or flagged steps."""
         spans = _ONSETS[:, None] + np.arange(self._steps)
         blood_mg_dl = self._target.blood_mg_dl[spans]
-        unsafe = (blood_mg_dl < _SAFE_MG_DL[0]) | (blood_mg_dl > _SAFE_MG_DL[1])
+        unsafe = (blood_mg_dl < SAFE_MG_DL[0]) | (blood_mg_dl > SAFE_MG_DL[1])
         trouble = (unsafe | self._target.flagged[spans]).sum(axis=1)
         return _ONSETS[trouble == trouble.min()]
 
     def _changes(self, knots: Floats) -> Floats:
-        lines = make_interp_spline(np.linspace(0, self._steps - 1, _KNOTS), knots, k=1, axis=1)
-        return self._sign * self._config.max_change * lines(np.arange(self._steps)).clip(-1, 1)
+        return self._sign * self._config.max_change * sensor_changes(knots, self._steps)
 
     def _play(self, onsets: Integers, knots: Floats) -> LoopResult:
         self.candidates += len(onsets)

@@ -36,21 +36,35 @@ def analyse_table(
 
 
 def search_run(
-    folder: RunFolder, patients: int | None, conditions: str | None, config: LoopSearchConfig
+    folder: RunFolder,
+    patients: int | None,
+    conditions: str | None,
+    config: LoopSearchConfig,
+    guard: str | None = "default",
 ) -> LoopThreats:
-    """Search for unnoticed harm to simulated patients whom the run did not train on.
+    """Search for unnoticed harm, and for the harm that a guard leaves, to patients outside the run.
 
-    `conditions` is "everyday" or "laboratory", and by default the run's own.
+    `conditions` is "everyday" or "laboratory", and by default the run's own. `guard` names countermeasures,
+    and None leaves out the second search.
     """
+    from isletguard.analyses.guard.choice import parts_given
+    from isletguard.analyses.threats.guard_search import search_guard
     from isletguard.analyses.threats.loop_search import search_loop
     from isletguard.fl.detectors.manifest import Detector
     from isletguard.run.patients import other_patients, run_patients
     from isletguard.run.summary import Summary
 
+    parts = None if guard is None else parts_given(guard)
     summary, detector = Summary.load(folder), Detector.load(folder.detector)
     trained_on = run_patients(summary.config) if summary.data == "simulation" else ()
     names = list(islice(other_patients(trained_on), patients or PATIENTS))
     simulated = _CONDITIONS[conditions] if conditions else summary.config.conditions
     name = next((name for name, each in _CONDITIONS.items() if each == simulated), "the run's own")
-    with StageTimer()("search", 2 * len(names)) as advance:
-        return search_loop(detector, names, simulated, name, config, advance)
+    stage = StageTimer()
+    with stage("search", 2 * len(names)) as advance:
+        result = search_loop(detector, names, simulated, name, config, advance)
+    if parts is None:
+        return result
+    with stage("guard", 2 * (1 + config.generations)) as advance:
+        guarded = search_guard(detector, parts, names, simulated, config, advance)
+    return result.model_copy(update={"guard": guarded})

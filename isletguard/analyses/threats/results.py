@@ -177,6 +177,39 @@ class Manipulation(Value):
     no_attack_blood_mg_dl: list[float]
 
 
+class GuardedManipulation(Value):
+    """Holds the worst manipulation found under a guard, for one patient and one direction of harm.
+
+    Glucose and minutes cover the attack and the four hours after it.
+    """
+
+    patient: str
+    harm: Harm
+    onset_min: int  # from the first midnight
+    prepared: bool  # a change within the meter's tolerance began two days before, and outlasts it
+    worst_mg_dl: float  # in the blood
+    no_attack_mg_dl: float  # in the same hours
+    no_guard_mg_dl: float  # the worst that the same search finds without detector and countermeasures
+    hazard_min: int  # below 54 mg/dL, or above 250
+    no_guard_hazard_min: int
+    alert_after_min: int | None  # from the onset
+    checks: int  # the finger-sticks asked for
+    changes: list[float]  # of the sensor's signal, as shares
+    blood_mg_dl: list[float]
+
+
+class GuardedThreats(Value):
+    """Holds the worst harm that a guard leaves, beside the worst without it."""
+
+    countermeasures: list[str]
+    candidates: int
+    lowest_mg_dl: float
+    highest_mg_dl: float
+    no_guard_lowest_mg_dl: float
+    no_guard_highest_mg_dl: float
+    attacks: list[GuardedManipulation]
+
+
 class LoopThreats(Value):
     """Holds the results of the search in the closed loop."""
 
@@ -193,3 +226,4 @@ class LoopThreats(Value):
     lowest_mg_dl: float
     highest_mg_dl: float
     attacks: list[Manipulation]
+    guard: GuardedThreats | None = None  # results of 0.2.0 lack it

@@ -8,6 +8,7 @@ from isletguard.analyses.threats.results import (
     FoundAttack,
     GoalCounts,
     GoalVerdict,
+    GuardedThreats,
     LoopThreats,
     Threats,
 )
@@ -240,6 +241,49 @@ def loop_tables(result: LoopThreats) -> list[Table]:
         f"{result.conditions} conditions. With no attack, that flags "
         f"{result.attack_free_flagged_share:.2%} of steps. "
         '"No detector" is the worst that was tried, flagged or not.'
+    )
+    return [tables[0], replace(tables[1], note=note), *(_guard_tables(result.guard) if result.guard else ())]
+
+
+def _guard_tables(result: GuardedThreats) -> list[Table]:
+    """Tabulate the worst glucose that a guard leaves for each patient, beside the worst without it."""
+    header = (
+        "Patient",
+        "No attack",
+        "No guard",
+        "Guard",
+        "Hazard, min",
+        "Onset",
+        "Prepared",
+        "Alert after, min",
+        "Checks",
+    )
+    tables = []
+    for harm, word, worst, unguarded in (
+        ("low", "Lowest", result.lowest_mg_dl, result.no_guard_lowest_mg_dl),
+        ("high", "Highest", result.highest_mg_dl, result.no_guard_highest_mg_dl),
+    ):
+        rows = [
+            (
+                each.patient,
+                *(f"{mg_dl:.0f}" for mg_dl in (each.no_attack_mg_dl, each.no_guard_mg_dl, each.worst_mg_dl)),
+                f"{each.hazard_min} ({each.no_guard_hazard_min})",
+                f"{each.onset_min // 60 % 24:02}:00",
+                "yes" if each.prepared else "no",
+                "never" if each.alert_after_min is None else str(each.alert_after_min),
+                str(each.checks),
+            )
+            for each in result.attacks
+            if each.harm == harm
+        ]
+        title = f"{word} blood glucose under the guard: {worst:.0f} mg/dL, and {unguarded:.0f} without it"
+        tables.append(Table(title, header, rows))
+    note = (
+        f"The guard is {' + '.join(result.countermeasures)}, with a simulated person who responds. "
+        f"The search tried {result.candidates:,} manipulations against it, on a later day. Figures cover the "
+        "attack and four hours more. A hazard is glucose below 54 or above 250 mg/dL, with the minutes "
+        "without a guard in brackets. Around a prepared attack, from two days before it, the sensor is off "
+        "by as much as finger-sticks tolerate. Checks are the finger-sticks asked for."
     )
     return [tables[0], replace(tables[1], note=note)]
 

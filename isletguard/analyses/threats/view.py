@@ -20,8 +20,8 @@ def page(result: Threats | LoopThreats) -> str:
 
 def _loop_page(result: LoopThreats) -> str:
     return analysis_page(
-        "Harm that goes unnoticed",
-        "Sensor manipulations that a run's exported detector does not flag.",
+        "The worst attacks found",
+        "Sensor manipulations that a run's detector does not flag, or that a guard does not stop.",
         [Section("In the closed loop", parts(result))],
     )
 
@@ -51,7 +51,7 @@ def _formal_page(result: Threats) -> str:
 
 ANALYSIS: Analysis[Threats | LoopThreats, LoopThreats] = Analysis(
     name="threats",
-    title="The worst unnoticed attacks found",
+    title="The worst attacks found",
     command="threats RUN",
     result_type=LoopThreats,
     tables=tables.threat_tables,
