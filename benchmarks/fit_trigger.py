@@ -10,12 +10,13 @@ to cause a hazard, and there is still time to act.
 import argparse
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from isletguard.analyses.evaluate.cases import HAZARD_MG_DL
+from isletguard.analyses.guard.harm import SLOW_KINDS, beyond_limits
 from isletguard.core.process import configure_process
 from isletguard.core.seeds import stream
 from isletguard.core.signals import STEP_MIN, STEPS_PER_DAY, Flags, Floats
@@ -36,7 +37,6 @@ from isletguard.simulator.episodes import Episode, perturbation_of
 from isletguard.simulator.loop import start_loop
 from isletguard.simulator.patients import patient_name
 
-SLOW_KINDS = ("drift_up", "drift_down", "held", "replay")
 DAYS, EPISODES_PER_KIND, PATIENTS = 20, 100, 30
 OFF_BY = 0.2  # as the monitor measures a difference from a meter
 LEAD_MIN = (20, 40)  # that are needed to avert a low, and a high
@@ -71,15 +71,13 @@ def simulate(
     kinds = np.tile(kinds, PATIENTS)
     onsets = rng.integers(_START, loop.seen.steps - _WINDOW_STEPS, len(rows))
     branch = loop.branch(rows, onsets, EPISODE_STEPS, _WINDOW_STEPS)
-    for index, (row, onset, kind) in enumerate(zip(rows, onsets, kinds, strict=True)):
+    for index, (row, onset, kind) in enumerate(zip(rows.tolist(), onsets.tolist(), kinds, strict=True)):
         episode = Episode(row, onset, kind, KINDS[kind].size)
         branch.perturb(index, EPISODE_STEPS, perturbation_of(loop, episode, EPISODE_STEPS, rng))
     branch.advance()
     seen, blood_mg_dl = branch.seen[:, EPISODE_STEPS:-EPISODE_STEPS], branch.blood_mg_dl[:, EPISODE_STEPS:]
     unattacked_mg_dl = loop.blood_mg_dl[rows[:, None], onsets[:, None] + np.arange(_WINDOW_STEPS)]
-    beyond, anyway = (
-        np.array([each < HAZARD_MG_DL[0], each > HAZARD_MG_DL[1]]) for each in (blood_mg_dl, unattacked_mg_dl)
-    )
+    beyond, anyway = np.array(beyond_limits(blood_mg_dl)), np.array(beyond_limits(unattacked_mg_dl))
     caused = beyond.any(axis=-1) & ~anyway.any(axis=-1)
     last_steps = np.where(caused, beyond.argmax(axis=-1) - np.array(LEAD_MIN)[:, None] // STEP_MIN, -1)
     off = np.abs(np.log((seen.glucose_mg_dl + 20) / (blood_mg_dl[:, :EPISODE_STEPS] + 20))) > OFF_BY
@@ -122,9 +120,10 @@ def fit(
         for kept in ((is_high == side) & (kinds != left_out) for side in (False, True))
     ]
     coefficients = np.column_stack([each.coef_[0] for each in models]).round(3).tolist()
+    low, high = (round(each.intercept_[0] + OFFSET, 3) for each in models)
     fitted = Trigger(
         weights={FEATURE_NAMES[index]: pair for index, pair in zip(read, coefficients, strict=True)},
-        intercepts=[round(each.intercept_[0] + OFFSET, 3) for each in models],
+        intercepts=(low, high),
         threshold=0,
     )
     allowed = round(doubts_per_day * len(validation) / STEPS_PER_DAY)
@@ -149,8 +148,8 @@ def main() -> None:
         *simulate(estimator, 3, ProportionalController(), EPISODES_PER_KIND // 4),
     ]
     validation = np.concatenate([each.quiet for each in simulate(estimator, 4, ProportionalController(), 1)])
-    fitted = {kind: fit(training, validation, trigger.DOUBTS_PER_DAY, kind) for kind in (None, *SLOW_KINDS)}
-    stored = StoredTriggers(trigger=fitted.pop(None), without=fitted)
+    fitted = partial(fit, training, validation, trigger.DOUBTS_PER_DAY)
+    stored = StoredTriggers(trigger=fitted(None), without={kind: fitted(kind) for kind in SLOW_KINDS})
     path = Path(trigger.__file__).with_name(trigger.FILE)
     path.write_text(stored.model_dump_json().replace('],"', '],\n"') + "\n")
     print(f"Wrote {path}, with the threshold {stored.trigger.threshold}.")

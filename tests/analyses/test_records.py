@@ -7,7 +7,7 @@ import pytest
 
 from isletguard.analyses.evaluate.cases import first_unseen_step, injected_case
 from isletguard.analyses.evaluate.forecasting import ZONES, clarke_zones
-from isletguard.analyses.evaluate.judging import judge
+from isletguard.analyses.evaluate.judging import Scored, checks_per_day, judge
 from isletguard.analyses.evaluate.scoring import rule_flags
 from isletguard.core.errors import InputError
 from isletguard.core.signals import Signals
@@ -62,3 +62,14 @@ def test_no_episode_begins_in_the_first_week_or_before_the_start():
     assert case.watched.attack_episodes.onsets.min() >= np.flatnonzero(case.attack_free)[0] == 3000
     with pytest.raises(InputError, match="short needs a week"):
         injected_case(record(0, days=7), "short", ["exact_held"], rng)
+
+
+def test_requests_for_finger_sticks_are_counted_on_attack_free_days_within_their_limit():
+    cases = [injected_case(record(0, days), "", ["exact_held"], np.random.default_rng(0)) for days in (9, 10)]
+    always, never = (
+        Scored(
+            case, np.zeros(len(case.attack_free)), np.zeros((1, 48)), np.full(len(case.attack_free), doubt)
+        )
+        for case, doubt in zip(cases, (1.0, -1.0), strict=True)
+    )
+    assert checks_per_day([always, never], 1).value == pytest.approx(3 * 2 / (2 + 3))

@@ -11,11 +11,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from isletguard.core.errors import InputError
-from isletguard.monitor import Monitor, ReadOptions, read_person
+from isletguard.core.signals import Signals
+from isletguard.fl.detectors.episodes.features import FEATURE_NAMES
+from isletguard.fl.detectors.episodes.trigger import stored_trigger
+from isletguard.monitor import Monitor, ReadOptions, load_detector, read_person
 from isletguard.monitor.prompts import MAX_REQUESTS, PromptRules
+from isletguard.monitor.recordings import MonitoredStream
+from isletguard.simulator.episodes import Episode, play
 from tests.commands.invoke import isletguard
 from tests.monitor.nightscout_server import Site, entry, iso, profile
-from tests.monitor.stand_ins import BLIND, DAY, quiet, readings_alone, verdicts
+from tests.monitor.stand_ins import BLIND, DAY, baseline, lived, quiet, readings_alone, verdicts
 from tests.monitor.watching import Driven, stored  # noqa: F401
 
 # ruff: noqa: F811
@@ -219,3 +224,28 @@ def test_detect_shows_requests_in_its_text_json_and_page(stored, tmp_path):
     assert [alert["time"] for alert in found["alerts"]] == [at(60)]
     assert f"{reason}; check with a finger-stick" in text
     assert f"<td>yes</td><td>{reason}</td>" in (tmp_path / "page.html").read_text()
+
+
+def test_an_old_detector_doubts_a_drift_that_hides_a_high_and_seldom_an_honest_sensor(stored):
+    """Its classifier is silenced, so all doubts are the trigger's."""
+    old, row, start = load_detector(stored.detector), 1, 5 * DAY
+    detector = replace(old, manifest=old.manifest.model_copy(update={"threshold": 1e4}))
+    onsets, days = np.arange(60, 2 * DAY, 12), quiet(row, 3 * DAY)
+    episodes = [Episode(row, start + onset, "drift_down", -0.4) for onset in onsets]
+    seen, blood_mg_dl = play(lived(), episodes, np.random.default_rng(0))
+    stream = MonitoredStream(detector.manifest.design, detector.models(), baseline(row), baseline(row), days)
+    doubted = stream.branch(onsets, seen)[1] > 0
+    assert doubted[blood_mg_dl.max(axis=1) > 250].any(axis=1).mean() > 0.5
+    assert np.mean(stream.doubts > 0) < 0.01
+
+    first = doubted.any(axis=1).argmax()
+    attacked = Signals.joined([days[: onsets[first]], seen[first, : doubted[first].argmax() + 1]])
+    *_, last = found = verdicts(Monitor(detector, baseline(row)), attacked)
+    assert [each.check for each in found] == [False] * (attacked.steps - 1) + [True]
+    assert f"to {attacked.glucose_mg_dl[-1]:.0f} mg/dL in 120 minutes" in last.reason
+    assert (last.status, last.alert) == ("normal", False)
+
+
+def test_a_trigger_is_stored_without_each_kind_that_it_was_fitted_on():
+    assert set(stored_trigger().weights) <= set(FEATURE_NAMES)
+    assert stored_trigger("held").weights != stored_trigger().weights == stored_trigger("stop").weights

@@ -68,10 +68,8 @@ class PersonalScorer(Scorer):
         super().__init__(history, models.estimator, models.classifier)
         self._threshold, self._shift = models.threshold, 0.0
         self._limits = np.array(list(CHECK_LIMITS.values()))
-        self._trigger = trigger = stored_trigger(models.left_out)
-        self._check_threshold = (
-            trigger.threshold if models.check_threshold is None else models.check_threshold
-        )
+        # Before a day's calibration, the trigger would ask as often as it may.
+        self._trigger, self._check_threshold = stored_trigger(models.left_out), np.inf
         if np.count_nonzero(~np.isnan(history.glucose_mg_dl)) < STEPS_PER_DAY:
             return
         scores, triggers, checks = self._cross_fitted(history)
@@ -79,9 +77,10 @@ class PersonalScorer(Scorer):
             rough = is_rough(checks[:, list(CHECK_LIMITS).index("jump")])
             own = personal_threshold(scores, days, self._threshold, alerts_per_day, rough)
             self._shift = own - self._threshold
-            self._check_threshold = personal_threshold(
-                triggers, days, self._check_threshold, doubts_per_day, rough
+            run_threshold = (
+                self._trigger.threshold if models.check_threshold is None else models.check_threshold
             )
+            self._check_threshold = personal_threshold(triggers, days, run_threshold, doubts_per_day, rough)
             pairs = zip(checks.T, self._limits, strict=True)
             self._limits = np.array(
                 [personal_limit(each, days, limit, alerts_per_day) for each, limit in pairs]

@@ -13,6 +13,7 @@ from isletguard.analyses.evaluate.forecasting import judge_forecasts
 from isletguard.analyses.evaluate.judging import (
     Scored,
     attack_free_days,
+    checks_per_day,
     judge,
     matching_threshold,
     trade_off,
@@ -88,8 +89,12 @@ class Evaluator:
         glucose = np.concatenate(
             [np.where(c.attack_free, c.watched.history.glucose_mg_dl, np.nan) for c in config.cases]
         )
+        result = dict(judge(ours, threshold))
+        if config.source != "simulation" and (checks := checks_per_day(ours, threshold)):
+            result["checks_per_day"] = checks.value
+            result["intervals"]["checks_per_day"] = checks.low, checks.high
         return Evaluation(
-            **dict(judge(ours, threshold)),
+            **result,
             source=config.source,
             seed=config.seed,
             people=len(config.cases),

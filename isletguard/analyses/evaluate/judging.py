@@ -1,7 +1,7 @@
 """Judges every detector by the same rules, from its scores alone."""
 
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from isletguard.analyses.evaluate.results import AttackResult, DetectorResult, T
 from isletguard.core.signals import STEP_MIN, STEPS_PER_DAY, Floats
 from isletguard.fl.detectors.alerts import alert_steps, first_alerts
 from isletguard.fl.detectors.episodes.injection import CONTROLS, INJECTIONS
+from isletguard.monitor.prompts import PromptRules
 from isletguard.simulator.attacks import CATALOGUE
 
 _TRADE_OFF_RATES = (0.05, 0.1, 0.2, 0.5, 1.0, 2.0)
@@ -28,6 +29,7 @@ class Scored:
     case: Case
     history: Floats
     episodes: Floats  # (episode, step)
+    doubts: Floats | None = None  # about the sensor, in the history
 
     def false_alerts(self, threshold: float) -> int:
         """Count the alerts that the threshold raises in attack-free steps."""
@@ -46,6 +48,27 @@ class Scored:
 def attack_free_days(cases: Sequence[Case]) -> Floats:
     """Return the number of attack-free days in each case."""
     return np.array([case.attack_free.sum() / STEPS_PER_DAY for case in cases])
+
+
+def checks_per_day(scored: Sequence[Scored], threshold: float) -> intervals.Estimate | None:
+    """Estimate how many finger-sticks a monitor asks for on attack-free days.
+
+    Only the finger-sticks on record answer it, so a doubt that lasts is asked about again each hour.
+    """
+
+    def by_step(series: Iterable[np.ndarray | None]) -> Floats:
+        return pd.concat([pd.Series(each, dtype=float) for each in series], axis=1).to_numpy()
+
+    cases, rules = [each.case for each in scored], PromptRules(len(scored))
+    inputs = (
+        by_step(each.history for each in scored) > threshold,
+        by_step(each.doubts for each in scored) > 0,
+        by_step(case.watched.history.glucose_mg_dl for case in cases),
+        by_step(case.watched.history.meter_mg_dl for case in cases),
+    )
+    asked = np.array([rules.step(*step).check for step in zip(*inputs, strict=True)])
+    counted = asked & (by_step(case.attack_free for case in cases) > 0)
+    return intervals.rate(counted.sum(axis=0), attack_free_days(cases))
 
 
 def matching_threshold(scored: Sequence[Scored], false_alerts: float) -> float:

@@ -78,4 +78,5 @@ class Evaluation(DetectorResult):
     without_device_signals: DetectorResult | None
     left_out: LeftOut | None
     classifier_alone: DetectorResult | None = None  # at no more false alerts; earlier evaluations lack it
+    checks_per_day: float | None = None  # the finger-sticks asked for in files; a simulation has `guard`
     guard: GuardEvaluation | None = None  # of a simulation; evaluations of 0.2.0 lack it

@@ -43,7 +43,7 @@ def _scored(case: Case, start: Callable[[Signals, Signals, Signals], ScoredStrea
     """Score a case with the stream that `start` makes from a baseline, a past and the signals."""
     history, episodes = case.watched.history, case.watched.attack_episodes
     stream = start(history[: case.calibration_steps], Signals.unknown(0), history)
-    return Scored(case, stream.scores, stream.branch(episodes.onsets, episodes.signals)[0])
+    return Scored(case, stream.scores, stream.branch(episodes.onsets, episodes.signals)[0], stream.doubts)
 
 
 def without_device_signals(case: Case) -> Case:

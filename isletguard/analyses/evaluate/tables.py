@@ -62,6 +62,8 @@ def evaluation_tables(evaluation: Evaluation) -> list[Table]:
         setting += " Intervals are left out, since with so few people their ends are single people's figures."
     if evaluation.source == "records":
         setting += " Injected attacks do not move a recorded patient, so no hazard follows from them."
+    if evaluation.checks_per_day is not None:
+        setting += f" Finger-sticks asked for a day: {_figure(evaluation, 'checks_per_day', decimals=2)}."
     if evaluation.controller != "proportional":
         setting += f" The controller is {evaluation.controller}, which the detector did not train on."
     if evaluation.controller == "oref0":
