@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from isletguard.core.errors import InputError
 from isletguard.core.signals import Signals
+from isletguard.fl.detectors.alerts import alert_steps
 from isletguard.fl.detectors.episodes.features import FEATURE_NAMES
 from isletguard.fl.detectors.episodes.trigger import stored_trigger
 from isletguard.monitor import Monitor, ReadOptions, load_detector, read_person
@@ -226,17 +227,17 @@ def test_detect_shows_requests_in_its_text_json_and_page(stored, tmp_path):
     assert f"<td>yes</td><td>{reason}</td>" in (tmp_path / "page.html").read_text()
 
 
-def test_an_old_detector_doubts_a_drift_that_hides_a_high_and_seldom_an_honest_sensor(stored):
+def test_an_old_detector_doubts_a_held_sensor_that_hides_a_high_and_seldom_an_honest_sensor(stored):
     """Its classifier is silenced, so all doubts are the trigger's."""
-    old, row, start = load_detector(stored.detector), 1, 5 * DAY
+    old, row, start = load_detector(stored.detector), 0, 5 * DAY
     detector = replace(old, manifest=old.manifest.model_copy(update={"threshold": 1e4}))
     onsets, days = np.arange(60, 2 * DAY, 12), quiet(row, 3 * DAY)
-    episodes = [Episode(row, start + onset, "drift_down", -0.4) for onset in onsets]
+    episodes = [Episode(row, start + onset, "held", 1) for onset in onsets]
     seen, blood_mg_dl = play(lived(), episodes, np.random.default_rng(0))
     stream = MonitoredStream(detector.manifest.design, detector.models(), baseline(row), baseline(row), days)
     doubted = stream.branch(onsets, seen)[1] > 0
     assert doubted[blood_mg_dl.max(axis=1) > 250].any(axis=1).mean() > 0.5
-    assert np.mean(stream.doubts > 0) < 0.01
+    assert len(alert_steps(stream.doubts > 0)) <= 2
 
     first = doubted.any(axis=1).argmax()
     attacked = Signals.joined([days[: onsets[first]], seen[first, : doubted[first].argmax() + 1]])
