@@ -236,10 +236,11 @@ def test_an_old_detector_doubts_a_held_sensor_that_hides_a_high_and_seldom_an_ho
     seen, blood_mg_dl = play(lived(), episodes, np.random.default_rng(0))
     stream = MonitoredStream(detector.manifest.design, detector.models(), baseline(row), baseline(row), days)
     doubted = stream.branch(onsets, seen)[1] > 0
-    assert doubted[blood_mg_dl.max(axis=1) > 250].any(axis=1).mean() > 0.5
+    is_high = blood_mg_dl.max(axis=1) > 250
+    assert doubted[is_high].any(axis=1).mean() > 0.5
     assert len(alert_steps(stream.doubts > 0)) <= 2
 
-    first = doubted.any(axis=1).argmax()
+    first = (is_high & doubted.any(axis=1)).argmax()
     attacked = Signals.joined([days[: onsets[first]], seen[first, : doubted[first].argmax() + 1]])
     *_, last = found = verdicts(Monitor(detector, baseline(row)), attacked)
     assert [each.check for each in found] == [False] * (attacked.steps - 1) + [True]
