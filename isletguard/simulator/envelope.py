@@ -16,13 +16,13 @@ _CONFIRMING = 1.25  # the most by which a reading may exceed the finger-stick th
 class EnvelopeLimits(Value):
     """The bounds on the sum of basal insulin above the anchor, in hours of scheduled basal."""
 
-    above_h: float = Field(default=0.5, ge=0)
-    below_h: float = Field(default=1.0, ge=0)
+    above_h: float = Field(default=0.6, ge=0)
+    below_h: float = Field(default=0.75, ge=0)
     free_below_mg_dl: float = 70  # under this reading, the controller may cut basal as it likes
     # The override for sick days, which replaces the upper bound by `lifted_h`.
-    lift_above_mg_dl: float = 160
-    lifted_h: float = Field(default=4.0, ge=0)
-    lift_lasts_h: float = Field(default=12.0, ge=0, le=24)
+    lift_above_mg_dl: float = 130
+    lifted_h: float = Field(default=3.0, ge=0)
+    lift_lasts_h: float = Field(default=24.0, ge=0, le=24)
 
     def is_lifted(self, seen: Signals, step: int) -> Flags:
         """Return whose latest finger-stick before this step confirmed a high reading, and still counts."""

@@ -44,7 +44,10 @@ def guards_given(given: Sequence[object]) -> dict[str, dict[str, Countermeasure]
     """Return each guard's countermeasures by its name. Two that would share a name are numbered."""
     guards: dict[str, dict[str, Countermeasure]] = {}
     for parts in map(parts_given, given):
-        name = _TOGETHER.join(parts)
+        names = list(parts)
+        if set(DEFAULT) <= set(names):
+            names = ["default", *(name for name in names if name not in DEFAULT)]
+        name = _TOGETHER.join(names)
         guards[f"{name} ({len(guards) + 1})" if name in guards else name] = parts
     return guards
 
@@ -69,6 +72,9 @@ class _OwnCountermeasure(Countermeasure):
 
     def flags(self, guarded: GuardedLoop) -> Flags:
         return self._flags("flags", guarded)
+
+    def withholds(self, guarded: GuardedLoop) -> Flags:
+        return self._flags("withholds", guarded)
 
     def wants_stick(self, guarded: GuardedLoop) -> Flags:
         return self._flags("wants_stick", guarded)

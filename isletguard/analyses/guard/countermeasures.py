@@ -22,7 +22,7 @@ class FingerSticks(Countermeasure):
     """Asks for a finger-stick where the detector doubts the sensor, as a monitor does."""
 
     def wants_stick(self, guarded: GuardedLoop) -> Flags:
-        return guarded.doubted[:, guarded.step]
+        return guarded.doubts[:, guarded.step] > 0
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,8 @@ class Envelope(Countermeasure):
     """Limits basal insulin, and asks for the finger-stick that lifts the limit when readings stay high."""
 
     limits: EnvelopeLimits = field(default_factory=EnvelopeLimits)
-    ask_above_mg_dl: float = 180
-    ask_after_min: int = 180
+    ask_above_mg_dl: float = 135
+    ask_after_min: int = 450
 
     def controller(self, inner: Controller) -> Controller:
         return EnvelopedController(inner, self.limits)
@@ -44,10 +44,41 @@ class Envelope(Countermeasure):
 
 
 @dataclass(frozen=True)
+class HighCheck(Countermeasure):
+    """Asks for a finger-stick in place of an alert, where the reading is high and the score only just flags.
+
+    The detector has not trained under the envelope, and mistakes the highs that it leaves for attacks.
+    """
+
+    above_mg_dl: float = 140
+    margin: float = 2.0  # logits above the threshold
+
+    def withholds(self, guarded: GuardedLoop) -> Flags:
+        score, reading = guarded.scores[:, guarded.step], guarded.loop.seen.glucose_mg_dl[:, guarded.step]
+        return (score > 0) & (score < self.margin) & (reading > self.above_mg_dl)
+
+    def wants_stick(self, guarded: GuardedLoop) -> Flags:
+        return self.withholds(guarded)
+
+
+@dataclass(frozen=True)
+class LowAlert(Countermeasure):
+    """Alerts at a score just under the threshold, if the readings' trend leads to a low in half an hour."""
+
+    below_mg_dl: float = 80
+    margin: float = 0.75  # logits under the threshold
+
+    def flags(self, guarded: GuardedLoop) -> Flags:
+        first, last = guarded.recent(guarded.loop.seen.glucose_mg_dl, 15 // STEP_MIN + 1)[:, [0, -1]].T
+        falling: Flags = last + 2 * (last - first) < self.below_mg_dl
+        return falling & (guarded.scores[:, guarded.step] > -self.margin)
+
+
+@dataclass(frozen=True)
 class LowCheck(Countermeasure):
     """Asks for a finger-stick when readings stay low although they have been treated."""
 
-    after_min: int = 45
+    after_min: int = 60
 
     def wants_stick(self, guarded: GuardedLoop) -> Flags:
         return _stays(guarded, lambda mg_dl: RESCUE_BELOW_MG_DL - mg_dl, self.after_min)
@@ -84,6 +115,15 @@ class DeliveryCount(Countermeasure):
         )
         flagged: Flags = unexplained_u > self.least_basal_min / STEP_MIN * loop.therapy.basal_u
         return flagged
+
+
+@dataclass(frozen=True)
+class MealNotice(Countermeasure):
+    """Has the pump announce every meal bolus, so that one which the person did not enter is an alert."""
+
+    def flags(self, guarded: GuardedLoop) -> Flags:
+        loop, step = guarded.loop, guarded.step
+        return loop.seen.carbs_g[:, step] > loop.disturbances.announced_g[:, step]
 
 
 @dataclass(frozen=True)
@@ -140,10 +180,15 @@ COUNTERMEASURES: dict[str, Countermeasure] = {
     "finger-sticks": FingerSticks(),
     "envelope": Envelope(),
     "low-check": LowCheck(),
+    "high-check": HighCheck(),
+    "low-alert": LowAlert(),
     "high-alert": HighAlert(),
     "delivery-count": DeliveryCount(),
+    "meal-notice": MealNotice(),
     "random-sticks": RandomSticks(),
     "bedtime-sticks": BedtimeSticks(),
     "sensor-alarms": SensorAlarms(),
 }
-DEFAULT = ("fallback", "finger-sticks", "envelope")
+# These need nothing of a detector but its flags.
+FOR_ANY_DETECTOR = ("fallback", "envelope", "low-check")
+DEFAULT = (*FOR_ANY_DETECTOR, "finger-sticks", "high-check", "low-alert")

@@ -43,6 +43,10 @@ class Countermeasure:
         """Return whose step is flagged, once it is over. Flags become alerts by the monitor's rules."""
         return False
 
+    def withholds(self, guarded: "GuardedLoop") -> Flags | bool:
+        """Return whose flag from the detector, if there is one, does not count at this step."""
+        return False
+
     def wants_stick(self, guarded: "GuardedLoop") -> Flags | bool:
         """Return who should be asked for a finger-stick. The monitor's rules limit the requests."""
         return False
@@ -60,14 +64,15 @@ class GuardedLoop:
         clock: Integers,
         draws: Draws,
         person: Responsiveness,
-        flagged: Flags,
-        doubted: Flags,
+        scores: Floats,
+        doubts: Floats,
     ) -> None:
         self.loop, self.onset, self.step = loop, loop.step, 0
         self.clock = clock  # steps since the first midnight
         self.draws = draws
         self.people = Respondents(person, clock, draws)
-        self.flagged, self.doubted = flagged, doubted  # by the detector
+        # The detector's. Above zero, a score flags its step and a doubt wants a finger-stick.
+        self.scores, self.doubts = scores, doubts
         self.alerts, self.checks = np.zeros((2, *clock.shape), bool)
         self.extra_carbs_g = np.zeros(clock.shape)  # eaten because of a countermeasure
         self.since_reaction = np.full(len(clock), _LONG_AGO)  # steps since the person acted on an alert
@@ -93,7 +98,8 @@ class GuardedLoop:
                     actions = part.act(self, actions)
                 self.extra_carbs_g[:, step] = actions.carbs_g
                 loop.advance(step + 1, actions)
-            flagged = _any(self.flagged[:, step], [part.flags(self) for part in parts])
+            withheld = _any(nobody, [part.withholds(self) for part in parts])
+            flagged = _any((self.scores[:, step] > 0) & ~withheld, [part.flags(self) for part in parts])
             wanted = _any(nobody, [part.wants_stick(self) for part in parts])
             prompts = rules.step(flagged, wanted, seen.glucose_mg_dl[:, step], meter_mg_dl)
             self.alerts[:, step], self.checks[:, step] = prompts.alert, prompts.check

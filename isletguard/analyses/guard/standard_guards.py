@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from isletguard.analyses.guard.choice import parts_given
-from isletguard.analyses.guard.countermeasures import AlertAtOnset
+from isletguard.analyses.guard.countermeasures import FOR_ANY_DETECTOR, AlertAtOnset
 from isletguard.analyses.guard.guarded_loop import Countermeasure
 from isletguard.analyses.guard.results import GuardEvaluation
 from isletguard.analyses.guard.trial import NO_RESPONSE, Guard, GuardTrial
@@ -18,17 +18,16 @@ def judge_guards(
     chosen: Mapping[str, Mapping[str, Countermeasure]],
     stage: Stage,
 ) -> GuardEvaluation:
-    """Judge the guards. The `chosen` ones have the run's detector, and a user's own has the default parts."""
-    default = parts_given("default")
+    """Judge the guards, of which the `chosen` ones have the run's detector."""
     # A mistake in the user's code should show early.
     guards = {name: Guard(detector, parts) for name, parts in chosen.items()}
     if own_detector:
-        guards["yours"] = Guard(own_detector, default)
+        guards["yours"] = Guard(own_detector, parts_given(FOR_ANY_DETECTOR))
     guards["sensor_alarms"] = Guard(None, parts_given("sensor-alarms+fallback"))
     guards["perfect_alert"] = Guard(None, {"alert-at-onset": AlertAtOnset(), **parts_given("fallback")})
     results = []
     with stage("guard", len(guards) + 2) as advance:
-        for guard in (*guards.values(), NO_RESPONSE, Guard(detector, default)):
+        for guard in (*guards.values(), NO_RESPONSE, Guard(detector, parts_given("default"))):
             results.append(trial.judge(guard))
             advance()
     *others, no_response, ours = results

@@ -6,7 +6,7 @@ from isletguard.analyses.guard.results import GuardEvaluation, GuardResult, Harm
 from isletguard.display.table import Table, counted
 
 _NAMES = {
-    "yours": "Default guard, your detector",
+    "yours": "Your detector, fallback, envelope, low-check",
     "sensor_alarms": "Sensor's own alarms, fallback",
     "perfect_alert": "Perfect alert at onset, fallback",
 }

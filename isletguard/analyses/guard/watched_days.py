@@ -69,10 +69,10 @@ class Played:
 
 @dataclass(frozen=True)
 class _Scored:
-    """Some windows' signals, with the flags and doubts that the detector gives them."""
+    """Some windows' signals, with the detector's scores and doubts, both counted from their thresholds."""
 
     seen: Signals
-    marks: Flags  # (flag or doubt, window, step)
+    outputs: Floats  # (score or doubt, window, step)
 
 
 class WatchedDays:
@@ -80,7 +80,7 @@ class WatchedDays:
 
     def __init__(self, loop: Loop, detector: GuardDetector | None, seed: int) -> None:
         self.loop, self._detector, self._seed = loop, detector, seed
-        self._marks = np.zeros((2, *loop.blood_mg_dl.shape), bool)
+        self._outputs = np.full((2, *loop.blood_mg_dl.shape), -np.inf)
         self._streams: list[ScoredStream] = []
         self._scored: dict[GuardWindows, _Scored] = {}
         self._draws = cache(self._draw)
@@ -89,7 +89,7 @@ class WatchedDays:
             start = lambda own: detector.start(own[:CALIBRATION_STEPS], own)  # noqa: E731
             self._streams = in_threads(start, days, lambda: None, detector.workers)
             for row, each in enumerate(self._streams):
-                self._marks[:, row] = each.scores > detector.threshold, each.doubts > 0
+                self._outputs[:, row] = each.scores - detector.threshold, each.doubts
 
     def unattacked_mg_dl(self, windows: GuardWindows) -> Floats:
         """Return the windows' blood glucose where nobody attacks and nobody is prompted."""
@@ -102,12 +102,12 @@ class WatchedDays:
         pending: Integers = np.arange(len(windows.onsets))
         span = _span(windows, pending, 0)
         if windows not in self._scored:
-            self._scored[windows] = _Scored(self.loop.seen[span], self._marks[:, *span])
+            self._scored[windows] = _Scored(self.loop.seen[span], self._outputs[:, *span])
         scored, shape = self._scored[windows], span[1].shape
         played = Played(Signals.unknown(*shape), np.empty(shape), *np.empty((2, *shape), bool))
         while pending.size:
             for batch in np.array_split(pending, -(-len(pending) // _ROWS_TOGETHER)):
-                guarded = self._guarded(windows, batch, person, scored.marks[:, batch])
+                guarded = self._guarded(windows, batch, person, scored.outputs[:, batch])
                 guarded.play(parts)
                 _store(played.seen, batch, guarded.loop.seen[:, LEAD_STEPS:])
                 played.blood_mg_dl[batch] = guarded.loop.blood_mg_dl[:, LEAD_STEPS:]
@@ -117,14 +117,14 @@ class WatchedDays:
         return played
 
     def _guarded(
-        self, windows: GuardWindows, batch: Integers, person: Responsiveness, marks: Flags
+        self, windows: GuardWindows, batch: Integers, person: Responsiveness, outputs: Floats
     ) -> GuardedLoop:
         branch = self.loop.branch(windows.people[batch], windows.onsets[batch], LEAD_STEPS, windows.steps)
         windows.disturb(branch, batch)
         people, clock = _span(windows, batch, LEAD_STEPS)
-        flagged, doubted = np.concatenate([self._marks[:, people, clock[:, :LEAD_STEPS]], marks], axis=-1)
+        scores, doubts = np.concatenate([self._outputs[:, people, clock[:, :LEAD_STEPS]], outputs], axis=-1)
         draws = cache(lambda purpose, steps: self._draws(purpose, steps)[people, clock])
-        return GuardedLoop(branch, clock, draws, person, flagged, doubted)
+        return GuardedLoop(branch, clock, draws, person, scores, doubts)
 
     def _draw(self, purpose: str, steps: int) -> Floats:
         """Draw for all the days, so that every guard meets the same person at the same moment."""
@@ -134,24 +134,23 @@ class WatchedDays:
     def _score_again(
         self, windows: GuardWindows, indices: Integers, seen: Signals, scored: _Scored
     ) -> Integers:
-        """Score the windows whose signals have changed, and return those whose flags or doubts change."""
+        """Score the windows whose signals have changed, and return their indices."""
         if not (detector := self._detector):
             return indices[:0]
         seen = replace(seen, meter_mg_dl=np.full_like(seen.meter_mg_dl, np.nan))
         changed = np.logical_or.accumulate(_differ(seen, scored.seen[indices]), axis=1)
         _store(scored.seen, indices, seen)
-        people, marks = np.where(changed[:, -1], windows.people[indices], -1), scored.marks[:, indices]
+        people, outputs = np.where(changed[:, -1], windows.people[indices], -1), scored.outputs[:, indices]
 
         def score(person: int) -> None:
             own = people == person
             scores, doubts = self._streams[person].branch(windows.onsets[indices[own]], seen[own])
-            # Earlier steps keep their marks, so that rounding in another batch cannot undo a pass.
-            marks[:, own] = np.where(changed[own], [scores > detector.threshold, doubts > 0], marks[:, own])
+            # Earlier steps keep theirs, so that rounding in another batch cannot undo a pass.
+            outputs[:, own] = np.where(changed[own], [scores - detector.threshold, doubts], outputs[:, own])
 
         in_threads(score, np.unique(people[people >= 0]), lambda: None, detector.workers)
-        differ = (marks != scored.marks[:, indices]).any(axis=(0, 2))
-        scored.marks[:, indices] = marks
-        return indices[differ]
+        scored.outputs[:, indices] = outputs
+        return indices[people >= 0]
 
 
 def _span(windows: GuardWindows, indices: Integers, lead: int) -> tuple[Integers, Integers]:
