@@ -81,10 +81,10 @@ def test_a_run_with_own_parts_resumes_to_the_same_models_and_loads_none_unasked(
     del sys.modules["parts"]
     audited = isletguard("audit", "run")
     assert audited.status == 0 and "--strategy parts:Momentum" in audited.out
-    example = resumed.folder / "public/example.csv"
     for command in (
-        ("detect", "run", example, "--out", "verdicts.csv"),
-        ("evaluate", "run", "--traces", example),
+        ("simulate", "--days", 2, "--attack", "bias_up", "--out", "trace.csv"),
+        ("detect", "run", "trace.csv", "--out", "verdicts.csv"),
+        ("evaluate", "run", "--traces", "trace.csv"),
         ("run", "--resume", "--out", "run"),
         ("wallet", "claim", "run", "--window", 0),
     ):

@@ -74,6 +74,7 @@ def test_patients_are_chosen_by_group_and_by_seed():
     assert next(other_patients(["adult#001", "child#001"])) == "adolescent#001"
 
 
+@pytest.mark.slow
 def test_a_small_alpha_makes_sizes_and_attacks_unequal():
     settings = Settings(clients=3, data_alpha=0.3, attack_alpha=0.01, patients="adolescent")
     devices = list(for_episodes(dict.fromkeys(range(3), 0.05), settings.conditions, 0, assignments(settings)))

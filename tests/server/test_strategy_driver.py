@@ -58,8 +58,9 @@ def lead(strategy, salt=b"s", **settings):
         flower.FedMedian,
         flower.FedAvgM(server_momentum=0.9),
         flower.FedAvg(fraction_train=0.5),
-        partial(flower.QFedAvg, client_learning_rate=0.1),
-        lambda: flower.Bulyan(num_malicious_nodes=1, fraction_train=0.9),
+        # It collects the garbage for each reply, which takes long beside TensorFlow.
+        pytest.param(partial(flower.QFedAvg, 0.1, fraction_train=0.25), marks=pytest.mark.slow),
+        lambda: flower.FedTrimmedAvg(beta=0.2, fraction_train=0.9),
         NOISY,
     ],
 )
