@@ -80,7 +80,7 @@ def compare_detectors(
             settings=read_settings(None, len(names), seed=seed), data="records" if names else "simulation"
         )
         folder = plan.begin(out / label)
-        run(plan, folder, StageTimer(), records=[patients[name] for name in names])
+        run(plan, folder, StageTimer(), records=[[patients[name]] for name in names])
         return Detector.load(folder.detector)
 
     def case(name: str, signals: Signals, start: int = 0, kinds: Iterable[str] = INJECTIONS) -> Case:

@@ -157,7 +157,7 @@ def _task(message: Message, context: Context, *, advances: bool = False) -> Task
         tier: {name: array.numpy() for name, array in message.content.array_records[tier].items()}
         for tier in instruction.models
     }
-    return Task(instruction, weights)
+    return Task(instruction, weights, instruction.examples)
 
 
 def _reply(message: Message, body: Value) -> Message:

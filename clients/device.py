@@ -7,6 +7,7 @@ from functools import partial
 from threading import Lock
 from typing import TYPE_CHECKING
 
+from isletguard.clients.site import SiteDataset
 from isletguard.core.errors import DistrustError
 from isletguard.core.seeds import stream
 from isletguard.fl import network
@@ -59,7 +60,9 @@ class Device:
     def enrol(self) -> Enrolment:
         """Return the device's name, its counts of samples and its stealth meta-address."""
         samples = {tier: self.dataset.size(tier) for tier in Tier}
-        return Enrolment(name=self.name, samples=samples, meta_address=str(self.wallet.meta_address))
+        patients = len(self.dataset.patients) if isinstance(self.dataset, SiteDataset) else 1
+        address = str(self.wallet.meta_address)
+        return Enrolment(name=self.name, samples=samples, meta_address=address, patients=patients)
 
     def samples(self, tier: Tier) -> int:
         """Return the count of samples that goes with an update."""
@@ -203,7 +206,7 @@ class Device:
                 f"its update is not under the root of {instruction.tier} round {recorded.round}"
             )
         samples = self.samples(instruction.tier)
-        uncounted = max(samples - proof.samples, 0)
+        uncounted = 0 if instruction.examples else max(samples - proof.samples, 0)
         self.pay_book.count(instruction.run_id, instruction.tier, recorded.round, proof.samples, uncounted)
         if uncounted:
             self.warn_once(

@@ -21,6 +21,7 @@ DETECTOR = "detector"
 SAMPLES = "num-examples"
 # An update made from a handful of examples would give them away, whatever the provider asks for.
 FEWEST_EXAMPLES = 1024
+MAX_PATIENTS = 1000
 
 # Names appear in files and pages, so they are kept plain.
 DeviceName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]
@@ -50,6 +51,10 @@ class Enrolment(Value):
     name: DeviceName
     samples: Annotated[dict[Tier, Annotated[int, Field(gt=0, lt=2**32)]], Field(min_length=len(Tier))]
     meta_address: str
+    patients: int = Field(default=1, ge=1, le=MAX_PATIENTS)
+    """How many people a site's figures cover. It gives the site no weight."""
+    signature: bytes | None = Field(default=None, max_length=256)
+    """By the key of a node on its own host."""
 
 
 class Recorded(Value):
@@ -92,6 +97,8 @@ class Instruction(Value):
     models: dict[Tier, Recorded]
     rounds: PositiveInt
     most_samples: PositiveInt | None = None  # the most that the provider will count
+    # How many to train on, where the roster gives the weights and every device does the same work.
+    examples: int | None = Field(default=None, ge=FEWEST_EXAMPLES, le=2**20)
     inclusion: Inclusion | None = None
     refusal: str | None = None
     training: TrainingConfig | None = None

@@ -15,7 +15,7 @@ from isletguard.analyses.evaluate.command import evaluate
 from isletguard.analyses.readiness.command import readiness
 from isletguard.analyses.reproduce.command import reproduce
 from isletguard.analyses.threats.command import threats
-from isletguard.commands import incident, members, node, wallet
+from isletguard.commands import helper, incident, members, node, wallet
 from isletguard.commands.audit import audit
 from isletguard.commands.dataset import dataset
 from isletguard.commands.deploy import deploy
@@ -51,7 +51,7 @@ app.command()(watch)
 app.command("import")(import_)
 for analysis in (readiness, drift, classifiers, threats):
     app.command(hidden=not _IS_FULL_INSTALL)(analysis)
-for group in (node.app, wallet.app, members.app, incident.app):
+for group in (node.app, helper.app, wallet.app, members.app, incident.app):
     app.add_typer(group, hidden=not _IS_FULL_INSTALL)
 
 

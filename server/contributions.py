@@ -61,7 +61,7 @@ class Contributions:
     """All that the devices of a run contributed."""
 
     patients: Mapping[str, int]
-    """By enrolled device, how many people it stands for."""
+    """By enrolled device, how many people it stands for: its weight on the roster, or else 1."""
     rounds: Sequence[RoundContributions]
     seed: int
     """For a rule that draws at random. It is fixed before training, so the audit draws the same."""

@@ -4,7 +4,7 @@ Each step stores its result, and the chain takes nothing twice, so a run that wa
 passes between the provider and the devices is up to the run's `RoundProtocol`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -40,6 +40,8 @@ class Provider:
     publisher: Publisher
     checkpoints: Checkpoints
     stage: Stage
+    weigh: Callable[[Collection[Enrolment]], Mapping[str, int]] | None = None
+    """Returns the weight of each device that enrols, by name. Without it, devices are weighted by samples."""
 
 
 class Federation:
@@ -79,6 +81,7 @@ class Federation:
             scores=scores,
             notes=dict(funding.notes),
             anonymity=funding.anonymity,
+            patients={member.name: member.patients for member in self._roster.members},
         )
 
     def _enrol(self) -> None:
@@ -90,7 +93,8 @@ class Federation:
         exchange.gather()
         invitations = dict.fromkeys(exchange.nodes, Invitation(run_id=self._provider.publisher.run_id))
         answers = exchange.ask(Action.ENROL, invitations, {}, Enrolment)
-        present = admit(answers.values())
+        weigh = self._provider.weigh
+        present = admit(answers.values(), weigh(answers.values()) if weigh else None)
         self._roster = self._provider.checkpoints.once("roster", Roster, lambda: present)
         keys, brought = self._roster.payees(), present.payees()
         exchange.nodes = {

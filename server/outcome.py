@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Self
 
+from pydantic import Field
+
 from isletguard.core.values import Value
 from isletguard.fl.messages import Validation
 from isletguard.fl.metrics import Scores
@@ -44,6 +46,7 @@ class FederationResult(Value):
     scores: Scores
     notes: dict[str, int]  # by device
     anonymity: tuple[Anonymity, ...]
+    patients: dict[str, int] = Field(default_factory=dict)  # by device; 0.2.0 stored none
 
     @staticmethod
     def is_stored(checkpoints: Path) -> bool:

@@ -96,4 +96,4 @@ class Payroll:
 
 
 def _patients(roster: Roster) -> dict[str, int]:
-    return {member.name: 1 for member in roster.members}
+    return {member.name: roster.weights.get(member.name, 1) for member in roster.members}

@@ -29,7 +29,7 @@ def by_samples(work: Contributions) -> Mapping[str, float]:
 
 
 def equally(work: Contributions) -> Mapping[str, float]:
-    """Weigh each accepted update alike, or at a site, each of its patients."""
+    """Weigh each accepted update alike, or by its site's weight on the roster."""
     return {name: updates * work.patients[name] for name, updates in work.accepted.items()}
 
 

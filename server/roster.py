@@ -1,10 +1,13 @@
-"""Fixes at enrolment who takes part: each device's name, stealth keys and largest sample count."""
+"""Fixes at enrolment who takes part: each device's name, stealth keys, and weight or largest count."""
 
+import re
 import statistics
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
-from isletguard.core.errors import FederationError
+from pydantic import Field
+
+from isletguard.core.errors import FederationError, InputError
 from isletguard.core.values import Value
 from isletguard.fl.messages import Enrolment
 from isletguard.fl.network import Tier
@@ -12,6 +15,7 @@ from isletguard.ledger.crypto.stealth import MetaAddress
 from isletguard.ledger.errors import LedgerError
 
 MEDIAN_MULTIPLE = 3
+MAX_WEIGHT = 100
 
 
 class Roster(Value):
@@ -21,14 +25,25 @@ class Roster(Value):
     """
 
     members: tuple[Enrolment, ...]
+    weights: dict[str, int] = Field(default_factory=dict)
+    """By name, if the provider gives them. Each then takes the place of its member's counts."""
 
     def payees(self) -> dict[str, MetaAddress]:
         """Return each member's stealth meta-address, by name."""
         return {member.name: _payee(member) for member in self.members}
 
 
-def admit(enrolments: Collection[Enrolment]) -> Roster:
-    """Make the roster, with each sample count capped at MEDIAN_MULTIPLE times the median.
+def parse_weights(text: str) -> tuple[int, ...]:
+    """Read weights that are written like 3,1,1."""
+    if re.fullmatch(r" *[0-9]{1,3} *(, *[0-9]{1,3} *)*", text):
+        weights = tuple(map(int, text.split(",")))
+        if all(1 <= each <= MAX_WEIGHT for each in weights):
+            return weights
+    raise InputError(f"weights are whole numbers from 1 to {MAX_WEIGHT}, like 3,1,1, not {text[:40]!r}")
+
+
+def admit(enrolments: Collection[Enrolment], weights: Mapping[str, int] | None = None) -> Roster:
+    """Make the roster, with the `weights`, or else with counts capped at MEDIAN_MULTIPLE times the median.
 
     Two devices of one name, or one with unusable stealth keys, stop the run.
     """
@@ -43,11 +58,14 @@ def admit(enrolments: Collection[Enrolment]) -> Roster:
         Enrolment(
             name=each.name,
             meta_address=str(_payee(each)),
-            samples={tier: min(each.samples[tier], caps[tier]) for tier in Tier},
+            samples={
+                tier: weights[each.name] if weights else min(each.samples[tier], caps[tier]) for tier in Tier
+            },
+            patients=each.patients,
         )
         for each in enrolments
     ]
-    return Roster(members=tuple(sorted(members, key=lambda member: member.name)))
+    return Roster(members=tuple(sorted(members, key=lambda member: member.name)), weights=weights or {})
 
 
 def _payee(enrolment: Enrolment) -> MetaAddress:

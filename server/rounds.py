@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from flwr.app import ConfigRecord, RecordDict
@@ -84,7 +84,10 @@ class ClearTextProtocol:
         publisher: Publisher,
         evidence: EvidenceFolder,
         validation_set: ValidationSet,
+        equal_examples: Mapping[Tier, int],
     ) -> None:
+        """Each device trains on `equal_examples` if the roster has weights, and else on all that it has."""
+        self._examples = equal_examples if roster.weights else {}
         self._exchange, self._roster, self._policy, self._evidence = exchange, roster, policy, evidence
         self._design, self._rounds, self._seed, self._publisher = design, rounds, seed, publisher
         self._screen = UpdateScreen(validation_set.loss, design.schedule)
@@ -170,7 +173,8 @@ class ClearTextProtocol:
 
     def _instruction(self, **fields: object) -> Instruction:
         run = {"run_id": self._publisher.run_id, "rounds": self._rounds, "skips": self._policy.skips_devices}
-        return Instruction.model_validate({"models": self._recorded, **run, **fields})
+        instruction = Instruction.model_validate({"models": self._recorded, **run, **fields})
+        return instruction.model_copy(update={"examples": self._examples.get(instruction.tier)})
 
     def _to_all(self) -> Mapping[str, Instruction]:
         return dict.fromkeys(self._names, self._instruction())
@@ -201,7 +205,8 @@ class ClearTextProtocol:
         self, start: RoundStart, configs: Mapping[str, TrainingConfig | None], quorum: int
     ) -> tuple[list[WeightedUpdate], dict[str, Rejection], dict[str, str]]:
         """Have these devices train, and return the accepted updates, the refusals and the absences."""
-        caps = {member.name: member.samples[start.tier] for member in self._roster.members}
+        equal = start.instruction.examples
+        caps = {member.name: equal or member.samples[start.tier] for member in self._roster.members}
         instructions = {
             name: start.instruction.model_copy(update={"most_samples": caps[name], "training": config})
             for name, config in configs.items()
@@ -215,8 +220,12 @@ class ClearTextProtocol:
         if self._policy.screening:
             refused |= self._screen.refusals(start.tier, start.number, start.models, updates)
         accepted = [each for each in updates if each.name not in refused]
+        if equal:
+            accepted = [replace(each, samples=self._roster.weights[each.name]) for each in accepted]
         # Where a strategy sets how devices train, a change's length no longer tells its steps.
-        if self._policy.screening and all(config in (None, TrainingConfig()) for config in configs.values()):
+        elif self._policy.screening and all(
+            config in (None, TrainingConfig()) for config in configs.values()
+        ):
             accepted = self._screen.counted(start.tier, start.models[start.tier], accepted)
         return accepted, refused, replies.absent
 
@@ -243,4 +252,5 @@ def _read_update(
         return Rejection(ground=RejectionReason.MALFORMED, reason="it is not weights with a positive count")
     if fault := aggregation.find_malformation(weights, start.models[start.tier]):
         return Rejection(ground=RejectionReason.MALFORMED, reason=fault)
-    return WeightedUpdate(name, weights, min(body.samples, max_samples), body.train_loss)
+    samples = start.instruction.examples or min(body.samples, max_samples)
+    return WeightedUpdate(name, weights, samples, body.train_loss)

@@ -30,6 +30,10 @@ class MemberFolder:
         """Trust this helper and no other. From then on the device refuses open training."""
         helper.write(self.folder / "helper.json")
 
+    def unpin(self) -> None:
+        """Trust no helper, so that the device can take part in open training."""
+        (self.folder / "helper.json").unlink(missing_ok=True)
+
     def helper(self) -> HelperKeys | None:
         """Return the pinned helper, if there is one."""
         return HelperKeys.read(path) if (path := self.folder / "helper.json").exists() else None

@@ -1,6 +1,7 @@
 """The `isletguard federate` command."""
 
 import shlex
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -26,6 +27,11 @@ def federate(
     sites: Annotated[
         bool, Option("--sites", help="Train with real sites: FILE... has the node.pub of each.")
     ] = False,
+    weights: options.SiteWeights = None,
+    private: options.Private = None,
+    helper: Annotated[
+        Path | None, Option(metavar="FILE", help="The access.json from the operator of the sites' helper.")
+    ] = None,
     members_consent: options.MembersConsent = False,
     link_name: Annotated[
         list[str] | None,
@@ -62,14 +68,15 @@ def federate(
     from isletguard.run.folder import RunFolder
 
     paths = options.files_after("--sites", sites, files)
-    parties = Parties.of(link_name or (), paths)
+    parties = Parties.of(link_name or (), paths, helper)
     if paths and clients is not None:
         raise InputError("--clients is for simulated devices; with --sites there is one for each key")
-    given: dict[str, int | str | None] = {"clients": clients, "rounds": rounds, "seed": seed}
+    given: dict[str, object] = {"clients": clients, "rounds": rounds, "seed": seed}
     given |= {"strategy": strategy, "reward": reward, "members_consent": members_consent or None}
+    given |= {"private": private, "weights": weights}
     access = ChainAccess(rpc, deployment, keystore, budget, confirmations)
     assigned = parse_assignments(assignments or ())
-    request = RunRequest(out, config, given, len(paths), claim, access, "federate", assigned)
+    request = RunRequest(out, config, given, len(paths), claim, access, "federate", assigned, sites)
     if one_window and not (resume and out and RunFolder(out).summary.exists()):
         raise InputError("--one-window is for a finished run, with --resume and --out")
     launch = reopen_federation if resume else begin_federation

@@ -53,10 +53,12 @@ def init(
     node = create_node(folder, read.patients)
     if as_json:
         counts = {"patients": len(read.patients), "left_out": read.left_out}
-        print_json({"name": folder.name, "public_key": str(node.public_key), **counts})
+        files = {"public_key": str(node.public_key), "member": str(node.member_card)}
+        print_json({"name": folder.name, **files, **counts})
     else:
         print(f"{folder} holds {counted(len(read.patients), 'patient')}.")
         print(f"Hand {node.public_key} to the provider, and copy its run's public/ to {node.public}.")
+        print(f"Hand {node.member_card} to the helper's operator.")
 
 
 @app.command()
@@ -64,6 +66,12 @@ def start(
     folder: NodeFolderArgument,
     link: Annotated[str, Option(metavar="HOST:PORT", help="The provider's SuperLink.", show_default=False)],
     rpc: Annotated[str, Option(metavar="URL", help="An Ethereum node that you trust.", show_default=False)],
+    helper: Annotated[
+        Path | None, Option(metavar="FILE", help="Pin this helper: the helper.json from its own operator.")
+    ] = None,
+    private: Annotated[
+        bool, Option(" /--no-private", help="Let the provider see each update.", show_default=False)
+    ] = True,
     retries: Annotated[
         int, Option(metavar="N", min=0, help="How often to try again after being turned away.")
     ] = 3,
@@ -75,7 +83,7 @@ def start(
 
     answered = 0
     try:
-        for line in take_part(NodeFolder(folder), link, rpc, retries, say):
+        for line in take_part(NodeFolder(folder), link, rpc, retries, say, helper, private=private):
             answered += 1
             say(line)
     except KeyboardInterrupt:

@@ -71,6 +71,10 @@ Private = Annotated[
         show_default="with real people",
     ),
 ]
+SiteWeights = Annotated[
+    str | None,
+    Option("--weights", metavar="N,N,...", help="Each site's weight, in their order.", show_default="1 each"),
+]
 MembersConsent = Annotated[
     bool,
     Option(

@@ -28,6 +28,12 @@ def run(
             help="Train on real people: FILE... has a file or folder for each, or a table of several.",
         ),
     ] = False,
+    sites: Annotated[
+        bool,
+        Option("--sites", help="Train on real sites: FILE... has a folder or table of patients for each."),
+    ] = False,
+    weights: options.SiteWeights = None,
+    skip_unusable: reading.SkipUnusable = False,
     dates: reading.Dates = None,
     unit: reading.Unit = None,
     zone: reading.Zone = None,
@@ -61,11 +67,15 @@ def run(
     from isletguard.run.config import parse_assignments
     from isletguard.run.folder import RunFolder
 
+    paths = options.files_after("--sites" if sites else "--records", sites or records, files)
     finished = api.run(
         out=out,
         config=config,
         settings=parse_assignments(assignments or ()),
-        records=options.files_after("--records", records, files),
+        records=() if sites else paths,
+        sites=paths if sites else (),
+        weights=weights,
+        skip_unusable=skip_unusable,
         dates=dates,
         unit=unit,
         zone=zone,

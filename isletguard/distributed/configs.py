@@ -41,3 +41,5 @@ class NodeConfig(Value):
     home: Path
     deployment: Path
     rpc: str = Field(repr=False)
+    open_training: bool = False
+    """Whether the site's operator lets updates made from real patients go to the provider in clear."""

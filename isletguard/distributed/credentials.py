@@ -1,4 +1,4 @@
-"""Makes the SuperLink's TLS certificate, and the keys by which it knows its nodes."""
+"""Makes the TLS certificates of the SuperLink and the helper, and the keys by which nodes are known."""
 
 import ipaddress
 import re
@@ -23,29 +23,37 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from isletguard.core.errors import InputError, StorageError
 from isletguard.core.files import read_bytes, write_atomic
-from isletguard.distributed.folders import LinkFolder, NodeFolder
+from isletguard.distributed.folders import HelperFolder, LinkFolder, NodeFolder
 
 LOOPBACK = "127.0.0.1"
 _LIFETIME, _CLOCK_SLACK = timedelta(days=365), timedelta(days=1)
 _MAX_KEY_BYTES = 4096
 
 
-def link_names(hosts: Sequence[str]) -> list[x509.GeneralName]:
-    """Return the certificate's names: loopback, and each host by which nodes reach the SuperLink."""
-    return [_name(host) for host in (LOOPBACK, "localhost", *hosts)]
+def split_address(address: str, argument: str) -> tuple[str, int]:
+    """Return the host and the port of a HOST:PORT that the user gave as this argument."""
+    parts = re.fullmatch(r"([A-Za-z0-9][A-Za-z0-9.-]*|\[[0-9A-Fa-f:]+\]):([0-9]{1,5})", address)
+    if not (parts and 0 < int(parts[2]) < 2**16):
+        raise InputError(f"`{argument}=` must look like host.example.org:8443")
+    return parts[1].strip("[]"), int(parts[2])
 
 
-def _name(host: str) -> x509.GeneralName:
+def tls_names(hosts: Sequence[str], argument: str) -> list[x509.GeneralName]:
+    """Return a certificate's names: loopback, and the hosts that the user gave as this argument."""
+    return [_name(host, argument) for host in (LOOPBACK, "localhost", *hosts)]
+
+
+def _name(host: str, argument: str) -> x509.GeneralName:
     try:
         return x509.IPAddress(ipaddress.ip_address(host))
     except ValueError:
         if not re.fullmatch(r"(?=.{1,253}$)[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*", host):
-            raise InputError(f"`link_name=` must be a host's name or IP address, not {host!r}") from None
+            raise InputError(f"`{argument}=` must be a host's name or IP address, not {host!r}") from None
         return x509.DNSName(host)
 
 
-def certify(link: LinkFolder, names: Sequence[x509.GeneralName]) -> None:
-    """Write the SuperLink's key and certificate, and the certificate of a new authority that signs it.
+def certify(files: LinkFolder | HelperFolder, names: Sequence[x509.GeneralName]) -> None:
+    """Write a server's key and certificate, and the certificate of a new authority that signs it.
 
     The authority's key is then forgotten, so it can sign no other.
     """
@@ -64,12 +72,12 @@ def certify(link: LinkFolder, names: Sequence[x509.GeneralName]) -> None:
     only_signs_certificates = x509.KeyUsage(False, False, False, False, False, True, False, False, False)
     authority = draft(issuer, signer).add_extension(only_signs_certificates, critical=True)
     server = (
-        draft(_subject("IsletGuard SuperLink"), key)
+        draft(_subject("IsletGuard server"), key)
         .add_extension(x509.SubjectAlternativeName(names), critical=False)
         .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
     )
-    write_atomic(link.key, key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
-    for path, each in ((link.certificate, server), (link.authority, authority)):
+    write_atomic(files.key, key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+    for path, each in ((files.certificate, server), (files.authority, authority)):
         write_atomic(path, each.sign(signer, hashes.SHA384()).public_bytes(Encoding.PEM), public=True)
 
 

@@ -1,4 +1,4 @@
-"""Names the files of the SuperLink and of a node."""
+"""Names the files of the SuperLink, of a node and of the helper."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,6 +45,11 @@ class LinkFolder:
     def log(self) -> Path:
         return self.root / "link.log"
 
+    @property
+    def helper_access(self) -> Path:
+        """The provider's copy of the file that the helper's operator gave it."""
+        return self.root / "helper-access.json"
+
 
 @dataclass(frozen=True)
 class NodeFolder(LedgerFolder):
@@ -63,9 +68,53 @@ class NodeFolder(LedgerFolder):
         return self.root / "node.pub"
 
     @property
+    def member_card(self) -> Path:
+        return self.root / "member.json"
+
+    @property
+    def detector(self) -> Path:
+        """The finished detector of the node's last run."""
+        return self.root / "detector"
+
+    @property
     def wallet(self) -> Path:
         return self.root / "wallet.json"
 
     @property
     def log(self) -> Path:
         return self.root / "node.log"
+
+
+@dataclass(frozen=True)
+class HelperFolder(LedgerFolder):
+    """The folder of private training's helper for one run. `Helper` keeps its own files there too."""
+
+    @property
+    def roster(self) -> Path:
+        return self.root / "roster.json"
+
+    @property
+    def public_keys(self) -> Path:
+        """The file that each site pins."""
+        return self.root / "helper.json"
+
+    @property
+    def access(self) -> Path:
+        """The file for the provider."""
+        return self.root / "access.json"
+
+    @property
+    def authority(self) -> Path:
+        return self.root / "tls" / "ca.pem"
+
+    @property
+    def certificate(self) -> Path:
+        return self.root / "tls" / "helper.pem"
+
+    @property
+    def key(self) -> Path:
+        return self.root / "tls" / "helper.key"
+
+    @property
+    def log(self) -> Path:
+        return self.root / "helper.log"

@@ -16,10 +16,10 @@ from isletguard.core.errors import InputError
 from isletguard.display.progress import StageTimer
 from isletguard.distributed.configs import RunConfig
 from isletguard.distributed.folders import LinkFolder
+from isletguard.distributed.provider import linked_provider
 from isletguard.onchain.access import ChainAccess
 from isletguard.onchain.connection import open_ledger
 from isletguard.pipeline.launching import RunRequest, load_stopped_run, lock_run
-from isletguard.pipeline.provider import provider_of
 from isletguard.run.folder import RunFolder
 from isletguard.server.app import server_app
 from isletguard.server.federation import Provider
@@ -46,7 +46,7 @@ def _provider_of(context: Context) -> Provider:
         raise InputError(f"give `flwr run` the option --run-config {LinkFolder(folder).run_config}")
     _run_lock.enter_context(lock_run(folder, access, "federate"))
     folder.prepare()
-    return provider_of(plan, folder, open_ledger(folder, node), StageTimer())
+    return linked_provider(plan, folder, open_ledger(folder, node), StageTimer(), print)
 
 
 def _finish() -> None:

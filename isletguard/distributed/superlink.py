@@ -8,9 +8,10 @@ from isletguard.core.files import read_bytes
 from isletguard.display.progress import StageTimer
 from isletguard.distributed.configs import RunConfig
 from isletguard.distributed.credentials import LOOPBACK, read_public_keys
-from isletguard.distributed.folders import LinkFolder
+from isletguard.distributed.folders import HelperFolder, LinkFolder
+from isletguard.distributed.provider import linked_provider
 from isletguard.distributed.setup import nodes_here
-from isletguard.distributed.supervisor import ISLETGUARD, ChildProcess, supervise, vacant_port
+from isletguard.distributed.supervisor import ISLETGUARD, ChildProcess, Supervisor, supervise, vacant_port
 from isletguard.flower import internals
 from isletguard.onchain.connection import RunLedger
 from isletguard.run.folder import RunFolder
@@ -62,10 +63,10 @@ def train(
                 )
                 for node in here
             ]
+            is_own = plan.settings.private and plan.data == "simulation"
+            helper_address = _start_own_helper(supervisor, HelperFolder(folder.helper)) if is_own else None
             with stage("load"):
-                from isletguard.pipeline.provider import provider_of
-
-                provider = provider_of(plan, folder, ledger, stage)
+                provider = linked_provider(plan, folder, ledger, stage, remark, helper_address)
             internals.serve(
                 service,
                 server_app(lambda _: provider),
@@ -80,6 +81,15 @@ def train(
                 if superlink.has_ended
                 else f"the SuperLink broke off the run: {error}"
             ) from error
+
+
+def _start_own_helper(supervisor: Supervisor, helper: HelperFolder) -> str:
+    """Start the helper of simulated devices in a process of its own, and return its address."""
+    port = vacant_port()
+    options = ["helper", "start", "--port", port, helper.root.resolve()]
+    if not (child := supervisor.start("the helper", ISLETGUARD, options, helper.log)).listens(port):
+        raise FederationError(child.exit_message())
+    return f"{LOOPBACK}:{port}"
 
 
 def _watch(

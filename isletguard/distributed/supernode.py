@@ -1,10 +1,10 @@
 """Runs a site's part: a SuperNode keeps the connection, and the installed ClientApp answers through it."""
 
-import re
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 import tomli_w
 from flwr.app import Message
@@ -14,10 +14,11 @@ from isletguard.clients.storage import DeviceFolder
 from isletguard.core.errors import FederationError, InputError
 from isletguard.core.files import write_atomic
 from isletguard.distributed.configs import NodeConfig
-from isletguard.distributed.credentials import LOOPBACK
+from isletguard.distributed.credentials import LOOPBACK, split_address
 from isletguard.distributed.folders import NodeFolder
 from isletguard.distributed.link_clock import clock_fault
 from isletguard.distributed.node_app import app
+from isletguard.distributed.node_setup import choose_training
 from isletguard.distributed.supervisor import supervise, vacant_port
 from isletguard.fl.messages import Action, Invitation
 from isletguard.flower import internals
@@ -36,25 +37,39 @@ _answer = partial(redact_errors_mod, answer=app)
 
 
 def take_part(
-    node: NodeFolder, link: str, rpc: str, retries: int, remark: Callable[[str], None]
+    node: NodeFolder,
+    link: str,
+    rpc: str,
+    retries: int,
+    remark: Callable[[str], None],
+    helper: Path | None = None,
+    *,
+    private: bool = True,
 ) -> Iterator[str]:
     """Answer the provider until stopped, and yield a line about each answer.
 
     The node connects again when it is turned away, up to `retries` times in a row, since a SuperLink that has
-    restarted has forgotten its nodes. `remark` is told of the chain and the connection.
+    restarted has forgotten its nodes. `remark` is told of the chain and the connection. `helper` and
+    `private` are as in `choose_training`.
     """
-    address = re.fullmatch(r"(?:[A-Za-z0-9][A-Za-z0-9.-]*|\[[0-9A-Fa-f:]+\]):([0-9]{1,5})", link)
-    if not (address and 0 < int(address[1]) < 2**16):
-        raise InputError("`link=` must look like link.example.org:8443")
+    split_address(link, "link")
     if not (DeviceFolder(node.root).is_initialized and node.key.is_file()):
         raise InputError(f"{node.root} is not a node's folder; make one with `node init`")
     for needed in (node.deployment, node.authority):
         if not needed.is_file():
             raise InputError(f"{needed} is missing; copy it from the public/ of the provider's run")
+    pinned = choose_training(node, helper, private=private)
     deployment = deployments.load_on(chain := Chain.connect(rpc), node)
     describe = partial(_describe, node, RewardPools(chain, deployment))
     remark(f"Training only on models that {deployment.provider} records on chain {deployment.chain_id}.")
-    config = NodeConfig(home=node.root.resolve(), deployment=node.deployment.resolve(), rpc=rpc)
+    remark(
+        f"Sending only shares, for the provider and the helper {pinned.address}."
+        if pinned
+        else "Sending each update to the provider in clear."
+    )
+    config = NodeConfig(
+        home=node.root.resolve(), deployment=node.deployment.resolve(), rpc=rpc, open_training=not private
+    )
     remark(f"Waiting for the SuperLink at {link}, for as long as it takes.")
     failures = 0
     while True:

@@ -34,10 +34,14 @@ class RunRequest:
     access: ChainAccess
     command: Command = "run"
     assigned: Mapping[str, object] = field(default_factory=dict)  # by dotted key; these override the options
+    sites: bool = False  # whether each of `records` is a site, whose weight is 1 unless the settings give it
 
     def settings(self) -> Settings:
         """Read the settings from the defaults, the config file and the options."""
-        return read_settings(self.config, self.records, self.assigned, **self.options)
+        settings = read_settings(self.config, self.records, self.assigned, **self.options)
+        if self.sites and not settings.weights:
+            return settings.model_copy(update={"weights": (1,) * settings.clients})
+        return settings
 
 
 def plan_new_run(request: RunRequest) -> tuple[RunPlan, "CheckedNode | None"]:

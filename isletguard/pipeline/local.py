@@ -50,11 +50,11 @@ def run(
     folder: RunFolder,
     stage: StageTimer,
     node: CheckedNode | None = None,
-    records: Sequence[PatientData] = (),
+    records: Sequence[Sequence[PatientData]] = (),
 ) -> Summary:
     """Deploy, train, pay and claim, and return the run's summary.
 
-    The chain is the embedded one, unless there is a `node`. `records` are the data of real people, if the
+    The chain is the embedded one, unless there is a `node`. `records` are each device's real patients, if the
     plan has them.
     """
     if folder.summary.exists():
@@ -103,7 +103,8 @@ class _LocalDevices:
 
     def __init__(self, settings: Settings, folders: Sequence[DeviceFolder], registry: Registry) -> None:
         self._settings, self._folders, self._registry = settings, folders, registry
-        total_days = accumulate(each.profile().training_days for each in folders)
+        # A site keeps its examples on disk.
+        total_days = accumulate(0 if each.is_site else each.profile().training_days for each in folders)
         self._max_cached = sum(days <= _MAX_CACHED_DAYS for days in total_days)
         self._cached: dict[int, Device | Member] = {}
 

@@ -14,6 +14,7 @@ from isletguard.onchain.connection import RunLedger
 from isletguard.pipeline.example import write_example
 from isletguard.pipeline.summarise import summarise
 from isletguard.report.page import write_report
+from isletguard.run.devices import device_weights
 from isletguard.run.folder import RunFolder
 from isletguard.run.pay import open_rounds, pay_terms, validation_sha256
 from isletguard.run.plan import RunPlan
@@ -41,7 +42,7 @@ def provider_of(
     settings, run_id = plan.settings, bytes.fromhex(plan.run_id)
     if plan.data == "records" and not settings.allows_publication:
         folder.withhold_models()
-    store = ContentStore(folder.store)
+    store, weights = ContentStore(folder.store), device_weights(settings)
     publisher = Publisher(run_id, ledger.provider, ledger.registry, store, folder.detector)
     return Provider(
         design=settings.detector,
@@ -52,6 +53,9 @@ def provider_of(
         publisher=publisher,
         checkpoints=Checkpoints(folder.checkpoints),
         stage=stage,
+        weigh=(lambda enrolled: {each.name: weights[each.name] for each in enrolled})
+        if settings.weights
+        else None,
     )
 
 
@@ -71,6 +75,7 @@ def _protocol(
             validation_set=ValidationSet(
                 design, DeviceFolder(folder.reference).dataset(design, settings.seed)
             ),
+            equal_examples=equal_examples(plan),
         )
     if helper is None:
         raise InputError("private training needs a helper, which another party runs")

@@ -106,7 +106,8 @@ def _fewest_people(plan: RunPlan, outcome: FederationResult) -> int:
     devices = plan.settings.clients
     # Only the quorum is sure to have scored a model, unless no device could fail to answer.
     all_answered = all(len(each.accepted) + len(each.refused) == devices for each in outcome.rounds)
-    return devices if all_answered and plan.command == "run" else plan.settings.policy.quorum
+    scoring = devices if all_answered and plan.command == "run" else plan.settings.policy.quorum
+    return sum(sorted(outcome.patients.values())[:scoring]) or scoring
 
 
 def _participation(outcome: FederationResult, names: Collection[str]) -> summary.Participation:

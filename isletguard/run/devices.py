@@ -34,15 +34,21 @@ def device_folders(settings: Settings, folder: RunFolder) -> list[DeviceFolder]:
     return [DeviceFolder(folder.devices / device_name(index)) for index in range(settings.clients)]
 
 
+def device_weights(settings: Settings) -> dict[str, int]:
+    """Return each device's weight by its name, which is 1 if the settings give none."""
+    weights = settings.weights or (1,) * settings.clients
+    return {device_name(index): weight for index, weight in enumerate(weights)}
+
+
 def byzantine_names(settings: Settings) -> set[str]:
     """Return the names of the poisoned devices: the first ones, since the very first holds most data."""
     return set(map(device_name, range(settings.poisoned)))
 
 
 def initialize_devices(
-    plan: RunPlan, folder: RunFolder, records: Sequence[PatientData], advance: Callable[[], None]
+    plan: RunPlan, folder: RunFolder, records: Sequence[Sequence[PatientData]], advance: Callable[[], None]
 ) -> None:
-    """Give each folder that lacks one its history, which for a device is simulated or one of `records`."""
+    """Give each folder that lacks one its history: a simulated one, or those of its patients in `records`."""
     settings = plan.settings
     empty = {
         index: device_folder
@@ -51,9 +57,11 @@ def initialize_devices(
     }
     if plan.data == "records" and empty:
         if not records:
-            raise InputError("this run stopped before it had copied its records; name them with `records=`")
+            raise InputError(
+                "this run stopped before it had copied its records; name them with `records=` or `sites=`"
+            )
         for index, device_folder in empty.items():
-            device_folder.initialize(records[index])
+            device_folder.initialize_site(records[index])
             advance()
         empty = {}
     scales = dict.fromkeys(empty, settings.history_scale)

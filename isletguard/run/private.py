@@ -3,7 +3,7 @@
 from isletguard.fl.messages import FEWEST_EXAMPLES
 from isletguard.fl.network import Tier
 from isletguard.ledger.chain.deployment import Deployment
-from isletguard.run.devices import device_folders
+from isletguard.run.devices import device_folders, device_weights
 from isletguard.run.folder import RunFolder
 from isletguard.run.plan import RunPlan
 from isletguard.server.private.helper import Helper
@@ -26,7 +26,10 @@ def local_helper(plan: RunPlan, folder: RunFolder, deployment: Deployment) -> He
     """Open the helper in the run's folder. It pins the run's devices, and they pin it."""
     folder.make_private(folder.helper)
     members = {each.folder.name: each.member() for each in device_folders(plan.settings, folder)}
-    keys = {name: each.public_keys() for name, each in members.items()}
+    keys = {
+        name: members[name].public_keys().model_copy(update={"weight": weight})
+        for name, weight in device_weights(plan.settings).items()
+    }
     helper = Helper(folder.helper, deployment, keys, plan.settings.policy.quorum)
     for each in members.values():
         if each.helper() is None:

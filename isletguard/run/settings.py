@@ -19,6 +19,7 @@ from isletguard.ledger.rewards.allocation import max_notes
 from isletguard.ledger.rewards.notes import MAX_POOL_SIZE, MIN_POOL_SIZE, RewardTerms
 from isletguard.run.patients import are_named, parse_patients
 from isletguard.server.rewards import RULES
+from isletguard.server.roster import MAX_WEIGHT, parse_weights
 from isletguard.server.strategies import AggregationPolicy, StrategyChoice, fewest_devices
 from isletguard.simulator.conditions import CONDITIONS, EVERYDAY, Conditions
 from isletguard.simulator.scenarios import Scenario
@@ -27,6 +28,11 @@ MAX_CLIENTS = 10_000
 _POOL_SIZES = (16, 64, 256)
 _SIMULATION_ONLY = ("patients", "vary_patients", "data_alpha", "attack_alpha")
 _Concentration = Annotated[float, Field(ge=0.01, le=1e6)]
+_Weight = Annotated[int, Field(ge=1, le=MAX_WEIGHT)]
+
+
+def _as_weights(given: object) -> object:
+    return parse_weights(str(given)) if isinstance(given, str | int) else given
 
 
 def requirements_of(detector: object) -> DataRequirements:
@@ -93,6 +99,8 @@ class Settings(Value):
     """Whether two aggregators hold shares of the updates. `read_settings` makes it so for real people."""
     round_examples: int | None = Field(default=None, ge=FEWEST_EXAMPLES, le=MAX_EXAMPLES)
     """How many examples each member draws in a round of private training, if not the design's number."""
+    weights: Annotated[tuple[_Weight, ...], BeforeValidator(_as_weights)] = ()
+    """One for each device, in their order. With them, no count that a device reports has any effect."""
     reward: Annotated[str | Plugin, part_setting("reward rule", "reward", RULES)] = "samples"
     rewards: Rewards = Field(default=Rewards(), validate_default=True)
     scenarios: tuple[Scenario, ...] = ()
@@ -197,6 +205,10 @@ class Settings(Value):
             )
         if policy.quorum > policy.asked:
             raise ValueError(f"the quorum is {policy.quorum}, but the {has} {policy.asked} devices")
+        if self.weights and len(self.weights) != self.clients:
+            raise ValueError(
+                f"`weights=` has {len(self.weights)} numbers, but the run has {self.clients} devices"
+            )
         if self.poisoned >= self.clients:
             raise ValueError(f"{self.poisoned} poisoned devices of {self.clients} leave no honest one")
         if isinstance(self.poison, Plugin) and "poisoned" not in self.model_fields_set:

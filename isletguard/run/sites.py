@@ -7,9 +7,11 @@ from pathlib import Path
 from isletguard.clients.population import PatientData, from_record
 from isletguard.core.errors import InputError
 from isletguard.display.progress import working
+from isletguard.display.table import counted
+from isletguard.fl.messages import MAX_PATIENTS
 from isletguard.records import ReadOptions, read_attack_free
+from isletguard.records.sites import patients_of
 
-MAX_PATIENTS = 1000
 # Days of readings that a site's patients give together. This bounds the time of its slowest answer.
 _SITE_DAYS, _FEWEST_DAYS = 6000, 30
 
@@ -64,3 +66,12 @@ class SiteReader:
         for line in person.account.remarks():
             self.remark(f"{path}: {line}")
         return from_record(person.signals, str(path), max_days)
+
+
+def read_sites(paths: Sequence[Path], reader: SiteReader) -> list[list[PatientData]]:
+    """Return the patients of the site at each path."""
+    sites = []
+    for path in paths:
+        sites.append(list(reader.read(patients_of(path, reader.options)).patients.values()))
+        reader.remark(f"{path}: a site of {counted(len(sites[-1]), 'patient')}")
+    return sites

@@ -39,7 +39,7 @@ _MAX_CONNECTIONS, _BODY_TIMEOUT_S = 128, 10
 
 @dataclass(frozen=True)
 class ListenAddress:
-    """Where a relayer listens, with its TLS certificate and key. Beyond loopback these are required."""
+    """Where a service listens, with its TLS certificate and key. Beyond loopback these are required."""
 
     host: str
     port: int
@@ -84,34 +84,43 @@ def service(
 
     async def get_info(_: Request) -> Response:
         if not limiter.spend():
-            return _answer(HTTPStatus.TOO_MANY_REQUESTS)
+            return plain_answer(HTTPStatus.TOO_MANY_REQUESTS)
         return Response(info.model_dump_json(), media_type="application/json")
 
     async def post_claim(request: Request) -> Response:
         if not limiter.spend():
-            return _answer(HTTPStatus.TOO_MANY_REQUESTS)
-        body = b""
-        try:
-            async with asyncio.timeout(_BODY_TIMEOUT_S):
-                async for part in request.stream():
-                    if len(body := body + part) > MAX_BYTES:
-                        return _answer(HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
-        except (TimeoutError, ClientDisconnect):
-            return _answer(HTTPStatus.REQUEST_TIMEOUT)
+            return plain_answer(HTTPStatus.TOO_MANY_REQUESTS)
+        if isinstance(body := await read_body(request, MAX_BYTES, _BODY_TIMEOUT_S), Response):
+            return body
         try:
             await run_in_threadpool(take, decode_request(body))
         except RefusedError as refusal:
-            return _answer(HTTPStatus.UNPROCESSABLE_ENTITY, str(refusal))
+            return plain_answer(HTTPStatus.UNPROCESSABLE_ENTITY, str(refusal))
         except (LedgerError, StorageError) as error:
             # It names the relayer's node or disk, which is not for strangers.
             say(str(error))
-            return _answer(HTTPStatus.SERVICE_UNAVAILABLE)
-        return _answer(HTTPStatus.ACCEPTED)
+            return plain_answer(HTTPStatus.SERVICE_UNAVAILABLE)
+        return plain_answer(HTTPStatus.ACCEPTED)
 
     return Starlette(routes=[Route(INFO_PATH, get_info), Route(CLAIMS_PATH, post_claim, methods=["POST"])])
 
 
-def _answer(status: HTTPStatus, reason: str = "") -> Response:
+async def read_body(request: Request, max_bytes: int, timeout_s: float) -> bytes | Response:
+    """Return a request's body, or the answer that refuses one which is too large or too slow."""
+    body = bytearray()
+    try:
+        async with asyncio.timeout(timeout_s):
+            async for part in request.stream():
+                body += part
+                if len(body) > max_bytes:
+                    return plain_answer(HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+    except (TimeoutError, ClientDisconnect):
+        return plain_answer(HTTPStatus.REQUEST_TIMEOUT)
+    return bytes(body)
+
+
+def plain_answer(status: HTTPStatus, reason: str = "") -> Response:
+    """Return an answer in plain text, after which the connection closes."""
     return PlainTextResponse(reason or status.phrase, status, {"Connection": "close"})
 
 

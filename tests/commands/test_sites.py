@@ -122,7 +122,7 @@ def test_a_devices_folder_is_all_that_its_host_needs_and_is_not_made_twice(run, 
 @pytest.mark.slow
 def test_a_real_site_gives_the_provider_its_public_key_and_no_more(site, rpc, tmp_path):
     run = tmp_path / "run"
-    options = ("--set-up-only", "--json", "--sites", site / "node.pub")
+    options = ("--set-up-only", "--json", "--no-private", "--sites", site / "node.pub")
     assert isletguard("federate", "--out", run, *rpc, *options).json()["nodes"] == []
     assert [path.name for path in (run / "devices").iterdir()] == [".gitignore"]
     assert (run / "provider/link/nodes/site-0001.pub").read_text() == (site / "node.pub").read_text()
@@ -131,7 +131,8 @@ def test_a_real_site_gives_the_provider_its_public_key_and_no_more(site, rpc, tm
     assert "copy it from the public/" in isletguard(*start, "127.0.0.1:1").refusal()
     assert "--link must look like" in isletguard(*start, "https://link").refusal()
     shutil.copytree(run / "public", site / "public")
-    assert body_of(ask(node_config(site, rpc), run_config(run)).content, Enrolment).name == "north"
+    allowed = node_config(site, rpc) | {"open_training": True}
+    assert body_of(ask(allowed, run_config(run)).content, Enrolment).name == "north"
 
 
 def test_a_refusal_reaches_the_provider_as_it_is(run, rpc, tmp_path):
@@ -164,7 +165,7 @@ def test_a_nodes_own_troubles_stay_in_its_log_without_its_token(run, rpc, tmp_pa
         (["--sites"], "needs at least one file"),
         (["--sites", "north/node.key"], "is not a node's public key"),
         (["--sites", "north/node.pub", "north/../north/node.pub"], "has the same key"),
-        (["--sites", "north/node.pub"], "give --port"),
+        (["--no-private", "--sites", "north/node.pub"], "give --port"),
         (["--clients", 2, "--sites", "north/node.pub"], "--clients is for simulated devices"),
         (["--clients", 17], "at most 16 nodes"),
         (["--one-window"], "is for a finished run"),

@@ -61,6 +61,7 @@ def on_run(folder: RunFolder, only: Sequence[str], sample: int | None, seed: int
     folders = device_folders(settings, folder)
     if not all(device.is_initialized for device in folders):
         raise InputError(f"the windows are cut from the devices' data, so this needs all of {folder.devices}")
+    folders = [patient for device in folders for patient in device.patients()]
     training, test = [], []
     with StageTimer()("windows", len(folders)) as advance:
         for index, device in enumerate(folders):

@@ -151,7 +151,8 @@ def _learnt_from(folder: RunFolder, summary: Summary) -> list[Signals]:
     folders = [device for device in device_folders(summary.config, folder) if device.is_initialized]
     if len(folders) != summary.config.clients:
         say(f"Without all of {folder.devices}, days that the run trained on cannot be told and left out.")
-    return [device.signals()[: device.profile().test_from_step] for device in folders]
+    patients = [patient for device in folders for patient in device.patients()]
+    return [each.signals()[: each.profile().test_from_step] for each in patients]
 
 
 def _baselines(folder: RunFolder, summary: Summary, stage: StageTimer) -> "TrainedBaselines | None":
@@ -167,5 +168,6 @@ def _baselines(folder: RunFolder, summary: Summary, stage: StageTimer) -> "Train
     with stage("load"):
         from isletguard.analyses.evaluate.baselines import TrainedBaselines
 
-        devices = [(device.profile(), device.labelled_history()) for device in folders]
+        patients = [patient for device in folders for patient in device.patients()]
+        devices = [(each.profile(), each.labelled_history()) for each in patients]
     return TrainedBaselines(settings.detector, devices, settings.rounds, settings.seed)
