@@ -2,8 +2,8 @@
 
     python -m benchmarks.measure_cheats RUN...
 
-Each device in turn has its stored updates or counts replaced, and the provider's screen judges every round
-again. The global models stay those of the honest run, and the rule `loss` is left out.
+Each device in turn has its counts replaced, or the first and the last their updates, and the provider's
+screen judges every round again. The global models stay those of the honest run, and `loss` is left out.
 """
 
 import argparse
@@ -145,7 +145,8 @@ def _played(
 def cell(run: StoredRun, cheat: Cheat, honest: Mapping[str, int]) -> str:
     """Return the most notes that a cheat gets, its largest gain, and the largest loss of an honest device."""
     most, gain, loss = 0, -sum(honest.values()), 0
-    for first in range(len(run.names) - cheat.devices + 1):
+    last = len(run.names) - cheat.devices
+    for first in (0, last) if cheat.echo else range(last + 1):
         cheats = run.names[first : first + cheat.devices]
         notes = run.notes(cheat, cheats)
         most = max(most, *(notes[name] for name in cheats))
