@@ -183,6 +183,9 @@ class Settings(Value):
             f"only adds updates up, and cannot follow the strategy {self.strategy}. Drop `strategy=`": (
                 self.strategy != "fedavg"
             ),
+            f"has no single update or count for the reward rule {self.reward}. Use `reward=equal`": (
+                isinstance(self.reward, str) and self.reward != "equal"
+            ),
             "asks every member in every round. Drop participation and dropout": (
                 self.participation < 1 or self.dropout > 0
             ),
@@ -238,7 +241,7 @@ class Settings(Value):
     @model_validator(mode="before")
     @classmethod
     def _complete(cls, fields: Any) -> Any:
-        """Fill in the default design, that design's conditions, and a device for each named patient."""
+        """Fill in the defaults that depend on other settings: design, conditions, devices and reward rule."""
         if not isinstance(fields, dict):
             return fields
         detector, conditions = fields.get("detector", {}), fields.get("conditions", {})
@@ -249,4 +252,6 @@ class Settings(Value):
         with suppress(ValueError):
             if isinstance(named := parse_patients(fields.get("patients")), list) and are_named(named):
                 fields = {"clients": len(named)} | fields
+        if fields.get("private") is True:
+            fields = {"reward": "equal"} | fields
         return fields | {"detector": detector, "conditions": conditions}

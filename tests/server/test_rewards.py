@@ -92,3 +92,11 @@ def test_a_total_stays_the_same_whatever_the_pool_size(size, notes):
     settings = Settings.model_validate({"rewards": {"pool_size": size, "total_ether": 0.8}})
     assert 0 <= 8 * 10**17 - notes * settings.rewards.note_wei < notes * 10**6
     assert Settings.model_validate_json(settings.model_dump_json()) == settings
+
+
+def test_private_training_pays_equally_and_refuses_rules_that_need_more():
+    private = Settings(private=True)
+    assert (private.reward, private.rewards.pool_size) == ("equal", 15)
+    for rule in ("samples", "leave-one-out", "shapley"):
+        with pytest.raises(ValueError, match="Use `reward=equal`, or pass `private=False`"):
+            Settings(private=True, reward=rule)
