@@ -38,6 +38,7 @@ from isletguard.simulator.loop import start_loop
 from isletguard.simulator.patients import patient_name
 
 DAYS, EPISODES_PER_KIND, PATIENTS = 20, 100, 30
+ENVELOPE = EnvelopeLimits(above_h=0.5, below_h=1.0)
 OFF_BY = 0.2  # as the monitor measures a difference from a meter
 LEAD_MIN = (20, 40)  # that are needed to avert a low, and a high
 POSITIVE_WEIGHT, REGULARISATION = 10, 0.03
@@ -140,7 +141,7 @@ def main() -> None:
     estimator = detector.models().estimator
 
     def enveloped() -> Controller:
-        return EnvelopedController(ProportionalController(), EnvelopeLimits())
+        return EnvelopedController(ProportionalController(), ENVELOPE)
 
     training = [
         *simulate(estimator, 1, enveloped(), EPISODES_PER_KIND),

@@ -106,17 +106,20 @@ class Monitor:
             if repeated and (taken or moment == self._last_time):
                 return repeated
             early_min = (self._last_time.seconds - moment.seconds) / 60
-            reason = f"not judged, since its time is {early_min:,.0f} minutes before that of an earlier step"
-            return Verdict("gap", False, None, None, None, None, False, self._drifted, reason)
+            return self._unjudged(
+                f"not judged, since its time is {early_min:,.0f} minutes before that of an earlier step"
+            )
         self._last_time = moment
-        # A finger-stick alone must not take the step from the reading that is about to come.
-        alone = (np.isnan(values) != _IS_METER).all()
-        waits = alone and step == self._step and moment.seconds < origin.seconds + STEP_S * step
-        if repeated and (step < self._step or waits):
+        if repeated and step < self._step:
             self._queue(stick_mg_dl, step)
             amounts = np.where(_IS_METER, np.nan, values)
             self._carried = carried_over(_NOTHING if self._carried is None else self._carried, amounts)
             return repeated
+        # A finger-stick alone must not take the step from the reading that is about to come.
+        if (np.isnan(values) != _IS_METER).all() and moment.seconds < origin.seconds + STEP_S * step:
+            missed = self.skip(step - self._step)
+            self._queue(stick_mg_dl, step)
+            return with_missed_prompt(self._unjudged("the finger-stick waits for its step's reading"), missed)
         return self._advance(values, skipped=step - self._step)
 
     def skip(self, steps: int) -> Verdict | None:
@@ -205,6 +208,9 @@ class Monitor:
         missed = self.skip(skipped) if skipped else None
         self._last_verdict = with_missed_prompt(self._judge(values), missed)
         return self._last_verdict
+
+    def _unjudged(self, reason: str) -> Verdict:
+        return Verdict("gap", False, None, None, None, None, False, self._drifted, reason)
 
     def _is_new(self, stick_mg_dl: float) -> bool:
         """Return whether this is a finger-stick, and not one of the latest given again."""

@@ -153,7 +153,9 @@ def test_finger_sticks_between_readings_cost_no_reading(stored, tmp_path, stick_
     found = [(row["time"], monitor.step(**row)) for row in rows]
     assert [time for time, each in found if each.alert] == [at(alert_minute)]
     assert sum(each.check for _, each in found) == 1
-    assert "gap" not in [each.status for _, each in found]
+    assert all(
+        each.status != "gap" for row, (_, each) in zip(rows, found, strict=True) if "glucose_mg_dl" in row
+    )
 
 
 @pytest.mark.parametrize(("stick_minutes", "alert_minute"), OFF_THE_GRID[:3])
@@ -168,6 +170,13 @@ def test_a_watcher_that_is_restarted_at_each_line_asks_and_alerts_once(
     assert sum(row["check"] for row in written) == 1
     assert {row["time"] for row in written} >= {row["time"] for row in rows if "glucose_mg_dl" in row}
     assert "150 and 149" in written[-1]["reason"]
+
+
+def test_a_finger_stick_does_not_displace_the_reading_of_a_slow_sensor():
+    monitor = Monitor(BLIND)
+    monitor.step(time=at(0), glucose_mg_dl=200)
+    assert "waits" in monitor.step(time=at(14), meter_mg_dl=215).reason
+    assert "215 mg/dL where the sensor read 210" in monitor.step(time=at(15), glucose_mg_dl=210).reason
 
 
 def test_an_answer_with_the_time_of_its_request_is_taken_once(stored):
