@@ -24,8 +24,9 @@ from isletguard.core.errors import StorageError
 from isletguard.core.signals import CHANNELS, STEPS_PER_DAY, Floats, Signals
 from isletguard.monitor.live_state import LinePosition, LiveStep, RaisedAlert, StateFile, WatchState
 from isletguard.monitor.monitor import Monitor
+from isletguard.monitor.prompts import MAX_REQUESTS
 from isletguard.monitor.verdict import COLUMNS, DECIMALS, Verdict, with_missed_prompt
-from isletguard.records.times import to_text
+from isletguard.records.times import DAY_S, to_text
 from isletguard.records.traces import STEP_S
 
 OVERDUE_S = STEP_S + 120  # after its time, a step that has not come counts as silent
@@ -107,6 +108,7 @@ class Watcher:
             list(state.raised),
             state.last_alert,
         )
+        self._asked_s = state.asked_s
         self._lines = ""  # ASCII, that waits to be written
         self._saved_progress: object = (feed.position, state.settled_s, state.open_steps)
         self._can_save = True
@@ -185,7 +187,7 @@ class Watcher:
                     self._write(*each, is_settled=False)
                 if self._settled_s is None and not self._open:
                     # These times are this machine's, and the feed's may be any others.
-                    self._written, self._raised = {}, []
+                    self._written, self._raised, self._asked_s = {}, [], ()
                 self._silent_steps = STEPS_PER_DAY
                 self.flush()
                 return
@@ -231,6 +233,11 @@ class Watcher:
 
     def _write(self, step: LiveStep, verdict: Verdict, is_settled: bool) -> None:
         """Add the step's line to those waiting, unless an earlier line said as much."""
+        # Steps that are judged anew can ask at other times, so what is written needs the limit too.
+        if sum(step.time_s - each < DAY_S for each in self._asked_s) >= MAX_REQUESTS:
+            verdict = replace(verdict, check=False)
+        if verdict.check:
+            self._asked_s = (*self._asked_s, step.time_s)[-MAX_REQUESTS:]
         written, finding = self._written.get(step.time_s), f"{verdict.status} {verdict.signal}"
         if written != finding or verdict.alert or verdict.check:
             row = {"time": to_text(np.array([step.row_time_s]), self.feed.zoned)[0], **_as_row(verdict)}
@@ -255,6 +262,7 @@ class Watcher:
             open_steps=tuple(step for step in self._open if step.time_s > (self._settled_s or 0)),
             written=self._written,
             raised=tuple(self._raised),
+            asked_s=self._asked_s,
             last_alert=self._last_alert,
             lines=self.feed.position,
         )

@@ -152,10 +152,8 @@ class LineFeed:
             self._say(f"Line {number} is left out: its step has {MAX_LINES_IN_A_STEP} lines already")
             return
         alone = np.array([each.cells.keys() == {METER} for each in lines])
-        is_open, was_open = (
-            alone[steps == steps[-1]].all(),
-            recent and alone[:-1][steps[:-1] == steps[-2]].all(),
-        )
+        is_open = bool(alone[steps == steps[-1]].all())
+        was_open = recent and alone[:-1][steps[:-1] == steps[-2]].all()
         # Amounts count in a later step if their line is not its step's first, or if they are known late.
         late_min = np.array([max(each.cells.get(name, 0) for name in LATE.values()) for each in lines])
         waits = np.maximum(
@@ -169,7 +167,7 @@ class LineFeed:
             yield _update(recent, steps[:-1], position, is_open=False)
         self.position = position
         if not recent or was_open or steps[-1] > steps[-2]:
-            yield _update(lines, steps, position, bool(is_open))
+            yield _update(lines, steps, position, is_open)
 
     def _parsed(self, text: bytes) -> tuple[TraceLine, bool]:
         """Return the line and whether its time is in UTC. An unusable value is named and left out."""

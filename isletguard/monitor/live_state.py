@@ -61,6 +61,7 @@ class WatchState(Document):
     # The status and signal of each line after `settled_s`, by its step.
     written: dict[float, str] = {}  # noqa: RUF012
     raised: tuple[RaisedAlert, ...] = ()  # on steps that were not settled
+    asked_s: tuple[float, ...] = ()  # the steps of the latest requests that were written
     last_alert: str | None = None
     lines: LinePosition | None = None
 

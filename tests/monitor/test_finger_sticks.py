@@ -16,6 +16,8 @@ from isletguard.fl.detectors.alerts import alert_steps
 from isletguard.fl.detectors.episodes.features import FEATURE_NAMES
 from isletguard.fl.detectors.episodes.trigger import stored_trigger
 from isletguard.monitor import Monitor, ReadOptions, load_detector, read_person
+from isletguard.monitor.live import FeedUpdate
+from isletguard.monitor.live_state import LiveStep
 from isletguard.monitor.prompts import MAX_REQUESTS, PromptRules
 from isletguard.monitor.recordings import MonitoredStream
 from isletguard.simulator.episodes import Episode, play
@@ -220,6 +222,20 @@ def test_a_late_upload_of_a_meter_entry_asks_once_and_its_repeat_alerts(stored):
             written.append(watcher.poll(start_s + 60 * minute))
     counts = [[sum(row[name] for row in rows) for name in ("check", "alert")] for rows in written]
     assert counts == [[0, 0], [1, 0], [0, 0], [0, 1]]
+
+
+def test_steps_that_are_judged_anew_ask_no_more_than_the_limit(stored):
+    watcher, asked = Driven(stored, baseline=False), 0
+    for stick_step in range(0, 8 * (MAX_REQUESTS + 2), 8):
+        readings = [{"glucose_mg_dl": 200.0 + step % 3} for step in range(stick_step + 1)]
+        readings[-1]["meter_mg_dl"] = 150.0
+        times_s = 1_700_000_100 + 300 * np.arange(len(readings))
+        steps = [
+            LiveStep(time_s=t, row_time_s=t, readings=each) for t, each in zip(times_s, readings, strict=True)
+        ]
+        watcher.watcher.judge(FeedUpdate(steps, settled_s=None))
+        asked += sum(row["check"] for row in watcher.written())
+    assert asked == MAX_REQUESTS
 
 
 def test_detect_shows_requests_in_its_text_json_and_page(stored, tmp_path):
