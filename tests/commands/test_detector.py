@@ -2,12 +2,23 @@
 
 import json
 import shutil
+from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from isletguard.monitor import InputError, open_monitor
+from isletguard.analyses.guard.choice import parts_given
+from isletguard.analyses.guard.guarded_loop import Countermeasure, GuardedLoop
+from isletguard.analyses.guard.watched_days import GuardDetector, GuardWindows, WatchedDays
+from isletguard.monitor import InputError, load_detector, open_monitor
+from isletguard.records.traces import trace_frame
+from isletguard.simulator.conditions import EVERYDAY
+from isletguard.simulator.controllers import ProportionalController
+from isletguard.simulator.loop import start_loop
+from isletguard.simulator.perturbation import Perturbation
 from tests.commands.invoke import isletguard, python
+from tests.monitor.stand_ins import verdicts
 
 pytestmark = pytest.mark.slow
 OWN_DETECTORS = """
@@ -130,7 +141,7 @@ def test_the_papers_design_detects_too(finished_run, baseline, tmp_path):
 
 
 def test_the_standard_evaluation_beside_every_baseline(run):
-    found = isletguard("evaluate", run, "--days", 3, "--episodes", 1, "--json").json()
+    found = isletguard("evaluate", run, "--days", 3, "--episodes", 1, "--no-guard", "--json").json()
     assert (found["people"], len(found["attacks"]), found["episodes"]) == (28, 17, 28 * 17)
     assert set(found["baselines"]) == {
         "paper",
@@ -154,7 +165,9 @@ def test_the_standard_evaluation_beside_every_baseline(run):
 
 def test_without_retraining_the_plain_baselines_remain(run, tmp_path):
     copy = shutil.copytree(run, tmp_path / "run", ignore=shutil.ignore_patterns("devices"))
-    found = isletguard("evaluate", copy, "--days", 1, "--episodes", 1, "--no-retrain", "--json").json()
+    found = isletguard(
+        "evaluate", copy, "--days", 1, "--episodes", 1, "--no-retrain", "--no-guard", "--json"
+    ).json()
     assert (set(found["baselines"]), found["left_out"]) == (
         {"thresholds", "cusum", "random", "behaviour_rules"},
         None,
@@ -211,3 +224,51 @@ def test_bad_attacks_are_named(tmp_path):
     (tmp_path / "bad.toml").write_text("[[scenarios]]\nkind = 'drift_up'\nonset_min = 60\nsize = 60")
     refusal = isletguard("simulate", "--config", tmp_path / "bad.toml", "--out", out).refusal()
     assert "must be from 0 to 5, not 60" in refusal
+
+
+@dataclass
+class Keeping(Countermeasure):
+    """Keeps the last loop that was played, with its lead."""
+
+    guarded: GuardedLoop | None = None
+
+    def flags(self, guarded):
+        self.guarded = guarded
+        return False
+
+
+def test_the_guarded_loop_prompts_as_a_monitor_does_step_by_step(run):
+    envelope = parts_given("envelope")["envelope"].controller(ProportionalController())
+    loop = start_loop(["adult#007"], EVERYDAY, 7, 1000, "guard", envelope)
+    loop.advance()
+    days = WatchedDays(loop, GuardDetector.of(load_detector(run)), 1000)
+    prompts = np.zeros(3, int)
+    for gain in (np.linspace(1, 2, 48), np.linspace(1, 0.4, 48), 1.6):
+        attack = Perturbation(sensor_gain=gain)
+        windows = GuardWindows(
+            np.array([0]), np.array([6 * 288 + 100]), 96, lambda branch, _, a=attack: branch.perturb(0, 48, a)
+        )
+        played = days.play(windows, [*parts_given("fallback+finger-sticks").values(), kept := Keeping()])
+        monitor = open_monitor(run, trace_frame(loop.recorded[0, : 5 * 288]))
+        verdicts(monitor, loop.recorded[0, 5 * 288 : 5 * 288 + 100])
+        found = verdicts(monitor, kept.guarded.loop.recorded[0])[-96:]
+        assert [each.alert for each in found] == played.alerts[0].tolist()
+        assert [each.check for each in found] == played.checks[0].tolist()
+        prompts += played.alerts.sum(), played.checks.sum(), (~np.isnan(played.seen.meter_mg_dl)).sum()
+    assert prompts.min() >= 3
+
+
+def test_guards_are_compared_with_the_runs_detector_and_a_users_own(run, tmp_path, monkeypatch):
+    (tmp_path / "own_detectors.py").write_text(OWN_DETECTORS)
+    monkeypatch.chdir(tmp_path)
+    copy = shutil.copytree(run, tmp_path / "run", ignore=shutil.ignore_patterns("devices"))
+    arguments = "--patients", 3, "--days", 2, "--episodes", 2, "--seed", 1000, "--no-retrain", "--json"
+    chosen = "--guard", "default+delivery-count", "--detector", "own_detectors:never"
+    guard = isletguard("evaluate", copy, *arguments, *chosen).json()["guard"]
+    counted, blind = (guard["comparisons"][name] for name in ("default+delivery-count", "yours"))
+    assert counted["averted"] > guard["averted"] > blind["averted"]
+    assert guard["averted"] == pytest.approx(
+        1 - guard["harm"]["caused"] / guard["no_response"]["harm"]["caused"]
+    )
+    assert guard["comparisons"]["perfect_alert"]["false_alerts_per_day"] == 0
+    assert "Harm averted" in (copy / "report.html").read_text()

@@ -10,7 +10,7 @@ from isletguard.analyses.evaluate.scoring import classifier_scores
 from isletguard.analyses.retraining import trained
 from isletguard.clients.population import TRAINING_BLOCKS
 from isletguard.clients.profile import DeviceProfile
-from isletguard.fl.detectors.dataset import Models
+from isletguard.fl.detectors.dataset import LocalDataset, Models
 from isletguard.fl.detectors.episodes.attack_episodes import LabelledHistory
 from isletguard.fl.detectors.paper.dataset import PaperDataset
 from isletguard.fl.detectors.paper.spec import PaperSpec
@@ -40,34 +40,33 @@ class TrainedBaselines:
 
     def alone(self, device: int) -> Scoring:
         """Train the run's design on one device's data alone."""
-        return self._train(self.devices[device : device + 1])
+        return self._train(replace(self, devices=self.devices[device : device + 1]).datasets())
 
     def pooled(self) -> Scoring:
         """Train the run's design on all devices' data together, without a federation."""
-        return self._train(self.devices, pooled=True)
+        return self._train(self.datasets(), pooled=True)
 
     def without(self, kind: str, estimator: Predictor) -> Scoring:
-        """Train a federation that meets this attack neither on its loops nor written into their records.
+        """Train a federation that never meets this attack.
 
         The first tier meets no attack, so the run's own `estimator` is kept.
         """
-        devices = [
-            (profile, LabelledHistory(each.history, each.attack_episodes[each.attack_episodes.kinds != kind]))
-            for profile, each in self.devices
-        ]
-        return self._train(devices, estimator=estimator, left_out=kind)
+        return self._train(self.datasets(left_out=kind), estimator)
+
+    def datasets(self, left_out: str | None = None) -> list[LocalDataset]:
+        """Return the devices' data, with that attack neither on their loops nor written into records."""
+        datasets = []
+        for profile, each in self.devices:
+            if left_out:
+                each = LabelledHistory(
+                    each.history, each.attack_episodes[each.attack_episodes.kinds != left_out]
+                )
+            datasets.append(self.design.dataset(profile.cut(each), profile.therapy, self.seed, left_out))
+        return datasets
 
     def _train(
-        self,
-        devices: Sequence[tuple[DeviceProfile, LabelledHistory]],
-        estimator: Predictor | None = None,
-        pooled: bool = False,
-        left_out: str | None = None,
+        self, datasets: Sequence[LocalDataset], estimator: Predictor | None = None, pooled: bool = False
     ) -> Scoring:
-        datasets = [
-            self.design.dataset(profile.cut(labelled_history), profile.therapy, self.seed, left_out)
-            for profile, labelled_history in devices
-        ]
         tiers = trained(self.design, datasets, self.rounds, self.seed, estimator=estimator, pooled=pooled)
         return _scoring(self.design, *tiers)
 

@@ -130,7 +130,7 @@ class MealNotice(Countermeasure):
 class RandomSticks(Countermeasure):
     """Asks for finger-sticks at random times."""
 
-    per_day: float = 0.35
+    per_day: float = 0.3
 
     def wants_stick(self, guarded: GuardedLoop) -> Flags:
         return guarded.draws("random sticks", 1)[:, guarded.step] < self.per_day / STEPS_PER_DAY

@@ -10,6 +10,9 @@ from isletguard.analyses.guard.trial import NO_RESPONSE, Guard, GuardTrial
 from isletguard.analyses.guard.watched_days import GuardDetector
 from isletguard.core.progress import Stage
 
+SENSOR_ALARMS = Guard(None, parts_given("sensor-alarms+fallback"))
+PERFECT_ALERT = Guard(None, {"alert-at-onset": AlertAtOnset(), **parts_given("fallback")})
+
 
 def judge_guards(
     trial: GuardTrial,
@@ -23,8 +26,7 @@ def judge_guards(
     guards = {name: Guard(detector, parts) for name, parts in chosen.items()}
     if own_detector:
         guards["yours"] = Guard(own_detector, parts_given(FOR_ANY_DETECTOR))
-    guards["sensor_alarms"] = Guard(None, parts_given("sensor-alarms+fallback"))
-    guards["perfect_alert"] = Guard(None, {"alert-at-onset": AlertAtOnset(), **parts_given("fallback")})
+    guards |= {"sensor_alarms": SENSOR_ALARMS, "perfect_alert": PERFECT_ALERT}
     results = []
     with stage("guard", len(guards) + 2) as advance:
         for guard in (*guards.values(), NO_RESPONSE, Guard(detector, parts_given("default"))):

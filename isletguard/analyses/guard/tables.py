@@ -31,7 +31,7 @@ def guard_tables(evaluation: GuardEvaluation) -> list[Table]:
     return [averted_table(results, note), kind_table(evaluation), harm_table(results), day_table(results)]
 
 
-def averted_table(results: Mapping[str, GuardResult], note: str = "", title: str = "Harm averted") -> Table:
+def averted_table(results: Mapping[str, GuardResult], note: str = "") -> Table:
     """Tabulate the hazards that each guard averts, and its prompts."""
     rows = [
         [
@@ -42,7 +42,7 @@ def averted_table(results: Mapping[str, GuardResult], note: str = "", title: str
         for name, each in results.items()
     ]
     header = ("Guard", "Averted, %", "Of slow attacks, %", "Finger-sticks asked a day", "False alerts a day")
-    return Table(title, header, rows, note)
+    return Table("Harm averted", header, rows, note)
 
 
 def kind_table(evaluation: GuardEvaluation) -> Table:
