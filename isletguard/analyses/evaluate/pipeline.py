@@ -86,7 +86,9 @@ def evaluate(folder: RunFolder, request: EvaluationRequest, stage: StageTimer) -
     summary, detector = Summary.load(folder), Detector.load(folder.detector)
     summary = summary.model_copy(update={"config": supply_plugins(summary.config, request.models)})
     left_out, retrain = request.leave_out, request.retrain
-    if retrain and (missing := [each for each in plugins_in(summary.config.detector) if not each.is_loaded]):
+    design = summary.config.detector
+    missing = [each for each in plugins_in(design) if not each.is_loaded]
+    if retrain and missing and design.requirements.attacks == "episodes":
         if left_out:
             raise UnnamedPluginError(missing[0].request(*missing[1:]))
         say(f"The baselines that train are left out: {missing[0].request(*missing[1:])}.")
