@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 from isletguard.fl.vdaf.field import FIELD64
 from isletguard.fl.vdaf.fingerprints import KEY, key_share
 from isletguard.fl.vdaf.pine import Pine
-from isletguard.fl.vdaf.prio3 import Output
+from isletguard.fl.vdaf.prio3 import ReportOutput
 from isletguard.fl.vdaf.reports import helper_part, make_report, verify_as_helper, verify_as_leader
 from isletguard.fl.vdaf.statement import Cosine, UpdateStatement, quantize
 
@@ -24,7 +24,7 @@ def measure(dimension: int) -> str:
     keys = secrets.token_bytes(32), device_key.public_key()
     change = np.random.default_rng(0).normal(size=dimension)
     halves = [key_share(secrets.token_bytes(32), dimension) for _ in range(2)]
-    outputs = [{KEY: Output(key, bytes(32))} for key in (FIELD64.sum(halves), *halves)]
+    outputs = [{KEY: ReportOutput(key, bytes(32))} for key in (FIELD64.sum(halves), *halves)]
     statement, times = UpdateStatement(dimension, fingerprinted=True), []
     for _ in range(1 + REPEATS):
         marks = [time.process_time()]

@@ -130,8 +130,7 @@ class Device:
 
     def test(self, task: Task, detector: Detector, *, own_export: bool = False) -> Scores:
         """Score the finished models, and the provider's export of them or its own, on the test span."""
-        self._check_models(task)
-        self._check(task, "detector", 0, detector.sha256)
+        self.check_detector(task, detector)
         if own_export:
             from isletguard.fl.export import export_tiers
 
@@ -151,6 +150,11 @@ class Device:
         if not recorded:
             raise DistrustError("the chain does not commit to its statement of pay, for its name and keys")
         self.pay_book.keep(statement)
+
+    def check_detector(self, task: Task, detector: Detector) -> None:
+        """Refuse final models or an export of them that the chain does not record."""
+        self._check_models(task)
+        self._check(task, "detector", 0, detector.sha256)
 
     def check_helper(self, run_id: bytes, helper: str) -> None:
         """Refuse a run whose records the chain takes without this helper's signature."""

@@ -9,7 +9,7 @@ import hashlib
 import io
 import shutil
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -44,13 +44,26 @@ class SiteDataset:
     design: str
     """The design's settings, as text. Examples that were made for others are not reused."""
     seed: int
+    stock: int = _TRAINING_EXAMPLES
+
+    def split(self, count: int) -> list["SiteDataset"]:
+        """Deal the patients out to `count` sites, none of which reads another's data."""
+        patients, stock = list(self.patients.items()), max(self.stock // count, 2 * _ROUND_EXAMPLES)
+        return [
+            replace(self, patients=dict(patients[index::count]), cache=self.cache / str(index), stock=stock)
+            for index in range(count)
+        ]
+
+    def clear_cache(self) -> None:
+        """Delete the stocks of examples, once training is over."""
+        shutil.rmtree(self.cache, ignore_errors=True)
 
     def size(self, tier: Tier) -> int:
         return _ROUND_EXAMPLES
 
     def training(self, estimator: Predictor | None, rng: np.random.Generator) -> Examples:
         def share(dataset: LocalDataset, own_rng: np.random.Generator) -> Examples:
-            return draw(dataset, estimator, _TRAINING_EXAMPLES // len(self.patients), own_rng)
+            return draw(dataset, estimator, self.stock // len(self.patients), own_rng)
 
         stock = self._stock("training", estimator, share)
         return stock[rng.choice(len(stock), _ROUND_EXAMPLES, replace=False)]
@@ -66,7 +79,7 @@ class SiteDataset:
         return np.sum(self._of_each(lambda _, dataset: dataset.sweep(estimator, classifier)), axis=0)
 
     def test(self, trained: Models, exported: Models) -> Scores:
-        shutil.rmtree(self.cache, ignore_errors=True)  # training is over
+        self.clear_cache()
         # An exported model serves one thread at a time.
         return sum((open_().test(trained, exported) for open_ in self.patients.values()), Scores())
 

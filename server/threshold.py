@@ -37,6 +37,11 @@ def choose_thresholds(
     return round(chosen(total), 6), design.choose_check_threshold(total)
 
 
+def voted_threshold(mean_vote: float) -> float:
+    """Return the threshold at a mean of indices in THRESHOLDS, or the nearer end if noise took it beyond."""
+    return float(np.interp(mean_vote, np.arange(len(THRESHOLDS)), THRESHOLDS))
+
+
 def choose_voted_thresholds(
     design: DetectorSpec, total: Sweep, mean_vote: float
 ) -> tuple[float, float | None]:
@@ -45,7 +50,7 @@ def choose_voted_thresholds(
     In private training no device's counts can be left out. Each also votes for the index that it would
     choose alone, which is proved to be in range, so one device of n moves the mean by under 16 / n logits.
     """
-    voted = float(np.interp(mean_vote, np.arange(len(THRESHOLDS)), THRESHOLDS))
+    voted = voted_threshold(mean_vote)
     allowed = np.flatnonzero(np.abs(THRESHOLDS - voted) <= MAX_SHIFT_FROM_VOTE)
     chosen = design.choose_threshold(np.array(total.counts))
     if chosen not in allowed:

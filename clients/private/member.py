@@ -1,4 +1,7 @@
-"""Implements a member of a private run. No update, score or count leaves it except as two shares."""
+"""Implements a member of a private run. No update, score or count leaves it except as two shares.
+
+Under differential privacy only its updates and its vote leave it.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,18 +11,20 @@ import numpy as np
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PublicKey
 
 from isletguard.clients.device import Device, Task
+from isletguard.clients.private.groups import mean_update, total_vote
 from isletguard.clients.private.opening import Membership, OpenModel
 from isletguard.clients.private.storage import MemberFolder
+from isletguard.clients.site import SiteDataset
 from isletguard.core.errors import DistrustError
 from isletguard.core.values import Value
 from isletguard.fl import network
 from isletguard.fl.detectors.episodes.injection import INJECTIONS
 from isletguard.fl.detectors.manifest import Detector
 from isletguard.fl.detectors.paper.tampering import FEATURES
-from isletguard.fl.messages import Enrolment, Instruction, Recorded
+from isletguard.fl.messages import Enrolment, Instruction, Recorded, Validation
 from isletguard.fl.metrics import Confusion, Scores
 from isletguard.fl.network import Tier
-from isletguard.fl.private.figures import VotedSweep, about, layout_of, to_integers
+from isletguard.fl.private.figures import ThresholdVote, VotedSweep, about, layout_of, to_integers
 from isletguard.fl.private.keys import HelperKeys
 from isletguard.fl.private.messages import (
     FiguresAnswer,
@@ -28,9 +33,17 @@ from isletguard.fl.private.messages import (
     UpdateAnswer,
     ValidationAnswer,
 )
-from isletguard.fl.private.rounds import Confirmation, Limit, Topic, entry_test, update_vdaf
+from isletguard.fl.private.rounds import (
+    Confirmation,
+    Limit,
+    Topic,
+    bounded_update_vdaf,
+    entry_test,
+    figures_vdaf,
+    update_vdaf,
+)
 from isletguard.fl.vdaf.errors import StatementError
-from isletguard.fl.vdaf.prio3 import Output, Vdaf, bounded_sums
+from isletguard.fl.vdaf.prio3 import ReportOutput, Vdaf
 from isletguard.fl.vdaf.reports import make_report
 from isletguard.fl.vdaf.statement import quantize
 from isletguard.simulator.attacks import CATALOGUE
@@ -91,6 +104,13 @@ class Member:
         run, topic = at.run, Topic(kind="update", tier=at.tier, round=at.model.round + 1)
         if topic.round > run.terms.rounds:
             raise DistrustError(f"it was asked to train the {at.tier} after its last round")
+        if run.terms.noise:
+            weight = request.standing.weight
+            vdaf, mean = (
+                bounded_update_vdaf(run.terms, at.tier, weight),
+                mean_update(self.device, at.task(), weight),
+            )
+            return UpdateAnswer(), self._report(run, topic, vdaf, mean)[0]
         previous = None
         if test := entry_test(run.terms, at.tier, at.model.record, request.standing):
             at = at.at_start_of(test)
@@ -116,7 +136,10 @@ class Member:
         if at.model.record is None:
             raise DistrustError(f"it was asked to validate the initial {at.tier}")
         topic = Topic(kind="validation", tier=at.tier, round=at.model.round)
-        answer, report = self._share(at.run, topic, self.device.score(at.task()))
+        if at.run.terms.noise:
+            answer, report = FiguresAnswer[Any](layout=Validation()), b""
+        else:
+            answer, report = self._share(at.run, topic, self.device.score(at.task()), request.standing.weight)
         confirmation = Confirmation(
             record_sha256=at.model.root, model_sha256=network.digest(at.model.weights)
         )
@@ -126,9 +149,14 @@ class Member:
     def sweep(self, request: MemberRequest, files: RoundFiles) -> MemberAnswer:
         """Return the shares of the validation counts by threshold, and of a vote for one threshold."""
         at = self._final_position(request, files)
+        topic, weight = Topic(kind="sweep", tier=at.tier, round=at.model.round), request.standing.weight
+        if at.run.terms.noise:
+            return self._share(
+                at.run, topic, ThresholdVote(vote=total_vote(self.device, at.task(), weight)), weight
+            )
         sweep = self.device.sweep(at.task())
         voted = VotedSweep(sweep=sweep, vote=self.device.design.choose_threshold(np.array(sweep.counts)))
-        return self._share(at.run, Topic(kind="sweep", tier=at.tier, round=at.model.round), voted)
+        return self._share(at.run, topic, voted, weight)
 
     def test(self, request: MemberRequest, files: RoundFiles, detector: Detector) -> MemberAnswer:
         """Return the shares of the test scores.
@@ -136,8 +164,15 @@ class Member:
         The member exports the models itself. The provider's files could compute anything from its data.
         """
         at = self._final_position(request, files)
+        if at.run.terms.noise:
+            self.device.check_detector(at.task(), detector)
+            if isinstance(self.device.dataset, SiteDataset):
+                self.device.dataset.clear_cache()
+            return FiguresAnswer[Any](layout=Scores()), b""
         scores = _with_every_name(self.device.test(at.task(), detector, own_export=True))
-        return self._share(at.run, Topic(kind="test", tier=at.tier, round=at.model.round), scores)
+        return self._share(
+            at.run, Topic(kind="test", tier=at.tier, round=at.model.round), scores, request.standing.weight
+        )
 
     def _position(self, request: MemberRequest, files: RoundFiles) -> _Position:
         """Check a request and open its models. Note what became of the member's last update."""
@@ -163,15 +198,17 @@ class Member:
             raise DistrustError("it was asked to score the detector before the last round")
         return at
 
-    def _share(self, run: Membership, topic: Topic, figures: Value) -> tuple[FiguresAnswer[Any], bytes]:
+    def _share(
+        self, run: Membership, topic: Topic, figures: Value, weight: int
+    ) -> tuple[FiguresAnswer[Any], bytes]:
         layout = layout_of(figures)
         topic = about(topic, layout)
-        report, _ = self._report(run, topic, bounded_sums(topic.maxima), to_integers(figures))
+        report, _ = self._report(run, topic, figures_vdaf(run.terms, topic, weight), to_integers(figures))
         return FiguresAnswer[Any](layout=layout), report
 
     def _report(
         self, run: Membership, topic: Topic, vdaf: Vdaf[Any], measurement: Any
-    ) -> tuple[bytes, Output]:
+    ) -> tuple[bytes, ReportOutput]:
         helper_key = X25519PublicKey.from_public_bytes(self._helper.encryption_key)
         context = topic.context(run.charter_sha256, self.device.name)
         return make_report(vdaf, measurement, context, helper_key, self._keys.signer)

@@ -16,7 +16,7 @@ from isletguard.fl.private.rounds import ModelShares, RoundRecord, Standing, fin
 from isletguard.fl.private.terms import Charter, Terms
 from isletguard.fl.vdaf.errors import InvalidReportError
 from isletguard.fl.vdaf.field import Vec
-from isletguard.fl.vdaf.prio3 import Output
+from isletguard.fl.vdaf.prio3 import ReportOutput
 from isletguard.ledger.crypto import merkle
 
 
@@ -45,7 +45,7 @@ class Membership:
     terms: Terms
     charter_sha256: bytes
     group_key: GroupKey
-    fingerprint_keys: Mapping[Tier, Output]
+    fingerprint_keys: Mapping[Tier, ReportOutput]
     initial_models: Mapping[Tier, OpenModel]
 
     @classmethod
@@ -78,7 +78,7 @@ class Membership:
             folder.agree(charter_sha256, files.charter)
         keys, models, seeds = {}, {}, (request.fingerprint_seed, group_key.fingerprint_seed)
         for tier, each in terms.tiers.items():
-            keys[tier] = Output(fingerprint_key(each.dimension, *seeds), charter_sha256)
+            keys[tier] = ReportOutput(fingerprint_key(each.dimension, *seeds), charter_sha256)
             models[tier] = OpenModel(None, initial[tier], ModelShares.initial(each.dimension).last_sum)
         return cls(helper, terms, charter_sha256, group_key, keys, models)
 
@@ -114,7 +114,7 @@ class Membership:
             )
         except InvalidReportError:
             raise altered from None
-        if not whole.match(self.fingerprint_keys[tier].values):
+        if not self.terms.noise and not whole.match(self.fingerprint_keys[tier].values):
             raise altered
         return OpenModel(
             record, moved(self.initial_models[tier].weights, whole.distance[:-1]), whole.last_sum

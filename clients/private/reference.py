@@ -21,6 +21,7 @@ from isletguard.fl.detectors.episodes.attack_episodes import AttackEpisodes, Lab
 from isletguard.fl.detectors.registry import DetectorSpec
 from isletguard.fl.network import Tier, Weights
 from isletguard.fl.private.keys import digest
+from isletguard.fl.private.privacy import Noise
 from isletguard.fl.private.terms import Terms, TierTerms, to_multiplier
 from isletguard.fl.training import initial_weights, trainer
 from isletguard.fl.vdaf.statement import LENGTH, quantize
@@ -35,7 +36,13 @@ _computing = Lock()
 
 
 def draft_tiers(
-    design: DetectorSpec, seed: int, rounds: int, examples: Mapping[Tier, int], *, screening: bool
+    design: DetectorSpec,
+    seed: int,
+    rounds: int,
+    examples: Mapping[Tier, int],
+    *,
+    screening: bool,
+    noise: Noise | None = None,
 ) -> dict[Tier, TierTerms]:
     """Return each tier's terms, for members that each draw this many examples in a round."""
     tiers, counts = {}, tuple(min(examples[tier], _MAX_EXAMPLES) for tier in Tier)
@@ -45,6 +52,7 @@ def draft_tiers(
         schedule, dimension = design.schedule(tier), len(network.flatten(initial))
         # Each of Adam's steps moves each weight by about the rate, and mostly at random.
         spread = math.sqrt(dimension * schedule.batches(examples[tier]))
+        spread *= noise.damping(dimension) if noise else 1
         tiers[tier] = TierTerms(
             dimension=dimension,
             initial_sha256=network.digest(initial),
@@ -60,7 +68,7 @@ def check_terms(terms: Terms, initial: Mapping[Tier, Weights], design: DetectorS
     if terms.design_sha256 != digest(design):
         raise DistrustError("the terms are for another design than the one that it was given")
     examples = {tier: each.examples for tier, each in terms.tiers.items()}
-    drafted = draft_tiers(design, seed, terms.rounds, examples, screening=terms.screening)
+    drafted = draft_tiers(design, seed, terms.rounds, examples, screening=terms.screening, noise=terms.noise)
     for tier, own in initial_models(design, seed).items():
         given, sent = terms.tiers[tier], initial[tier]
         if (

@@ -9,7 +9,7 @@ from isletguard.fl.network import Tier
 from isletguard.fl.private.keys import HelperKeys, MemberKeys, SecretKeys
 from isletguard.fl.private.rounds import CountedUpdate
 from isletguard.fl.vdaf.field import FIELD64
-from isletguard.fl.vdaf.prio3 import Output
+from isletguard.fl.vdaf.prio3 import ReportOutput
 
 
 @dataclass(frozen=True)
@@ -45,15 +45,15 @@ class MemberFolder:
     def agree(self, charter_sha256: bytes, charter: bytes) -> None:
         write_atomic(self._charter_path(charter_sha256), charter)
 
-    def keep_update(self, tier: Tier, round_: int, update: Output) -> None:
+    def keep_update(self, tier: Tier, round_: int, update: ReportOutput) -> None:
         """Store an update before it is sent, since the next one may have to be compared with it."""
         write_atomic(self._update_path(tier, round_, update.tag), update.encode(FIELD64))
 
-    def update(self, counted: CountedUpdate, dimension: int) -> Output:
+    def update(self, counted: CountedUpdate, dimension: int) -> ReportOutput:
         """Return the update that the aggregators last counted."""
         if not (path := self._update_path(counted.tier, counted.round, counted.tag)).exists():
             raise DistrustError(f"it no longer has its update of {counted.tier} round {counted.round}")
-        return Output.decode(FIELD64, read_bytes(path), dimension + 1)
+        return ReportOutput.decode(FIELD64, read_bytes(path), dimension + 1)
 
     def delete_updates(self, tier: Tier, up_to_round: int, counted: CountedUpdate | None) -> None:
         """Delete a tier's updates up to a round, except the one that was last counted."""

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 from pydantic import NonNegativeInt
 
 from isletguard.core.values import Value
-from isletguard.fl.detectors.dataset import THRESHOLDS
 from isletguard.fl.messages import Sweep
 from isletguard.fl.private.keys import digest
+from isletguard.fl.private.privacy import MAX_VOTE
 from isletguard.fl.private.rounds import MAX_FIGURE, Topic
 
 Figures = TypeVar("Figures", bound=Value)
@@ -23,6 +23,12 @@ class VotedSweep(Value):
 
     sweep: Sweep
     vote: NonNegativeInt
+
+
+class ThresholdVote(Value):
+    """All that differential privacy lets a member say of the threshold. A sum with noise may be negative."""
+
+    vote: int
 
 
 def layout_of(figures: Figures) -> Figures:
@@ -52,8 +58,8 @@ def from_integers(layout: Figures, integers: Iterable[int]) -> Figures:
 def about(topic: Topic, layout: Value) -> Topic:
     """Return the topic of reports with this layout."""
     maxima = [MAX_FIGURE] * len(to_integers(layout))
-    if isinstance(layout, VotedSweep):
-        maxima[-1] = len(THRESHOLDS) - 1
+    if isinstance(layout, VotedSweep | ThresholdVote):
+        maxima[-1] = MAX_VOTE
     return Topic.model_validate(dict(topic) | {"maxima": maxima, "layout_sha256": digest(layout)})
 
 

@@ -1,6 +1,7 @@
 """What a round of private training leaves behind, and what each member must prove in the next."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Annotated, Literal, Self
@@ -17,7 +18,7 @@ from isletguard.fl.private.terms import MODEL_UNIT, Terms
 from isletguard.fl.vdaf import fingerprints
 from isletguard.fl.vdaf.field import FIELD64, Vec
 from isletguard.fl.vdaf.pine import Pine
-from isletguard.fl.vdaf.prio3 import Output
+from isletguard.fl.vdaf.prio3 import Prio3, ReportOutput, bounded_sums
 from isletguard.fl.vdaf.statement import Cosine, UpdateStatement
 
 MAX_FIGURES, MAX_FIGURE = 4096, 2**47 - 1
@@ -167,9 +168,9 @@ def update_vdaf(
     terms: Terms,
     tier: Tier,
     latest: RoundRecord | None,
-    key: Output,
+    key: ReportOutput,
     last_sum: Vec,
-    previous: Output | None,
+    previous: ReportOutput | None,
 ) -> Pine:
     """Return the VDAF for a change of the model that `latest` records, or with None of the initial one.
 
@@ -181,8 +182,21 @@ def update_vdaf(
         cosines.append(Cosine(Limit.REFERENCE, at_least=MIN_REFERENCE_COSINE, public=reference))
     elif terms.screening and latest:
         cosines.append(Cosine(Limit.ECHO, at_most=MAX_SUM_COSINE, updates=latest.weight))
-        shared[Limit.ECHO] = Output(last_sum, digest(latest))
+        shared[Limit.ECHO] = ReportOutput(last_sum, digest(latest))
         if previous:
             cosines.append(Cosine(Limit.DIRECTION, at_least=MIN_PREVIOUS_COSINE))
             shared[Limit.DIRECTION] = previous
     return Pine(UpdateStatement(terms.tiers[tier].dimension, tuple(cosines), fingerprinted=True), shared)
+
+
+def bounded_update_vdaf(terms: Terms, tier: Tier, weight: int) -> Pine:
+    """Return the VDAF for a change under differential privacy, whose one limit no honest member can break.
+
+    It binds the weight, since a member that was told too low a one would let a person count for too much.
+    """
+    return Pine(UpdateStatement(terms.tiers[tier].dimension, full_length=False), binder=weight.to_bytes(4))
+
+
+def figures_vdaf(terms: Terms, topic: Topic, weight: int) -> Prio3[Sequence[int]]:
+    """Return the VDAF for a member's figures. With noise, it has one vote for each unit of weight."""
+    return bounded_sums([maximum * (weight if terms.noise else 1) for maximum in topic.maxima])

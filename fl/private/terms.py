@@ -9,6 +9,7 @@ from isletguard.core.signals import Integers
 from isletguard.core.values import Value
 from isletguard.fl.messages import FEWEST_EXAMPLES, Hash
 from isletguard.fl.network import Tier
+from isletguard.fl.private.privacy import Noise
 from isletguard.fl.vdaf.statement import LENGTH, MAX_DIMENSION, MAX_LENGTH, is_within
 
 FEWEST_MEMBERS = 3
@@ -59,6 +60,8 @@ class Terms(Value):
     tiers: Annotated[dict[Tier, TierTerms], Field(min_length=len(Tier))]
     fingerprint_seed_sha256: Hash
     """Commits the provider to its share of the fingerprints' key."""
+    noise: Noise | None = None
+    """Makes the run differentially private. It then has no screening, fingerprints, stand-ins or scores."""
 
     @property
     def rounds(self) -> int:
@@ -72,6 +75,8 @@ class Terms(Value):
     def _treats_the_tiers_alike(self) -> Self:
         if len({(len(each.multipliers), bool(each.reference)) for each in self.tiers.values()}) > 1:
             raise ValueError("the tiers differ in their rounds or their screening")
+        if self.noise and self.screening:
+            raise ValueError("the verdicts of screening are not differentially private")
         return self
 
 

@@ -13,7 +13,7 @@ from isletguard.core.signals import Integers
 from isletguard.fl.vdaf import wraparound
 from isletguard.fl.vdaf.errors import StatementError
 from isletguard.fl.vdaf.field import Vec
-from isletguard.fl.vdaf.prio3 import FIELD64_PROOFS, AlgorithmId, Output, Vdaf, XofUsage
+from isletguard.fl.vdaf.prio3 import FIELD64_PROOFS, AlgorithmId, ReportOutput, Vdaf, XofUsage
 from isletguard.fl.vdaf.statement import UpdateStatement
 from isletguard.fl.vdaf.update_circuit import UpdateCircuit
 from isletguard.fl.vdaf.xof import SEED_SIZE
@@ -23,12 +23,18 @@ class Pine(Vdaf[Integers]):
     """Shards and verifies updates that keep a statement. An output is the update, then its fingerprint.
 
     `shared` has each vector that `statement.shared` names: whole on the device, and as a share at an
-    aggregator. Its tag must commit to it, so that it is fixed before the joint randomness.
+    aggregator. Its tag must commit to it, so that it is fixed before the joint randomness. `binder` is
+    anything else on which a device and the aggregators must agree.
     """
 
     part_size = 2 * SEED_SIZE
 
-    def __init__(self, statement: UpdateStatement, shared: Mapping[str, Output] | None = None) -> None:
+    def __init__(
+        self,
+        statement: UpdateStatement,
+        shared: Mapping[str, ReportOutput] | None = None,
+        binder: bytes = b"",
+    ) -> None:
         self.circuit = UpdateCircuit(statement)
         super().__init__(AlgorithmId.UPDATE, self.circuit, FIELD64_PROOFS)
         self._dimension = statement.dimension
@@ -40,7 +46,7 @@ class Pine(Vdaf[Integers]):
         vectors = [output.values[: self._dimension] for output in outputs]
         self._shared = np.array(vectors, np.uint64).reshape(-1, self._dimension)
         self._tags = b"".join(output.tag for output in outputs)
-        self.parameters += self._tags
+        self.parameters += self._tags + binder
 
     def encode(self, ctx: bytes, measurement: Integers, nonce: bytes, rand: bytes) -> tuple[Vec, Vec]:
         if measurement.shape != (self._dimension,) or measurement.dtype.kind != "i":

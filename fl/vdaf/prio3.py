@@ -49,7 +49,7 @@ class XofUsage(IntEnum):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Output:
+class ReportOutput:
     """What a report adds to a sum: all of it on the device, and a share of it at an aggregator."""
 
     values: Vec
@@ -95,7 +95,7 @@ class Vdaf(ABC, Generic[M]):
 
     def shard(
         self, ctx: bytes, measurement: M, nonce: bytes, rand: bytes
-    ) -> tuple[bytes, list[bytes], Output]:
+    ) -> tuple[bytes, list[bytes], ReportOutput]:
         """Return the public share, each aggregator's input share, and what their output shares add up to."""
         _check_size("nonce", nonce, NONCE_SIZE)
         _check_size("randomness", rand, self.rand_size)
@@ -116,7 +116,7 @@ class Vdaf(ABC, Generic[M]):
         return (
             public_share,
             [leader_share, *helper_shares],
-            Output(flp.circuit.truncate(meas), seed[:SEED_SIZE]),
+            ReportOutput(flp.circuit.truncate(meas), seed[:SEED_SIZE]),
         )
 
     def verify_init(
@@ -152,11 +152,11 @@ class Vdaf(ABC, Generic[M]):
             raise InvalidReportError("the proof does not hold")
         return self._joint_rand_seed(ctx, [share[-size:] for share in verifier_shares])
 
-    def verify_next(self, state: VerifyState, message: bytes) -> Output:
+    def verify_next(self, state: VerifyState, message: bytes) -> ReportOutput:
         """Release the output share, if all aggregators used the joint randomness that the shares give."""
         if not hmac.compare_digest(message, state.joint_rand_seed):
             raise InvalidReportError("the proof was not made with the joint randomness of its shares")
-        return Output(state.out_share, message[:SEED_SIZE])
+        return ReportOutput(state.out_share, message[:SEED_SIZE])
 
     def unshard(self, agg_shares: Sequence[Vec]) -> list[int]:
         """Add the aggregators' sums of output shares. Noise can make a result negative."""

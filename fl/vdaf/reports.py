@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X
 from cryptography.hazmat.primitives.hpke import AEAD, KDF, KEM, Suite
 
 from isletguard.fl.vdaf.errors import InvalidReportError
-from isletguard.fl.vdaf.prio3 import NONCE_SIZE, Output, Vdaf, VerifyState
+from isletguard.fl.vdaf.prio3 import NONCE_SIZE, ReportOutput, Vdaf, VerifyState
 
 M = TypeVar("M")
 _LABEL = b"isletguard-shares/1"
@@ -40,7 +40,7 @@ class PendingReport:
     _state: VerifyState
     _is_leader: bool
 
-    def finish(self, other_share: bytes) -> Output:
+    def finish(self, other_share: bytes) -> ReportOutput:
         """Return this aggregator's output share, or raise InvalidReportError."""
         shares = [self.verifier_share, other_share] if self._is_leader else [other_share, self.verifier_share]
         return self._vdaf.verify_next(self._state, self._vdaf.verifier_shares_to_message(self._ctx, shares))
@@ -48,7 +48,7 @@ class PendingReport:
 
 def make_report(
     vdaf: Vdaf[M], measurement: M, context: bytes, helper_key: X25519PublicKey, signing_key: Ed25519PrivateKey
-) -> tuple[bytes, Output]:
+) -> tuple[bytes, ReportOutput]:
     """Return a report with fresh shares, and what they add up to. Raise StatementError if there is no proof.
 
     `context` names the run, tier, round and device. The report is refused under any other.

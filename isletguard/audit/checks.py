@@ -28,6 +28,7 @@ _AUTHORSHIP = "The provider's key signed each record, for this contract and chai
 _HELPER = "The helper that the summary names signed each record too, and the chain demands that."
 _DECISIONS = "Each root commits to the provider's kept shares, and to whose updates made up a quorum."
 _SUMS = "Both aggregators' sums have the fingerprint of the members' updates, and give each recorded model."
+_NOISY_SUMS = "Both aggregators' sums give each recorded model. With noise, nothing ties them to the updates."
 _MEANINGS = {
     "models": "Each stored model is the one that the provider committed to for its round.",
     "detector": "The exported files are those whose hash the chain records.",
@@ -183,7 +184,7 @@ def _check_training(
     elif summary.config.private:
         private = PrivateAudit(folder, summary, records, helper)
         yield _check("evidence", private.check_decisions(), _DECISIONS)
-        yield _check("sums", private.check_sums(), _SUMS)
+        yield _check("sums", private.check_sums(), _NOISY_SUMS if summary.differential_privacy else _SUMS)
     else:
         yield _check("evidence", check_evidence(folder, summary, records))
 

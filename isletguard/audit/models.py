@@ -86,7 +86,7 @@ def check_detector(folder: RunFolder, summary: Summary, records: RecordIndex) ->
     described = (listed.folder, listed.threshold, listed.bytes, summary.config.detector)
     if described != (
         folder.relative(folder.detector),
-        detector.manifest.threshold if summary.estimator else None,
+        detector.manifest.threshold if summary.estimator or summary.differential_privacy else None,
         sizes,
         detector.manifest.design,
     ):

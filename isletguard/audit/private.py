@@ -70,7 +70,7 @@ class PrivateAudit:
                     if listed.accepted:
                         multiplier = terms.tiers[tier].multipliers[listed.round - 1]
                         due = due.stepped(whole.last_sum, multiplier, record.weight)
-                    if not whole.match(key):
+                    if not terms.noise and not whole.match(key):
                         raise LedgerError("the sum's fingerprint is not that of the members' updates")
                     if not np.array_equal(whole.distance, due.distance):
                         raise LedgerError("its model is not one step from the model before")
@@ -108,6 +108,8 @@ class PrivateAudit:
         )
         if stated != (terms.run_id.hex(), terms.design_sha256, terms.rounds, terms.quorum, terms.screening):
             yield Failure("the summary's design, rounds, quorum or screening are not those of the charter")
+        if not summary.differential_privacy == config.privacy_budget == (terms.noise and terms.noise.budget):
+            yield Failure("the summary's epsilon and delta are not those of the charter")
         for tier in Tier:
             mined = self._records.get((tier, 0))
             if mined and mined.record.model_sha256 != terms.tiers[tier].initial_sha256:

@@ -29,6 +29,7 @@ def federate(
     ] = False,
     weights: options.SiteWeights = None,
     private: options.Private = None,
+    epsilon: options.EpsilonOption = None,
     helper: Annotated[
         Path | None, Option(metavar="FILE", help="The access.json from the operator of the sites' helper.")
     ] = None,
@@ -73,7 +74,7 @@ def federate(
         raise InputError("--clients is for simulated devices; with --sites there is one for each key")
     given: dict[str, object] = {"clients": clients, "rounds": rounds, "seed": seed}
     given |= {"strategy": strategy, "reward": reward, "members_consent": members_consent or None}
-    given |= {"private": private, "weights": weights}
+    given |= {"private": private, "epsilon": epsilon, "weights": weights}
     access = ChainAccess(rpc, deployment, keystore, budget, confirmations)
     assigned = parse_assignments(assignments or ())
     request = RunRequest(out, config, given, len(paths), claim, access, "federate", assigned, sites)

@@ -35,6 +35,10 @@ def init(
         int | None,
         Option(metavar="N", min=1, help="The fewest members in any sum.", show_default="a majority, from 3"),
     ] = None,
+    epsilon: Annotated[
+        float | None,
+        Option(metavar="X", help="Agree only to a differentially private run, of at most this epsilon."),
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Make a helper's folder, with new keys and the roster of one run. Nothing is sent."""
@@ -45,7 +49,7 @@ def init(
     check_new_file(folder)
     helper, cards = HelperFolder(folder), [read_handed(MemberCard, path) for path in members]
     given = () if weights is None else parse_weights(weights)
-    keys = create_helper(helper, address or DEFAULT_ADDRESS, cards, given, quorum)
+    keys = create_helper(helper, address or DEFAULT_ADDRESS, cards, given, quorum, epsilon)
     if as_json:
         files = {"for_sites": str(helper.public_keys), "for_provider": str(helper.access)}
         print_json({"helper": keys.address, "members": [card.name for card in cards], **files})

@@ -75,6 +75,14 @@ SiteWeights = Annotated[
     str | None,
     Option("--weights", metavar="N,N,...", help="Each site's weight, in their order.", show_default="1 each"),
 ]
+EpsilonOption = Annotated[
+    float | None,
+    Option(
+        "--epsilon",
+        metavar="X",
+        help="Add noise for this differential privacy of each person. It needs hundreds of people.",
+    ),
+]
 MembersConsent = Annotated[
     bool,
     Option(

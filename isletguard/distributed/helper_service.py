@@ -79,7 +79,8 @@ class _HelperCalls:
 
     def _open(self) -> Helper:
         deployment = Deployment.load(self._folder.deployment)
-        return Helper(self._folder.root, deployment, self.roster.members, self.roster.least_quorum)
+        roster = self.roster
+        return Helper(self._folder.root, deployment, roster.members, roster.least_quorum, roster.most_epsilon)
 
 
 def _service(calls: _HelperCalls, token: bytes) -> Starlette:

@@ -1,5 +1,6 @@
 """Makes the folder of private training's helper, and the files that it exchanges with the other parties."""
 
+import math
 import secrets
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +15,7 @@ from isletguard.distributed.credentials import certify, split_address, tls_names
 from isletguard.distributed.folders import HelperFolder
 from isletguard.fl.messages import DeviceName
 from isletguard.fl.private.keys import HelperKeys, MemberKeys
+from isletguard.fl.vdaf.noise import require_libraries
 from isletguard.server.private.helper import check_members, helper_keys
 
 Kind = TypeVar("Kind", bound=Document)
@@ -51,6 +53,7 @@ class HelperRoster(Document):
     format: str = "isletguard-helper-roster/1"
     members: dict[DeviceName, MemberKeys]
     least_quorum: int | None
+    most_epsilon: float | None = None
 
 
 def read_handed(kind: type[Kind], path: Path) -> Kind:
@@ -64,6 +67,7 @@ def create_helper(
     cards: Sequence[MemberCard],
     weights: Sequence[int] = (),
     least_quorum: int | None = None,
+    most_epsilon: float | None = None,
 ) -> HelperKeys:
     """Write a helper's keys, certificate and roster, and return its public keys.
 
@@ -79,11 +83,15 @@ def create_helper(
         for card, weight in zip(cards, weights or [1] * len(cards), strict=True)
     }
     check_members(members, least_quorum)
+    if most_epsilon is not None:
+        if not 0 < most_epsilon < math.inf:
+            raise InputError(f"`epsilon=` cannot be {most_epsilon:g}: it should be a positive number")
+        require_libraries()
     folder.make_private(folder.root)
     certify(folder, names)
     keys, authority = helper_keys(folder.root), read_bytes(folder.authority).decode()
     keys.write(folder.public_keys, public=True)
     access = HelperAccess(address=address, authority=authority, token=secrets.token_bytes(32))
     access.write(folder.access)
-    HelperRoster(members=members, least_quorum=least_quorum).write(folder.roster)
+    HelperRoster(members=members, least_quorum=least_quorum, most_epsilon=most_epsilon).write(folder.roster)
     return keys

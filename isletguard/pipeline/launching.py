@@ -16,6 +16,7 @@ from isletguard.onchain.access import ChainAccess
 from isletguard.run.config import read_settings, repeated_settings
 from isletguard.run.folder import RunFolder
 from isletguard.run.plan import Command, LedgerKind, RunPlan
+from isletguard.run.privacy import warn_of_noise
 from isletguard.run.settings import Settings
 
 if TYPE_CHECKING:
@@ -48,6 +49,7 @@ def plan_new_run(request: RunRequest) -> tuple[RunPlan, "CheckedNode | None"]:
     """Return a new run's plan and its checked node, which is None for the embedded chain."""
     settings, node = request.settings(), None
     _check_parts(settings)
+    warn_of_noise(settings)
     ledger: LedgerKind = "embedded"
     if request.access.rpc is not None:
         from isletguard.onchain.connection import connect_node

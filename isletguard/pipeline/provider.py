@@ -18,6 +18,7 @@ from isletguard.run.devices import device_weights
 from isletguard.run.folder import RunFolder
 from isletguard.run.pay import open_rounds, pay_terms, validation_sha256
 from isletguard.run.plan import RunPlan
+from isletguard.run.privacy import noise_of
 from isletguard.run.private import equal_examples
 from isletguard.run.summary import Summary
 from isletguard.server.checkpoints import Checkpoints
@@ -79,12 +80,14 @@ def _protocol(
         )
     if helper is None:
         raise InputError("private training needs a helper, which another party runs")
+    noise = noise_of(settings)
     given = design, settings.seed, settings.rounds, equal_examples(plan)
     return partial(
         PrivateProtocol,
         design=design,
         seed=settings.seed,
-        draft_tiers=partial(draft_tiers, *given, screening=settings.screening),
+        draft_tiers=partial(draft_tiers, *given, screening=settings.screening, noise=noise),
+        noise=noise,
         helper=helper,
         publisher=publisher,
         checkpoints=Checkpoints(folder.checkpoints),

@@ -53,6 +53,7 @@ def summarise(
         data=plan.data,
         people=_fewest_people(plan, outcome),
         helper=ledger.registry.helper_of(run_id),
+        differential_privacy=settings.privacy_budget,
         seconds=dict(seconds),
         initial_models=tuple(
             summary.ModelSummary(**model(tier, 0, first)) for tier, first in outcome.initial_models.items()
@@ -76,8 +77,8 @@ def summarise(
             threshold=detector.manifest.threshold,
             bytes={tier: len(detector.files[file_name(tier)]) for tier in Tier},
         ),
-        estimator=_estimator(outcome.scores),
-        classifier=_classifier(outcome.scores),
+        estimator=None if settings.epsilon else _estimator(outcome.scores),
+        classifier=None if settings.epsilon else _classifier(outcome.scores),
         episodes=_episodes(outcome.scores),
         conduct={"honest": _participation(outcome, honest), "hostile": _participation(outcome, byzantine)},
         devices=_devices(plan, folder, outcome),

@@ -96,7 +96,7 @@ def _page(folder: RunFolder, summary: Summary, results: Mapping[str, Value | Non
     example = [training_charts.example_trace(folder.example)] if folder.example.exists() else []
     curves = [training_charts.learning_curves(summary)] if quality else []
     sections = [
-        Section("Quality", [*quality]),
+        Section("Quality", [*quality, *run_tables.privacy_tables(summary)]),
         Section("Attacks and alerts", [*example]),
         *(Section(each.title, each.parts(results[each.name])) for each in ANALYSES if results.get(each.name)),
         Section("Learning", [*curves, run_tables.conduct_table(summary)]),
@@ -121,6 +121,6 @@ def _page(folder: RunFolder, summary: Summary, results: Mapping[str, Value | Non
     ]
     absent = {each.command: each.title for each in ANALYSES if each.name not in results}
     withheld = [each.title for each in ANALYSES if each.name in results and not results[each.name]]
-    withheld = withheld if quality else ["Quality", *withheld]
+    withheld = withheld if quality or summary.differential_privacy else ["Quality", *withheld]
     shown = [section for section in sections if section.parts]
     return render("report.html", shown, summary=summary, absent=absent, withheld=withheld).encode()

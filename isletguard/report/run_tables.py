@@ -30,6 +30,17 @@ def quality_tables(summary: Summary, *, brief: bool = False) -> list[Table]:
     return [forecast, *episodes, detection, confusion_table(summary.classifier)]
 
 
+def privacy_tables(summary: Summary) -> list[Table]:
+    """Tabulate a run's epsilon and delta. The list is empty if it was not differentially private."""
+    if (budget := summary.differential_privacy) is None:
+        return []
+    note = (
+        "Members report no scores in such a run. `isletguard evaluate` judges the detector on other people."
+    )
+    rows = [("One person, over the whole run", f"{budget.epsilon:g}", f"{budget.delta:g}")]
+    return [Table("Differential privacy", ("Unit", "Epsilon", "Delta"), rows, note)]
+
+
 def forecast_table(estimator: EstimatorSummary) -> Table:
     """Tabulate the RMSE of the estimator and of its baselines, at each horizon."""
 
@@ -259,4 +270,10 @@ def headline_tables(summary: Summary) -> list[Table]:
     """Return the tables that the terminal shows when a run ends."""
     eventful = summary.config.poisoned or any(each.refused or each.absent for each in summary.rounds)
     conduct = [conduct_table(summary)] if eventful else []
-    return [*quality_tables(summary, brief=True), *conduct, gas_table(summary), rewards_table(summary)]
+    return [
+        *quality_tables(summary, brief=True),
+        *privacy_tables(summary),
+        *conduct,
+        gas_table(summary),
+        rewards_table(summary),
+    ]

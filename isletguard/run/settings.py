@@ -13,6 +13,7 @@ from isletguard.core.values import Value
 from isletguard.fl.detectors.base import BaseDetectorSpec, DataRequirements
 from isletguard.fl.detectors.registry import DEFAULT_DESIGN, DESIGNS, DetectorSpec
 from isletguard.fl.messages import FEWEST_EXAMPLES
+from isletguard.fl.private.privacy import MAX_DELTA, MAX_PUBLIC_EPSILON, Delta, Epsilon, PrivacyBudget
 from isletguard.fl.private.terms import FEWEST_MEMBERS, MAX_EXAMPLES
 from isletguard.ledger.errors import LedgerError
 from isletguard.ledger.rewards.allocation import max_notes
@@ -97,6 +98,9 @@ class Settings(Value):
     conditions: Conditions = EVERYDAY
     private: bool = False
     """Whether two aggregators hold shares of the updates. `read_settings` makes it so for real people."""
+    epsilon: Epsilon | None = None
+    """Makes private training differentially private for each person, over the whole run."""
+    delta: Delta = MAX_DELTA
     round_examples: int | None = Field(default=None, ge=FEWEST_EXAMPLES, le=MAX_EXAMPLES)
     """How many examples each member draws in a round of private training, if not the design's number."""
     weights: Annotated[tuple[_Weight, ...], BeforeValidator(_as_weights)] = ()
@@ -124,7 +128,11 @@ class Settings(Value):
     @property
     def allows_publication(self) -> bool:
         """Whether models may be public although real people's data trained them."""
-        return self.members_consent
+        return self.members_consent or (self.epsilon is not None and self.epsilon <= MAX_PUBLIC_EPSILON)
+
+    @property
+    def privacy_budget(self) -> PrivacyBudget | None:
+        return PrivacyBudget(epsilon=self.epsilon, delta=self.delta) if self.epsilon else None
 
     @property
     def policy(self) -> AggregationPolicy:
@@ -166,6 +174,18 @@ class Settings(Value):
             return rewards
         # They stay unset, so that a stopped run can tell them from what the user asked for.
         return Rewards.model_construct(given, **dict(Rewards.model_validate(derived)))
+
+    @model_validator(mode="after")
+    def _suits_differential_privacy(self) -> Self:
+        if self.epsilon is None and self.delta != MAX_DELTA:
+            raise ValueError("delta is for differential privacy; drop it, or give `epsilon=`")
+        if self.epsilon and not self.private:
+            raise ValueError("`epsilon=` needs private training; drop it, or drop `private=False`")
+        if self.epsilon and self.screening:
+            raise ValueError(
+                "the verdicts of screening would not keep to `epsilon=`; drop the setting screening"
+            )
+        return self
 
     @model_validator(mode="after")
     def _suits_private_training(self) -> Self:
@@ -244,6 +264,8 @@ class Settings(Value):
         """Fill in the defaults that depend on other settings: design, conditions, devices and reward rule."""
         if not isinstance(fields, dict):
             return fields
+        if fields.get("epsilon") is not None:
+            fields = {"private": True, "screening": False} | fields
         detector, conditions = fields.get("detector", {}), fields.get("conditions", {})
         if isinstance(detector, dict):
             detector = {"design": DEFAULT_DESIGN, **detector}

@@ -10,6 +10,7 @@ from isletguard.core.files import write_atomic
 from isletguard.core.values import Value
 from isletguard.fl.metrics import Confusion
 from isletguard.fl.network import Tier
+from isletguard.fl.private.privacy import PrivacyBudget
 from isletguard.run.folder import RunFolder
 from isletguard.run.settings import Settings
 
@@ -210,6 +211,8 @@ class Summary(Value):
     """The fewest real people whom any of the quality figures covers."""
     helper: str | None = None
     """The address that countersigned the records of a private run."""
+    differential_privacy: PrivacyBudget | None = None
+    """What the run guarantees each person, if it added noise. It then has no quality figures."""
     seconds: dict[str, float]
     initial_models: tuple[ModelSummary, ...]
     rounds: tuple[RoundSummary, ...]

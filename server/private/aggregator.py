@@ -19,14 +19,17 @@ from isletguard.fl.private.rounds import (
     RoundRecord,
     Standing,
     Topic,
+    bounded_update_vdaf,
     entry_test,
+    figures_vdaf,
     fingerprint_key,
     update_vdaf,
 )
 from isletguard.fl.private.terms import Charter, Terms
 from isletguard.fl.vdaf.errors import InvalidReportError
 from isletguard.fl.vdaf.field import FIELD64, Vec
-from isletguard.fl.vdaf.prio3 import Output, Vdaf, bounded_sums
+from isletguard.fl.vdaf.noise import noised
+from isletguard.fl.vdaf.prio3 import ReportOutput, Vdaf
 from isletguard.ledger.crypto import merkle
 
 
@@ -89,7 +92,7 @@ class Draft:
 
     decision: RoundDecision
     shares: bytes
-    updates: Iterable[Output]
+    updates: Iterable[ReportOutput]
 
 
 @dataclass(frozen=True)
@@ -133,11 +136,11 @@ class AggregatorFolder:
         write_atomic(folder / "shares.bin", draft.shares)
         draft.decision.write(folder / "decision.json")
 
-    def update(self, tag: bytes, dimension: int) -> Output:
+    def update(self, tag: bytes, dimension: int) -> ReportOutput:
         """Return this aggregator's share of a member's latest update."""
         path = self._update_path(tag)
         try:
-            return Output.decode(FIELD64, read_bytes(path), dimension + 1)
+            return ReportOutput.decode(FIELD64, read_bytes(path), dimension + 1)
         except InvalidReportError:
             raise StorageError(f"{path} is damaged. Restore it from a copy.") from None
 
@@ -159,7 +162,9 @@ class Aggregator:
         self._order = [(tier, number) for tier in Tier for number in range(1, self.terms.rounds + 1)]
         self._decided = sum(folder.has_decided(*each) for each in self._order)
         self._keys = {
-            tier: Output(fingerprint_key(each.dimension, self.setup.fingerprint_seed), self.charter_sha256)
+            tier: ReportOutput(
+                fingerprint_key(each.dimension, self.setup.fingerprint_seed), self.charter_sha256
+            )
             for tier, each in self.terms.tiers.items()
         }
         self._delete_superseded()
@@ -183,19 +188,23 @@ class Aggregator:
 
     def vdaf(self, topic: Topic, name: str) -> Vdaf[Any]:
         """Return the VDAF by which a member's report is verified. An update must be of the next round."""
+        weight = self.setup.roster.members[name].weight
         if topic.kind != "update":
-            return bounded_sums(topic.maxima)
+            return figures_vdaf(self.terms, topic, weight)
+        if self.terms.noise:
+            return bounded_update_vdaf(self.terms, topic.tier, weight)
         latest, shares = self._start
         if test := entry_test(self.terms, topic.tier, latest, self.standings[name]):
             return update_vdaf(self.terms, test, None, self._keys[test], shares.last_sum, None)
         previous = self._previous(topic.tier, self.standings[name])
         return update_vdaf(self.terms, topic.tier, latest, self._keys[topic.tier], shares.last_sum, previous)
 
-    def draft(self, topic: Topic, valid: Mapping[str, Output]) -> Draft:
+    def draft(self, topic: Topic, valid: Mapping[str, ReportOutput]) -> Draft:
         """Decide the next round from the shares of its valid reports.
 
-        The update of a member that was counted in the round before stands in for its missing one. Without a
-        quorum of fresh updates there is no sum, and the model stays as it is.
+        The update of a member that was counted in the round before stands in for its missing one, unless
+        the run is differentially private. Without a quorum of fresh updates there is no sum, and the model
+        stays as it is.
         """
         tier, (latest, shares), standings = topic.tier, self._start, dict(self.standings)
         fresh, weight = {}, latest.weight if latest else 0
@@ -212,11 +221,13 @@ class Aggregator:
             summed = fresh | {
                 name: previous
                 for name, each in standings.items()
-                if name not in fresh and each.counted_in(tier, topic.round - 1)
+                if name not in fresh and each.counted_in(tier, topic.round - 1) and not self.terms.noise
                 if (previous := self._previous(tier, each))
             }
             weights = {name: standings[name].weight for name in summed}
-            total = self.add_up([FIELD64.mul(summed[n].values, FIELD64.of([w])) for n, w in weights.items()])
+            total = self.add_up(
+                topic, [FIELD64.mul(summed[n].values, FIELD64.of([w])) for n, w in weights.items()]
+            )
             weight = sum(weights.values())
             shares = shares.stepped(total, self.terms.tiers[tier].multipliers[topic.round - 1], weight)
         for name, update in fresh.items():
@@ -230,11 +241,17 @@ class Aggregator:
             weight=weight,
             shares_sha256=hashlib.sha256(content).digest(),
         )
-        return Draft(decision, content, fresh.values())
+        return Draft(decision, content, () if self.terms.noise else fresh.values())
 
-    def add_up(self, shares: list[Vec]) -> Vec:
-        """Return this aggregator's share of a sum that is to be opened, whether of updates or of scores."""
-        return FIELD64.sum(shares)
+    def add_up(self, topic: Topic, shares: list[Vec]) -> Vec:
+        """Return this aggregator's share of a sum that is to be opened, whether of updates or of scores.
+
+        Each call draws all the noise that the terms ask for, so store the result before it is released.
+        """
+        total, noise = FIELD64.sum(shares), self.terms.noise
+        if noise is None:
+            return total
+        return noised(FIELD64, total, noise.update_scale if topic.kind == "update" else noise.vote_scale)
 
     def commit(self, draft: Draft) -> None:
         """Store a round's decision, and delete the shares of the updates that it supersedes."""
@@ -254,7 +271,7 @@ class Aggregator:
         shares = ModelShares.decode(self.folder.shares(tier, number - 1), dimension)
         return self.folder.record(tier, number - 1).content, shares
 
-    def _previous(self, tier: Tier, standing: Standing) -> Output | None:
+    def _previous(self, tier: Tier, standing: Standing) -> ReportOutput | None:
         if standing.counted is None or standing.counted.tier is not tier:
             return None
         return self.folder.update(standing.counted.tag, self.terms.tiers[tier].dimension)

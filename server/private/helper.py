@@ -25,11 +25,13 @@ from isletguard.fl.private.keys import (
     digest,
     is_signed,
 )
+from isletguard.fl.private.privacy import MAX_VOTE
 from isletguard.fl.private.rounds import Confirmation, ModelShares, RoundRecord, Topic
 from isletguard.fl.private.terms import FEWEST_MEMBERS, Charter, Terms
 from isletguard.fl.vdaf.errors import InvalidReportError
 from isletguard.fl.vdaf.field import FIELD64
-from isletguard.fl.vdaf.prio3 import Output
+from isletguard.fl.vdaf.noise import require_libraries
+from isletguard.fl.vdaf.prio3 import ReportOutput
 from isletguard.fl.vdaf.reports import verify_as_helper
 from isletguard.fl.vdaf.statement import MAX_UPDATES
 from isletguard.ledger.chain.accounts import own_account
@@ -101,15 +103,20 @@ class Helper:
         deployment: Deployment,
         members: Mapping[str, MemberKeys],
         least_quorum: int | None = None,
+        most_epsilon: float | None = None,
     ) -> None:
-        """`least_quorum` is the smallest that the provider may ask for; by default, a majority."""
+        """`least_quorum` is the smallest that the provider may ask for; by default, a majority.
+
+        With `most_epsilon`, the helper agrees only to a run that is at least that differentially private.
+        """
         check_members(members, least_quorum)
         self.keys = helper_keys(folder)
         self._folder, self._deployment, self._shares = folder, deployment, AggregatorFolder(folder / SHARES)
         self._secret, self._account = SecretKeys.read(folder / _KEYS), own_account(folder / _ACCOUNT)
         self._roster = PinnedRoster(members=dict(sorted(members.items())))
         self._least_quorum = least_quorum or len(members) // 2 + 1
-        self._verified: dict[tuple[Topic, str, Submission], tuple[bytes, Output]] = {}
+        self._most_epsilon = most_epsilon
+        self._verified: dict[tuple[Topic, str, Submission], tuple[bytes, ReportOutput]] = {}
         if self._shares.setup.exists() and self._aggregator.setup.roster != self._roster:
             raise InputError(f"the run in {folder} began with other members, keys or weights")
 
@@ -173,7 +180,7 @@ class Helper:
             added, left_out = regroup(groups, valid.keys())
             answer, names = TallyShare(members=(), share=b""), sorted(n for group in added for n in group)
             if len(names) >= aggregator.terms.quorum:
-                total = aggregator.add_up([valid[name].values for name in names])
+                total = aggregator.add_up(topic, [valid[name].values for name in names])
                 answer, groups = TallyShare(members=names, share=FIELD64.encode(total)), (*added, *left_out)
             _Tally(answer=answer, groups=groups).write(path, replace=False)
         return _Tally.read(path).answer
@@ -202,6 +209,7 @@ class Helper:
                 f"the quorum is {terms.quorum}, but the helper has {members} members, "
                 f"and demands at least {self._least_quorum} in each sum"
             )
+        self._check_noise(terms)
         group_key = GroupKey(secret=secrets.token_bytes(32))
         _GroupKeyFile(key=group_key).write(self._folder / "group-key.json")
         charter = Charter(terms=terms, roster_sha256=digest(self._roster), group_key_sha256=digest(group_key))
@@ -213,7 +221,21 @@ class Helper:
             fingerprint_seed=group_key.fingerprint_seed,
         ).write(self._shares.setup, replace=False)
 
-    def _verify(self, batch: ReportBatch) -> dict[str, tuple[bytes, Output]]:
+    def _check_noise(self, terms: Terms) -> None:
+        """Refuse terms whose epsilon is above the operator's limit, or is not what their noise gives."""
+        noise = terms.noise
+        if self._most_epsilon and not (noise and noise.budget.epsilon <= self._most_epsilon):
+            raise DistrustError(
+                f"the helper demands differential privacy, with `epsilon=` at most {self._most_epsilon:g}"
+            )
+        if noise:
+            require_libraries()
+            if noise.epsilon(terms.rounds) > noise.budget.epsilon:
+                raise DistrustError(
+                    f"the terms have too little noise for an epsilon of {noise.budget.epsilon:g}"
+                )
+
+    def _verify(self, batch: ReportBatch) -> dict[str, tuple[bytes, ReportOutput]]:
         """Return the verifier share and the output share of each valid report, and keep them for one call."""
         self._check_due(batch.topic)
         verified = {}
@@ -224,7 +246,7 @@ class Helper:
         self._verified = verified
         return {name: each for (_, name, _), each in verified.items()}
 
-    def _verify_one(self, topic: Topic, name: str, submission: Submission) -> tuple[bytes, Output]:
+    def _verify_one(self, topic: Topic, name: str, submission: Submission) -> tuple[bytes, ReportOutput]:
         aggregator = self._aggregator
         pending = verify_as_helper(
             aggregator.vdaf(topic, name),
@@ -236,7 +258,7 @@ class Helper:
         )
         return pending.verifier_share, pending.finish(submission.verifier_share)
 
-    def _all_valid(self, batch: ReportBatch) -> dict[str, Output]:
+    def _all_valid(self, batch: ReportBatch) -> dict[str, ReportOutput]:
         verified, self._verified = self._verify(batch), {}
         if invalid := sorted(batch.submissions.keys() - verified.keys()):
             raise DistrustError(f"the report of {invalid[0]} on {batch.topic} is not a member's valid one")
@@ -250,6 +272,8 @@ class Helper:
         else:
             due = round_ == aggregator.last_round and bool(topic.maxima)
             due = due and (topic.kind == "validation" or aggregator.next_round is None)
+            if aggregator.terms.noise:
+                due = due and (topic.kind, topic.maxima) == ("sweep", (MAX_VOTE,))
         if not due:
             raise DistrustError(f"the helper expects no reports on {topic} now")
 

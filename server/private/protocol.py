@@ -21,9 +21,10 @@ from isletguard.fl.detectors.registry import DetectorSpec
 from isletguard.fl.messages import Validation
 from isletguard.fl.metrics import Confusion, Scores
 from isletguard.fl.network import Tier, Weights
-from isletguard.fl.private.figures import Figures, VotedSweep
+from isletguard.fl.private.figures import Figures, ThresholdVote, VotedSweep
 from isletguard.fl.private.keys import Secret, digest, is_signed
 from isletguard.fl.private.messages import FiguresAnswer, PrivateAction, UpdateAnswer, ValidationAnswer
+from isletguard.fl.private.privacy import Noise
 from isletguard.fl.private.rounds import Confirmation, Limit, ModelShares, Topic, moved
 from isletguard.fl.private.terms import Terms, TierTerms
 from isletguard.fl.training import initial_weights
@@ -39,7 +40,7 @@ from isletguard.server.private.reports import PendingTally, ReportVerifier
 from isletguard.server.publisher import Publisher
 from isletguard.server.roster import Roster
 from isletguard.server.screening import RejectionReason
-from isletguard.server.threshold import choose_voted_thresholds
+from isletguard.server.threshold import choose_voted_thresholds, voted_threshold
 
 _GROUNDS = {
     Limit.LENGTH: RejectionReason.UNTRAINED,
@@ -63,12 +64,13 @@ class _PendingRound(Document):
 
 class _PendingValidation(Value):
     request: RecordRequest
-    tally: PendingTally[Validation]
+    tally: PendingTally[Validation] | None
 
 
 class _Total(Value, Generic[Figures]):
     figures: Figures
     members: int
+    weight: int
 
 
 class PrivateProtocol:
@@ -82,6 +84,7 @@ class PrivateProtocol:
         design: DetectorSpec,
         seed: int,
         draft_tiers: Callable[[], dict[Tier, TierTerms]],
+        noise: Noise | None,
         helper: HelperApi,
         publisher: Publisher,
         checkpoints: Checkpoints,
@@ -103,6 +106,7 @@ class PrivateProtocol:
                 quorum=exchange.policy.quorum,
                 tiers=draft_tiers(),
                 fingerprint_seed_sha256=hashlib.sha256(secret).digest(),
+                noise=noise,
             )
             models = {
                 tier: initial_weights(design.architecture(tier), stream(seed, "initial", tier))
@@ -149,7 +153,7 @@ class PrivateProtocol:
             model=model,
             accepted=folder.decision(tier, number).counted,
             refused=pending.refused,
-            validation=self._verifier.tally(validated.tally)[0],
+            validation=self._verifier.tally(validated.tally)[0] if validated.tally else Validation(),
         )
 
     def finish(self, done: RoundResult) -> None:
@@ -162,6 +166,11 @@ class PrivateProtocol:
         return {tier: network.decode(self._publisher.store.get(cid)) for tier, cid in self._final.items()}
 
     def thresholds(self) -> tuple[float, float | None]:
+        if self._terms.noise:
+            voting = partial(self._add_up, PrivateAction.SWEEP, "sweep", ThresholdVote)
+            votes = self._checkpoints.once("votes", _Total[ThresholdVote], voting)
+            return round(voted_threshold(votes.figures.vote / votes.weight), 6), None
+
         def add_up() -> _Total[VotedSweep]:
             return self._add_up(PrivateAction.SWEEP, "sweep", VotedSweep)
 
@@ -173,6 +182,12 @@ class PrivateProtocol:
         return self._publisher.publish_detector(detector, self._helper.countersign(request))
 
     def test(self, detector: Detector) -> Scores:
+        if self._terms.noise:
+            last = Tier.CLASSIFIER, self._terms.rounds
+            self._members.ask(PrivateAction.TEST, *last, FiguresAnswer[Scores], detector.files)
+            shutil.rmtree(self._pending.folder, ignore_errors=True)
+            return Scores()
+
         def add_up() -> _Total[Scores]:
             return self._add_up(PrivateAction.TEST, "test", Scores, detector.files)
 
@@ -217,13 +232,12 @@ class PrivateProtocol:
             if is_signed(confirmation, answer.signature, keys[name].signing_key)
         }
         self._require_quorum(len(signatures), f"confirm one {tier} for round {number}")
+        request = RecordRequest(tier=tier, round=number, model_sha256=sha256, confirmations=signatures)
+        if self._terms.noise:
+            return _PendingValidation(request=request, tally=None)
         reports = {name: (answers[name][0].layout, answers[name][1]) for name in signatures}
-        return _PendingValidation(
-            request=RecordRequest(tier=tier, round=number, model_sha256=sha256, confirmations=signatures),
-            tally=dict(
-                self._verifier.verify_scores(Topic(kind="validation", tier=tier, round=number), reports)
-            ),
-        )
+        tally = self._verifier.verify_scores(Topic(kind="validation", tier=tier, round=number), reports)
+        return _PendingValidation(request=request, tally=dict(tally))
 
     def _open_last(self, tier: Tier, sha256: bytes) -> bytes:
         """Add the helper's share of a tier's last model to the provider's, and return the model's file."""
@@ -252,9 +266,11 @@ class PrivateProtocol:
             self._require_quorum(len(pending.shares), f"sent valid shares for the {name}")
             return pending
 
-        figures, members = self._verifier.tally(self._pending.once(name, PendingTally[kind], collect))
+        verified = self._pending.once(name, PendingTally[kind], collect)
+        figures, members = self._verifier.tally(verified)
         self._require_quorum(members, f"are in the helper's sum for the {name}")
-        return _Total[kind](figures=figures, members=members)
+        weight = sum(self._aggregator.standings[each].weight for each in verified.shares)
+        return _Total[kind](figures=figures, members=members, weight=weight)
 
     def _require_quorum(self, members: int, what: str) -> None:
         if members < self._terms.quorum:

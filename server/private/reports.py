@@ -16,7 +16,7 @@ from isletguard.fl.private.keys import digest
 from isletguard.fl.private.rounds import Topic
 from isletguard.fl.vdaf.errors import InvalidReportError
 from isletguard.fl.vdaf.field import FIELD64
-from isletguard.fl.vdaf.prio3 import Output
+from isletguard.fl.vdaf.prio3 import ReportOutput
 from isletguard.fl.vdaf.reports import helper_part, verify_as_leader
 from isletguard.server.private.aggregator import Aggregator
 from isletguard.server.private.helper_api import HelperApi, ReportBatch, Submission
@@ -37,7 +37,9 @@ class ReportVerifier:
     aggregator: Aggregator
     helper: HelperApi
 
-    def verify(self, topic: Topic, reports: Mapping[str, bytes]) -> tuple[ReportBatch, dict[str, Output]]:
+    def verify(
+        self, topic: Topic, reports: Mapping[str, bytes]
+    ) -> tuple[ReportBatch, dict[str, ReportOutput]]:
         """Return the reports that both aggregators find valid, and the provider's share of each."""
         setup, pending, submissions = self.aggregator.setup, {}, {}
         for name, report in reports.items():
@@ -74,7 +76,9 @@ class ReportVerifier:
             return pending.layout, 0
         try:
             own = [FIELD64.decode(pending.shares[name], length) for name in answer.members]
-            total = FIELD64.add(self.aggregator.add_up(own), FIELD64.decode(answer.share, length))
+            total = FIELD64.add(
+                self.aggregator.add_up(pending.batch.topic, own), FIELD64.decode(answer.share, length)
+            )
             return from_integers(pending.layout, FIELD64.signed(total).tolist()), len(own)
         except (KeyError, InvalidReportError, ValidationError):
             raise FederationError(

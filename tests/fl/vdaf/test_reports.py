@@ -15,7 +15,7 @@ from isletguard.fl.vdaf.errors import InvalidReportError, StatementError
 from isletguard.fl.vdaf.field import FIELD64
 from isletguard.fl.vdaf.fingerprints import key_share, matches
 from isletguard.fl.vdaf.pine import Pine
-from isletguard.fl.vdaf.prio3 import Output, bounded_sums, histogram
+from isletguard.fl.vdaf.prio3 import ReportOutput, bounded_sums, histogram
 from isletguard.fl.vdaf.reports import (
     _ctx,
     helper_part,
@@ -64,7 +64,9 @@ def parties(statement, previous=PREVIOUS, last_sum=SUM, tag=bytes(32)):
     whole = np.vstack([FIELD64.of(np.array([previous, last_sum])), FINGERPRINT_KEY])
     mask = Xof(b"", b"").next_vec(FIELD64, whole.size).reshape(whole.shape)
     return [
-        Pine(statement, {name: Output(row, tag) for name, row in zip(SCREENED.shared, rows, strict=True)})
+        Pine(
+            statement, {name: ReportOutput(row, tag) for name, row in zip(SCREENED.shared, rows, strict=True)}
+        )
         for rows in (whole, FIELD64.sub(whole, mask), mask)
     ]
 
@@ -316,7 +318,8 @@ def test_wrong_joint_randomness_shows_nothing_in_the_output():
 def test_sums_and_votes_add_up(vdaf, measurements, total):
     outputs = [accept(send(vdaf, measurement)[0], vdaf, vdaf) for measurement in measurements]
     stored = [
-        [Output.decode(vdaf.field, each.encode(vdaf.field), len(total)) for each in pair] for pair in outputs
+        [ReportOutput.decode(vdaf.field, each.encode(vdaf.field), len(total)) for each in pair]
+        for pair in outputs
     ]
     assert vdaf.unshard([vdaf.field.sum([pair[side].values for pair in stored]) for side in (0, 1)]) == total
 
