@@ -1,6 +1,6 @@
 """Measures what one Byzantine device of five costs, and earns, under each defence.
 
-    python -m benchmarks.measure_poisoning [--config FILE] [--seed S] [--default-only]
+    python -m benchmarks.measure_poisoning [--config FILE] [--seed S] [--default-only] [--private]
 
 Each cell is a whole federation of the same five devices, whose test data score its exported classifier.
 """
@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from isletguard.clients.byzantine import Poison
+from isletguard.clients.free_riding import ECHO_COSINES
 from isletguard.display.progress import StageTimer
 from isletguard.display.table import Table
 from isletguard.display.terminal import print_tables, say
@@ -33,6 +34,11 @@ ATTACKS: dict[str, dict[str, Any]] = {
     **{poison: {"poisoned": 1, "poison": poison} for poison in get_args(Poison)},
     "times-minus-2 from round 6": {"poisoned": 1, "poisoned_from_round": 6},
 }
+# A device that has passed the reference test of private training is held to the other limits alone.
+LATE_FREE_RIDERS: dict[str, dict[str, Any]] = {
+    f"{poison} from round 6": {"poisoned": 1, "poison": poison, "poisoned_from_round": 6}
+    for poison in ECHO_COSINES
+}
 DEFENCES: dict[str, dict[str, Any]] = {
     "default": {},
     **{
@@ -50,7 +56,8 @@ def federation(settings: Settings, initialized: RunFolder) -> Iterator[tuple[Run
         plan = RunPlan(settings=settings)
         folder = plan.begin(Path(root))
         shutil.copytree(initialized.devices, folder.devices)
-        shutil.copytree(initialized.reference, folder.reference)
+        if not settings.private:
+            shutil.copytree(initialized.reference, folder.reference)
         yield folder, train(plan, folder, open_ledger(folder), StageTimer())
 
 
@@ -69,15 +76,16 @@ def main() -> None:
     parser.add_argument("--config", type=Path)
     parser.add_argument("--seed", type=int)
     parser.add_argument("--default-only", action="store_true")
+    parser.add_argument("--private", action="store_true", help="private training, which has one defence")
     given = parser.parse_args()
     logging.disable(logging.WARNING)
-    base = read_settings(given.config, seed=given.seed)
-    defences = dict(list(DEFENCES.items())[: 1 if given.default_only else None])
+    base = read_settings(given.config, seed=given.seed, private=given.private or None)
+    defences = dict(list(DEFENCES.items())[: 1 if given.default_only or base.private else None])
     rows = []
     with tempfile.TemporaryDirectory() as root:
         initialized = RunFolder(Path(root))
         initialize_devices(RunPlan(settings=base), initialized, (), lambda: None)
-        for name, attack in ATTACKS.items():
+        for name, attack in (ATTACKS | (LATE_FREE_RIDERS if base.private else {})).items():
             cells = []
             for settings in (base.model_copy(update=attack | each) for each in defences.values()):
                 with federation(settings, initialized) as (_, outcome):

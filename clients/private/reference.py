@@ -6,15 +6,17 @@ reference would learn, from each verdict, a bit of its choosing about a member's
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache, partial
 from threading import Lock
 
 import numpy as np
 
 from isletguard.clients import population
+from isletguard.clients.private.limits import cosine_limits
 from isletguard.core.errors import DistrustError
 from isletguard.core.seeds import stream
-from isletguard.core.signals import Floats
+from isletguard.core.signals import Floats, Signals
 from isletguard.fl import network
 from isletguard.fl.detectors.dataset import draw
 from isletguard.fl.detectors.episodes.attack_episodes import AttackEpisodes, LabelledHistory
@@ -29,6 +31,8 @@ from isletguard.simulator.conditions import CONDITIONS
 
 # Two adults, two adolescents and a child, whom no run and no evaluation meets.
 _PATIENTS = range(30_030, 30_035)
+# These stand for real records that hold glucose alone.
+_SENSOR_ONLY = (3, 4)
 _HISTORY_SCALE, _MAX_EXAMPLES = 0.1, 4096
 # Another processor gives other last bits, which training magnifies.
 _SAME_WEIGHT, _SAME_COSINE = 1e-5, 0.999
@@ -57,8 +61,9 @@ def draft_tiers(
             dimension=dimension,
             initial_sha256=network.digest(initial),
             examples=examples[tier],
-            multipliers=[to_multiplier(spread * schedule.rate(done / rounds)) for done in range(rounds)],
+            multipliers=tuple(to_multiplier(spread * schedule.rate(done / rounds)) for done in range(rounds)),
             reference=quantize(references[tier]).astype("<i4").tobytes() if screening else b"",
+            limits=cosine_limits(design, tier, examples[tier]),
         )
     return tiers
 
@@ -79,6 +84,8 @@ def check_terms(terms: Terms, initial: Mapping[Tier, Weights], design: DetectorS
             raise DistrustError(f"the initial {tier} does not follow from the design and the seed")
         if not np.allclose(given.multipliers, drafted[tier].multipliers, 1e-9, 1):
             raise DistrustError(f"the steps of the {tier} do not follow from the design")
+        if given.limits != drafted[tier].limits:
+            raise DistrustError(f"the limits of the {tier} are not those of the design")
         product = given.reference_change.astype(float) @ drafted[tier].reference_change
         if terms.screening and product < _SAME_COSINE * LENGTH * np.linalg.norm(given.reference_change) + 1:
             raise DistrustError(f"the reference change of the {tier} is not that of the simulated people")
@@ -95,8 +102,13 @@ def _reference_changes(design: DetectorSpec, seed: int, counts: tuple[int, ...])
     """Train each initial model for one round on each simulated person, and average the directions."""
     requirements, datasets = design.requirements, []
     simulate, conditions = population.SIMULATIONS[requirements.attacks], CONDITIONS[requirements.conditions]
-    for person in simulate(dict.fromkeys(_PATIENTS, _HISTORY_SCALE), conditions, seed):
+    for index, person in enumerate(simulate(dict.fromkeys(_PATIENTS, _HISTORY_SCALE), conditions, seed)):
         history = LabelledHistory(person.signals, person.attack_episodes or AttackEpisodes.none())
+        if index in _SENSOR_ONLY and not requirements.records_refusal:
+            readings = replace(
+                Signals.unknown(person.signals.steps), glucose_mg_dl=person.signals.glucose_mg_dl
+            )
+            history = LabelledHistory(readings, AttackEpisodes.none())
         datasets.append(design.dataset(person.profile.cut(history), person.profile.therapy, seed))
     references, estimator, rng = {}, None, stream(seed, "reference")
     for (tier, initial), count in zip(initial_models(design, seed).items(), counts, strict=True):

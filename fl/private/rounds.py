@@ -22,7 +22,6 @@ from isletguard.fl.vdaf.prio3 import Prio3, ReportOutput, bounded_sums
 from isletguard.fl.vdaf.statement import Cosine, UpdateStatement
 
 MAX_FIGURES, MAX_FIGURE = 4096, 2**47 - 1
-MIN_REFERENCE_COSINE, MIN_PREVIOUS_COSINE, MAX_SUM_COSINE = 0.05, 0.0, 0.9
 _TIERS = list(Tier)
 
 
@@ -176,15 +175,15 @@ def update_vdaf(
 
     `key`, `last_sum` and the member's `previous` change are whole on the device, and shares at an aggregator.
     """
-    cosines, shared = [], {fingerprints.KEY: key}
+    cosines, shared, limits = [], {fingerprints.KEY: key}, terms.tiers[tier].limits
     if terms.screening and not (latest and latest.weight):
         reference = terms.tiers[tier].reference_change
-        cosines.append(Cosine(Limit.REFERENCE, at_least=MIN_REFERENCE_COSINE, public=reference))
+        cosines.append(Cosine(Limit.REFERENCE, at_least=limits.reference, public=reference))
     elif terms.screening and latest:
-        cosines.append(Cosine(Limit.ECHO, at_most=MAX_SUM_COSINE, updates=latest.weight))
+        cosines.append(Cosine(Limit.ECHO, at_most=limits.last_sum, updates=latest.weight))
         shared[Limit.ECHO] = ReportOutput(last_sum, digest(latest))
-        if previous:
-            cosines.append(Cosine(Limit.DIRECTION, at_least=MIN_PREVIOUS_COSINE))
+        if previous and limits.previous is not None:
+            cosines.append(Cosine(Limit.DIRECTION, at_least=limits.previous))
             shared[Limit.DIRECTION] = previous
     return Pine(UpdateStatement(terms.tiers[tier].dimension, tuple(cosines), fingerprinted=True), shared)
 

@@ -24,6 +24,17 @@ def to_multiplier(step: float) -> int:
     return max(round(step / LENGTH / MODEL_UNIT), 1)
 
 
+class CosineLimits(Value):
+    """The limits that screening sets on the cosines of a change."""
+
+    reference: float = Field(ge=-1, le=1)
+    """The least with the reference change, for a change of the initial model."""
+    previous: float | None = Field(ge=-1, le=1)
+    """The least with the member's last counted change, if there is a limit."""
+    last_sum: float = Field(ge=-1, le=1)
+    """The greatest with the last sum, which a free-rider echoes."""
+
+
 class TierTerms(Value):
     """How one tier is trained."""
 
@@ -35,6 +46,7 @@ class TierTerms(Value):
     """For each round, what the mean update is multiplied by."""
     reference: bytes = Field(max_length=4 * MAX_DIMENSION, repr=False)
     """The change that simulated people make to the initial model. It is empty without screening."""
+    limits: CosineLimits
 
     @property
     def reference_change(self) -> Integers:
