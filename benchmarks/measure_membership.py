@@ -114,6 +114,7 @@ class Attacker:
         self.models = {
             (each.tier, each.round): network.decode((folder.root / each.model_file).read_bytes())
             for each in (*summary.initial_models, *summary.rounds)
+            if each.model_file
         }
         self.folders = device_folders(self.settings, folder)
         self.spans = [device.profile().cut(device.labelled_history()) for device in self.folders]

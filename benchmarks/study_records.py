@@ -33,6 +33,7 @@ from isletguard.display.terminal import print_tables
 from isletguard.fl.detectors.episodes.blocks import glucose_alone
 from isletguard.fl.detectors.episodes.injection import CONTROLS, INJECTIONS
 from isletguard.fl.detectors.manifest import Detector
+from isletguard.fl.private.terms import FEWEST_MEMBERS
 from isletguard.pipeline.local import run
 from isletguard.records.people import read_people
 from isletguard.run.config import read_settings
@@ -76,9 +77,8 @@ def compare_detectors(
     patients = {name: from_record(signals, name) for name, signals in train.items()}
 
     def trained(label: str, names: Sequence[str]) -> Detector:
-        plan = RunPlan(
-            settings=read_settings(None, len(names), seed=seed), data="records" if names else "simulation"
-        )
+        settings = read_settings(None, len(names), seed=seed, private=len(names) >= FEWEST_MEMBERS)
+        plan = RunPlan(settings=settings, data="records" if names else "simulation")
         folder = plan.begin(out / label)
         run(plan, folder, StageTimer(), records=[[patients[name]] for name in names])
         return Detector.load(folder.detector)

@@ -135,7 +135,8 @@ class Validation(Value):
         return Validation(loss=self.loss + other.loss, confusion=self.confusion + other.confusion)
 
 
-_Count = Annotated[float, Field(ge=0, lt=2**32)]
+# Any sum of counts that private training proves to be in range stays under this.
+_Count = Annotated[float, Field(ge=0, lt=2**53)]
 _Row = Annotated[list[_Count], Field(min_length=len(THRESHOLDS), max_length=len(THRESHOLDS))]
 
 

@@ -142,6 +142,11 @@ class Trainer:
                 flat, untrained, windows, targets, batches, rates
             )
 
+    @property
+    def trains_every_weight(self) -> bool:
+        """Whether the model has neither moving averages nor frozen layers."""
+        return not any(name for name, _ in self._untrained)
+
     def predict(self, weights: Weights, windows: Floats) -> Floats:
         """Return the model's outputs for a batch of windows."""
         given = self._flatten(weights), list(map(tf.constant, self._untrained_values(weights)))

@@ -58,7 +58,7 @@ class Exchange:
 
     def send(
         self,
-        action: Action,
+        action: str,
         bodies: Mapping[str, Value],
         attached: Attachments,
         read: Callable[[RecordDict], Answer],
@@ -104,7 +104,7 @@ class Exchange:
         """Send the messages, and return the body of each answer as a `kind`."""
         return self.send(action, bodies, attached, partial(body_of, kind=kind), quorum).given
 
-    def _check_quorum(self, action: Action, answers: Replies[Answer], quorum: int) -> None:
+    def _check_quorum(self, action: str, answers: Replies[Answer], quorum: int) -> None:
         """Raise if too few devices answered, and otherwise warn once of each absence."""
         if len(answers.given) < quorum:
             # A device that did not enrol was never asked.

@@ -21,7 +21,7 @@ class Publication(Value):
     """Where a model was published: its hash, its id in the content store, and its transaction."""
 
     sha256: bytes
-    cid: str | None  # None for a model that only the members of private training open
+    cid: str  # empty for a model that only the members of private training open
     transaction: str
 
 

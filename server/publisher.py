@@ -35,7 +35,7 @@ class Publisher:
     ) -> Publication:
         """Record a model's hash and the round's root on the chain, with the helper's signature if any."""
         receipt = self.registry.record(self.provider, Record(self.run_id, tier, round_, sha256, root), helper)
-        return Publication(sha256=sha256, cid=None, transaction=receipt.hash)
+        return Publication(sha256=sha256, cid="", transaction=receipt.hash)
 
     def kept_detector(self) -> Detector | None:
         """Return the detector if one was exported before the run stopped, since it may be on the chain."""

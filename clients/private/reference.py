@@ -6,7 +6,6 @@ reference would learn, from each verdict, a bit of its choosing about a member's
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import lru_cache, partial
 from threading import Lock
 
@@ -16,10 +15,11 @@ from isletguard.clients import population
 from isletguard.clients.private.limits import cosine_limits
 from isletguard.core.errors import DistrustError
 from isletguard.core.seeds import stream
-from isletguard.core.signals import Floats, Signals
+from isletguard.core.signals import Floats
 from isletguard.fl import network
 from isletguard.fl.detectors.dataset import draw
 from isletguard.fl.detectors.episodes.attack_episodes import AttackEpisodes, LabelledHistory
+from isletguard.fl.detectors.episodes.blocks import glucose_alone
 from isletguard.fl.detectors.registry import DetectorSpec
 from isletguard.fl.network import Tier, Weights
 from isletguard.fl.private.keys import digest
@@ -105,10 +105,7 @@ def _reference_changes(design: DetectorSpec, seed: int, counts: tuple[int, ...])
     for index, person in enumerate(simulate(dict.fromkeys(_PATIENTS, _HISTORY_SCALE), conditions, seed)):
         history = LabelledHistory(person.signals, person.attack_episodes or AttackEpisodes.none())
         if index in _SENSOR_ONLY and not requirements.records_refusal:
-            readings = replace(
-                Signals.unknown(person.signals.steps), glucose_mg_dl=person.signals.glucose_mg_dl
-            )
-            history = LabelledHistory(readings, AttackEpisodes.none())
+            history = LabelledHistory(glucose_alone(person.signals), AttackEpisodes.none())
         datasets.append(design.dataset(person.profile.cut(history), person.profile.therapy, seed))
     references, estimator, rng = {}, None, stream(seed, "reference")
     for (tier, initial), count in zip(initial_models(design, seed).items(), counts, strict=True):

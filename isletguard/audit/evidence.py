@@ -97,7 +97,7 @@ def _model_before(folder: RunFolder, summary: Summary, listed: RoundSummary) -> 
     for each in (*summary.initial_models, *summary.rounds):
         if (each.tier, each.round) == (listed.tier, listed.round - 1):
             try:
-                return network.decode(ContentStore(folder.store).get(each.model_cid))
+                return network.decode(ContentStore(folder.store).get(each.model_cid or ""))
             except SafetensorError as error:
                 raise LedgerError("the model before it is not a file of weights") from error
     raise LedgerError("the summary lists no model before it")

@@ -74,9 +74,15 @@ def _check_parts(settings: Settings) -> None:
         build_own_strategy(settings.strategy)
     if plugins_in(settings.detector):
         from isletguard.fl.export import check_export
+        from isletguard.fl.training import trainer
 
-        for tier in Tier:
-            check_export(settings.detector.architecture(tier))
+        for shape in map(settings.detector.architecture, Tier):
+            if settings.private and not trainer(shape).trains_every_weight:
+                raise InputError(
+                    f"private training moves all weights by one step, and {shape.own} has batch normalisation "
+                    "or frozen layers. Use layer normalisation, or pass `private=False`"
+                )
+            check_export(shape)
 
 
 def load_stopped_run(request: RunRequest) -> tuple[RunPlan, "CheckedNode | None"]:

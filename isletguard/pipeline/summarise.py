@@ -32,9 +32,9 @@ def summarise(
         return {
             "tier": tier,
             "round": round_,
-            "model_file": publication.cid and folder.relative(folder.store / publication.cid),
+            "model_file": folder.relative(folder.store / publication.cid) if publication.cid else None,
             "model_sha256": publication.sha256.hex(),
-            "model_cid": publication.cid,
+            "model_cid": publication.cid or None,
             "tx": recorded_in[tier, round_],
         }
 

@@ -30,7 +30,7 @@ def local_helper(plan: RunPlan, folder: RunFolder, deployment: Deployment) -> He
         name: members[name].public_keys().model_copy(update={"weight": weight})
         for name, weight in device_weights(plan.settings).items()
     }
-    helper = Helper(folder.helper, deployment, keys, plan.settings.policy.quorum)
+    helper = Helper(folder.helper, deployment, keys, plan.settings.policy.quorum, plan.settings.epsilon)
     for each in members.values():
         if each.helper() is None:
             each.pin(helper.keys)

@@ -25,7 +25,7 @@ from isletguard.fl.private.keys import (
     digest,
     is_signed,
 )
-from isletguard.fl.private.privacy import MAX_VOTE
+from isletguard.fl.private.privacy import MAX_PUBLIC_EPSILON, MAX_VOTE
 from isletguard.fl.private.rounds import Confirmation, ModelShares, RoundRecord, Topic
 from isletguard.fl.private.terms import FEWEST_MEMBERS, Charter, Terms
 from isletguard.fl.vdaf.errors import InvalidReportError
@@ -181,7 +181,10 @@ class Helper:
             answer, names = TallyShare(members=(), share=b""), sorted(n for group in added for n in group)
             if len(names) >= aggregator.terms.quorum:
                 total = aggregator.add_up(topic, [valid[name].values for name in names])
-                answer, groups = TallyShare(members=names, share=FIELD64.encode(total)), (*added, *left_out)
+                answer, groups = (
+                    TallyShare(members=tuple(names), share=FIELD64.encode(total)),
+                    (*added, *left_out),
+                )
             _Tally(answer=answer, groups=groups).write(path, replace=False)
         return _Tally.read(path).answer
 
@@ -227,6 +230,11 @@ class Helper:
         if self._most_epsilon and not (noise and noise.budget.epsilon <= self._most_epsilon):
             raise DistrustError(
                 f"the helper demands differential privacy, with `epsilon=` at most {self._most_epsilon:g}"
+            )
+        # Noise rules out the fingerprints, so too little of it would leave the provider free to alter a model.
+        if noise and noise.budget.epsilon > (self._most_epsilon or MAX_PUBLIC_EPSILON):
+            raise DistrustError(
+                f"the helper takes an epsilon over {MAX_PUBLIC_EPSILON} only if its operator sets it with `epsilon=`"
             )
         if noise:
             require_libraries()

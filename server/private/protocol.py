@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, Generic
+from typing import Generic, Literal
 
 from isletguard.core.errors import FederationError
 from isletguard.core.seeds import stream
@@ -90,13 +90,8 @@ class PrivateProtocol:
         checkpoints: Checkpoints,
         shares: Path,
     ) -> None:
-        self._design, self._helper, self._publisher, self._checkpoints = (
-            design,
-            helper,
-            publisher,
-            checkpoints,
-        )
-        self._pending = Checkpoints(checkpoints.folder / "pending")
+        self._design, self._helper, self._publisher = design, helper, publisher
+        self._checkpoints, self._pending = checkpoints, Checkpoints(checkpoints.folder / "pending")
 
         def propose() -> _Proposal:
             secret = secrets.token_bytes(32)
@@ -203,16 +198,10 @@ class PrivateProtocol:
         batch, valid = self._verifier.verify(topic, reports)
         draft = self._aggregator.draft(topic, valid)
         counted = draft.decision.counted
+        refused = {name: _GROUNDS[answer.broken] for name, (answer, _) in answers.items() if answer.broken}
+        refused |= {name: RejectionReason.MALFORMED for name in reports if name not in valid}
         uncounted = RejectionReason.LATE if counted else RejectionReason.QUORUM
-        refused = {
-            name: _GROUNDS[answer.broken]
-            if answer.broken
-            else uncounted
-            if name in valid
-            else RejectionReason.MALFORMED
-            for name, (answer, _) in answers.items()
-            if name not in counted
-        }
+        refused |= {name: uncounted for name in valid if name not in counted}
         request = RoundBatch(**dict(batch), provider_sha256=draft.decision.shares_sha256)
         _PendingRound(batch=request, refused=refused).write(pending)
         self._aggregator.commit(draft)
@@ -220,10 +209,8 @@ class PrivateProtocol:
     def _validate(self, tier: Tier, number: int) -> _PendingValidation:
         """Have the members open and score a round's model, and keep what most of them confirm."""
         answers = self._members.ask(PrivateAction.VALIDATE, tier, number, ValidationAnswer[Validation])
-        root, keys = (
-            digest(self._members.release(tier, number).record.content),
-            self._aggregator.setup.roster.members,
-        )
+        root = digest(self._members.release(tier, number).record.content)
+        keys = self._aggregator.setup.roster.members
         ((sha256, _),) = Counter(answer.model_sha256 for answer, _ in answers.values()).most_common(1)
         confirmation = Confirmation(record_sha256=root, model_sha256=sha256)
         signatures = {
@@ -237,7 +224,7 @@ class PrivateProtocol:
             return _PendingValidation(request=request, tally=None)
         reports = {name: (answers[name][0].layout, answers[name][1]) for name in signatures}
         tally = self._verifier.verify_scores(Topic(kind="validation", tier=tier, round=number), reports)
-        return _PendingValidation(request=request, tally=dict(tally))
+        return _PendingValidation(request=request, tally=tally)
 
     def _open_last(self, tier: Tier, sha256: bytes) -> bytes:
         """Add the helper's share of a tier's last model to the provider's, and return the model's file."""
@@ -252,25 +239,26 @@ class PrivateProtocol:
     def _add_up(
         self,
         action: PrivateAction,
-        name: Any,
+        name: Literal["sweep", "test"],
         kind: type[Figures],
         detector: Mapping[str, bytes] | None = None,
     ) -> _Total[Figures]:
         """Return the sum of the members' scores of the finished models."""
         topic = Topic(kind=name, tier=Tier.CLASSIFIER, round=self._terms.rounds)
+        answer_type, pending_type = FiguresAnswer[kind], PendingTally[kind]  # type: ignore[valid-type]
 
         def collect() -> PendingTally[Figures]:
-            answers = self._members.ask(action, topic.tier, topic.round, FiguresAnswer[kind], detector)
+            answers = self._members.ask(action, topic.tier, topic.round, answer_type, detector)
             reports = {each: (answer.layout, report) for each, (answer, report) in answers.items()}
             pending = self._verifier.verify_scores(topic, reports)
             self._require_quorum(len(pending.shares), f"sent valid shares for the {name}")
             return pending
 
-        verified = self._pending.once(name, PendingTally[kind], collect)
+        verified = self._pending.once(name, pending_type, collect)
         figures, members = self._verifier.tally(verified)
         self._require_quorum(members, f"are in the helper's sum for the {name}")
         weight = sum(self._aggregator.standings[each].weight for each in verified.shares)
-        return _Total[kind](figures=figures, members=members, weight=weight)
+        return _Total(figures=figures, members=members, weight=weight)
 
     def _require_quorum(self, members: int, what: str) -> None:
         if members < self._terms.quorum:

@@ -30,9 +30,8 @@ def records(tmp_path_factory):
 @pytest.fixture(scope="module")
 def run(records):
     folder = records[0].with_name("run")
-    isletguard(
-        "run", "--rounds", 2, "--no-claim", "--out", folder, "--json", "--records", *records[:2]
-    ).json()
+    options = "--rounds", 2, "--no-claim", "--no-private", "--out", folder, "--json"
+    isletguard("run", *options, "--records", *records[:2]).json()
     return folder
 
 
@@ -78,7 +77,8 @@ def test_a_baseline_that_overlaps_the_trace_is_not_taken_for_a_replay(run, recor
 
 def test_unfit_records_are_refused_before_a_folder_is_made(records, tmp_path):
     pd.read_csv(records[0])[:500].to_csv(short := tmp_path / "short.csv", index=False)
-    arguments = "run", "--out", tmp_path / "run", "--records", records[0]
+    assert "--no-private" in isletguard("run", "--out", tmp_path / "run", "--records", *records[:2]).refusal()
+    arguments = "run", "--no-private", "--out", tmp_path / "run", "--records", records[0]
     assert "training needs 3" in isletguard(*arguments, short).refusal()
     assert "name each person once" in isletguard(*arguments, records[0]).refusal()
     assert "one for each client" in isletguard(*arguments, "--clients", 4).refusal()

@@ -12,10 +12,11 @@ from isletguard.fl.metrics import Mean
 from isletguard.fl.network import Tier
 from isletguard.fl.private.figures import about, layout_of, to_integers
 from isletguard.fl.private.keys import GroupKey, SecretKeys, digest
+from isletguard.fl.private.privacy import Noise, PrivacyBudget
 from isletguard.fl.private.rounds import Confirmation, ModelShares, Topic, fingerprint_key, update_vdaf
 from isletguard.fl.private.terms import CosineLimits, Terms, TierTerms
 from isletguard.fl.vdaf.field import FIELD64
-from isletguard.fl.vdaf.prio3 import Output, bounded_sums
+from isletguard.fl.vdaf.prio3 import ReportOutput, bounded_sums
 from isletguard.fl.vdaf.reports import make_report
 from isletguard.fl.vdaf.statement import quantize
 from isletguard.server.private.aggregator import Aggregator, AggregatorFolder, Setup
@@ -80,7 +81,7 @@ class Parties:
     def updates(self, number, names):
         topic, key = (
             Topic(kind="update", tier=TIER, round=number),
-            Output(self.key, self.provider.charter_sha256),
+            ReportOutput(self.key, self.provider.charter_sha256),
         )
         vdaf = update_vdaf(self.provider.terms, TIER, None, key, FIELD64.zeros(DIMENSION + 1), None)
         return topic, {name: self.report(name, topic, vdaf, update(name, number)) for name in names}
@@ -215,6 +216,9 @@ def test_the_helper_keeps_to_its_operators_roster_and_to_one_run(parties, tmp_pa
         parties.helper.open(terms(quorum=4))
     with pytest.raises(DistrustError, match="demands at least 4"):
         Helper(tmp_path / "strict", deployment, parties.roster, 4).open(terms())
+    noise = Noise(budget=PrivacyBudget(epsilon=1000), update_scale=1, vote_scale=1, total_weight=6)
+    with pytest.raises(DistrustError, match="epsilon over 10"):
+        Helper(tmp_path / "plain", deployment, parties.roster).open(terms(noise=noise))
     with pytest.raises(InputError, match="each with its own key"):
         Helper(tmp_path / "twins", deployment, parties.roster | {"z": parties.roster["b"]})
     del parties.roster["e"]
