@@ -79,8 +79,8 @@ def _check_parts(settings: Settings) -> None:
         for shape in map(settings.detector.architecture, Tier):
             if settings.private and not trainer(shape).trains_every_weight:
                 raise InputError(
-                    f"private training moves all weights by one step, and {shape.own} has batch normalisation "
-                    "or frozen layers. Use layer normalisation, or pass `private=False`"
+                    f"private training moves all weights by one step, and {shape.own} has batch "
+                    "normalisation or frozen layers. Use layer normalisation, or pass `private=False`"
                 )
             check_export(shape)
 

@@ -231,10 +231,10 @@ class Helper:
             raise DistrustError(
                 f"the helper demands differential privacy, with `epsilon=` at most {self._most_epsilon:g}"
             )
-        # Noise rules out the fingerprints, so too little of it would leave the provider free to alter a model.
+        # Noise rules out the fingerprints, so too little of it would let the provider alter a model.
         if noise and noise.budget.epsilon > (self._most_epsilon or MAX_PUBLIC_EPSILON):
             raise DistrustError(
-                f"the helper takes an epsilon over {MAX_PUBLIC_EPSILON} only if its operator sets it with `epsilon=`"
+                f"the helper takes an epsilon over {MAX_PUBLIC_EPSILON} only if its own `epsilon=` allows it"
             )
         if noise:
             require_libraries()
