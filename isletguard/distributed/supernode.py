@@ -55,10 +55,10 @@ def take_part(
     split_address(link, "link")
     if not (DeviceFolder(node.root).is_initialized and node.key.is_file()):
         raise InputError(f"{node.root} is not a node's folder; make one with `node init`")
+    pinned = choose_training(node, helper, private=private)
     for needed in (node.deployment, node.authority):
         if not needed.is_file():
             raise InputError(f"{needed} is missing; copy it from the public/ of the provider's run")
-    pinned = choose_training(node, helper, private=private)
     deployment = deployments.load_on(chain := Chain.connect(rpc), node)
     describe = partial(_describe, node, RewardPools(chain, deployment))
     remark(f"Training only on models that {deployment.provider} records on chain {deployment.chain_id}.")

@@ -155,10 +155,14 @@ def test_real_sites_need_a_helper_and_send_nothing_in_clear_on_the_providers_wor
         assert "simulated" in isletguard(*federate, "--private", "--helper", helper.access).refusal()
         assert not Path("run").exists()
         assert isletguard(*federate, "--helper", helper.access, "--sites", *KEYS).status == 0
+        again = *federate, "--resume", "--weights"
+        assert isletguard(*again, "1,1,1").status == 0 and "weights" in isletguard(*again, "2,1,1").refusal()
         shutil.copytree("run/public", site / "public")
 
         start = "node", "start", site, "--link", "127.0.0.1:1", *rpc
-        assert "holds real patients" in isletguard(*start).refusal()
+        # A folder of 0.2.0 has no card yet.
+        (site / "member.json").unlink()
+        assert "holds real patients" in isletguard(*start).refusal() and (site / "member.json").exists()
         assert "format" in isletguard(*start, "--helper", helper.access).refusal()
         config, terms = (
             node_config(site, rpc),

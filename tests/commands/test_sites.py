@@ -127,7 +127,7 @@ def test_a_real_site_gives_the_provider_its_public_key_and_no_more(site, rpc, tm
     assert [path.name for path in (run / "devices").iterdir()] == [".gitignore"]
     assert (run / "provider/link/nodes/site-0001.pub").read_text() == (site / "node.pub").read_text()
 
-    start = ("node", "start", site, *rpc, "--link")
+    start = ("node", "start", site, "--no-private", *rpc, "--link")
     assert "copy it from the public/" in isletguard(*start, "127.0.0.1:1").refusal()
     assert "--link must look like" in isletguard(*start, "https://link").refusal()
     shutil.copytree(run / "public", site / "public")
