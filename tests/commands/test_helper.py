@@ -32,7 +32,7 @@ from isletguard.simulator.conditions import EVERYDAY
 from isletguard.simulator.loop import start_loop
 from tests.commands.folders import passed_audit
 from tests.commands.invoke import isletguard
-from tests.commands.test_federate import hashes, wait_until
+from tests.commands.test_federate import descendants, hashes, living, wait_until
 from tests.commands.test_sites import RUN_ID, ask, node_config
 from tests.conftest import free_port
 from tests.ledger.fake_node import fake_node
@@ -221,8 +221,10 @@ def test_sites_and_a_helper_train_the_models_of_one_process_though_each_party_is
             processes[name] = subprocess.Popen(arguments, stdout=out, stderr=log)
 
     def kill(name):
+        family = descendants(processes[name].pid)
         processes[name].kill()
         processes[name].wait()
+        wait_until(lambda: not family & living().keys())
 
     def wait_for(name, text):
         def has_logged():
