@@ -17,7 +17,7 @@ _SITE_DAYS, _FEWEST_DAYS = 6000, 30
 
 
 @dataclass(frozen=True)
-class SiteRecords:
+class SitePatients:
     """A site's patients, by their paths. A path may hold a person's name, and is for the site alone."""
 
     patients: dict[str, PatientData]
@@ -33,13 +33,13 @@ class SiteReader:
     skip_unusable: bool = False
     _seen: dict[bytes, Path] = field(default_factory=dict)
 
-    def read(self, people: Sequence[Path]) -> SiteRecords:
+    def read(self, people: Sequence[Path]) -> SitePatients:
         """Read a site from a path for each patient. Unusable ones are all named before any is refused."""
         if len(people) > MAX_PATIENTS:
             raise InputError(
                 f"{people[0]} is one of {len(people):,} patients; a site's limit is {MAX_PATIENTS:,}"
             )
-        site, days = SiteRecords({}, {}), max(_SITE_DAYS // len(people), _FEWEST_DAYS)
+        site, days = SitePatients({}, {}), max(_SITE_DAYS // len(people), _FEWEST_DAYS)
         with working("read", len(people)) as advance:
             for path in people:
                 try:
