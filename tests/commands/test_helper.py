@@ -204,7 +204,9 @@ def test_a_weight_goes_with_a_sites_key_and_not_with_the_name_that_it_gives():
 @pytest.mark.slow
 def test_sites_and_a_helper_train_the_models_of_one_process_though_each_party_is_killed(ganache_url):
     helper, rpc, port = new_helper("helper", "--weights", "2,1,1"), ("--rpc", ganache_url), free_port()
-    settings = "--rounds", 2, "--weights", "2,1,1", "--set", "round_examples=2048", "--no-claim", "--json"
+    settings = "--rounds", 2, "--weights", "2,1,1", "--no-claim", "--json"
+    # Without screening, no node spends its time on deriving the reference change.
+    settings += "--set", "round_examples=2048", "--set", "screening=false"
     parties = "--helper", helper.access, "--set-up-only", "--sites", *KEYS
     assert isletguard("federate", "--out", "run", *rpc, *settings, *parties).status == 0
     commands = {"provider": ("federate", "--resume", "--out", "run", *rpc, "--port", port, "--json")}
