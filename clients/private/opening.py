@@ -57,7 +57,7 @@ class Membership:
         request: MemberRequest,
         files: RoundFiles,
     ) -> Self:
-        """Check a charter and what came with it. The terms are derived again only the first time."""
+        """Check a charter and what came with it. The terms are derived once for each design and seed."""
         charter = Signed[Charter].model_validate_json(files.charter).checked(helper, "the charter")
         terms, charter_sha256 = charter.terms, digest(charter)
         group_key = GroupKey.unseal(request.group_key, folder.secret_keys())
@@ -69,13 +69,15 @@ class Membership:
         if any(given != due for given, due in committed):
             raise DistrustError("its keys or the initial models are not those in the charter")
         initial = {tier: network.decode(content) for tier, content in files.initial_models.items()}
-        if not folder.has_agreed(charter_sha256):
+        # The provider sends the design and the seed too, and could send others after the check.
+        agreement = _sha256(charter_sha256 + digest(device.design) + str(device.seed).encode())
+        if not folder.has_agreed(agreement):
             # A process that only refuses need not wait for TensorFlow.
             from isletguard.clients.private.reference import check_terms
 
             device.check_helper(terms.run_id, helper.address)
             check_terms(terms, initial, device.design, device.seed)
-            folder.agree(charter_sha256, files.charter)
+            folder.agree(agreement, files.charter)
         keys, models, seeds = {}, {}, (request.fingerprint_seed, group_key.fingerprint_seed)
         for tier, each in terms.tiers.items():
             keys[tier] = ReportOutput(fingerprint_key(each.dimension, *seeds), charter_sha256)

@@ -38,12 +38,12 @@ class MemberFolder:
         """Return the pinned helper, if there is one."""
         return HelperKeys.read(path) if (path := self.folder / "helper.json").exists() else None
 
-    def has_agreed(self, charter_sha256: bytes) -> bool:
-        """Return whether the member has checked this charter, and found its terms right."""
-        return self._charter_path(charter_sha256).exists()
+    def has_agreed(self, agreement: bytes) -> bool:
+        """Return whether the member has checked the charter, design and seed that have this hash."""
+        return self._charter_path(agreement).exists()
 
-    def agree(self, charter_sha256: bytes, charter: bytes) -> None:
-        write_atomic(self._charter_path(charter_sha256), charter)
+    def agree(self, agreement: bytes, charter: bytes) -> None:
+        write_atomic(self._charter_path(agreement), charter)
 
     def keep_update(self, tier: Tier, round_: int, update: ReportOutput) -> None:
         """Store an update before it is sent, since the next one may have to be compared with it."""
@@ -62,8 +62,8 @@ class MemberFolder:
             if path != kept and int(path.name.split("-")[1]) <= up_to_round:
                 path.unlink()
 
-    def _charter_path(self, charter_sha256: bytes) -> Path:
-        return self.folder / "charters" / f"{charter_sha256.hex()}.json"
+    def _charter_path(self, agreement: bytes) -> Path:
+        return self.folder / "charters" / f"{agreement.hex()}.json"
 
     def _update_path(self, tier: Tier, round_: int, tag: bytes) -> Path:
         return self.folder / "updates" / f"{tier}-{round_:03}-{tag.hex()}.bin"

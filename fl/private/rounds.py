@@ -131,9 +131,9 @@ class ModelShares:
             FIELD64.add(self.last_sum, other.last_sum), FIELD64.add(self.distance, other.distance)
         )
 
-    def stepped(self, new_sum: Vec, multiplier: int, weight: int) -> Self:
-        """Return the shares after a round whose updates, of this total weight, add up to `new_sum`."""
-        step = FIELD64.mul(new_sum, FIELD64.of([multiplier // weight]))
+    def stepped(self, new_sum: Vec, factor: int) -> Self:
+        """Return the shares after a round whose updates add up to `new_sum`."""
+        step = FIELD64.mul(new_sum, FIELD64.of([factor]))
         return type(self)(new_sum, FIELD64.add(self.distance, step))
 
     def match(self, key: Vec) -> bool:

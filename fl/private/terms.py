@@ -17,6 +17,7 @@ FEWEST_MEMBERS = 3
 MAX_EXAMPLES = 2**20
 MODEL_UNIT = 2.0**-40
 """The aggregators hold shares of a model's distance from the initial one, as integers in this unit."""
+_STEP_LEVELS = 32
 
 
 def to_multiplier(step: float) -> int:
@@ -51,6 +52,16 @@ class TierTerms(Value):
     @property
     def reference_change(self) -> Integers:
         return np.frombuffer(self.reference, "<i4")
+
+    def factor(self, round_: int, weight: int, roster_weight: int) -> int:
+        """Return what a round's sum of this `weight` is multiplied by: at most 64 times the tier's unit.
+
+        The provider opens the total of these products. With finer factors it could take the total modulo
+        one of them, and so recover the sums of a tier in which it let only a few rounds count.
+        """
+        unit = max(max(self.multipliers) // (_STEP_LEVELS * roster_weight), 1)
+        divisor = unit * max(weight, (roster_weight + 1) // 2)
+        return unit * max((self.multipliers[round_ - 1] + divisor // 2) // divisor, 1)
 
     @model_validator(mode="after")
     def _fits_the_field(self) -> Self:

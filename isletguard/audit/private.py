@@ -68,8 +68,8 @@ class PrivateAudit:
                 try:
                     whole, record = self._opened(listed, dimension), self._record(listed)
                     if listed.accepted:
-                        multiplier = terms.tiers[tier].multipliers[listed.round - 1]
-                        due = due.stepped(whole.last_sum, multiplier, record.weight)
+                        factor = terms.tiers[tier].factor(listed.round, record.weight, theirs.roster.weight)
+                        due = due.stepped(whole.last_sum, factor)
                     if not terms.noise and not whole.match(key):
                         raise LedgerError("the sum's fingerprint is not that of the members' updates")
                     if not np.array_equal(whole.distance, due.distance):

@@ -42,6 +42,7 @@ class HelperClient:
     ) -> None:
         self._access, self._timeout_s, self._remark = access, timeout_s, remark
         self._name, self._max_bytes = f"the helper at {access.address}", api.max_request_bytes(members)
+        self._weights: dict[str, int] = {}
         split_address(access.address, "helper")
         try:
             self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -51,10 +52,15 @@ class HelperClient:
 
     def connect(self, deployment: Deployment) -> PinnedWeights:
         """Name the contracts for which the helper is to sign, before any other call."""
-        return self._call(CONNECT, deployment, PinnedWeights)
+        pinned = self._call(CONNECT, deployment, PinnedWeights)
+        self._weights = pinned.weights
+        return pinned
 
     def open(self, request: Terms) -> api.Opening:
-        return self._call("open", request, api.Opening)
+        opening = self._call("open", request, api.Opening)
+        if {name: keys.weight for name, keys in opening.roster.members.items()} != self._weights:
+            raise FederationError(f"{self._name} has signed other members or weights than it first stated")
+        return opening
 
     def verify(self, request: api.ReportBatch) -> api.VerifierShares:
         return self._call("verify", request, api.VerifierShares)

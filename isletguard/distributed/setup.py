@@ -85,7 +85,9 @@ def set_up(plan: RunPlan, folder: RunFolder, parties: Parties, stage: StageTimer
 def _set_up_own_helper(settings: Settings, folder: RunFolder, nodes: Sequence[NodeFolder]) -> None:
     """Make a helper for simulated devices, which hold nobody's data, and have each of them pin it."""
     helper, cards = HelperFolder(folder.helper), list(map(write_member_card, nodes))
-    keys = create_helper(helper, DEFAULT_ADDRESS, cards, settings.weights, settings.policy.quorum)
+    keys = create_helper(
+        helper, DEFAULT_ADDRESS, cards, settings.weights, settings.policy.quorum, settings.epsilon
+    )
     write_atomic(LinkFolder(folder).helper_access, read_bytes(helper.access))
     for node in nodes:
         DeviceFolder(node.root).member().pin(keys)

@@ -1,11 +1,13 @@
 """Holds one aggregator's shares, and takes the decisions that both aggregators must reach alike."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+from pydantic import Field
 
 from isletguard.core.errors import StorageError
 from isletguard.core.files import read_bytes, write_atomic
@@ -31,6 +33,7 @@ from isletguard.fl.vdaf.field import FIELD64, Vec
 from isletguard.fl.vdaf.noise import noised
 from isletguard.fl.vdaf.prio3 import ReportOutput, Vdaf
 from isletguard.ledger.crypto import merkle
+from isletguard.server.private.groups import Group, regroup
 
 
 class PinnedRoster(Document):
@@ -38,6 +41,10 @@ class PinnedRoster(Document):
 
     format: str = "isletguard-pinned-roster/1"
     members: dict[DeviceName, MemberKeys]
+
+    @property
+    def weight(self) -> int:
+        return sum(keys.weight for keys in self.members.values())
 
 
 class Setup(Document):
@@ -81,6 +88,16 @@ class RoundDecision(Document):
         )
 
 
+class Tally(Document):
+    """An aggregator's share of a sum of scores, and whose are in it. Both are empty if there is no sum."""
+
+    format: str = "isletguard-tally/1"
+    members: tuple[DeviceName, ...]
+    share: bytes = Field(repr=False)
+    groups: tuple[Group, ...]
+    """The members that later sums must keep together."""
+
+
 class _RecordFile(Document):
     format: str = "isletguard-signed-round/1"
     record: Signed[RoundRecord]
@@ -107,6 +124,14 @@ class AggregatorFolder:
 
     def round_folder(self, tier: Tier, round_: int) -> Path:
         return self.root / f"{tier}-{round_:03}"
+
+    def tally_path(self, topic: Topic) -> Path:
+        return self.root / "tallies" / f"{topic}.json"
+
+    def groups(self, kind: str) -> tuple[Group, ...]:
+        """Return the groups after the latest sum of this kind of scores, of either tier."""
+        paths = [path for tier in Tier for path in sorted(self.root.glob(f"tallies/{kind}-{tier}-*.json"))]
+        return Tally.read(paths[-1]).groups if paths else ()
 
     def has_decided(self, tier: Tier, round_: int) -> bool:
         return (self.round_folder(tier, round_) / "decision.json").exists()
@@ -229,7 +254,8 @@ class Aggregator:
                 topic, [FIELD64.mul(summed[n].values, FIELD64.of([w])) for n, w in weights.items()]
             )
             weight = sum(weights.values())
-            shares = shares.stepped(total, self.terms.tiers[tier].multipliers[topic.round - 1], weight)
+            factor = self.terms.tiers[tier].factor(topic.round, weight, self.setup.roster.weight)
+            shares = shares.stepped(total, factor)
         for name, update in fresh.items():
             counted = CountedUpdate(tier=tier, round=topic.round, tag=update.tag)
             standings[name] = standings[name].model_copy(update={"counted": counted})
@@ -242,6 +268,19 @@ class Aggregator:
             shares_sha256=hashlib.sha256(content).digest(),
         )
         return Draft(decision, content, () if self.terms.noise else fresh.values())
+
+    def tally(self, topic: Topic, valid_shares: Callable[[], Mapping[str, Vec]]) -> Tally:
+        """Choose whose scores go into a topic's sum, and add up their shares. Only the first call does so."""
+        if not (path := self.folder.tally_path(topic)).exists():
+            valid, groups = valid_shares(), self.folder.groups(topic.kind)
+            added, left_out = regroup(groups, valid.keys())
+            names = tuple(sorted(name for group in added for name in group))
+            tally = Tally(members=(), share=b"", groups=groups)
+            if len(names) >= self.terms.quorum:
+                total = self.add_up(topic, [valid[name] for name in names])
+                tally = Tally(members=names, share=FIELD64.encode(total), groups=(*added, *left_out))
+            tally.write(path, replace=False)
+        return Tally.read(path)
 
     def add_up(self, topic: Topic, shares: list[Vec]) -> Vec:
         """Return this aggregator's share of a sum that is to be opened, whether of updates or of scores.

@@ -25,7 +25,7 @@ from isletguard.fl.private.keys import (
     digest,
     is_signed,
 )
-from isletguard.fl.private.privacy import MAX_PUBLIC_EPSILON, MAX_VOTE
+from isletguard.fl.private.privacy import MAX_VOTE
 from isletguard.fl.private.rounds import Confirmation, ModelShares, RoundRecord, Topic
 from isletguard.fl.private.terms import FEWEST_MEMBERS, Charter, Terms
 from isletguard.fl.vdaf.errors import InvalidReportError
@@ -39,7 +39,6 @@ from isletguard.ledger.chain.deployment import Deployment
 from isletguard.ledger.crypto.merkle import EMPTY_ROOT
 from isletguard.ledger.registry import Countersignature, Record, countersign
 from isletguard.server.private.aggregator import Aggregator, AggregatorFolder, PinnedRoster, Setup
-from isletguard.server.private.groups import Group, regroup
 from isletguard.server.private.helper_api import (
     FinalRequest,
     FinalShare,
@@ -66,12 +65,6 @@ class _GroupKeyFile(Document):
 class _SignedModel(Document):
     format: str = "isletguard-signed-model/1"
     sha256: Hash
-
-
-class _Tally(Document):
-    format: str = "isletguard-tally/1"
-    answer: TallyShare
-    groups: tuple[Group, ...]
 
 
 def helper_keys(folder: Path) -> HelperKeys:
@@ -108,6 +101,7 @@ class Helper:
         """`least_quorum` is the smallest that the provider may ask for; by default, a majority.
 
         With `most_epsilon`, the helper agrees only to a run that is at least that differentially private.
+        Without it, it agrees to no run with noise.
         """
         check_members(members, least_quorum)
         self.keys = helper_keys(folder)
@@ -170,23 +164,12 @@ class Helper:
         return countersign(self._account, self._deployment, record)
 
     def tally(self, request: ReportBatch) -> TallyShare:
-        aggregator, topic = self._aggregator, request.topic
-        if topic.kind == "update":
+        if request.topic.kind == "update":
             raise DistrustError("a sum of updates is for the members alone")
-        if not (path := self._folder / "tallies" / f"{topic}.json").exists():
-            valid = self._all_valid(request)
-            earlier = sorted(path.parent.glob(f"{topic.kind}-{topic.tier}-*.json"))
-            groups = _Tally.read(earlier[-1]).groups if earlier else ()
-            added, left_out = regroup(groups, valid.keys())
-            answer, names = TallyShare(members=(), share=b""), sorted(n for group in added for n in group)
-            if len(names) >= aggregator.terms.quorum:
-                total = aggregator.add_up(topic, [valid[name].values for name in names])
-                answer, groups = (
-                    TallyShare(members=tuple(names), share=FIELD64.encode(total)),
-                    (*added, *left_out),
-                )
-            _Tally(answer=answer, groups=groups).write(path, replace=False)
-        return _Tally.read(path).answer
+        tally = self._aggregator.tally(
+            request.topic, lambda: {name: each.values for name, each in self._all_valid(request).items()}
+        )
+        return TallyShare(members=tally.members, share=tally.share)
 
     def reveal(self, request: FinalRequest) -> FinalShare:
         terms = self._aggregator.terms
@@ -231,11 +214,9 @@ class Helper:
             raise DistrustError(
                 f"the helper demands differential privacy, with `epsilon=` at most {self._most_epsilon:g}"
             )
-        # Noise rules out the fingerprints, so too little of it would let the provider alter a model.
-        if noise and noise.budget.epsilon > (self._most_epsilon or MAX_PUBLIC_EPSILON):
-            raise DistrustError(
-                f"the helper takes an epsilon over {MAX_PUBLIC_EPSILON} only if its own `epsilon=` allows it"
-            )
+        # Noise rules out the fingerprints, so a provider that could choose it alone could alter the model.
+        if noise and not self._most_epsilon:
+            raise DistrustError("the helper adds noise only if its operator made it with `epsilon=`")
         if noise:
             require_libraries()
             if noise.epsilon(terms.rounds) > noise.budget.epsilon:

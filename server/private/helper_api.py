@@ -14,9 +14,9 @@ from isletguard.fl.vdaf.statement import MAX_DIMENSION, MAX_UPDATES
 from isletguard.ledger.registry import Countersignature
 from isletguard.server.private.aggregator import PinnedRoster
 
-_MAX_PART_BYTES, _MAX_VERIFIER_BYTES = 2**10, 2**18
+_MAX_PART_BYTES, _MAX_VERIFIER_BYTES, _MAX_VECTOR_BYTES = 2**10, 2**21, 16 * (MAX_DIMENSION + 2)
 VerifierShare = Annotated[bytes, Field(max_length=_MAX_VERIFIER_BYTES)]
-_Vector = Annotated[bytes, Field(max_length=16 * (MAX_DIMENSION + 2), repr=False)]
+_Vector = Annotated[bytes, Field(max_length=_MAX_VECTOR_BYTES, repr=False)]
 
 
 class Opening(Value):
@@ -123,6 +123,5 @@ CALLS: dict[str, tuple[type[Value], type[Value]]] = {
 
 
 def max_request_bytes(members: int) -> int:
-    """Return a size that no request's JSON exceeds, for a roster of this many members."""
-    terms, batch = 2 * len(Tier) * 4 * MAX_DIMENSION, 2 * members * (_MAX_PART_BYTES + _MAX_VERIFIER_BYTES)
-    return max(terms, batch) + 2**20
+    """Return a size that the JSON of no request or answer exceeds, for a roster of this many members."""
+    return 2 * max(_MAX_VECTOR_BYTES, members * (_MAX_PART_BYTES + _MAX_VERIFIER_BYTES)) + 2**20

@@ -70,17 +70,20 @@ class ReportVerifier:
         return PendingTally(layout=layouts[common], batch=batch, shares=shares)
 
     def tally(self, pending: PendingTally[Figures]) -> tuple[Figures, int]:
-        """Return the sum of the scores that the helper agrees to add up, and how many members' it holds."""
-        answer, length = self.helper.tally(pending.batch), len(pending.batch.topic.maxima)
-        if not answer.members:
+        """Return the sum of the scores that both aggregators choose, and how many members' it holds.
+
+        The sum may be published, so a helper that could choose alone would pick one member.
+        """
+        topic, length = pending.batch.topic, len(pending.batch.topic.maxima)
+        own = self.aggregator.tally(
+            topic, lambda: {name: FIELD64.decode(share, length) for name, share in pending.shares.items()}
+        )
+        if (answer := self.helper.tally(pending.batch)).members != own.members:
+            raise FederationError(f"the helper's sum of {topic} is of other members than the provider's")
+        if not own.members:
             return pending.layout, 0
         try:
-            own = [FIELD64.decode(pending.shares[name], length) for name in answer.members]
-            total = FIELD64.add(
-                self.aggregator.add_up(pending.batch.topic, own), FIELD64.decode(answer.share, length)
-            )
-            return from_integers(pending.layout, FIELD64.signed(total).tolist()), len(own)
-        except (KeyError, InvalidReportError, ValidationError):
-            raise FederationError(
-                f"the helper's sum of {pending.batch.topic} is not of the reports"
-            ) from None
+            total = FIELD64.add(FIELD64.decode(own.share, length), FIELD64.decode(answer.share, length))
+            return from_integers(pending.layout, FIELD64.signed(total).tolist()), len(own.members)
+        except (InvalidReportError, ValidationError):
+            raise FederationError(f"the helper's sum of {topic} is not of the reports") from None

@@ -114,7 +114,7 @@ def test_the_run_states_its_epsilon_and_has_no_scores(noisy):
     assert summary["differential_privacy"] == {"epsilon": 8, "delta": 1e-5}
     assert summary["estimator"] is summary["classifier"] is None
     assert {each["validation_loss"] for each in summary["rounds"]} == {None}
-    assert [path.name for path in (folder.helper / "tallies").iterdir()] == ["sweep-classifier-00002.json"]
+    assert [path.name for path in folder.root.glob("**/tallies/*")] == ["sweep-classifier-00002.json"] * 2
     assert "Differential privacy" in results[-1].out
     assert "Differential privacy" in folder.report.read_text()
 

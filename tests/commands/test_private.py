@@ -236,6 +236,18 @@ def test_members_refuse_terms_of_the_providers_choosing(private, change, refusal
 
 
 @pytest.mark.slow
+def test_members_refuse_another_seed_than_the_one_that_they_checked_the_terms_with(private, monkeypatch):
+    def reseeded(settings, *rest, open_device=open_device):
+        return open_device(settings.model_copy(update={"seed": 1}), *rest)
+
+    with pytest.raises(FederationError, match="0 of 4 devices answered"):
+        private.run(lambda _, kind, before: kind == PrivateAction.VALIDATE)
+    monkeypatch.setattr(f"{__name__}.open_device", reseeded)
+    with pytest.raises(FederationError, match="does not follow from the design and the seed"):
+        private.run()
+
+
+@pytest.mark.slow
 def test_a_member_sends_nothing_in_the_open(private, initialized):
     def cheat(provider):
         settings = private.plan.settings.model_copy(update={"private": False})

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PublicKey
 
-from isletguard.core.errors import DistrustError, InputError
+from isletguard.core.errors import DistrustError, FederationError, InputError
 from isletguard.fl.messages import Validation
 from isletguard.fl.metrics import Mean
 from isletguard.fl.network import Tier
@@ -14,14 +14,21 @@ from isletguard.fl.private.figures import about, layout_of, to_integers
 from isletguard.fl.private.keys import GroupKey, SecretKeys, digest
 from isletguard.fl.private.privacy import Noise, PrivacyBudget
 from isletguard.fl.private.rounds import Confirmation, ModelShares, Topic, fingerprint_key, update_vdaf
-from isletguard.fl.private.terms import CosineLimits, Terms, TierTerms
+from isletguard.fl.private.terms import CosineLimits, Terms, TierTerms, to_multiplier
 from isletguard.fl.vdaf.field import FIELD64
+from isletguard.fl.vdaf.pine import Pine
 from isletguard.fl.vdaf.prio3 import ReportOutput, bounded_sums
 from isletguard.fl.vdaf.reports import make_report
-from isletguard.fl.vdaf.statement import quantize
+from isletguard.fl.vdaf.statement import MAX_DIMENSION, UpdateStatement, quantize
 from isletguard.server.private.aggregator import Aggregator, AggregatorFolder, Setup
 from isletguard.server.private.helper import Helper
-from isletguard.server.private.helper_api import FinalRequest, RecordRequest, RoundBatch
+from isletguard.server.private.helper_api import (
+    FinalRequest,
+    RecordRequest,
+    RoundBatch,
+    Submission,
+    TallyShare,
+)
 from isletguard.server.private.reports import ReportVerifier
 from tests.ledger.world import World
 
@@ -103,9 +110,9 @@ class Parties:
         signatures = {name: self.keys[name].sign(confirmation) for name in names}
         return RecordRequest(tier=TIER, round=number, model_sha256=model, confirmations=signatures)
 
-    def scores(self, number, names):
+    def scores(self, number, names, tier=TIER):
         layout = layout_of(Validation())
-        topic = about(Topic(kind="validation", tier=TIER, round=number), layout)
+        topic = about(Topic(kind="validation", tier=tier, round=number), layout)
         own = {
             name: to_integers(Validation(loss=Mean(total=0.5, count=10 ** NAMES.index(name))))
             for name in names
@@ -211,13 +218,52 @@ def test_scores_are_not_added_up_without_one_member_who_was_in_before(parties):
     assert losses == [Mean(total=2.5, count=11111), Mean(), Mean(total=2.5, count=11111)]
 
 
+def test_the_second_tiers_scores_keep_the_groups_of_the_first(parties):
+    for number in (1, 2, 3):
+        parties.round(number, NAMES)
+    assert parties.scores(3, NAMES).count == 11111
+    topic = Topic(kind="update", tier=Tier.CLASSIFIER, round=1)
+    parties.provider.commit(parties.provider.draft(topic, {}))
+    parties.helper.aggregate(RoundBatch(topic=topic, submissions={}, provider_sha256=MODEL))
+    assert parties.scores(1, "abcd", Tier.CLASSIFIER) == Mean()
+
+
+@pytest.mark.parametrize("members", ["c", "ccc", "abcd"])
+def test_the_provider_opens_no_sum_of_scores_whose_members_the_helper_chose(parties, monkeypatch, members):
+    def chosen(batch):
+        valid = parties.helper._all_valid(batch)
+        total = FIELD64.sum([valid[name].values for name in members])
+        return TallyShare(members=tuple(members), share=FIELD64.encode(total))
+
+    parties.round(1, NAMES)
+    monkeypatch.setattr(parties.helper, "tally", chosen)
+    with pytest.raises(FederationError, match="of other members"):
+        parties.scores(1, NAMES)
+
+
+@pytest.mark.parametrize(("weights", "roster_weight"), [((5, 4), 5), ((3, 5), 5), ((4, 3), 104)])
+def test_a_last_model_does_not_come_apart_into_two_rounds_sums(weights, roster_weight):
+    steps = {"multipliers": tuple(map(to_multiplier, (1.3, 1.29, 1.27)))}
+    tier = terms().tiers[TIER].model_copy(update=steps)
+    factors = np.array([tier.factor(1, weights[0], roster_weight), tier.factor(3, weights[1], roster_weight)])
+    # The total gives each sum only modulo the other's factor, and a sum's entries run into the thousands.
+    assert (factors // np.gcd(*factors)).max() <= 64
+    assert tier.factor(3, 4, 5) == pytest.approx(tier.multipliers[2] / 4, rel=0.02)
+
+
+def test_the_verifier_share_of_the_largest_model_fits_a_request():
+    vdaf = Pine(UpdateStatement(MAX_DIMENSION))
+    size = vdaf.proofs * vdaf.flp.verifier_length * FIELD64.encoded_size + vdaf.part_size
+    assert len(Submission(part=b"", verifier_share=bytes(size)).verifier_share) > 2**20
+
+
 def test_the_helper_keeps_to_its_operators_roster_and_to_one_run(parties, tmp_path, deployment):
     with pytest.raises(DistrustError, match="serves one run"):
         parties.helper.open(terms(quorum=4))
     with pytest.raises(DistrustError, match="demands at least 4"):
         Helper(tmp_path / "strict", deployment, parties.roster, 4).open(terms())
-    noise = Noise(budget=PrivacyBudget(epsilon=1000), update_scale=1, vote_scale=1, total_weight=6)
-    with pytest.raises(DistrustError, match="epsilon over 10"):
+    noise = Noise(budget=PrivacyBudget(epsilon=8), update_scale=1, vote_scale=1, total_weight=6)
+    with pytest.raises(DistrustError, match="adds noise only if its operator"):
         Helper(tmp_path / "plain", deployment, parties.roster).open(terms(noise=noise))
     with pytest.raises(InputError, match="each with its own key"):
         Helper(tmp_path / "twins", deployment, parties.roster | {"z": parties.roster["b"]})
