@@ -24,6 +24,7 @@ from isletguard.ledger.rewards.allocation import allocate
 from isletguard.run.folder import RunFolder
 from isletguard.run.summary import Summary
 from isletguard.server.aggregation import WeightedUpdate
+from isletguard.server.counts import trains_as_default
 from isletguard.server.evidence import EvidenceFolder
 from isletguard.server.roster import MEDIAN_MULTIPLE
 from isletguard.server.screening import UpdateScreen
@@ -99,8 +100,9 @@ class StoredRun:
 
     def notes(self, cheat: Cheat, cheats: Collection[str]) -> Mapping[str, int]:
         """Return each device's notes by the rule `samples`, if these devices cheat."""
+        design = self.settings.detector
         screen, counted = (
-            UpdateScreen(lambda *_: lambda _: 1.0, self.settings.detector.schedule),
+            UpdateScreen(lambda *_: lambda _: 1.0, design.schedule, is_default=trains_as_default(design)),
             Counter[str](),
         )
         for tier in Tier:

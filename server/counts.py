@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from isletguard.fl.detectors.base import BaseDetectorSpec
 from isletguard.fl.examples import MOMENTUM, TrainingSchedule
 from isletguard.fl.messages import FEWEST_EXAMPLES
 from isletguard.fl.network import Tier, Weights
@@ -22,7 +23,7 @@ from isletguard.server.residuals import MIN_UPDATES, TierHistory
 _RELAXATION_STEPS = 400
 # Beyond so many steps, or so many times the median device's, it may hardly grow, and no more is expected.
 _MAX_STEPS, _MAX_MULTIPLE = 300, 3
-# Where devices differ widely, one may also fall short by so many of their median absolute deviations.
+# Where the leeways were not measured, a device may also fall short by so many median absolute deviations.
 _MAX_DEVIATIONS = 3
 
 
@@ -50,11 +51,26 @@ _STEPS = np.unique(np.geomspace(1, _MAX_STEPS, 24).round().astype(int))
 _WORK = -np.log([1 / _squared_walk(steps) + 1 / _RELAXATION_STEPS for steps in _STEPS])
 
 
-class CountCheck:
-    """Judges the counts of one tier, by each device's changes so far."""
+def trains_as_default(design: BaseDetectorSpec) -> bool:
+    """Return whether both tiers are the design's own BiLSTMs, on its own schedules."""
+    return all(
+        design.schedule(tier) == design.default_schedule(tier)
+        and design.architecture(tier) == design.default_architecture(tier)
+        and design.architecture(tier).body == "bilstm"
+        for tier in Tier
+    )
 
-    def __init__(self, tier: Tier, schedule: TrainingSchedule, history: TierHistory) -> None:
-        self._leeway, self._history = _LEEWAYS[tier], history
+
+class CountCheck:
+    """Judges the counts of one tier, by each device's changes so far.
+
+    The leeways were measured with the default models and schedules, on devices that train in every round.
+    """
+
+    def __init__(
+        self, tier: Tier, schedule: TrainingSchedule, history: TierHistory, is_default: bool
+    ) -> None:
+        self._leeway, self._history, self._is_default, self._rounds = _LEEWAYS[tier], history, is_default, 0
         self._samples_per_step = schedule.batch_size / schedule.epochs
         # A device with fewer samples may train as long, so no count is judged or lowered below this.
         self._least = round(FEWEST_EXAMPLES / min(schedule.epochs, 1))
@@ -62,6 +78,7 @@ class CountCheck:
 
     def remember(self, model: Weights, accepted: Sequence[WeightedUpdate]) -> None:
         """Note the work that a finished round's updates showed. Call it before the history hears of them."""
+        self._rounds += 1
         for name, shown in self._work_shown(model, accepted).items():
             if self._history.knows(name):
                 self._shown[name].append(shown)
@@ -79,12 +96,15 @@ class CountCheck:
         shown = np.array([np.mean(each) for each in measured])
         counts = np.maximum([each.samples for each in accepted], self._least)
         shortfalls = self._work(np.minimum(counts, _MAX_MULTIPLE * np.median(counts))) - shown
-        lasting = max(self._leeway.lasting, _MAX_DEVIATIONS * float(np.median(np.abs(shortfalls))))
+        widened = max(self._leeway.lasting, _MAX_DEVIATIONS * float(np.median(np.abs(shortfalls))))
         supported = np.interp(shown, _WORK, _STEPS) * self._samples_per_step
         counted = list(accepted)
         for index, each in enumerate(accepted):
             # A first change still holds the device's own pull, and is worth half a measurement.
             rounds = len(measured[index]) if self._history.knows(each.name) else 0.5
+            # Its first change is not noted, and one more may have been refused.
+            is_regular = len(self._shown[each.name]) + 2 >= self._rounds
+            lasting = self._leeway.lasting if self._is_default and is_regular else widened
             if shortfalls[index] > lasting + self._leeway.in_one_round / math.sqrt(rounds):
                 samples = max(round(supported[index] ** 2 / each.samples), self._least)
                 counted[index] = replace(each, samples=min(samples, each.samples))

@@ -31,6 +31,7 @@ from isletguard.fl.training import initial_weights
 from isletguard.ledger.crypto.merkle import EMPTY_ROOT
 from isletguard.server import aggregation
 from isletguard.server.aggregation import WeightedUpdate
+from isletguard.server.counts import trains_as_default
 from isletguard.server.evidence import EvidenceFolder, RoundEvidence
 from isletguard.server.exchange import MALFORMED, Exchange, attach_models, body_of
 from isletguard.server.outcome import Publication, RoundResult
@@ -90,7 +91,9 @@ class ClearTextProtocol:
         self._examples = equal_examples if roster.weights else {}
         self._exchange, self._roster, self._policy, self._evidence = exchange, roster, policy, evidence
         self._design, self._rounds, self._seed, self._publisher = design, rounds, seed, publisher
-        self._screen = UpdateScreen(validation_set.loss, design.schedule)
+        self._screen = UpdateScreen(
+            validation_set.loss, design.schedule, is_default=trains_as_default(design)
+        )
         self._weights: dict[Tier, Weights] = {}
         self._recorded: dict[Tier, Recorded] = {}
         self._names = [member.name for member in roster.members]

@@ -75,7 +75,15 @@ Outliers = Iterator[tuple[int, RejectionReason, str]]  # an update's index, and 
 class UpdateScreen:
     """Screens the updates of one run. It must be told of each finished round, through `remember`."""
 
-    def __init__(self, validation_loss: ValidationLoss, schedule: Callable[[Tier], TrainingSchedule]) -> None:
+    def __init__(
+        self,
+        validation_loss: ValidationLoss,
+        schedule: Callable[[Tier], TrainingSchedule],
+        *,
+        is_default: bool = False,
+    ) -> None:
+        """`is_default` says that the models and their schedules are the design's own."""
+        self._is_default = is_default
         self._validation_loss, self._schedule = validation_loss, schedule
         self._tier: tuple[Tier, TierHistory, CountCheck] | None = None
         self._barred: set[str] = set()
@@ -136,7 +144,7 @@ class UpdateScreen:
         """Return what is kept of this tier's rounds. That of an earlier tier is dropped."""
         if self._tier is None or self._tier[0] is not tier:
             history = TierHistory(model)
-            self._tier = tier, history, CountCheck(tier, self._schedule(tier), history)
+            self._tier = tier, history, CountCheck(tier, self._schedule(tier), history, self._is_default)
         return self._tier[1:]
 
 
