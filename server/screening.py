@@ -156,7 +156,7 @@ def _made_up(history: TierHistory, model: Weights, updates: Sequence[WeightedUpd
     residuals = history.residuals(model, {each.name: each.weights for each in updates})
     for agreements, of_noise in history.agreements(residuals):
         if (median := np.median(agreements)) >= _CLEAR_PATTERN * of_noise:
-            for index in np.flatnonzero(agreements < _MIN_PATTERN * median):
+            for index in np.flatnonzero(agreements < _MIN_PATTERN * median).tolist():
                 reason = (
                     "what is new in its change lacks the pattern of training: it agrees with the others' at "
                     f"{agreements[index]:.2f}, and they at {median:.2f}"
