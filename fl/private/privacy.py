@@ -24,7 +24,7 @@ Delta = Annotated[float, Field(ge=1e-12, le=MAX_DELTA)]
 # One person can turn an update round, and move a vote from one end to the other.
 UPDATE_SENSITIVITY, MAX_VOTE = 2 * MAX_LENGTH, len(THRESHOLDS) - 1
 _VOTE_SHARE = 0.05  # of the run's zero-concentrated privacy
-_USELESS_RATIO = 10
+_USELESS_RATIO = 20
 
 
 class PrivacyBudget(Value):
