@@ -17,6 +17,7 @@ from isletguard.analyses.reproduce.command import reproduce
 from isletguard.analyses.threats.command import threats
 from isletguard.commands import helper, incident, members, node, wallet
 from isletguard.commands.audit import audit
+from isletguard.commands.compare import charts, compare
 from isletguard.commands.dataset import dataset
 from isletguard.commands.deploy import deploy
 from isletguard.commands.detect import detect
@@ -27,6 +28,7 @@ from isletguard.commands.publish import publish
 from isletguard.commands.relay import relay
 from isletguard.commands.run import run
 from isletguard.commands.simulate import simulate
+from isletguard.commands.sweep import sweep
 from isletguard.commands.watch import watch
 from isletguard.core.errors import InputError, IsletGuardError
 from isletguard.core.process import configure_process
@@ -46,6 +48,8 @@ app = typer.Typer(
 )
 for command in (run, federate, simulate, dataset, evaluate, deploy, audit, gas, publish, relay, reproduce):
     app.command(hidden=not _IS_FULL_INSTALL)(command)
+for experiment in (sweep, compare, charts):
+    app.command(hidden=not _IS_FULL_INSTALL)(experiment)
 app.command()(detect)
 app.command()(watch)
 app.command("import")(import_)

@@ -4,9 +4,11 @@ They print nothing unless `verbose=True`, and raise an `IsletGuardError` where a
 """
 
 from isletguard.api.auditing import Audit, audit
+from isletguard.api.comparing import ComparedRuns, charts, compare
 from isletguard.api.evaluating import EvaluatedRun, evaluate
 from isletguard.api.runs import Run, open_run, run
 from isletguard.api.simulating import LabelledDataset, dataset, simulate
+from isletguard.api.sweeping import SweptGrid, sweep
 from isletguard.clients.own_poison import HostileRound
 from isletguard.core.errors import FederationError, InputError, IsletGuardError, PluginError
 from isletguard.fl.network import Architecture, Tier
@@ -20,6 +22,7 @@ __all__ = [
     "Architecture",
     "AttackObservation",
     "Audit",
+    "ComparedRuns",
     "Conditions",
     "Contributions",
     "DeviceObservation",
@@ -35,12 +38,16 @@ __all__ = [
     "Scenario",
     "SimulatedStep",
     "Simulation",
+    "SweptGrid",
     "Tampering",
     "Tier",
     "audit",
+    "charts",
+    "compare",
     "dataset",
     "evaluate",
     "open_run",
     "run",
     "simulate",
+    "sweep",
 ]

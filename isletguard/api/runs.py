@@ -7,20 +7,16 @@ from typing import Any
 
 import pandas as pd
 
-from isletguard.api.host import PathLike, as_path, as_paths, hosted
-from isletguard.clients.population import from_record
-from isletguard.core.errors import InputError
+from isletguard.api.host import PathLike, as_path, hosted
+from isletguard.api.people import RealDevices
 from isletguard.core.values import Value
 from isletguard.display.progress import StageTimer
-from isletguard.display.terminal import say
 from isletguard.onchain.access import ChainAccess
 from isletguard.pipeline.launching import RunRequest, load_stopped_run, lock_run, plan_new_run
 from isletguard.pipeline.pinning import open_ipfs, pin
 from isletguard.records import ReadOptions
-from isletguard.records.people import find_people, read_people
 from isletguard.run.folder import RunFolder
 from isletguard.run.settings import Settings
-from isletguard.run.sites import SiteReader, read_sites
 from isletguard.run.summary import Summary
 
 
@@ -102,25 +98,16 @@ def run(
     Each person in `records` is a device, and so is each path in `sites`, with all of its patients.
     """
     with hosted(verbose):
-        paths, site_paths = as_paths(records), as_paths(sites)
-        if paths and site_paths:
-            raise InputError("give `records=` or `sites=`, not both; a site can be one person's file")
-        if skip_unusable and not site_paths:
-            raise InputError("`skip_unusable=True` is for the patients of `sites=`")
-        if paths or site_paths:
-            read_options = ReadOptions.parse(dates, unit, zone, columns, person)
-            paths = find_people(paths, read_options)
+        read_options = ReadOptions.parse(dates, unit, zone, columns, person)
+        real = RealDevices.find(records, sites, skip_unusable, read_options)
         ether = None if budget is None else str(budget)
         access = ChainAccess(rpc, as_path(deployment), as_path(keystore), ether, confirmations)
         root = as_path(out)
-        asked = options, len(paths or site_paths), claim, access
-        request = RunRequest(root, as_path(config), *asked, "run", settings or {}, bool(site_paths))
+        asked = options, len(real.paths), claim, access
+        request = RunRequest(root, as_path(config), *asked, "run", settings or {}, real.are_sites)
         plan, node = load_stopped_run(request) if resume else plan_new_run(request)
         kubo = open_ipfs(ipfs)
-        people = read_people(paths, read_options) if paths else {}
-        patients = [[from_record(signals, name)] for name, signals in people.items()]
-        if site_paths:
-            patients = read_sites(site_paths, SiteReader(read_options, say, skip_unusable))
+        patients = real.read()
         folder, stage = RunFolder(root) if resume and root else plan.begin(root), StageTimer()
         with lock_run(folder, access):
             with stage("load"):

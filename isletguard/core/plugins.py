@@ -15,6 +15,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from importlib import invalidate_caches
+from inspect import getattr_static
 from pathlib import Path
 from threading import Lock
 from typing import Any, TypeVar
@@ -29,6 +30,7 @@ Held = TypeVar("Held")
 _NAME = re.compile(r"[\w.]{1,200}:[\w.<>]{1,200}")
 _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _MAX_CAUSE_CHARS = 400
+_named_modules: set[str] = set()
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,7 @@ class Plugin:
         invalidate_caches()
         sys.path.insert(0, str(folder))
         try:
+            _named_modules.add(part.partition(":")[0])
             code = pkgutil.resolve_name(part)
         except (Exception, SystemExit) as error:
             hint = " (write module:callable, without .py)" if part.partition(":")[0].endswith(".py") else ""
@@ -211,6 +214,27 @@ def plugins_in(settings: object) -> list[Plugin]:
 
     replace_plugins(settings, note)
     return found
+
+
+@contextmanager
+def forgetting_imports() -> Iterator[None]:
+    """Unload the user's modules that the block imports, so that the next import starts without their state.
+
+    They are the modules in the working folder, and any that a plug-in names outside the installed packages.
+    """
+    before, folder = set(sys.modules), Path.cwd()
+    try:
+        yield
+    finally:
+        for name in sys.modules.keys() - before:
+            file, top = str(getattr_static(sys.modules[name], "__file__", "")), name.partition(".")[0]
+            is_own = name in _named_modules or Path(file.removesuffix(".py")).is_relative_to(folder / top)
+            if is_own and top != "isletguard" and file.endswith(".py") and not file.startswith(_LIBRARIES):
+                module = sys.modules.pop(name)
+                # `from package import module` would still find it there.
+                package, _, attribute = name.rpartition(".")
+                if getattr(sys.modules.get(package), attribute, None) is module:
+                    delattr(sys.modules[package], attribute)
 
 
 def _name_of(part: object) -> str:

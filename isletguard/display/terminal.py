@@ -17,6 +17,7 @@ from isletguard.display.table import Table
 
 # Wide enough that a key or a CID stays on one line.
 _PIPE_COLUMNS = 160
+_COLUMN_GAP = 3
 _quiet = Event()
 _log = logging.getLogger(__name__)
 
@@ -87,11 +88,38 @@ def _as_text(cell: str) -> str:
     return printable(cell)
 
 
-def print_tables(tables: Iterable[Table]) -> None:
-    """Print each table with its title and its note."""
+def _console() -> Console:
     console = Console(highlight=False, markup=False, emoji=False)
     if not console.is_terminal:
         console.width = _PIPE_COLUMNS
+    return console
+
+
+def in_parts(table: Table, repeated: int) -> list[Table]:
+    """Split a table that is wider than the terminal. Each part starts with the first `repeated` columns."""
+    columns = zip(table.header, *table.rows, strict=True)
+    widths = [max(map(len, column)) + _COLUMN_GAP for column in columns]
+    # Where those columns are wide, it is better that they fold than that each part holds one more.
+    room = max(_console().width - sum(widths[:repeated]), _console().width // 2)
+    parts: list[list[int]] = [[]]
+    for index in range(repeated, len(widths)):
+        if parts[-1] and sum(widths[each] for each in (*parts[-1], index)) > room:
+            parts.append([])
+        parts[-1].append(index)
+    return [
+        Table(
+            table.title if part is parts[0] else f"{table.title}, continued",
+            [table.header[each] for each in (*range(repeated), *part)],
+            [[row[each] for each in (*range(repeated), *part)] for row in table.rows],
+            table.note if part is parts[-1] else "",
+        )
+        for part in parts
+    ]
+
+
+def print_tables(tables: Iterable[Table]) -> None:
+    """Print each table with its title and its note."""
+    console = _console()
     for table in tables:
         shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for index, name in enumerate(table.header):

@@ -1,6 +1,7 @@
 """Draws what the ledger costs in gas."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from isletguard.display.chart import BLUE, GREY, ORANGE, Chart, drawing
 from isletguard.ledger.chain.gas import PAPER_GAS, SEMAPHORE_GAS, TORNADO_GAS, by_operation
@@ -30,11 +31,16 @@ def gas_by_operation(summary: Summary) -> Chart:
 
 def gas_by_ring_size(rings: Sequence[RingGas]) -> Chart:
     """Draw a claim's mean gas against its ring size, beside published figures."""
+    return _ring_chart(tuple(ring.ring_size for ring in rings), tuple(ring.claims.mean_gas for ring in rings))
+
+
+@lru_cache(maxsize=1)
+def _ring_chart(sizes: tuple[int, ...], mean_gas: tuple[float, ...]) -> Chart:
+    """Draw it once for all reports that a process writes."""
     chart = Chart(f"Mean gas of a claim by the size of its ring. {SHIPPED_NOTE} {OTHERS_NOTE}")
-    sizes = [ring.ring_size for ring in rings]
     with drawing(chart, 2.8) as figure:
         axes = figure.subplots()
-        axes.plot(sizes, [ring.claims.mean_gas for ring in rings], "o-", color=BLUE, label="A claim")
+        axes.plot(sizes, mean_gas, "o-", color=BLUE, label="A claim")
         axes.axhline(TORNADO_GAS, color=ORANGE, linestyle="-.", label="Tornado, a withdrawal")
         axes.axhline(SEMAPHORE_GAS, color=ORANGE, linestyle="--", label="Semaphore, without payout")
         axes.axhline(PAPER_GAS["PET1"][1], color=GREY, linestyle=":", label="PET1 of the paper's Table VIII")

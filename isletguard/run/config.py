@@ -92,6 +92,11 @@ def repeated_settings(stored: Settings, config: Path | None, options: Mapping[st
     return replace_plugins(stored, lambda each: next((one for one in named if one == each), each))
 
 
+def stored_values(settings: Settings) -> dict[str, Any]:
+    """Return the settings as a run stores them, by dotted key. A plug-in is its name."""
+    return dict(_flat(settings.model_dump(mode="json")))
+
+
 def parse_assignments(assignments: Iterable[str]) -> dict[str, object]:
     """Read texts of the form KEY=VALUE. A later one overrides an earlier."""
     parsed = {}

@@ -13,6 +13,7 @@ from isletguard.clients.private.member import Member
 from isletguard.clients.storage import DeviceFolder
 from isletguard.core.errors import InputError
 from isletguard.core.plugins import Plugin
+from isletguard.core.sharing import shared
 from isletguard.ledger.registry import Registry
 from isletguard.ledger.rewards.pay_book import PayBook
 from isletguard.run.folder import RunFolder
@@ -73,7 +74,7 @@ def initialize_devices(
     simulate = population.SIMULATIONS[requirements.attacks]
     for device_folder, patient_data in zip(
         empty.values(),
-        simulate(scales, settings.conditions, settings.seed, assignments(settings)),
+        shared(simulate, scales, settings.conditions, settings.seed, assignments(settings)),
         strict=True,
     ):
         device_folder.initialize(patient_data)

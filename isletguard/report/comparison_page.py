@@ -1,0 +1,189 @@
+"""Lays out a comparison of runs as tables, charts and a page."""
+
+import json
+import statistics
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
+
+import numpy as np
+from matplotlib.ticker import EngFormatter
+from pydantic import JsonValue
+
+from isletguard.display.chart import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, Chart, drawing
+from isletguard.display.page import Section, analysis_page
+from isletguard.display.table import Table, counted
+from isletguard.display.terminal import in_parts, printable
+from isletguard.fl.network import Tier
+from isletguard.report.comparison import RunComparison, SeedGroup, Spread
+from isletguard.report.comparison_figures import Measure
+
+_COLOURS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY)
+_LINES = ("-", "--", ":")
+_MAX_DRAWN_GROUPS = len(_COLOURS) * len(_LINES)
+_PANELS_ACROSS = 3
+_BASELINES = (
+    "Threshold and last value are plain baselines on the same test data. RMSE is in mg/dL. A cell is empty "
+    "where the run has no such figure, or where it would describe fewer than three real people."
+)
+
+
+def runs_table(comparison: RunComparison, measures: Sequence[Measure] = (), title: str = "Runs") -> Table:
+    """Tabulate each run's differing settings, and these figures or else the main ones."""
+    note, measures = "" if measures else _BASELINES, measures or _main(comparison)
+    rows = [
+        (
+            each.run,
+            *map(_setting, each.settings.values()),
+            *("" if (value := each.figures[one.key]) is None else f"{value:{one.style}}" for one in measures),
+        )
+        for each in comparison.runs
+    ]
+    if note and comparison.unfinished:
+        note += f" Left out as unfinished: {', '.join(comparison.unfinished)}."
+    return Table(title, ("Run", *comparison.runs[0].settings, *(each.label for each in measures)), rows, note)
+
+
+def spread_table(
+    comparison: RunComparison, measures: Sequence[Measure] = (), title: str = "Spread over seeds"
+) -> Table:
+    """Tabulate the mean and the standard deviation of each group of seeds."""
+    measures = measures or _main(comparison)
+    rows = [
+        (
+            *map(_setting, group.settings.values()),
+            f"{len(group.seeds):,}",
+            *(_spread(group.figures.get(each.key), each, len(group.seeds)) for each in measures),
+        )
+        for group in comparison.spread
+    ]
+    header = (*comparison.spread[0].settings, "Seeds", *(each.label for each in measures))
+    return Table(
+        title, header, rows, "Mean ± sample standard deviation of runs that differ only in the seed."
+    )
+
+
+def terminal_tables(comparison: RunComparison) -> list[Table]:
+    """Return the main tables, in parts that fit the terminal."""
+    runs, *spread = _main_tables(comparison)
+    naming_columns = max(len(comparison.spread[0].settings), 1)
+    return [*in_parts(runs, 1), *(part for each in spread for part in in_parts(each, naming_columns))]
+
+
+def _main_tables(comparison: RunComparison) -> list[Table]:
+    """Return the table of runs, and that of the spread if any settings were run with several seeds."""
+    return [runs_table(comparison), *([spread_table(comparison)] if _has_seeds(comparison) else [])]
+
+
+def comparison_page(comparison: RunComparison) -> str:
+    """Return the HTML of the page with all tables and charts."""
+    topics = {name: list(each) for name, each in groupby(comparison.measures, lambda each: each.topic)}
+    tabulate = spread_table if _has_seeds(comparison) else runs_table
+    sections = [
+        Section("Main figures", [*_main_tables(comparison), _figures_chart(comparison, _main(comparison))]),
+        Section("Learning", [*_learning_charts(comparison)]),
+        Section("All figures", [tabulate(comparison, measures, name) for name, measures in topics.items()]),
+    ]
+    introduction = f"{counted(len(comparison.runs), 'run')}, with only the settings in which they differ."
+    return analysis_page("Runs compared", introduction, [each for each in sections if each.parts])
+
+
+def _main(comparison: RunComparison) -> list[Measure]:
+    return [each for each in comparison.measures if each.is_main]
+
+
+def _has_seeds(comparison: RunComparison) -> bool:
+    return len(comparison.spread) < len(comparison.runs)
+
+
+def _setting(value: JsonValue) -> str:
+    if value is None:
+        return "default"
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _spread(spread: Spread | None, measure: Measure, seeds: int) -> str:
+    if spread is None:
+        return ""
+    # The mean of small counts needs a decimal.
+    style = ".1f" if measure.style == ",.0f" and spread.max < 1000 else measure.style
+    text = f"{spread.mean:{style}}" + ("" if spread.sd is None else f" ± {spread.sd:{style}}")
+    return text if spread.n == seeds else f"{text} (of {spread.n})"
+
+
+def _label(group: SeedGroup) -> str:
+    settings = ", ".join(f"{key.rpartition('.')[2]} {_setting(each)}" for key, each in group.settings.items())
+    text = printable(settings or (group.runs[0] if len(group.runs) == 1 else "All seeds"))
+    return textwrap.fill(text, 40, max_lines=3)
+
+
+def _caption(text: str, comparison: RunComparison) -> str:
+    is_cut = len(comparison.spread) > _MAX_DRAWN_GROUPS
+    return text + f" Only the first {_MAX_DRAWN_GROUPS} settings are drawn." * is_cut
+
+
+def _figures_chart(comparison: RunComparison, measures: Sequence[Measure]) -> Chart:
+    """Draw a panel for each figure, with a dot for each run and a cross for its baseline."""
+    chart = Chart(_caption("The main figures. Each dot is one seed, and each bar their mean.", comparison))
+    groups, figures = (
+        comparison.spread[:_MAX_DRAWN_GROUPS],
+        {each.run: each.figures for each in comparison.runs},
+    )
+    ours, labels = [each for each in measures if not each.baseline_of], list(map(_label, groups))
+    down, lines = -(-len(ours) // _PANELS_ACROSS), max(each.count("\n") + 1 for each in labels)
+
+    def points(key: str) -> tuple[list[float], list[int]]:
+        found = [(figures[run][key], row) for row, group in enumerate(groups) for run in group.runs]
+        return [x for x, _ in found if x is not None], [row for x, row in found if x is not None]
+
+    with drawing(chart, 0.3 + down * (0.7 + (0.1 + 0.14 * lines) * len(groups))) as figure:
+        panels = list(figure.subplots(down, _PANELS_ACROSS, sharey=True, squeeze=False).flat)
+        for axes, measure in zip(panels, ours, strict=False):
+            for baseline in (each for each in measures if each.baseline_of == measure.key):
+                axes.plot(*points(baseline.key), "x", color=GREY, markersize=4, label="Baseline")
+            axes.plot(*points(measure.key), "o", color=BLUE, markersize=4, alpha=0.7, label="Run")
+            means = [getattr(group.figures.get(measure.key), "mean", np.nan) for group in groups]
+            axes.plot(means, range(len(groups)), "|", color=RED, markersize=11, label="Mean")
+            axes.set_title(measure.label)
+            axes.locator_params("x", nbins=3)
+            if measure.style.endswith("%"):
+                axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
+            elif axes.get_xlim()[1] >= 10_000:
+                axes.xaxis.set_major_formatter(EngFormatter())
+        for axes in panels[len(ours) :]:
+            axes.remove()
+        panels[0].set_yticks(range(len(groups)), labels)
+        panels[0].set_ylim(len(groups) - 0.5, -0.5)
+        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+    return chart
+
+
+def _learning_charts(comparison: RunComparison) -> Iterable[Chart]:
+    """Draw each tier's validation loss by round, if any run has one."""
+    groups = comparison.spread[:_MAX_DRAWN_GROUPS]
+    curves = {tier: [_losses(comparison, group, tier) for group in groups] for tier in Tier}
+    if not any(each for own in curves.values() for each in own):
+        return
+    text = "Validation loss by round: the mean over the seeds, and a band from the least to the greatest."
+    chart = Chart(_caption(text, comparison))
+    labels = list(map(_label, groups))
+    with drawing(chart, 2.8 + 0.07 * sum(each.count("\n") + 1 for each in labels)) as figure:
+        for axes, (tier, own) in zip(figure.subplots(1, len(Tier)), curves.items(), strict=True):
+            for index, losses in enumerate(own):
+                line, colour = _LINES[index // len(_COLOURS)], _COLOURS[index % len(_COLOURS)]
+                low, mean, high = ([*map(each, losses.values())] for each in (min, statistics.fmean, max))
+                axes.plot(list(losses), mean, line, marker=".", color=colour)
+                axes.fill_between(list(losses), low, high, color=colour, alpha=0.15, linewidth=0)
+            axes.set(title=tier.capitalize(), xlabel="Round")
+            axes.locator_params("x", integer=True, min_n_ticks=1)
+        figure.legend(list(axes.lines), labels, loc="outside lower center", ncols=3)
+    yield chart
+
+
+def _losses(comparison: RunComparison, group: SeedGroup, tier: Tier) -> Mapping[int, list[float]]:
+    """Return each round's validation losses, one for each seed that has it."""
+    losses: dict[int, list[float]] = {}
+    for each in (each for run in group.runs for each in comparison.summaries[run].rounds):
+        if each.tier is tier and each.validation_loss is not None:
+            losses.setdefault(each.round, []).append(each.validation_loss)
+    return dict(sorted(losses.items()))
