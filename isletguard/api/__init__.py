@@ -3,6 +3,8 @@
 They print nothing unless `verbose=True`, and raise an `IsletGuardError` where a command would fail.
 """
 
+from isletguard.analyses.guard import countermeasures
+from isletguard.analyses.guard.guarded_loop import Countermeasure, GuardedLoop
 from isletguard.api.auditing import Audit, audit
 from isletguard.api.comparing import ComparedRuns, charts, compare
 from isletguard.api.evaluating import EvaluatedRun, evaluate
@@ -13,7 +15,9 @@ from isletguard.clients.own_poison import HostileRound
 from isletguard.core.errors import FederationError, InputError, IsletGuardError, PluginError
 from isletguard.fl.network import Architecture, Tier
 from isletguard.server.contributions import Contributions
+from isletguard.simulator.actions import PersonActions
 from isletguard.simulator.conditions import Conditions
+from isletguard.simulator.envelope import EnvelopeLimits
 from isletguard.simulator.interface import AttackObservation, DeviceObservation, Dose, Tampering
 from isletguard.simulator.scenarios import Scenario
 from isletguard.simulator.stepping import SimulatedStep, Simulation
@@ -25,14 +29,18 @@ __all__ = [
     "ComparedRuns",
     "Conditions",
     "Contributions",
+    "Countermeasure",
     "DeviceObservation",
     "Dose",
+    "EnvelopeLimits",
     "EvaluatedRun",
     "FederationError",
+    "GuardedLoop",
     "HostileRound",
     "InputError",
     "IsletGuardError",
     "LabelledDataset",
+    "PersonActions",
     "PluginError",
     "Run",
     "Scenario",
@@ -44,6 +52,7 @@ __all__ = [
     "audit",
     "charts",
     "compare",
+    "countermeasures",
     "dataset",
     "evaluate",
     "open_run",

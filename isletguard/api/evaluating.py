@@ -14,6 +14,7 @@ from isletguard.records.people import find_people, of_each_person, read_people
 from isletguard.run.folder import RunFolder
 from isletguard.simulator.attack_choice import listed_attacks
 
+_GUARD_FIGURES = ("averted", "averted_slow", "checks_per_day", "false_alerts_per_day")
 _FIGURES = [name for name in AttackResult.model_fields if name != "intervals"]
 
 
@@ -43,6 +44,14 @@ class EvaluatedRun:
             for kind, figures in each.attacks.items()
         ]
         return pd.DataFrame(rows, columns=["detector", "attack", *_FIGURES]).set_index(["detector", "attack"])
+
+    @property
+    def guards(self) -> pd.DataFrame:
+        """A row for the default guard and for each that it was compared with, if a response was simulated."""
+        ours = self.result.guard
+        guards = {"default": ours, **ours.comparisons} if ours else {}
+        rows = [each.model_dump(include=set(_GUARD_FIGURES)) for each in guards.values()]
+        return pd.DataFrame(rows, pd.Index(guards, name="guard"), list(_GUARD_FIGURES))
 
     def _by_name(self) -> Mapping[str, DetectorResult]:
         return {"detector": self.result, **self.result.baselines}

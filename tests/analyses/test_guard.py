@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 
 from isletguard.analyses.guard.choice import guards_given, parts_given
-from isletguard.analyses.guard.countermeasures import AlertAtOnset
+from isletguard.analyses.guard.countermeasures import AlertAtOnset, LowAlert
 from isletguard.analyses.guard.guarded_loop import Countermeasure
 from isletguard.analyses.guard.harm import harm_of, risk
 from isletguard.analyses.guard.person import USUAL, Respondents, Responsiveness, at_night, block_of
-from isletguard.analyses.guard.watched_days import GuardWindows, WatchedDays
+from isletguard.analyses.guard.watched_days import GuardDetector, GuardWindows, WatchedDays
 from isletguard.core.errors import InputError, PluginError
 from isletguard.simulator.perturbation import Perturbation
-from tests.monitor.stand_ins import DAY, lived
+from tests.monitor.stand_ins import BLIND, DAY, lived
 
 ATTENTIVE = Responsiveness(check_by_day=1, check_at_night=1, alert_by_day=1, alert_at_night=1)
 DEAF = Responsiveness(check_by_day=0, check_at_night=0, alert_by_day=0, alert_at_night=0)
@@ -94,6 +94,9 @@ def test_guards_are_given_by_name_or_as_objects():
     guards = guards_given(["Fallback+finger_sticks", ("default", Countermeasure), "fallback+finger-sticks"])
     assert list(guards)[::2] == ["fallback+finger-sticks", "fallback+finger-sticks (3)"]
     assert len(list(guards.values())[1]) == len(parts_given("default")) + 1
+    adjusted = list(parts_given(("default", LowAlert(margin=2), Countermeasure(), Countermeasure())).values())
+    assert len(adjusted) == len(parts_given("default")) + 2
+    assert [part.margin for part in adjusted if isinstance(part, LowAlert)] == [2]
     with pytest.raises(InputError, match="no countermeasure is called 'pen'; join any of default, fallback"):
         parts_given("fallback+pen")
     with pytest.raises(PluginError, match="must be a subclass of Countermeasure"):
@@ -113,3 +116,13 @@ def test_a_fault_of_a_users_countermeasure_is_named(method, answer, message):
     faulty = type("Faulty", (Countermeasure,), {method: staticmethod(answer)})
     with pytest.raises(PluginError, match=message):
         days().play(attacked(Perturbation()), list(parts_given(faulty).values()))
+
+
+def test_a_countermeasure_that_does_not_repeat_itself_is_refused():
+    class Fickle(Countermeasure):
+        def act(self, guarded, actions):
+            return replace(actions, off_pump=True, correction_u=rng.random())
+
+    rng, watched = np.random.default_rng(0), WatchedDays(lived(), GuardDetector.of(BLIND), 1000)
+    with pytest.raises(InputError, match="acted differently"):
+        watched.play(attacked(Perturbation(), steps=2), [Fickle()])

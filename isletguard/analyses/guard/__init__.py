@@ -1,6 +1,7 @@
 """Measures the harm that attacks cause, and how much of it a responding person and countermeasures avert.
 
-`person` is the model of the response, and `harm` defines what is measured. `countermeasures` has the parts
-of a guard, with the largest in `fallback`. `guarded_loop` steps them with the simulator, `watched_days` adds
-a detector, and `trial` plays the evaluation's attacks and days. `evaluate` shows the results.
+- `harm` defines what is measured, and `person` and `fallback` model the response.
+- `countermeasures` has the parts of a guard, and `choice` finds them by name.
+- `guarded_loop` steps them with the simulator, and `watched_days` adds a detector.
+- `trial` plays the attacks and days, and `standard_guards` is what `isletguard evaluate` runs.
 """

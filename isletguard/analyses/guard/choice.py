@@ -1,7 +1,8 @@
 """Turns what a user gives as a guard, names or their own code, into its countermeasures."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
+from typing import TypeVar
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from isletguard.simulator.actions import PersonActions
 from isletguard.simulator.controllers import Controller
 
 _TOGETHER = "+"
+Named = TypeVar("Named")
 
 
 def parts_given(given: object) -> dict[str, Countermeasure]:
@@ -21,7 +23,7 @@ def parts_given(given: object) -> dict[str, Countermeasure]:
     if isinstance(given, str) and _TOGETHER in given:
         return parts_given(given.split(_TOGETHER))
     if isinstance(given, tuple | list):
-        return {name: part for each in given for name, part in parts_given(each).items()}
+        return _joined([named for each in given for named in parts_given(each).items()])
     if isinstance(given, str) and ":" not in given:
         if (name := given.strip().lower().replace("_", "-")) == "default":
             return parts_given(DEFAULT)
@@ -40,16 +42,31 @@ def parts_given(given: object) -> dict[str, Countermeasure]:
     return {plugin.name: _OwnCountermeasure(plugin, part)}
 
 
+def _joined(named: Sequence[tuple[str, Countermeasure]]) -> dict[str, Countermeasure]:
+    """Keep the last of each built-in countermeasure, and every one of the user's own."""
+    kinds = [
+        index if isinstance(part, _OwnCountermeasure) else type(part) for index, (_, part) in enumerate(named)
+    ]
+    return _numbered(dict(zip(kinds, named, strict=True)).values())
+
+
+def _numbered(named: Iterable[tuple[str, Named]]) -> dict[str, Named]:
+    """Return the items by name, with its place added to a name that is taken."""
+    items: dict[str, Named] = {}
+    for name, item in named:
+        items[f"{name} ({len(items) + 1})" if name in items else name] = item
+    return items
+
+
 def guards_given(given: Sequence[object]) -> dict[str, dict[str, Countermeasure]]:
     """Return each guard's countermeasures by its name. Two that would share a name are numbered."""
-    guards: dict[str, dict[str, Countermeasure]] = {}
+    guards = []
     for parts in map(parts_given, given):
         names = list(parts)
         if set(DEFAULT) <= set(names):
             names = ["default", *(name for name in names if name not in DEFAULT)]
-        name = _TOGETHER.join(names)
-        guards[f"{name} ({len(guards) + 1})" if name in guards else name] = parts
-    return guards
+        guards.append((_TOGETHER.join(names), parts))
+    return _numbered(guards)
 
 
 @dataclass(frozen=True)

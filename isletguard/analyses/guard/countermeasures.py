@@ -8,7 +8,7 @@ from scipy.special import ndtri
 
 from isletguard.analyses.guard.fallback import Fallback
 from isletguard.analyses.guard.guarded_loop import Countermeasure, GuardedLoop
-from isletguard.analyses.guard.harm import WINDOW_STEPS, sensor_alarms
+from isletguard.analyses.guard.harm import sensor_alarms
 from isletguard.core.signals import STEP_MIN, STEPS_PER_DAY, STEPS_PER_HOUR, Flags, Floats
 from isletguard.simulator.controllers import Controller
 from isletguard.simulator.envelope import EnvelopedController, EnvelopeLimits
@@ -161,8 +161,7 @@ class AlertAtOnset(Countermeasure):
     """Alerts at an attack's first step and at no other, which no detector can."""
 
     def flags(self, guarded: GuardedLoop) -> bool:
-        # Windows of that length are the attacked ones.
-        return guarded.step == guarded.onset and guarded.loop.seen.steps - guarded.onset == WINDOW_STEPS
+        return guarded.step == guarded.onset
 
 
 def _stays(guarded: GuardedLoop, excess: Callable[[Floats], Floats], minutes: int) -> Flags:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from isletguard.analyses import intervals
+from isletguard.analyses.guard.countermeasures import AlertAtOnset
 from isletguard.analyses.guard.guarded_loop import Countermeasure
 from isletguard.analyses.guard.harm import RANGE_MG_DL, SLOW_KINDS, WINDOW_STEPS, beyond_limits, harm_of
 from isletguard.analyses.guard.person import USUAL, Responsiveness, at_night
@@ -87,7 +88,8 @@ class GuardTrial:
         names, windows = list(self._config.kinds), self._day_windows
         standard = harm.kind < len(names)
         slow = harm.kind.isin([index for index, name in enumerate(names) if name in SLOW_KINDS])
-        played = self._watched(guard).play(windows, list(guard.parts.values()), guard.person)
+        parts = [part for part in guard.parts.values() if not isinstance(part, AlertAtOnset)]
+        played = self._watched(guard).play(windows, parts, guard.person)
         unprompted = self._watched(replace(guard, detector=None)).play(windows, [])
         sick = np.arange(len(windows.onsets)) >= self._people * self._day_count
         estimates = {

@@ -13,6 +13,7 @@ import numpy as np
 
 from isletguard.analyses.guard.guarded_loop import Countermeasure, GuardedLoop
 from isletguard.analyses.guard.person import USUAL, Responsiveness, block_of
+from isletguard.core.errors import InputError
 from isletguard.core.progress import WORKERS, in_threads
 from isletguard.core.seeds import stream
 from isletguard.core.signals import CHANNELS, STEPS_PER_DAY, Flags, Floats, Integers, Signals
@@ -105,6 +106,7 @@ class WatchedDays:
             self._scored[windows] = _Scored(self.loop.seen[span], self._outputs[:, *span])
         scored, shape = self._scored[windows], span[1].shape
         played = Played(Signals.unknown(*shape), np.empty(shape), *np.empty((2, *shape), bool))
+        changed_at, repeats = np.full(len(pending), -1), np.zeros(len(pending), int)
         while pending.size:
             for batch in np.array_split(pending, -(-len(pending) // _ROWS_TOGETHER)):
                 guarded = self._guarded(windows, batch, person, scored.outputs[:, batch])
@@ -113,7 +115,16 @@ class WatchedDays:
                 played.blood_mg_dl[batch] = guarded.loop.blood_mg_dl[:, LEAD_STEPS:]
                 played.alerts[batch] = guarded.alerts[:, LEAD_STEPS:]
                 played.checks[batch] = guarded.checks[:, LEAD_STEPS:]
-            pending = self._score_again(windows, pending, played.seen[pending], scored)
+            first_steps = self._score_again(windows, pending, played.seen[pending], scored)
+            pending, first_steps = pending[first_steps >= 0], first_steps[first_steps >= 0]
+            # Each pass settles at least one more step, except after a rare difference in rounding.
+            repeats[pending] += first_steps <= changed_at[pending]
+            changed_at[pending] = first_steps
+            if repeats.max() > 1:
+                raise InputError(
+                    "a controller, attack or countermeasure acted differently when the same hours were "
+                    "played again; let it depend only on what it is given, or leave the guard out"
+                )
         return played
 
     def _guarded(
@@ -134,9 +145,9 @@ class WatchedDays:
     def _score_again(
         self, windows: GuardWindows, indices: Integers, seen: Signals, scored: _Scored
     ) -> Integers:
-        """Score the windows whose signals have changed, and return their indices."""
+        """Score the windows whose signals have changed, and return each one's first such step, or −1."""
         if not (detector := self._detector):
-            return indices[:0]
+            return np.full(len(indices), -1)
         seen = replace(seen, meter_mg_dl=np.full_like(seen.meter_mg_dl, np.nan))
         changed = np.logical_or.accumulate(_differ(seen, scored.seen[indices]), axis=1)
         _store(scored.seen, indices, seen)
@@ -150,7 +161,7 @@ class WatchedDays:
 
         in_threads(score, np.unique(people[people >= 0]), lambda: None, detector.workers)
         scored.outputs[:, indices] = outputs
-        return indices[people >= 0]
+        return np.where(people >= 0, changed.argmax(axis=1), -1)
 
 
 def _span(windows: GuardWindows, indices: Integers, lead: int) -> tuple[Integers, Integers]:
