@@ -53,7 +53,7 @@ def _mixed(changes: Sequence[Floats], own: Floats, rng: np.random.Generator) -> 
     """Draw noise with the covariances that the rows and the columns of the global changes have."""
     if own.ndim != 2:
         return changes[-1]
-    one, other = changes[-1], changes[rng.integers(len(changes))]
+    one, other = changes[-1], changes[int(rng.integers(len(changes)))]
     return one @ rng.normal(size=own.T.shape) @ other if one.any() and other.any() else one
 
 
@@ -93,7 +93,7 @@ class StoredRun:
         self.models: defaultdict[Tier, list[Weights]] = defaultdict(list)
         self.updates: defaultdict[Tier, list[list[WeightedUpdate]]] = defaultdict(list)
         for model in (*summary.initial_models, *summary.rounds):
-            self.models[model.tier].append(network.decode(store.get(model.model_cid)))
+            self.models[model.tier].append(network.decode(store.get(model.model_cid or "")))
         for each in summary.rounds:
             self.updates[each.tier].append(evidence.updates(evidence.load(each.tier, each.round)))
         self.names = sorted({each.name for updates in self.updates[Tier.ESTIMATOR] for each in updates})

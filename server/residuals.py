@@ -57,7 +57,7 @@ class TierHistory:
             _basis(np.vstack([models[-1], np.diff(models, axis=0)]))
             for models in zip(*self._models, self._matrices(model), strict=True)
         ]
-        residuals = []
+        residuals: list[Matrices] = []
         for name, update in updates.items():
             residual = list(map(_without, public, self._change(model, update)))
             for index, earlier in enumerate(zip(*self._own(name, own), strict=True)):

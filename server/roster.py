@@ -65,7 +65,7 @@ def admit(enrolments: Collection[Enrolment], weights: Mapping[str, int] | None =
         )
         for each in enrolments
     ]
-    return Roster(members=tuple(sorted(members, key=lambda member: member.name)), weights=weights or {})
+    return Roster(members=tuple(sorted(members, key=lambda member: member.name)), weights=dict(weights or {}))
 
 
 def _payee(enrolment: Enrolment) -> MetaAddress:

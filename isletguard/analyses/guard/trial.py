@@ -186,7 +186,7 @@ def _day_figures(played: Played, unprompted: Played, rows: Flags) -> DayFigures:
     harm = harm_of(blood_mg_dl, unprompted.blood_mg_dl[rows], played.seen.glucose_mg_dl[rows])
     return DayFigures(
         days=days,
-        time_in_range=np.mean((blood_mg_dl >= RANGE_MG_DL[0]) & (blood_mg_dl <= RANGE_MG_DL[1])),
+        time_in_range=float(np.mean((blood_mg_dl >= RANGE_MG_DL[0]) & (blood_mg_dl <= RANGE_MG_DL[1]))),
         time_low=low.mean(),
         time_high=high.mean(),
         checks_per_day=checks.sum() / days,
