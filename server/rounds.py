@@ -37,7 +37,7 @@ from isletguard.server.exchange import MALFORMED, Exchange, attach_models, body_
 from isletguard.server.outcome import Publication, RoundResult
 from isletguard.server.publisher import Publisher
 from isletguard.server.roster import Roster
-from isletguard.server.sampling import DROPPED_OUT, dropouts
+from isletguard.server.sampling import DROPPED_OUT, dropouts, scorers
 from isletguard.server.screening import Rejection, RejectionReason, UpdateScreen
 from isletguard.server.strategies import AggregationPolicy
 from isletguard.server.strategy_driver import StrategyDriver
@@ -153,7 +153,7 @@ class ClearTextProtocol:
         return self._weights
 
     def thresholds(self) -> tuple[float, float | None]:
-        sweeps = self._exchange.ask(Action.SWEEP, self._to_all(), attach_models(self._weights), Sweep)
+        sweeps = self._exchange.ask(Action.SWEEP, self._to_scorers(), attach_models(self._weights), Sweep)
         return choose_thresholds(self._design, sweeps, self._policy.tolerated)
 
     def publish_detector(self, detector: Detector) -> Publication:
@@ -161,7 +161,8 @@ class ClearTextProtocol:
 
     def test(self, detector: Detector) -> Scores:
         attached = {**attach_models(self._weights), DETECTOR: ConfigRecord(dict(detector.files))}
-        return sum(self._exchange.ask(Action.TEST, self._to_all(), attached, Scores).values(), Scores())
+        scores = self._exchange.ask(Action.TEST, self._to_scorers(), attached, Scores)
+        return sum(scores.values(), Scores())
 
     def _validate(self, tier: Tier, number: int, aggregate: RoundAggregate) -> Validation:
         """Tell each device what became of its update, and sum their scores of the new model."""
@@ -179,8 +180,8 @@ class ClearTextProtocol:
         instruction = Instruction.model_validate({"models": self._recorded, **run, **fields})
         return instruction.model_copy(update={"examples": self._examples.get(instruction.tier)})
 
-    def _to_all(self) -> Mapping[str, Instruction]:
-        return dict.fromkeys(self._names, self._instruction())
+    def _to_scorers(self) -> Mapping[str, Instruction]:
+        return dict.fromkeys(scorers(self._policy, self._names), self._instruction())
 
     def _collect(self, start: RoundStart, configs: Mapping[str, TrainingConfig | None]) -> None:
         """Ask the round's devices to train, screen the answers, and store them as the round's evidence.

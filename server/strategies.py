@@ -97,6 +97,7 @@ class AggregationPolicy:
     quorum: int  # how many must answer for the run to continue
     timeout_s: float
     asked: int  # how many are drawn for a round
+    test_devices: int  # how many are drawn to choose the threshold and to test
     dropout: float  # the chance that an asked device is made to miss the round
     seed: int
     proximal_mu: float  # for fedprox

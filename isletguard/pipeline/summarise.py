@@ -107,7 +107,8 @@ def _fewest_people(plan: RunPlan, outcome: FederationResult) -> int:
     devices = plan.settings.clients
     # Only the quorum is sure to have scored a model, unless no device could fail to answer.
     all_answered = all(len(each.accepted) + len(each.refused) == devices for each in outcome.rounds)
-    scoring = devices if all_answered and plan.command == "run" else plan.settings.policy.quorum
+    policy = plan.settings.policy
+    scoring = policy.test_devices if all_answered and plan.command == "run" else policy.quorum
     return sum(sorted(outcome.patients.values())[:scoring]) or scoring
 
 

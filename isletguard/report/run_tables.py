@@ -26,8 +26,14 @@ def quality_tables(summary: Summary, *, brief: bool = False) -> list[Table]:
     if not episodes:
         detection = _with_warning(detection, summary.classifier.recall, "attacked steps")
     if brief:
-        return [forecast, *(episodes or [detection])]
-    return [forecast, *episodes, detection, confusion_table(summary.classifier)]
+        tables = [forecast, *(episodes or [detection])]
+    else:
+        tables = [forecast, *episodes, detection, confusion_table(summary.classifier)]
+    tested, devices = summary.config.policy.test_devices, summary.config.clients
+    if tested == devices:
+        return tables
+    sample = f"Tested on a random sample of {tested:,} of the {devices:,} devices."
+    return [replace(each, note=f"{sample} {each.note}".strip()) for each in tables]
 
 
 def privacy_tables(summary: Summary) -> list[Table]:

@@ -27,6 +27,7 @@ from isletguard.simulator.scenarios import Scenario
 
 MAX_CLIENTS = 10_000
 _POOL_SIZES = (16, 64, 256)
+_TEST_SAMPLE = 200
 _SIMULATION_ONLY = ("patients", "vary_patients", "data_alpha", "attack_alpha")
 _Concentration = Annotated[float, Field(ge=0.01, le=1e6)]
 _Weight = Annotated[int, Field(ge=1, le=MAX_WEIGHT)]
@@ -113,6 +114,8 @@ class Settings(Value):
     server_learning_rate: float = Field(default=0.1, gt=0, le=10)
     participation: float = Field(default=1.0, gt=0, le=1)
     dropout: float = Field(default=0.0, ge=0, lt=1)
+    test_devices: int | None = Field(default=None, ge=1)
+    """How many devices choose the threshold and test the detector."""
     tolerated: int | None = Field(default=None, ge=1)
     screening: bool = True
     quorum: int | None = Field(default=None, ge=1)
@@ -148,6 +151,7 @@ class Settings(Value):
             quorum=self.quorum or max(usual, fewest_devices(self.strategy, tolerated)),
             timeout_s=self.timeout_s,
             asked=asked,
+            test_devices=self.test_devices or min(max(asked, _TEST_SAMPLE), self.clients),
             dropout=self.dropout,
             seed=self.seed,
             proximal_mu=self.proximal_mu,
@@ -209,6 +213,7 @@ class Settings(Value):
             "asks every member in every round. Drop participation and dropout": (
                 self.participation < 1 or self.dropout > 0
             ),
+            "tests on every member. Drop test_devices": self.policy.test_devices < self.clients,
         }
         if obstacle := next((text for text, applies in obstacles.items() if applies), None):
             raise ValueError(
@@ -228,6 +233,11 @@ class Settings(Value):
             )
         if policy.quorum > policy.asked:
             raise ValueError(f"the quorum is {policy.quorum}, but the {has} {policy.asked} devices")
+        if not policy.quorum <= policy.test_devices <= self.clients:
+            raise ValueError(
+                f"test_devices must be from the quorum of {policy.quorum} to the run's {self.clients} "
+                f"devices, not {policy.test_devices}"
+            )
         if self.weights and len(self.weights) != self.clients:
             raise ValueError(
                 f"`weights=` has {len(self.weights)} numbers, but the run has {self.clients} devices"
