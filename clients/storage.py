@@ -68,9 +68,9 @@ class DeviceFolder:
 
     def initialize(self, patient_data: PatientData) -> None:
         """Write a patient's data. The profile comes last, and marks the folder as complete."""
-        write_atomic(
-            self.folder / "trace.csv", trace_frame(patient_data.signals).to_csv(index=False).encode()
-        )
+        # As Python's own floats, the numbers become the same text in half the time.
+        trace = trace_frame(patient_data.signals).astype(object)
+        write_atomic(self.folder / "trace.csv", trace.to_csv(index=False).encode())
         if patient_data.attack_episodes:
             self._save_episodes(patient_data.attack_episodes)
         write_atomic(self.folder / "device.json", patient_data.profile.model_dump_json(indent=1).encode())

@@ -68,7 +68,7 @@ def run(
     with stage("records" if plan.data == "records" else "simulate", plan.settings.clients + 1) as advance:
         initialize_devices(plan, folder, records, advance)
     outcome = train(plan, folder, ledger, stage)
-    notes, verdicts = _scan(plan, folder, ledger, stage)
+    notes, verdicts = _scan(plan, _took_part(plan, folder, outcome), ledger, stage)
     whole_pools = _claim(plan, notes, ledger, stage) if plan.claim else ()
     # That the plan was to claim does not show that the claims went out together: some may have gone before.
     conclude(plan.model_copy(update={"claim": False}), folder, outcome, ledger, stage, verdicts)
@@ -121,8 +121,15 @@ class _LocalDevices:
         return device
 
 
+def _took_part(plan: RunPlan, folder: RunFolder, outcome: FederationResult) -> list[DeviceFolder]:
+    """Return the folders of the devices that sent an update or were paid."""
+    names = {name for each in outcome.rounds for name in (*each.accepted, *each.refused)}
+    names |= {name for name, notes in outcome.notes.items() if notes}
+    return [each for each in device_folders(plan.settings, folder) if each.folder.name in names]
+
+
 def _scan(
-    plan: RunPlan, folder: RunFolder, ledger: RunLedger, stage: StageTimer
+    plan: RunPlan, folders: Sequence[DeviceFolder], ledger: RunLedger, stage: StageTimer
 ) -> tuple[list[Note], list[PayVerdict]]:
     """Have each wallet find its notes among all of the chain's events, and compare them with what is due.
 
@@ -130,8 +137,8 @@ def _scan(
     """
     ledger.provider.settle()
     history, run_id = ledger.pools.history(), bytes.fromhex(plan.run_id)
-    folders, verdicts = device_folders(plan.settings, folder), []
-    with stage("scan", plan.settings.clients) as advance:
+    verdicts = []
+    with stage("scan", len(folders)) as advance:
         found = list(in_threads(lambda each: each.wallet().scan(history, run_id), folders, advance))
     for device_folder, own in zip(folders, found, strict=True):
         for check in PayBook(device_folder.folder / "wallet.json").check(own, history, run_id):
