@@ -72,12 +72,19 @@ def main() -> None:
         app(["run", *sys.argv[1:]], standalone_mode=False)
     total_s, usage = time.perf_counter() - STARTED, resource.getrusage(resource.RUSAGE_SELF)
     folder = RunFolder(Path(sys.argv[sys.argv.index("--out") + 1]))
-    seconds = Summary.load(folder).seconds
+    summary = Summary.load(folder)
+    seconds = summary.seconds
     ledger_s = in_rounds.seconds + sum(seconds.get(name, 0) for name in LEDGER_STAGES)
-    print(", ".join(f"{name} {each:.1f}" for name, each in seconds.items()))
+    print("| Stage | Seconds |\n|---|--:|")
+    for name, each in seconds.items():
+        print(f"| {name} | {each:.1f} |")
+    print()
     print(f"In all {total_s:.1f} s, {usage.ru_utime + usage.ru_stime:.1f} CPU s")
     print(f"Ledger {ledger_s:.1f} s, {ledger_s / total_s:.1%}")
     print(f"Peak memory {usage.ru_maxrss * (1 if sys.platform == 'darwin' else 1024) / 1e9:.2f} GB")
+    paid, pools = sum(each.notes > 0 for each in summary.devices), summary.rewards.pools
+    claimed, notes = sum(each.claimed for each in pools), sum(each.notes for each in pools)
+    print(f"{paid:,} simulated devices paid, {claimed:,} of {notes:,} notes claimed")
     print(
         "A monitor step takes {:.2f} ms on average, and 99% under {:.2f} ms".format(
             *monitor_step_ms(folder.root)
