@@ -105,6 +105,22 @@ def test_a_round_goes_on_when_its_whole_sample_is_refused_and_the_audit_checks_t
     assert api.audit(tmp_path / "moved").failures.reason.str.contains("not those that the seed draws").any()
 
 
+def test_a_sample_tests_the_detector_and_whoever_trained_is_paid(tmp_path):
+    settings = SMALL | {"clients": 8, "participation": 0.25, "rounds": 1, "claim": True}
+    whole = api.run(out=tmp_path / "whole", **settings | {"claim": False})
+    run = api.run(out=tmp_path / "run", test_devices=2, **settings)
+    steps, all_steps = (sum(dict(each.summary.classifier.confusion).values()) for each in (run, whole))
+    assert steps == all_steps / 4
+    stated = [
+        "sample of 2 of the 8 devices" in (tmp_path / name / "report.html").read_text()
+        for name in ("run", "whole")
+    ]
+    assert stated == [True, False]
+    trained = run.devices.accepted > 0
+    assert list(run.devices.notes > 0) == list(trained) and run.summary.wallets == {"right": trained.sum()}
+    assert run.summary.rewards.are_claimed and api.audit(run).ok
+
+
 def test_a_host_that_imported_tensorflow_first_gets_the_commands_hashes_in_silence(tmp_path):
     done = python("-c", HOST, cwd=tmp_path)
     assert (done.status, done.err.partition("begun\n")[2]) == (0, ""), done.err

@@ -14,7 +14,7 @@ from isletguard.fl.network import Tier, digest
 from isletguard.run.config import read_settings
 from isletguard.server.aggregation import WeightedUpdate, find_malformation
 from isletguard.server.evidence import Accepted, RoundEvidence
-from isletguard.server.sampling import dropouts, sample
+from isletguard.server.sampling import dropouts, sample, scorers
 from isletguard.server.strategy_driver import StrategyDriver
 
 NAMES = [f"device-{number}" for number in range(1, 9)]
@@ -131,3 +131,15 @@ def test_devices_are_drawn_evenly_and_drop_out_at_the_rate_but_never_all():
     assert all(160 < count < 240 for count in Counter(name for each in samples for name in each).values())
     dropped = [len(dropouts(policy, each, Tier.ESTIMATOR, number)) for number, each in enumerate(samples)]
     assert max(dropped) == 3 and np.mean(dropped) / 4 == pytest.approx(0.3, abs=0.04)
+
+
+@pytest.mark.parametrize(
+    ("devices", "participation", "count"),
+    [(1000, 1, 1000), (1000, 0.3, 300), (1000, 0.02, 200), (50, 0.1, 50)],
+)
+def test_only_a_large_federation_that_samples_its_rounds_tests_on_a_sample(devices, participation, count):
+    policy = read_settings(None, clients=devices, participation=participation).policy
+    names = [f"device-{number:04}" for number in range(devices)]
+    drawn = scorers(policy, names)
+    assert len(set(drawn)) == count and drawn == scorers(policy, names[::-1])
+    assert sum(name in drawn for name in names[: devices // 2]) == pytest.approx(count / 2, rel=0.2)
