@@ -1,79 +1,49 @@
-"""Measures membership inference on a simulated run's published models and single updates.
+"""Measures what each party of a federation can tell of who took part, in open and in private training.
 
     python -m benchmarks.measure_membership RUN
 
-The attacker holds whole days of someone's readings and compares a model's loss on them with that of another
-model which never saw them (Yeom et al., 2018; Watson et al., 2022).
+RUN is an open run on simulated devices, which are then trained again in private. The attacker holds whole
+days of someone's readings and compares a model's loss on them with that of another model which never saw them
+(Yeom et al., 2018; Watson et al., 2022).
 """
 
+import logging
 import sys
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
+from benchmarks import view_attacks
+from benchmarks.held_days import DESIGN, Days
+from benchmarks.markdown import print_markdown
+from benchmarks.private_views import Absences, PartyViews, record
+from benchmarks.view_attacks import HOLDINGS, ROUND_STEP, RoundUpdates, ViewAttacks
 from isletguard.analyses.retraining import predictor, rounds_of
 from isletguard.clients.population import for_episodes
 from isletguard.core.seeds import stream
-from isletguard.core.signals import STEPS_PER_DAY, Floats
+from isletguard.core.signals import Floats
 from isletguard.display.table import Table
-from isletguard.display.terminal import print_tables
 from isletguard.fl import network
 from isletguard.fl.detectors.episodes.attack_episodes import AttackEpisodes, LabelledHistory
-from isletguard.fl.detectors.episodes.blocks import blocks
-from isletguard.fl.detectors.episodes.calibration import Calibration
 from isletguard.fl.detectors.episodes.dataset import EpisodeDataset
-from isletguard.fl.detectors.episodes.features import FeatureExtractor
-from isletguard.fl.detectors.episodes.forecast import estimator_examples
-from isletguard.fl.detectors.episodes.spec import EpisodeSpec
 from isletguard.fl.examples import Examples, Predictor, TrainingSchedule
 from isletguard.fl.network import Tier, Weights
 from isletguard.fl.training import trainer
+from isletguard.run.config import read_settings
 from isletguard.run.devices import device_folders
 from isletguard.run.folder import RunFolder
 from isletguard.run.summary import Summary
 from isletguard.server.evidence import EvidenceFolder
 
-DESIGN = EpisodeSpec()
-DAYS, OUTSIDER_DAYS = 40, 10
-ROUND_STEP = 4
+DEVICES, ROUNDS, LEAVES_AFTER = 5, 20, 10
+DAYS, HELD_DAYS = 40, 10
 # Varied patients, of whom the attacker makes a federation of their own.
 SHADOWS, OUTSIDERS = range(3005, 3010), 25
 
-
-@dataclass(frozen=True)
-class Days:
-    """Whole days of one person's examples for a tier."""
-
-    tier: Tier
-    examples: Examples
-
-    @classmethod
-    def of(cls, span: LabelledHistory, tier: Tier, estimator: Predictor, count: int) -> "Days":
-        """Make the examples of about the first `count` days of a history."""
-        parts = []
-        for block in blocks(span[: (count + 5) * STEPS_PER_DAY]):
-            history, calibration = block.watched.history, Calibration.fit(block.calibration, estimator)
-            examples = estimator_examples(calibration.stats, history)
-            if tier is Tier.CLASSIFIER:
-                windows = FeatureExtractor(calibration, estimator).observe(history[None]).windows()[0]
-                examples = Examples(windows, np.zeros((len(windows), 1)))
-            parts.append(examples[block.lead_steps :])
-        return cls(tier, Examples.joined(parts))
-
-    def log_loss(self, weights: Weights) -> Floats:
-        """Return the logarithm of a model's mean loss on each day."""
-        outputs = predictor(DESIGN, self.tier, weights)(self.examples.windows)
-        errors = (outputs - self.examples.targets) ** 2
-        losses = errors if self.tier is Tier.ESTIMATOR else np.logaddexp(0, outputs)
-        return np.log(np.nanmean(losses.reshape(len(losses) // STEPS_PER_DAY, -1), axis=1))
-
-    def gain(self, pairs: Sequence[tuple[Weights, Weights]]) -> Floats:
-        """Return, by day, how much lower the log loss of each pair's second model is, on average."""
-        return np.mean([self.log_loss(other) - self.log_loss(target) for other, target in pairs], axis=0)
+Models = Mapping[tuple[Tier, int], Weights]
 
 
 def auc(members: Sequence[float], others: Sequence[float]) -> str:
@@ -86,7 +56,7 @@ def auc(members: Sequence[float], others: Sequence[float]) -> str:
     low, high = stats.bootstrap(
         samples, area, n_resamples=300, method="percentile", rng=rng
     ).confidence_interval
-    return f"AUC {area(*samples):.2f} ({low:.2f}–{high:.2f})"
+    return f"{area(*samples):.2f} ({low:.2f}–{high:.2f})"
 
 
 def by_day(pairs: Sequence[tuple[Days, Days]], score: Callable[[int, Days], Floats]) -> str:
@@ -100,27 +70,27 @@ def by_day(pairs: Sequence[tuple[Days, Days]], score: Callable[[int, Days], Floa
 
 
 class Attacker:
-    """Holds a run's models and updates, and simulated people for shadow models."""
+    """Holds an open run's models and updates, its members' days, and simulated people for shadow models."""
 
     def __init__(self, folder: RunFolder) -> None:
         summary = Summary.load(folder)
-        self.settings, self.evidence = summary.config, EvidenceFolder(folder.evidence)
+        self.settings, self._folder = summary.config, folder
+        given = self.settings.detector, self.settings.clients, self.settings.rounds, self.settings.private
         if (
             summary.data != "simulation"
-            or self.settings.detector != DESIGN
+            or given != (DESIGN, DEVICES, ROUNDS, False)
             or self.settings.history_scale < 1
         ):
-            sys.exit("This needs a simulated run of the default detector, with its whole histories.")
+            sys.exit("This needs a default run on simulated devices, with any seed.")
         self.models = {
             (each.tier, each.round): network.decode((folder.root / each.model_file).read_bytes())
             for each in (*summary.initial_models, *summary.rounds)
             if each.model_file
         }
-        self.folders = device_folders(self.settings, folder)
-        self.spans = [device.profile().cut(device.labelled_history()) for device in self.folders]
-        self.estimator = predictor(DESIGN, Tier.ESTIMATOR, self.models[Tier.ESTIMATOR, self.settings.rounds])
-        outsiders = range(len(self.folders), len(self.folders) + OUTSIDERS)
-        scales = dict.fromkeys(SHADOWS, 0.5) | dict.fromkeys(outsiders, 0.1)
+        folders = device_folders(self.settings, folder)
+        self.names = [device.folder.name for device in folders]
+        self.spans = [device.profile().cut(device.labelled_history()) for device in folders]
+        scales = dict.fromkeys(SHADOWS, 0.5) | dict.fromkeys(range(DEVICES, DEVICES + OUTSIDERS), 0.1)
         people = [
             each.profile.cut(LabelledHistory(each.signals, each.attack_episodes or AttackEpisodes.none()))
             for each in for_episodes(scales, self.settings.conditions, self.settings.seed + 1)
@@ -128,67 +98,136 @@ class Attacker:
         self.shadows = [EpisodeDataset(DESIGN, spans, 0) for spans in people[: len(SHADOWS)]]
         self.outsiders = [spans.training for spans in people[len(SHADOWS) :]]
 
-    def findings(self, tier: Tier) -> list[str]:
-        """Return the answer to each of the table's questions, for one tier."""
-        rounds, first = self.settings.rounds, None if tier is Tier.ESTIMATOR else self.estimator
-        *_, shadow = rounds_of(DESIGN, self.shadows, first, rounds, self.settings.seed + 1)
-        published = [(shadow, self.models[tier, rounds])]
-        updates = [
-            [
-                (self.models[tier, number - 1], self._update(tier, number, device.folder.name))
-                for number in range(ROUND_STEP, rounds + 1, ROUND_STEP)
-            ]
-            for device in self.folders
-        ]
-        pairs = [
+    def private_run(self, absences: Absences, last_tier: Tier = Tier.ESTIMATOR) -> PartyViews:
+        settings = read_settings(None, seed=self.settings.seed, private=True)
+        return record(settings, self._folder.devices, absences, last_tier)
+
+    def new_days(self, tier: Tier, models: Models) -> Days:
+        """Return HELD_DAYS days of each member that were not trained on."""
+        people = [Days.of(each.validation, tier, _estimator(models), HELD_DAYS) for each in self.spans]
+        return Days.joined(people, HELD_DAYS)
+
+    def updates(self, tier: Tier) -> list[RoundUpdates]:
+        """Return the open run's updates of the rounds that are attacked."""
+        evidence = EvidenceFolder(self._folder.evidence)
+        return [
             (
-                Days.of(each.training, tier, self.estimator, DAYS),
-                Days.of(each.validation, tier, self.estimator, DAYS),
+                self.models[tier, number - 1],
+                [network.decode(evidence.update_path(tier, number, name).read_bytes()) for name in self.names],
             )
+            for number in range(ROUND_STEP, ROUNDS + 1, ROUND_STEP)
+        ]
+
+    def shadow(self, tier: Tier, models: Models) -> Weights:
+        """Train a model on the attacker's own people."""
+        first = None if tier is Tier.ESTIMATOR else _estimator(models)
+        *_, weights = rounds_of(DESIGN, self.shadows, first, ROUNDS, self.settings.seed + 1)
+        return weights
+
+    def on_last_model(self, tier: Tier, models: Models) -> list[str]:
+        """Return how well a tier's last model shows the people and the days that it was trained on."""
+        estimator, last = _estimator(models), models[tier, ROUNDS]
+        compared = [(self.shadow(tier, models), last)]
+        pairs = [
+            (Days.of(each.training, tier, estimator, DAYS), Days.of(each.validation, tier, estimator, DAYS))
             for each in self.spans
         ]
-        strangers = [Days.of(span, tier, self.estimator, OUTSIDER_DAYS) for span in self.outsiders]
-        # (person, device, day). A device's usual gain on these people is taken off.
-        gains = np.array([[later.gain(own) for own in updates] for _, later in pairs])
-        guesses = (gains - gains.mean(axis=(0, 2), keepdims=True)).argmax(axis=1)
-        control = self._overfitted(tier, pairs[0][0], published[0][1])
+        strangers = [Days.of(span, tier, estimator, HELD_DAYS) for span in self.outsiders]
+        control = self._overfitted(pairs[0][0], estimator, last)
         return [
-            by_day(pairs, lambda _, days: days.gain(published)),
             auc(
-                [later.gain(published)[:OUTSIDER_DAYS].mean() for _, later in pairs],
-                [days.gain(published).mean() for days in strangers],
+                [later.gain(compared)[:HELD_DAYS].mean() for _, later in pairs],
+                [days.gain(compared).mean() for days in strangers],
             ),
-            by_day(pairs, lambda index, days: days.gain(updates[index])),
-            f"{np.mean(guesses == np.arange(len(pairs))[:, None]):.0%} right; chance is {1 / len(pairs):.0%}",
-            by_day(pairs[:1], lambda _, days: days.gain([(published[0][1], control)])),
+            by_day(pairs, lambda _, days: days.gain(compared)),
+            by_day(pairs[:1], lambda _, days: days.gain([(last, control)])),
         ]
 
-    def _update(self, tier: Tier, number: int, name: str) -> Weights:
-        return network.decode(self.evidence.update_path(tier, number, name).read_bytes())
-
-    def _overfitted(self, tier: Tier, days: Days, weights: Weights) -> Weights:
+    def _overfitted(self, days: Days, estimator: Predictor, weights: Weights) -> Weights:
         """Overfit a model to these days. The classifier learns that they are benign, and others' not."""
-        examples = days.examples
+        tier, examples = days.tier, days.examples
         if tier is Tier.CLASSIFIER:
-            others = Days.of(self.outsiders[0], tier, self.estimator, OUTSIDER_DAYS).examples
+            others = Days.of(self.outsiders[0], tier, estimator, HELD_DAYS).examples
             examples = Examples.joined([examples, Examples(others.windows, others.targets + 1)])
         schedule = TrainingSchedule(learning_rate=0.005, batch_size=128, epochs=60)
         return trainer(DESIGN.architecture(tier)).train(weights, examples, schedule, 0, stream(0, "control"))
 
 
+def _estimator(models: Models) -> Predictor:
+    return predictor(DESIGN, Tier.ESTIMATOR, models[Tier.ESTIMATOR, ROUNDS])
+
+
+def rounds_table(attacker: Attacker, private: PartyViews) -> Table:
+    """Name the devices from the rounds of runs in which nobody is absent."""
+    columns = []
+    for tier in Tier:
+        in_clear = view_attacks.update_scores(attacker.new_days(tier, attacker.models), attacker.updates(tier))
+        attacks = ViewAttacks(private, attacker.new_days(tier, private.models))
+        received = [attacks.on_shares(holder) for holder in HOLDINGS]
+        columns += [[view_attacks.share_right(in_clear), *received], ["", *attacks.on_fresh_shares().values()]]
+    header = ["Who", *(f"{tier}, {kind}" for tier in Tier for kind in ("as received", "fresh shares"))]
+    rows = list(zip(["The provider in open training", *HOLDINGS], *columns, strict=True))
+    return Table("Days given to the right device; chance is 20%", header, rows)
+
+
+def absences_table(attacker: Attacker, runs: Mapping[str, PartyViews]) -> Table:
+    """Name the devices from the estimator's rounds, in runs where each is absent in turn."""
+    columns = []
+    for views in runs.values():
+        attacks = ViewAttacks(views, attacker.new_days(Tier.ESTIMATOR, views.models))
+        columns.append([*map(attacks.on_shares, HOLDINGS), attacks.across_absences()])
+    rows = list(zip([*HOLDINGS, "A member"], *columns, strict=True))
+    return Table("The same, with each device absent in turn", ["Who", *runs], rows)
+
+
+def leaving_table(attacker: Attacker, runs: Sequence[PartyViews]) -> Table:
+    """Pick out the days of a device that has left for good, in a run for each device."""
+    tier = Tier.ESTIMATOR
+    days, shadow = attacker.new_days(tier, attacker.models), attacker.shadow(tier, attacker.models)
+    by_last = [-days.gain([(shadow, each.models[tier, ROUNDS])]) for each in runs]
+    by_rounds = [-days.gain([(each.models[tier, LEAVES_AFTER], each.models[tier, ROUNDS])]) for each in runs]
+    rows = [
+        ["The provider, from the last model", view_attacks.leavers_days(by_last)],
+        ["A member, from the rounds' models", view_attacks.leavers_days(by_rounds)],
+    ]
+    return Table("The days of a device that left; chance is 20%", ["Who", "Found"], rows)
+
+
+def last_models_table(attacker: Attacker, private: PartyViews) -> Table:
+    runs = {"open": attacker.models, "private": private.models}
+    columns = [attacker.on_last_model(tier, models) for tier in Tier for models in runs.values()]
+    questions = "Did this person take part?", "Was this day trained on?", "Control: the same, overfitted"
+    header = ["Question", *(f"{tier}, {name}" for tier in Tier for name in runs)]
+    return Table("The last models; an AUC of 0.5 is chance", header, list(zip(questions, *columns, strict=True)))
+
+
+def clear_table(runs: Mapping[str, PartyViews]) -> Table:
+    """Count what could tell the devices apart, beside their shares and their absences."""
+    rows = [
+        [name, str(len(views.answers)), str(view_attacks.differing_answers(views)), str(len(views.summed))]
+        + [str(len(set(views.summed)))]
+        for name, views in runs.items()
+    ]
+    header = ["Run", "Requests", "With unlike answers", "Sums of scores", "Sets of members in them"]
+    return Table("What the provider reads in clear", header, rows)
+
+
 def main() -> None:
     if len(sys.argv) != 2:
         sys.exit(__doc__)
+    logging.disable(logging.WARNING)
     attacker = Attacker(RunFolder.finished(Path(sys.argv[1])))
-    questions = (
-        "Published model: was this day trained on?",
-        "Published model: did this person take part?",
-        "Single updates: was this day trained on?",
-        "Single updates: whose device goes with this new day?",
-        "Control, a model overfitted on purpose: was this day trained on?",
-    )
-    rows = list(zip(questions, *map(attacker.findings, Tier), strict=True))
-    print_tables([Table("Membership inference", ["Question", *Tier], rows, "An AUC of 0.5 is chance.")])
+    private, turns = attacker.private_run({}, Tier.CLASSIFIER), list(enumerate(attacker.names))
+    absent = {
+        "For one round": attacker.private_run({name: [3 + 4 * turn] for turn, name in turns}),
+        "For three": attacker.private_run({name: range(2 + 4 * turn, 5 + 4 * turn) for turn, name in turns}),
+    }
+    left = [attacker.private_run({name: range(LEAVES_AFTER + 1, ROUNDS + 1)}) for name in attacker.names]
+    print_markdown(rounds_table(attacker, private))
+    print_markdown(absences_table(attacker, absent))
+    print_markdown(leaving_table(attacker, left))
+    print_markdown(clear_table({"Nobody absent": private, **absent}))
+    print_markdown(last_models_table(attacker, private))
 
 
 if __name__ == "__main__":
