@@ -45,7 +45,9 @@ class Days:
     @classmethod
     def joined(cls, people: Sequence["Days"], count: int) -> "Days":
         """Put the first `count` days of each person one after the other."""
-        return cls(people[0].tier, Examples.joined([each.examples[: count * STEPS_PER_DAY] for each in people]))
+        return cls(
+            people[0].tier, Examples.joined([each.examples[: count * STEPS_PER_DAY] for each in people])
+        )
 
     def log_loss(self, weights: Weights) -> Floats:
         """Return the logarithm of a model's mean loss on each day."""
@@ -78,7 +80,9 @@ def _gradient(tier: Tier) -> tf.types.experimental.PolymorphicFunction:
             trainable = [weights[each.path] for each in model.trainable_variables]
             outputs, _ = model.stateless_call(trainable, model.non_trainable_variables, windows)
             errors = tf.where(tf.math.is_finite(targets), outputs - targets, 0.0)
-            loss = tf.math.log(tf.reduce_sum(errors**2 if tier is Tier.ESTIMATOR else tf.nn.softplus(outputs)))
+            loss = tf.math.log(
+                tf.reduce_sum(errors**2 if tier is Tier.ESTIMATOR else tf.nn.softplus(outputs))
+            )
         gradients = tape.gradient(loss, [weights[name] for name in sorted(weights)])
         return tf.concat([tf.reshape(each, [-1]) for each in gradients], 0)
 

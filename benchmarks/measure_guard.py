@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.markdown_tables import print_markdown
 from isletguard.analyses.evaluate import standard_cases as standard
 from isletguard.analyses.evaluate.baselines import TrainedBaselines
 from isletguard.analyses.evaluate.judging import matching_threshold
@@ -112,12 +113,6 @@ def judged(given: argparse.Namespace) -> Iterator[tuple[str, GuardResult]]:
     yield "Default, attacks at half size", trial.judge(default, size_share=0.5)
     left_out = trained_without(standard.LEFT_OUT, folder, exported)
     yield f"Default, trained without {standard.LEFT_OUT}", trial.judge(replace(default, detector=left_out))
-
-
-def print_markdown(table: Table) -> None:
-    """Print a table under its title."""
-    rows = [table.header, ["---", *["--:"] * (len(table.header) - 1)], *table.rows]
-    print(f"{table.title}\n", *(f"| {' | '.join(row)} |" for row in rows), "", sep="\n")
 
 
 def main() -> None:

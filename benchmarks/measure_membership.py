@@ -18,14 +18,14 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks import view_attacks
 from benchmarks.held_days import DESIGN, Days
-from benchmarks.markdown import print_markdown
+from benchmarks.markdown_tables import print_markdown
 from benchmarks.private_views import Absences, PartyViews, record
 from benchmarks.view_attacks import HOLDINGS, ROUND_STEP, RoundUpdates, ViewAttacks
 from isletguard.analyses.retraining import predictor, rounds_of
 from isletguard.clients.population import for_episodes
 from isletguard.core.seeds import stream
 from isletguard.core.signals import Floats
-from isletguard.display.table import Table
+from isletguard.display.table import Table, counted
 from isletguard.fl import network
 from isletguard.fl.detectors.episodes.attack_episodes import AttackEpisodes, LabelledHistory
 from isletguard.fl.detectors.episodes.dataset import EpisodeDataset
@@ -113,7 +113,10 @@ class Attacker:
         return [
             (
                 self.models[tier, number - 1],
-                [network.decode(evidence.update_path(tier, number, name).read_bytes()) for name in self.names],
+                [
+                    network.decode(evidence.update_path(tier, number, name).read_bytes())
+                    for name in self.names
+                ],
             )
             for number in range(ROUND_STEP, ROUNDS + 1, ROUND_STEP)
         ]
@@ -157,27 +160,23 @@ def _estimator(models: Models) -> Predictor:
     return predictor(DESIGN, Tier.ESTIMATOR, models[Tier.ESTIMATOR, ROUNDS])
 
 
-def rounds_table(attacker: Attacker, private: PartyViews) -> Table:
-    """Name the devices from the rounds of runs in which nobody is absent."""
-    columns = []
-    for tier in Tier:
-        in_clear = view_attacks.update_scores(attacker.new_days(tier, attacker.models), attacker.updates(tier))
-        attacks = ViewAttacks(private, attacker.new_days(tier, private.models))
-        received = [attacks.on_shares(holder) for holder in HOLDINGS]
-        columns += [[view_attacks.share_right(in_clear), *received], ["", *attacks.on_fresh_shares().values()]]
-    header = ["Who", *(f"{tier}, {kind}" for tier in Tier for kind in ("as received", "fresh shares"))]
-    rows = list(zip(["The provider in open training", *HOLDINGS], *columns, strict=True))
-    return Table("Days given to the right device; chance is 20%", header, rows)
+def rounds_column(attacker: Attacker, views: PartyViews, tier: Tier) -> list[str]:
+    """Return each party's results on one tier of a private run, and open training's if nobody is absent."""
+    attacks = ViewAttacks(views, attacker.new_days(tier, views.models))
+    shares = [*map(attacks.on_shares, HOLDINGS), *attacks.on_fresh_shares()]
+    if views.absences:
+        return ["", *shares, attacks.across_absences()]
+    in_clear = view_attacks.update_scores(attacker.new_days(tier, attacker.models), attacker.updates(tier))
+    return [view_attacks.share_right(in_clear), *shares, ""]
 
 
-def absences_table(attacker: Attacker, runs: Mapping[str, PartyViews]) -> Table:
-    """Name the devices from the estimator's rounds, in runs where each is absent in turn."""
-    columns = []
-    for views in runs.values():
-        attacks = ViewAttacks(views, attacker.new_days(Tier.ESTIMATOR, views.models))
-        columns.append([*map(attacks.on_shares, HOLDINGS), attacks.across_absences()])
-    rows = list(zip([*HOLDINGS, "A member"], *columns, strict=True))
-    return Table("The same, with each device absent in turn", ["Who", *runs], rows)
+def rounds_table(attacker: Attacker, private: PartyViews, absent: Mapping[str, PartyViews]) -> Table:
+    """Name the devices from the rounds: of both tiers with nobody absent, and else of the estimator."""
+    columns = {tier.title(): rounds_column(attacker, private, tier) for tier in Tier}
+    columns |= {name: rounds_column(attacker, views, Tier.ESTIMATOR) for name, views in absent.items()}
+    shares = [f"{holder}, {kind}" for kind in ("the run's shares", "fresh shares") for holder in HOLDINGS]
+    rows = list(zip(["The provider in open training", *shares, "A member"], *columns.values(), strict=True))
+    return Table("Days given to the right device; chance is 20%", ["Who", *columns], rows)
 
 
 def leaving_table(attacker: Attacker, runs: Sequence[PartyViews]) -> Table:
@@ -198,16 +197,17 @@ def last_models_table(attacker: Attacker, private: PartyViews) -> Table:
     columns = [attacker.on_last_model(tier, models) for tier in Tier for models in runs.values()]
     questions = "Did this person take part?", "Was this day trained on?", "Control: the same, overfitted"
     header = ["Question", *(f"{tier}, {name}" for tier in Tier for name in runs)]
-    return Table("The last models; an AUC of 0.5 is chance", header, list(zip(questions, *columns, strict=True)))
+    return Table(
+        "The last models; an AUC of 0.5 is chance", header, list(zip(questions, *columns, strict=True))
+    )
 
 
 def clear_table(runs: Mapping[str, PartyViews]) -> Table:
     """Count what could tell the devices apart, beside their shares and their absences."""
-    rows = [
-        [name, str(len(views.answers)), str(view_attacks.differing_answers(views)), str(len(views.summed))]
-        + [str(len(set(views.summed)))]
-        for name, views in runs.items()
-    ]
+    rows = []
+    for name, views in runs.items():
+        counts = len(views.answers), view_attacks.differing_answers(views), len(views.summed)
+        rows.append([name, *map(str, counts), str(len(set(views.summed)))])
     header = ["Run", "Requests", "With unlike answers", "Sums of scores", "Sets of members in them"]
     return Table("What the provider reads in clear", header, rows)
 
@@ -219,12 +219,13 @@ def main() -> None:
     attacker = Attacker(RunFolder.finished(Path(sys.argv[1])))
     private, turns = attacker.private_run({}, Tier.CLASSIFIER), list(enumerate(attacker.names))
     absent = {
-        "For one round": attacker.private_run({name: [3 + 4 * turn] for turn, name in turns}),
-        "For three": attacker.private_run({name: range(2 + 4 * turn, 5 + 4 * turn) for turn, name in turns}),
+        f"Each absent for {counted(rounds, 'round')}": attacker.private_run(
+            {name: range(first + 4 * turn, first + 4 * turn + rounds) for turn, name in turns}
+        )
+        for first, rounds in ((3, 1), (2, 3))
     }
     left = [attacker.private_run({name: range(LEAVES_AFTER + 1, ROUNDS + 1)}) for name in attacker.names]
-    print_markdown(rounds_table(attacker, private))
-    print_markdown(absences_table(attacker, absent))
+    print_markdown(rounds_table(attacker, private, absent))
     print_markdown(leaving_table(attacker, left))
     print_markdown(clear_table({"Nobody absent": private, **absent}))
     print_markdown(last_models_table(attacker, private))

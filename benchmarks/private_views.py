@@ -101,7 +101,9 @@ class _Recorder:
                 key = Ed25519PublicKey.from_public_bytes(setup.roster.members[name].signing_key)
                 common = topic.context(provider.charter_sha256, name), setup.verify_key, key
                 first = verify_as_leader(provider.vdaf(topic, name), self._reports[name], *common)
-                second = verify_as_helper(helper.vdaf(topic, name), submission.part, *common, self._helper_key)
+                second = verify_as_helper(
+                    helper.vdaf(topic, name), submission.part, *common, self._helper_key
+                )
                 outputs = first.finish(second.verifier_share), second.finish(first.verifier_share)
                 shares[name] = outputs[0].values[:-1], outputs[1].values[:-1]
             self._views.shares[topic.tier, topic.round] = shares

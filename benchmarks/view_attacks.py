@@ -13,16 +13,15 @@ from scipy import stats
 
 from benchmarks.held_days import Days
 from benchmarks.private_views import PartyViews
-from isletguard.core.signals import Floats
+from isletguard.core.signals import Floats, Integers
 from isletguard.fl.network import Weights
 from isletguard.fl.private.rounds import moved
 from isletguard.fl.vdaf.field import FIELD64, Vec
 from isletguard.fl.vdaf.pine import Pine
-from isletguard.fl.vdaf.prio3 import NONCE_SIZE
-from isletguard.fl.vdaf.statement import UpdateStatement, quantize
+from isletguard.fl.vdaf.statement import LENGTH, UpdateStatement
 from isletguard.run.devices import device_name
 
-ROUND_STEP, DRAWS = 4, 40
+ROUND_STEP, DRAWS = 4, 400
 HOLDINGS: dict[str, Callable[[Vec, Vec], Vec]] = {
     "The provider": lambda provider, _: provider,
     "The helper": lambda _, helper: helper,
@@ -80,32 +79,34 @@ class ViewAttacks:
         for number in self._rounds:
             start, sent = self._model(number - 1), self._views.shares[self._tier, number]
             steps = {name: self._step(HOLDINGS[holder](*shares), number) for name, shares in sent.items()}
-            rounds.append((start, [moved(start, FIELD64.of(steps[n])) if n in sent else None for n in self._names]))
+            rounds.append(
+                (start, [moved(start, FIELD64.of(steps[n])) if n in sent else None for n in self._names])
+            )
         return share_right(update_scores(self._days, rounds))
 
-    def on_fresh_shares(self) -> dict[str, str]:
-        """Split the same updates anew DRAWS times, and return each party's mean share right, with its interval.
+    def on_fresh_shares(self) -> list[str]:
+        """Share the same updates anew DRAWS times, and return each party's mean result with its interval.
 
         A gain is taken to first order here, so that a draw costs only a product of matrices.
         """
-        gradients = {number: self._days.gradients(self._model(number - 1)) for number in self._rounds}
+        gradients = [self._days.gradients(self._model(number - 1)) for number in self._rounds]
         vdaf, rights = Pine(UpdateStatement(self._terms.dimension)), []
         for _ in range(DRAWS):
-            scores = np.zeros((len(HOLDINGS), len(self._names), len(gradients[ROUND_STEP])))
-            for number, gradient in gradients.items():
-                for index, name in enumerate(self._names):
-                    shares = _split(vdaf, FIELD64.add(*self._views.shares[self._tier, number][name]))
+            gains = np.full((len(gradients), len(HOLDINGS), len(self._names), len(gradients[0])), np.nan)
+            for of_round, number, gradient in zip(gains, self._rounds, gradients, strict=True):
+                for name, sent in self._views.shares[self._tier, number].items():
+                    shares = _split(vdaf, FIELD64.add(*sent))
                     steps = [self._step(held(*shares), number) for held in HOLDINGS.values()]
-                    scores[:, index] -= np.array(steps, np.float32) @ gradient.T
-            rights.append([confusion(each).diagonal().mean() for each in scores])
-        means, margins = np.mean(rights, axis=0), stats.sem(rights) * stats.t.ppf(0.975, DRAWS - 1)
-        return {
-            holder: f"{100 * mean:.1f}% ± {100 * margin:.1f}"
-            for holder, mean, margin in zip(HOLDINGS, means, margins, strict=True)
-        }
+                    of_round[:, self._names.index(name)] = -np.array(steps, np.float32) @ gradient.T
+            rights.append([100 * confusion(each).diagonal().mean() for each in np.nanmean(gains, axis=0)])
+        margins = stats.sem(rights) * stats.t.ppf(0.975, DRAWS - 1)
+        return [
+            f"{np.mean(each):.1f}% ± {margin:.1f} (SD {np.std(each):.0f})"
+            for each, margin in zip(np.transpose(rights), margins, strict=True)
+        ]
 
     def across_absences(self) -> str:
-        """Give a day to the device during whose absence the rounds' models did worst on it, as a member can."""
+        """Give a day to the device in whose absence the model did worst on it, as a member can."""
         scores = []
         for name in self._names:
             missed = self._views.absences[name]
@@ -119,21 +120,20 @@ class ViewAttacks:
     def _model(self, number: int) -> Weights:
         return self._views.models[self._tier, number]
 
-    def _step(self, held: Vec, number: int) -> np.ndarray:
+    def _step(self, held: Vec, number: int) -> Integers:
         """Scale a vector to the length of one round's step, in the unit of a model's shares."""
-        return quantize(FIELD64.signed(held)) * self._terms.multipliers[number - 1]
+        vector, length = FIELD64.signed(held).astype(float), LENGTH * self._terms.multipliers[number - 1]
+        return (vector * (length / np.linalg.norm(vector))).astype(np.int64)
 
 
-def _split(vdaf: Pine, update: Vec) -> tuple[Vec, Vec]:
-    """Share an update as a device does, and return the provider's share and the helper's."""
-    nonce, rand = secrets.token_bytes(NONCE_SIZE), secrets.token_bytes(vdaf.rand_size)
-    _, (leader, _), _ = vdaf.shard(b"", FIELD64.signed(update), nonce, rand)
-    provider = FIELD64.decode(leader[: FIELD64.encoded_size * len(update)], len(update))
-    return provider, FIELD64.sub(update, provider)
+def _split(vdaf: Pine, update: Vec) -> list[Vec]:
+    """Share an update as a device does. The proofs are left out, since they take most of the time."""
+    shares, _ = vdaf._share(b"", update, secrets.token_bytes(vdaf.rand_size))
+    return shares
 
 
 def differing_answers(views: PartyViews) -> int:
-    """Count the requests to which two devices' answers differ in a verdict, a size or anything else in clear."""
+    """Count the requests whose answers differ in a verdict, a size or anything else in clear."""
 
     def visible(body: str, size: int) -> tuple[str, int]:
         return json.dumps(json.loads(body) | {"signature": None}), size
