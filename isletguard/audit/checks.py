@@ -29,6 +29,7 @@ _HELPER = "The helper that the summary names signed each record too, and the cha
 _DECISIONS = "Each root commits to the provider's kept shares, and to whose updates made up a quorum."
 _SUMS = "Both aggregators' sums have the fingerprint of the members' updates, and give each recorded model."
 _NOISY_SUMS = "Both aggregators' sums give each recorded model. With noise, nothing ties them to the updates."
+_HASHES_ONLY = "The summary's hashes are those that the chain records. The files themselves are not here."
 _MEANINGS = {
     "models": "Each stored model is the one that the provider committed to for its round.",
     "detector": "The exported files are those whose hash the chain records.",
@@ -137,9 +138,10 @@ def _audit(
     if with_authorship:
         checks.append(_check("authorship", check_authorship(chain, deployment, records), _AUTHORSHIP))
     pay = PayAudit(folder, summary, chain, deployment, records)
+    hashes_only = _HASHES_ONLY if models.are_withheld(folder, summary) else None
     checks += [
-        _check("models", models.check_models(folder, summary, records)),
-        _check("detector", models.check_detector(folder, summary, records)),
+        _check("models", models.check_models(folder, summary, records), hashes_only),
+        _check("detector", models.check_detector(folder, summary, records), hashes_only),
         _check("signatures", contracts.check_signatures(chain, deployment, run_id)),
         _check("funds", contracts.check_funds(chain, deployment, run_id)),
         _check("summary", contracts.check_ledger_summary(chain, deployment, summary, records)),
@@ -181,6 +183,8 @@ def _check_training(
         yield _check("helper", contracts.check_countersignatures(chain, deployment, records, stated), _HELPER)
     if not _has_evidence(folder):
         yield Check("evidence", "Roots and aggregates need provider/evidence, which is not here.", made=False)
+        if summary.config.private:
+            yield Check("sums", "The sums need provider/evidence and the helper's folder.", made=False)
     elif summary.config.private:
         private = PrivateAudit(folder, summary, records, helper)
         yield _check("evidence", private.check_decisions(), _DECISIONS)

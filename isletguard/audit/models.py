@@ -93,9 +93,14 @@ def check_detector(folder: RunFolder, summary: Summary, records: RecordIndex) ->
         yield Failure("the summary's folder, threshold, sizes or design are not the detector's", *DETECTOR)
 
 
+def are_withheld(folder: RunFolder, summary: Summary) -> bool:
+    """Return whether the run keeps its models from the public, and this folder lacks them."""
+    return summary.withholds_models and not folder.store.is_dir()
+
+
 def _store(folder: RunFolder, summary: Summary) -> ContentStore | None:
     """Return the store of the run's models, or None if the run withholds them and they are not here."""
-    return None if summary.withholds_models and not folder.store.is_dir() else ContentStore(folder.store)
+    return None if are_withheld(folder, summary) else ContentStore(folder.store)
 
 
 def _mismatch(

@@ -95,7 +95,7 @@ Reward = Annotated[
     Option(
         metavar="RULE",
         help="samples, equal, leave-one-out, shapley, or your own as module:callable.",
-        show_default="samples",
+        show_default="samples; equal if private",
     ),
 ]
 OutRun = Annotated[

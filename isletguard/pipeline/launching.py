@@ -86,7 +86,7 @@ def _check_parts(settings: Settings) -> None:
 
 
 def load_stopped_run(request: RunRequest) -> tuple[RunPlan, "CheckedNode | None"]:
-    """Load a stopped run's plan, and reconnect to its node. Options may be repeated, but not changed."""
+    """Load a stopped run's plan, and reconnect to its node. Of its settings, only `timeout_s` may change."""
     if request.out is None:
         raise InputError("`resume=True` needs the stopped run's folder as `out=`")
     folder = RunFolder(request.out)

@@ -68,12 +68,16 @@ def read_settings(
 def repeated_settings(stored: Settings, config: Path | None, options: Mapping[str, object]) -> Settings:
     """Return a stored run's settings, with the code of those plug-ins that the caller names again.
 
-    The file and the options may repeat a setting, but not change it. No other plug-in is loaded.
+    The file and the options may repeat a setting, but change only `timeout_s`, since a run may have stopped
+    for want of time. No other plug-in is loaded.
     """
     defaults = dict(_flat(Settings()))
     # An option may have overridden a default that the file spells out.
     written = _flat(_read_toml(config) if config else {})
     given = {key: value for key, value in written if value != defaults.get(key)} | _by_key(options)
+    if "timeout_s" in given:
+        checked = read_settings(None, assigned={"timeout_s": given.pop("timeout_s")})
+        stored = stored.model_copy(update={"timeout_s": checked.timeout_s})
     before, named = dict(_flat(stored)), list[Plugin]()
     for key, value in given.items():
         if key not in _designs_by_key():

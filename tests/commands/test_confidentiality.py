@@ -90,6 +90,7 @@ def test_resuming_a_finished_run_takes_its_models_and_figures_out_of_public(fini
 
     handed = public_part(run, tmp_path)
     assert any("only their hashes" in limit for limit in passed_audit(handed)["limits"])
+    assert isletguard("audit", handed).out.count("The files themselves are not here.") == 2
     change_json(handed / "summary.json", lambda each: each["rounds"][0].update(model_sha256="00" * 32))
     assert [each["round"] for each in failures(handed)] == [1]
 

@@ -124,6 +124,7 @@ def test_the_audit_goes_as_far_as_the_folders_at_hand_allow(finished, tmp_path):
     shutil.rmtree(root / "provider")
     results, failures = audit(root)
     assert (results["helper"], results["evidence"], failures) == ("passed", "not made", [])
+    assert results["sums"] == "not made"
     summary = root / "summary.json"
     summary.write_text(summary.read_text().replace(finished[1].helper, finished[1].ledger.provider))
     assert audit(root)[0]["helper"] == "FAILED"

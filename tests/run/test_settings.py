@@ -66,6 +66,15 @@ def test_a_resumed_run_takes_its_settings_again_but_no_others():
             repeated_settings(stored, None, change)
 
 
+def test_a_resumed_run_can_be_given_more_time():
+    stored = read_settings(None, records=3, timeout_s=100)
+    assert repeated_settings(stored, None, {}).policy.timeout_s == 100
+    assert repeated_settings(stored, None, {"timeout_s": 900}) == read_settings(None, 3, timeout_s=900)
+    for bad in (0, True, "long"):
+        with pytest.raises(InputError, match="the setting timeout_s cannot be"):
+            repeated_settings(stored, None, {"timeout_s": bad})
+
+
 def test_patients_are_chosen_by_group_and_by_seed():
     assert run_patients(Settings(clients=40)) == [patient_name(index) for index in range(40)]
     first, again, second = (
