@@ -56,7 +56,7 @@ def federate(
     ends.
     """
     stage, rpc = StageTimer(), access.rpc or ""
-    with lock_run(folder, access, "federate"):
+    with lock_run(folder, access, "federate", port):
         ledger = prepare(plan, folder, node, parties, stage)
         if folder.summary.exists():
             refresh(ledger.session)

@@ -116,19 +116,21 @@ def load_stopped_run(request: RunRequest) -> tuple[RunPlan, "CheckedNode | None"
 
 
 @contextmanager
-def lock_run(folder: RunFolder, access: ChainAccess, command: Command = "run") -> Iterator[None]:
+def lock_run(
+    folder: RunFolder, access: ChainAccess, command: Command = "run", port: int = 0
+) -> Iterator[None]:
     """Hold the run's lock for the block, and if the work stops, say how to resume it."""
     with ExitStack() as held:
         try:
             held.enter_context(locked(folder.lock, timeout_s=0))
         except BusyError:
             raise InputError(f"another process is working on {folder.root}") from None
-        with resume_hint(folder, access, command):
+        with resume_hint(folder, access, command, port):
             yield
 
 
 @contextmanager
-def resume_hint(folder: RunFolder, access: ChainAccess, command: Command) -> Iterator[None]:
+def resume_hint(folder: RunFolder, access: ChainAccess, command: Command, port: int = 0) -> Iterator[None]:
     """Print the command that resumes the run, if the block fails for any cause but bad input."""
     try:
         yield
@@ -139,5 +141,7 @@ def resume_hint(folder: RunFolder, access: ChainAccess, command: Command) -> Ite
         where = shlex.quote(str(folder.root))
         if access.rpc is not None:
             where += " --rpc URL"
+        if port:
+            where += f" --port {port}"
         say(f"To go on from here: isletguard {command} --resume --out {where}")
         raise

@@ -6,7 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from isletguard.core.errors import FederationError
 from isletguard.core.locks import locked
+from isletguard.onchain.access import ChainAccess
+from isletguard.pipeline.launching import lock_run
 from isletguard.run.folder import RunFolder
 from isletguard.run.plan import RunPlan
 from isletguard.run.settings import Settings
@@ -106,3 +109,10 @@ def test_only_a_run_that_was_begun_can_go_on(tmp_path):
     assert "no run was begun" in isletguard("run", "--resume", "--out", tmp_path).refusal()
     assert "needs the stopped run's folder" in isletguard("run", "--resume").refusal()
     assert not RunFolder(tmp_path).plan.exists()
+
+
+def test_the_command_that_resumes_a_federation_keeps_its_port(tmp_path, capsys):
+    access = ChainAccess("http://127.0.0.1:7545")
+    with pytest.raises(FederationError), lock_run(RunFolder(tmp_path), access, "federate", 8000):
+        raise FederationError("the helper is down")
+    assert capsys.readouterr().err.endswith("--rpc URL --port 8000\n")
