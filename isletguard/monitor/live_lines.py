@@ -24,7 +24,16 @@ from isletguard.records.options import GlucoseUnit
 from isletguard.records.recording import HIGH, LOW
 from isletguard.records.tables import InputTable, column_key
 from isletguard.records.times import DAY_S, read_times, time_zone, to_text, to_utc
-from isletguard.records.traces import LATE, METER, NUMBER_LIMITS, OUT_OF_RANGE, STEP_S, as_known, read_sides
+from isletguard.records.traces import (
+    LATE,
+    METER,
+    METER_MMOL,
+    NUMBER_LIMITS,
+    OUT_OF_RANGE,
+    STEP_S,
+    as_known,
+    read_sides,
+)
 
 MAX_LINE_BYTES = 2**16
 MAX_LINES_IN_A_STEP = 300
@@ -32,9 +41,8 @@ _MAX_LATE_MIN = STEPS_PER_DAY * STEP_MIN
 _MAX_NAMED_KEYS = 20
 _YEARS_S = (0, 200 * 365 * DAY_S)
 _GLUCOSE, _MMOL = "glucose_mg_dl", "glucose_mmol_l"
-_METER_MMOL = "meter_mmol_l"
-_STORED_AS = {_MMOL: _GLUCOSE, OUT_OF_RANGE: _GLUCOSE, _METER_MMOL: METER}
-_KEYS = ("time", _MMOL, _METER_MMOL, *NUMBER_LIMITS)
+_STORED_AS = {_MMOL: _GLUCOSE, OUT_OF_RANGE: _GLUCOSE, METER_MMOL: METER}
+_KEYS = ("time", _MMOL, METER_MMOL, *NUMBER_LIMITS)
 _CLOCK_SLACK_S = 15 * 60
 _MOMENT_S = 0.001
 
@@ -184,8 +192,10 @@ class LineFeed:
         if self._options.zone and not zoned:
             time_s, zoned = to_utc(time_s, time_zone(self._options.zone)), True
         values: dict[str, float] = {}
-        # `out_of_range` comes last, since it overrules glucose.
-        for name in sorted(table.cells.keys() - {"time"}, key=lambda name: (name == OUT_OF_RANGE, name)):
+        # These come last: `out_of_range` overrules glucose, and a finger-stick in mg/dL one in mmol/L.
+        for name in sorted(
+            table.cells.keys() - {"time"}, key=lambda name: (name in (OUT_OF_RANGE, METER), name)
+        ):
             try:
                 value = self._value(table, name)
             except InputError as error:
@@ -225,12 +235,13 @@ class LineFeed:
             if unread[0]:
                 raise table.error(name, unread, "is neither low nor high")
             return LOW if sides[0] < 0 else HIGH if sides[0] > 0 else math.nan
-        unit: GlucoseUnit = "mmol/L" if name in (_MMOL, _METER_MMOL) else "mg/dL"
-        if name in (METER, _METER_MMOL):
+        unit: GlucoseUnit = "mmol/L" if name in (_MMOL, METER_MMOL) else "mg/dL"
+        if name in (METER, METER_MMOL):
             stick_mg_dl = float(cells.meter(table, name, unit, counts)[0])
             if counts.left_out:
-                other = f"; give mmol/L as {_METER_MMOL}" if name == METER else ""
-                raise table.error(name, [True], f"is not a finger-stick in {unit}{other}")
+                raise table.error(
+                    name, [True], f"is not a finger-stick in {unit}{_meter_advice(table, name)}"
+                )
             return stick_mg_dl
         if name not in (_GLUCOSE, _MMOL):
             least, most = NUMBER_LIMITS[name]
@@ -240,6 +251,17 @@ class LineFeed:
             if not counts.left_out:
                 return float(mg_dl[0])
         raise table.error(name, [True], f"is not a reading in {unit}")
+
+
+def _meter_advice(table: InputTable, name: str) -> str:
+    """Return how to give an unusable finger-stick instead, or nothing if no meter could have shown it."""
+    if np.isinf(cells.limit_words(table, name)[0]):
+        return f"; give a meter's LO as {METER} 20, and its HI as 600"
+    value = table.numbers_and_text(name)[0][0]
+    least, most = NUMBER_LIMITS[METER]
+    if name == METER_MMOL:
+        return f"; give mg/dL as {METER}" if least <= value <= most else ""
+    return f"; give mmol/L as {METER_MMOL}" if 0 < value < least else ""
 
 
 def _is_late_stick(line: TraceLine, recent: tuple[TraceLine, ...]) -> bool:

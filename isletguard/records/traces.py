@@ -28,7 +28,7 @@ STEP_S = 60 * STEP_MIN
 TRUTH = "true_glucose_mg_dl"
 LONG_ACTING = "long_acting_u"
 OUT_OF_RANGE = "out_of_range"
-METER = "meter_mg_dl"
+METER, METER_MMOL = "meter_mg_dl", "meter_mmol_l"
 # For each of these amounts, the column that says how many minutes after its row it became known.
 LATE = {"basal_u": "basal_late_min", "bolus_u": "bolus_late_min", "carbs_g": "carbs_late_min"}
 NUMBER_LIMITS: Mapping[str, tuple[float, float]] = {

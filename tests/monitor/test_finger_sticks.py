@@ -197,13 +197,30 @@ def test_an_answer_with_the_time_of_its_request_is_taken_once(stored):
 def test_a_watcher_takes_mmol_l_by_name_and_names_what_it_cannot_use(stored):
     watcher = Driven(stored, baseline=False)
     sticks = [{"meter_mmol_l": 11.1}, {"meter_mg_dl": 5.6}, {"meter_mg_dl": 9999}, {"meter_mg_dl": "oops"}]
+    sticks += [{"meter_mg_dl": "HI"}, {"meter_mmol_l": 140}]
     rows = [{"time": at(5 * step), "glucose_mg_dl": 200, **stick} for step, stick in enumerate(sticks)]
     reasons = [row["reason"] for row in watcher.send(map(json.dumps, rows))]
     assert reasons == [
         "a finger-stick gave 200 mg/dL where the sensor read 200 mg/dL, which agrees",
-        *[None] * 3,
+        *[None] * 5,
     ]
-    assert len([each for each in watcher.said if "give mmol/L as meter_mmol_l" in each]) == 3
+    assert [each.split("; ")[1:-1] for each in watcher.said if "is not a finger-stick" in each] == [
+        ["give mmol/L as meter_mmol_l"],
+        [],
+        [],
+        ["give a meter's LO as meter_mg_dl 20, and its HI as 600"],
+        ["give mg/dL as meter_mg_dl"],
+    ]
+
+
+def test_a_trace_with_a_column_for_each_unit_gives_the_finger_sticks_that_a_watcher_takes(stored, tmp_path):
+    sticks = [{"meter_mmol_l": 11.1}, {"meter_mg_dl": 190}, {"meter_mg_dl": 207, "meter_mmol_l": 11.4}]
+    rows = [{"time": at(5 * step), "glucose_mg_dl": 200, **stick} for step, stick in enumerate(sticks)]
+    pd.DataFrame(rows).to_csv(tmp_path / "rows.csv", index=False)
+    assert list(read_person([tmp_path / "rows.csv"], ReadOptions()).signals.meter_mg_dl) == [200, 190, 207]
+    written = Driven(stored, baseline=False).send(map(json.dumps, rows))
+    for row, mg_dl in zip(written, (200, 190, 207), strict=True):
+        assert f"{mg_dl} mg/dL where" in row["reason"]
 
 
 def test_a_late_upload_of_a_meter_entry_asks_once_and_its_repeat_alerts(stored):

@@ -21,6 +21,7 @@ from isletguard.records.traces import (
     EVENTS,
     LATE,
     METER,
+    METER_MMOL,
     NUMBER_LIMITS,
     OUT_OF_RANGE,
     attack_names,
@@ -28,7 +29,7 @@ from isletguard.records.traces import (
 )
 
 NAME = "trace"
-_GLUCOSE, _METER = "^glucose_(mg_dl|mmol_l)$", "^meter_(mg_dl|mmol_l)$"
+_GLUCOSE = "^glucose_(mg_dl|mmol_l)$"
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,8 @@ def recognises(header: Header, options: ReadOptions) -> bool:
 def read(header: Header, options: ReadOptions, counts: ImportCounts) -> TraceRows:
     """Read every column that a trace can have."""
     glucose = header.find(_GLUCOSE)
-    indices = {name: header.find(f"^{name}$") for name in ("time", *NUMBER_LIMITS, "attack")}
-    indices |= {"glucose_mg_dl": glucose, METER: header.find(_METER)}
+    indices = {name: header.find(f"^{name}$") for name in ("time", *NUMBER_LIMITS, METER_MMOL, "attack")}
+    indices["glucose_mg_dl"] = glucose
     table = header.read(indices)
     for index, key in enumerate(header.keys):
         if key and index not in indices.values():
@@ -89,11 +90,18 @@ def read(header: Header, options: ReadOptions, counts: ImportCounts) -> TraceRow
         if name in LATE.values() and name in table:
             # Setting one of these aside would show its amount too early.
             columns[name] = table.numbers(name, *NUMBER_LIMITS[name])
-        elif name == METER and name in table:
-            columns[name] = cells.meter(table, name, cells.header_unit(header, indices[name]), counts)
+        elif name == METER and (METER in table or METER_MMOL in table):
+            columns[name] = _meter(table, counts)
         elif name in table and name not in ("glucose_mg_dl", OUT_OF_RANGE):
             columns[name] = cells.possible(cells.numbers(table, name, counts)[0], name, counts)
     return TraceRows(times.seconds, times.zoned, unit, columns, _labels(table) if "attack" in table else None)
+
+
+def _meter(table: InputTable, counts: ImportCounts) -> Floats:
+    """Return the finger-sticks of both columns in mg/dL. Where a row has both, that in mg/dL stands."""
+    units: dict[str, GlucoseUnit] = {METER: "mg/dL", METER_MMOL: "mmol/L"}
+    found = [cells.meter(table, name, unit, counts) for name, unit in units.items() if name in table]
+    return np.where(np.isnan(found[0]), found[-1], found[0])
 
 
 def _labels(table: InputTable) -> Texts:
