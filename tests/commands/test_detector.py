@@ -271,4 +271,5 @@ def test_guards_are_compared_with_the_runs_detector_and_a_users_own(run, tmp_pat
         1 - guard["harm"]["caused"] / guard["no_response"]["harm"]["caused"]
     )
     assert guard["comparisons"]["perfect_alert"]["false_alerts_per_day"] == 0
+    assert guard["no_response"]["intervals"]["averted"] == [0, 0]
     assert "Harm averted" in (copy / "report.html").read_text()

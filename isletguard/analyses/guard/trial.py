@@ -98,6 +98,8 @@ class GuardTrial:
             "checks_per_day": self._daily_rate(played.checks[~sick]),
             "false_alerts_per_day": self._daily_rate(played.alerts[~sick]),
         }
+        if guard is NO_RESPONSE:  # it averts nothing and never prompts, whatever the sample
+            estimates = {name: each and intervals.Estimate(0.0, 0.0, 0.0) for name, each in estimates.items()}
         values: dict[str, Any] = {name: each and each.value for name, each in estimates.items()}
         return GuardResult(
             countermeasures=list(guard.parts),
