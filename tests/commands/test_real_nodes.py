@@ -16,7 +16,7 @@ import pytest
 import requests
 
 from isletguard.core.process import configure_process
-from isletguard.distributed.credentials import certify, link_names
+from isletguard.distributed.credentials import certify, tls_names
 from isletguard.distributed.folders import LinkFolder
 from isletguard.distributed.link_clock import clock_fault
 from isletguard.ledger.chain.accounts import new_account
@@ -178,7 +178,7 @@ def test_a_clock_that_flower_turns_away_is_named(tmp_path, ahead_s, told):
             self.send_header("Date", formatdate(time.time() - ahead_s, usegmt=True))
             self.end_headers()
 
-    certify(link := LinkFolder(RunFolder(tmp_path)), link_names([]))
+    certify(link := LinkFolder(RunFolder(tmp_path)), tls_names([], "link_name"))
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(link.certificate, link.key)
     with HTTPServer(("127.0.0.1", 0), Link) as server:

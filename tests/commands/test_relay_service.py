@@ -16,7 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from isletguard.core.errors import InputError
-from isletguard.distributed.credentials import certify, link_names
+from isletguard.distributed.credentials import certify, tls_names
 from isletguard.distributed.folders import LinkFolder
 from isletguard.ledger.chain.accounts import own_account
 from isletguard.ledger.chain.connection import NOBODY, Chain
@@ -236,7 +236,7 @@ def test_a_wallet_checks_whom_it_talks_to(us, monkeypatch, no_server_url):
     assert "Use https" in us.send("a", "http://relayer.invalid").refusal()
     assert "looks like" in us.send("a", "relayer.invalid").refusal()
     assert "is down" in us.send("a", no_server_url).err
-    certify(link := LinkFolder(RunFolder(Path("tls"))), link_names([]))
+    certify(link := LinkFolder(RunFolder(Path("tls"))), tls_names([], "link_name"))
     for change, cause in (({"chain_id": 1}, "another deployment"), ({"closing": soon(-1)}, "closed at")):
         app = service(us.info.model_copy(update=change), None)
         with listening(ListenAddress("127.0.0.1", 0, link.certificate, link.key), app) as url:

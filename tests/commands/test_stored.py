@@ -37,7 +37,7 @@ def test_its_wallets_reports_and_analyses_open(run):
     page = (run / "report.html").read_text()
     for title in (
         "Labelled traces",
-        "The worst unnoticed attacks found",
+        "The worst attacks found",
         "Readiness",
         "Drift",
         "Other classifiers",

@@ -4,7 +4,7 @@ import tarfile
 
 import pytest
 
-from isletguard.report.run_tables import detection_table, headline_tables
+from isletguard.report.run_tables import headline_tables
 from isletguard.run.summary import Alerts, Episodes, Summary
 from tests.commands.invoke import ROOT
 
@@ -31,4 +31,4 @@ def test_the_checks_do_not_hide_a_classifier_that_learnt_nothing(summary, alone,
 def test_a_design_without_episodes_is_judged_by_its_steps(summary, recall, warned):
     classifier = summary.classifier.model_copy(update={"recall": recall})
     weak = summary.model_copy(update={"episodes": None, "classifier": classifier})
-    assert warns([detection_table(weak)]) == warned
+    assert warns(headline_tables(weak)) == warned
