@@ -55,7 +55,7 @@ def test_runs_share_a_deployment_and_an_outsider_audits_them(rpc_url, kubo, tmp_
         assert "Reusing the deployment" in result.err
         assert result.json()["ledger"]["contracts"] == deployed["contracts"]
     first, second = ({each["hash"] for each in result.json()["transactions"]} for result in results)
-    assert (len(first), len(second), first & second) == (5 + 1 + 1, 5 + 1, set())
+    assert (len(first), len(second), first & second) == (5 + 2 + 1 + 1, 5 + 2 + 1, set())
     pinned = kubo.run("pin", "ls").decode()
     assert all(path.name in pinned for path in Path("first/public/store").iterdir())
 
