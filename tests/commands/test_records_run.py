@@ -37,7 +37,9 @@ def run(records):
 
 @pytest.mark.slow
 def test_records_are_federated_with_nothing_invented_and_no_name_kept(run):
-    summary = json.loads((run / "summary.json").read_text())
+    summary = json.loads((run / "provider/summary.json").read_text())
+    assert json.loads((run / "summary.json").read_text())["classifier"] is None
+    assert {path.name for path in (run / "public").glob("[!.]*")} == {"chain.jsonl", "deployment.json"}
     assert (summary["data"], summary["config"]["clients"]) == ("records", 2)
     assert summary["config"]["detector"]["false_alerts_per_day"] == 0.5
     assert "noisy_replay" in summary["classifier"]["recall_by_attack"]

@@ -9,9 +9,19 @@ import pytest
 
 from isletguard import api
 from isletguard.core.locks import locked
-from tests.commands.invoke import SMALL, isletguard, python
+from tests.commands.invoke import SMALL, python
 
 pytestmark = pytest.mark.slow
+# It holds both runs before they pay, so that neither can finish while the other's process is starting.
+WAITING_RULE = """
+import pathlib, time
+
+def by_samples(work):
+    pathlib.Path(f"waits-{work.seed}").touch()
+    while not pathlib.Path("go").exists():
+        time.sleep(0.05)
+    return work.samples
+"""
 PARTS = """
 calls = []
 
@@ -54,10 +64,12 @@ def test_runs_are_those_of_the_command_though_one_fails_and_a_plugin_keeps_state
 
 
 def test_a_killed_sweep_leaves_no_worker_and_is_resumed(config, finished_run, tmp_path):
-    command = ["-m", "isletguard", "sweep", "--out", "out", "--jobs", "2"]
+    (tmp_path / "waiting_rule.py").write_text(WAITING_RULE)
+    rule = ["--reward", "waiting_rule:by_samples"]
+    command = ["-m", "isletguard", "sweep", "--out", "out", "--jobs", "2", *rule]
     sweep = subprocess.Popen([sys.executable, *command, "--config", config, "--vary", "seed=1,0"])
     runs = [tmp_path / "out" / name for name in ("seed-1", "seed-0")]
-    while not all(any(each.glob("provider/checkpoints/roster*")) for each in runs):
+    while not all((tmp_path / f"waits-{seed}").exists() for seed in (0, 1)):
         assert sweep.poll() is None
         time.sleep(0.05)
     sweep.kill()
@@ -65,9 +77,10 @@ def test_a_killed_sweep_leaves_no_worker_and_is_resumed(config, finished_run, tm
     for each in runs:
         with locked(each / ".lock", timeout_s=60):
             assert not (each / "summary.json").exists()
+    (tmp_path / "go").touch()
     ids = [json.loads((each / "plan.json").read_text())["run_id"] for each in runs]
     assert [each["status"] for each in python(*command, "--resume", "--json").json()["runs"]] == ["done"] * 2
     assert [api.open_run(each).summary.run_id for each in runs] == ids
     assert hashes(runs[1]) == hashes(finished_run) != hashes(runs[0])
-    again = isletguard("sweep", "--out", "out", "--config", config, "--vary", "seed=0", "--json").json()
+    again = python(*command, "--config", config, "--vary", "seed=0", "--json").json()
     assert again["runs"] == [{"name": "seed-0", "status": "kept", "error": None, "warnings": []}]
