@@ -110,7 +110,7 @@ def test_an_outsider_audits_exported_evidence_without_a_node(run, node, tmp_path
     node.asked.clear()
     handed = public_part(run, tmp_path)
     verdict = passed_audit(handed, "--evidence", file)
-    assert [each["name"] for each in verdict["checks"] if each["result"] != "passed"] == ["evidence"]
+    assert [each["name"] for each in verdict["checks"] if each["result"] != "passed"] == ["evidence", "pay"]
     assert "word of whoever exported it" in verdict["limits"][1] and not node.asked
 
     # Someone without the provider's key changes a round's root, in its log and its transaction alike.
