@@ -5,13 +5,11 @@ from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NoReturn
 
-from flwr.app import Message, RecordDict
-from flwr.serverapp import Grid
-
+from isletguard.flower.base_grid import BaseGrid
 from isletguard.flower.internals import FlowerRun, task_identity
 
 
-class ListingGrid(Grid):
+class ListingGrid(BaseGrid):
     """Lists the same nodes at every call, and delivers nothing: what it did, an audit could not repeat."""
 
     def __init__(self, nodes: Sequence[int], timeout_s: float) -> None:
@@ -21,23 +19,6 @@ class ListingGrid(Grid):
     def identity(self) -> AbstractContextManager[None]:
         """Let the block make messages for these nodes, whether or not a run is going on."""
         return task_identity(self._run.run_id, node_id=0, task_id=1)
-
-    def set_run(self, run: FlowerRun) -> None:
-        self._run = run
-
-    @property
-    def run(self) -> FlowerRun:
-        return self._run
-
-    def create_message(
-        self,
-        content: RecordDict,
-        message_type: str,
-        dst_node_id: int,
-        group_id: str,
-        ttl: float | None = None,
-    ) -> Message:
-        return Message(content, dst_node_id, message_type, ttl=ttl, group_id=group_id)
 
     def get_node_ids(self) -> Iterable[int]:
         if time.monotonic() > self._deadline:

@@ -6,16 +6,17 @@ from concurrent.futures import ThreadPoolExecutor
 
 from flwr.app import Context, Error, Message, RecordDict, UserConfig
 from flwr.clientapp import ClientApp
-from flwr.serverapp import Grid, ServerApp
+from flwr.serverapp import ServerApp
 
 from isletguard.core.errors import DistrustError
 from isletguard.core.progress import WORKERS
+from isletguard.flower.base_grid import BaseGrid
 from isletguard.flower.internals import FlowerRun, set_task_identity
 
 _PROVIDER_NODE = 1
 
 
-class LocalGrid(Grid):
+class LocalGrid(BaseGrid):
     """Delivers messages to one ClientApp, as a node for each config.
 
     Node ids are random and replies come in any order, as on a real grid.
@@ -38,23 +39,6 @@ class LocalGrid(Grid):
         """Run a ServerApp on this grid until it ends."""
         set_task_identity(self._run.run_id, _PROVIDER_NODE, task_id=1)
         app(self, self.context(_PROVIDER_NODE, {}))
-
-    def set_run(self, run: FlowerRun) -> None:
-        self._run = run
-
-    @property
-    def run(self) -> FlowerRun:
-        return self._run
-
-    def create_message(
-        self,
-        content: RecordDict,
-        message_type: str,
-        dst_node_id: int,
-        group_id: str,
-        ttl: float | None = None,
-    ) -> Message:
-        return Message(content, dst_node_id, message_type, ttl=ttl, group_id=group_id)
 
     def get_node_ids(self) -> Iterable[int]:
         return list(self._contexts)
