@@ -27,8 +27,8 @@ from isletguard.fl.examples import Examples
 from isletguard.fl.messages import SAMPLES
 from isletguard.fl.network import Tier, Weights
 from isletguard.fl.training import build, initial_weights, trainer
+from isletguard.fl.weight_records import record_of, weights_of
 from isletguard.flower.local_grid import LocalGrid
-from isletguard.server.aggregation import from_record, to_record
 from isletguard.simulator.conditions import LABORATORY
 
 DESIGN, ROUNDS, DEVICES = PaperSpec(), 20, 5
@@ -67,17 +67,17 @@ def federate(train: Train, data: list[Examples]) -> Weights:
     @client.train()
     def answer(message: Message, context: Context) -> Message:
         device = int(context.node_config["device"])
-        weights = train(device, from_record(message.content.array_records["arrays"]), data[device])
+        weights = train(device, weights_of(message.content.array_records["arrays"]), data[device])
         metrics = MetricRecord({SAMPLES: len(data[device])})
-        return Message(RecordDict({"arrays": to_record(weights), "metrics": metrics}), reply_to=message)
+        return Message(RecordDict({"arrays": record_of(weights), "metrics": metrics}), reply_to=message)
 
     @server.main()
     def lead(grid: Grid, _: Context) -> None:
-        start = to_record(initial_weights(SHAPE, stream(0, "initial")))
+        start = record_of(initial_weights(SHAPE, stream(0, "initial")))
         results.append(FedAvg(fraction_evaluate=0).start(grid, start, ROUNDS).arrays)
 
     LocalGrid(client, [{"device": device} for device in range(DEVICES)]).serve(server)
-    return from_record(results[0])
+    return weights_of(results[0])
 
 
 def main() -> None:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from typing import cast
 
-from flwr.app import Array, ArrayRecord, ConfigRecord, Context, Error, Message, RecordDict
+from flwr.app import ConfigRecord, Context, Error, Message, RecordDict
 from flwr.clientapp import ClientApp
 from flwr.clientapp.typing import ClientAppCallable, Mod
 
@@ -16,6 +16,7 @@ from isletguard.fl import network
 from isletguard.fl.detectors.manifest import Detector
 from isletguard.fl.messages import BODY, DETECTOR, Action, Instruction, Invitation, Update
 from isletguard.fl.private.messages import FILES, REPORT, MemberRequest, PrivateAction, RoundFiles
+from isletguard.fl.weight_records import record_of, weights_of
 from isletguard.ledger.errors import LedgerError
 from isletguard.ledger.rewards.commitments import PayStatement
 
@@ -70,7 +71,7 @@ def client_app(device_of: Callable[[Context], Device | Member], mods: Sequence[M
         weights, tier = device.train(task), task.instruction.tier
         context.state.config_records[_MEMORY]["update_sha256"] = network.digest(weights)
         reply = _reply(message, Update(samples=device.samples(tier), train_loss=device.train_loss(task)))
-        reply.content[tier] = ArrayRecord({name: Array(values) for name, values in weights.items()})
+        reply.content[tier] = record_of(weights)
         return reply
 
     @app.evaluate(_action(Action.VALIDATE))
@@ -153,10 +154,7 @@ def _task(message: Message, context: Context, *, advances: bool = False) -> Task
         if recorded.round > expected and not instruction.skips:
             _log.warning("A device went from %s round %d straight to round %d", tier, seen, recorded.round)
         memory[tier] = recorded.round
-    weights = {
-        tier: {name: array.numpy() for name, array in message.content.array_records[tier].items()}
-        for tier in instruction.models
-    }
+    weights = {tier: weights_of(message.content.array_records[tier]) for tier in instruction.models}
     return Task(instruction, weights, instruction.examples)
 
 

@@ -17,6 +17,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from isletguard.core.arrays import NPY_LOCK
 from isletguard.core.files import write_atomic
 from isletguard.core.progress import in_threads
 from isletguard.core.seeds import stream
@@ -100,7 +101,8 @@ class SiteDataset:
                 outdated.unlink()
             rng_for = partial(stream, self.seed, kind)
             _save(path, self._of_each(lambda name, dataset: share(dataset, rng_for(name))))
-        rows = np.load(path, mmap_mode="r")
+        with NPY_LOCK:
+            rows = np.load(path, mmap_mode="r")
         return Examples(rows["window"], rows["targets"])
 
     def _key(self, estimator: Predictor | None) -> str:

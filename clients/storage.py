@@ -13,6 +13,7 @@ from isletguard.clients.population import PatientData
 from isletguard.clients.private.storage import MemberFolder
 from isletguard.clients.profile import DeviceProfile
 from isletguard.clients.site import SiteDataset
+from isletguard.core.arrays import NPY_LOCK
 from isletguard.core.errors import InputError
 from isletguard.core.files import read_bytes, write_atomic
 from isletguard.core.seeds import stream
@@ -92,7 +93,7 @@ class DeviceFolder:
         """Load the history with its attack episodes, of which a real record has none."""
         if self.profile().patient is None:
             return LabelledHistory(self.signals(), AttackEpisodes.none())
-        with np.load(io.BytesIO(read_bytes(self.folder / "drills.npz"))) as saved:
+        with NPY_LOCK, np.load(io.BytesIO(read_bytes(self.folder / "drills.npz"))) as saved:
             if saved["format"] not in (EPISODES_FORMAT, _WITHOUT_OPTIONAL_CHANNELS):
                 raise InputError(f"{self.folder} holds drills of a later version of IsletGuard")
             attack_episodes = AttackEpisodes(

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from flwr.app import Array, ArrayRecord, Message, MetricRecord, RecordDict
+from flwr.app import ArrayRecord, Message, MetricRecord, RecordDict
 
 from isletguard.fl.messages import SAMPLES
 from isletguard.fl.network import Weights
+from isletguard.fl.weight_records import record_of, weights_of
 from isletguard.flower.internals import unsent_message
 from isletguard.server.strategies import STRATEGIES, AggregationPolicy
 
@@ -43,7 +44,7 @@ def aggregate(policy: AggregationPolicy, weighted_updates: Sequence[WeightedUpda
     num_byzantine = max(policy.tolerated - refused, 0)
     strategy = STRATEGIES[str(policy.strategy)].build(len(weighted_updates), num_byzantine)
     replies = [as_reply(each) for each in sorted(weighted_updates, key=lambda each: each.name)]
-    return from_record(strategy.aggregate_train(0, replies)[0] or ArrayRecord())
+    return weights_of(strategy.aggregate_train(0, replies)[0] or ArrayRecord())
 
 
 def as_reply(weighted_update: WeightedUpdate, node: int = 0) -> Message:
@@ -51,15 +52,5 @@ def as_reply(weighted_update: WeightedUpdate, node: int = 0) -> Message:
     metrics = MetricRecord({SAMPLES: weighted_update.samples})
     if weighted_update.train_loss is not None:
         metrics["train_loss"] = weighted_update.train_loss
-    content = RecordDict({"arrays": to_record(weighted_update.weights), "metrics": metrics})
+    content = RecordDict({"arrays": record_of(weighted_update.weights), "metrics": metrics})
     return unsent_message(content, node)
-
-
-def to_record(weights: Weights) -> ArrayRecord:
-    """Convert weights to Flower's record, in the order of their names."""
-    return ArrayRecord({name: Array(weights[name]) for name in sorted(weights)})
-
-
-def from_record(record: ArrayRecord) -> Weights:
-    """Convert Flower's record to weights."""
-    return {name: array.numpy() for name, array in record.items()}

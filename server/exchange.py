@@ -14,7 +14,7 @@ from isletguard.core.errors import FederationError
 from isletguard.core.values import Value
 from isletguard.fl.messages import BODY, Action
 from isletguard.fl.network import Tier, Weights
-from isletguard.server.aggregation import to_record
+from isletguard.fl.weight_records import record_of
 from isletguard.server.strategies import AggregationPolicy
 
 Answer = TypeVar("Answer")
@@ -121,7 +121,7 @@ class Exchange:
 
 def attach_models(models: Mapping[Tier, Weights]) -> Attachments:
     """Return the records in which the global models travel beside an instruction."""
-    return {tier: to_record(weights) for tier, weights in models.items()}
+    return {tier: record_of(weights) for tier, weights in models.items()}
 
 
 def _record(body: Value) -> ConfigRecord:

@@ -28,6 +28,7 @@ from isletguard.fl.messages import (
 from isletguard.fl.metrics import Scores
 from isletguard.fl.network import Tier, Weights
 from isletguard.fl.training import initial_weights
+from isletguard.fl.weight_records import weights_of
 from isletguard.ledger.crypto.merkle import EMPTY_ROOT
 from isletguard.server import aggregation
 from isletguard.server.aggregation import WeightedUpdate
@@ -251,7 +252,7 @@ def _read_update(
     """Return a device's update with its sample count capped, or else why it is malformed."""
     try:
         body = body_of(reply, Update)
-        weights = aggregation.from_record(reply.array_records[start.tier])
+        weights = weights_of(reply.array_records[start.tier])
     except MALFORMED:
         return Rejection(ground=RejectionReason.MALFORMED, reason="it is not weights with a positive count")
     if fault := aggregation.find_malformation(weights, start.models[start.tier]):

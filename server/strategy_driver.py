@@ -19,6 +19,7 @@ from isletguard.core.plugins import Plugin
 from isletguard.core.seeds import seeded_globals, stream
 from isletguard.fl.messages import TrainingConfig
 from isletguard.fl.network import Tier, Weights
+from isletguard.fl.weight_records import record_of, weights_of
 from isletguard.flower.listing_grid import ListingGrid
 from isletguard.server import aggregation
 from isletguard.server.aggregation import WeightedUpdate
@@ -60,7 +61,7 @@ class StrategyDriver:
         self._check_minimums(len(offered))
         grid = ListingGrid(list(offered), self._policy.timeout_s)
         with self._calling(stream(self._policy.seed, "configure", self._tier, round_)), grid.identity():
-            sent = self._strategy.configure_train(round_, aggregation.to_record(model), ConfigRecord(), grid)
+            sent = self._strategy.configure_train(round_, record_of(model), ConfigRecord(), grid)
             by_node: dict[int, Message] = {each.metadata.dst_node_id: each for each in sent}
         if not by_node or not by_node.keys() <= offered.keys():
             raise self._fault(f"must address one or more of the grid's nodes in {self._tier} round {round_}")
@@ -155,7 +156,7 @@ def _adds_privacy_noise(strategy: Strategy) -> bool:
 
 def _by_name(record: ArrayRecord, model: Mapping[str, object]) -> Weights:
     """Convert a record to weights. One that was made from a list has its arrays in the model's order."""
-    weights = aggregation.from_record(record)
+    weights = weights_of(record)
     if list(weights) == [str(index) for index in range(len(model))]:
         return dict(zip(sorted(model), weights.values(), strict=True))
     return weights
