@@ -137,7 +137,7 @@ def main() -> None:
         tables.kind_table(ours),
         Table(f"Hazards that {standard.LEFT_OUT} causes", ("Guard", "Hazards"), held),
     ):
-        print_markdown(table)
+        print_markdown("guard", table.header, table.rows)
 
 
 if __name__ == "__main__":
