@@ -91,7 +91,7 @@ def by_isletguard(command: str) -> Callable[[RunFolder, str, list[object]], list
 
 
 def by_flwr_run(folder: RunFolder, rpc: str, options: list[object]) -> list[Moment]:
-    """Time the rounds under Flower's own commands, by the steps in docs/deployment.md."""
+    """Time the rounds under Flower's own commands, by the steps in docs/guides/deployment.md."""
     finish("isletguard", "federate", "--set-up-only", *options)
     link, port, flwr_home = LinkFolder(folder), vacant_port(), folder.root.with_name("flwr")
     address = f"127.0.0.1:{port}"

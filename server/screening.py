@@ -44,7 +44,7 @@ _CLEAR_PATTERN, _MIN_PATTERN = 5, 1 / 4
 
 
 class RejectionReason(StrEnum):
-    """The rule that an update broke. docs/federation.md describes each."""
+    """The rule that an update broke. docs/reference/federation.md describes each."""
 
     MALFORMED = "malformed"
     UNTRAINED = "untrained"

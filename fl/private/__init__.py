@@ -1,1 +1,4 @@
-"""What the devices and both aggregators of private training must agree on. See docs/private-protocol.md."""
+"""What the devices and both aggregators of private training must agree on.
+
+See docs/reference/private-protocol.md.
+"""

@@ -1,4 +1,4 @@
-"""Calibrates the noise of a differentially private run. docs/differential-privacy.md has the argument.
+"""Calibrates the noise of a differentially private run. See docs/reference/differential-privacy.md.
 
 Two runs are neighbours if one person's data is replaced by any other. A run releases one sum of updates in
 each round of each tier and one sum of votes, and nothing else that comes from people's data.

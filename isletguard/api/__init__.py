@@ -1,4 +1,4 @@
-"""IsletGuard's commands as Python functions, which return typed results. See docs/python.md.
+"""IsletGuard's commands as Python functions, which return typed results. See docs/reference/python.md.
 
 They print nothing unless `verbose=True`, and raise an `IsletGuardError` where a command would fail.
 """

@@ -41,7 +41,7 @@ def test_each_command_takes_json_explains_itself_and_refuses_in_one_line(name):
     assert ["--json"] in [each.opts for each in parameters]
     assert [each.name for each in parameters if not each.help] == []
     assert "No such option" in isletguard(*name.split(), "--json", "--nonsense").refusal()
-    assert f"`{name.split()[0]}`" in (ROOT / "docs/commands.md").read_text()
+    assert f"`{name.split()[0]}`" in (ROOT / "docs/reference/commands.md").read_text()
 
 
 @pytest.mark.parametrize("option", SHARED.split())

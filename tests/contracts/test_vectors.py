@@ -11,7 +11,7 @@ from isletguard.ledger.crypto.triptych import TriptychProof, TriptychStatement
 from tests.contracts.verifiers import verdicts
 
 ROOT = Path(__file__).parents[2]
-TEXT = (ROOT / "docs/triptych-vectors.json").read_text()
+TEXT = (ROOT / "docs/reference/triptych-vectors.json").read_text()
 
 
 def numbers(words):

@@ -1,4 +1,4 @@
-"""The worked example of docs/protocol.md. A changed derivation would cost wallets their payouts."""
+"""The worked example of docs/reference/protocol.md. A changed derivation would cost wallets their payouts."""
 
 import re
 import struct
@@ -43,7 +43,7 @@ def example():
 
 
 def test_the_documented_example_is_what_a_wallet_computes():
-    page = (Path(__file__).parents[2] / "docs" / "protocol.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/protocol.md").read_text("utf-8")
     section = page.split("## Worked example")[1].split("\n## ")[0]
     assert dict(re.findall(r"^\| (.+) \| `(.+)` \|$", section, re.MULTILINE)) == example()
 
