@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.markdown_tables import print_markdown
 from isletguard.clients.free_riding import made_up_change
 from isletguard.core.seeds import stream
 from isletguard.core.signals import Floats
@@ -60,7 +61,10 @@ def _mixed(changes: Sequence[Floats], own: Floats, rng: np.random.Generator) -> 
 CHEATS = {
     "Noise": Cheat(_last, 0),
     "The last global change": Cheat(_last),
-    **{f"That with noise, cosine {cosine}": Cheat(_last, cosine) for cosine in (0.99, 0.7, 0.1)},
+    **{
+        f"The last global change with noise, at cosine {cosine}": Cheat(_last, cosine)
+        for cosine in (0.99, 0.7, 0.1)
+    },
     "The global change of five rounds before": Cheat(lambda changes, *_: changes[-min(5, len(changes))], 0.9),
     "The mean of all global changes": Cheat(lambda changes, *_: np.mean(changes, axis=0), 0.9),
     "Noise as large as each weight's last change": Cheat(
@@ -162,12 +166,11 @@ def main() -> None:
     parser.add_argument("runs", metavar="RUN", type=Path, nargs="+")
     runs = [StoredRun(root) for root in parser.parse_args().runs]
     honest = [run.notes(Cheat(), ()) for run in runs]
-    print(
-        f"| Cheat | {' | '.join(run.settings.detector.design for run in runs)} |\n|---|{'--:|' * len(runs)}"
-    )
-    for name, cheat in CHEATS.items():
-        cells = (cell(run, cheat, notes) for run, notes in zip(runs, honest, strict=True))
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    rows = [
+        [name, *(cell(run, cheat, notes) for run, notes in zip(runs, honest, strict=True))]
+        for name, cheat in CHEATS.items()
+    ]
+    print_markdown("cheats", ["Cheat", *(f"Design `{run.settings.detector.design}`" for run in runs)], rows)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 
+from benchmarks.markdown_tables import print_markdown
 from isletguard.simulator.conditions import EVERYDAY
 from isletguard.simulator.loop import start_loop
 from isletguard.simulator.patients import patient_name
@@ -45,8 +46,11 @@ def main() -> None:
     started = time.process_time()
     start_loop([patient_name(index) for index in range(PATIENTS)], EVERYDAY, DAYS, 0, "benchmark").advance()
     ours_ms = 1000 * (time.process_time() - started) / (PATIENTS * DAYS)
-    print(f"CPU time a patient-day: ours {ours_ms:.1f} ms, simglucose {theirs_ms:.0f} ms")
-    print(f"Ratio: {theirs_ms / ours_ms:.0f}")
+    rows = [
+        ["IsletGuard", PATIENTS, DAYS, f"{ours_ms:,.0f}"],
+        ["simglucose", 1, THEIR_DAYS, f"{theirs_ms:,.0f}"],
+    ]
+    print_markdown("simulator", ["Simulator", "Patients", "Days", "CPU time for a patient-day, ms"], rows)
 
 
 if __name__ == "__main__":

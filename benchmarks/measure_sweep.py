@@ -10,11 +10,12 @@ import json
 import subprocess
 import sys
 import time
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from resource import RUSAGE_CHILDREN, getrusage
 from tempfile import TemporaryDirectory
 
+from benchmarks.markdown_tables import print_markdown
 from isletguard.run.folder import RunFolder
 from isletguard.run.summary import Summary
 
@@ -42,7 +43,7 @@ def hashes(run: Path) -> list[str]:
     return [*(each.model_sha256 for each in summary.rounds), summary.detector.sha256]
 
 
-def measure(name: str, design: str, commands: int, jobs: int | None, folder: Path) -> str:
+def measure(name: str, design: str, commands: int, jobs: int | None, folder: Path) -> list[str]:
     """Return one grid's row of the table."""
     small = ["--clients", 3, "--rounds", 2, "--set", f"detector={design}", "--set", SMALL[design]]
     varied = [word for each in GRIDS[name] for word in ("--vary", each)]
@@ -60,8 +61,8 @@ def measure(name: str, design: str, commands: int, jobs: int | None, folder: Pat
         if hashes(folder / str(index)) != hashes(swept[index]):
             sys.exit(f"{swept[index].name} differs from the same run as a command")
     wall, cpu = (wall_s, alone_wall_s), (cpu_s, alone_cpu_s)
-    cells = (f"{ours:.0f} | {alone:.0f} | {ours / alone:.2f}" for ours, alone in (wall, cpu))
-    return f"| {name} | {design} | {' | '.join(cells)} |"
+    cells = ((f"{ours:.0f}", f"{alone:.0f}", f"{ours / alone:.2f}") for ours, alone in (wall, cpu))
+    return [f"`{name}`", *chain.from_iterable(cells)]
 
 
 def main() -> None:
@@ -71,11 +72,12 @@ def main() -> None:
     parser.add_argument("--commands", type=int, choices=range(1, 13), default=12)
     parser.add_argument("--jobs", type=int)
     given = parser.parse_args()
-    print("| Grid | Design | Sweep, s | Commands, s | Ratio | Sweep, CPU s | Commands, CPU s | Ratio |")
-    print("|---" * 8 + "|")
+    rows = []
     for name in given.grid or GRIDS:
         with TemporaryDirectory() as folder:
-            print(measure(name, given.design, given.commands, given.jobs, Path(folder)), flush=True)
+            rows.append(measure(name, given.design, given.commands, given.jobs, Path(folder)))
+    header = ["Grid", "Sweep, s", "Commands, s", "Ratio", "Sweep, CPU s", "Commands, CPU s", "Ratio"]
+    print_markdown("sweep", header, rows)
 
 
 if __name__ == "__main__":

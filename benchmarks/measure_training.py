@@ -2,7 +2,7 @@
 
     python -m benchmarks.measure_training
 
-All three train the paper's estimator for 20 rounds of FedAvg on the in-process grid, with the same five
+Both train the paper's estimator for 20 rounds of FedAvg on the in-process grid, with the same five
 devices' examples, epochs and batch size. Building and compiling are timed; imports and simulation are not.
 """
 
@@ -17,10 +17,9 @@ from flwr.clientapp import ClientApp
 from flwr.serverapp import Grid, ServerApp
 from flwr.serverapp.strategy import FedAvg
 
+from benchmarks.markdown_tables import print_markdown
 from isletguard.clients.population import for_paper
 from isletguard.core.seeds import stream
-from isletguard.display.table import Table
-from isletguard.display.terminal import print_tables
 from isletguard.fl.detectors.paper.dataset import PaperDataset
 from isletguard.fl.detectors.paper.spec import PaperSpec
 from isletguard.fl.examples import Examples
@@ -41,23 +40,20 @@ def ours(device: int, weights: Weights, examples: Examples) -> Weights:
     return trainer(SHAPE).train(weights, examples, SCHEDULE, 0, stream(0, device))
 
 
+@cache
 def compiled(_device: int) -> keras.Model:
-    """Build and compile a Keras model."""
+    """Build and compile a Keras model, once for each device."""
     model = build(SHAPE)
     model.compile(keras.optimizers.AdamW(SCHEDULE.learning_rate, SCHEDULE.weight_decay), "mse")
     return model
 
 
-def fitting(model_of: Callable[[int], keras.Model]) -> Train:
-    """Return a training function that calls Keras's `fit` on each device's model."""
-
-    def train(device: int, weights: Weights, examples: Examples) -> Weights:
-        model = model_of(device)
-        model.set_weights([weights[variable.path] for variable in model.weights])
-        model.fit(examples.windows, examples.targets, SCHEDULE.batch_size, int(SCHEDULE.epochs), verbose=0)
-        return {variable.path: variable.numpy() for variable in model.weights}
-
-    return train
+def fitting(device: int, weights: Weights, examples: Examples) -> Weights:
+    """Train by Keras's `fit`."""
+    model = compiled(device)
+    model.set_weights([weights[variable.path] for variable in model.weights])
+    model.fit(examples.windows, examples.targets, SCHEDULE.batch_size, int(SCHEDULE.epochs), verbose=0)
+    return {variable.path: variable.numpy() for variable in model.weights}
 
 
 def federate(train: Train, data: list[Examples]) -> Weights:
@@ -86,24 +82,14 @@ def main() -> None:
         dataset = PaperDataset(DESIGN, each.profile.cut(each.signals), each.profile.therapy, 0)
         examples = dataset.training(None, stream(0))
         data.append(examples[np.isfinite(examples.targets[:, 0])])
-    ways = {
-        "IsletGuard": ours,
-        "Built once, fit": fitting(cache(compiled)),
-        "Rebuilt each round": fitting(compiled),
-    }
-    rows, seconds, pooled = [], [], Examples.joined(data)
-    for name, train in ways.items():
+    rows, pooled = [], Examples.joined(data)
+    for name, train in {"IsletGuard": ours, "A Keras model that is built once, with `fit`": fitting}.items():
         started, used = time.perf_counter(), time.process_time()
         weights = federate(train, data)
-        seconds.append(time.perf_counter() - started)
-        cpu_s = time.process_time() - used
+        wall_s, cpu_s = time.perf_counter() - started, time.process_time() - used
         loss = np.mean((trainer(SHAPE).predict(weights, pooled.windows) - pooled.targets) ** 2)
-        rows.append(
-            [name, f"{seconds[-1]:.1f}", f"{cpu_s:.1f}", f"{seconds[-1] / seconds[0]:.1f}", f"{loss:.4f}"]
-        )
-    print_tables(
-        [Table("Training", ["Client", "Seconds", "CPU seconds", "Times ours", "Training loss"], rows)]
-    )
+        rows.append([name, f"{wall_s:.1f}", f"{cpu_s:.1f}", f"{loss:.3f}"])
+    print_markdown("training", ["Client", "Time, s", "CPU time, s", "Training loss"], rows)
 
 
 if __name__ == "__main__":

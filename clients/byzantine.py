@@ -35,6 +35,11 @@ class ByzantineDevice(Device):
     seen: SeenModels
     _cheating: bool = False
 
+    @property
+    def flips_labels(self) -> bool:
+        """Whether it trains on flipped labels in the current round."""
+        return self.poison == "flip-labels" and self._cheating
+
     def enrol(self) -> Enrolment:
         factor = _INFLATION if self.poison == "inflate-at-enrolment" else 1
         samples = {tier: factor * self.dataset.size(tier) for tier in Tier}
@@ -60,7 +65,7 @@ class ByzantineDevice(Device):
 
     def transform_examples(self, tier: Tier, examples: Examples) -> Examples:
         """Flip the labels, if that is the poison: a change gets the other sign, and an attack is benign."""
-        if self.poison != "flip-labels" or not self._cheating:
+        if not self.flips_labels:
             return examples
         total = 1 if tier is Tier.CLASSIFIER else 0
         return Examples(examples.windows, total - examples.targets)
