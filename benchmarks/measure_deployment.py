@@ -17,8 +17,7 @@ from tempfile import TemporaryDirectory
 
 import tomli_w
 
-from isletguard.display.table import Table
-from isletguard.display.terminal import print_tables
+from benchmarks.markdown_tables import print_markdown
 from isletguard.distributed.folders import LinkFolder, NodeFolder
 from isletguard.distributed.supervisor import ChildProcess, vacant_port
 from isletguard.run.folder import RunFolder
@@ -144,10 +143,9 @@ def main() -> None:
             summary = json.loads(folder.summary.read_text())
         hashes.add((summary["detector"]["sha256"], *(each["model_sha256"] for each in summary["rounds"])))
         spans = [(b.cpu_s - a.cpu_s, b.wall_s - a.wall_s) for a, b in (moments[:2], moments[2:])]
-        rows.append((name, *(f"{seconds:.1f}" for span in spans for seconds in span)))
-    header = ("Way", "Estimator, CPU", "wall", "Classifier, CPU", "wall")
-    note = f"Load average {os.getloadavg()[2]:.1f} on {os.cpu_count()} cores."
-    print_tables([Table(f"Seconds for a tier's second round, {given.clients} devices", header, rows, note)])
+        rows.append((f"`{name}`", *(f"{seconds:.1f}" for span in spans for seconds in span)))
+    header = [f"{tier}, {clock} s" for tier in ("Estimator", "Classifier") for clock in ("CPU", "wall")]
+    print_markdown("round-time", ["Command", *header], rows)
     if len(hashes) > 1:
         sys.exit("The models differ.")
     print("All gave the same models and detector.")

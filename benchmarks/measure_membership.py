@@ -25,7 +25,7 @@ from isletguard.analyses.retraining import predictor, rounds_of
 from isletguard.clients.population import for_episodes
 from isletguard.core.seeds import stream
 from isletguard.core.signals import Floats
-from isletguard.display.table import Table, counted
+from isletguard.display.table import counted
 from isletguard.fl import network
 from isletguard.fl.detectors.episodes.attack_episodes import AttackEpisodes, LabelledHistory
 from isletguard.fl.detectors.episodes.dataset import EpisodeDataset
@@ -170,46 +170,45 @@ def rounds_column(attacker: Attacker, views: PartyViews, tier: Tier) -> list[str
     return [view_attacks.share_right(in_clear), *shares, ""]
 
 
-def rounds_table(attacker: Attacker, private: PartyViews, absent: Mapping[str, PartyViews]) -> Table:
+def print_rounds(attacker: Attacker, private: PartyViews, absent: Mapping[str, PartyViews]) -> None:
     """Name the devices from the rounds: of both tiers with nobody absent, and else of the estimator."""
     columns = {tier.title(): rounds_column(attacker, private, tier) for tier in Tier}
     columns |= {name: rounds_column(attacker, views, Tier.ESTIMATOR) for name, views in absent.items()}
     shares = [f"{holder}, {kind}" for kind in ("the run's shares", "fresh shares") for holder in HOLDINGS]
-    rows = list(zip(["The provider in open training", *shares, "A member"], *columns.values(), strict=True))
-    return Table("Days given to the right device; chance is 20%", ["Who", *columns], rows)
+    names = ["Provider, open training", *shares, "Member, the rounds' models"]
+    header = ["Adversary and what it attacks", *columns]
+    print_markdown("membership-devices", header, zip(names, *columns.values(), strict=True))
 
 
-def leaving_table(attacker: Attacker, runs: Sequence[PartyViews]) -> Table:
+def print_leaving(attacker: Attacker, runs: Sequence[PartyViews]) -> None:
     """Pick out the days of a device that has left for good, in a run for each device."""
     tier = Tier.ESTIMATOR
     days, shadow = attacker.new_days(tier, attacker.models), attacker.shadow(tier, attacker.models)
     by_last = [-days.gain([(shadow, each.models[tier, ROUNDS])]) for each in runs]
     by_rounds = [-days.gain([(each.models[tier, LEAVES_AFTER], each.models[tier, ROUNDS])]) for each in runs]
     rows = [
-        ["The provider, from the last model", view_attacks.leavers_days(by_last)],
-        ["A member, from the rounds' models", view_attacks.leavers_days(by_rounds)],
+        ["Member", f"The estimator of round {LEAVES_AFTER}", view_attacks.leavers_days(by_rounds)],
+        ["Provider", "A shadow model", view_attacks.leavers_days(by_last)],
     ]
-    return Table("The days of a device that left; chance is 20%", ["Who", "Found"], rows)
+    header = ["Adversary", "Compares the final estimator with", "Days picked correctly: mean (range)"]
+    print_markdown("membership-leaving", header, rows, text_columns=2)
 
 
-def last_models_table(attacker: Attacker, private: PartyViews) -> Table:
+def print_last_models(attacker: Attacker, private: PartyViews) -> None:
+    """Tell members from other people, and days that were trained on from later ones, by the last models."""
     runs = {"open": attacker.models, "private": private.models}
     columns = [attacker.on_last_model(tier, models) for tier in Tier for models in runs.values()]
-    questions = "Did this person take part?", "Was this day trained on?", "Control: the same, overfitted"
-    header = ["Question", *(f"{tier}, {name}" for tier in Tier for name in runs)]
-    return Table(
-        "The last models; an AUC of 0.5 is chance", header, list(zip(questions, *columns, strict=True))
-    )
+    questions = "Did this person take part?", "Was this day trained on?", "The same, overfitted (control)"
+    header = ["Question", *(f"{tier.title()}, {name}" for tier in Tier for name in runs)]
+    print_markdown("membership-final-models", header, zip(questions, *columns, strict=True))
 
 
-def clear_table(runs: Mapping[str, PartyViews]) -> Table:
-    """Count what could tell the devices apart, beside their shares and their absences."""
-    rows = []
-    for name, views in runs.items():
-        counts = len(views.answers), view_attacks.differing_answers(views), len(views.summed)
-        rows.append([name, *map(str, counts), str(len(set(views.summed)))])
-    header = ["Run", "Requests", "With unlike answers", "Sums of scores", "Sets of members in them"]
-    return Table("What the provider reads in clear", header, rows)
+def check_clear_text(runs: Sequence[PartyViews]) -> None:
+    """Exit if what the provider reads in clear tells the devices apart, other than by their absences."""
+    if differing := sum(map(view_attacks.differing_answers, runs)):
+        sys.exit(f"The devices' answers to {counted(differing, 'request')} differ in clear.")
+    if (sizes := {len(members) for views in runs for members in views.summed}) != {DEVICES}:
+        sys.exit(f"The sums of scores covered {sorted(sizes)} devices.")
 
 
 def main() -> None:
@@ -218,17 +217,17 @@ def main() -> None:
     logging.disable(logging.WARNING)
     attacker = Attacker(RunFolder.finished(Path(sys.argv[1])))
     private, turns = attacker.private_run({}, Tier.CLASSIFIER), list(enumerate(attacker.names))
+    print_last_models(attacker, private)
     absent = {
-        f"Each absent for {counted(rounds, 'round')}": attacker.private_run(
+        f"Absent for {counted(rounds, 'round')}": attacker.private_run(
             {name: range(first + 4 * turn, first + 4 * turn + rounds) for turn, name in turns}
         )
         for first, rounds in ((3, 1), (2, 3))
     }
+    print_rounds(attacker, private, absent)
     left = [attacker.private_run({name: range(LEAVES_AFTER + 1, ROUNDS + 1)}) for name in attacker.names]
-    print_markdown(rounds_table(attacker, private, absent))
-    print_markdown(leaving_table(attacker, left))
-    print_markdown(clear_table({"Nobody absent": private, **absent}))
-    print_markdown(last_models_table(attacker, private))
+    print_leaving(attacker, left)
+    check_clear_text([private, *absent.values()])
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import numpy as np
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
+from benchmarks.markdown_tables import print_markdown
 from isletguard.fl.vdaf.field import FIELD64
 from isletguard.fl.vdaf.fingerprints import KEY, key_share
 from isletguard.fl.vdaf.pine import Pine
@@ -18,7 +19,7 @@ from isletguard.fl.vdaf.statement import Cosine, UpdateStatement, quantize
 REPEATS = 21
 
 
-def measure(dimension: int) -> str:
+def measure(dimension: int) -> list[str]:
     """Return the row for a chain of updates, each proved against the one before, signed and sealed."""
     device_key, helper_key = Ed25519PrivateKey.generate(), X25519PrivateKey.generate()
     keys = secrets.token_bytes(32), device_key.public_key()
@@ -46,7 +47,7 @@ def measure(dimension: int) -> str:
         times.append(np.diff(marks))
     device_ms, _, helper_ms = 1000 * np.median(times[1:], axis=0)
     sizes_kb = len(report) / 1000, len(leader.verifier_share) / 1000
-    return f"| {dimension:,} | {device_ms:.0f} | {helper_ms:.0f} | {sizes_kb[0]:,.0f} | {sizes_kb[1]:.0f} |"
+    return [f"{each:,.0f}" for each in (dimension, device_ms, helper_ms, *sizes_kb)]
 
 
 def main() -> None:
@@ -54,11 +55,8 @@ def main() -> None:
     parser.add_argument(
         "weights", type=int, nargs="*", default=[4_000, 19_000, 200_000], help="sizes of models"
     )
-    dimensions = parser.parse_args().weights
-    print("| Weights | Device, ms | An aggregator, ms | Report, kB | Verifier share, kB |")
-    print("|--:|--:|--:|--:|--:|")
-    for dimension in dimensions:
-        print(measure(dimension))
+    header = "Weights", "Member proves, ms", "Helper verifies, ms", "Report, kB", "Verifier share, kB"
+    print_markdown("proof-cost", header, map(measure, parser.parse_args().weights), text_columns=0)
 
 
 if __name__ == "__main__":

@@ -14,9 +14,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from isletguard.core.process import configure_process
-from isletguard.display.table import Table
-from isletguard.display.terminal import print_tables, say
+from benchmarks.markdown_tables import print_markdown
 
 _COLUMNS = ["time", "glucose_mg_dl", "basal_u", "bolus_u", "carbs_g"]
 
@@ -35,7 +33,7 @@ def write_table(path: Path, patients: int, days: int) -> None:
         rows.to_csv(path, mode="a", header=not row, index=False)
 
 
-def measure(table: Path, node: Path) -> Table:
+def measure(table: Path, node: Path) -> list[tuple[str, str, str]]:
     """Make a node from the table, and take it through the steps of a run."""
     from isletguard.clients.storage import DeviceFolder
     from isletguard.distributed.node_setup import create_node
@@ -66,9 +64,9 @@ def measure(table: Path, node: Path) -> Table:
     steps: dict[str, Callable[[], object]] = {"`node init`": initialize}
     for tier in Tier:
         steps |= {
-            f"Examples of the {tier}'s {each} round": partial(examples, tier) for each in ("first", "next")
+            f"Examples for the {tier}'s {each} round": partial(examples, tier) for each in ("first", "next")
         }
-    steps["Threshold"] = lambda: site().sweep(estimator, classifier)
+    steps["Counts for the alert threshold"] = lambda: site().sweep(estimator, classifier)
     steps["Test"] = lambda: site().test(Models(estimator, classifier, 0), exported)
     rows = []
     for name, step in steps.items():
@@ -76,19 +74,19 @@ def measure(table: Path, node: Path) -> Table:
         step()
         peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         rows.append((name, f"{time.process_time() - started:.1f}", f"{peak_mb:,.0f}"))
-        say(", ".join(rows[-1]))
-    return Table("A site", ("Step", "CPU s", "Peak memory so far, MB"), rows)
+    return rows
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--patients", type=int, default=200)
+    parser.add_argument("--patients", type=int, default=40)
     parser.add_argument("--days", type=int, default=30)
     given = parser.parse_args()
-    configure_process()
     with TemporaryDirectory() as scratch:
         write_table(table := Path(scratch, "patients.csv"), given.patients, given.days)
-        print_tables([measure(table, Path(scratch, "site"))])
+        rows = measure(table, Path(scratch, "site"))
+    step = f"Step, for {given.patients} patients of {given.days} days"
+    print_markdown("site-cost", (step, "CPU s", "Peak memory so far, MB"), rows)
 
 
 if __name__ == "__main__":

@@ -23,9 +23,9 @@ from isletguard.run.devices import device_name
 
 ROUND_STEP, DRAWS = 4, 400
 HOLDINGS: dict[str, Callable[[Vec, Vec], Vec]] = {
-    "The provider": lambda provider, _: provider,
-    "The helper": lambda _, helper: helper,
-    "Control: both together": FIELD64.add,
+    "Provider": lambda provider, _: provider,
+    "Helper": lambda _, helper: helper,
+    "Both together (control)": FIELD64.add,
 }
 """What each party holds of an update, given the two shares."""
 
