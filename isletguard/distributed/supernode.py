@@ -21,6 +21,7 @@ from isletguard.distributed.node_app import app
 from isletguard.distributed.node_setup import choose_training
 from isletguard.distributed.supervisor import supervise, vacant_port
 from isletguard.fl.messages import Action, Invitation
+from isletguard.fl.private.messages import PrivateAction
 from isletguard.flower import internals
 from isletguard.ledger.chain.connection import Chain
 from isletguard.ledger.errors import LedgerError
@@ -32,6 +33,7 @@ from isletguard.onchain import deployments
 from isletguard.server.exchange import body_of
 
 _PAUSE_S = 3
+_FORGOTTEN = "the SuperLink no longer knows this node, as happens when the provider restarts"
 # For a message of a type that it does not know, the app raises before its own mods are reached.
 _answer = partial(redact_errors_mod, answer=app)
 
@@ -105,13 +107,16 @@ def _connect(
                     if not reply.has_error():
                         yield describe(message)
         supervisor.end()
-        return answered, supernode.last_log_line()
+        reason = supernode.last_log_line()
+        return answered, _FORGOTTEN if "401 Unauthorized" in reason else reason
 
 
 def _describe(node: NodeFolder, pools: RewardPools, message: Message) -> str:
     """Describe an answered message. Sites that compare the run's id know that none is trained apart."""
     if (kind := message.metadata.message_type) == Action.ENROL:
         return f"Enrolled in run {body_of(message.content, Invitation).run_id.hex()}"
+    if kind in (Action.TEST, PrivateAction.TEST):
+        return f"Answered {kind}. The finished detector is in {node.detector}"
     if kind == Action.SETTLE:
         return _describe_pay(node, pools, body_of(message.content, PayStatement).run_id)
     return f"Answered {kind}"

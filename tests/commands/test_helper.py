@@ -259,6 +259,10 @@ def test_sites_and_a_helper_train_the_models_of_one_process_though_each_party_is
         json.loads(helper.public_keys.read_text())["address"],
     )
     passed_audit("run", *rpc, "--helper", "helper")
+    said = Path(f"{SITES[1]}.log").read_text()
+    assert f"The finished detector is in {SITES[1]}/detector" in said
+    assert "Connecting again" in said
+    assert "401 Unauthorized" not in said
     assert isletguard("detect", f"{SITES[0]}/detector", "2.csv", "--out", "scores.csv").status == 0
     token = HelperAccess.read(helper.access).token.hex().encode()
     holders = {str(path) for path in Path().rglob("*") if path.is_file() and token in path.read_bytes()}
