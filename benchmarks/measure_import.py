@@ -1,4 +1,4 @@
-"""Times `isletguard import` on ten years of made-up data in each format, and prints a Markdown table."""
+"""Times `isletguard import` on ten years of synthetic data in the commonest formats."""
 
 import argparse
 import json
@@ -12,6 +12,8 @@ from datetime import UTC, datetime, timedelta
 from math import sin
 from pathlib import Path
 from random import Random
+
+from benchmarks.markdown_tables import print_markdown
 
 START = datetime(2015, 1, 1, 0, 1, 47, tzinfo=UTC)
 Rows = Iterator[tuple[int, datetime, int]]
@@ -127,23 +129,6 @@ def libreview(days: int) -> Files:
     return {"libreview.csv": table(header + "".join(f",Other {index}" for index in range(13)), lines)}
 
 
-def simglucose(days: int) -> Files:
-    lines = (
-        f"{at:%F %T},{mg_dl + sin(row)},{mg_dl - sin(row)},{15.0 if row % 160 == 0 else 0.0},"
-        f"{0.02 + (1.5 if row % 160 == 1 else 0)},0.0,{2 + sin(row)},{2 + sin(row)}"
-        for row, at, mg_dl in rows(days, 3)
-    )
-    return {"simglucose.csv": table("Time,BG,CGM,CHO,insulin,LBGI,HBGI,Risk", lines)}
-
-
-def azt1d(days: int) -> Files:
-    lines = (
-        f"{at:%F %T},{row // 12 % 900 / 500},{',' if row % 96 else '4.5,45'},{mg_dl}"
-        for row, at, mg_dl in rows(days)
-    )
-    return {"azt1d.csv": table("EventDateTime,Basal,TotalBolusInsulinDelivered,CarbSize,CGM", lines)}
-
-
 def trace(days: int) -> Files:
     lines = (f"{at:%FT%T}+02:00,{mg_dl},{mg_dl / 2000},0,0" for _, at, mg_dl in rows(days))
     return {"trace.csv": table("time,glucose_mg_dl,basal_u,bolus_u,carbs_g", lines)}
@@ -176,28 +161,6 @@ def carelink(days: int) -> Files:
     return {"carelink.csv": table(header, lines())}
 
 
-def paradigm(days: int) -> Files:
-    """Make the file of a Paradigm pump, whose columns are found by their places."""
-    units = dict.fromkeys((5, 19, 20, 24, 29, 30), " (mg/dL)") | {23: " (grams)"}
-    header = ",".join(f"Column {index}{units.get(index, '')}" for index in range(39))
-
-    def line(row: int, at: datetime, kind: str, details: str, cells: dict[int, object]) -> str:
-        values = ",".join(str(cells.get(index, "")) for index in range(4, 33))
-        raw = f'{kind},"{details}",{12000000000 + row},52825853,{row % 9000},Paradigm Veo - 754'
-        return f"{row},{at:%m/%d/%y,%T,%m/%d/%y %T},{values},{raw}"
-
-    def lines() -> Iterator[str]:
-        for row, at, mg_dl in rows(days):
-            details = f"AMOUNT={mg_dl}, ISIG={20 + row % 997 / 50:.2f}, VCNTR=null, BACKFILL_INDICATOR=null"
-            yield line(row, at, "GlucoseSensorData", details, {30: mg_dl})
-            if row % 48 == 0:
-                yield line(row, at, "BasalProfileStart", f"PATTERN_NAME=standard, RATE={mg_dl / 200}", {})
-                yield line(row, at, "BolusWizardBolusEstimate", "CARB_UNITS=grams", {23: 45})
-                yield line(row, at, "BolusNormal", "AMOUNT=4.5", {11: 4.5, 12: 4.5})
-
-    return {"paradigm.csv": table(header, lines())}
-
-
 def glooko(days: int) -> Files:
     """Make the files of a closed loop, with a basal rate after every reading."""
     title = "Name:Example,Date Range:2015-01-01 - 2025-01-01\nTimestamp,"
@@ -220,104 +183,35 @@ def glooko(days: int) -> Files:
     }
 
 
-def tandem_source(days: int) -> Files:
-    """Make the files of a closed loop, with a basal dose after every reading."""
-    pump = "t:slim X2 Insulin Pump,1002717"
-    return {
-        "CGM.csv": table(
-            "Device Type,Serial Number,Description,Event Date Time,Readings (mg/dL)",
-            (f"{pump},EGV,{at:%FT%T},{mg_dl}" for _, at, mg_dl in rows(days)),
-        ),
-        "Basal-doses.csv": table(
-            "Device Type,Serial Number,Event Date Time,Commanded Basal Dose (units of insulin)",
-            (f"{pump},{at:%FT%T},{mg_dl / 2000}" for _, at, mg_dl in rows(days)),
-        ),
-        "Bolus.csv": table(
-            "Type,Completion Date Time,Insulin Delivered,Bolex Insulin Delivered,Carb Size",
-            (f"Bolus,{at:%FT%T},4.5,,45" for _, at, _ in rows(days, 240)),
-        ),
-    }
-
-
-def tconnect(days: int) -> Files:
-    def lines() -> Iterator[str]:
-        for _, at, mg_dl in rows(days):
-            yield f'"t:slim X2 Insulin Pump","1002717","EGV","{at:%FT%T}","{mg_dl}",'
-        yield "\nType,EventID,EventDateTime,IOB"
-        yield from (f'"IOB","81","{at:%FT%T}","{mg_dl / 50}",' for _, at, mg_dl in rows(days, 10))
-        yield "\nType,BolusRequestID,CompletionDateTime,InsulinDelivered,BolexInsulinDelivered,CarbSize"
-        yield from (f'"Bolus","{row}","{at:%FT%T}","4.50",,"45",' for row, at, _ in rows(days, 240))
-
-    return {
-        "timeline.csv": table(
-            "DeviceType,SerialNumber,Description,EventDateTime,Readings (CGM / BGM)", lines()
-        )
-    }
-
-
-def ohio(days: int) -> Files:
-    def lines() -> Iterator[str]:
-        for tag, step_min, attributes in (
-            ("glucose_level", 5, 'ts="{0}" value="{1}"'),
-            ("basal", 240, 'ts="{0}" value="0.{1}"'),
-            ("bolus", 240, 'ts_begin="{0}" ts_end="{0}" type="normal" dose="4.5"'),
-            ("meal", 480, 'ts="{0}" type="Lunch" carbs="45"'),
-            ("basis_heart_rate", 5, 'ts="{0}" value="70"'),
-        ):
-            yield f"<{tag}>"
-            for _, at, mg_dl in rows(days, step_min):
-                yield f"<event {attributes.format(f'{at:%d-%m-%Y %T}', mg_dl)}/>"
-            yield f"</{tag}>"
-        yield "</patient>"
-
-    return {"ohio.xml": table('<patient id="900">', lines())}
-
-
-def nightscout_csv(days: int) -> Files:
-    lines = (
-        f'"{at:%FT%T}.000Z",{at.timestamp() * 1000:.0f},{mg_dl},"Flat","G6"\n' for _, at, mg_dl in rows(days)
-    )
-    return {"entries.csv": lines}
-
-
-def nightscout_exporter(days: int) -> Files:
-    def lines() -> Iterator[str]:
-        for row, at, mg_dl in rows(days):
-            yield f'"{at:%m/%d/%Y}","{at:%I:%M:%S %p}","{mg_dl}","sgv","G6","4","{row:024x}"'
-        yield "\n# TREATMENTS (Insulin, Carbs, Exercise)\nDate,Time,Event Type,Insulin (U),Carbs (g),Notes,ID"
-        for row, at, _ in rows(days, 10):
-            event = '"Temp Basal","",""' if row % 6 else '"SMB","0.3",""'
-            yield f'"{at:%m/%d/%Y}","{at:%I:%M:%S %p}",{event},"","{row:024x}"'
-
-    return {"exporter.csv": table("# CGM ENTRIES\nDate,Time,Glucose (mg/dL),Type,Device,Trend,ID", lines())}
-
-
 FORMATS: dict[str, Callable[[int], Files]] = {
-    make.__name__: make
-    for make in (
-        *(nightscout, tidepool, clarity, libreview, simglucose, azt1d, trace),
-        *(carelink, paradigm, glooko, tandem_source, tconnect, ohio, nightscout_csv, nightscout_exporter),
-    )
+    "Nightscout": nightscout,
+    "Tidepool": tidepool,
+    "Dexcom Clarity": clarity,
+    "LibreView": libreview,
+    "CareLink": carelink,
+    "Glooko": glooko,
+    "Trace": trace,
 }
 
 
-def measure(name: str, days: int, folder: Path) -> str:
+def measure(name: str, days: int) -> list[str]:
     """Write one format's files, import them in a new process, and return the table's row."""
-    for file_name, parts in FORMATS[name](days).items():
-        with (folder / file_name).open("w") as file:
-            file.writelines(parts)
-    size_mb = sum(path.stat().st_size for path in folder.iterdir()) / 1e6
-    command = [sys.executable, "-c", "from isletguard.cli import main; main()", "import", "--json"]
-    started = time.perf_counter()
-    with subprocess.Popen([*command, folder, "--out", folder / "out"], stdout=subprocess.PIPE) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        if status or not process.stdout:
-            sys.exit(f"the import of {name} failed")
-        readings = json.load(process.stdout)["readings"]
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        for file_name, parts in FORMATS[name](days).items():
+            with (folder / file_name).open("w") as file:
+                file.writelines(parts)
+        size_mb = sum(path.stat().st_size for path in folder.iterdir()) / 1e6
+        command = [sys.executable, "-m", "isletguard", "import", "--json"]
+        started = time.perf_counter()
+        with subprocess.Popen([*command, folder, "--out", folder / "out"], stdout=subprocess.PIPE) as process:
+            _, status, usage = os.wait4(process.pid, 0)
+            seconds = time.perf_counter() - started
+            if status or not process.stdout:
+                sys.exit(f"the import of {name} failed")
+            readings = json.load(process.stdout)["readings"]
     peak_mb = usage.ru_maxrss / 1e6 * (1 if sys.platform == "darwin" else 1024)
-    cpu_s = usage.ru_utime + usage.ru_stime
-    return f"| {name} | {size_mb:,.0f} | {readings:,} | {seconds:.1f} | {cpu_s:.1f} | {peak_mb:,.0f} |"
+    return [name, f"{size_mb:,.0f}", f"{readings:,}", f"{seconds:.1f}", f"{peak_mb:,.0f}"]
 
 
 def main() -> None:
@@ -325,14 +219,8 @@ def main() -> None:
     parser.add_argument("--days", type=int, default=3653)
     parser.add_argument("--only", nargs="+", choices=FORMATS, default=list(FORMATS))
     arguments = parser.parse_args()
-    print(
-        "| Format | Input, MB | Readings | Seconds | Processor seconds | Peak memory, MB |\n"
-        + "|---" * 6
-        + "|"
-    )
-    for name in arguments.only:
-        with tempfile.TemporaryDirectory() as folder:
-            print(measure(name, arguments.days, Path(folder)), flush=True)
+    header = ["Format", "Input, MB", "Readings", "Seconds", "Peak memory, MB"]
+    print_markdown("import", header, [measure(name, arguments.days) for name in arguments.only])
 
 
 if __name__ == "__main__":
