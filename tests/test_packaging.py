@@ -47,6 +47,16 @@ def test_both_installs_have_one_name_and_the_same_limits():
         assert SMALL[key] == FULL[key]
 
 
+def test_it_takes_no_typer_that_flower_keeps_from_the_full_install():
+    ours, flowers = (
+        next(each.specifier for each in map(Requirement, listed) if each.name == "typer")
+        for listed in (SMALL["dependencies"], metadata.requires("flwr"))
+    )
+    allowed = set(ours.filter(f"0.{minor}" for minor in range(100)))
+    assert allowed
+    assert allowed == set(flowers.filter(allowed))
+
+
 def test_its_commands_need_nothing_else(stored, tmp_path):  # noqa: F811
     trace, page = tmp_path / "trace.csv", tmp_path / "page.html"
     given = (stored.detector, "--baseline", stored.baseline)
@@ -63,4 +73,5 @@ def test_its_commands_need_nothing_else(stored, tmp_path):  # noqa: F811
 def test_it_shows_its_commands_and_refuses_the_others():
     shown = small("--help").out
     assert [name in shown for name in ("detect ", "watch ", "import ", "audit", "wallet")] == [1, 1, 1, 0, 0]
+    assert ("Monitor a person" in shown, "Use the ledger" in shown, "isletguard run" in shown) == (1, 0, 0)
     assert "wallet needs the full install" in small("wallet", "claim").refusal()
