@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import metadata
 from typing import Annotated, NoReturn
 
@@ -36,27 +36,56 @@ from isletguard.display.terminal import printable, with_flags
 
 # The small install (packaging/monitor) has the same code, but not these packages.
 _IS_FULL_INSTALL = all(any(metadata.distributions(name=name)) for name in ("flwr", "keras", "web3"))
-_SMALL_INSTALL_COMMANDS = ("detect", "watch", "import")
+_MONITORING = "Monitor a person"
+# In the order of --help, except that Typer lists a job's groups after its plain commands.
+_JOBS: dict[str, dict[str, Callable[..., None] | typer.Typer]] = {
+    "Train and compare": {"run": run, "sweep": sweep, "compare": compare, "charts": charts},
+    "Simulate attacks and test the detector": {
+        "simulate": simulate,
+        "dataset": dataset,
+        "evaluate": evaluate,
+    },
+    _MONITORING: {"import": import_, "detect": detect, "watch": watch},
+    "Use the ledger": {
+        "deploy": deploy,
+        "gas": gas,
+        "audit": audit,
+        "publish": publish,
+        "relay": relay,
+        "wallet": wallet.app,
+        "members": members.app,
+        "incident": incident.app,
+    },
+    "Train across machines": {"federate": federate, "node": node.app, "helper": helper.app},
+    "Apply the papers' methods": {
+        "reproduce": reproduce,
+        "readiness": readiness,
+        "drift": drift,
+        "classifiers": classifiers,
+        "threats": threats,
+    },
+}
 
 app = typer.Typer(
-    help="Federated misbehaviour detection for artificial-pancreas controllers. Not a medical device.",
-    epilog=None if _IS_FULL_INSTALL else "This is the small install. Other commands need the full one.",
+    help="Train a detector of attacks on artificial-pancreas controllers by federated learning, with a "
+    "blockchain ledger and anonymous rewards. This is research software, not a medical device.",
+    epilog="Start with `isletguard run`. `isletguard COMMAND --help` explains a command."
+    if _IS_FULL_INSTALL
+    else "This is the small install. Other commands need the full one.",
     add_completion=False,
     # Typer's own tracebacks print local variables, which can be keys.
     pretty_exceptions_enable=False,
+    # Click already suggests a command, and Typer would repeat it.
+    suggest_commands=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run, federate, simulate, dataset, evaluate, deploy, audit, gas, publish, relay, reproduce):
-    app.command(hidden=not _IS_FULL_INSTALL)(command)
-for experiment in (sweep, compare, charts):
-    app.command(hidden=not _IS_FULL_INSTALL)(experiment)
-app.command()(detect)
-app.command()(watch)
-app.command("import")(import_)
-for analysis in (readiness, drift, classifiers, threats):
-    app.command(hidden=not _IS_FULL_INSTALL)(analysis)
-for group in (node.app, helper.app, wallet.app, members.app, incident.app):
-    app.add_typer(group, hidden=not _IS_FULL_INSTALL)
+for job, commands in _JOBS.items():
+    hidden = not _IS_FULL_INSTALL and job != _MONITORING
+    for name, command in commands.items():
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, hidden=hidden, rich_help_panel=job)
+        else:
+            app.command(name, hidden=hidden, rich_help_panel=job)(command)
 
 
 def _print_version(asked: bool) -> None:
@@ -72,7 +101,7 @@ def _before_any_command(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    if not _IS_FULL_INSTALL and context.invoked_subcommand not in _SMALL_INSTALL_COMMANDS:
+    if not _IS_FULL_INSTALL and context.invoked_subcommand not in _JOBS[_MONITORING]:
         raise InputError(
             f"{context.invoked_subcommand} needs the full install; run `pip install .` in the repository"
         )

@@ -13,17 +13,26 @@ from isletguard.display.terminal import print_csv, print_json, printable, say
 
 def compare(
     folders: Annotated[
-        list[Path], Argument(metavar="FOLDER...", help="Runs, sweeps or both.", show_default=False)
+        list[Path], Argument(metavar="FOLDER...", help="The folders of runs or sweeps.", show_default=False)
     ],
     out: options.OutPage = None,
     as_csv: options.Csv = False,
-    as_latex: Annotated[bool, Option("--latex", help="Print a table for booktabs and nothing else.")] = False,
+    as_latex: Annotated[
+        bool, Option("--latex", help="Print the result as a LaTeX table (booktabs).")
+    ] = False,
     spread: Annotated[
-        bool, Option("--spread", help="In CSV or LaTeX, one row for the runs that differ only in the seed.")
+        bool,
+        Option(
+            "--spread", help="With --csv or --latex, merge runs that differ only in their seed into one row."
+        ),
     ] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Compare runs in one table: the settings that differ, the figures, and their spread over seeds."""
+    """Compare finished runs in one table.
+
+    The table shows the settings that differ, the results, and their spread over
+    seeds.
+    """
     if as_json + as_csv + as_latex > 1:
         raise InputError("choose one of --json, --csv and --latex")
     if out and is_standard_output(out) and (as_csv or as_latex):
@@ -52,18 +61,27 @@ def compare(
 def charts(
     page: Annotated[
         Path,
-        Argument(metavar="PAGE", help="A command's page, a run or a sweep.", show_default=False),
+        Argument(
+            metavar="PAGE",
+            help="An HTML page that IsletGuard wrote, or the folder of a run or a sweep.",
+            show_default=False,
+        ),
     ],
     out: Annotated[
         Path,
         Option(
-            metavar="FOLDER", callback=options.not_standard_output, help="For the files.", show_default=False
+            metavar="FOLDER",
+            callback=options.not_standard_output,
+            help="The folder to save the charts in.",
+            show_default=False,
         ),
     ],
-    file_format: Annotated[str, Option("--format", metavar="KIND", help="svg or pdf.")] = "svg",
+    file_format: Annotated[
+        str, Option("--format", metavar="KIND", help="The file format: svg or pdf.")
+    ] = "svg",
     as_json: options.Json = False,
 ) -> None:
-    """Save each chart of a page as an SVG or PDF file."""
+    """Save a report's charts as SVG or PDF files."""
     from isletguard import api
 
     files = list(map(str, api.charts(page, out=out, format=file_format.lower())))

@@ -13,15 +13,27 @@ from isletguard.core.errors import InputError
 
 
 def dataset(
-    out: Annotated[Path, Option(metavar="FOLDER", help="A new or empty folder.")],
-    patients: Annotated[int, Option(metavar="N", help="Past 30 they include variations.")] = 30,
-    days: Annotated[int, Option(metavar="D", help="For each patient, 3 to 365.")] = 30,
+    out: Annotated[Path, Option(metavar="FOLDER", help="A new or empty folder for the data set.")],
+    patients: Annotated[
+        int,
+        Option(
+            metavar="N",
+            help="Number of patients. Beyond 30, they include variations of the 30 virtual patients.",
+            rich_help_panel=options.SIMULATION,
+        ),
+    ] = 30,
+    days: Annotated[
+        int,
+        Option(metavar="D", help="Days for each patient, from 3 to 365.", rich_help_panel=options.SIMULATION),
+    ] = 30,
     attack: Annotated[
         list[str] | None,
         Option(
             metavar="NAME",
-            help="A kind or module:callable. Repeat it for several, and write A+B for two at once.",
-            show_default="the standard kinds",
+            help="An attack to include, such as bias_up or module:callable. Repeat it for several, and "
+            "write A+B for two at once.",
+            show_default="the standard attacks",
+            rich_help_panel=options.SIMULATION,
         ),
     ] = None,
     controller: options.ControllerName = None,
@@ -30,7 +42,10 @@ def dataset(
     assignments: options.Set = None,
     as_json: options.Json = False,
 ) -> None:
-    """Write a labelled data set of many simulated patients and attacks, split by patient."""
+    """Write a labelled data set of simulated patients and attacks.
+
+    It is split by patient into training, validation and test sets.
+    """
     from isletguard.pipeline.simulating import simulate_dataset
     from isletguard.run.config import parse_assignments, read_settings
 

@@ -11,13 +11,13 @@ from isletguard.display.terminal import print_json, print_tables
 
 
 def deploy(
-    rpc: Annotated[str, Option(metavar="URL", help="An Ethereum node.", show_default=False)],
+    rpc: Annotated[str, Option(metavar="URL", help="The Ethereum node to deploy to.", show_default=False)],
     out: Annotated[
         Path | None,
         Option(
             metavar="FOLDER",
             callback=options.not_standard_output,
-            help="Where to keep addresses and keys.",
+            help="The folder for the contracts' addresses and the provider's keys.",
             show_default="in ./deployments",
         ),
     ] = None,
@@ -25,7 +25,8 @@ def deploy(
     budget: options.Budget = None,
     confirmations: options.Confirmations = None,
     estimate: Annotated[
-        bool, Option("--estimate", help="Only say what deploying and a run would cost. It needs no key.")
+        bool,
+        Option("--estimate", help="Only show what the deployment and a run would cost. This needs no key."),
     ] = False,
     clients: options.Clients = None,
     rounds: options.Rounds = None,
@@ -34,7 +35,12 @@ def deploy(
     currency: options.Currency = None,
     as_json: options.Json = False,
 ) -> None:
-    """Deploy the contracts for runs to share. Done again, it finds them and spends nothing."""
+    """Deploy the contracts to an Ethereum node, such as Ganache.
+
+    Later runs on that node share them. If they are already deployed, the command
+    finds them and spends nothing. --clients and --rounds describe the run whose
+    cost is estimated.
+    """
     from isletguard.ledger.errors import NodeError
     from isletguard.onchain.access import ChainAccess
     from isletguard.onchain.deploying import find_or_deploy

@@ -11,7 +11,9 @@ from isletguard.core.errors import InputError
 
 BaselineFiles = Annotated[
     list[Path] | None,
-    Option(metavar="FILE", help="Attack-free days of the same person: a file or a folder. Repeatable."),
+    Option(
+        metavar="FILE", help="Attack-free history of the same person, ideally five to seven days. Repeatable."
+    ),
 ]
 
 
@@ -22,7 +24,7 @@ def detect(
     baseline: BaselineFiles = None,
     page: Annotated[
         Path | None,
-        Option(metavar="HTML", help="Also write a new page that plots the trace with its alerts."),
+        Option(metavar="HTML", help="Also plot the trace and its alerts in this new HTML file."),
     ] = None,
     dates: reading.Dates = None,
     unit: reading.Unit = None,
@@ -31,7 +33,11 @@ def detect(
     person_name: reading.PersonName = None,
     as_json: options.Json = False,
 ) -> None:
-    """Run the exported detector over a trace or a person's exports, a step at a time."""
+    """Check one person's recorded data for attacks.
+
+    It runs the monitor over a trace or over exports, prints the alerts, and
+    writes a verdict for every five minutes.
+    """
     from isletguard.commands.output import check_new_file, reserve_output, write_csv, write_output
     from isletguard.display.progress import StageTimer, working
     from isletguard.display.terminal import print_json, printable, say

@@ -10,10 +10,15 @@ from isletguard.commands import options
 from isletguard.core.errors import InputError
 from isletguard.display.terminal import print_json, say
 
+_HOSTS = "Several hosts"
+
 
 def federate(
     rpc: Annotated[
-        str, Option(metavar="URL", help="An Ethereum node, which all parties share.", show_default=False)
+        str,
+        Option(
+            metavar="URL", help="The Ethereum node of the chain that all parties share.", show_default=False
+        ),
     ],
     files: options.MoreFiles = None,
     clients: options.Clients = None,
@@ -25,39 +30,75 @@ def federate(
     strategy: options.Strategy = None,
     reward: options.Reward = None,
     sites: Annotated[
-        bool, Option("--sites", help="Train with real sites: FILE... has the node.pub of each.")
+        bool,
+        Option(
+            "--sites",
+            help="Train with real sites. Follow it with the node.pub file of each.",
+            rich_help_panel=options.REAL_DATA,
+        ),
     ] = False,
     weights: options.SiteWeights = None,
     private: options.Private = None,
     epsilon: options.EpsilonOption = None,
     helper: Annotated[
-        Path | None, Option(metavar="FILE", help="The access.json from the operator of the sites' helper.")
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="The access.json that the helper's operator gave you.",
+            rich_help_panel=options.PRIVACY,
+        ),
     ] = None,
     members_consent: options.MembersConsent = False,
     link_name: Annotated[
         list[str] | None,
-        Option(metavar="HOST", help="A name by which other hosts reach this one, for its certificate."),
+        Option(
+            metavar="HOST",
+            help="A name by which other hosts reach this one. It goes into the TLS certificate. Repeatable.",
+            rich_help_panel=_HOSTS,
+        ),
     ] = None,
     port: Annotated[
         int,
-        Option(metavar="N", min=0, max=65_535, help="Of the SuperLink, on loopback.", show_default="any"),
+        Option(
+            metavar="N",
+            min=0,
+            max=65_535,
+            help="The SuperLink's port. It listens on loopback only.",
+            show_default="a free one",
+            rich_help_panel=_HOSTS,
+        ),
     ] = 0,
     deployment: options.DeploymentFolder = None,
     keystore: options.Keystore = None,
     budget: options.Budget = None,
     confirmations: options.Confirmations = None,
     set_up_only: Annotated[
-        bool, Option("--set-up-only", help="Stop once the files for all hosts are written.")
+        bool,
+        Option(
+            "--set-up-only",
+            help="Write the files that the other hosts need, and stop.",
+            rich_help_panel=_HOSTS,
+        ),
     ] = False,
-    claim: Annotated[bool, Option(help="Claim the rewards, or leave them for `wallet send`.")] = True,
-    resume: Annotated[bool, Option("--resume", help="Go on with the federation in --out.")] = False,
+    claim: Annotated[
+        bool, Option(help="Claim the devices' rewards now, or leave them for `wallet send`.")
+    ] = True,
+    resume: Annotated[bool, Option("--resume", help="Continue the run in --out.")] = False,
     one_window: Annotated[
         bool,
-        Option("--one-window", help="Enter a relayer's word that it sent each pool of a finished run whole."),
+        Option(
+            "--one-window",
+            help="For a finished run, record the relayer's statement that it sent each pool's claims "
+            "together.",
+        ),
     ] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Run the federation on Flower's SuperLink and SuperNodes, with TLS and node authentication."""
+    """As the provider, run a federation over the network.
+
+    It does the job of `run` on Flower's SuperLink and SuperNodes, with TLS and
+    node authentication.
+    """
     from isletguard.commands.results import show_run
     from isletguard.display.progress import StageTimer
     from isletguard.distributed.launching import begin_federation, reopen_federation

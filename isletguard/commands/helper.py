@@ -11,9 +11,9 @@ from isletguard.commands import options
 from isletguard.commands.output import check_new_file
 from isletguard.display.terminal import print_json, say
 
-app = Typer(name="helper", help="Be the second aggregator of private training, apart from the provider.")
+app = Typer(name="helper", help="Operate the second aggregator of private training.")
 HelperFolderArgument = Annotated[
-    Path, Argument(metavar="HOME", help="The helper's folder, for one run.", show_default=False)
+    Path, Argument(metavar="HOME", help="The helper's folder. It serves one run.", show_default=False)
 ]
 
 
@@ -23,25 +23,39 @@ def init(
     members: Annotated[
         list[Path],
         Argument(
-            metavar="MEMBER...", help="Each site's member.json, from the site itself.", show_default=False
+            metavar="MEMBER...",
+            help="Each site's member.json. Get it from the site itself, never from the provider.",
+            show_default=False,
         ),
     ],
     address: Annotated[
         str | None,
-        Option(metavar="HOST:PORT", help="Where the provider reaches it.", show_default="127.0.0.1:8700"),
+        Option(
+            metavar="HOST:PORT",
+            help="The address at which the provider will reach the helper.",
+            show_default="127.0.0.1:8700",
+        ),
     ] = None,
     weights: options.SiteWeights = None,
     quorum: Annotated[
         int | None,
-        Option(metavar="N", min=1, help="The fewest members in any sum.", show_default="a majority, from 3"),
+        Option(
+            metavar="N",
+            min=1,
+            help="The fewest members whose updates may be added up.",
+            show_default="a majority, and at least 3",
+        ),
     ] = None,
     epsilon: Annotated[
         float | None,
-        Option(metavar="X", help="Agree only to a differentially private run, of at most this epsilon."),
+        Option(metavar="X", help="Serve only a differentially private run with at most this epsilon."),
     ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Make a helper's folder, with new keys and the roster of one run. Nothing is sent."""
+    """Create a helper's folder, with new keys and the run's members.
+
+    Nothing is sent over the network.
+    """
     from isletguard.distributed.folders import HelperFolder
     from isletguard.distributed.helper_setup import DEFAULT_ADDRESS, MemberCard, create_helper, read_handed
     from isletguard.server.roster import parse_weights
@@ -61,14 +75,23 @@ def init(
 @app.command()
 def start(
     folder: HelperFolderArgument,
-    host: Annotated[str, Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
+    host: Annotated[str, Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[
         int | None,
-        Option(metavar="N", min=0, max=65_535, help="The port to listen on.", show_default="of --address"),
+        Option(
+            metavar="N",
+            min=0,
+            max=65_535,
+            help="The port to listen on.",
+            show_default="the port in init's --address",
+        ),
     ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Answer the provider over TLS until stopped. Started again, it goes on where it was."""
+    """Serve the provider's requests over TLS until stopped.
+
+    After a restart, the helper continues where it was.
+    """
     from isletguard.distributed.folders import HelperFolder
     from isletguard.distributed.helper_service import serving
 

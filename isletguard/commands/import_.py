@@ -16,10 +16,10 @@ def import_(
     person_name: reading.PersonName = None,
     as_json: options.Json = False,
 ) -> None:
-    """Merge one person's exports into a trace.
+    """Convert one person's sensor, pump or app exports to a trace.
 
-    Reads the exports of sensors, pumps and diabetes apps as they are downloaded, and any other table whose
-    columns are named.
+    A trace is a CSV file with a row for every five minutes. Give the exports as
+    you downloaded them. For any other table, name its columns with --column.
     """
     from isletguard.commands.output import reserve_output, write_output
     from isletguard.display.terminal import print_json

@@ -22,7 +22,7 @@ from isletguard.pipeline.pinning import open_ipfs
 if TYPE_CHECKING:
     from isletguard.ledger.incidents.reports import FiledReport
 
-app = Typer(name="incident", help="File, list, decrypt and reward anonymous reports.")
+app = Typer(name="incident", help="File, read and reward anonymous incident reports.")
 
 
 @dataclass(frozen=True)
@@ -37,25 +37,37 @@ class _Decrypted:
 
 @app.command()
 def file(
-    kind: Annotated[str, Option(metavar="TEXT", help="The kind of incident.", show_default=False)],
+    kind: Annotated[
+        str, Option(metavar="TEXT", help="The kind of incident, such as 'missed alert'.", show_default=False)
+    ],
     folder: options.Folder = None,
     description: Annotated[
-        str | None, Option(metavar="TEXT", help="What happened.", show_default="standard input")
+        str | None, Option(metavar="TEXT", help="What happened.", show_default="read from standard input")
     ] = None,
-    details: Annotated[str, Option(metavar="TEXT", help="Anything more.", show_default=False)] = "",
+    details: Annotated[str, Option(metavar="TEXT", help="Further details.", show_default=False)] = "",
     devices: options.Devices = None,
     wallets: options.Wallets = None,
     ring: Annotated[
         list[str] | None,
-        Option(metavar="0x...", help="Hide among these members, not the fixed group. Less safe."),
+        Option(
+            metavar="0x...",
+            help="Sign among these members' keys instead of your fixed group, which is less safe. "
+            "Repeatable.",
+        ),
     ] = None,
     out: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Send nothing: write the report for someone else to `relay`."),
+        Option(
+            metavar="FILE",
+            help="Write the report to this file instead of sending it, so that someone else can `relay` it.",
+        ),
     ] = None,
     without_anonymity: Annotated[
         bool,
-        Option("--without-anonymity", help="Send it to a node yourself, from an account that names you."),
+        Option(
+            "--without-anonymity",
+            help="Send the report to a node yourself, although your account identifies you.",
+        ),
     ] = False,
     ipfs: options.Ipfs = None,
     rpc: options.Rpc = None,
@@ -65,7 +77,12 @@ def file(
     confirmations: options.Confirmations = None,
     as_json: options.Json = False,
 ) -> None:
-    """Encrypt a report to the provider, ring-sign it, and file it or write it out. One a member and day."""
+    """As a member, send the provider an anonymous report.
+
+    The report is encrypted to the provider, and signed on behalf of a group of
+    members. Each member can file one report a day. Name the sender with --device
+    or --wallet.
+    """
     from isletguard.ledger.incidents.encryption import PLAINTEXT_BYTES, Incident
     from isletguard.ledger.ipfs.unixfs import cid_of
     from isletguard.ledger.relay.messages import write_request
@@ -125,7 +142,7 @@ def file(
 def list_reports(
     folder: options.Folder = None, rpc: options.Rpc = None, as_json: options.Json = False
 ) -> None:
-    """List the filed reports, as anyone can see them."""
+    """List the filed reports, without their content."""
     from isletguard.onchain.session import read_session
 
     reports = read_session(folder, ChainAccess(rpc)).incidents.reports()
@@ -154,7 +171,7 @@ def decrypt(
     as_json: options.Json = False,
     as_csv: options.Csv = False,
 ) -> None:
-    """As the provider, read the reports."""
+    """As the provider, decrypt and show the reports."""
     from isletguard.onchain.incidents import receive_reports
     from isletguard.onchain.session import read_session
 
@@ -182,10 +199,14 @@ def decrypt(
 @app.command()
 def reward(
     folder: options.Folder = None,
-    pool_size: Annotated[int, Option(metavar="N", help="Notes in a pool.")] = 3,
-    note_ether: Annotated[str, Option(metavar="ETHER", help="The reward for a report.")] = "0.05",
+    pool_size: Annotated[int, Option(metavar="N", help="Number of notes in a pool.")] = 3,
+    note_ether: Annotated[str, Option(metavar="ETHER", help="The reward for one report.")] = "0.05",
     fill: Annotated[
-        bool, Option("--fill", help="Fill the last pool with the provider's own notes, which give no cover.")
+        bool,
+        Option(
+            "--fill",
+            help="Pay now, and fill the last pool with the provider's own notes. These add no anonymity.",
+        ),
     ] = False,
     ipfs: options.Ipfs = None,
     rpc: options.Rpc = None,
@@ -195,7 +216,11 @@ def reward(
     confirmations: options.Confirmations = None,
     as_json: options.Json = False,
 ) -> None:
-    """As the provider, answer each readable report once, with a note in a full pool."""
+    """As the provider, pay a reward for each readable report.
+
+    Each report earns one note. The notes are paid once there are enough to fill a
+    pool.
+    """
     from isletguard.ledger.rewards.notes import RewardTerms
     from isletguard.onchain.incidents import reward_reports
     from isletguard.onchain.session import locked_session

@@ -16,15 +16,18 @@ from isletguard.onchain.access import ChainAccess
 if TYPE_CHECKING:
     from isletguard.onchain.session import Session
 
-app = Typer(name="members", help="Add and exclude those who may file incident reports.")
-Keys = Annotated[list[str] | None, Option("--key", metavar="0x...", help="A member key from `wallet keys`.")]
+app = Typer(name="members", help="Manage the members who may file incident reports.")
+Keys = Annotated[
+    list[str] | None,
+    Option("--key", metavar="0x...", help="A member's key, as `wallet keys` shows it. Repeatable."),
+]
 
 
 @app.command("list")
 def list_members(
     folder: options.Folder = None, rpc: options.Rpc = None, as_json: options.Json = False
 ) -> None:
-    """List the members, and the group that each signs with."""
+    """List the members, and the group in which each is anonymous."""
     from isletguard.onchain.session import read_session
 
     _show(read_session(folder, ChainAccess(rpc)), as_json)
@@ -43,7 +46,10 @@ def add(
     confirmations: options.Confirmations = None,
     as_json: options.Json = False,
 ) -> None:
-    """As the provider, add the named members, or all of a run's devices."""
+    """As the provider, add members.
+
+    If you name none, all of the run's devices are added.
+    """
     from isletguard.onchain.incidents import add_members
     from isletguard.onchain.session import locked_session
 
@@ -65,7 +71,10 @@ def exclude(
     confirmations: options.Confirmations = None,
     as_json: options.Json = False,
 ) -> None:
-    """As the provider, exclude the named members for good. They keep their notes."""
+    """As the provider, remove members permanently.
+
+    They keep the rewards that they have earned.
+    """
     from isletguard.onchain.incidents import exclude_members
     from isletguard.onchain.session import locked_session
 

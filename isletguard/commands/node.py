@@ -9,9 +9,10 @@ from isletguard.commands import options, reading
 from isletguard.commands.output import check_new_file
 from isletguard.display.terminal import print_json, say
 
-app = Typer(name="node", help="Take part in a federation from a site of your own.")
+app = Typer(name="node", help="As a site, take part in a federation with your own patients.")
 NodeFolderArgument = Annotated[
-    Path, Argument(metavar="HOME", help="The node's folder. The provider sees its name.", show_default=False)
+    Path,
+    Argument(metavar="HOME", help="The node's folder. The provider will see its name.", show_default=False),
 ]
 
 
@@ -22,12 +23,17 @@ def init(
         list[Path],
         Argument(
             metavar="RECORD...",
-            help="A file or folder for each patient, or a table of several.",
+            help="A file or folder for each patient, or a table of several patients.",
             show_default=False,
         ),
     ],
     site: Annotated[
-        bool, Option("--site", help="A RECORD that is a folder holds a file or folder for each patient.")
+        bool,
+        Option(
+            "--site",
+            help="Treat each folder as a whole site, with a file or subfolder for each patient.",
+            rich_help_panel=options.REAL_DATA,
+        ),
     ] = False,
     skip_unusable: reading.SkipUnusable = False,
     dates: reading.Dates = None,
@@ -37,7 +43,10 @@ def init(
     person_name: reading.PersonName = None,
     as_json: options.Json = False,
 ) -> None:
-    """Make a node's folder from its patients' records, with a new wallet and key. Nothing is sent."""
+    """Create a node's folder from its patients' records.
+
+    The folder gets a new wallet and key. Nothing is sent over the network.
+    """
     from isletguard.display.table import counted
     from isletguard.distributed.node_setup import check_node_folder, create_node
     from isletguard.records import ReadOptions, each_person
@@ -64,20 +73,35 @@ def init(
 @app.command()
 def start(
     folder: NodeFolderArgument,
-    link: Annotated[str, Option(metavar="HOST:PORT", help="The provider's SuperLink.", show_default=False)],
+    link: Annotated[
+        str, Option(metavar="HOST:PORT", help="The address of the provider's SuperLink.", show_default=False)
+    ],
     rpc: Annotated[str, Option(metavar="URL", help="An Ethereum node that you trust.", show_default=False)],
     helper: Annotated[
-        Path | None, Option(metavar="FILE", help="Pin this helper: the helper.json from its own operator.")
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Trust only this helper. Get its helper.json from its operator, never from the provider.",
+        ),
     ] = None,
     private: Annotated[
-        bool, Option(" /--no-private", help="Let the provider see each update.", show_default=False)
+        bool,
+        Option(
+            " /--no-private",
+            help="Train without a helper, and let the provider see each update.",
+            show_default=False,
+        ),
     ] = True,
     retries: Annotated[
-        int, Option(metavar="N", min=0, help="How often to try again after being turned away.")
+        int, Option(metavar="N", min=0, help="How often to try again if the provider rejects this node.")
     ] = 3,
     as_json: options.Json = False,
 ) -> None:
-    """Answer the provider until stopped, with the installed code and never with code that it sends."""
+    """Connect to the provider, and train until stopped.
+
+    The node runs only the installed IsletGuard, never code that the provider
+    sends.
+    """
     from isletguard.distributed.folders import NodeFolder
     from isletguard.distributed.supernode import take_part
 

@@ -16,11 +16,17 @@ from isletguard.run.folder import RunFolder
 def publish(
     run: options.Run,
     ipfs: options.Ipfs = None,
-    car: Annotated[Path | None, Option(metavar="FILE", help="A new file for `ipfs dag import`.")] = None,
+    car: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write the models to this new CAR file, for `ipfs dag import`."),
+    ] = None,
     members_consent: options.MembersConsent = False,
     as_json: options.Json = False,
 ) -> None:
-    """Pin a run's models to IPFS, or write them as a CAR file."""
+    """Publish a run's models on IPFS.
+
+    Pin them on a node with --ipfs, or write them to an archive with --car.
+    """
     folder = RunFolder.finished(run)
     if ipfs is None and car is None:
         raise InputError("name a node with --ipfs, or a file with --car")

@@ -13,38 +13,81 @@ from isletguard.display.terminal import print_json, say
 from isletguard.onchain.access import ChainAccess
 from isletguard.pipeline.pinning import open_ipfs
 
+_LISTENING = "Receiving claims over the network"
+
 
 def relay(
     files: Annotated[
         list[Path] | None,
-        Argument(metavar="FILE...", help="Signed claims and reports.", show_default=False),
+        Argument(
+            metavar="FILE...",
+            help="Claims from `wallet sign`, and reports from `incident file --out`.",
+            show_default=False,
+        ),
     ] = None,
     folder: Annotated[
         Path | None,
-        Option(metavar="DIR", help="A run's or a deployment's folder, if it is not in ./deployments."),
+        Option(metavar="DIR", help="The folder of a run or a deployment, if it is not in ./deployments."),
     ] = None,
     address: Annotated[
-        bool, Option("--address", help="Only show the address that claims must be signed for.")
+        bool, Option("--address", help="Only show the relayer's address, which `wallet sign` needs.")
     ] = False,
     listen: Annotated[
-        bool, Option("--listen", help="Take claims from `wallet send` over HTTP, in place of files.")
+        bool,
+        Option(
+            "--listen",
+            help="Receive claims from `wallet send` instead of reading files.",
+            rich_help_panel=_LISTENING,
+        ),
     ] = False,
     closing: Annotated[
         str | None,
-        Option(metavar="TIME", help="With --listen: take claims until, say, 2027-03-01T18:00+01:00."),
+        Option(
+            metavar="TIME",
+            help="When to stop listening, such as 2027-03-01T18:00+01:00.",
+            rich_help_panel=_LISTENING,
+        ),
     ] = None,
     host: Annotated[
-        str, Option(metavar="ADDRESS", help="Where to listen. Any other than loopback needs --tls-cert.")
+        str,
+        Option(
+            metavar="ADDRESS",
+            help="The address to listen on. Any other than loopback needs --tls-cert.",
+            rich_help_panel=_LISTENING,
+        ),
     ] = "127.0.0.1",
-    port: Annotated[int, Option(metavar="N", min=0, max=65_535, help="0 takes a free one.")] = 8600,
-    tls_cert: Annotated[Path | None, Option(metavar="PEM", help="Serve HTTPS with this chain.")] = None,
-    tls_key: Annotated[Path | None, Option(metavar="PEM", help="Its key, if that is apart.")] = None,
+    port: Annotated[
+        int,
+        Option(
+            metavar="N",
+            min=0,
+            max=65_535,
+            help="The port to listen on, or 0 for a free one.",
+            rich_help_panel=_LISTENING,
+        ),
+    ] = 8600,
+    tls_cert: Annotated[
+        Path | None,
+        Option(metavar="PEM", help="Serve HTTPS with this certificate chain.", rich_help_panel=_LISTENING),
+    ] = None,
+    tls_key: Annotated[
+        Path | None,
+        Option(
+            metavar="PEM",
+            help="The certificate's key, if it is in a separate file.",
+            rich_help_panel=_LISTENING,
+        ),
+    ] = None,
     window_s: options.Window = 10,
     incomplete: Annotated[
-        bool, Option("--incomplete", help="Send a pool's claims even if some of its notes have none here.")
+        bool,
+        Option(
+            "--incomplete",
+            help="Send a pool's claims even if some are missing, which weakens their anonymity.",
+        ),
     ] = False,
     at_a_loss: Annotated[
-        bool, Option("--at-a-loss", help="Send claims whose gas may cost more than their fee.")
+        bool, Option("--at-a-loss", help="Send claims even if their gas may cost more than their fee.")
     ] = False,
     ipfs: options.Ipfs = None,
     rpc: options.Rpc = None,
@@ -53,7 +96,11 @@ def relay(
     confirmations: options.Confirmations = None,
     as_json: options.Json = False,
 ) -> None:
-    """Check other people's signed claims and reports, and send them in one window, in random order."""
+    """Send other people's reward claims and reports to the chain.
+
+    A relayer sends them from its own account, so that their owners stay anonymous
+    on the chain. It checks each one, and sends them together in random order.
+    """
     from isletguard.display.progress import StageTimer
     from isletguard.ledger.relay.files import read_requests, send_planned
     from isletguard.ledger.relay.relayer import Relayer

@@ -7,10 +7,11 @@ from typer import Option
 from isletguard.commands import options, reading
 
 # Spelt out, because `clients.byzantine` is too slow to import for --help. A test keeps the two alike.
-_POISONS_HELP = (
+_POISONS = (
     "flip-labels, times-minus-1, times-minus-2, times-10, inflate-at-enrolment, inflate-later, untrained, "
-    "noise, echo-global, echo-global-noise, or your own as module:callable."
+    "noise, echo-global, echo-global-noise"
 )
+_HOSTILE = "Hostile devices"
 
 
 def run(
@@ -21,16 +22,38 @@ def run(
     out: options.OutRun = None,
     config: options.Config = None,
     assignments: options.Set = None,
+    strategy: options.Strategy = None,
+    reward: options.Reward = None,
+    estimator: options.OwnModel = None,
+    classifier: options.OwnModel = None,
+    poisoned: Annotated[
+        int | None, Option(metavar="N", help="Make this many devices hostile.", rich_help_panel=_HOSTILE)
+    ] = None,
+    poison: Annotated[
+        str | None,
+        Option(
+            metavar="KIND",
+            help=f"What the hostile devices do: {_POISONS}, or your own as module:callable.",
+            show_default="times-minus-2",
+            rich_help_panel=_HOSTILE,
+        ),
+    ] = None,
     records: Annotated[
         bool,
         Option(
             "--records",
-            help="Train on real people: FILE... has a file or folder for each, or a table of several.",
+            help="Train on real people. Follow it with a file or folder for each person, or with a table "
+            "of several.",
+            rich_help_panel=options.REAL_DATA,
         ),
     ] = False,
     sites: Annotated[
         bool,
-        Option("--sites", help="Train on real sites: FILE... has a folder or table of patients for each."),
+        Option(
+            "--sites",
+            help="Train on hospitals with many patients. Follow it with a folder or table for each site.",
+            rich_help_panel=options.REAL_DATA,
+        ),
     ] = False,
     weights: options.SiteWeights = None,
     skip_unusable: reading.SkipUnusable = False,
@@ -39,29 +62,27 @@ def run(
     zone: reading.Zone = None,
     columns: reading.Columns = None,
     person_name: reading.PersonName = None,
+    private: options.Private = None,
+    epsilon: options.EpsilonOption = None,
+    members_consent: options.MembersConsent = False,
     rpc: options.Rpc = None,
     deployment: options.DeploymentFolder = None,
     keystore: options.Keystore = None,
     budget: options.Budget = None,
     confirmations: options.Confirmations = None,
     ipfs: options.Ipfs = None,
-    members_consent: options.MembersConsent = False,
-    private: options.Private = None,
-    epsilon: options.EpsilonOption = None,
-    strategy: options.Strategy = None,
-    reward: options.Reward = None,
-    estimator: options.OwnModel = None,
-    classifier: options.OwnModel = None,
-    poisoned: Annotated[int | None, Option(metavar="N", help="Make this many devices hostile.")] = None,
-    poison: Annotated[
-        str | None,
-        Option(metavar="KIND", help=_POISONS_HELP, show_default="times-minus-2"),
-    ] = None,
-    claim: Annotated[bool, Option(help="Claim the rewards, or leave them for `wallet claim`.")] = True,
+    claim: Annotated[
+        bool, Option(help="Claim the devices' rewards now, or leave them for `wallet claim`.")
+    ] = True,
     resume: Annotated[bool, Option("--resume", help="Finish the stopped run in --out.")] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Train the detector in a federation, record each round on a chain, and pay the devices."""
+    """Train the detector in a federation, and pay the devices.
+
+    By default the devices are simulated, and each round is recorded on a chain
+    inside the run's folder, so no network is needed. The results are in that
+    folder's report.html.
+    """
     from isletguard import api
     from isletguard.commands.results import show_run
     from isletguard.display.terminal import say

@@ -15,30 +15,52 @@ from isletguard.display.terminal import print_json
 def simulate(
     out: options.OutCsv,
     patient: Annotated[
-        str, Option(metavar="NAME", help="adult, adolescent or child, #001 to #010.")
+        str,
+        Option(
+            metavar="NAME",
+            help="The virtual patient: adult, adolescent or child, followed by #001 to #010.",
+            rich_help_panel=options.SIMULATION,
+        ),
     ] = "adult#001",
     days: Annotated[
         int | None,
-        Option(metavar="D", min=1, max=365, help="From midnight.", show_default="3"),
+        Option(
+            metavar="D",
+            min=1,
+            max=365,
+            help="Number of days, starting at midnight.",
+            show_default="3",
+            rich_help_panel=options.SIMULATION,
+        ),
     ] = None,
     attack: Annotated[
         list[str] | None,
         Option(
             metavar="NAME",
-            help="Attack for four hours from noon of the last day, as in bias_up or module:callable. "
-            "Repeat it for attacks that overlap. Insidious and nocturnal lie in wait all that day.",
+            help="An attack, such as bias_up, overdose or module:callable. It lasts four hours from noon "
+            "of the last day, but insidious and nocturnal can strike at any time that day. Repeat it "
+            "for overlapping attacks.",
+            rich_help_panel=options.SIMULATION,
         ),
     ] = None,
     controller: options.ControllerName = None,
     inputs: Annotated[
-        Path | None, Option(metavar="CSV", help="Run open loop on this schedule instead.")
+        Path | None,
+        Option(
+            metavar="CSV",
+            help="Use no controller, and follow this schedule of food and insulin.",
+            rich_help_panel=options.SIMULATION,
+        ),
     ] = None,
     seed: options.Seed = None,
     config: options.Config = None,
     assignments: options.Set = None,
     as_json: options.Json = False,
 ) -> None:
-    """Write the trace of one simulated artificial pancreas."""
+    """Simulate one patient, with or without an attack.
+
+    The result is a trace: a CSV file with a row for every five minutes.
+    """
     from isletguard.run.config import parse_assignments, read_settings
 
     settings = read_settings(config, 0, parse_assignments(assignments or ()), seed=seed)

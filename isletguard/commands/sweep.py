@@ -18,23 +18,34 @@ def sweep(
         Option(
             metavar="FOLDER",
             callback=options.not_standard_output,
-            help="A new or empty folder, or that of a sweep to go on with.",
+            help="A new or empty folder, or the folder of a sweep to continue.",
             show_default=False,
         ),
     ],
     vary: Annotated[
         list[str] | None,
-        Option(metavar="KEY=A,B", help="Any setting with values, such as seed=1..5. Repeat it for a grid."),
+        Option(
+            metavar="KEY=A,B",
+            help="A setting and its values, such as rounds=5,10 or seed=1..5. Repeat it for a grid.",
+        ),
     ] = None,
     jobs: Annotated[
-        int | None, Option(metavar="N", help="Processes side by side.", show_default="up to 4, by the cores")
+        int | None,
+        Option(
+            metavar="N",
+            help="Number of runs to do in parallel.",
+            show_default="up to 4, depending on the cores and the runs",
+        ),
     ] = None,
     resume: Annotated[
-        bool, Option("--resume", help="Finish the sweep in --out, by its stored grid unless --vary is given.")
+        bool, Option("--resume", help="Finish the sweep in --out. Without --vary, its stored grid is used.")
     ] = False,
     **given: Any,
 ) -> None:
-    """Do a run for each combination of some settings' values, and compare the runs."""
+    """Do a run for each combination of settings, and compare them.
+
+    It takes all the options of `run`, and applies them to every run.
+    """
     from isletguard import api
     from isletguard.commands.results import show
     from isletguard.experiments.folder import SweepFolder

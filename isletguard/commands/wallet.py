@@ -14,7 +14,13 @@ from isletguard.display.table import Table, counted, ether
 from isletguard.display.terminal import print_json, print_tables, say
 from isletguard.onchain.access import ChainAccess, password
 
-app = Typer(name="wallet", help="Find, claim and export rewards; refund the unclaimed.")
+app = Typer(
+    name="wallet",
+    help="Find and claim a device's rewards.\n\n"
+    "Rewards are paid as notes of equal value, which are grouped in pools. A claim does not show which of a "
+    "pool's notes it is for. Without --device or --wallet, a command uses the wallets of all the "
+    "run's devices.",
+)
 
 
 @app.command()
@@ -25,7 +31,7 @@ def scan(
     rpc: options.Rpc = None,
     as_json: options.Json = False,
 ) -> None:
-    """List the notes of the named wallets, or of all of a run's devices, and compare with what is due."""
+    """List the wallets' notes, and check that their pay is right."""
     from isletguard.onchain.session import read_session
     from isletguard.onchain.wallets import scan_wallets
 
@@ -86,7 +92,7 @@ def balance(
     rpc: options.Rpc = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show what each wallet can claim, has claimed, has lost to a refund, and holds now."""
+    """Show each wallet's unclaimed, claimed and refunded ether."""
     from dataclasses import asdict
 
     from isletguard.ledger.rewards.wallet import payout_balances
@@ -123,7 +129,11 @@ def claim(
     window_s: options.Window = 10,
     without_anonymity: Annotated[
         bool,
-        Option("--without-anonymity", help="Claim even alone in a pool, or from an account that names you."),
+        Option(
+            "--without-anonymity",
+            help="Claim even if that identifies you, because you claim alone in a pool or send from your "
+            "own account.",
+        ),
     ] = False,
     reports: Reports = False,
     rpc: options.Rpc = None,
@@ -132,7 +142,11 @@ def claim(
     confirmations: options.Confirmations = None,
     as_json: options.Json = False,
 ) -> None:
-    """Claim the notes of the named wallets, or of all of a run's devices, in one window."""
+    """Claim the wallets' notes, and send the claims yourself.
+
+    Without --device or --wallet, it claims for all of the run's devices. Owners
+    on separate machines should use `wallet send` instead.
+    """
     from isletguard.ledger.relay.window import relay_in_window
     from isletguard.ledger.rewards.claims import plan_own_claims
     from isletguard.onchain.session import locked_session
@@ -176,7 +190,8 @@ def claim(
 def export(
     out: NewFile,
     address: Annotated[
-        str, Option(metavar="0x...", help="A payout address from `scan`.", show_default=False)
+        str,
+        Option(metavar="0x...", help="The payout address, as `wallet scan` lists it.", show_default=False),
     ],
     folder: options.Folder = None,
     devices: options.Devices = None,
@@ -184,7 +199,10 @@ def export(
     rpc: options.Rpc = None,
     as_json: options.Json = False,
 ) -> None:
-    """Write a payout's key as a standard keystore. Its password is asked for, or is ISLETGUARD_PASSWORD."""
+    """Export the key of a paid reward as a standard keystore.
+
+    The keystore's password is asked for, or read from ISLETGUARD_PASSWORD.
+    """
     from isletguard.onchain.session import read_session
     from isletguard.onchain.wallets import choose_wallets
 
@@ -210,7 +228,7 @@ def export(
 def refund(
     folder: options.Folder = None,
     every_pool: Annotated[
-        bool, Option("--all", help="Every pool of the deployment, not only the run's.")
+        bool, Option("--all", help="Refund every expired pool of the deployment, not only the run's.")
     ] = False,
     rpc: options.Rpc = None,
     deployment: options.DeploymentFolder = None,
@@ -219,7 +237,7 @@ def refund(
     confirmations: options.Confirmations = None,
     as_json: options.Json = False,
 ) -> None:
-    """As the provider, take back the unclaimed notes of pools whose deadline has passed."""
+    """As the provider, take back notes that were not claimed in time."""
     from isletguard.ledger.rewards.refunds import refund_expired
     from isletguard.onchain.session import locked_session
     from isletguard.report.refresh import refresh

@@ -12,23 +12,28 @@ from isletguard.display.terminal import print_json, say
 from isletguard.onchain.access import ChainAccess, wei_of
 
 Reports = Annotated[
-    bool, Option("--reports", help="Take the reward of one incident report a wallet, and nothing else.")
+    bool,
+    Option("--reports", help="Claim only the reward for an incident report, at most one for each wallet."),
 ]
 Fee = Annotated[
     str | None,
     Option(
         metavar="ETHER",
-        help="Leave the relayer more of each note, for a late claim. It marks your claims.",
-        show_default="the pool's",
+        help="Offer the relayer a higher fee for each note, as a late claim may need. The fee is public, "
+        "and sets your claims apart.",
+        show_default="the pool's fee",
     ),
 ]
 
 
 def sign(
     relayer: Annotated[
-        str, Option(metavar="0x...", help="The account that will send the claims.", show_default=False)
+        str,
+        Option(
+            metavar="0x...", help="The relayer's address, as `relay --address` shows it.", show_default=False
+        ),
     ],
-    out: Annotated[Path, Option(metavar="DIR", help="The new folder to write.", show_default=False)],
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder for the claims.", show_default=False)],
     folder: options.Folder = None,
     devices: options.Devices = None,
     wallets: options.Wallets = None,
@@ -37,7 +42,10 @@ def sign(
     rpc: options.Rpc = None,
     as_json: options.Json = False,
 ) -> None:
-    """Write a signed claim for each unclaimed note, for someone else to send with `relay`."""
+    """Write signed claims to files, for a relayer to send.
+
+    There is a file for each unclaimed note. The relayer sends them with `relay`.
+    """
     from isletguard.ledger.relay.messages import write_claims
     from isletguard.ledger.rewards.claims import plan_handover
     from isletguard.onchain.session import read_session
@@ -63,7 +71,10 @@ def sign(
 
 def send(
     to: Annotated[
-        str, Option(metavar="URL", help="Where a relayer runs `relay --listen`.", show_default=False)
+        str,
+        Option(
+            metavar="URL", help="The address at which the relayer runs `relay --listen`.", show_default=False
+        ),
     ],
     folder: options.Folder = None,
     devices: options.Devices = None,
@@ -74,7 +85,10 @@ def send(
     rpc: options.Rpc = None,
     as_json: options.Json = False,
 ) -> None:
-    """Hand a claim for each unclaimed note to a relayer, each at a random time on a connection of its own."""
+    """Send claims to a relayer over the network.
+
+    Each claim goes at a random time, on a separate connection.
+    """
     from isletguard.display.progress import StageTimer
     from isletguard.ledger.relay.client import RelayClient
     from isletguard.ledger.rewards.claims import plan_handover

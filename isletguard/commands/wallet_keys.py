@@ -16,7 +16,7 @@ NewFile = Annotated[Path, Option(metavar="FILE", help="The new file to write.", 
 
 
 def new(out: NewFile, as_json: options.Json = False) -> None:
-    """Make a wallet with new secrets."""
+    """Create a wallet with new secret keys."""
     from isletguard.ledger.rewards.wallet import Wallet
 
     check_new_file(out)
@@ -25,7 +25,11 @@ def new(out: NewFile, as_json: options.Json = False) -> None:
 
 
 def recover(out: NewFile, as_json: options.Json = False) -> None:
-    """Make a wallet from its spend and view secrets, asked for or on two lines of standard input."""
+    """Rebuild a lost wallet from its two secrets.
+
+    The spend secret and the view secret are asked for, or read as two lines of
+    standard input.
+    """
     from isletguard.ledger.crypto.stealth import StealthKeys
     from isletguard.ledger.rewards.wallet import Wallet
 
@@ -38,7 +42,10 @@ def keys(
     file: Annotated[Path, Argument(metavar="FILE", help="A wallet file.", show_default=False)],
     as_json: options.Json = False,
 ) -> None:
-    """Show a wallet's public keys: where rewards go, and what `members add` takes."""
+    """Show a wallet's public keys.
+
+    Rewards are paid to the meta-address, and `members add` takes the member key.
+    """
     from isletguard.ledger.rewards.wallet import Wallet
 
     wallet = Wallet.load(file)

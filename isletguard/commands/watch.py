@@ -13,19 +13,38 @@ from isletguard.commands import options, reading
 from isletguard.commands.detect import BaselineFiles
 from isletguard.core.errors import InputError
 
+_NIGHTSCOUT = "Nightscout"
+
 
 def watch(
     run: options.Run,
     baseline: BaselineFiles = None,
     state: Annotated[
-        Path | None, Option(metavar="FILE", help="Keep the monitor's state here, and go on from it.")
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Save the monitor's state in this file, and continue from it after a restart.",
+        ),
     ] = None,
     nightscout: Annotated[
         str | None,
-        Option(metavar="URL", help="Read this site. Its token is in ISLETGUARD_NIGHTSCOUT_TOKEN."),
+        Option(
+            metavar="URL",
+            help="Read this site instead of standard input. Put its access token in "
+            "ISLETGUARD_NIGHTSCOUT_TOKEN.",
+            rich_help_panel=_NIGHTSCOUT,
+        ),
     ] = None,
     interval_s: Annotated[
-        float, Option("--interval", metavar="SECONDS", min=0.1, max=90, help="Between polls of the site.")
+        float,
+        Option(
+            "--interval",
+            metavar="SECONDS",
+            min=0.1,
+            max=90,
+            help="Time between polls of the site.",
+            rich_help_panel=_NIGHTSCOUT,
+        ),
     ] = 30,
     dates: reading.Dates = None,
     unit: reading.Unit = None,
@@ -34,9 +53,11 @@ def watch(
     person_name: reading.PersonName = None,
     as_json: options.Json = False,
 ) -> None:
-    """Follow JSON lines on standard input, or a Nightscout site, and print each step's verdict.
+    """Check one person's live data for attacks.
 
-    The output is a JSON line with the columns of detect for each step, with or without --json.
+    It reads JSON lines from standard input, or polls a Nightscout site. For every
+    five minutes it prints a JSON line with the columns of `detect`, with or
+    without --json.
     """
     from isletguard.display.terminal import say
     from isletguard.monitor.live_start import start_watcher

@@ -1,8 +1,8 @@
 from typing import get_args
 
 from isletguard.clients.byzantine import Poison
-from isletguard.commands.run import _POISONS_HELP
+from isletguard.commands.run import _POISONS
 
 
 def test_the_help_of_run_lists_every_poison():
-    assert _POISONS_HELP.split(", ")[:-1] == list(get_args(Poison))
+    assert _POISONS.split(", ") == list(get_args(Poison))

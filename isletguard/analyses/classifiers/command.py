@@ -10,50 +10,88 @@ from isletguard.commands import options
 from isletguard.commands.results import Output
 from isletguard.core.errors import InputError
 
+_NAMES = ", ".join(names.NAMES)
+_FILES = "Labelled files instead of a run"
+
 
 def classifiers(
     words: Annotated[
         list[str] | None,
-        Argument(metavar="[RUN]", help="A run folder, to compare on its own windows.", show_default=False),
+        Argument(
+            metavar="[RUN]", help="Compare on the input windows of this run's classifier.", show_default=False
+        ),
     ] = None,
     train: Annotated[
-        Path | None, Option(metavar="FILE", help="NSL-KDD's training file, or a labelled CSV; also zipped.")
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="The training data: a labelled CSV, or NSL-KDD's training file.",
+            rich_help_panel=_FILES,
+        ),
     ] = None,
     test: Annotated[
-        Path | None, Option(metavar="FILE", help="The rows to score.", show_default="30% of --train")
+        Path | None,
+        Option(metavar="FILE", help="The test data.", show_default="30% of --train", rich_help_panel=_FILES),
     ] = None,
     only: Annotated[
         list[str] | None,
         Option(
             metavar="NAME...",
-            help=f"Of {', '.join(names.NAMES)}; on a run also {names.BILSTM_RETRAINED}.",
+            help=f"Compare only these classifiers: {_NAMES}, and on a run also {names.BILSTM_RETRAINED}.",
             show_default="all",
         ),
     ] = None,
     label: Annotated[
-        str | None, Option(metavar="COLUMN", help="The column of labels.", show_default="label or class")
+        str | None,
+        Option(
+            metavar="COLUMN",
+            help="The column of labels.",
+            show_default="label or class",
+            rich_help_panel=_FILES,
+        ),
     ] = None,
     normal: Annotated[
         list[str] | None,
         Option(
-            metavar="LABEL", help="A label that means no attack.", show_default="normal, benign, 0, false, no"
+            metavar="LABEL",
+            help="A label that means no attack. Repeatable.",
+            show_default="normal, benign, 0, false, no",
+            rich_help_panel=_FILES,
         ),
     ] = None,
-    ignore: Annotated[list[str] | None, Option(metavar="COLUMN", help="A column that is no feature.")] = None,
+    ignore: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COLUMN",
+            help="A column to leave out of the features. Repeatable.",
+            rich_help_panel=_FILES,
+        ),
+    ] = None,
     categorical: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="A column whose numbers are only names.")
+        list[str] | None,
+        Option(
+            metavar="COLUMN",
+            help="A column whose numbers are categories, such as ports. Repeatable.",
+            rich_help_panel=_FILES,
+        ),
     ] = None,
     sample: Annotated[
         int | None,
         Option(
-            metavar="N", min=20, help="Train on N rows, drawn at random.", show_default="all; 5000 of a run"
+            metavar="N",
+            min=20,
+            help="Train on this many rows, drawn at random.",
+            show_default="all; 5000 for a run",
         ),
     ] = None,
     seed: options.Seed = None,
     out: options.OutPage = None,
     as_json: options.Json = False,
 ) -> None:
-    """Compare Ahmad and Shah's fifteen classifiers and one more, on labelled files or a run's windows."""
+    """Compare sixteen classifiers on a run's data or on your own.
+
+    Fifteen are those of Ahmad and Shah, and hybrid is IsletGuard's own.
+    """
     run, asked = _run_and_names(words or [], only or [], on_files=train is not None)
     if run and (test or label or normal or ignore or categorical):
         raise InputError("--test, --label, --normal, --ignore and --categorical are for files, not for a run")

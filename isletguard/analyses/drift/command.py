@@ -12,13 +12,22 @@ from isletguard.core.errors import InputError
 from isletguard.display.progress import StageTimer, working
 from isletguard.display.terminal import say
 
+_PREDICTIONS = "Your own predictions"
+_EXPERIMENT = "The simulated experiment"
+
 
 def drift(
     run: Annotated[
-        Path | None, Argument(metavar="[RUN]", help="A run folder, whose detector is then tried too.")
+        Path | None,
+        Argument(metavar="[RUN]", help="Also test this run's detector, and add the result to its report."),
     ] = None,
     predictions: Annotated[
-        Path | None, Option(metavar="CSV", help="Two classifiers' labels, in columns first and second.")
+        Path | None,
+        Option(
+            metavar="CSV",
+            help="A table with two classifiers' labels, in columns named first and second.",
+            rich_help_panel=_PREDICTIONS,
+        ),
     ] = None,
     delta: Annotated[
         float | None,
@@ -26,8 +35,9 @@ def drift(
             metavar="SHARE",
             min=0.005,
             max=0.2,
-            help="Predictions: the rise in disagreement to tolerate.",
+            help="The rise in disagreement to tolerate.",
             show_default="0.05 to 0.06",
+            rich_help_panel=_PREDICTIONS,
         ),
     ] = None,
     caution: Annotated[
@@ -36,15 +46,25 @@ def drift(
             metavar="FACTOR",
             min=0.1,
             max=100,
-            help="Predictions: multiplies the threshold.",
+            help="Multiply the threshold by this, for fewer false signals.",
             show_default="1",
+            rich_help_panel=_PREDICTIONS,
         ),
     ] = None,
     patient: Annotated[
-        str | None, Option(metavar="NAME", help="The simulated person.", show_default="adult#007")
+        str | None,
+        Option(
+            metavar="NAME", help="The virtual patient.", show_default="adult#007", rich_help_panel=_EXPERIMENT
+        ),
     ] = None,
     new_attack: Annotated[
-        str | None, Option(metavar="KIND", help="The attack that appears, or none.", show_default="spikes")
+        str | None,
+        Option(
+            metavar="KIND",
+            help="The attack that appears in the second phase, or none.",
+            show_default="spikes",
+            rich_help_panel=_EXPERIMENT,
+        ),
     ] = None,
     sensitivity: Annotated[
         float | None,
@@ -52,21 +72,31 @@ def drift(
             metavar="FACTOR",
             min=0.2,
             max=3,
-            help="Insulin's effect after the change; 1 for none.",
+            help="The factor on insulin's effect in the third phase. 1 means no change.",
             show_default="0.5",
+            rich_help_panel=_EXPERIMENT,
         ),
     ] = None,
     phase_days: Annotated[
         int | None,
-        Option(metavar="D", min=3, max=60, help="Days in each of the three phases.", show_default="15"),
+        Option(
+            metavar="D",
+            min=3,
+            max=60,
+            help="Days in each of the three phases.",
+            show_default="15",
+            rich_help_panel=_EXPERIMENT,
+        ),
     ] = None,
     seed: options.Seed = None,
     out: options.OutPage = None,
     as_json: options.Json = False,
 ) -> None:
-    """Find model drift without true labels: in a simulated stream, or in your own predictions.
+    """Detect that a model no longer fits its data, without labels.
 
-    With RUN, the stream also tries that run's detector, and the result goes into its report.
+    Drift shows as a lasting rise in the disagreement between two classifiers.
+    Without --predictions, the command simulates a person who meets a new attack,
+    and whose response to insulin then changes.
     """
     stream = {
         "patient": patient,

@@ -7,48 +7,25 @@ from typer import Option
 from isletguard.commands import options, reading
 from isletguard.core.errors import InputError
 
+_GUARDS = "Harm averted"
+_BASELINES = "Other detectors to compare with"
+_FILES = "Your own data instead of simulated patients"
+
 
 def evaluate(
     run: options.Run,
     files: options.MoreFiles = None,
     seed: options.Seed = None,
-    traces: Annotated[bool, Option("--traces", help="Judge the labelled traces FILE... instead.")] = False,
-    records: Annotated[
-        bool, Option("--records", help="Inject attacks into real people's records FILE... instead.")
-    ] = False,
-    detector: Annotated[
-        str | None, Option(metavar="MODULE:CALLABLE", help="Judge your own detector too.")
-    ] = None,
-    controller: options.ControllerName = None,
-    attack: Annotated[
-        list[str] | None,
-        Option(
-            metavar="NAME",
-            help="Play this kind or module:callable instead of the standard ones. Repeat it for several, "
-            "and write A+B for two at once.",
-        ),
-    ] = None,
-    guard: Annotated[
-        list[str] | None,
-        Option(
-            metavar="A+B",
-            help="Judge these countermeasures too, such as fallback or default+delivery-count. Repeatable.",
-        ),
-    ] = None,
-    no_guard: Annotated[
-        bool, Option("--no-guard", help="Leave out the responding person and the harm averted.")
-    ] = False,
-    leave_out: Annotated[
-        str | None, Option(metavar="KIND", help="The attack to retrain without.", show_default="held")
-    ] = None,
-    retrain: Annotated[
-        bool, Option(help="Include the baselines that need training, which take minutes.")
-    ] = True,
-    estimator: options.RunsOwnPart = None,
-    classifier: options.RunsOwnPart = None,
     patients: Annotated[
         int | None,
-        Option(metavar="N", min=1, max=30, help="At most this many.", show_default="all; 10 with oref0"),
+        Option(
+            metavar="N",
+            min=1,
+            max=30,
+            help="The most patients to simulate.",
+            show_default="all; 10 with oref0",
+            rich_help_panel=options.SIMULATION,
+        ),
     ] = None,
     days: Annotated[
         int | None,
@@ -58,6 +35,7 @@ def evaluate(
             max=365,
             help="Attack-free days for each patient.",
             show_default="28; 14 with oref0",
+            rich_help_panel=options.SIMULATION,
         ),
     ] = None,
     episodes: Annotated[
@@ -66,19 +44,88 @@ def evaluate(
             metavar="N",
             min=1,
             max=100,
-            help="Of each kind, for each patient.",
+            help="Attacks of each kind for each patient.",
             show_default="12; 3 with oref0; 40 for records",
+            rich_help_panel=options.SIMULATION,
         ),
     ] = None,
+    attack: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="Use this attack instead of the standard ones, such as bias_up or module:callable. "
+            "Repeat it for several, and write A+B for two at once.",
+            rich_help_panel=options.SIMULATION,
+        ),
+    ] = None,
+    controller: options.ControllerName = None,
+    guard: Annotated[
+        list[str] | None,
+        Option(
+            metavar="A+B",
+            help="Also test this set of countermeasures, such as fallback or default+delivery-count. "
+            "Repeatable.",
+            rich_help_panel=_GUARDS,
+        ),
+    ] = None,
+    no_guard: Annotated[
+        bool,
+        Option(
+            "--no-guard",
+            help="Do not simulate a response to alerts, or measure the harm averted.",
+            rich_help_panel=_GUARDS,
+        ),
+    ] = False,
+    retrain: Annotated[
+        bool,
+        Option(
+            help="Include the baselines that need training, which takes minutes.", rich_help_panel=_BASELINES
+        ),
+    ] = True,
+    leave_out: Annotated[
+        str | None,
+        Option(
+            metavar="KIND",
+            help="Retrain without this attack, to test the detector on one that it has never seen.",
+            show_default="held",
+            rich_help_panel=_BASELINES,
+        ),
+    ] = None,
+    detector: Annotated[
+        str | None,
+        Option(metavar="MODULE:CALLABLE", help="Also test your own detector.", rich_help_panel=_BASELINES),
+    ] = None,
+    traces: Annotated[
+        bool,
+        Option(
+            "--traces", help="Test on labelled traces. Follow it with their files.", rich_help_panel=_FILES
+        ),
+    ] = False,
+    records: Annotated[
+        bool,
+        Option(
+            "--records",
+            help="Inject attacks into real people's records. Follow it with a file or folder for each "
+            "person.",
+            rich_help_panel=_FILES,
+        ),
+    ] = False,
     dates: reading.Dates = None,
     unit: reading.Unit = None,
     zone: reading.Zone = None,
     columns: reading.Columns = None,
     person_name: reading.PersonName = None,
+    estimator: options.RunsOwnPart = None,
+    classifier: options.RunsOwnPart = None,
     out: options.OutPage = None,
     as_json: options.Json = False,
 ) -> None:
-    """Attack patients outside the run in the closed loop, and judge the detector beside its baselines."""
+    """Test a run's detector against attacks on new patients.
+
+    It reports the attacks caught and the false alerts, beside simpler baselines.
+    In simulation it also reports the harm averted when a person responds to the
+    alerts.
+    """
     from isletguard.analyses.evaluate.standard_cases import check_sizes
     from isletguard.commands.results import Output
 

@@ -10,6 +10,9 @@ from isletguard.commands import options, reading
 from isletguard.core.errors import InputError
 
 _LONGEST_WINDOW = 288
+_GOAL = "The goal"
+_LOG = "Your own log of errors"
+_COMPLIANCE = "Compliance with behaviour rules"
 
 
 class EstimatorChoice(StrEnum):
@@ -31,41 +34,69 @@ class NoiseChoice(StrEnum):
 
 def readiness(
     run: Annotated[
-        Path | None, Argument(metavar="[RUN]", help="Forecast for this run's federation.", show_default=False)
-    ] = None,
-    failures: Annotated[
         Path | None,
-        Option(metavar="CSV", help="Fit this log: a time for each misclassification, or time and count."),
-    ] = None,
-    compliance: Annotated[
-        Path | None,
-        Option(
-            metavar="CSV", help="Give p_fn and p_fp of these judgements: columns good and bad, of 1 and 0."
-        ),
+        Argument(metavar="[RUN]", help="Forecast from the rounds of this run.", show_default=False),
     ] = None,
     target: Annotated[
         float | None,
         Option(
             metavar="RATE",
-            help="The rate of misclassification to meet.",
+            help="The misclassification rate to reach.",
             show_default="0.015; none for a log",
+            rich_help_panel=_GOAL,
         ),
     ] = None,
     budget: Annotated[
         float | None,
-        Option(metavar="TIME", help="The time by which to meet it.", show_default="ten times the history"),
+        Option(
+            metavar="TIME",
+            help="The time allowed for it, counted from the start. For a run, time is in rounds.",
+            show_default="ten times the history",
+            rich_help_panel=_GOAL,
+        ),
+    ] = None,
+    failures: Annotated[
+        Path | None,
+        Option(
+            metavar="CSV",
+            help="A log with the time of each misclassification, or with the columns time and count.",
+            rich_help_panel=_LOG,
+        ),
     ] = None,
     column: Annotated[
-        str | None, Option(metavar="HEADER", help="The log's column of times.", show_default="time")
+        str | None,
+        Option(
+            metavar="HEADER", help="The log's column of times.", show_default="time", rich_help_panel=_LOG
+        ),
     ] = None,
-    start: Annotated[str | None, Option(metavar="TIME", help="When the log began.", show_default="0")] = None,
+    start: Annotated[
+        str | None, Option(metavar="TIME", help="When the log began.", show_default="0", rich_help_panel=_LOG)
+    ] = None,
     end: Annotated[
-        str | None, Option(metavar="TIME", help="When the log ended.", show_default="its last time")
+        str | None,
+        Option(
+            metavar="TIME", help="When the log ended.", show_default="its last time", rich_help_panel=_LOG
+        ),
     ] = None,
     dates: reading.Dates = None,
+    compliance: Annotated[
+        Path | None,
+        Option(
+            metavar="CSV",
+            help="Estimate a monitor's false negative and false positive rates from its judgements of a "
+            "good and a bad device. The columns good and bad hold 1 for a compliant event, and "
+            "otherwise 0.",
+            rich_help_panel=_COMPLIANCE,
+        ),
+    ] = None,
     threshold: Annotated[
         float | None,
-        Option(metavar="C_T", help="The compliance at or below which a device is bad.", show_default="0.75"),
+        Option(
+            metavar="SHARE",
+            help="Flag a device whose share of compliant events is at most this.",
+            show_default="0.75",
+            rich_help_panel=_COMPLIANCE,
+        ),
     ] = None,
     window: Annotated[
         int | None,
@@ -73,21 +104,39 @@ def readiness(
             metavar="N",
             min=2,
             max=_LONGEST_WINDOW,
-            help="Events in a window of compliance.",
+            help="Number of events over which that share is taken.",
             show_default="36",
+            rich_help_panel=_COMPLIANCE,
         ),
     ] = None,
     estimator: Annotated[
-        EstimatorChoice | None, Option(case_sensitive=False, help="Of compliance.", show_default="beta")
+        EstimatorChoice | None,
+        Option(
+            case_sensitive=False,
+            help="How the distribution of that share is estimated: beta, one-parameter or paper.",
+            show_default="beta",
+            metavar="NAME",
+            rich_help_panel=_COMPLIANCE,
+        ),
     ] = None,
     noise: Annotated[
-        NoiseChoice | None, Option(case_sensitive=False, help="The experiment's noise.", show_default="none")
+        NoiseChoice | None,
+        Option(
+            case_sensitive=False,
+            help="The noise in the paper's experiment: none, low, medium or high.",
+            show_default="none",
+            metavar="LEVEL",
+        ),
     ] = None,
     seed: options.Seed = None,
     out: options.OutPage = None,
     as_json: options.Json = False,
 ) -> None:
-    """Forecast when a detector is ready: for a run, for your log, or in Al-Hamadi's experiment."""
+    """Forecast when a detector's error rate will meet a target.
+
+    The forecast comes from a run, or from your own log of errors. Without any
+    input, the command repeats the experiment of Al-Hamadi et al.
+    """
     from isletguard.commands.results import Output
     from isletguard.display.terminal import say
 

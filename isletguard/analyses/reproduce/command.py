@@ -7,13 +7,29 @@ from typer import Option
 
 from isletguard.commands import options
 
+_EXPERIMENTS = "The experiments"
+
 
 def _game(metavar: str, meaning: str, default: str) -> Any:
-    return Option(metavar=metavar, help=f"Game: {meaning}.", show_default=default)
+    return Option(
+        metavar=metavar,
+        help=meaning,
+        show_default=default,
+        rich_help_panel="The game between devices and adversaries",
+    )
 
 
 def reproduce(
-    seeds: Annotated[int, Option(metavar="N", min=1, max=20, help="How many seeds, from --seed on.")] = 3,
+    seeds: Annotated[
+        int,
+        Option(
+            metavar="N",
+            min=1,
+            max=20,
+            help="Number of seeds to repeat the experiments with, counting up from --seed.",
+            rich_help_panel=_EXPERIMENTS,
+        ),
+    ] = 3,
     seed: options.Seed = None,
     rounds: options.Rounds = None,
     config: options.Config = None,
@@ -22,25 +38,50 @@ def reproduce(
         Option(
             metavar="FOLDER",
             callback=options.not_standard_output,
-            help="A new or empty folder.",
+            help="A new or empty folder for the results.",
             show_default="runs/paper-TIME",
         ),
     ] = None,
     train: Annotated[
-        bool, Option(help="Repeat the experiments, which takes minutes, or only the game.")
+        bool,
+        Option(
+            help="Repeat the experiments, which takes minutes. With --no-train, only the game is solved.",
+            rich_help_panel=_EXPERIMENTS,
+        ),
     ] = True,
-    sensitivity: Annotated[bool, Option(help="Also try other sensors and jitter.")] = True,
-    change_rate: Annotated[float | None, _game("RATE", "state changes in an interval", "5")] = None,
-    prediction_rate: Annotated[float | None, _game("RATE", "states predicted in an interval", "12")] = None,
-    honest: Annotated[int | None, _game("N", "honest devices", "5")] = None,
-    adversaries: Annotated[int | None, _game("N", "adversaries", "1")] = None,
-    states: Annotated[int | None, _game("N", "a device's states", "20")] = None,
-    transitions: Annotated[int | None, _game("N", "transitions between them", "40")] = None,
-    weight_change: Annotated[float | None, _game("SIZE", "a device's change of weights", "1")] = None,
-    traced_change: Annotated[float | None, _game("SIZE", "an adversary's change of weights", "1")] = None,
+    sensitivity: Annotated[
+        bool,
+        Option(
+            help="Also test how the results depend on the sensor's noise and the network's jitter.",
+            rich_help_panel=_EXPERIMENTS,
+        ),
+    ] = True,
+    change_rate: Annotated[
+        float | None, _game("RATE", "Mean number of a device's state changes in an interval.", "5")
+    ] = None,
+    prediction_rate: Annotated[
+        float | None, _game("RATE", "Number of states that adversaries predict in an interval.", "12")
+    ] = None,
+    honest: Annotated[int | None, _game("N", "Number of honest devices.", "5")] = None,
+    adversaries: Annotated[int | None, _game("N", "Number of adversaries.", "1")] = None,
+    states: Annotated[int | None, _game("N", "Number of states that a device has.", "20")] = None,
+    transitions: Annotated[
+        int | None, _game("N", "Number of transitions between those states.", "40")
+    ] = None,
+    weight_change: Annotated[
+        float | None, _game("SIZE", "Size of a device's change of weights, which scales its gain.", "1")
+    ] = None,
+    traced_change: Annotated[
+        float | None,
+        _game("SIZE", "Size of the change that an adversary traces, which scales its gain.", "1"),
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Repeat the main paper's experiments and its game, and show our figures beside its own."""
+    """Reproduce the main paper's results, and show them beside ours.
+
+    It repeats the experiments of Rahmadika et al., and solves their game between
+    devices and adversaries.
+    """
     from isletguard.analyses.reproduce import pipeline
     from isletguard.analyses.reproduce.view import ANALYSIS
     from isletguard.commands.results import show

@@ -14,14 +14,9 @@ from isletguard.display.terminal import printable
 
 # The options whose field in FormalAnalysisConfig has another name.
 _FIELDS = {"sensor": "reachable", "anomaly": "anomaly_model", "timeout": "timeout_s"}
-
-
-def _table(*names: str, help: str, **more: Any) -> Any:
-    return Option(*names, help=f"Table: {help}.", **more)
-
-
-def _run(help: str, **more: Any) -> Any:
-    return Option(help=f"Run: {help}.", **more)
+_TABLE = "For a table: its columns and the attacker"
+_MODELS = "For a table: the models and the solver"
+_RUN = "For a run"
 
 
 def threats(
@@ -29,66 +24,181 @@ def threats(
         Path | None,
         Argument(
             metavar="[CSV | RUN]",
-            help="A labelled table of readings, or a run folder. By default, simulated dosing decisions.",
+            help="A labelled table of readings, or a run's folder. The default is a table of simulated "
+            "dosing decisions.",
             show_default=False,
         ),
     ] = None,
     max_change: Annotated[
-        float, Option(metavar="FRACTION", help="The most that a reading changes, as a share of it.")
+        float,
+        Option(
+            metavar="FRACTION",
+            help="The largest change that the attacker can make, as a fraction of the reading.",
+        ),
     ] = 0.2,
-    label: Annotated[str | None, _table(metavar="COLUMN", help="the column of decisions")] = None,
-    ignore: Annotated[list[str] | None, _table(metavar="COLUMN", help="no sensor. Repeatable")] = None,
+    label: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="The column that holds the decisions.", rich_help_panel=_TABLE),
+    ] = None,
+    ignore: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="A column that is not a sensor. Repeatable.", rich_help_panel=_TABLE),
+    ] = None,
     row: Annotated[
-        int | None, _table(metavar="N", min=0, help="attack this row alone, counting from 0")
+        int | None,
+        Option(metavar="N", min=0, help="Attack only this row, counting from 0.", rich_help_panel=_TABLE),
     ] = None,
     rows: Annotated[
-        int | None, _table(metavar="N", min=1, help="rows of each label to attack", show_default="10")
+        int | None,
+        Option(
+            metavar="N",
+            min=1,
+            help="Number of rows to attack for each label.",
+            show_default="10",
+            rich_help_panel=_TABLE,
+        ),
     ] = None,
     sensor: Annotated[
-        list[str] | None, _table(metavar="NAME", help="a reachable sensor. Repeatable", show_default="all")
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="A sensor that the attacker can alter. Repeatable.",
+            show_default="all",
+            rich_help_panel=_TABLE,
+        ),
     ] = None,
     max_sensors: Annotated[
-        int | None, _table(metavar="K", min=1, help="the most that are altered at once", show_default="all")
+        int | None,
+        Option(
+            metavar="K",
+            min=1,
+            help="The most sensors that the attacker alters at once.",
+            show_default="all",
+            rich_help_panel=_TABLE,
+        ),
     ] = None,
     target: Annotated[
-        str | None, _table(metavar="LABEL", help="the decision to bring about", show_default="any wrong one")
+        str | None,
+        Option(
+            metavar="LABEL",
+            help="The decision that the attacker wants.",
+            show_default="any wrong one",
+            rich_help_panel=_TABLE,
+        ),
     ] = None,
-    model: Annotated[DecisionKind | None, _table(help="the decision model", show_default="tree")] = None,
-    anomaly: Annotated[AnomalyKind | None, _table(help="the anomaly model", show_default="dbscan")] = None,
+    model: Annotated[
+        DecisionKind | None,
+        Option(
+            help="The decision model: tree, logistic or network.",
+            show_default="tree",
+            metavar="NAME",
+            rich_help_panel=_MODELS,
+        ),
+    ] = None,
+    anomaly: Annotated[
+        AnomalyKind | None,
+        Option(
+            help="The clustering behind the anomaly model: dbscan or kmeans.",
+            show_default="dbscan",
+            metavar="NAME",
+            rich_help_panel=_MODELS,
+        ),
+    ] = None,
     accept: Annotated[
         float | None,
-        _table(metavar="SHARE", help="of normal rows, for the hulls to aim at", show_default="0.96"),
+        Option(
+            metavar="SHARE",
+            help="The share of normal rows that the anomaly model should accept.",
+            show_default="0.96",
+            rich_help_panel=_MODELS,
+        ),
     ] = None,
     compare: Annotated[
-        bool | None, _table(help="attack all three decision models", show_default="without --row")
+        bool | None,
+        Option(
+            help="Attack all three decision models.",
+            show_default="on, unless --row is given",
+            rich_help_panel=_MODELS,
+        ),
     ] = None,
     timeout: Annotated[
-        float | None, _table(metavar="SECONDS", help="for each question to the solver", show_default="10")
+        float | None,
+        Option(
+            metavar="SECONDS",
+            help="The time limit for each query to the solver.",
+            show_default="10",
+            rich_help_panel=_MODELS,
+        ),
     ] = None,
     patients: Annotated[
-        int | None, _run("simulated patients outside it", metavar="N", min=1, max=100, show_default="6")
+        int | None,
+        Option(
+            metavar="N",
+            min=1,
+            max=100,
+            show_default="6",
+            help="Number of simulated patients, taken from outside the run.",
+            rich_help_panel=_RUN,
+        ),
     ] = None,
     hours: Annotated[
-        int | None, _run("the length of an attack", metavar="H", min=1, max=24, show_default="4")
+        int | None,
+        Option(
+            metavar="H",
+            min=1,
+            max=24,
+            show_default="4",
+            help="The length of an attack.",
+            rich_help_panel=_RUN,
+        ),
     ] = None,
     generations: Annotated[
-        int | None, _run("how long to search", metavar="N", min=0, max=1000, show_default="10")
+        int | None,
+        Option(
+            metavar="N",
+            min=0,
+            max=1000,
+            show_default="10",
+            help="Generations of the search. More can find worse attacks.",
+            rich_help_panel=_RUN,
+        ),
     ] = None,
     conditions: Annotated[
         Literal["everyday", "laboratory"] | None,
-        _run("the patients' lives and sensors", show_default="its own"),
+        Option(
+            show_default="as in the run",
+            help="The patients' days and sensors: everyday or laboratory.",
+            metavar="NAME",
+            rich_help_panel=_RUN,
+        ),
     ] = None,
     guard: Annotated[
-        str | None, _run("the countermeasures to search against", metavar="A+B", show_default="default")
+        str | None,
+        Option(
+            metavar="A+B",
+            show_default="the default guard",
+            help="The countermeasures that the attacker faces.",
+            rich_help_panel=_RUN,
+        ),
     ] = None,
     no_guard: Annotated[
-        bool | None, Option("--no-guard", help="Run: search only for harm that goes unflagged.")
+        bool | None,
+        Option(
+            "--no-guard",
+            help="Skip the search against countermeasures, and find only harm that is not flagged.",
+            rich_help_panel=_RUN,
+        ),
     ] = None,
     seed: options.Seed = None,
     out: options.OutPage = None,
     as_json: options.Json = False,
 ) -> None:
-    """Find false readings that bring about a wrong decision unnoticed, or prove that there are none."""
+    """Search for false readings that cause harm without an alert.
+
+    Given a table, a solver finds readings that cause a wrong decision unnoticed,
+    or proves that none exist. Given a run, the command searches the simulated
+    closed loop, which finds attacks but proves nothing.
+    """
     is_run = source is not None and source.is_dir()
     columns = _given(label=label, ignore=ignore)
     attacker = _given(row=row, rows=rows, sensor=sensor, max_sensors=max_sensors, target=target)
