@@ -39,7 +39,7 @@ def _beside(measure: Measure, value: float | None, baselines: Mapping[str, float
     """Yield a figure, and then the same figure of each baseline."""
     yield measure, value
     for name, each in baselines.items():
-        key, label = f"{measure.key}.{name}", f"{measure.label}, {name.replace('_', ' ')}"
+        key, label = f"{measure.key}.{name}", f"{measure.label}: {name.replace('_', ' ')}"
         is_main = measure.is_main and name in _MAIN_BASELINES
         yield (
             Measure(key, measure.topic, label, measure.style, is_main, measure.key),
@@ -58,19 +58,21 @@ def _field(measure: Measure, ours: Value, baselines: Mapping[str, Value]) -> Fig
 def _quality(summary: Summary) -> Figures:
     if episodes := summary.episodes:
         for measure in (
-            Measure("episode_recall", "Episodes", "Caught", ".1%", True),
-            Measure("false_alerts_per_day", "Episodes", "False alerts a day", ".2f", True),
+            Measure("episode_recall", "Attacks detected", "Attacks caught", ".1%", True),
+            Measure("false_alerts_per_day", "Attacks detected", "False alerts a day", ".2f", True),
         ):
             yield from _field(measure, episodes, episodes.baselines)
     if classifier := summary.classifier:
         for name in ("f1", "accuracy", "precision", "recall"):
-            measure = Measure(name, "Attacked steps", name.capitalize(), ".1%", name == "f1" and not episodes)
+            measure = Measure(
+                name, "Single steps classified", name.capitalize(), ".1%", name == "f1" and not episodes
+            )
             yield from _field(measure, classifier, classifier.baselines)
     if estimator := summary.estimator:
-        measure = Measure("rmse_mg_dl", "Forecast, mg/dL", "RMSE", ".2f", True)
+        measure = Measure("rmse_mg_dl", "Error of the glucose forecast", "RMSE", ".2f", True)
         yield from _beside(measure, estimator.rmse_mg_dl, estimator.baselines)
         if later := estimator.at_30_min:
-            measure = Measure("rmse_30_min_mg_dl", "Forecast, mg/dL", "RMSE at 30 min", ".2f")
+            measure = Measure("rmse_30_min_mg_dl", "Error of the glucose forecast", "RMSE at 30 min", ".2f")
             yield from _beside(measure, later.rmse_mg_dl, later.baselines)
 
 
@@ -83,18 +85,18 @@ def _evaluations(summary: Summary, folder: RunFolder) -> Figures:
             continue
         prefix, topic = f"evaluate.{name}", analysis.title
         for measure in (
-            Measure(f"{prefix}.episode_recall", topic, "Caught", ".1%"),
+            Measure(f"{prefix}.episode_recall", topic, "Attacks caught", ".1%"),
             Measure(f"{prefix}.false_alerts_per_day", topic, "False alerts a day", ".2f"),
         ):
             yield from _field(measure, result, result.baselines)
-        yield Measure(f"{prefix}.episodes", topic, "Episodes", ",.0f"), result.episodes
+        yield Measure(f"{prefix}.episodes", topic, "Attacks tested", ",.0f"), result.episodes
         if result.guard:
-            yield Measure(f"{prefix}.averted", topic, "Harm averted", ".1%"), result.guard.averted
+            yield Measure(f"{prefix}.averted", topic, "Hazards averted", ".1%"), result.guard.averted
 
 
 def _conduct(summary: Summary) -> Figures:
     topic, groups = (
-        "Updates and notes",
+        "Model updates and rewards",
         {name: each for name, each in summary.conduct.items() if each.devices},
     )
     is_real = summary.data == "records"
@@ -102,19 +104,22 @@ def _conduct(summary: Summary) -> Figures:
         return
     for name in ("accepted", "refused"):
         total = sum(getattr(each, name) for each in summary.rounds)
-        yield Measure(name, topic, name.capitalize(), ",.0f", name == "refused"), total
+        yield Measure(name, topic, f"Updates {name}", ",.0f", name == "refused"), total
     # One group's figures and the totals would give the other group's.
     if is_real and any(are_too_few(each.devices) for each in groups.values()):
         return
     for group, each in groups.items():
         refused = sum(each.refused.values())
-        yield Measure(f"{group}_refused", topic, f"Refused, {group}", ",.0f"), refused
-        yield Measure(f"{group}_notes", topic, f"Notes, {group}", ",.0f", True), each.notes
+        yield Measure(f"{group}_refused", topic, f"Refused updates of {group} devices", ",.0f"), refused
+        yield Measure(f"{group}_notes", topic, f"Notes of {group} devices", ",.0f", True), each.notes
     least = min((each.notes for each in summary.devices if not each.hostile), default=None)
-    yield Measure("least_honest_notes", topic, "Notes, worst-paid honest device", ",.0f"), least
+    yield Measure("least_honest_notes", topic, "Fewest notes of an honest device", ",.0f"), least
 
 
 def _cost(summary: Summary) -> Figures:
-    yield Measure("gas", "Cost", "Gas", ",.0f", True), sum(each.gas_used for each in summary.transactions)
+    yield (
+        Measure("gas", "Cost", "Total gas", ",.0f", True),
+        sum(each.gas_used for each in summary.transactions),
+    )
     yield Measure("gas_per_update", "Cost", "Gas for each update", ",.0f"), summary.gas_per_update
     yield Measure("seconds", "Cost", "Seconds", ",.0f", True), round(sum(summary.seconds.values()), 2)

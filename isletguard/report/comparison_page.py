@@ -23,8 +23,9 @@ _LINES = ("-", "--", ":")
 _MAX_DRAWN_GROUPS = len(_COLOURS) * len(_LINES)
 _PANELS_ACROSS = 3
 _BASELINES = (
-    "Threshold and last value are plain baselines on the same test data. RMSE is in mg/dL. A cell is empty "
-    "where the run has no such figure, or where it would describe fewer than three real people."
+    'Columns that end in "threshold" or "last value" are plain baselines on the same test data. RMSE is in '
+    "mg/dL. A cell is empty if the run has no such figure, or if the figure would describe fewer than three "
+    "real people."
 )
 
 
@@ -59,7 +60,10 @@ def spread_table(
     ]
     header = (*comparison.spread[0].settings, "Seeds", *(each.label for each in measures))
     return Table(
-        title, header, rows, "Mean ± sample standard deviation of runs that differ only in the seed."
+        title,
+        header,
+        rows,
+        "Each cell is the mean ± the sample standard deviation of runs that differ only in the seed.",
     )
 
 

@@ -5,35 +5,34 @@ from dataclasses import replace
 
 from isletguard.display.table import Table, counted, ether, percent
 from isletguard.ledger.chain.gas import Receipt, by_operation
+from isletguard.report.detector_warning import ADVICE, detector_warning
 from isletguard.run.summary import ClassifierSummary, EstimatorSummary, Horizon, PoolCover, Quality, Summary
 
 _NAMES = {
-    "last_value": "Last value",
-    "linear": "Linear, per device",
-    "threshold": "Thresholds, per device",
-    "classifier": "Classifier alone",
+    "last_value": "Baseline: last value",
+    "linear": "Baseline: linear model",
+    "threshold": "Baseline: thresholds",
+    "classifier": "Its classifier alone",
 }
-# Alerts at random catch up to about half this share of four-hour episodes.
-_ALMOST_NOTHING = 0.2
 
 
-def quality_tables(summary: Summary, *, brief: bool = False) -> list[Table]:
-    """Tabulate the forecast and the detection. The list is empty if the summary is without these figures."""
+def quality_tables(summary: Summary) -> list[Table]:
+    """Return the table of the forecast and the main one of detection, if the summary has these figures."""
     if not (summary.estimator and summary.classifier):
         return []
-    forecast, episodes = forecast_table(summary.estimator), episode_tables(summary)
-    detection = detection_table(summary.classifier)
-    if not episodes:
-        detection = _with_warning(detection, summary.classifier.recall, "attacked steps")
-    if brief:
-        tables = [forecast, *(episodes or [detection])]
-    else:
-        tables = [forecast, *episodes, detection, confusion_table(summary.classifier)]
+    (detection,) = episode_tables(summary) or [detection_table(summary.classifier)]
+    if warning := detector_warning(summary):
+        detection = replace(
+            detection,
+            title=f"{detection.title}. Warning: {warning.clause}",
+            note=f"{warning.sentence} Do not rely on it. {ADVICE} {detection.note}",
+        )
+    tables = [forecast_table(summary.estimator), detection]
     tested, devices = summary.config.policy.test_devices, summary.config.clients
     if tested == devices:
         return tables
-    sample = f"Tested on a random sample of {tested:,} of the {devices:,} devices."
-    return [replace(each, note=f"{sample} {each.note}".strip()) for each in tables]
+    sample = f"The test used a random sample of {tested:,} of the {devices:,} devices."
+    return [replace(each, note=f"{each.note} {sample}".strip()) for each in tables]
 
 
 def privacy_tables(summary: Summary) -> list[Table]:
@@ -41,10 +40,11 @@ def privacy_tables(summary: Summary) -> list[Table]:
     if (budget := summary.differential_privacy) is None:
         return []
     note = (
-        "Members report no scores in such a run. `isletguard evaluate` judges the detector on other people."
+        "Devices report no scores in such a run, so it has no figures of quality. `isletguard evaluate` "
+        "tests the detector on other people."
     )
-    rows = [("One person, over the whole run", f"{budget.epsilon:g}", f"{budget.delta:g}")]
-    return [Table("Differential privacy", ("Unit", "Epsilon", "Delta"), rows, note)]
+    rows = [("Each person, over the whole run", f"{budget.epsilon:g}", f"{budget.delta:g}")]
+    return [Table("Differential privacy", ("Protects", "Epsilon", "Delta"), rows, note)]
 
 
 def forecast_table(estimator: EstimatorSummary) -> Table:
@@ -52,12 +52,16 @@ def forecast_table(estimator: EstimatorSummary) -> Table:
 
     def rmse(horizon: Horizon) -> dict[str, float]:
         baselines = {_NAMES[name]: value for name, value in horizon.baselines.items()}
-        return {"BiLSTM, int8": horizon.rmse_mg_dl, "BiLSTM, float": horizon.float_rmse_mg_dl, **baselines}
+        ours = {
+            "Estimator, exported": horizon.rmse_mg_dl,
+            "Estimator, before export": horizon.float_rmse_mg_dl,
+        }
+        return ours | baselines
 
-    horizons = {"5 min": estimator, "30 min": estimator.at_30_min}
+    horizons = {"5 min ahead": estimator, "30 min ahead": estimator.at_30_min}
     columns = {name: rmse(horizon) for name, horizon in horizons.items() if horizon}
-    rows = [(model, *(f"{each[model]:.2f}" for each in columns.values())) for model in columns["5 min"]]
-    return Table("Forecast on later data: RMSE in mg/dL", ("Model", *columns), rows)
+    rows = [(model, *(f"{each[model]:.2f}" for each in columns.values())) for model in rmse(estimator)]
+    return Table("Error of the glucose forecast (RMSE, mg/dL)", ("Model", *columns), rows)
 
 
 def episode_tables(summary: Summary) -> list[Table]:
@@ -65,7 +69,7 @@ def episode_tables(summary: Summary) -> list[Table]:
     if (episodes := summary.episodes) is None:
         return []
     detectors = {
-        "Detector, int8": episodes,
+        "Trained detector": episodes,
         **{_NAMES[name]: each for name, each in episodes.baselines.items()},
     }
     rows = [
@@ -73,31 +77,20 @@ def episode_tables(summary: Summary) -> list[Table]:
         for name, each in detectors.items()
     ]
     note = (
-        f"{episodes.count:,} four-hour attacks and {episodes.days:,.0f} attack-free days of the run's own "
-        "people. `isletguard evaluate` judges it on others, with all of the monitor's checks."
+        f"The test data hold {episodes.count:,} four-hour attacks and {episodes.days:,.0f} attack-free days. "
+        "They are later days of the people who trained the detector. `isletguard evaluate` tests it on other "
+        "people."
     )
     if summary.data == "records":
-        note += " Injected attacks do not move a recorded patient."
-    table = Table("Episodes, on later data", ("Model", "Caught", "False alerts a day"), rows, note)
-    return [_with_warning(table, episodes.baselines.get("classifier", episodes).episode_recall, "attacks")]
-
-
-def _with_warning(table: Table, recall: float, attacks: str) -> Table:
-    """Return the table, with a warning in its title if the classifier's recall is too low to be of use."""
-    if recall >= _ALMOST_NOTHING:
-        return table
-    return replace(
-        table,
-        title=f"{table.title}. Warning: the trained classifier catches almost nothing",
-        note=f"It caught {recall:.0%} of the {attacks}, so do not rely on it. Train with more data or more "
-        f"rounds, and look for refused or hostile devices. {table.note}",
-    )
+        note += " The attacks were written into recorded readings, so the patients did not respond to them."
+    header = ("Detector", "Attacks caught", "False alerts a day")
+    return [Table("Attacks detected in the test data", header, rows, note)]
 
 
 def classifiers(ours: ClassifierSummary) -> dict[str, Quality]:
     """Return the quality of the run's classifier and of its baselines, by the name that is shown."""
     baselines = {_NAMES[name]: quality for name, quality in ours.baselines.items()}
-    return {"Classifier, int8": ours, "Classifier, float": ours.before_export, **baselines}
+    return {"Detector, exported": ours, "Detector, before export": ours.before_export, **baselines}
 
 
 def detection_table(classifier: ClassifierSummary) -> Table:
@@ -106,9 +99,9 @@ def detection_table(classifier: ClassifierSummary) -> Table:
         (name, *map(percent, (quality.accuracy, quality.precision, quality.recall, quality.f1)))
         for name, quality in classifiers(classifier).items()
     ]
-    recalls = ", ".join(f"{name} {share:.1%}" for name, share in sorted(classifier.recall_by_attack.items()))
-    header = ("Model", "Accuracy", "Precision", "Recall", "F1")
-    return Table("Attacked steps, on later data", header, rows, f"Recall of steps by attack: {recalls}.")
+    header = ("Detector", "Accuracy", "Precision", "Recall", "F1")
+    note = "Each five-minute step is classified as attacked or normal. An attacked step counts as positive."
+    return Table("Single steps classified in the test data", header, rows, note)
 
 
 def confusion_table(classifier: ClassifierSummary) -> Table:
@@ -117,7 +110,8 @@ def confusion_table(classifier: ClassifierSummary) -> Table:
         (name, *(f"{count:,}" for _, count in quality.confusion))
         for name, quality in classifiers(classifier).items()
     ]
-    return Table("Confusion counts", ("Model", "Caught", "Missed", "False alarms", "Passed"), rows)
+    header = ("Detector", "True positives", "False negatives", "False positives", "True negatives")
+    return Table("Numbers of steps, by outcome", header, rows)
 
 
 def receipts(summary: Summary) -> list[Receipt]:
@@ -134,8 +128,8 @@ def gas_table(summary: Summary) -> Table:
         (row.operation, f"{row.count:,}", f"{row.mean_gas:,.0f}", f"{row.max_gas:,}", ether(row.total_wei))
         for row in by_operation(receipts(summary))
     ]
-    header = ("Operation", "Count", "Mean gas", "Most gas", "Ether")
-    return Table("Gas", header, rows, gas_per_update_note(summary))
+    header = ("Operation", "Transactions", "Mean gas", "Max gas", "Total ether")
+    return Table("Gas used on the ledger", header, rows, gas_per_update_note(summary))
 
 
 def gas_per_update_note(summary: Summary) -> str:
@@ -143,9 +137,9 @@ def gas_per_update_note(summary: Summary) -> str:
     if summary.gas_per_update is None or not summary.rewards.are_claimed:
         return "Not all notes are claimed, so there is no figure for the gas of each update."
     return (
-        f"{summary.gas_per_update:,.0f} gas for each accepted update at "
-        f"{counted(summary.config.rounds, 'round')} a tier, deployment aside. Rewards are paid once, so "
-        "this falls with more rounds."
+        f"Without the deployment, the run used {summary.gas_per_update:,.0f} gas for each accepted update at "
+        f"{counted(summary.config.rounds, 'round')} a tier. Rewards are paid only once, so this figure falls "
+        "with more rounds."
     )
 
 
@@ -160,27 +154,24 @@ def rewards_table(summary: Summary) -> Table:
         rewards.unclaimed_wei,
     )
     row = (str(sum(pool.notes for pool in rewards.pools)), *map(ether, amounts))
-    header = ("Notes", "Funded", "Paid", "Relayer's fees", "Refunded", "Unclaimed")
+    header = ("Notes", "Funded", "Paid to devices", "Relayer's fees", "Refunded", "Unclaimed")
     return Table(
-        "Rewards, ether",
+        "Rewards, in ether",
         header,
         [row],
-        f"As of block {summary.ledger.block}. {_pay_statement(summary)} "
-        f"{_anonymity_statement(rewards.pools)}",
+        f"The amounts are as of block {summary.ledger.block}. The reward rule is {summary.config.reward}. "
+        + " ".join([*wallet_verdicts(summary), anonymity_statement(rewards.pools)]),
     )
 
 
-def _pay_statement(summary: Summary) -> str:
-    """Return the sentences that name the reward rule, and say what the wallets made of their pay."""
+def wallet_verdicts(summary: Summary) -> list[str]:
+    """Return the sentences that say what the devices' wallets made of their pay."""
     wordings = {
-        "right": "found the notes that are due",
+        "right": "confirmed that the pay is correct",
         "wrong": "found the pay WRONG",
         "unchecked": "could not check the pay",
     }
-    verdicts = (
-        f" {counted(count, 'wallet')} {wordings[verdict]}." for verdict, count in summary.wallets.items()
-    )
-    return f"Reward rule: {summary.config.reward}.{''.join(verdicts)}"
+    return [f"{counted(count, 'wallet')} {wordings[verdict]}." for verdict, count in summary.wallets.items()]
 
 
 def device_tables(summary: Summary) -> list[Table]:
@@ -196,15 +187,20 @@ def device_tables(summary: Summary) -> list[Table]:
         )
         for each in summary.devices
     ]
-    header = ("Device", "Patient", "Days", "Samples", "Accepted", "Notes", "Ether", "Refused for")
-    note = "Days are those for training. Samples are counted over all accepted updates. Ether is before fees."
-    return [Table("Each device", header, rows, note)] if rows else []
+    header = (
+        *("Device", "Simulated patient", "Days of training data", "Samples counted", "Updates accepted"),
+        *("Notes earned", "Ether before fees", "Reasons for refusal"),
+    )
+    note = "Samples are summed over a device's accepted updates."
+    if summary.config.private:
+        note += " Private training counts each update by the device's fixed weight, whatever its data."
+    return [Table("What each device contributed and earned", header, rows, note)] if rows else []
 
 
-def _anonymity_statement(pools: Sequence[PoolCover]) -> str:
+def anonymity_statement(pools: Sequence[PoolCover]) -> str:
     """Return the sentence that says how much anonymity these pools give."""
     if any(pool.devices == 1 for pool in pools):
-        return "No anonymity: one device owns a whole pool, so the provider knows who claims from it."
+        return "No anonymity is possible: one device owns a whole pool, so the provider knows who claims it."
     if any(pool.claimed and not pool.one_window for pool in pools):
         return "No anonymity is promised: some notes were claimed apart from the rest of their pool."
     return (
@@ -226,10 +222,17 @@ def anonymity_table(summary: Summary) -> Table:
         )
         for index, pool in enumerate(summary.rewards.pools)
     ]
-    header = ("Pool", "Notes", "Devices", "Effective devices", "Claimed", "Best guess is right")
+    header = (
+        "Pool",
+        "Notes",
+        "Owning devices",
+        "Effective devices",
+        "Notes claimed",
+        "Chance of a right guess",
+    )
     note = (
-        "Cover comes from devices, not notes. Effective devices is the number of equal owners with the same "
-        "entropy. The owners are the provider's own count, which the chain cannot confirm."
+        "The number of effective devices is that of equal owners who would give the same entropy. The owners "
+        "are counted by the provider, and the ledger cannot confirm that count."
     )
     return Table("Anonymity of each pool", header, rows, note)
 
@@ -257,19 +260,21 @@ def conduct_table(summary: Summary) -> Table:
         if each.devices
     ]
     config, absent = summary.config, sum(each.absent for each in summary.rounds)
-    strategy = "Private training" if config.private else f"Strategy: {config.strategy}"
-    note = f"{strategy}, {'with' if config.screening else 'without'} screening."
+    strategy = "private training" if config.private else f"the strategy {config.strategy}"
+    note = f"The run used {strategy}, {'with' if config.screening else 'without'} screening of updates."
     if config.poisoned:
-        note += f" Hostile devices: {config.poison}."
+        note += f" Hostile devices followed the poisoning attack {config.poison}."
     if absent:
-        note += f" Updates that never came: {absent:,}."
-    return Table("Updates", ("Devices", "Count", "Accepted", "Refused", "Notes", "Refused for"), rows, note)
+        note += f" {counted(absent, 'update')} never arrived."
+    header = ("Group", "Devices", "Accepted", "Refused", "Notes earned", "Reasons for refusal")
+    return Table("Model updates", header, rows, note)
 
 
 def time_table(summary: Summary) -> Table:
     """Tabulate the seconds that each stage took."""
     rows = [(stage, f"{seconds:,.1f}") for stage, seconds in summary.seconds.items()]
-    return Table("By stage", ("Stage", "Seconds"), rows, "Of a resumed run, only the last process's.")
+    note = "If the run was stopped and resumed, only the time since it was last resumed is counted."
+    return Table("Time of each stage", ("Stage", "Seconds"), rows, note)
 
 
 def headline_tables(summary: Summary) -> list[Table]:
@@ -277,7 +282,7 @@ def headline_tables(summary: Summary) -> list[Table]:
     eventful = summary.config.poisoned or any(each.refused or each.absent for each in summary.rounds)
     conduct = [conduct_table(summary)] if eventful else []
     return [
-        *quality_tables(summary, brief=True),
+        *quality_tables(summary),
         *privacy_tables(summary),
         *conduct,
         gas_table(summary),

@@ -1,11 +1,12 @@
-"""A run whose classifier catches almost nothing says so, in the tables that terminal and report share."""
+"""A run whose detector is useless says so, in the tables that terminal and report share."""
 
 import tarfile
 
 import pytest
 
+from isletguard.fl.metrics import Confusion
 from isletguard.report.run_tables import headline_tables
-from isletguard.run.summary import Alerts, Episodes, Summary
+from isletguard.run.summary import Alerts, Episodes, Quality, Summary
 from tests.commands.invoke import ROOT
 
 
@@ -32,3 +33,16 @@ def test_a_design_without_episodes_is_judged_by_its_steps(summary, recall, warne
     classifier = summary.classifier.model_copy(update={"recall": recall})
     weak = summary.model_copy(update={"episodes": None, "classifier": classifier})
     assert warns(headline_tables(weak)) == warned
+
+
+@pytest.mark.parametrize("has_episodes", [True, False])
+@pytest.mark.parametrize(
+    ("false_alarms", "warning"), [(95, "flags nearly everything"), (30, "flags far too much"), (5, "")]
+)
+def test_a_detector_that_flags_normal_steps_gets_a_warning(summary, has_episodes, false_alarms, warning):
+    counts = Confusion(caught=99, missed=1, false_alarms=false_alarms, passed=100 - false_alarms)
+    changes = {"classifier": summary.classifier.model_copy(update=dict(Quality.of(counts)))}
+    tables = headline_tables(
+        summary.model_copy(update=changes | ({} if has_episodes else {"episodes": None}))
+    )
+    assert "".join(each.title.partition("Warning: the detector ")[2] for each in tables) == warning

@@ -32,24 +32,25 @@ def _quality(comparison: ClassifierComparison) -> Table:
         (name, *map(_share, (each.accuracy, each.precision, each.attack_recall, each.f1)), _decimal(each.auc))
         for name, each in comparison.results.items()
     ]
-    rows.append(("the commoner class", percent(comparison.majority_accuracy), *[_NONE] * 4))
+    rows.append(("always the majority class", percent(comparison.majority_accuracy), *[_NONE] * 4))
     training, test = comparison.training, comparison.test
     notes = [
-        f"An attack is the positive class. Trained on {training.rows:,} rows ({training.attacked:,} attacks) "
-        f"of {comparison.features:,} features, and tested on {test.rows:,} ({test.attacked:,} attacks)."
+        f"An attack is the positive class. The classifiers read {comparison.features:,} features. They were "
+        f"trained on {training.rows:,} rows ({training.attacked:,} attacks), and tested on {test.rows:,} "
+        f"({test.attacked:,} attacks)."
     ]
     if comparison.source == "files":
         labels = [label[:40] for label in {**training.attacks, **test.attacks}]
         more = f" and {len(labels) - _LABELS_SHOWN} more" if len(labels) > _LABELS_SHOWN else ""
-        notes.append(f"Taken for attacks: {printable(', '.join(labels[:_LABELS_SHOWN]))}{more}.")
+        notes.append(f"These labels count as attacks: {printable(', '.join(labels[:_LABELS_SHOWN]))}{more}.")
     if comparison.left_out:
         notes.append(f"Columns left out: {printable(', '.join(comparison.left_out))}.")
     if repeated := comparison.test_rows_in_training:
         notes.append(f"Test rows with the very features of a training row: {repeated:,}.")
     if comparison.source == "run":
         notes.append(
-            f"A row is one window. {BILSTM} is the run's own classifier, which learnt from many more; it "
-            "decides at even odds here, not at its threshold for alerts."
+            f"A row is the input for one five-minute step. {BILSTM} is the run's own classifier, which "
+            "learnt from many more rows. Here it decides at a probability of 0.5, not at its alert threshold."
         )
     if BILSTM_RETRAINED in comparison.results:
         notes.append(f"{BILSTM_RETRAINED} learnt from the same rows as the others.")
@@ -68,8 +69,11 @@ def _counts(comparison: ClassifierComparison) -> Table:
     ]
     note = "Times are CPU seconds on one thread, without preprocessing."
     if stopped := [name for name, each in comparison.results.items() if not each.converged]:
-        note += f" Stopped at their limit of iterations, before converging: {', '.join(stopped)}."
-    header = ("Classifier", "Caught", "Missed", "False alarms", "Passed", "Train, s", "Test, s")
+        note += f" These reached their limit of iterations before converging: {', '.join(stopped)}."
+    header = (
+        *("Classifier", "True positives", "False negatives", "False positives", "True negatives"),
+        *("Training, s", "Test, s"),
+    )
     return Table("Confusion counts and time", header, rows, note)
 
 
@@ -90,7 +94,7 @@ def _unseen(comparison: ClassifierComparison) -> Table:
         f"The training rows lack {len(unseen)} of the {len(counts)} attack types tested, which have "
         f"{sum(counts[label] for label in unseen):,} rows."
     )
-    header = ("Classifier", "Recall, known types", "Recall, new types", "False alarms")
+    header = ("Classifier", "Recall, known types", "Recall, new types", "False positive rate")
     return Table("Attack types that training never showed", header, rows, note)
 
 
@@ -120,8 +124,11 @@ def _beside_the_paper(comparison: ClassifierComparison) -> Table:
     if HYBRID in comparison.results:
         notes.append(f"The {HYBRID} is ours, and stands beside the paper's best, {best}.")
     if apart:
-        notes.append(f"Over 2 points apart: {', '.join(apart)}.")
+        notes.append(f"These differ from the paper by over 2 points: {', '.join(apart)}.")
     if "elastic-net" in apart:
         notes.append("The paper's elastic net gives its counts at a tenth of the penalty that it states.")
-    header = ("Classifier", "Accuracy", "Paper", "Points", "Recall", "Paper", "AUC", "Paper")
+    header = (
+        *("Classifier", "Accuracy", "Paper's accuracy", "Difference, points"),
+        *("Recall", "Paper's recall", "AUC", "Paper's AUC"),
+    )
     return Table("Beside Ahmad and Shah's Table 5.2", header, rows, " ".join(notes))

@@ -27,7 +27,10 @@ NAMES = {
     "adwin": "ADWIN",
     "ddm": "DDM",
 }
-_SIGNAL = ("Row", "Onset row", "Disagreement before", "Since the onset", "Mostly: first", "second")
+_SIGNAL = (
+    *("Row", "Estimated onset, row", "Disagreement before", "Disagreement since"),
+    *("First classifier mostly said", "Second mostly said"),
+)
 _MAX_SIGNALS = 100
 _ENOUGH_DAYS = 10
 
@@ -46,7 +49,7 @@ def experiment_tables(found: DriftExperiment) -> list[Table]:
 def _stream(found: DriftExperiment) -> Table:
     config = found.plan
     changes = (
-        ", ".join(KNOWN_ATTACKS),
+        f"the attacks are {', '.join(KNOWN_ATTACKS)}",
         f"every other attack is {config.new_attack}" if config.new_attack else "no change",
         f"insulin works {config.sensitivity:g} times as well" if config.sensitivity != 1 else "no change",
     )
@@ -61,12 +64,14 @@ def _stream(found: DriftExperiment) -> Table:
         )
         for index, ((phase, share), change) in enumerate(zip(shares.items(), changes, strict=True))
     ]
-    forecasts = "the run's first tier" if found.forecaster == "run" else "linear forecasts"
+    forecasts = "the run's glucose forecasts" if found.forecaster == "run" else "linear forecasts"
     note = (
-        f"Simulated {config.patient}, seed {config.seed}, {config.attacks_per_day} four-hour attacks a day, "
-        f"a row every five minutes. Two classifiers, never retrained here, read the errors of {forecasts}."
+        f"The simulated patient {config.patient} (seed {config.seed}) meets {config.attacks_per_day} "
+        f"four-hour attacks a day, and a row is five minutes. Two classifiers read the errors of "
+        f"{forecasts}. For this table they are never retrained."
     )
-    return Table("The stream", ("Phase", "From day", "From row", "What happens", "Disagreement"), rows, note)
+    header = ("Phase", "From day", "From row", "What happens", "Disagreement")
+    return Table("The three phases of the simulated stream", header, rows, note)
 
 
 def _signal(signal: DriftSignal) -> tuple[str, ...]:
@@ -76,7 +81,7 @@ def _signal(signal: DriftSignal) -> tuple[str, ...]:
 
 def _signals(found: DriftExperiment) -> Table:
     rows = [(_days(each.row + 1), *_signal(each)) for each in found.signals]
-    note = "The test sees no true label." if rows else "None: the test found no lasting rise in disagreement."
+    note = "The test sees no true label." if rows else "The test found no lasting rise in disagreement."
     if found.plan.phase_days < _ENOUGH_DAYS:
         note += f" Phases under {_ENOUGH_DAYS} days leave it little time to learn what is usual."
     return Table("Drift signals, with retraining on each", ("Day", *_SIGNAL), rows, note)
@@ -96,8 +101,11 @@ def _accuracy(found: DriftExperiment) -> Table:
         for policy, each in found.policies.items()
     ]
     phases = map(NAMES.__getitem__, found.policies["never"].accuracy.by_phase)
-    note = "Retraining needs true labels: on a signal those since its onset, and every week all so far."
-    header = ("First classifier", *phases, "Retrainings", "Days labelled")
+    note = (
+        "Retraining needs true labels. Retraining on a signal uses those since the drift's onset, and weekly "
+        "retraining uses all so far."
+    )
+    header = ("First classifier", *phases, "Retrainings", "Days of labels needed")
     return Table("Accuracy at naming the kind of attack", header, rows, note)
 
 
@@ -115,18 +123,25 @@ def _detectors(counts: Mapping[str, SignalCounts]) -> Table:
         "A false signal is one before the first change. The delay is that of a phase's first signal, "
         "which means little where many are false."
     )
-    return Table("Drift detectors, without retraining", ("Detector", "Signals", "False", *delays), rows, note)
+    return Table(
+        "Drift tests compared, without retraining",
+        ("Drift test", "Signals", "False signals", *delays),
+        rows,
+        note,
+    )
 
 
 def _monitor(monitor: Monitoring) -> Table:
-    baselines = {"First baseline": monitor.disagreement, "New baseline on each signal": monitor.recalibrated}
+    baselines = {"Calibrated once": monitor.disagreement, "Recalibrated on each signal": monitor.recalibrated}
     rows = [(name, *_shares(series)) for name, series in baselines.items()]
     days = ", ".join(_days(row + 1) for row in monitor.drifts)
-    note = "The same person without attacks. Drift signals on the first baseline: " + (
-        f"day {days}; {monitor.tally.false_signals} false." if days else "none."
+    note = "The patient is the same, but meets no attack. The monitor that was calibrated once " + (
+        f"signalled drift on day {days} (false signals: {monitor.tally.false_signals})."
+        if days
+        else "never signalled drift."
     )
     header = ("Monitor", "Steady", "Still steady", NAMES["new_physiology"])
-    return Table("The run's monitor: disagreement of its classifier and its plain rule", header, rows, note)
+    return Table("Disagreement between the run's detector and a plain rule", header, rows, note)
 
 
 def prediction_tables(found: PredictionDrift) -> list[Table]:

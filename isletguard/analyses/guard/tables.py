@@ -10,7 +10,12 @@ _NAMES = {
     "sensor_alarms": "Sensor's own alarms, fallback",
     "perfect_alert": "Perfect alert at onset, fallback",
 }
-_HARM_COLUMNS = ("Caused, % low / high", "Silent, %", "Minutes added, low / high", "Risk added")
+_HARM_COLUMNS = (
+    "Hazard caused, % low / high",
+    "Silent hazard, %",
+    "Minutes added, low / high",
+    "Risk added",
+)
 
 
 def guard_tables(evaluation: GuardEvaluation) -> list[Table]:
@@ -23,10 +28,11 @@ def guard_tables(evaluation: GuardEvaluation) -> list[Table]:
     unguarded = evaluation.no_response.harm
     note = (
         f"Of {counted(unguarded.windows, 'attack')}, {unguarded.caused:,} cause a hazard if nobody responds: "
-        "glucose passes 54 or 250 mg/dL within eight hours, and does not without the attack. Averted is the "
-        "net fall in those hazards; slow are drift, held and replayed readings. The default guard is this "
-        f"detector with {', '.join(evaluation.countermeasures)}, and a simulated person who responds late "
-        "and not always. 95% intervals are in brackets."
+        "blood glucose passes 54 or 250 mg/dL within eight hours, and does not without the attack. The share "
+        "averted is the net fall in those hazards. Slow attacks are drifting, held and replayed readings. "
+        "The default guard is this detector with the countermeasures "
+        f"{', '.join(evaluation.countermeasures)}. The simulated person responds late, and not always. "
+        "Brackets hold 95% confidence intervals."
     )
     return [averted_table(results, note), kind_table(evaluation), harm_table(results), day_table(results)]
 
@@ -41,7 +47,10 @@ def averted_table(results: Mapping[str, GuardResult], note: str = "") -> Table:
         ]
         for name, each in results.items()
     ]
-    header = ("Guard", "Averted, %", "Of slow attacks, %", "Finger-sticks asked a day", "False alerts a day")
+    header = (
+        *("Guard", "Hazards averted, %", "Averted in slow attacks, %"),
+        *("Finger-sticks asked a day", "False alerts a day"),
+    )
     return Table("Harm averted", header, rows, note)
 
 
@@ -52,11 +61,11 @@ def kind_table(evaluation: GuardEvaluation) -> Table:
         for name, harm in evaluation.no_response.attacks.items()
     ]
     note = (
-        "The last two columns are with the default guard, the others without a response. A silent hazard "
-        "lasts half an hour without the sensor's own alarm. Minutes are those under 54 and over 250 mg/dL. "
-        "They and Kovatchev's risk are means over all attacks."
+        "The last two columns are with the default guard, and the others without any response. A hazard is "
+        "silent if it lasts half an hour without the sensor's own alarm. The minutes are those under 54 and "
+        "over 250 mg/dL, and the risk is Kovatchev's index from 0 to 100. Both are means over all attacks."
     )
-    header = ("Attack", *_HARM_COLUMNS, "Guarded: caused", "Guarded: minutes")
+    header = ("Attack", *_HARM_COLUMNS, "With the guard: hazard caused, %", "With the guard: minutes added")
     return Table("Harm by kind of attack", header, rows, note)
 
 
@@ -67,9 +76,10 @@ def harm_table(results: Mapping[str, GuardResult]) -> Table:
         + [f"{100 * share:.0f}" for share in (each.low_when_forged_high, each.high_when_forged_low)]
         for name, each in results.items()
     ]
-    header = ("Guard", *_HARM_COLUMNS, "Any hazard, %", "Forged to 400: low, %", "Forged to 40: high, %")
-    note = "The last three columns count windows with a hazard of any cause."
-    return Table("Harm that is left", header, rows, note)
+    forged = ("Lows with readings forged to 400, %", "Highs with readings forged to 40, %")
+    header = ("Guard", *_HARM_COLUMNS, "Any hazard, %", *forged)
+    note = "The last three columns give the share of eight-hour periods with a hazard, whatever its cause."
+    return Table("Harm that remains under each guard", header, rows, note)
 
 
 def day_table(results: Mapping[str, GuardResult]) -> Table:
@@ -87,11 +97,14 @@ def day_table(results: Mapping[str, GuardResult]) -> Table:
         for name, each in results.items()
     ]
     header = (
-        *("Guard", "In range, %", "Under 54, %", "All finger-sticks a day", "Night prompts a week"),
-        *("Days with a hazard from prompts, %", "Sick day: in range, %"),
+        *("Guard", "Time in range, %", "Time under 54 mg/dL, %", "Finger-sticks taken a day"),
+        *("Night prompts a week", "Days with a hazard from prompts, %", "Time in range on a sick day, %"),
     )
-    note = "The range is 70 to 180 mg/dL. On a sick day, insulin sensitivity is suddenly 30% lower."
-    return Table("Days without an attack", header, rows, note)
+    note = (
+        "The range is 70 to 180 mg/dL. A prompt is an alert or a request for a finger-stick. On a sick day, "
+        "insulin sensitivity is suddenly 30% lower."
+    )
+    return Table("What each guard costs on days without an attack", header, rows, note)
 
 
 def _estimate(result: GuardResult, name: str, scale: float, decimals: int) -> str:

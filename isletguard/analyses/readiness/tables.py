@@ -22,13 +22,13 @@ ESTIMATORS: dict[BetaEstimator, str] = {
     "paper": "Beta(1, β), the paper's",
 }
 _REASONS: dict[VerdictReason, str] = {
-    "target_met": "The rate is under the target, by the upper end of its interval and in the last interval.",
+    "target_met": "The latest rate meets the target, and so does the upper end of a 95% interval for it.",
     "target_within_budget": "The target is forecast to be met within the budget.",
     "target_beyond_budget": "The target is not forecast to be met within the budget.",
     "target_unconfirmed": "The rate may be under the target, but the data do not yet show it.",
     "still_learning": "Learning has not levelled off. Give --target to learn when the detector is ready.",
     "levelled_off": "Learning has levelled off. Give --target to learn whether the detector is ready.",
-    "stalled": "Learning has stalled: the second half is flat, against the model, so no time is forecast.",
+    "stalled": "Learning has stalled: the rate is flat in the history's second half, so no time is forecast.",
     "no_improvement": "",
 }
 _RISKS = ("p_fn", "p_fp", "AUC")
@@ -70,30 +70,34 @@ def forecast_tables(result: Readiness) -> list[Table]:
     """Return the tables of the fitted model, of any backtest, and last of the verdict."""
     each, times, last = f"for each {result.rate_unit}", f"{result.time_unit}s", result.observed[-1]
     rows = [
-        (f"λ₀, the first rate, {each}", _figure(result, "lambda0")),
-        ("θ, the improvement", _figure(result, "theta")),
-        ("Rate at the end, by the model", _figure(result, "rate")),
-        ("Rate in the last interval, measured", number(last.rate)),
+        (f"Initial rate λ₀, {each}", _figure(result, "lambda0")),
+        ("Speed of improvement θ", _figure(result, "theta")),
+        ("Rate at the end, as fitted", _figure(result, "rate")),
+        ("Rate in the last interval, as measured", number(last.rate)),
     ]
     if result.target_time is not None and result.target:
         rows.append((f"Target of {result.target:g} met at, {times}", _figure(result, "target_time")))
     if result.level_off_time is not None:
         rows.append((f"Learning levels off at, {times}", _figure(result, "level_off_time")))
-    note = f"{result.misclassifications:,} misclassifications in {number(result.end)} {times}. "
+    note = (
+        f"The fit rests on {result.misclassifications:,} misclassifications in {number(result.end)} {times}. "
+    )
     if result.source == "run":
-        note += "They are the classifier's, on validation data at even odds. "
+        note += "The classifier made them on validation data, deciding at a probability of 0.5. "
     if result.level_off_time:
         note += "Learning has levelled off when the rate is a tenth of λ₀."
     if not result.improving:
         note += "The rate is taken as constant."
-    title = "Forecast for the random forest" if result.source == "experiment" else "Forecast"
-    fitted = Table(title, ("Figure", "Estimate (95% interval)"), rows, note)
+    title = (
+        "Forecast for the random forest" if result.source == "experiment" else "Forecast of the error rate"
+    )
+    fitted = Table(title, ("Quantity", "Estimate (95% interval)"), rows, note.strip())
     return [fitted, *_backtest_tables(result), _verdict_table(result)]
 
 
 def _verdict_table(result: Readiness) -> Table:
-    names = {"mean_threshold": "Mean against the target", "early_stopping": "Early stopping"}
-    rows = [("Logarithmic Poisson", result.verdict, number(result.end), number(result.rate))]
+    names = {"mean_threshold": "Baseline: mean rate", "early_stopping": "Baseline: early stopping"}
+    rows = [("Logarithmic Poisson model", result.verdict, number(result.end), number(result.rate))]
     rows += [
         (names[name], each.verdict, number(each.time), number(each.rate))
         for name, each in result.baselines.items()
@@ -109,11 +113,13 @@ def _verdict_table(result: Readiness) -> Table:
         and backtest
         and not backtest.interval[0] <= backtest.observed <= backtest.interval[1]
     ):
-        side = "hopeful" if backtest.observed > backtest.count else "gloomy"
+        side = "optimistic" if backtest.observed > backtest.count else "pessimistic"
         sentences.append(f"Doubt the forecast: on this history's second half the model was too {side}.")
     if result.target:
-        sentences.append(f"Target: {result.target:g}. Budget: {number(result.budget)} {result.time_unit}s.")
-    header = ("Method", "Verdict", f"At, {result.time_unit}s", "Rate")
+        sentences.append(
+            f"The target is {result.target:g}, and the budget {number(result.budget)} {result.time_unit}s."
+        )
+    header = ("Method", "Verdict", f"Decided after, {result.time_unit}s", "Error rate")
     return Table(f"Verdict: {result.verdict}", header, rows, " ".join(filter(None, sentences)))
 
 
@@ -124,19 +130,19 @@ def _error(prediction: Prediction) -> str:
 def _backtest_tables(result: Readiness) -> list[Table]:
     if (backtest := result.backtest) is None:
         return []
-    names = {"mean_rate": "First half's mean rate", "last_rate": "First half's last rate"}
+    names = {"mean_rate": "Baseline: first half's mean rate", "last_rate": "Baseline: first half's last rate"}
     low, high = backtest.interval
     rows = [
         ("Observed", f"{backtest.observed:,}", ""),
-        ("Logarithmic Poisson", f"{backtest.count:,.0f} ({low:,.0f} to {high:,.0f})", _error(backtest)),
+        ("Logarithmic Poisson model", f"{backtest.count:,.0f} ({low:,.0f} to {high:,.0f})", _error(backtest)),
         *((names[name], f"{each.count:,.0f}", _error(each)) for name, each in backtest.baselines.items()),
     ]
-    note = f"Fitted on the first {number(backtest.split)} {result.time_unit}s."
+    note = f"These forecasts were fitted on the first {number(backtest.split)} {result.time_unit}s."
     if not backtest.improving:
-        note += " They show no improvement, so their mean rate is carried on."
+        note += " That half shows no improvement, so the model keeps its mean rate."
     return [
         Table(
-            "The second half, forecast from the first",
+            "A check of the model: the second half, forecast from the first",
             ("Forecast", "Misclassifications", "Error"),
             rows,
             note,
@@ -150,8 +156,8 @@ def rounds_table(result: Readiness) -> Table:
         (str(index), f"{1 - each.accuracy:.2%}", f"{1 - each.recall:.2%}", f"{1 - each.benign_recall:.2%}")
         for index, each in result.rounds.items()
     ]
-    header = ("Round", "Misclassified", "Attacks missed", "Benign flagged")
-    return Table("Validation windows, by round", header, rows)
+    header = ("Round", "Misclassified", "Attacks missed", "Normal steps flagged")
+    return Table("Errors on validation data, by round", header, rows)
 
 
 def compliance_table(assessment: ComplianceAssessment, title: str) -> Table:
@@ -182,8 +188,9 @@ def learning_tables(experiment: ReadinessExperiment) -> list[Table]:
         for same in zip(*(learner.cycles for learner in learners.values()), strict=True)
     ]
     setting = (
-        f"A good pump and a reckless one, each with {experiment.test_events:,} test events of "
-        f"{experiment.patients} patients. Noise: {experiment.noise}. Seed: {experiment.seed}."
+        f"A good pump and a reckless one each have {experiment.test_events:,} test events of "
+        f"{experiment.patients} patients. The noise level is {experiment.noise}, and the seed "
+        f"{experiment.seed}."
     )
     last = {name: learner.cycles[-1] for name, learner in learners.items()} | {"Indicators": experiment.rules}
     forecasts = [
@@ -223,17 +230,20 @@ def attack_tables(experiment: ReadinessExperiment) -> list[Table]:
     )
     return [
         _last_cycle_table(
-            "Attacker", attackers, f"Of the random forest, like the next two. Events attacked: {shares}."
+            "Attacker",
+            attackers,
+            f"This table and the next two are for the random forest. Of all events, these were attacked: "
+            f"{shares}.",
         ),
         _last_cycle_table(
             "Attack rate",
             experiment.attack_probabilities,
-            "P_a, the chance that the random attacker strikes.",
+            "The attack rate P_a is the chance that the random attacker strikes.",
         ),
         _last_cycle_table(
             "Noise",
             dict(experiment.noise_levels.items()),
-            "Against the reckless attacker, in training and test.",
+            "The attacker is the reckless one, and the noise is in both the training and the test data.",
         ),
     ]
 

@@ -209,12 +209,12 @@ def loop_tables(result: LoopThreats) -> list[Table]:
     """Tabulate the lowest and the highest glucose that each patient reached unnoticed."""
     header = (
         "Patient",
-        "No attack",
-        "Step or ramp",
-        "Found",
-        "After, min",
+        "Without an attack",
+        "With a step or ramp",
+        "With the worst attack found",
+        "Reached after, min",
         "Flagged after, min",
-        "No detector",
+        "Worst tried, flagged or not",
     )
     tables = []
     for harm, word, worst in (
@@ -232,15 +232,13 @@ def loop_tables(result: LoopThreats) -> list[Table]:
             for each in result.attacks
             if each.harm == harm
         ]
-        tables.append(
-            Table(f"{word} blood glucose reached unnoticed: {worst:.0f} mg/dL", header, rows, result.scope)
-        )
+        tables.append(Table(f"{word} blood glucose reached unnoticed: {worst:.0f} mg/dL", header, rows))
     note = (
-        f"{result.scope} It tried {result.candidates:,} manipulations of the sensor, of up to "
+        "Glucose is in mg/dL. These figures come from a search, so they are a lower bound on the harm that "
+        f"can go unnoticed. The search tried {result.candidates:,} manipulations of the sensor, of up to "
         f"{limit(result.max_change)} for {result.hours} h, against the {result.design} design in "
-        f"{result.conditions} conditions. With no attack, that flags "
-        f"{result.attack_free_flagged_share:.2%} of steps. "
-        '"No detector" is the worst that was tried, flagged or not.'
+        f"{result.conditions} conditions. Without an attack, the detector flags "
+        f"{result.attack_free_flagged_share:.2%} of steps."
     )
     return [tables[0], replace(tables[1], note=note), *(_guard_tables(result.guard) if result.guard else ())]
 
@@ -249,14 +247,14 @@ def _guard_tables(result: GuardedThreats) -> list[Table]:
     """Tabulate the worst glucose that a guard leaves for each patient, beside the worst without it."""
     header = (
         "Patient",
-        "No attack",
-        "No guard",
-        "Guard",
-        "Hazard, min",
-        "Onset",
-        "Prepared",
-        "Alert after, min",
-        "Checks",
+        "Without an attack",
+        "Attack, no guard",
+        "Attack, with the guard",
+        "Minutes of hazard",
+        "Start of the attack",
+        "Prepared attack",
+        "First alert after, min",
+        "Finger-sticks asked",
     )
     tables = []
     for harm, word, worst, unguarded in (
@@ -280,10 +278,10 @@ def _guard_tables(result: GuardedThreats) -> list[Table]:
         tables.append(Table(title, header, rows))
     note = (
         f"The guard is {' + '.join(result.countermeasures)}, with a simulated person who responds. "
-        f"The search tried {result.candidates:,} manipulations against it, on a later day. Figures cover the "
-        "attack and four hours more. A hazard is glucose below 54 or above 250 mg/dL, with the minutes "
-        "without a guard in brackets. Around a prepared attack, from two days before it, the sensor is off "
-        "by as much as finger-sticks tolerate. Checks are the finger-sticks asked for."
+        f"The search tried {result.candidates:,} manipulations against it, on a later day. The figures cover "
+        "the attack and four hours more. A hazard is blood glucose below 54 or above 250 mg/dL, and brackets "
+        "hold its minutes without a guard. In a prepared attack, the sensor is already off two days earlier, "
+        "by as much as finger-sticks tolerate."
     )
     return [tables[0], replace(tables[1], note=note)]
 
