@@ -1,7 +1,6 @@
 """Defines a run's settings: their defaults and limits, and which of them go together."""
 
 from contextlib import suppress
-from decimal import ROUND_DOWN, Decimal
 from typing import Annotated, Any, Self, get_args
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
@@ -15,10 +14,8 @@ from isletguard.fl.detectors.registry import DEFAULT_DESIGN, DESIGNS, DetectorSp
 from isletguard.fl.messages import FEWEST_EXAMPLES
 from isletguard.fl.private.privacy import MAX_DELTA, MAX_PUBLIC_EPSILON, Delta, Epsilon, PrivacyBudget
 from isletguard.fl.private.terms import FEWEST_MEMBERS, MAX_EXAMPLES
-from isletguard.ledger.errors import LedgerError
-from isletguard.ledger.rewards.allocation import max_notes
-from isletguard.ledger.rewards.notes import MAX_POOL_SIZE, MIN_POOL_SIZE, RewardTerms
 from isletguard.run.patients import are_named, parse_patients
+from isletguard.run.reward_settings import Rewards
 from isletguard.server.rewards import RULES
 from isletguard.server.roster import MAX_WEIGHT, parse_weights
 from isletguard.server.strategies import AggregationPolicy, StrategyChoice, fewest_devices
@@ -26,7 +23,6 @@ from isletguard.simulator.conditions import CONDITIONS, EVERYDAY, Conditions
 from isletguard.simulator.scenarios import Scenario
 
 MAX_CLIENTS = 10_000
-_POOL_SIZES = (16, 64, 256)
 _TEST_SAMPLE = 200
 _SIMULATION_ONLY = ("patients", "vary_patients", "data_alpha", "attack_alpha")
 _Concentration = Annotated[float, Field(ge=0.01, le=1e6)]
@@ -46,41 +42,6 @@ def requirements_of(detector: object) -> DataRequirements:
         return detector.requirements
     name = str(detector.get("design")) if isinstance(detector, dict) else DEFAULT_DESIGN
     return DESIGNS.get(name, DESIGNS[DEFAULT_DESIGN]).requirements
-
-
-def _pool_size(devices: int, *, equal_pay: bool) -> int:
-    """Return the largest usual size with a device for each note, or one that suits equal pay."""
-    size = max((size for size in _POOL_SIZES if size <= devices), default=_POOL_SIZES[0])
-    return devices * max(size // devices, 1) if equal_pay and devices <= MAX_POOL_SIZE else size
-
-
-class Rewards(Value):
-    """Sets the size of a pool, the value of a note, and the window in which claims are collected."""
-
-    pool_size: int = Field(default=_POOL_SIZES[0], ge=MIN_POOL_SIZE, le=MAX_POOL_SIZE)
-    """Unless it is given, a run's settings choose it by the number of devices."""
-    note_ether: float = Field(default=0.05, gt=0, le=1000)
-    total_ether: float | None = Field(default=None, gt=0, le=1000)
-    """The worth of all notes together, from which a run's settings then derive that of one."""
-    claim_window_s: float = Field(default=10.0, ge=0, le=86_400)
-
-    @property
-    def note_wei(self) -> int:
-        return int(Decimal(str(self.note_ether)) * 10**18)
-
-    def terms(self) -> RewardTerms:
-        return RewardTerms(self.pool_size, self.note_wei)
-
-    @model_validator(mode="after")
-    def _is_worth_claiming(self, info: ValidationInfo) -> Self:
-        # A stored run was checked against the fees of the release that began it.
-        if info.mode == "json":
-            return self
-        try:
-            self.terms()
-        except LedgerError as error:
-            raise ValueError(str(error)) from error
-        return self
 
 
 class Settings(Value):
@@ -165,19 +126,7 @@ class Settings(Value):
     @field_validator("rewards")
     @classmethod
     def _size_rewards(cls, rewards: Rewards, info: ValidationInfo) -> Rewards:
-        """Choose the pool size unless it is given, and share out a total that is given among the notes."""
-        devices, given, derived = info.data.get("clients", 1), rewards.model_fields_set, dict(rewards)
-        if "pool_size" not in given:
-            derived["pool_size"] = _pool_size(devices, equal_pay=info.data.get("reward") == "equal")
-        if rewards.total_ether is not None:
-            note_ether = Decimal(str(rewards.total_ether)) / max_notes(devices, derived["pool_size"])
-            derived["note_ether"] = float(note_ether.quantize(Decimal("1e-12"), ROUND_DOWN))
-            if "note_ether" in given and rewards.note_ether != derived["note_ether"]:
-                raise ValueError("give note_ether or total_ether, not both")
-        if derived == dict(rewards):
-            return rewards
-        # They stay unset, so that a stopped run can tell them from what the user asked for.
-        return Rewards.model_construct(given, **dict(Rewards.model_validate(derived)))
+        return rewards.sized_for(info.data.get("clients", 1), equal_pay=info.data.get("reward") == "equal")
 
     @model_validator(mode="after")
     def _suits_differential_privacy(self) -> Self:
