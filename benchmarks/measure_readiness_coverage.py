@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from benchmarks.markdown_tables import print_markdown
 from benchmarks.synthetic_logs import draw_tests
 from isletguard.analyses.intervals import TAILS
 from isletguard.analyses.readiness import experiment
@@ -30,7 +31,10 @@ def figures(curves: GrowthCurves, end: float, target: float) -> list[Floats]:
 
 
 def coverage(expected: FailureCounts, draw: Draw, seeds: range) -> Iterator[str]:
-    """Format how often each figure's interval holds that of the expected counts, for each way to fit."""
+    """Format the lowest coverage among the figures' intervals, for each way to fit.
+
+    The true figures are those of the expected counts.
+    """
     best = fit(expected).best
     target = float(best.rate(2 * expected.end))
     truths, drawn = figures(best, expected.end, target), [draw(stream(seed, "tests")) for seed in seeds]
@@ -40,7 +44,7 @@ def coverage(expected: FailureCounts, draw: Draw, seeds: range) -> Iterator[str]
             plausible = fit(replace(expected, counts=by_day.sum(axis=0), shared=shared_of(by_day))).plausible
             ends = [np.quantile(each, TAILS) for each in figures(plausible, expected.end, target)]
             held.append([low <= truth <= high for (low, high), truth in zip(ends, truths, strict=True)])
-        yield ", ".join(f"{100 * share:.0f}" for share in np.mean(held, axis=0))
+        yield f"{np.mean(held, axis=0).min():.0%}"
 
 
 def made_up(burst: int, persistence: float) -> tuple[FailureCounts, Draw]:
@@ -82,13 +86,11 @@ def main() -> None:
         "Bursts of six that partly persist": made_up(6, 0.9),
         **{f"The experiment's {name}": case for name, case in of_experiment(arguments.seed)},
     }
-    print(
-        "| Errors | Cycles taken as independent | By day, as in the experiment | From totals, as for a run |"
+    seeds = range(arguments.seed, arguments.seed + arguments.seeds)
+    header = ("Errors", "As for a log", "As in the experiment", "As for a run")
+    print_markdown(
+        "readiness-coverage", header, [(name, *coverage(*case, seeds)) for name, case in cases.items()]
     )
-    print("|---|---|---|---|")
-    for name, case in cases.items():
-        cells = coverage(*case, range(arguments.seed, arguments.seed + arguments.seeds))
-        print(f"| {name} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":
