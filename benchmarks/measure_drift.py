@@ -128,8 +128,8 @@ def print_simulated(seeds: range, kind_seeds: int) -> None:
     for kind in others:
         found, _ = found_and_delay([each["isletguard"] for each in counts[kind][:kind_seeds]])
         by_found.setdefault(found, []).append(f"`{kind}`")
-    rows = [(found, ", ".join(names)) for found, names in sorted(by_found.items(), reverse=True)]
-    print_markdown("drift-by-attack", ("Found", "New attack"), rows, text_columns=2)
+    groups = [(found, ", ".join(names)) for found, names in sorted(by_found.items(), reverse=True)]
+    print_markdown("drift-by-attack", ("Found", "New attack"), groups, text_columns=2)
     print_retraining(experiments)
 
 
