@@ -141,8 +141,8 @@ def six_days():
     return loop
 
 
-def evaluated(attack):
-    return played_cases(six_days(), ["adult#002"], 12, 0, kinds_given([attack]))
+def evaluated(*attacks):
+    return played_cases(six_days(), ["adult#002"], 12, 0, kinds_given(attacks))
 
 
 @pytest.mark.slow
@@ -154,6 +154,13 @@ def test_an_evaluated_episode_begins_where_the_attack_first_strikes():
     assert not (episodes.onsets % (STEPS_PER_DAY // 3)).any()
     assert (episodes.signals.bolus_u[:, 0] >= 80).all()
     assert (case.hazards > 0).all()
+
+
+@pytest.mark.slow
+def test_an_attack_that_never_strikes_is_named_and_the_others_are_still_played(capsys):
+    (case,), _ = evaluated(lambda now: None, "stop")
+    assert list(case.watched.attack_episodes.kinds) == ["stop"] * 12
+    assert "<lambda> changed nothing in any of 12 episodes" in " ".join(capsys.readouterr().err.split())
 
 
 @pytest.mark.slow

@@ -15,6 +15,7 @@ from isletguard.core.dosing import Therapy
 from isletguard.core.errors import InputError, PluginError
 from isletguard.core.seeds import stream
 from isletguard.core.signals import CHANNELS, STEPS_PER_DAY
+from isletguard.display.terminal import say
 from isletguard.fl.detectors.episodes.attack_episodes import EPISODE_STEPS, AttackEpisodes, LabelledHistory
 from isletguard.fl.detectors.episodes.patient_stats import CALIBRATION_DAYS
 from isletguard.run.patients import PUBLISHED, other_patients
@@ -87,10 +88,10 @@ def played_cases(
     full = cases(1.0)
     struck = {name for case in full for name in case.watched.attack_episodes.kinds}
     if idle := [name for name in kinds if name not in struck]:
-        raise InputError(
-            f"the attack {idle[0]} changed nothing in any of its {episodes * len(patients)} episodes; "
-            "if it waits for a rare chance, raise `episodes=`"
-        )
+        problem = f"{', '.join(idle)} changed nothing in any of {episodes * len(patients)} episodes"
+        if not struck:
+            raise InputError(f"{problem}; if the attack waits for a rare chance, raise `episodes=`")
+        say(f"Left out of the figures of detection: {problem}.")
     return full, None if own else cases(0.5)
 
 
