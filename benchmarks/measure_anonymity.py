@@ -19,9 +19,8 @@ from pathlib import Path
 
 from coincurve import PublicKey
 from eth_hash.auto import keccak
-from rich.console import Console
-from rich.table import Table
 
+from benchmarks.markdown_tables import print_markdown
 from isletguard.ledger.chain.accounts import new_account
 from isletguard.ledger.chain.connection import Chain
 from isletguard.ledger.chain.deployment import deploy, new_run_id
@@ -39,9 +38,13 @@ from isletguard.ledger.rewards.wallet import Note, Wallet
 NOTES = {"A": 5, "B": 4, "C": 3, "D": 2, "E": 2}
 LIMIT_STANDARD_ERRORS = 4
 WINDOW_S = 3600
-WEAKENED = ("unshuffled", "own relayers", "linear tags", "offset tags", "short nonces")
-"""Wallets' claims stand in turn; each wallet has its own relayer; the tag of secret x is x·U; the tag is U
-over the offset that the provider knows; the nonces have 128 bits."""
+WEAKENED = {
+    "unshuffled": "A batch lists the wallets' claims in turn",
+    "own relayers": "Each wallet has its own relayer",
+    "linear tags": "The linking tag of secret x is x·U",
+    "offset tags": "The linking tag is U divided by the note's offset",
+    "short nonces": "The signer's random numbers have only 128 bits",
+}
 _RANDOM = secrets.SystemRandom()
 
 
@@ -309,17 +312,28 @@ def measure(variant: str, notes: Mapping[str, int], pool_count: int) -> list[Sco
     ]
 
 
-def show(title: str, scores: Sequence[Score]) -> None:
-    """Print the scores as a table."""
+def print_attacks(scores: Sequence[Score]) -> None:
+    """Print how often each attack was right about each device, below what guessing achieves."""
     shares = {score.device: score.share for score in scores}
-    table = Table(
-        "attack", *(f"{d} ({share:.1%})" for d, share in shares.items()), "worst, in SE", title=title
-    )
+    rows = [["Guessing (the device's share of the pool)", *(f"{each:.1%}" for each in shares.values()), ""]]
     for attack in ATTACKS:
         row = {score.device: score for score in scores if score.attack == attack}
         rates = (f"{row[d].right / row[d].named:.1%}" if d in row else "" for d in shares)
-        table.add_row(attack, *rates, f"{max((s.standard_errors for s in row.values()), key=abs):+.1f}")
-    Console(width=110).print(table)
+        furthest = max((each.standard_errors for each in row.values()), key=abs)
+        rows.append([attack.capitalize(), *rates, f"{furthest:+.1f}"])
+    header = ["Attack", *shares, "Largest deviation, in standard errors"]
+    print_markdown("anonymity-attacks", header, rows)
+
+
+def print_controls(by_variant: Mapping[str, Sequence[Score]]) -> None:
+    """Print the attack that does best against each weakened variant."""
+    best = {name: max(by_variant[name], key=lambda score: score.standard_errors) for name in WEAKENED}
+    rows = [
+        (WEAKENED[name], score.attack.capitalize(), f"{score.standard_errors:+.1f}")
+        for name, score in best.items()
+    ]
+    header = ("Weakened protocol", "Best attack", "Deviation, in standard errors")
+    print_markdown("anonymity-controls", header, rows, text_columns=2)
 
 
 def leaks(scores: Sequence[Score], limit: float = LIMIT_STANDARD_ERRORS) -> set[str]:
@@ -334,13 +348,14 @@ def main() -> None:
     options = parser.parse_args()
     if min(options.claims, options.weakened_claims) < 1:
         parser.error("the numbers of claims must be positive")
-    size, failures = sum(NOTES.values()), []
+    size, failures, by_variant = sum(NOTES.values()), [], {}
     for variant in ("protocol", *WEAKENED):
         pool_count = math.ceil((options.weakened_claims if variant in WEAKENED else options.claims) / size)
-        scores = measure(variant, NOTES, pool_count)
-        show(f"{variant}: right attributions by device (its share), {pool_count * size} claims", scores)
+        scores = by_variant[variant] = measure(variant, NOTES, pool_count)
         if bool(leaks(scores)) != (variant in WEAKENED):
             failures.append(f"{variant}: {', '.join(sorted(leaks(scores))) or 'not caught'}")
+    print_attacks(by_variant["protocol"])
+    print_controls(by_variant)
     if failures:
         sys.exit("Failed. " + "; ".join(failures))
     print(f"The protocol is within {LIMIT_STANDARD_ERRORS} standard errors. Each weakened variant is caught.")

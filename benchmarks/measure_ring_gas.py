@@ -2,7 +2,9 @@
 
 import argparse
 import sys
+from collections.abc import Iterable
 
+from benchmarks.markdown_tables import print_markdown
 from isletguard.ledger import ring_gas, ring_gas_record
 from isletguard.ledger.ring_gas import RingGas
 
@@ -26,6 +28,16 @@ def agree(one: RingGas, other: RingGas) -> bool:
     return all(abs(first - second) <= TOLERANCE * first for first, second in zip(*figures, strict=True))
 
 
+def print_rings(rings: Iterable[RingGas]) -> None:
+    """Print the gas to fund a pool of each size, and to claim its notes in batches or alone."""
+    header = ("Notes in the pool", "Funding", "Batches", "A claim in a batch, mean", "A claim sent alone")
+    rows = [
+        (r.ring_size, f"{r.fund_gas:,}", r.batches, f"{r.claims.mean_gas:,.0f}", f"{r.alone_gas:,}")
+        for r in rings
+    ]
+    print_markdown("gas-by-pool-size", header, rows, text_columns=0)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -33,6 +45,7 @@ def main() -> None:
     )
     check = parser.parse_args().check
     measured = list(ring_gas.measure())
+    print_rings(measured)
     if not check:
         ring_gas_record.save(measured)
         return
