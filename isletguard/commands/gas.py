@@ -31,6 +31,7 @@ def gas(
     """What a run cost, or would with other --clients and --rounds. With no option, measure claims."""
     from isletguard.display.progress import StageTimer, working
     from isletguard.ledger import ring_gas, ring_gas_record
+    from isletguard.ledger.chain.gas import PAPER_GAS_PRICE_WEI
     from isletguard.report import cost_tables, gas_tables
     from isletguard.report.run_tables import gas_per_update_note
     from isletguard.run.folder import RunFolder
@@ -39,7 +40,10 @@ def gas(
     check_one_format(as_json, as_csv)
     prices = cost_tables.Prices(gas_price, rate, currency)
     summary = Summary.load(RunFolder.finished(run)) if run else None
+    price_wei = prices.gas_price_wei(PAPER_GAS_PRICE_WEI)
     operations = gas_tables.run_rows(summary) if summary else []
+    if gas_price is not None:
+        operations = [row.at_price(price_wei) for row in operations]
     costs = {"cost": cost_tables.run_costs(summary, prices)} if summary else {}
     if (clients, rounds, pool_size) != (None, None, None) or (not run and prices != cost_tables.Prices()):
         settings = cost_tables.projected_settings(
@@ -57,8 +61,8 @@ def gas(
                 advance()
     groups = {
         "operations": operations,
-        "paper": gas_tables.paper_rows(),
-        "rings": gas_tables.ring_rows(rings),
+        "paper": gas_tables.paper_rows(price_wei),
+        "rings": [row.at_price(price_wei) for row in gas_tables.ring_rows(rings)],
     }
     if as_json:
         tables = {name: list(map(asdict, rows)) for name, rows in groups.items()}
@@ -76,6 +80,11 @@ def gas(
         header = ["table", *(field.name for field in fields(gas_tables.GasRow))]
         print_csv(header, [(name, *astuple(row)) for name, rows in groups.items() for row in rows])
     else:
-        own = [gas_tables.run_table(operations, gas_per_update_note(summary))] if summary else []
-        beside = [gas_tables.paper_table(), gas_tables.ring_table(groups["rings"], note)]
+        priced = gas_tables.price_note(price_wei)
+        paid = "Ether is as paid." if gas_price is None else priced
+        own = [gas_tables.run_table(operations, f"{paid} {gas_per_update_note(summary)}")] if summary else []
+        beside = [
+            gas_tables.paper_table(price_wei),
+            gas_tables.ring_table(groups["rings"], f"{priced} {note}"),
+        ]
         print_tables([*own, *beside, *(each.table() for each in costs.values())])

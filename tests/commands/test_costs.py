@@ -43,8 +43,11 @@ def test_costs_follow_the_users_prices(finished_run):
     for table in ("cost", "projection"):
         total = report[table]["total"]
         assert total["money"] == pytest.approx(total["gas"] * 1.5e-9 * 2000)
+    for row in (*report["operations"], *report["paper"], *report["rings"]):
+        assert row["mean_ether"] == pytest.approx(row["mean_gas"] * 1.5e-9)
     assert (report["projection"]["pool_size"], report["projection"]["rounds"]) == (256, 2)
     shown = isletguard("gas", finished_run, *prices).out
+    assert "20 gwei" not in " ".join(shown.split())
     assert f"{report['cost']['total']['money']:,.2f}" in shown and "EUR" in shown
     assert all(text in " ".join(shown.split()) for text in ("at 2 rounds a tier", "288,798", "301,233"))
     rows = csv.DictReader(io.StringIO(isletguard("gas", finished_run, *prices, "--csv").out))
