@@ -58,4 +58,4 @@ def audit(
             parts=parts,
             helper=as_path(helper),
         )
-    return Audit(result.checks, result.limits)
+    return Audit(result.checks, result.limits, result.offline)

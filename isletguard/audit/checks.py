@@ -1,6 +1,7 @@
 """Runs an audit: decides which checks can be made, and says what each proves."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from isletguard.audit import contracts, models
@@ -52,6 +53,7 @@ _OFFLINE = (
     "valid. That they were mined, that none is left out, and the code, gas and balances are the word of "
     "whoever exported it"
 )
+_ON_THE_EXPORTERS_WORD = ("chain", "code", "rounds", "helper", "funds", "summary", "terms")
 
 
 def audit_run(
@@ -105,7 +107,18 @@ def audit_run(
     ):
         exported = ChainEvidence(development=chain.is_development, answers=transcript.answers)
         exported.write(export, public=True, replace=False, error=InputError)
-    return result
+    return _as_offline(result) if stored else result
+
+
+def _as_offline(result: AuditResult) -> AuditResult:
+    """Mark the result, and each passed check that a false file of evidence could pass too."""
+    checks = (
+        replace(check, meaning=f"By the exporter's word: {check.meaning}")
+        if check.name in _ON_THE_EXPORTERS_WORD and check.result == "passed"
+        else check
+        for check in result.checks
+    )
+    return replace(result, checks=tuple(checks), offline=True)
 
 
 def _audit(

@@ -53,6 +53,8 @@ class AuditResult:
     checks: tuple[Check, ...]
     limits: tuple[str, ...] = ()
     """What even a passed audit does not show."""
+    offline: bool = False
+    """Whether an exported file stood for the chain, so that code and balances are its exporter's word."""
 
     @property
     def verdict(self) -> Literal["passed", "incomplete", "failed"]:

@@ -15,6 +15,10 @@ _ENDINGS = {
     "incomplete": ("The audit is INCOMPLETE: it found no fault, but lacked answers from the chain.", 3),
     "failed": ("The audit FAILED.", 1),
 }
+_PASSED_OFFLINE = (
+    "The audit passed offline. The contracts' code, the balances, and that the transactions were mined and "
+    "are complete, are only the exporter's word."
+)
 
 
 def audit(
@@ -43,6 +47,8 @@ def audit(
     parts = {"strategy": strategy, "reward": reward, "estimator": estimator, "classifier": classifier}
     result = api.audit(run, rpc=rpc, evidence=evidence, export=export, helper=helper, verbose=True, **parts)
     ending, status = _ENDINGS[result.verdict]
+    if result.ok and result.offline:
+        ending = _PASSED_OFFLINE
     if as_json:
         failures = [
             asdict(failure) | {"check": check.name} for check in result.checks for failure in check.failures
@@ -51,7 +57,7 @@ def audit(
             {"name": each.name, "result": each.result, "meaning": with_flags(each.meaning)}
             for each in result.checks
         ]
-        verdict = {"ok": result.ok, "verdict": result.verdict}
+        verdict = {"ok": result.ok, "verdict": result.verdict, "offline": result.offline}
         print_json(verdict | {"failures": failures, "checks": checks, "limits": result.limits})
     else:
         for check in result.checks:

@@ -102,7 +102,7 @@ def test_an_outsider_audits_exported_evidence_without_a_node(run, node, tmp_path
     file, rpc = tmp_path / "evidence.json", ("--rpc", f"{node.url}/v3/5ecre7t0ken")
     assert isletguard("wallet", "claim", run, *rpc, "--window", 0).status == 0
     node.limit_logs(3, error("range too large"))
-    passed_audit(run, *rpc, "--export", file)
+    assert not passed_audit(run, *rpc, "--export", file)["offline"]
     assert "already exists" in isletguard("audit", run, *rpc, "--export", file).refusal()
     assert "drop --rpc" in isletguard("audit", run, *rpc, "--evidence", file).refusal()
     assert "5ecre7t0ken" not in file.read_text()
@@ -112,6 +112,9 @@ def test_an_outsider_audits_exported_evidence_without_a_node(run, node, tmp_path
     verdict = passed_audit(handed, "--evidence", file)
     assert [each["name"] for each in verdict["checks"] if each["result"] != "passed"] == ["evidence", "pay"]
     assert "word of whoever exported it" in verdict["limits"][1] and not node.asked
+    believed = {each["name"] for each in verdict["checks"] if "exporter's word" in each["meaning"]}
+    assert verdict["offline"] and {"code", "funds"} <= believed and "authorship" not in believed
+    assert "exporter's word" in isletguard("audit", handed, "--evidence", file).out.splitlines()[-1]
 
     # Someone without the provider's key changes a round's root, in its log and its transaction alike.
     sent = Chain.connect(node.url).transaction(summary_of(run)["rounds"][0]["tx"])
