@@ -1,12 +1,13 @@
 """The manual names only pages, sections, files and options that exist."""
 
+import inspect
 import re
 import shlex
 
 import pytest
 import typer
 
-from isletguard import cli
+from isletguard import api, cli, monitor
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -41,3 +42,23 @@ def test_examples_use_commands_and_options_that_exist(page):
 
 def test_the_readme_lists_every_page():
     assert all(f"({page.relative_to(ROOT).as_posix()})" in PAGES[0].read_text() for page in PAGES[2:])
+
+
+def public_parts(thing):
+    """A function's keywords, or the fields, properties and methods of a class that users read."""
+    if inspect.isfunction(thing):
+        parameters = inspect.signature(thing).parameters.values()
+        return {each.name for each in parameters if each.kind is not each.VAR_KEYWORD}
+    is_result = inspect.isclass(thing) and thing.__module__.startswith("isletguard.api.")
+    if is_result or thing in (api.Simulation, api.SimulatedStep, monitor.Monitor, monitor.Verdict):
+        names = {*dir(thing), *getattr(thing, "__dataclass_fields__", ())}
+        return {name for name in names if not name.startswith("_")}
+    return set()
+
+
+@pytest.mark.parametrize("module", [api, monitor], ids=["api", "monitor"])
+def test_the_python_reference_has_every_public_name(module):
+    prose = re.sub(r"(?ms)^```.*?^```", "", (ROOT / "docs/reference/python.md").read_text())
+    named = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`]*)`", prose))))
+    for name in module.__all__:
+        assert {name, *public_parts(getattr(module, name))} - named == set(), name

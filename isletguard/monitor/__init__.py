@@ -12,7 +12,16 @@ from isletguard.monitor.state import MAX_BYTES
 from isletguard.records import Person, ReadOptions, read_person
 from isletguard.run.folder import RunFolder
 
-__all__ = ["InputError", "Monitor", "Person", "ReadOptions", "Verdict", "open_monitor", "read_person"]
+__all__ = [
+    "InputError",
+    "Monitor",
+    "Person",
+    "ReadOptions",
+    "Verdict",
+    "load_detector",
+    "open_monitor",
+    "read_person",
+]
 
 
 def load_detector(run: Path) -> Detector:
