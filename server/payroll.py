@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from isletguard.core.errors import PluginError
 from isletguard.core.plugins import Plugin
 from isletguard.fl.network import Tier
 from isletguard.ledger.chain.sender import Sender
@@ -13,7 +12,7 @@ from isletguard.ledger.rewards.commitments import COMMIT_PAY, PayStatement, PayT
 from isletguard.ledger.rewards.notes import RewardTerms
 from isletguard.ledger.rewards.pools import Funding, RewardPools
 from isletguard.server.checkpoints import Checkpoints
-from isletguard.server.contributions import Contributions, HiddenUpdatesError, RoundContributions
+from isletguard.server.contributions import Contributions, RoundContributions
 from isletguard.server.outcome import Publication, RoundResult, model_cids
 from isletguard.server.pay_evidence import AGREEMENT, ALLOCATION, Agreement, Allocation
 from isletguard.server.rewards import weigh
@@ -43,8 +42,6 @@ class Payroll:
         """
         if not self._has_agreement and self.registry.records(self.run_id):
             return
-        if self.open_rounds is None:
-            self._try_without_updates(roster)
         drafted = Agreement(
             run_id=self.run_id,
             terms=self.terms,
@@ -82,17 +79,6 @@ class Payroll:
     @property
     def _has_agreement(self) -> bool:
         return self.evidence.path(AGREEMENT).exists()
-
-    def _try_without_updates(self, roster: Roster) -> None:
-        """Refuse a rule that reads single updates before any training, by trying it on made-up rounds."""
-        patients = _patients(roster)
-        rounds = [RoundContributions(tier, 1, dict(patients)) for tier in Tier]
-        try:
-            weigh(self.rule, Contributions(patients, rounds, self.terms.seed))
-        except PluginError as error:
-            # Any other fault may come from the rounds being made up.
-            if isinstance(error.__cause__, HiddenUpdatesError):
-                raise
 
 
 def _patients(roster: Roster) -> dict[str, int]:

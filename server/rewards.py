@@ -13,9 +13,11 @@ from numbers import Real
 
 import numpy as np
 
+from isletguard.core.errors import PluginError
 from isletguard.core.plugins import Plugin
 from isletguard.core.seeds import stream
-from isletguard.server.contributions import Contributions, RewardRule, RoundContributions
+from isletguard.fl.network import Tier
+from isletguard.server.contributions import Contributions, HiddenUpdatesError, RewardRule, RoundContributions
 
 # Up to this many updates in a round, Shapley values are exact, from at most 64 scored models.
 MAX_EXACT_DEVICES = 6
@@ -81,6 +83,17 @@ def weigh(rule: str | Plugin, work: Contributions) -> dict[str, float]:
     """Apply a built-in rule or a user's, and return the weights that are above zero."""
     weights = RULES[rule](work) if isinstance(rule, str) else _checked(rule, work)
     return {name: float(weight) for name, weight in sorted(weights.items()) if weight > 0}
+
+
+def check_needs_no_updates(rule: Plugin, patients: Mapping[str, int], seed: int) -> None:
+    """Refuse a rule that reads single updates, which private training hides. It meets made-up rounds."""
+    rounds = [RoundContributions(tier, 1, dict(patients)) for tier in Tier]
+    try:
+        weigh(rule, Contributions(patients, rounds, seed))
+    except PluginError as error:
+        # Any other fault may come from the rounds being made up.
+        if isinstance(error.__cause__, HiddenUpdatesError):
+            raise
 
 
 def _summed(

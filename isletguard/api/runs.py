@@ -43,12 +43,15 @@ class Run:
     @property
     def rounds(self) -> pd.DataFrame:
         """A row for each round of each tier: its model's hash, its updates and its validation scores."""
-        return table_of(self.summary.rounds)
+        # Only rounds without counts leave this column, beside the dotted ones of the others.
+        return table_of(self.summary.rounds).drop(columns="validation_confusion", errors="ignore")
 
     @property
     def devices(self) -> pd.DataFrame:
         """A row for each simulated device: its data, updates and earnings. Real devices get none."""
-        return table_of(self.summary.devices)
+        table = table_of(self.summary.devices)
+        by_reason = table.filter(like="refused.").fillna(0).astype(int)
+        return table.assign(**by_reason.to_dict("series"), refused=by_reason.sum(axis=1).astype(int))
 
     @property
     def transactions(self) -> pd.DataFrame:

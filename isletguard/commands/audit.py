@@ -49,6 +49,8 @@ def audit(
     ending, status = _ENDINGS[result.verdict]
     if result.ok and result.offline:
         ending = _PASSED_OFFLINE
+    if result.ok and (left_out := [each.name for each in result.checks if not each.made]):
+        ending += f" These checks were not made, for the reasons above: {', '.join(left_out)}."
     if as_json:
         failures = [
             asdict(failure) | {"check": check.name} for check in result.checks for failure in check.failures

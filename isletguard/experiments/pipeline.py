@@ -48,6 +48,8 @@ def sweep(
 ) -> list[SweptRun]:
     """Do the grid's runs, and return what became of each. Without `vary`, the grid is the stored one."""
     earlier, records = folder.earlier_plan(), records_sha256(people)
+    if earlier and earlier.records_sha256 and not records:
+        raise InputError(f"{folder.root} was begun on real records; name them again with `records=`")
     if earlier and earlier.records_sha256 != records:
         data = "other records than these" if earlier.records_sha256 else "simulated patients"
         raise InputError(f"{folder.root} was begun on {data}; give the same, or name another `out=`")
@@ -105,7 +107,8 @@ def _check(jobs: Sequence[RunJob]) -> None:
         shapes = tuple(map(settings.detector.architecture, Tier))
         cost = settings.clients, settings.rounds, settings.rewards, settings.private
         if not RunFolder(job.root).plan.exists():
-            cases[settings.strategy, shapes, cost if job.access.rpc else None] = job
+            parts = settings.strategy, settings.reward, shapes, settings.private
+            cases[parts, cost if job.access.rpc else None] = job
     for job in cases.values():
         with quiet():
             plan_new_run(PointRequest.of(job, job.settings))
@@ -126,10 +129,12 @@ def _named_again(folder: SweepFolder, earlier: SweepPlan, request: RunRequest) -
         settings = repeated_settings(point.settings, None, given)
         missing = [each for each in plugins_in(settings) if not each.is_loaded]
         if missing and not _is_finished(RunFolder(folder.root / point.name)):
-            raise InputError(
-                f"the sweep has its own {missing[0].role}, {missing[0]}, and code that a folder names is "
-                "never loaded unasked; if you trust it, repeat the whole command with its `vary=`"
-            )
+            if any(missing[0] not in plugins_in(each.settings) for each in earlier.points):
+                raise InputError(
+                    f"the sweep varies its {missing[0].role}, and code that a folder names is never loaded "
+                    f"unasked; if you trust {missing[0]}, repeat the whole command with its `vary=`"
+                )
+            raise InputError(missing[0].request(*missing[1:]))
         points.append(point.model_copy(update={"settings": settings}))
     if request.config:
         raise InputError("without `vary=` the sweep goes on with its stored settings; drop `config=`")

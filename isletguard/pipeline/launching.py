@@ -18,6 +18,7 @@ from isletguard.run.folder import RunFolder
 from isletguard.run.plan import Command, LedgerKind, RunPlan
 from isletguard.run.privacy import warn_of_noise
 from isletguard.run.settings import Settings
+from isletguard.server.rewards import check_needs_no_updates
 
 if TYPE_CHECKING:
     from isletguard.onchain.connection import CheckedNode
@@ -67,7 +68,11 @@ def plan_new_run(request: RunRequest) -> tuple[RunPlan, "CheckedNode | None"]:
 
 
 def _check_parts(settings: Settings) -> None:
-    """Build the user's own strategy and models, so that most of their faults show before a folder is made."""
+    """Try the user's own parts, so that most of their faults show before a folder is made."""
+    if settings.private and isinstance(settings.reward, Plugin):
+        from isletguard.run.devices import device_weights
+
+        check_needs_no_updates(settings.reward, device_weights(settings), settings.seed)
     if isinstance(settings.strategy, Plugin):
         from isletguard.server.strategy_driver import build_own_strategy
 

@@ -99,6 +99,7 @@ def test_a_round_goes_on_when_its_whole_sample_is_refused_and_the_audit_checks_t
     )
     assert set(run.rounds.unasked) == {0, 3} and api.audit(run).ok
     assert list(run.devices.notes[:2]) == [0, 0]
+    assert list(run.devices.refused[2:]) == [0, 0] and run.devices.refused.sum() == run.rounds.refused.sum()
     change_json(
         moved(run.folder, tmp_path) / "summary.json", lambda it: it["config"].update(participation=0.5)
     )

@@ -116,3 +116,24 @@ def test_only_whole_results_of_equal_arguments_are_shared_and_as_copies():
             found[0].clear()
     list(shared(days, 2))
     assert calls == [1, 1, 2, 2]
+
+
+def test_a_private_sweep_refuses_a_rule_that_reads_updates_before_any_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "nosy.py").write_text("def rule(work):\n    return work.rounds[0].updates")
+    refused = isletguard("sweep", "--private", "--vary", "reward=equal,nosy:rule", "--out", "out").refusal()
+    assert "the reward rule nosy:rule" in refused and not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("rules", "records", "advice"),
+    [
+        (["math:fsum"], None, "pass --reward math:fsum"),
+        (["equal", "math:fsum"], None, "repeat the whole command"),
+        (["equal"], "0" * 64, "name them again with --records"),
+    ],
+)
+def test_resuming_a_sweep_says_what_must_be_named_again(tmp_path, rules, records, advice):
+    plan = SweepPlan.model_construct(points=points({"reward": rules}), claim=True, records_sha256=records)
+    plan.model_copy(update={"points": tuple(plan.points)}).write(SweepFolder(tmp_path).plan)
+    assert advice in isletguard("sweep", "--resume", "--out", tmp_path).refusal()
