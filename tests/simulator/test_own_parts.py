@@ -4,6 +4,7 @@ from functools import cache
 import numpy as np
 import pytest
 
+from isletguard.analyses.evaluate.judging import Scored, judge
 from isletguard.analyses.evaluate.standard_cases import played_cases
 from isletguard.core.errors import InputError, PluginError
 from isletguard.core.signals import STEPS_PER_DAY
@@ -154,6 +155,16 @@ def test_an_evaluated_episode_begins_where_the_attack_first_strikes():
     assert not (episodes.onsets % (STEPS_PER_DAY // 3)).any()
     assert (episodes.signals.bolus_u[:, 0] >= 80).all()
     assert (case.hazards > 0).all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("step", "caught"), [(35, 1), (36, 0)])
+def test_an_alert_after_a_late_attack_has_ended_does_not_catch_it(step, caught):
+    # It waits for one of its four hours, so it acts for 36 steps.
+    (case,), _ = evaluated(lambda now: Tampering(extra_bolus_u=0.1) if now.elapsed_min >= 60 else None)
+    scores = np.zeros(case.watched.attack_episodes.signals.glucose_mg_dl.shape)
+    scores[:, step] = 1
+    assert judge([Scored(case, np.zeros(case.watched.history.steps), scores)], 0.5).episode_recall == caught
 
 
 @pytest.mark.slow

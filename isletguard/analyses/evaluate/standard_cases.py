@@ -130,15 +130,18 @@ def _case(
         struck = waited >= 0
         onsets, kinds = (onsets + waited)[struck], kinds[struck]
         signals, blood_mg_dl = signals[struck], blood_mg_dl[struck]
+        # The episode ends with the attack, since an alert at the return to honest signals catches nothing.
+        lengths = EPISODE_STEPS - waited[struck]
     else:
         signals, blood_mg_dl = play(loop, episodes, rng)
+        lengths = np.full(len(kinds), EPISODE_STEPS)
     return Case(
         watched=LabelledHistory(
             loop.seen[row], AttackEpisodes(onsets, kinds, np.zeros_like(onsets), signals)
         ),
         calibration_steps=start,
         attack_free=np.arange(steps) >= start,
-        lengths=np.full(len(kinds), EPISODE_STEPS),
+        lengths=lengths,
         hazards=first_hazards(blood_mg_dl),
         therapy=Therapy(loop.therapy.basal_u[row], loop.therapy.carbs_g_per_u[row]),
     )
