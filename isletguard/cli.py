@@ -83,7 +83,7 @@ for job, commands in _JOBS.items():
     hidden = not _IS_FULL_INSTALL and job != _MONITORING
     for name, command in commands.items():
         if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name, hidden=hidden, rich_help_panel=job)
+            app.add_typer(command, name=name, no_args_is_help=True, hidden=hidden, rich_help_panel=job)
         else:
             app.command(name, hidden=hidden, rich_help_panel=job)(command)
 
@@ -116,6 +116,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     logging.getLogger("flwr").propagate = False
     try:
         sys.exit(app(arguments or ["--help"], prog_name="isletguard", standalone_mode=False) or 0)
+    except click.exceptions.NoArgsIsHelpError:  # Typer has printed the group's help.
+        sys.exit(2)
     except click.UsageError as error:
         _fail(error.format_message(), 2)
     except IsletGuardError as error:

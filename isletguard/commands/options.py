@@ -250,5 +250,7 @@ def files_after(option: str, given: bool, files: list[Path] | None) -> list[Path
     if given and not files:
         raise InputError(f"{option} needs at least one file")
     if files and not given:
-        raise InputError(f"unexpected argument {str(files[0])!r}; files follow an option such as {option}")
+        raise InputError(
+            f"unexpected argument {str(files[0])!r}; put an option such as {option} before files"
+        )
     return files or []

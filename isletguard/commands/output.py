@@ -40,7 +40,7 @@ def check_new_file(path: Path) -> None:
     """Refuse a path that exists or has no folder, so that a command fails before its work is done."""
     if is_standard_output(path):
         raise InputError(
-            f"{path} means standard output, which takes no folder and no secret key; name a new path"
+            f"{path} means standard output, where no secret key or folder is written; name a new path"
         )
     if path.exists() or path.is_symlink():
         raise InputError(f"{path} already exists; name a new file")

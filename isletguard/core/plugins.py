@@ -57,15 +57,14 @@ class Plugin:
         named, folder = cls(role, argument, part), Path.cwd()
         refusal = f"cannot load the {role} {part!r}"
         if not _NAME.fullmatch(part) or "<" in part or part.startswith("__main__:"):
-            raise PluginError(f"{refusal}: write module:callable, as mine:build for `build` in mine.py")
+            raise PluginError(f"{refusal}: write module:callable, such as mine:build for `build` in mine.py")
         invalidate_caches()
         sys.path.insert(0, str(folder))
         try:
             _named_modules.add(part.partition(":")[0])
             code = pkgutil.resolve_name(part)
         except (Exception, SystemExit) as error:
-            hint = " (write module:callable, without .py)" if part.partition(":")[0].endswith(".py") else ""
-            raise PluginError(f"{refusal}{hint}: {named._describe(error)}") from error
+            raise PluginError(f"{refusal}: {named._describe_loading(error)}") from error
         finally:
             _leave_path(str(folder))
         if code is None:
@@ -129,6 +128,15 @@ class Plugin:
     def fault(self, predicate: str) -> PluginError:
         """Return the error for what the part did wrong, such as "gave 3 scores for 5 rows"."""
         return PluginError(f"the {self.role} {self.name} {predicate}")
+
+    def _describe_loading(self, error: BaseException) -> str:
+        """Describe why the part could not be imported, plainly if its own module was not found."""
+        module, _, attribute = self.name.partition(":")
+        if not (isinstance(error, ModuleNotFoundError) and f"{module}.".startswith(f"{error.name}.")):
+            return self._describe(error)
+        if module.endswith(".py"):
+            return f"leave out the .py, as in {module.removesuffix('.py')}:{attribute}"
+        return f"the working folder has no {module.replace('.', '/')}.py, and no such module is installed"
 
     def _describe(self, error: BaseException) -> str:
         """Describe an exception in one line, with the last place in the user's code that it passed."""

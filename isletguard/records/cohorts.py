@@ -106,7 +106,8 @@ def of_one_person(paths: Sequence[ListedPath], options: ReadOptions) -> list[Lis
         return list(paths)
     if not names and options.person_required and any(map(_has_rows, files)):
         raise InputError(
-            "`person=` is given, but no table has a column of people; name it: `columns=['person=ID']`"
+            "no table has a column of people; name that column with `columns=['person=HEADER']`, "
+            "or drop `person=`"
         )
     key = _picked(options.person, files) if names else ""
     chosen = []

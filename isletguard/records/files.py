@@ -172,9 +172,13 @@ class _Reader:
             raise self.without_rows
         for role, name in self.options.columns:
             if role not in self.named_roles and role in self.timeless:
-                raise InputError(_no_time(self.timeless[role], role))
+                raise InputError(_no_time(self.timeless[role], role, self.options))
             if self.named_roles and role not in self.named_roles:
-                others = f"; there are {', '.join(self.without_role)[:400]}" if self.without_role else ""
+                others = (
+                    f"; the unused columns are {', '.join(self.without_role)[:400]}"
+                    if self.without_role
+                    else ""
+                )
                 raise InputError(f"`columns=['{role}={name}']`: no file has that column{others}")
         if self.options.columns and not self.named_roles:
             self.counts.notes.add("no table has the named columns, so each was read by its format")
@@ -211,20 +215,24 @@ class _Reader:
 
     def _nothing_known(self, path: ListedPath) -> str:
         files = path.files + path.others
+        if not files:
+            return f"{path} holds no files to read"
         if len(files) == 1 and path.files and not files[0].stat().st_size:
             return f"{files[0]} is empty"
         if self.options.columns:
             names = ", ".join(name for _, name in self.options.columns)
-            advice = f"no header has a time and values among {names}"
+            advice = f"the columns that you named ({names}) give no table both times and values"
         else:
-            advice = "for a table, name its columns, like `columns=['time=Date', 'glucose=Sensor']`"
+            advice = "to read any other table, name its columns, as in `columns=['time=Date', 'glucose=BG']`"
         if files == [path]:
-            return f"{path} is of no known format; {advice}"
-        return f"{path} holds no file of a known format, but {names_within(path, files)}; {advice}"
+            return f"{path} is in no known format; {advice}"
+        return f"{path} holds no file of a known format (it holds {names_within(path, files)}); {advice}"
 
 
-def _no_time(path: Path, role: str) -> str:
-    return f"{path} has the column named for {role}, but none for time; add `columns=['time=Date']`"
+def _no_time(path: Path, role: str, options: ReadOptions) -> str:
+    names = " or ".join(name for each, name in options.columns if each == "time")
+    called = f" called {names}" if names else ""
+    return f"{path} has the {role} column, but no time column{called}; name it with `columns=['time=HEADER']`"
 
 
 def _by_folder(path: ListedPath) -> list[tuple[Path, list[Path]]]:

@@ -42,7 +42,7 @@ class ReadOptions:
         Each of `columns` is ROLE=HEADER. A role may have several headers, one for each kind of file.
         """
         if dates is not None and dates.lower() not in get_args(DateOrder):
-            raise InputError(f"`dates={dates}` is none of {', '.join(get_args(DateOrder))}")
+            raise InputError(f"`dates=` must be one of {', '.join(get_args(DateOrder))}, not {dates!r}")
         unit_key = column_key(unit or "").replace("_", "")
         if unit is not None and unit_key not in _UNITS:
             raise InputError(f"`unit={unit}` is neither mg/dL nor mmol/L")
@@ -52,7 +52,8 @@ class ReadOptions:
             role, _, header = column.partition("=")
             if (role := column_key(role).removesuffix("_mg_dl")) not in roles or not column_key(header):
                 raise InputError(
-                    f"`columns=['{column}']` is not ROLE=HEADER; the roles are {', '.join(roles)}"
+                    f"cannot use `columns=['{column}']`; write ROLE=HEADER, "
+                    f"where ROLE is one of {', '.join(roles)}"
                 )
             if role != "person":
                 named.append((role, header))

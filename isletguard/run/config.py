@@ -137,7 +137,7 @@ def refusal(error: ValidationError, where: str, hint: str = "") -> InputError:
     problem = error.errors()[0]
     match problem["type"]:
         case "extra_forbidden":
-            return InputError(f"{where} is not a setting{hint}")
+            return InputError(f"{where.removeprefix('the setting ')} is not a setting{hint}")
         case "missing":
             return InputError(f"{where} is missing")
         case "value_error":
@@ -148,7 +148,8 @@ def refusal(error: ValidationError, where: str, hint: str = "") -> InputError:
             return InputError(f"{where}.design cannot be {tag!r}: it should be one of {known}")
         case "model_type" | "model_attributes_type":
             return InputError(f"{where} cannot be {problem['input']!r}: it is a table of settings")
-    return InputError(f"{where} cannot be {problem['input']!r}: {problem['msg'].lower()}")
+    rule = problem["msg"].lower().replace("input should", "it should").partition(", unable to parse")[0]
+    return InputError(f"{where} cannot be {problem['input']!r}: {rule}")
 
 
 def _by_key(options: Mapping[str, object]) -> dict[str, Any]:
@@ -179,13 +180,13 @@ def _designs_by_key() -> dict[str, str]:
 
 
 def _hint(key: str) -> str:
-    """Suggest the design that has an unknown key, or a key that is spelt much like it."""
+    """Suggest the design that has an unknown key, a key that is spelt much like it, or the manual."""
     if key in (designs := _designs_by_key()):
         return f" of this design; it needs detector.design = '{designs[key]}'"
     leaves = {name.rpartition(".")[2]: name for name in designs}
     leaf = key.rpartition(".")[2].lower()
     close = get_close_matches(leaf, leaves, 1, 0.75) or [name for name in leaves if leaf in name.split("_")]
-    return f"; did you mean {leaves[close[0]]}?" if close else ""
+    return f"; did you mean {leaves[close[0]]}?" if close else "; see docs/reference/commands.md"
 
 
 def _flat(

@@ -97,9 +97,15 @@ class RunFolder(LedgerFolder):
     def finished(cls, root: Path) -> Self:
         """Return the folder of a finished run, and refuse any other."""
         folder = cls(root)
-        if not folder.summary.is_file():
-            raise InputError(f"{root} is not a finished run: it has no {folder.summary.name}")
-        return folder
+        if folder.summary.is_file():
+            return folder
+        if not root.is_dir():
+            cause = "there is no folder of that name"
+        elif folder.plan.exists():
+            cause = "it is still running, or it stopped and must be resumed"
+        else:
+            cause = f"it has no {folder.summary.name}"
+        raise InputError(f"{root} is not a finished run: {cause}")
 
     @property
     def plan(self) -> Path:

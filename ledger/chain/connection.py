@@ -87,7 +87,9 @@ class Chain:
         except ValueError:
             usable = False
         if not usable:
-            raise AddressError("A node's address looks like http://127.0.0.1:7545.")
+            raise AddressError(
+                "The node's address is not valid. A valid one looks like http://127.0.0.1:7545."
+            )
         provider = HTTPProvider(url, {"timeout": timeout_s}, exception_retry_configuration=None)
         # The rest of the address often holds an access token.
         login, _, host = parts.netloc.rpartition("@")

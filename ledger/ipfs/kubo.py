@@ -26,7 +26,8 @@ class Kubo:
             self._client = ipfshttpclient.Client(_multiaddress(address), timeout=timeout_s)
         except (exceptions.AddressError, ValueError):
             raise AddressError(
-                "An IPFS node's address looks like http://127.0.0.1:5001, with no more."
+                "The IPFS node's address is not valid. A valid one looks like http://127.0.0.1:5001, "
+                "with nothing after the port."
             ) from None
         with self._asking():
             self._client.version()

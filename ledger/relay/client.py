@@ -41,7 +41,9 @@ class RelayClient:
         except ValueError:
             usable = False
         if not usable or parts.query or parts.fragment or parts.username:
-            raise AddressError("A relayer's address looks like https://relayer.example.org:8600.")
+            raise AddressError(
+                "The relayer's address is not valid. A valid one looks like https://relayer.example.org:8600."
+            )
         if parts.scheme == "http" and not is_loopback(parts.hostname or ""):
             raise AddressError("Over plain HTTP, anyone on the way could tie a claim to you. Use https.")
         self._url, self._name = url.rstrip("/"), f"The relayer at {parts.scheme}://{parts.netloc}"

@@ -69,3 +69,9 @@ def test_sweep_groups_the_options_that_it_takes_from_run():
 def test_a_mistyped_name_gets_its_suggestion_once(typed, meant):
     refusal = isletguard(*typed.split()).refusal()
     assert (refusal.count("Did you mean"), refusal.count(f"'{meant}'")) == (1, 1)
+
+
+@pytest.mark.parametrize("name", GROUPS)
+def test_a_group_without_a_command_shows_its_help_once(name):
+    bare = isletguard(name)
+    assert (bare.status, bare.out.count("Usage:"), bare.err) == (2, 1, "")

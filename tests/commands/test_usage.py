@@ -51,6 +51,52 @@ def test_a_bad_setting_is_named(settings, cause, tmp_path):
     assert cause in isletguard("run", "--config", tmp_path / "bad.toml", "--out", tmp_path / "run").refusal()
 
 
+@pytest.mark.parametrize(
+    ("typed", "message"),
+    [
+        (
+            "detect absent trace.csv --out new.csv",
+            "absent is not a finished run: there is no folder of that name",
+        ),
+        ("gas stopped", "stopped is not a finished run: it is still running, or it stopped"),
+        ("gas empty", "empty is not a finished run: it has no summary.json"),
+        ("import empty --out new.csv", "empty holds no files to read"),
+        ("import own.csv --out new.csv", "own.csv is in no known format; to read any other table, name its"),
+        (
+            "import own.csv --column time=Wen --column glucose=BG --out new.csv",
+            "own.csv has the glucose column, but no time column called Wen; name it with --column time=",
+        ),
+        ("import own.csv --column sugar=BG --out new.csv", "cannot use --column sugar=BG; write ROLE=HEADER"),
+        ("import own.csv --dates us --out new.csv", "--dates must be one of dmy, mdy, ymd, not 'us'"),
+        ("run --set client=3", "client is not a setting; did you mean clients?"),
+        ("run --set colour=3", "colour is not a setting; see docs/reference/commands.md"),
+        ("run --set rounds=many", "the setting rounds cannot be 'many': it should be a valid integer\n"),
+        (
+            "run --reward absent:f",
+            "cannot load the reward rule 'absent:f': the working folder has no absent.py",
+        ),
+        (
+            "run --reward absent.py:f",
+            "cannot load the reward rule 'absent.py:f': leave out the .py, as in absent:f",
+        ),
+        (
+            "run --reward needy:f",
+            "cannot load the reward rule 'needy:f': ModuleNotFoundError: No module named",
+        ),
+        ("run trace.csv", "unexpected argument 'trace.csv'; put an option such as --records before files"),
+    ],
+)
+def test_a_first_mistake_is_explained(typed, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for folder in ("empty", "stopped"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "stopped/plan.json").write_text("{}")
+    (tmp_path / "needy.py").write_text("import need")
+    (tmp_path / "trace.csv").write_text("time,glucose_mg_dl\n2026-01-01T00:00,100\n")
+    (tmp_path / "own.csv").write_text("When,BG\n2026-01-01T00:00,100\n")
+    assert isletguard(*typed.split()).refusal().startswith(f"isletguard: {message}")
+
+
 def test_nothing_is_overwritten(tmp_path):
     kept = tmp_path / "kept"
     kept.write_text("mine")

@@ -53,7 +53,7 @@ def test_a_rate_holds_for_a_day_at_most(tmp_path):
 def test_each_file_may_name_its_time_otherwise(tmp_path):
     doses, columns = lines("given,Dose", f"{at(5)},2"), ["time=ts", "glucose=BG", "bolus_u=Dose"]
     same(read(tmp_path, SENSOR, doses, columns=[*columns, "time=given"]).columns["bolus_u"][:2], [0, 2])
-    with pytest.raises(InputError, match="named for bolus_u, but none for time"):
+    with pytest.raises(InputError, match="the bolus_u column, but no time column called ts;"):
         read(tmp_path, SENSOR, doses, columns=columns)
     with pytest.raises(InputError, match="both ts and given"):
         read(tmp_path, lines("ts,BG,given,Dose", f"{at(0)},99,{at(50)},2"), columns=[*columns, "time=given"])
@@ -81,7 +81,7 @@ def test_named_columns_win_over_a_format_though_some_are_in_another_file(tmp_pat
     same(person.columns["glucose_mg_dl"], [150])
     assert np.isnan(person.columns["bolus_u"]).all()
     assert any("in place of the format AZT1D" in note for note in person.account.notes)
-    with pytest.raises(InputError, match="named for glucose, but none for time"):
+    with pytest.raises(InputError, match="the glucose column, but no time column;"):
         read(tmp_path, azt1d, columns=["glucose=Second"])
 
 

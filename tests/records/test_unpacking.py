@@ -157,7 +157,7 @@ def test_a_workbook_expands_no_entities(tmp_path):
         (zipped({"t.csv": TRACE})[:-30], "damaged or cut short"),
         (zipped({"t.csv": TRACE}, zipfile.ZIP_STORED).replace(b",103", b",203"), "damaged or cut short"),
         (gzip.compress(TRACE.encode())[:-9], "damaged or cut short"),
-        (zipped({"report.pdf": "%PDF-"}), "no file of a known format, but report.pdf"),
+        (zipped({"report.pdf": "%PDF-"}), r"no file of a known format \(it holds report.pdf\)"),
         (gzip.compress(gzip.compress(gzip.compress(gzip.compress(b"a")))), "limit of 3 archives"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
