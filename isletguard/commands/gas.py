@@ -12,15 +12,22 @@ from isletguard.display.terminal import print_csv, print_json, print_tables
 
 
 def gas(
-    run: Annotated[Path | None, Argument(metavar="[RUN]", help="A run folder.", show_default=False)] = None,
+    run: Annotated[
+        Path | None, Argument(metavar="[RUN]", help="The folder of a finished run.", show_default=False)
+    ] = None,
     ring_sizes: Annotated[
         list[int] | None,
-        Option("--ring-size", metavar="N", help="Measure claims in a ring of this size."),
+        Option(
+            "--ring-size",
+            metavar="N",
+            help="Measure the gas of claims in a pool of this many notes. Repeatable.",
+        ),
     ] = None,
     clients: options.Clients = None,
     rounds: options.Rounds = None,
     pool_size: Annotated[
-        int | None, Option(metavar="N", help="Project pools of this size.", show_default="as `run` chooses")
+        int | None,
+        Option(metavar="N", help="Estimate for pools of this many notes.", show_default="as `run` chooses"),
     ] = None,
     gas_price: options.GasPrice = None,
     rate: options.Rate = None,
@@ -28,7 +35,11 @@ def gas(
     as_json: options.Json = False,
     as_csv: options.Csv = False,
 ) -> None:
-    """What a run cost, or would with other --clients and --rounds. With no option, measure claims."""
+    """Show the gas that a run used, or estimate what one would use.
+
+    Name a run to add up its transactions. Give --clients, --rounds or --pool-size
+    for an estimate. With no arguments, the command measures the gas of claims.
+    """
     from isletguard.display.progress import StageTimer, working
     from isletguard.ledger import ring_gas, ring_gas_record
     from isletguard.ledger.chain.gas import PAPER_GAS_PRICE_WEI

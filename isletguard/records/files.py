@@ -134,7 +134,7 @@ class _Reader:
             for header in headers(path):
                 for role in named_columns.named_in(header, self.options).keys() & VALUE_ROLES:
                     if not recognised:
-                        raise InputError(_no_time(path, role))
+                        raise InputError(_no_time(path, role, self.options))
                     self.timeless[role] = path
         if not recognised:
             return False
@@ -221,9 +221,11 @@ class _Reader:
             return f"{files[0]} is empty"
         if self.options.columns:
             names = ", ".join(name for _, name in self.options.columns)
-            advice = f"the columns that you named ({names}) give no table both times and values"
+            advice = f"no table has both times and values under the headers that you named ({names})"
         else:
-            advice = "to read any other table, name its columns, as in `columns=['time=Date', 'glucose=BG']`"
+            advice = (
+                "to read any other table, name its columns, as in `columns=['time=Date', 'glucose=Sensor']`"
+            )
         if files == [path]:
             return f"{path} is in no known format; {advice}"
         return f"{path} holds no file of a known format (it holds {names_within(path, files)}); {advice}"

@@ -105,5 +105,5 @@ def test_advice_on_columns_is_right_in_python_and_on_the_command_line(tmp_path):
         read(tmp_path, table)
     advised = literal_eval(re.search("`columns=(.*)`", str(refusal.value))[1])
     assert read(tmp_path, table, columns=advised).account.readings == 1
-    assert with_flags(str(refusal.value)).endswith("like --column time=Date --column glucose=Sensor")
+    assert with_flags(str(refusal.value)).endswith("as in --column time=Date --column glucose=Sensor")
     assert with_flags("`columns=` takes one") == "--column takes one"

@@ -231,7 +231,7 @@ def test_what_cannot_be_told_names_its_option(tmp_path, row, option, settled, st
         ([f"When,Sensor\n{at(0)},100" + "," * 9 + "1"], NAMED, "line 2: more cells"),
         ([f'When,Sensor\n{at(0)},100\n{at(5)},"100'], NAMED, "broken row"),
         ([""], {"zone": "Mars/Olympus"}, "not a time zone"),
-        ([""], {"columns": ["sugar=BG"]}, "the roles are"),
+        ([""], {"columns": ["sugar=BG"]}, "ROLE is one of time"),
         (
             [lines("When,Sensor", *(f"{year}-01-01 10:00,100" for year in range(2000, 2012)))],
             NAMED,
