@@ -25,13 +25,21 @@ def audit(
     run: options.Run,
     rpc: options.Rpc = None,
     export: Annotated[
-        Path | None, Option(metavar="FILE", help="Also write what was read from the chain to this new file.")
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Also save what was read from the chain to this new file, for an offline audit.",
+        ),
     ] = None,
     evidence: Annotated[
-        Path | None, Option(metavar="FILE", help="Audit offline, against a file that --export wrote.")
+        Path | None,
+        Option(metavar="FILE", help="Audit offline, using a file from --export instead of the chain."),
     ] = None,
     helper: Annotated[
-        Path | None, Option(metavar="FOLDER", help="Rebuild a private run's models with its helper's folder.")
+        Path | None,
+        Option(
+            metavar="FOLDER", help="The helper's folder, with which a private run's models can be recomputed."
+        ),
     ] = None,
     strategy: options.RunsOwnPart = None,
     reward: options.RunsOwnPart = None,
@@ -39,7 +47,10 @@ def audit(
     classifier: options.RunsOwnPart = None,
     as_json: options.Json = False,
 ) -> None:
-    """Check a run against the chain, trusting nothing in its folder."""
+    """Verify a run's models and rewards against the chain.
+
+    The audit trusts nothing in the run's folder, and changes nothing in it.
+    """
     from isletguard import api
 
     if export:
