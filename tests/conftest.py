@@ -17,6 +17,11 @@ NODE_OPTIONS = {
     "ganache": "--server.host 127.0.0.1 --chain.networkId 5777 --miner.blockGasLimit 6721975 --logging.quiet",
     "anvil": "--host 127.0.0.1 --silent",
 }
+PROGRAM_SOURCES = {
+    "ipfs": "Kubo, on PATH",
+    "chromium": "the system's package chromium",
+    "chromedriver": "the system's package chromium-driver",
+}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -36,13 +41,16 @@ def shared():
     return folder
 
 
+def missing(reason):
+    """Skip a test for lack of a tool, or fail it in CI, which installs them all."""
+    pytest.fail(reason) if os.environ.get("CI") == "true" else pytest.skip(reason)
+
+
 def program(name):
     """From node_modules or PATH. Without it a test is skipped, or fails in CI."""
     found = shutil.which(name, path=ROOT / "node_modules" / ".bin") or shutil.which(name)
     if found is None:
-        source = "Kubo, on PATH" if name == "ipfs" else "`npm install`"
-        reason = f"{name} is not installed (it comes with {source})"
-        pytest.fail(reason) if os.environ.get("CI") == "true" else pytest.skip(reason)
+        missing(f"{name} is not installed (it comes with {PROGRAM_SOURCES.get(name, '`npm install`')})")
     return found
 
 

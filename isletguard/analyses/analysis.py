@@ -1,11 +1,11 @@
 """Describes an analysis to the commands and to a run's report, so that neither needs to know its parts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from isletguard.core.values import Value
-from isletguard.display.chart import Chart
+from isletguard.display.page import Part
 from isletguard.display.table import Table
 from isletguard.run.summary import Summary, are_too_few
 
@@ -26,7 +26,7 @@ class Analysis(Generic[Result, Stored]):
     command: str  # what follows `isletguard` to produce that file
     result_type: type[Stored]
     tables: Callable[[Result], list[Table]]  # for the terminal
-    parts: Callable[[Stored], list[Table | Chart]]  # for its section in a run's report
+    parts: Callable[[Stored], Sequence[Part]]  # for its section in a run's report
     page: Callable[[Result], str]  # the HTML of a page of its own
     # What of a run's result anyone may see, or None. By default that is all, as for simulated people.
     for_anyone: Callable[[Stored, Summary], Stored | None] = lambda result, _: result

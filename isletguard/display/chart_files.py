@@ -21,7 +21,7 @@ MAX_PAGE_BYTES = 100_000_000
 FORMATS = ("svg", "pdf")
 _SVG = "http://www.w3.org/2000/svg"
 _PICTURE = re.compile(
-    r'<img src="data:image/svg\+xml;base64,(?P<encoded>[^"]*)" alt="(?P<caption>[^"]*)"'
+    r'<img src="data:image/svg\+xml;base64,(?P<encoded>[^"]*)" alt="(?P<title>[^"]*)"'
     r'|(?P<inline><svg viewBox="[^"]*" role="img" aria-label="(?P<label>[^"]*)">.*?(?:</svg>|\Z))',
     re.DOTALL,
 )
@@ -38,9 +38,7 @@ def save_charts(page: str, source: str, folder: Path, file_format: str) -> list[
     files = {}
     try:
         for number, chart in enumerate(_charts_in(page), 1):
-            words = re.findall(
-                "[a-z0-9]{1,20}", re.split(r"[.:] ", chart.caption.lower().replace("'", ""))[0]
-            )
+            words = re.findall("[a-z0-9]{1,20}", re.split(r"[.:] ", chart.title.lower().replace("'", ""))[0])
             name = "-".join([f"{number:02}", *words[:_NAME_WORDS]])
             picture = _checked(chart.svg)
             files[folder / f"{name}.{file_format}"] = chart.svg if file_format == "svg" else _pdf(picture)
@@ -59,9 +57,9 @@ def save_charts(page: str, source: str, folder: Path, file_format: str) -> list[
 def _charts_in(page: str) -> Iterator[Chart]:
     for found in _PICTURE.finditer(page):
         if found["inline"]:
-            yield Chart(html.unescape(found["label"]), _standalone(found["inline"], page))
+            yield Chart(html.unescape(found["label"]), svg=_standalone(found["inline"], page))
         else:
-            yield Chart(html.unescape(found["caption"]), base64.b64decode(found["encoded"], validate=True))
+            yield Chart(html.unescape(found["title"]), svg=base64.b64decode(found["encoded"], validate=True))
 
 
 def _standalone(inline: str, page: str) -> bytes:

@@ -1,20 +1,34 @@
-"""Lays tables and charts out as one page, which loads nothing and runs no script."""
+"""Lays paragraphs, tables and charts out as one page, which loads nothing and runs no script."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
-from isletguard.display.chart import Chart
+from isletguard.display.chart import FULL_IN, Chart, data_url
 from isletguard.display.table import Table
 
 
 @dataclass(frozen=True)
-class Section:
-    """Groups the tables and charts under one heading of a page."""
+class Details:
+    """Holds secondary parts, which stay folded under their title until the reader opens them."""
 
     title: str
-    parts: list[Table | Chart]
+    parts: Sequence["Part"]
+
+
+Part = str | Table | Chart | Details
+"""A string is a paragraph, in which `backticks` mark a command and **stars** a term that it defines."""
+
+
+@dataclass(frozen=True)
+class Section:
+    """Groups the parts under one heading of a page."""
+
+    title: str
+    parts: Sequence[Part]
 
 
 def render(template: str, sections: Sequence[Section], **values: object) -> str:
@@ -22,9 +36,25 @@ def render(template: str, sections: Sequence[Section], **values: object) -> str:
     templates = Environment(
         loader=PackageLoader("isletguard.display"), autoescape=True, undefined=StrictUndefined
     )
-    return templates.get_template(template).render(sections=sections, **values)
+    templates.filters |= {"prose": _prose, "data_url": data_url, "alignments": _alignments}
+    return templates.get_template(template).render(sections=sections, full_in=FULL_IN, **values)
 
 
 def analysis_page(title: str, introduction: str, sections: Sequence[Section]) -> str:
     """Return the HTML of a page that shows one analysis, apart from any run's report."""
     return render("analysis.html", sections, title=title, introduction=introduction)
+
+
+def _prose(text: str) -> Markup:
+    """Escape a text, and then mark up its commands and terms."""
+    marked = re.sub(r"`([\w ./-]+)`", r"<code>\1</code>", str(escape(text)))
+    return Markup(re.sub(r"\*\*([\w -]+)\*\*", r"<dfn>\1</dfn>", marked))
+
+
+def _alignments(table: Table) -> list[bool]:
+    """Return for each column whether it holds words, which are set to the left, rather than figures."""
+    columns = zip(table.header, *table.rows, strict=True)
+    return [
+        index == 0 or all(cell[0].isalpha() for cell in cells if cell)
+        for index, (_, *cells) in enumerate(columns)
+    ]

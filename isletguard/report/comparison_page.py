@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.ticker import EngFormatter
 from pydantic import JsonValue
 
-from isletguard.display.chart import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, Chart, drawing
+from isletguard.display.chart import BLUE, GREEN, GREY, HALF_IN, ORANGE, PURPLE, RED, SKY, Chart, drawing
 from isletguard.display.page import Section, analysis_page
 from isletguard.display.table import Table, counted
 from isletguard.display.terminal import in_parts, printable
@@ -21,11 +21,34 @@ from isletguard.report.comparison_figures import Measure
 _COLOURS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY)
 _LINES = ("-", "--", ":")
 _MAX_DRAWN_GROUPS = len(_COLOURS) * len(_LINES)
-_PANELS_ACROSS = 3
 _BASELINES = (
     'Columns that end in "threshold" or "last value" are plain baselines on the same test data. RMSE is in '
     "mg/dL. A cell is empty if the run has no such figure, or if the figure would describe fewer than three "
     "real people."
+)
+_INTRODUCTION = (
+    "In each run, insulin-pump controllers (devices) trained an attack detector by federated learning, and "
+    "were paid on a blockchain."
+)
+# What the figures of each topic mean.
+_TERMS = {
+    "Attacks detected": "An attack is **caught** if it raises an alert while it lasts. A **false alert** is "
+    "one on a day without an attack.",
+    "Single steps classified": "**Precision** is the share of flagged five-minute steps that were attacked, "
+    "**recall** the share of attacked steps that were flagged, and **F1** their harmonic mean.",
+    "Error of the glucose forecast": "**RMSE** is the root mean square error of the detector's glucose "
+    "forecast.",
+    "Model updates and rewards": "An **update** is a device's change to the model in one round of training. "
+    "A **note** is a reward of fixed value. A **hostile** device is one that was set up to cheat.",
+    "Cost": "**Gas** is the unit of computation for which the blockchain charges.",
+}
+_DOTS = (
+    "Each row holds the runs that differ only in their random seed. A dot is one run, a red line is the "
+    "row's mean, and a cross is the baseline of a run."
+)
+_OTHER_TERMS = (
+    "A name after a colon is a baseline on the same test data, and `classifier` is the detector without its "
+    "fixed checks. A **hazard** is blood glucose under 54 or over 250 mg/dL."
 )
 
 
@@ -83,17 +106,27 @@ def comparison_page(comparison: RunComparison) -> str:
     """Return the HTML of the page with all tables and charts."""
     topics = {name: list(each) for name, each in groupby(comparison.measures, lambda each: each.topic)}
     tabulate = spread_table if _has_seeds(comparison) else runs_table
+    main = _main(comparison)
+    explained = dict.fromkeys(each.topic for each in main)
+    others = [text for topic, text in _TERMS.items() if topic in topics and topic not in explained]
+    tables = [tabulate(comparison, measures, name) for name, measures in topics.items()]
     sections = [
-        Section("Main figures", [*_main_tables(comparison), _figures_chart(comparison, _main(comparison))]),
-        Section("Learning", [*_learning_charts(comparison)]),
-        Section("All figures", [tabulate(comparison, measures, name) for name, measures in topics.items()]),
+        Section("Main figures", [" ".join(_TERMS[each] for each in explained), *_main_tables(comparison)]),
+        Section("Charts", [_caption(_DOTS, comparison), *_figure_charts(comparison, main)]),
+        Section("Training", [*_learning_charts(comparison)]),
+        Section("All figures", [" ".join([*others, _OTHER_TERMS]), *tables]),
     ]
-    introduction = f"{counted(len(comparison.runs), 'run')}, with only the settings in which they differ."
+    differing = ", ".join(comparison.runs[0].settings)
+    introduction = f"This page compares {counted(len(comparison.runs), 'run')} of IsletGuard. {_INTRODUCTION}"
+    if differing:
+        introduction += f" The runs differ in these settings: {differing}."
     return analysis_page("Runs compared", introduction, [each for each in sections if each.parts])
 
 
 def _main(comparison: RunComparison) -> list[Measure]:
-    return [each for each in comparison.measures if each.is_main]
+    # Reward rules differ only in how they share out the same notes.
+    also = "least_honest_notes" if "reward" in comparison.runs[0].settings else None
+    return [each for each in comparison.measures if each.is_main or each.key == also]
 
 
 def _has_seeds(comparison: RunComparison) -> bool:
@@ -118,7 +151,7 @@ def _spread(spread: Spread | None, measure: Measure, seeds: int) -> str:
 def _label(group: SeedGroup) -> str:
     settings = ", ".join(f"{key.rpartition('.')[2]} {_setting(each)}" for key, each in group.settings.items())
     text = printable(settings or (group.runs[0] if len(group.runs) == 1 else "All seeds"))
-    return textwrap.fill(text, 40, max_lines=3)
+    return textwrap.fill(text, 22, max_lines=4)
 
 
 def _caption(text: str, comparison: RunComparison) -> str:
@@ -126,62 +159,71 @@ def _caption(text: str, comparison: RunComparison) -> str:
     return text + f" Only the first {_MAX_DRAWN_GROUPS} settings are drawn." * is_cut
 
 
-def _figures_chart(comparison: RunComparison, measures: Sequence[Measure]) -> Chart:
-    """Draw a panel for each figure, with a dot for each run and a cross for its baseline."""
-    chart = Chart(_caption("The main figures. Each dot is one seed, and each bar their mean.", comparison))
-    groups, figures = (
-        comparison.spread[:_MAX_DRAWN_GROUPS],
-        {each.run: each.figures for each in comparison.runs},
-    )
-    ours, labels = [each for each in measures if not each.baseline_of], list(map(_label, groups))
-    down, lines = -(-len(ours) // _PANELS_ACROSS), max(each.count("\n") + 1 for each in labels)
+def _figure_charts(comparison: RunComparison, measures: Sequence[Measure]) -> Iterable[Chart]:
+    """Draw each figure, with a dot for each run and a cross for its baseline."""
+    groups = comparison.spread[:_MAX_DRAWN_GROUPS]
+    figures, labels = {each.run: each.figures for each in comparison.runs}, list(map(_label, groups))
+    lines = max(each.count("\n") + 1 for each in labels)
 
     def points(key: str) -> tuple[list[float], list[int]]:
         found = [(figures[run][key], row) for row, group in enumerate(groups) for run in group.runs]
         return [x for x, _ in found if x is not None], [row for x, row in found if x is not None]
 
-    with drawing(chart, 0.3 + down * (0.7 + (0.1 + 0.14 * lines) * len(groups))) as figure:
-        panels = list(figure.subplots(down, _PANELS_ACROSS, sharey=True, squeeze=False).flat)
-        for axes, measure in zip(panels, ours, strict=False):
+    for measure in (each for each in measures if not each.baseline_of):
+        chart = Chart(measure.label)
+        with drawing(chart, 0.4 + (0.12 + 0.14 * lines) * len(groups), HALF_IN) as figure:
+            axes = figure.subplots()
             for baseline in (each for each in measures if each.baseline_of == measure.key):
-                axes.plot(*points(baseline.key), "x", color=GREY, markersize=4, label="Baseline")
-            axes.plot(*points(measure.key), "o", color=BLUE, markersize=4, alpha=0.7, label="Run")
+                axes.plot(*points(baseline.key), "x", color=GREY, markersize=5)
+            axes.plot(*points(measure.key), "o", color=BLUE, markersize=5, alpha=0.7)
             means = [getattr(group.figures.get(measure.key), "mean", np.nan) for group in groups]
-            axes.plot(means, range(len(groups)), "|", color=RED, markersize=11, label="Mean")
-            axes.set_title(measure.label)
+            axes.plot(means, range(len(groups)), "|", color=RED, markersize=12)
             axes.locator_params("x", nbins=3)
             if measure.style.endswith("%"):
                 axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
             elif axes.get_xlim()[1] >= 10_000:
                 axes.xaxis.set_major_formatter(EngFormatter())
-        for axes in panels[len(ours) :]:
-            axes.remove()
-        panels[0].set_yticks(range(len(groups)), labels)
-        panels[0].set_ylim(len(groups) - 0.5, -0.5)
-        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
-    return chart
+            axes.set_yticks(range(len(groups)), labels)
+            axes.set_ylim(len(groups) - 0.5, -0.5)
+            axes.grid(axis="y", color="#eeeeee")
+        yield chart
 
 
-def _learning_charts(comparison: RunComparison) -> Iterable[Chart]:
-    """Draw each tier's validation loss by round, if any run has one."""
+def _learning_charts(comparison: RunComparison) -> Iterable[str | Chart]:
+    """Draw each tier's validation loss by round, after a paragraph on them, if any run has one."""
     groups = comparison.spread[:_MAX_DRAWN_GROUPS]
     curves = {tier: [_losses(comparison, group, tier) for group in groups] for tier in Tier}
     if not any(each for own in curves.values() for each in own):
         return
-    text = "Validation loss by round: the mean over the seeds, and a band from the least to the greatest."
-    chart = Chart(_caption(text, comparison))
+    yield _caption(
+        "The detector has two models. The **estimator** forecasts glucose, and the **classifier** finds "
+        "attacks in the errors of those forecasts. The **validation loss** is a model's error on data that "
+        "it did not train on. Each line is the mean over the seeds, and its band spans the least and the "
+        "greatest.",
+        comparison,
+    )
     labels = list(map(_label, groups))
-    with drawing(chart, 2.8 + 0.07 * sum(each.count("\n") + 1 for each in labels)) as figure:
-        for axes, (tier, own) in zip(figure.subplots(1, len(Tier)), curves.items(), strict=True):
+    legend_in = 0.18 * max(each.count("\n") + 1 for each in labels) * -(-len(labels) // 2)
+    for tier, own in curves.items():
+        chart = Chart(f"Validation loss of the {tier}")
+        with drawing(chart, 2.4 + legend_in, HALF_IN) as figure:
+            axes = figure.subplots()
             for index, losses in enumerate(own):
                 line, colour = _LINES[index // len(_COLOURS)], _COLOURS[index % len(_COLOURS)]
                 low, mean, high = ([*map(each, losses.values())] for each in (min, statistics.fmean, max))
                 axes.plot(list(losses), mean, line, marker=".", color=colour)
                 axes.fill_between(list(losses), low, high, color=colour, alpha=0.15, linewidth=0)
-            axes.set(title=tier.capitalize(), xlabel="Round")
-            axes.locator_params("x", integer=True, min_n_ticks=1)
-        figure.legend(list(axes.lines), labels, loc="outside lower center", ncols=3)
-    yield chart
+            axes.set_xlabel("Round")
+            axes.locator_params("x", integer=True, min_n_ticks=1, nbins=5)
+            figure.legend(
+                list(axes.lines),
+                labels,
+                loc="outside lower center",
+                ncols=2,
+                columnspacing=0.8,
+                handlelength=1.5,
+            )
+        yield chart
 
 
 def _losses(comparison: RunComparison, group: SeedGroup, tier: Tier) -> Mapping[int, list[float]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from isletguard.run.summary import Summary
 
 # Alerts at random catch up to about half this share of four-hour episodes.
-_ALMOST_NOTHING = 0.2
+ALMOST_NOTHING = 0.2
 # That is over 50 flags on each ordinary day. A trained detector flags a few percent at most.
 _TOO_MANY_FLAGS = 0.2
 ADVICE = "Train with more data or more rounds, and look for refused or hostile devices."
@@ -32,7 +32,7 @@ def detector_warning(summary: Summary) -> DetectorWarning | None:
     recall, attacks = classifier.recall, "altered values"
     if episodes := summary.episodes:
         recall, attacks = episodes.baselines.get("classifier", episodes).episode_recall, "attacks"
-    if recall >= _ALMOST_NOTHING:
+    if recall >= ALMOST_NOTHING:
         return None
     return DetectorWarning(
         "the trained classifier catches almost nothing",

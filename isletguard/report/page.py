@@ -17,9 +17,10 @@ from isletguard.core.errors import InputError
 from isletguard.core.files import read_bytes, write_atomic
 from isletguard.core.values import Value
 from isletguard.display.page import Section, render
-from isletguard.ledger import ring_gas_record
-from isletguard.report import gas_tables, ledger_charts, run_tables, training_charts
+from isletguard.report import sections
+from isletguard.report.answer import answers, introduction
 from isletguard.run.folder import RunFolder
+from isletguard.run.plan import RunPlan
 from isletguard.run.summary import Summary
 
 # The analyses that a run can keep, in the order of their sections.
@@ -92,35 +93,32 @@ def _kept(folder: RunFolder, analysis: Analysis[Any, Any]) -> Value | None:
 
 def _page(folder: RunFolder, summary: Summary, results: Mapping[str, Value | None]) -> bytes:
     """Render a report. A result is None if its analysis was done, but is not for this reader."""
-    rings, quality = ring_gas_record.load(), run_tables.quality_tables(summary)
-    example = [training_charts.example_trace(folder.example)] if folder.example.exists() else []
-    curves = [training_charts.learning_curves(summary)] if quality else []
-    sections = [
-        Section("Quality", [*quality, *run_tables.privacy_tables(summary)]),
-        Section("Attacks and alerts", [*example]),
-        *(Section(each.title, each.parts(results[each.name])) for each in ANALYSES if results.get(each.name)),
-        Section("Learning", [*curves, run_tables.conduct_table(summary)]),
-        Section(
-            "Ledger",
-            [
-                run_tables.gas_table(summary),
-                ledger_charts.gas_by_operation(summary),
-                gas_tables.paper_table(),
-                ledger_charts.gas_by_ring_size(rings),
-            ],
+    added = {
+        each.name: Section(each.title, each.parts(kept))
+        for each in ANALYSES
+        if (kept := results.get(each.name))
+    }
+    shown = [
+        sections.detection(summary, folder.example),
+        *(section for name, section in added.items() if name in evaluate.ANALYSES),
+        sections.ledger(summary),
+        sections.rewards(summary),
+        sections.training(summary),
+        *(section for name, section in added.items() if name not in evaluate.ANALYSES),
+        sections.further_analyses(
+            {each.title: each.command for each in ANALYSES if each.name not in results}
         ),
-        Section(
-            "Rewards",
-            [
-                run_tables.rewards_table(summary),
-                *run_tables.device_tables(summary),
-                run_tables.anonymity_table(summary),
-            ],
-        ),
-        Section("Time", [run_tables.time_table(summary)]),
+        sections.record(summary),
     ]
-    absent = {each.command: each.title for each in ANALYSES if each.name not in results}
     withheld = [each.title for each in ANALYSES if each.name in results and not results[each.name]]
-    withheld = withheld if quality or summary.differential_privacy else ["Quality", *withheld]
-    shown = [section for section in sections if section.parts]
-    return render("report.html", shown, summary=summary, absent=absent, withheld=withheld).encode()
+    if not (summary.classifier or summary.differential_privacy):
+        withheld.insert(0, "The run's own test")
+    on_one_machine = folder.plan.is_file() and RunPlan.load(folder).command == "run"
+    return render(
+        "report.html",
+        [section for section in shown if section.parts],
+        summary=summary,
+        introduction=introduction(summary),
+        answers=answers(summary, results, on_one_machine),
+        withheld=withheld,
+    ).encode()

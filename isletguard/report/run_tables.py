@@ -160,7 +160,7 @@ def rewards_table(summary: Summary) -> Table:
         header,
         [row],
         f"The amounts are as of block {summary.ledger.block}. The reward rule is {summary.config.reward}. "
-        + " ".join([*wallet_verdicts(summary), anonymity_statement(rewards.pools)]),
+        + " ".join([*wallet_verdicts(summary), _anonymity_statement(rewards.pools)]),
     )
 
 
@@ -197,7 +197,7 @@ def device_tables(summary: Summary) -> list[Table]:
     return [Table("What each device contributed and earned", header, rows, note)] if rows else []
 
 
-def anonymity_statement(pools: Sequence[PoolCover]) -> str:
+def _anonymity_statement(pools: Sequence[PoolCover]) -> str:
     """Return the sentence that says how much anonymity these pools give."""
     if any(pool.devices == 1 for pool in pools):
         return "No anonymity is possible: one device owns a whole pool, so the provider knows who claims it."

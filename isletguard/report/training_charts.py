@@ -1,50 +1,43 @@
-"""Draws the learning curves, and the detector at work."""
-
-from pathlib import Path
+"""Draws the learning curves."""
 
 import numpy as np
-import pandas as pd
-from matplotlib.dates import DateFormatter
-from matplotlib.ticker import MaxNLocator
 
-from isletguard.display.chart import BLUE, GREY, ORANGE, RED, Chart, drawing
+from isletguard.display.chart import BLUE, HALF_IN, ORANGE, Chart, drawing
 from isletguard.fl.network import Tier
 from isletguard.run.summary import Summary
 
 
-def learning_curves(summary: Summary) -> Chart:
-    """Draw each tier's validation loss, and the classifier's F1, by round."""
-    chart = Chart("Each round's model, scored by the devices on their validation data.")
+def learning_curves(summary: Summary) -> list[Chart]:
+    """Draw each tier's validation loss by round, and the classifier's F1."""
     first, second = ([each for each in summary.rounds if each.tier is tier] for tier in Tier)
-    curves = {
-        "Estimator: squared error, scaled": [each.validation_loss for each in first],
-        "Classifier: cross-entropy": [each.validation_loss for each in second],
-        "Classifier: F1": [each.validation_f1 for each in second],
-    }
-    with drawing(chart, 2.6) as figure:
-        for axes, (title, values) in zip(figure.subplots(1, 3), curves.items(), strict=True):
-            axes.plot(range(1, len(values) + 1), np.array(values, float), ".-", color=BLUE)
-            axes.set(title=title, xlabel="Round")
-            axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    return chart
+    estimator = Chart(
+        "Estimator by round",
+        "The devices score each round's model on validation data, which they do not train on. The loss is "
+        "the scaled squared error of the forecast. Lower is better.",
+    )
+    classifier = Chart(
+        "Classifier by round",
+        "The loss is the cross-entropy, and lower is better. F1 runs from 0 to 1, and rises with the share "
+        "of attacked steps that are flagged and with the share of flags that are right.",
+    )
+    return [
+        _curves(estimator, {"Validation loss": [each.validation_loss for each in first]}),
+        _curves(
+            classifier,
+            {
+                "Validation loss": [each.validation_loss for each in second],
+                "F1": [each.validation_f1 for each in second],
+            },
+        ),
+    ]
 
 
-def example_trace(path: Path) -> Chart:
-    """Draw the glucose, attacks and alerts in a run's example CSV."""
-    chart = Chart("The exported detector on a simulated person who took no part in training.")
-    trace = pd.read_csv(path, parse_dates=["time"], index_col="time")
-    attacked, alerts = trace[trace.attack.notna()], trace[trace.alert == 1]
-    flagged = trace[trace.status == "suspicious"]
-    with drawing(chart, 4.2) as figure:
-        glucose, events = figure.subplots(2, sharex=True, height_ratios=(3, 2))
-        glucose.axhspan(70, 180, color="#eef4ee", label="Target range")
-        glucose.plot(trace.true_glucose_mg_dl, color=GREY, label="Blood")
-        glucose.plot(trace.glucose_mg_dl, ".", color=BLUE, markersize=3, label="Reading")
-        glucose.set_ylabel("Glucose, mg/dL")
-        figure.legend(loc="outside upper center", ncols=3)
-        events.plot(alerts.index, ["alert"] * len(alerts), "v", color=RED, markersize=7)
-        events.plot(flagged.index, ["suspicious"] * len(flagged), "|", color=RED)
-        events.plot(attacked.index, attacked.attack, "s", color=ORANGE, markersize=4)
-        events.margins(y=0.15)
-        events.xaxis.set_major_formatter(DateFormatter("%H:%M"))
+def _curves(chart: Chart, curves: dict[str, list[float | None]]) -> Chart:
+    with drawing(chart, 2.4, HALF_IN) as figure:
+        axes = figure.subplots()
+        for (label, values), colour in zip(curves.items(), (BLUE, ORANGE), strict=False):
+            axes.plot(range(1, len(values) + 1), np.array(values, float), ".-", color=colour, label=label)
+        axes.set_xlabel("Round")
+        axes.locator_params("x", integer=True, min_n_ticks=1, nbins=5)
+        figure.legend(loc="outside upper center", ncols=2)
     return chart

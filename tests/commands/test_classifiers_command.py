@@ -68,7 +68,7 @@ def test_the_page_has_its_charts_and_keeps_labels_as_text(flows, tmp_path):
     assert "features of a training row: 200." in " ".join(done.out.split())
     assert "\x1b" not in done.out and "<b>" not in page.read_text()
     charts = [base64.b64decode(each) for each in re.findall(r'base64,([^"]+)', page.read_text())]
-    assert len(charts) == 3
+    assert len(charts) == 4
     assert not any(b"<b>" in chart or b"\x1b" in chart for chart in charts)
     assert "already exists" in isletguard("classifiers", "--train", flows, "--out", page).refusal()
 

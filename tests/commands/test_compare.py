@@ -85,7 +85,7 @@ def test_no_figure_is_of_one_or_two_real_people(variant):
     )
     assert first == {"gas", "gas_per_update", "seconds"}
     assert "f1" in second and not any("notes" in key for key in second)
-    assert "Validation loss" not in api.compare(two).html()
+    assert "validation loss" not in api.compare(two).html().lower()
 
 
 def test_an_earlier_release_is_compared_with_its_evaluation(finished_run, tmp_path):
@@ -106,7 +106,7 @@ def test_each_chart_of_a_report_becomes_an_svg_file(finished_run, tmp_path):
 def test_charts_become_pdf_files_and_replace_nothing(finished_run, tmp_path):
     arguments = ("charts", finished_run, "--format", "pdf", "--out", tmp_path)
     files = isletguard(*arguments, "--json").json()["files"]
-    assert files[2].endswith("03-gas-by-operation-from-the-receipts.pdf")
+    assert files[1].endswith("02-the-detector-at-work.pdf")
     assert all(each.read_bytes().startswith(b"%PDF") for each in tmp_path.iterdir())
     assert "already exists" in isletguard(*arguments).refusal()
 

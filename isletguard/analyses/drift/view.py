@@ -10,25 +10,43 @@ from isletguard.analyses.drift.config import DriftConfig
 from isletguard.analyses.drift.results import DriftExperiment, Monitoring, PredictionDrift, RateSeries
 from isletguard.analyses.drift.tables import NAMES, drift_tables, experiment_tables, prediction_tables
 from isletguard.core.signals import STEPS_PER_DAY
-from isletguard.display.chart import BLUE, GREEN, GREY, ORANGE, RED, Chart, drawing
-from isletguard.display.page import Section, analysis_page
-from isletguard.display.table import Table
+from isletguard.display.chart import BLUE, GREEN, GREY, ORANGE, RED, Chart, drawings, legend_below
+from isletguard.display.page import Details, Part, Section, analysis_page
 
 _COLOURS = {"on_signal": BLUE, "never": ORANGE, "weekly": GREEN, "always_normal": GREY}
 _INTRODUCTION = (
-    "A lasting rise in the share of rows on which two classifiers disagree is taken for drift, after Mahdi "
-    "et al. The test needs no true labels, and is blind to a change that misleads both in the same way."
+    "This analysis follows Mahdi et al., Diversity Measure to Tackle the Multiclass Problem in IoT Intrusion "
+    "Detection Systems."
 )
+_METHOD = (
+    "A model has **drifted** when the data have changed since it was trained. The drift test counts the rows "
+    "on which two classifiers give different labels, which is their **disagreement**, and gives a **signal** "
+    "when that share rises and stays high. It needs no true labels, and it misses a change that misleads "
+    "both classifiers in the same way."
+)
+_EXPERIMENT = (
+    "In this experiment, a simulated patient goes through three phases, and the classifiers name the attack "
+    "that is under way in each row."
+)
+_OTHER_TESTS = "Page-Hinkley, ADWIN and DDM are standard drift tests, which are given the same disagreements."
 
 
-def parts(result: DriftExperiment | PredictionDrift) -> list[Table | Chart]:
-    """Return the result's tables, with the charts among them."""
+def parts(result: DriftExperiment | PredictionDrift) -> list[Part]:
+    """Return the result's explanation, tables and charts."""
     if isinstance(result, PredictionDrift):
         whole, *details = prediction_tables(result)
-        return [whole, _predictions(result), *details]
-    stream, *details = experiment_tables(result)
-    monitor = [_monitor(result.plan, result.monitor)] if result.monitor else []
-    return [stream, _experiment(result), *details, *monitor]
+        return [_METHOD, whole, _predictions(result), *details]
+    stream, signals, accuracy, tests, *monitored = experiment_tables(result)
+    chart = [_monitor(result.plan, result.monitor)] if result.monitor else []
+    return [
+        _METHOD,
+        _EXPERIMENT,
+        stream,
+        _experiment(result),
+        accuracy,
+        Details("The signals, beside those of other tests", [signals, _OTHER_TESTS, tests]),
+        Details("Drift of the run's own detector", [*monitored, *chart]),
+    ]
 
 
 def page(result: DriftExperiment | PredictionDrift) -> str:
@@ -38,8 +56,12 @@ def page(result: DriftExperiment | PredictionDrift) -> str:
 
 
 def _experiment(found: DriftExperiment) -> Chart:
-    chart = Chart("Day by day: the disagreement that the test sees, and the accuracy that it does not.")
-    with drawing(chart, 5) as figure:
+    chart = Chart(
+        "Disagreement and accuracy by day",
+        "The drift test sees only the disagreement. The accuracy is that of the first classifier, and needs "
+        "true labels. Black lines mark the changes.",
+    )
+    for figure in drawings(chart, 4.6):
         above, below = figure.subplots(2, sharex=True)
         for policy, series in found.disagreement.items():
             _daily(above, series, _COLOURS[policy])
@@ -49,32 +71,33 @@ def _experiment(found: DriftExperiment) -> Chart:
         _events(below, found.plan, found.drifts, named=False)
         above.set(ylabel="Disagreement", ylim=(0, None))
         below.set(ylabel="Accuracy", xlabel="Day")
-        figure.legend(loc="outside lower center", ncols=5)
+        legend_below(figure)
     return chart
 
 
 def _monitor(config: DriftConfig, monitor: Monitoring) -> Chart:
-    chart = Chart("The run's monitor on days without an attack.")
-    with drawing(chart, 2.8) as figure:
+    chart = Chart("The run's detector on days without an attack")
+    for figure in drawings(chart, 2.9):
         axes = figure.subplots()
-        _daily(axes, monitor.recalibrated, BLUE, "New baseline on each signal")
-        _daily(axes, monitor.disagreement, ORANGE, "First baseline")
+        _daily(axes, monitor.recalibrated, BLUE, "Recalibrated on signals")
+        _daily(axes, monitor.disagreement, ORANGE, "Calibrated once")
         _events(axes, config.without_attacks(), monitor.drifts, named=True)
         axes.set(ylabel="Disagreement", xlabel="Day", ylim=(0, None))
-        figure.legend(loc="outside lower center", ncols=3)
+        legend_below(figure)
     return chart
 
 
 def _predictions(found: PredictionDrift) -> Chart:
-    chart = Chart("The share of rows on which the two classifiers disagree.")
-    with drawing(chart, 2.8) as figure:
+    chart = Chart("Disagreement of the two classifiers")
+    for figure in drawings(chart, 2.9):
         axes = figure.subplots()
         edges = [0, *(each.last_row + 1 for each in found.course)]
         axes.stairs([each.disagreement for each in found.course], edges, baseline=None, color=BLUE)
         _signals(axes, found.drifts, named=True)
+        axes.locator_params("x", nbins=4)
         axes.set(ylabel="Disagreement", xlabel="Row", ylim=(0, None))
         if found.drifts:
-            figure.legend(loc="outside lower center")
+            legend_below(figure)
     return chart
 
 

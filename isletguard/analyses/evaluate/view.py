@@ -3,17 +3,56 @@
 from typing import Any
 
 from isletguard.analyses.analysis import Analysis
-from isletguard.analyses.evaluate.charts import evaluation_charts
+from isletguard.analyses.attack_labels import attack_descriptions
+from isletguard.analyses.evaluate import charts
 from isletguard.analyses.evaluate.results import Evaluation
-from isletguard.analyses.evaluate.tables import evaluation_tables
+from isletguard.analyses.evaluate.tables import by_detector, evaluation_tables
 from isletguard.analyses.guard.tables import guard_tables
-from isletguard.display.chart import Chart
-from isletguard.display.page import Section, analysis_page
+from isletguard.display.page import Details, Part, Section, analysis_page
 from isletguard.display.table import Table
 from isletguard.run.summary import Summary, are_too_few
 
 # With fewer people, the ends of a bootstrap interval are the figures of the best and the worst person.
 _FEWEST_FOR_INTERVALS = 6
+_SOURCES = {
+    "simulation": "The detector was tested on simulated patients outside the run. The attacks act on the "
+    "sensor, the pump or their messages, and the patient's glucose responds.",
+    "records": "The detector was tested on real people's records, with attacks written into their readings. "
+    "Crude forgeries are exact or sudden, and careful ones are gradual or have noise added.",
+    "traces": "The detector was tested on your own recordings, in which the attacks are labelled.",
+}
+_TERMS = (
+    "An **episode** is one attack, and it is **caught** if it raises a new alert before it ends. A "
+    "**hazard** is blood glucose under 54 or over 250 mg/dL. The **delay** runs from an attack's start to "
+    "its alert. A **finger-stick** is a test of blood glucose with a meter, which checks the sensor."
+)
+_DETECTORS = {
+    "Its classifier alone": "**Its classifier alone** is the detector's trained model, without the fixed "
+    "checks and the personal threshold. It is the fair match for the baselines, which have neither.",
+    "The paper's design": "The paper's design is that of Rahmadika et al., which learns from single altered "
+    "values.",
+    "Thresholds": "**Thresholds** flags any large error of the detector's glucose forecast or the pump's "
+    "signals.",
+    "Three plain rules": "The **three plain rules** flag a jump, a flat hour and a repeat of the day before.",
+    "Behaviour rules": "The **behaviour rules** flag doses that do not suit the glucose level and its trend.",
+    "CUSUM": "**CUSUM** flags a cumulative sum of the errors.",
+    "Each device alone": "**Each device alone** trains without the others.",
+    "Pooled training": "**Pooled training** gathers all devices' data in one place.",
+    "Random alarm": "The **random alarm** shows what chance catches.",
+}
+_GUARDS = (
+    "An alert protects only if somebody acts on it. A **guard** is a source of alerts together with "
+    "countermeasures. In the **fallback**, a simulated person leaves the pump for four hours after an alert, "
+    "and uses an insulin pen and a meter. The default guard also asks for finger-sticks when it doubts the "
+    "sensor, limits the controller's insulin (the **envelope**), and is more cautious at low and high "
+    "glucose. The envelope and those last rules exist only in the simulator, and the person's behaviour is "
+    "assumed, not measured."
+)
+_FORECASTS = (
+    "**RMSE** is the root mean square error of the glucose forecast. The **Clarke zones** grade an error by "
+    "its clinical effect. Zone A is within 20% of the reading, B leads to no wrong treatment, C to needless "
+    "treatment, D to a missed low or high, and E to the opposite treatment."
+)
 
 
 def tables(evaluation: Evaluation) -> list[Table]:
@@ -21,15 +60,41 @@ def tables(evaluation: Evaluation) -> list[Table]:
     return [*evaluation_tables(evaluation), *(guard_tables(evaluation.guard) if evaluation.guard else ())]
 
 
-def parts(evaluation: Evaluation) -> list[Table | Chart]:
-    """Return the evaluation's tables, then its charts."""
-    return [*tables(evaluation), *evaluation_charts(evaluation)]
+def parts(evaluation: Evaluation) -> list[Part]:
+    """Return the main results with their explanations, and the others folded away."""
+    detectors, by_kind, *others = evaluation_tables(evaluation)
+    forecasts = (
+        [_FORECASTS, others.pop(), *charts.clarke_grids(evaluation.forecasts)] if evaluation.forecasts else []
+    )
+    baselines = " ".join(_DETECTORS[name] for name in by_detector(evaluation) if name in _DETECTORS)
+    shown: list[Part] = [f"{_SOURCES[evaluation.source]} {_TERMS}", detectors, baselines]
+    if evaluation.episodes:
+        # The labels of a user's traces may mean something else than ours of the same name.
+        described = attack_descriptions(evaluation.attacks) if evaluation.source != "traces" else []
+        shown += [
+            charts.detectors(evaluation),
+            charts.trade_offs(evaluation),
+            charts.by_kind(evaluation),
+            Details("More on each kind of attack", [*described, by_kind]),
+        ]
+    shown += [
+        Details("Smaller attacks, fewer signals and unknown attacks", others),
+        Details("The glucose forecast", forecasts),
+    ]
+    if evaluation.guard:
+        averted, *harm = guard_tables(evaluation.guard)
+        shown += [_GUARDS, averted, Details("More on harm, and on what a guard costs", harm)]
+    return shown
 
 
 def page(evaluation: Evaluation) -> str:
     """Return the evaluation as an HTML page of its own."""
     sections = [Section(analysis_of(evaluation).title, parts(evaluation))]
-    return analysis_page("Evaluation", "A run's exported detector, beside its baselines.", sections)
+    introduction = (
+        "This page shows how well a run's detector finds attacks on an insulin pump and its glucose sensor. "
+        "Simpler methods, the **baselines**, are tested on the same data."
+    )
+    return analysis_page("Evaluation", introduction, sections)
 
 
 def for_anyone(evaluation: Evaluation, _: Summary) -> Evaluation | None:

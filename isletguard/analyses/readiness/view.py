@@ -10,50 +10,88 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from isletguard.analyses.analysis import Analysis, unless_few_members
 from isletguard.analyses.readiness import tables
 from isletguard.analyses.readiness.results import ComplianceAssessment, Cycle, Readiness, ReadinessExperiment
-from isletguard.display.chart import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Chart, drawing
-from isletguard.display.page import Section, analysis_page
-from isletguard.display.table import Table
+from isletguard.display.chart import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PURPLE,
+    RED,
+    Chart,
+    drawing,
+    drawings,
+    legend_below,
+)
+from isletguard.display.page import Details, Part, Section, analysis_page
 
 _COLOURS = (BLUE, ORANGE, GREEN, RED, PURPLE)
 _METHOD = (
-    "By the method of Al-Hamadi et al., On effectiveness of AI-based misbehavior detection in medical IoT."
+    "This analysis follows Al-Hamadi et al., On effectiveness of AI-based misbehavior detection in "
+    "medical IoT."
+)
+_FORECAST = (
+    "A detector is ready when its rate of misclassification has fallen to a **target**. The **logarithmic "
+    "Poisson model** of reliability growth takes that rate to fall with time t as λ₀ / (1 + λ₀θt). The "
+    "verdict is **ready** if the target is met, **go on** if further learning is worthwhile within the "
+    "**budget** of time, and otherwise **halt**. Two baselines stand beside it. One compares the mean rate "
+    "with the target, and the other stops at the first interval that brings no improvement."
+)
+_COMPLIANCE = (
+    "A device's **compliance** is the share of its events that a monitor judges to be normal. An **ROC "
+    "curve** plots the bad devices flagged against the good ones flagged, over all thresholds of "
+    "compliance. The **AUC** is the area under it: 1 is perfect, and 0.5 is chance."
+)
+_EXPERIMENT = (
+    "In each **cycle**, four classifiers get more training records: a random forest (RF), nearest neighbours "
+    "(KNN), a neural network (ANN) and gradient boosting (GB). They then judge the events of a good pump "
+    "and of a bad one. **p_fn** is the chance that the bad pump passes, and **p_fp** that the good one is "
+    "flagged. **F1** is the harmonic mean of precision and recall."
+)
+_ATTACKERS = (
+    "A **reckless** attacker strikes at every reading, and a **random** one at some. An **insidious** "
+    "attacker waits for extreme glucose, and a **nocturnal** one does so only at night."
 )
 
 
-def parts(result: Readiness) -> list[Table | Chart]:
-    """Return the verdict, the forecast's chart and the tables behind them."""
+def parts(result: Readiness) -> list[Part]:
+    """Return the verdict and the forecast's chart, with the tables behind them folded away."""
     *figures, verdict = tables.forecast_tables(result)
     rounds = [tables.rounds_table(result)] if result.rounds else []
-    return [verdict, _forecast(result), *figures, *rounds]
+    return [_FORECAST, verdict, _forecast(result), Details("The fit and its data", [*figures, *rounds])]
 
 
 def page(result: Readiness | ComplianceAssessment) -> str:
     """Return the result as an HTML page of its own."""
     if isinstance(result, ComplianceAssessment):
-        chart = _rocs(
-            "Bad devices flagged against good ones flagged, over all thresholds.", {"": {"": result}}
-        )
-        return analysis_page(
-            "Compliance", _METHOD, [Section("Risks", [*tables.readiness_tables(result), chart])]
-        )
+        risks: list[Part] = [
+            _COMPLIANCE,
+            *tables.readiness_tables(result),
+            _rocs("ROC curve", {"": {"": result}}),
+        ]
+        return analysis_page("Compliance", _METHOD, [Section("Risks of a wrong judgement", risks)])
     sections = [Section("Forecast", parts(result))]
     if experiment := result.experiment:
         sections += [
-            Section("Learning", [*_learning(experiment), *tables.learning_tables(experiment)]),
-            Section("Attackers and noise", [*_attacks(experiment), *tables.attack_tables(experiment)]),
+            Section(
+                "Learning",
+                [_EXPERIMENT, _COMPLIANCE, *_learning(experiment), *tables.learning_tables(experiment)],
+            ),
+            Section(
+                "Attackers and noise", [_ATTACKERS, *_attacks(experiment), *tables.attack_tables(experiment)]
+            ),
         ]
     return analysis_page("Readiness", _METHOD, sections)
 
 
 def _forecast(result: Readiness) -> Chart:
-    chart = Chart("The rate of misclassification: measured in each interval, and fitted with its 95% band.")
+    chart = Chart("Rate of misclassification over time", "The band is the 95% interval of the fitted rate.")
     times, rates, lows, highs = np.array([[value for _, value in point] for point in result.curve]).T
-    with drawing(chart, 3.4) as figure:
+    for figure in drawings(chart, 3.2):
         axes = figure.subplots()
         edges = [result.observed[0].start, *(each.end for each in result.observed)]
         measured = [each.rate for each in result.observed]
         axes.stairs(measured, edges, baseline=None, color="black", label="Measured")
-        axes.plot(times, rates, color=BLUE, label="Model" if result.improving else "Constant rate")
+        axes.plot(times, rates, color=BLUE, label="Fitted model" if result.improving else "Constant rate")
         axes.fill_between(times, lows, highs, color=BLUE, alpha=0.2, lw=0)
         if result.target:
             axes.axhline(result.target, color=RED, ls="--", lw=1, label="Target")
@@ -64,10 +102,14 @@ def _forecast(result: Readiness) -> Chart:
             if time and time <= times[-1]:
                 axes.axvline(time, color=colour, ls=":", label=label)
         axes.set(
-            xlabel=f"{result.time_unit.capitalize()}s", ylabel=f"For each {result.rate_unit}", xlim=0, ylim=0
+            xlabel=f"{result.time_unit.capitalize()}s",
+            ylabel=f"Errors for each {result.rate_unit}",
+            xlim=0,
+            ylim=0,
         )
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: tables.number(value)))
-        figure.legend(loc="outside right center")
+        axes.locator_params("x", nbins=5)
+        legend_below(figure)
     return chart
 
 
@@ -78,8 +120,8 @@ def _learning(experiment: ReadinessExperiment) -> list[Chart]:
         for name, each in cycles.items()
     }
     return [
-        _by_cycle("Each classifier against the reckless attacker, with 95% bands.", cycles),
-        _rocs("ROC curves over all thresholds of compliance, with 95% bands.", by_cycle),
+        _by_cycle("Each classifier against the reckless attacker", cycles),
+        _rocs("ROC curves of each classifier, by cycle", by_cycle),
     ]
 
 
@@ -92,13 +134,13 @@ def _attacks(experiment: ReadinessExperiment) -> list[Chart]:
         "Noise": {str(name): each.compliance for name, each in experiment.noise_levels.items()},
     }
     return [
-        _by_cycle("The random forest against each attacker. All share one good pump.", experiment.attackers),
-        _rocs("The random forest's ROC curves after the last cycle, with 95% bands.", panels),
+        _by_cycle("The random forest against each attacker", experiment.attackers),
+        _rocs("The random forest's ROC curves after the last cycle", panels),
     ]
 
 
-def _by_cycle(caption: str, series: Mapping[str, list[Cycle]]) -> Chart:
-    chart = Chart(caption)
+def _by_cycle(heading: str, series: Mapping[str, list[Cycle]]) -> Chart:
+    chart = Chart(heading, "Bands are 95% intervals. All curves share one good pump.")
     with drawing(chart, 3.0) as figure:
         rate, *risks = figure.subplots(1, 3)
         for (label, cycles), colour in zip(series.items(), cycle(_COLOURS)):
@@ -115,14 +157,14 @@ def _by_cycle(caption: str, series: Mapping[str, list[Cycle]]) -> Chart:
     return chart
 
 
-def _rocs(caption: str, panels: Mapping[str, Mapping[str, ComplianceAssessment]]) -> Chart:
-    chart = Chart(f"{caption} The dotted line is chance.")
+def _rocs(heading: str, panels: Mapping[str, Mapping[str, ComplianceAssessment]]) -> Chart:
+    chart = Chart(heading, "Bands are 95% intervals, and the dotted line is chance.")
     with drawing(chart, 3.7) as figure:
         row = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
         for axes, (title, curves) in zip(row, panels.items(), strict=True):
             _roc(axes, curves)
-            axes.set(title=title, xlabel="p_fp")
-        row[0].set_ylabel("1 − p_fn")
+            axes.set(title=title, xlabel="Good devices flagged, p_fp")
+        row[0].set_ylabel("Bad devices flagged, 1 − p_fn")
     return chart
 
 
@@ -135,7 +177,7 @@ def _roc(axes: Axes, curves: Mapping[str, ComplianceAssessment]) -> None:
         p_fp, detection, low, high = np.array([[value for _, value in point] for point in assessment.roc]).T
         axes.plot(p_fp, detection, color=colour, lw=1.2, label=f"{label} (AUC {assessment.auc:.3f})".strip())
         axes.fill_between(p_fp, low, high, color=colour, alpha=0.2, lw=0)
-    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.22), fontsize=8)
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.22))
 
 
 ANALYSIS: Analysis[Readiness | ComplianceAssessment, Readiness] = Analysis(

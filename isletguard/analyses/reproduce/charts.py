@@ -20,8 +20,9 @@ _SHOWN_COST_DECADES = 4
 def rmse_by_round(experiments: Experiments) -> Chart:
     """Draw the forecast's error by round, for each number of devices (Figure 7)."""
     chart = Chart(
-        "After Figure 7: the forecast's error on validation data. Lines are means over the seeds and bands "
-        "their range. The baselines are those of Table VI, on test data."
+        "Forecast error by round",
+        "This corresponds to the paper's Figure 7, and is measured on validation data. Lines are means over "
+        "the seeds, and bands their range. The baselines are those of Table VI, on test data.",
     )
     with drawing(chart, 3.4) as figure:
         axes = figure.subplots()
@@ -38,8 +39,9 @@ def rmse_by_round(experiments: Experiments) -> Chart:
 def accuracy_by_round(experiments: Experiments) -> Chart:
     """Draw the classifier's accuracy by round, for each number of devices (Figure 8)."""
     chart = Chart(
-        "After Figure 8: the classifier's accuracy on validation data, before a threshold is chosen. "
-        "The baseline is that of Table VII, on test data."
+        "Classifier's accuracy by round",
+        "This corresponds to the paper's Figure 8, and is measured on validation data before a threshold is "
+        "chosen. The baseline is that of Table VII, on test data.",
     )
     with drawing(chart, 3.4) as figure:
         axes = figure.subplots()
@@ -70,8 +72,10 @@ def _draw_curves(
 def convergence_cost(solution: Solution) -> Chart:
     """Draw the convergence cost and the game's value against the update rate (Figure 3)."""
     chart = Chart(
-        "After Figure 3. Left: the convergence cost, which grows when updates are rarer or more frequent "
-        "than the states' changes. Right: the two sides of eq. 2 when the adversaries reply as best they can."
+        "Convergence cost and the game's value",
+        "This corresponds to the paper's Figure 3. The left panel shows the convergence cost, which grows "
+        "when updates are rarer or more frequent than the states' changes. The right one shows the two "
+        "sides of eq. 2 when the adversaries reply as best they can.",
     )
     moves = solution.moves
     cheap = [move for move in moves if move.log10_cost <= _SHOWN_COST_DECADES]

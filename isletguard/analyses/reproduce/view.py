@@ -3,12 +3,10 @@
 from isletguard.analyses.analysis import Analysis
 from isletguard.analyses.reproduce import charts, tables
 from isletguard.analyses.reproduce.results import Experiments, Reproduction
-from isletguard.display.chart import Chart
-from isletguard.display.page import Section, render
-from isletguard.display.table import Table
+from isletguard.display.page import Part, Section, render
 
 
-def parts(reproduction: Reproduction) -> list[Table | Chart]:
+def parts(reproduction: Reproduction) -> list[Part]:
     """Return the page's tables and charts, without their headings."""
     return [part for section in _sections(reproduction) for part in section.parts]
 
@@ -29,13 +27,13 @@ def _measured(experiments: Experiments) -> list[Section]:
     classifiers = (tables.quality_table, tables.features_table, tables.footprint_table)
     by_devices = (charts.rmse_by_round, charts.accuracy_by_round, tables.devices_table)
     sections = [
-        Section("Where we stand", [tables.targets_table(experiments)]),
+        Section("Main figures", [tables.targets_table(experiments)]),
         Section("Forecast", [tables.windows_table(experiments)]),
         Section("Classification", [part(experiments) for part in classifiers]),
-        Section("Learning together", [part(experiments) for part in by_devices]),
+        Section("More devices and more rounds", [part(experiments) for part in by_devices]),
     ]
     if experiments.sensitivity:
-        sections.append(Section("What the paper's figures take", [tables.sensitivity_table(experiments)]))
+        sections.append(Section("Other sensors and message delays", [tables.sensitivity_table(experiments)]))
     return sections
 
 

@@ -11,7 +11,18 @@ from isletguard.analyses.evaluate.cases import HAZARD_MG_DL
 from isletguard.analyses.threats.results import Bound, FoundAttack, LoopThreats, Panel, Threats
 from isletguard.analyses.threats.tables import MODELS, limit, resilience
 from isletguard.core.signals import STEP_MIN
-from isletguard.display.chart import BLUE, GREEN, GREY, ORANGE, RED, SKY, Chart, drawing
+from isletguard.display.chart import (
+    BLUE,
+    GREEN,
+    GREY,
+    HALF_IN,
+    ORANGE,
+    RED,
+    SKY,
+    Chart,
+    drawing,
+    legend_below,
+)
 from isletguard.display.terminal import printable
 
 _MAX_SENSORS, _MAX_WRITTEN_LABELS, _MAX_LETTERS = 20, 10, 28
@@ -28,9 +39,10 @@ def hulls_chart(result: Threats) -> Chart:
     """Draw the largest attack among the hulls of its two labels."""
     attack = result.attacks[-1]
     chart = Chart(
-        f"The attack that takes most: row {attack.row}, from {attack.source} to {attack.target}. The "
-        "forged reading lies in the target's hull for every pair of sensors. "
-        "Dots are rows of the two labels. Below, close up."
+        "The largest of the attacks",
+        f"It moves row {attack.row} from {attack.source} to {attack.target}. The forged reading lies in the "
+        "target's hull for every pair of sensors. Dots are rows of the two labels, and the lower panels are "
+        "close-ups.",
     )
     with drawing(chart, 5.6) as figure:
         columns = figure.subplots(2, len(result.panels), squeeze=False).T
@@ -66,7 +78,7 @@ def _draw_panel(axes: Axes, panel: Panel, attack: FoundAttack) -> list[Line2D]:
 
 def resiliency_chart(result: Threats) -> Chart:
     """Draw the proved resiliency of each pair of labels as a heat map."""
-    chart = Chart("k-resiliency by pair of labels. Darker is safer; only what is proved adds to the shade.")
+    chart = Chart("k-resiliency by pair of labels", "Darker is safer. Only what is proved adds to the shade.")
     names = [label.name for label in result.labels]
     pairs = {
         (names.index(each.source), names.index(each.target)): each
@@ -94,7 +106,7 @@ def _bounds(axes: Axes, bounds: dict[tuple[int, int], Bound], names: Sequence[st
         if len(names) <= _MAX_WRITTEN_LABELS:
             colour = "white" if bound.safe_sensors > max_sensors / 2 else "black"
             words = resilience(bound).replace("no ", "no\n").replace("undecided ", "undecided\n")
-            axes.text(target, source, words, ha="center", va="center", color=colour, size=8)
+            axes.text(target, source, words, ha="center", va="center", color=colour)
     axes.imshow(safe, "Blues", vmin=-0.2 * max_sensors, vmax=max_sensors, aspect="auto", interpolation="none")
     axes.set_xticks(range(len(names)), names, rotation=30, ha="right")
     axes.set_yticks(range(len(names)), names)
@@ -103,7 +115,7 @@ def _bounds(axes: Axes, bounds: dict[tuple[int, int], Bound], names: Sequence[st
 def grid_chart(result: Threats) -> Chart:
     """Draw the goals reached against the number of sensors, for each limit on change."""
     chart = Chart(
-        "Goals reached by the attacker's means. Dotted lines add the undecided ones, if there are any."
+        "Goals reached by the attacker's means", "Dotted lines add the undecided goals, if there are any."
     )
     with drawing(chart, 2.8) as figure:
         axes = figure.subplots()
@@ -121,7 +133,11 @@ def grid_chart(result: Threats) -> Chart:
 
 def sensors_chart(result: Threats) -> Chart:
     """Draw how often each sensor is needed, and the goals left as each is protected."""
-    chart = Chart("How often each sensor is used and needed, and what protecting them in turn leaves.")
+    chart = Chart(
+        "Sensors to protect",
+        "The left panel shows how often attacks use and need each sensor. The right one shows the goals that "
+        "remain as the sensors are protected in turn.",
+    )
     uses = [each for each in result.sensor_use if each.used][:_MAX_SENSORS]
     with drawing(chart, 1.2 + 0.28 * max(len(uses), len(result.protection) + 1)) as figure:
         by_sensor, by_step = figure.subplots(1, 2)
@@ -142,7 +158,7 @@ def sensors_chart(result: Threats) -> Chart:
 
 def comparison_chart(result: Threats) -> Chart:
     """Draw the attacks and proofs for each decision model."""
-    chart = Chart("The three decision models against the same attacker.")
+    chart = Chart("Three decision models against the same attacker")
     counts = np.array(
         [
             (e.one_sensor_attacks, e.attacks - e.one_sensor_attacks, e.undecided, e.none)
@@ -165,29 +181,33 @@ def _count_goals(axes: Axes) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 
-def loop_chart(result: LoopThreats) -> Chart:
+def loop_charts(result: LoopThreats) -> list[Chart]:
     """Draw the manipulations that led to the lowest and the highest blood glucose."""
-    chart = Chart(
-        "The worst manipulations found, up to their worst glucose. The detector flags none of these steps."
-    )
-    worst = (
-        min((each for each in result.attacks if each.harm == "low"), key=lambda each: each.worst_mg_dl),
-        max((each for each in result.attacks if each.harm == "high"), key=lambda each: each.worst_mg_dl),
-    )
-    with drawing(chart, 4.2) as figure:
-        columns = figure.subplots(2, 2, sharex="col", height_ratios=(3, 1)).T
-        for (glucose, change), attack, hazard_mg_dl in zip(columns, worst, HAZARD_MG_DL, strict=True):
+    worst = {
+        "lowest": min((e for e in result.attacks if e.harm == "low"), key=lambda each: each.worst_mg_dl),
+        "highest": max((e for e in result.attacks if e.harm == "high"), key=lambda each: each.worst_mg_dl),
+    }
+    charts = []
+    for (word, attack), hazard_mg_dl in zip(worst.items(), HAZARD_MG_DL, strict=True):
+        chart = Chart(
+            f"The attack with the {word} glucose",
+            f"The blood glucose of {attack.patient} reaches {attack.worst_mg_dl:.0f} mg/dL, and the detector "
+            "flags none of these readings. The lower panel shows by how much the sensor is falsified.",
+        )
+        with drawing(chart, 3.9, HALF_IN) as figure:
+            glucose, change = figure.subplots(2, sharex=True, height_ratios=(3, 1))
             minutes = STEP_MIN * np.arange(len(attack.changes))
-            glucose.plot(minutes, attack.no_attack_blood_mg_dl, color=GREY, label="Blood, with no attack")
+            glucose.plot(minutes, attack.no_attack_blood_mg_dl, color=GREY, label="Blood, no attack")
             glucose.plot(minutes, attack.blood_mg_dl, color=RED, label="Blood, under attack")
             glucose.plot(
                 minutes, np.array(attack.readings_mg_dl, float), ".", color=BLUE, label="Forged readings"
             )
-            glucose.axhline(hazard_mg_dl, color="black", lw=0.7, ls=":", label="Hazard")
-            glucose.set(title=f"{attack.patient}: {attack.worst_mg_dl:.0f} mg/dL", ylabel="mg/dL")
+            glucose.axhline(hazard_mg_dl, color="black", lw=0.7, ls=":", label="Limit of hazard")
+            glucose.set_ylabel("Glucose, mg/dL")
             change.plot(minutes, attack.changes, color=BLUE)
             bound = 1.1 * result.max_change
-            change.set(xlabel="Minutes from the onset", ylabel="Change", ylim=(-bound, bound))
+            change.set(xlabel="Minutes since the attack began", ylabel="Change", ylim=(-bound, bound))
             change.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-        figure.legend(*glucose.get_legend_handles_labels(), loc="outside upper center", ncols=4)
-    return chart
+            legend_below(figure)
+        charts.append(chart)
+    return charts

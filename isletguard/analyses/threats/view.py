@@ -3,14 +3,30 @@
 from isletguard.analyses.analysis import Analysis
 from isletguard.analyses.threats import charts, tables
 from isletguard.analyses.threats.results import LoopThreats, Threats
-from isletguard.display.chart import Chart
-from isletguard.display.page import Section, analysis_page
-from isletguard.display.table import Table
+from isletguard.display.page import Part, Section, analysis_page
+
+_SEARCH = (
+    "An attacker who knows the detector can shape an attack to pass it. This search forges the glucose "
+    "sensor's readings for simulated patients, and looks for the lowest and the highest blood glucose that "
+    "it can cause before the detector flags anything. A step changes the readings at once, and a "
+    "ramp gradually. A **hazard** is blood glucose below 54 or above 250 mg/dL."
+)
+_GUARD = (
+    "A second search attacks the **guard**, which is the detector together with countermeasures and a "
+    "simulated person who responds to alerts. A **finger-stick** is a test of blood glucose with a meter."
+)
+_FORMAL = (
+    "A **decision model** assigns a label to each row. **Hulls** enclose the normal readings of each label, "
+    "and a reading outside them raises an alarm. A **goal** is one row and one wrong label, the **target**, "
+    "that the attacker wants for it. A solver finds false readings that reach the goal inside the hulls, or "
+    "proves that there are none. **Held-out** rows were kept out of fitting."
+)
 
 
-def parts(result: LoopThreats) -> list[Table | Chart]:
-    """Return the tables and the chart of a search in the closed loop."""
-    return [*tables.loop_tables(result), charts.loop_chart(result)]
+def parts(result: LoopThreats) -> list[Part]:
+    """Return the explanation, the tables and the charts of a search in the closed loop."""
+    lowest, highest, *guarded = tables.loop_tables(result)
+    return [_SEARCH, lowest, highest, *charts.loop_charts(result), *([_GUARD, *guarded] if guarded else [])]
 
 
 def page(result: Threats | LoopThreats) -> str:
@@ -21,26 +37,32 @@ def page(result: Threats | LoopThreats) -> str:
 def _loop_page(result: LoopThreats) -> str:
     return analysis_page(
         "The worst attacks found",
-        "Sensor manipulations that a run's detector does not flag, or that a guard does not stop.",
-        [Section("In the closed loop", parts(result))],
+        "This page shows the most harmful attacks on a glucose sensor that a run's detector did not stop.",
+        [Section("Results of the search", parts(result))],
     )
 
 
 def _formal_page(result: Threats) -> str:
-    about = f"False readings that pass unnoticed, for {result.rows:,} rows of {len(result.sensors)} sensors."
-    sections = [Section("Models", [tables.models_table(result)])]
+    about = (
+        "This page shows which false readings change a model's decision without raising an alarm. The data "
+        f"have {result.rows:,} rows of {len(result.sensors)} sensors."
+    )
+    sections = [Section("Models", [_FORMAL, tables.models_table(result)])]
     if result.verdicts:
         sections.append(Section("Verdicts", [tables.verdicts_table(result)]))
     if result.attacks:
         protection = [tables.protection_table(result), tables.sensors_table(result)]
         sections += [
             Section("Attacks", [tables.attacks_table(result), charts.hulls_chart(result)]),
-            Section("Means", [tables.grid_table(result), charts.grid_chart(result)]),
+            Section("What the attacker needs", [tables.grid_table(result), charts.grid_chart(result)]),
             Section("What to protect", [*protection, charts.sensors_chart(result)]),
         ]
     if result.resiliency:
         sections.append(
-            Section("Pairs of labels", [tables.resiliency_table(result), charts.resiliency_chart(result)])
+            Section(
+                "Resiliency by pair of labels",
+                [tables.resiliency_table(result), charts.resiliency_chart(result)],
+            )
         )
     if result.comparison:
         sections.append(
