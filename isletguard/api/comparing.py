@@ -14,7 +14,7 @@ from isletguard.display import chart_files
 from isletguard.display.latex import latex_table
 from isletguard.experiments.folder import SweepFolder
 from isletguard.report.comparison import RunComparison, compare_runs
-from isletguard.report.comparison_page import comparison_page, runs_table, spread_table
+from isletguard.report.comparison_page import compact_table, comparison_page
 from isletguard.run.folder import RunFolder
 
 
@@ -37,7 +37,7 @@ class ComparedRuns:
 
     def latex(self, *, spread: bool = False) -> str:
         """Return the main figures as a table for booktabs: of each run, or over the seeds."""
-        return latex_table(spread_table(self.result) if spread else runs_table(self.result))
+        return latex_table(compact_table(self.result, spread))
 
     def html(self) -> str:
         """Return the page with all tables and charts."""

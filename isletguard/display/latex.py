@@ -30,7 +30,7 @@ def latex_table(table: Table) -> str:
 
     lines = [
         "% " + _escaped(f"{table.title}. {table.note}").strip(),
-        r"\begin{tabular}{l" + "r" * (len(table.header) - 1) + "}",
+        r"\begin{tabular}{" + "".join("l" if words else "r" for words in table.holds_words) + "}",
         r"\toprule",
         row(table.header),
         r"\midrule",

@@ -36,7 +36,7 @@ def render(template: str, sections: Sequence[Section], **values: object) -> str:
     templates = Environment(
         loader=PackageLoader("isletguard.display"), autoescape=True, undefined=StrictUndefined
     )
-    templates.filters |= {"prose": _prose, "data_url": data_url, "alignments": _alignments}
+    templates.filters |= {"prose": _prose, "data_url": data_url}
     return templates.get_template(template).render(sections=sections, full_in=FULL_IN, **values)
 
 
@@ -49,12 +49,3 @@ def _prose(text: str) -> Markup:
     """Escape a text, and then mark up its commands and terms."""
     marked = re.sub(r"`([\w ./-]+)`", r"<code>\1</code>", str(escape(text)))
     return Markup(re.sub(r"\*\*([\w -]+)\*\*", r"<dfn>\1</dfn>", marked))
-
-
-def _alignments(table: Table) -> list[bool]:
-    """Return for each column whether it holds words, which are set to the left, rather than figures."""
-    columns = zip(table.header, *table.rows, strict=True)
-    return [
-        index == 0 or all(cell[0].isalpha() for cell in cells if cell)
-        for index, (_, *cells) in enumerate(columns)
-    ]

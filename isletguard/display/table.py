@@ -14,6 +14,12 @@ class Table:
     rows: Sequence[Sequence[str]]
     note: str = ""
 
+    @property
+    def holds_words(self) -> list[bool]:
+        """For each column, whether it holds words, which are set to the left, rather than figures."""
+        columns = enumerate(zip(self.header, *self.rows, strict=True))
+        return [at == 0 or all(cell[0].isalpha() for cell in cells if cell) for at, (_, *cells) in columns]
+
 
 def counted(count: int, noun: str) -> str:
     """Return the count with its noun in the singular or the plural: "1 note", "2 notes"."""

@@ -6,7 +6,7 @@ from decimal import Decimal
 from isletguard.core.values import Value
 from isletguard.display.table import counted
 from isletguard.report.detection_answer import detection_answer
-from isletguard.report.question import Answer
+from isletguard.report.opening_answer import OpeningAnswer
 from isletguard.report.run_tables import receipts, wallet_verdicts
 from isletguard.run.summary import Summary, are_too_few
 
@@ -24,7 +24,9 @@ def introduction(summary: Summary) -> str:
     )
 
 
-def answers(summary: Summary, results: Mapping[str, Value | None], on_one_machine: bool) -> list[Answer]:
+def answers(
+    summary: Summary, results: Mapping[str, Value | None], on_one_machine: bool
+) -> list[OpeningAnswer]:
     """Answer from a summary and the run's analyses, of which only the parts for this reader are given."""
     return [
         detection_answer(summary, results),
@@ -39,7 +41,7 @@ def _in_ether(amount_wei: int | str) -> str:
     return f"{Decimal(f'{int(amount_wei) / 10**18:.3g}'):,f} ether"
 
 
-def _cost(summary: Summary) -> Answer:
+def _cost(summary: Summary) -> OpeningAnswer:
     sent, ledger = receipts(summary), summary.ledger
     gas, fees_wei = (
         sum(each.gas_used for each in sent),
@@ -64,12 +66,12 @@ def _cost(summary: Summary) -> Answer:
         reasons.append("It used contracts (the ledger's programs) whose earlier deployment is not counted.")
     if is_open:
         reasons.append("Claiming the remaining rewards will cost more.")
-    return Answer(
+    return OpeningAnswer(
         "What did the ledger cost?", _in_ether(fees_wei) + " so far" * is_open, verdict, {"Cost": reasons}
     )
 
 
-def _pay(summary: Summary) -> Answer:
+def _pay(summary: Summary) -> OpeningAnswer:
     rewards = summary.rewards
     notes, claimed = (sum(getattr(pool, name) for pool in rewards.pools) for name in ("notes", "claimed"))
     reasons = [
@@ -94,7 +96,7 @@ def _pay(summary: Summary) -> Answer:
         reasons += ["Each device has a wallet, which checks its pay.", *wallet_verdicts(summary)]
     figure = f"{_in_ether(rewards.paid_wei)} to devices" if claimed else "Nobody"
     verdict = _payees(summary, notes, claimed) + " At least one device found its pay wrong." * is_wrong
-    return Answer("Who was paid?", figure, verdict, {"Rewards": reasons}, is_wrong)
+    return OpeningAnswer("Who was paid?", figure, verdict, {"Rewards": reasons}, is_wrong)
 
 
 def _payees(summary: Summary, notes: int, claimed: int) -> str:
@@ -127,7 +129,7 @@ def _earnings(summary: Summary) -> list[str]:
     return sentences
 
 
-def _privacy(summary: Summary, on_one_machine: bool) -> Answer:
+def _privacy(summary: Summary, on_one_machine: bool) -> OpeningAnswer:
     is_real, budget = summary.data == "records", summary.differential_privacy
     reasons = ["In training, the devices send no glucose readings."]
     update = "each device's update (its changes to the model)"
@@ -151,7 +153,7 @@ def _privacy(summary: Summary, on_one_machine: bool) -> Answer:
     elif is_real:
         reasons.append("The finished model can reveal who took part.")
     reasons += [_publication(summary), *_anonymity(summary)]
-    return Answer("What is private?", figure, verdict, {"Privacy": reasons})
+    return OpeningAnswer("What is private?", figure, verdict, {"Privacy": reasons})
 
 
 def _publication(summary: Summary) -> str:
@@ -177,4 +179,5 @@ def _anonymity(summary: Summary) -> list[str]:
     if summary.data == "records" and any(are_too_few(pool.devices) for pool in pools):
         return ["A claim of a reward hides among only two devices."]
     share = max(pool.largest_share for pool in pools)
-    return [f"The provider's best guess at who claimed a note is right at most {share:.0%} of the time."]
+    guess = f"best guess at who claimed a note is right at most {share:.0%} of the time"
+    return [f"From the ledger alone, the provider's {guess}."]

@@ -4,6 +4,7 @@ import json
 import statistics
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -20,6 +21,8 @@ from isletguard.report.comparison_figures import Measure
 
 _COLOURS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY)
 _LINES = ("-", "--", ":")
+_MOST_SETTINGS_BESIDE_FIGURES = 3
+_LABEL_LETTERS, _LABEL_LINES = 22, 4
 _MAX_DRAWN_GROUPS = len(_COLOURS) * len(_LINES)
 _BASELINES = (
     'Columns that end in "threshold" or "last value" are plain baselines on the same test data. RMSE is in '
@@ -27,8 +30,8 @@ _BASELINES = (
     "real people."
 )
 _INTRODUCTION = (
-    "In each run, insulin-pump controllers (devices) trained an attack detector by federated learning, and "
-    "were paid on a blockchain."
+    "In each, insulin-pump controllers (devices) were paid on a blockchain for training an attack detector "
+    "by federated learning."
 )
 # What the figures of each topic mean.
 _TERMS = {
@@ -40,7 +43,7 @@ _TERMS = {
     "forecast.",
     "Model updates and rewards": "An **update** is a device's change to the model in one round of training. "
     "A **note** is a reward of fixed value. A **hostile** device is one that was set up to cheat.",
-    "Cost": "**Gas** is the unit of computation for which the blockchain charges.",
+    "Cost": "Total gas includes the deployment of the contracts, if the run made it.",
 }
 _DOTS = (
     "Each row holds the runs that differ only in their random seed. A dot is one run, a red line is the "
@@ -52,7 +55,7 @@ _OTHER_TERMS = (
 )
 
 
-def runs_table(comparison: RunComparison, measures: Sequence[Measure] = (), title: str = "Runs") -> Table:
+def runs_table(comparison: RunComparison, measures: Sequence[Measure] = ()) -> Table:
     """Tabulate each run's differing settings, and these figures or else the main ones."""
     note, measures = "" if measures else _BASELINES, measures or _main(comparison)
     rows = [
@@ -65,12 +68,12 @@ def runs_table(comparison: RunComparison, measures: Sequence[Measure] = (), titl
     ]
     if note and comparison.unfinished:
         note += f" Left out as unfinished: {', '.join(comparison.unfinished)}."
-    return Table(title, ("Run", *comparison.runs[0].settings, *(each.label for each in measures)), rows, note)
+    return Table(
+        "Runs", ("Run", *comparison.runs[0].settings, *(each.label for each in measures)), rows, note
+    )
 
 
-def spread_table(
-    comparison: RunComparison, measures: Sequence[Measure] = (), title: str = "Spread over seeds"
-) -> Table:
+def spread_table(comparison: RunComparison, measures: Sequence[Measure] = ()) -> Table:
     """Tabulate the mean and the standard deviation of each group of seeds."""
     measures = measures or _main(comparison)
     rows = [
@@ -83,11 +86,34 @@ def spread_table(
     ]
     header = (*comparison.spread[0].settings, "Seeds", *(each.label for each in measures))
     return Table(
-        title,
+        "Spread over seeds",
         header,
         rows,
         "Each cell is the mean ± the sample standard deviation of runs that differ only in the seed.",
     )
+
+
+def compact_table(
+    comparison: RunComparison, spread: bool, measures: Sequence[Measure] = (), title: str = ""
+) -> Table:
+    """Tabulate the runs or their spread. If many settings differ, the runs' names stand in for them."""
+    table = spread_table(comparison, measures) if spread else runs_table(comparison, measures)
+    table = replace(table, title=title or table.title)
+    if not _has_many_settings(comparison):
+        return table
+    names = map(_name, comparison.spread) if spread else (each.run for each in comparison.runs)
+    first = len(comparison.spread[0].settings) if spread else 1 + len(comparison.runs[0].settings)
+    rows = [(name, *row[first:]) for name, row in zip(names, table.rows, strict=True)]
+    return replace(table, header=("Run", *table.header[first:]), rows=rows)
+
+
+def _has_many_settings(comparison: RunComparison) -> bool:
+    return len(comparison.spread[0].settings) > _MOST_SETTINGS_BESIDE_FIGURES
+
+
+def _settings_table(comparison: RunComparison) -> Table:
+    rows = [(each.run, *map(_setting, each.settings.values())) for each in comparison.runs]
+    return Table("Settings that differ", ("Run", *comparison.runs[0].settings), rows)
 
 
 def terminal_tables(comparison: RunComparison) -> list[Table]:
@@ -105,22 +131,44 @@ def _main_tables(comparison: RunComparison) -> list[Table]:
 def comparison_page(comparison: RunComparison) -> str:
     """Return the HTML of the page with all tables and charts."""
     topics = {name: list(each) for name, each in groupby(comparison.measures, lambda each: each.topic)}
-    tabulate = spread_table if _has_seeds(comparison) else runs_table
-    main = _main(comparison)
+    main, has_seeds = _main(comparison), _has_seeds(comparison)
     explained = dict.fromkeys(each.topic for each in main)
+    terms = " ".join(_TERMS[each] for each in explained)
     others = [text for topic, text in _TERMS.items() if topic in topics and topic not in explained]
-    tables = [tabulate(comparison, measures, name) for name, measures in topics.items()]
+    tables = [compact_table(comparison, has_seeds, measures, name) for name, measures in topics.items()]
+    settings = [_settings_table(comparison)] if _has_many_settings(comparison) else []
+    spread = [compact_table(comparison, spread=True)] if has_seeds else []
     sections = [
-        Section("Main figures", [" ".join(_TERMS[each] for each in explained), *_main_tables(comparison)]),
+        Section("Main figures", [compact_table(comparison, spread=False), terms, *spread, *settings]),
         Section("Charts", [_caption(_DOTS, comparison), *_figure_charts(comparison, main)]),
         Section("Training", [*_learning_charts(comparison)]),
         Section("All figures", [" ".join([*others, _OTHER_TERMS]), *tables]),
     ]
-    differing = ", ".join(comparison.runs[0].settings)
-    introduction = f"This page compares {counted(len(comparison.runs), 'run')} of IsletGuard. {_INTRODUCTION}"
-    if differing:
-        introduction += f" The runs differ in these settings: {differing}."
-    return analysis_page("Runs compared", introduction, [each for each in sections if each.parts])
+    return analysis_page("Runs compared", _opening(comparison), [each for each in sections if each.parts])
+
+
+def _opening(comparison: RunComparison) -> str:
+    """Return the sentences that say what is compared, and how far the main figures lie apart."""
+
+    def span(key: str, style: str) -> str:
+        values = [value for each in comparison.runs if (value := each.figures.get(key)) is not None]
+        return " to ".join(dict.fromkeys(f"{end(values):{style}}" for end in (min, max) if values))
+
+    sentences = [f"This page compares {counted(len(comparison.runs), 'run')} of IsletGuard.", _INTRODUCTION]
+    if caught := span("episode_recall", ".0%"):
+        baseline = span("episode_recall.threshold", ".0%")
+        sentences.append(
+            f"The detectors caught {caught} of the four-hour attacks, and a simple baseline {baseline}."
+        )
+    elif recall := span("recall", ".0%"):
+        baseline = span("recall.threshold", ".0%")
+        sentences.append(
+            f"The detectors flagged {recall} of the altered values, and a simple baseline {baseline}."
+        )
+    sentences.append(
+        f"A run used {span('gas', ',.0f')} **gas**, the unit of computation for which the blockchain charges."
+    )
+    return " ".join(sentences)
 
 
 def _main(comparison: RunComparison) -> list[Measure]:
@@ -148,10 +196,16 @@ def _spread(spread: Spread | None, measure: Measure, seeds: int) -> str:
     return text if spread.n == seeds else f"{text} (of {spread.n})"
 
 
+def _name(group: SeedGroup) -> str:
+    return group.runs[0] + " and other seeds" * (len(group.runs) > 1)
+
+
 def _label(group: SeedGroup) -> str:
     settings = ", ".join(f"{key.rpartition('.')[2]} {_setting(each)}" for key, each in group.settings.items())
-    text = printable(settings or (group.runs[0] if len(group.runs) == 1 else "All seeds"))
-    return textwrap.fill(text, 22, max_lines=4)
+    # Settings that were cut short could give two groups one label.
+    if not 0 < len(textwrap.wrap(settings, _LABEL_LETTERS)) <= _LABEL_LINES:
+        settings = _name(group)
+    return textwrap.fill(printable(settings), _LABEL_LETTERS, max_lines=_LABEL_LINES)
 
 
 def _caption(text: str, comparison: RunComparison) -> str:

@@ -8,7 +8,7 @@ from isletguard.analyses.evaluate.results import Evaluation
 from isletguard.analyses.threats.results import LoopThreats
 from isletguard.core.values import Value
 from isletguard.report.detector_warning import ADVICE, ALMOST_NOTHING, detector_warning
-from isletguard.report.question import Answer
+from isletguard.report.opening_answer import OpeningAnswer
 from isletguard.run.summary import Alerts, Episodes, Quality, Summary
 
 _MOST = 0.9
@@ -52,26 +52,26 @@ class _BesideBaseline:
         return f"{extent}. {baseline}{', with fewer false alerts' * (more_alerts > 0)}."
 
 
-def detection_answer(summary: Summary, results: Mapping[str, Value | None]) -> Answer:
+def detection_answer(summary: Summary, results: Mapping[str, Value | None]) -> OpeningAnswer:
     """Answer from the run's own test, and from any evaluations and search for attacks that it keeps."""
     evaluations = {name: each for name in _SETTINGS if isinstance(each := results.get(name), Evaluation)}
     outside = {name: pair for name, each in evaluations.items() if (pair := _of_evaluation(each))}
     pairs = [*([_of_run(summary.episodes)] if summary.episodes else []), *outside.values()]
     own = _own_test(summary)
     further = [
-        f"{_SETTINGS[name]}, it caught {_alerts(pair.ours)}, and the best simple baseline "
+        f"{_SETTINGS[name]}, the detector caught {_alerts(pair.ours)}, and the best simple baseline "
         f"{_alerts(pair.baseline)}."
         for name, pair in outside.items()
     ]
     if isinstance(threats := results.get("threats"), LoopThreats):
         further.append(
-            f"A search for attacks that evade it took a simulated patient's blood glucose down to "
-            f"{threats.lowest_mg_dl:.0f} and up to {threats.highest_mg_dl:.0f} mg/dL unnoticed."
+            "An attacker who searched for a way past the detector drove simulated patients' blood glucose as "
+            f"low as {threats.lowest_mg_dl:.0f} and as high as {threats.highest_mg_dl:.0f} mg/dL unnoticed."
         )
 
-    def answer(figure: str, verdict: str, is_warning: bool = False) -> Answer:
+    def answer(figure: str, verdict: str, is_warning: bool = False) -> OpeningAnswer:
         reasons = {"Detection": own, "Further tests": further, "Harm": [_harm(evaluations)]}
-        return Answer("Does the detector protect?", figure, verdict, reasons, is_warning)
+        return OpeningAnswer("Does the detector protect?", figure, verdict, reasons, is_warning)
 
     if warning := detector_warning(summary):
         own.append(ADVICE)
@@ -146,6 +146,8 @@ def _own_test(summary: Summary) -> list[str]:
             f"In {faint} of the {len(recalls)} kinds of attack, the detector flagged under a fifth of the "
             "attacked readings."
         )
+    if summary.data == "records":
+        sentences.append("Attacks that are written into records can be easier to catch than real ones.")
     return sentences
 
 

@@ -15,20 +15,25 @@ from isletguard.run.summary import Summary
 _ATTACK_SHADE, _RANGE_SHADE = "#fbe7c6", "#e6f2ea"
 
 
-def recall_by_attack(recalls: Mapping[str, float]) -> Chart:
-    """Draw the share of attacked steps that were flagged, for each kind of attack."""
+def recall_by_attack(recalls: Mapping[str, float], lasting: bool) -> Chart:
+    """Draw the share of attacked steps that were flagged, for each kind of attack, lasting or not."""
     chart = Chart(
         "Results by attack",
-        "Each bar is the share of the attacked steps that the detector flagged in the run's own test. An "
-        "attack that lasts can be caught although most of its steps pass, since one flag raises an alert.",
+        "Each bar is the share of the attacked steps that the detector flagged in the run's own test.",
     )
+    if lasting:
+        chart.caption += " One flag raises an alert, so an attack can be caught with few steps flagged."
     kinds = sorted(recalls, key=recalls.__getitem__)
     for figure in drawings(chart, 0.5 + 0.21 * len(kinds)):
         axes = figure.subplots()
         bars = axes.barh(range(len(kinds)), [recalls[kind] for kind in kinds], 0.7, color=BLUE)
-        axes.bar_label(bars, fmt="{:.0%}", padding=3)
+        axes.bar_label(bars, fmt="{:.1%}", padding=3)
         axes.set_yticks(range(len(kinds)), [attack_label(kind) for kind in kinds])
-        axes.set(xlim=(0, 1.2), ylim=(-0.6, len(kinds) - 0.4), xticks=[])
+        axes.set(
+            xlim=(0, 1.1 if figure.get_figwidth() > HALF_IN else 1.3),
+            ylim=(-0.6, len(kinds) - 0.4),
+            xticks=[],
+        )
         axes.set_xlabel("Attacked steps flagged", loc="left")
         axes.tick_params(length=0)
         axes.spines.bottom.set_visible(False)

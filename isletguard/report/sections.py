@@ -46,6 +46,17 @@ _REWARD_RULES = {
     "leave-one-out": "by how much worse the model would have been without it",
     "shapley": "by its Shapley value, which is its mean contribution to the model over all orders of joining",
 }
+_REFUSALS = {
+    "malformed": "has the wrong form, or a proof that fails",
+    "untrained": "hardly changes the model",
+    "free-riding": "shows no sign of training",
+    "size": "changes the model far more than the others",
+    "direction": "disagrees with the others or with the device's last update",
+    "loss": "makes a far worse model than the others",
+    "contrary": "works against the others in a tier's first round",
+    "reference": "disagrees with the change that reference data give in the first round",
+    "barred": "comes from a device that was refused as contrary before",
+}
 _FORECAST = (
     "**RMSE** is the root mean square error of the estimator's forecast, in milligrams of glucose per "
     "decilitre (mg/dL). Lower is better. One baseline repeats the last reading, and the other is a linear "
@@ -67,27 +78,35 @@ def detection(summary: Summary, example: Path) -> Section:
     else:
         parts += [_SINGLE_VALUES, _SCORES, main]
         steps = [counts]
-    parts += [*_by_attack(classifier), *trace, Details("Results for single steps", steps)]
+    parts += [
+        *_by_attack(classifier, summary.episodes is not None),
+        *trace,
+        Details("Results for single steps", steps),
+    ]
     return Section("Detection of attacks", [*parts, Details("The glucose forecast", [_FORECAST, forecast])])
 
 
-def _by_attack(classifier: ClassifierSummary) -> list[Part]:
+def _by_attack(classifier: ClassifierSummary, lasting: bool) -> list[Part]:
     if not (recalls := classifier.recall_by_attack):
         return []
     return [
-        detection_charts.recall_by_attack(recalls),
+        detection_charts.recall_by_attack(recalls, lasting),
         Details("The kinds of attack", attack_descriptions(sorted(recalls))),
     ]
 
 
 def ledger(summary: Summary) -> Section:
     """Return the section on gas."""
-    chain = "the test chain that is built into IsletGuard" if summary.ledger.embedded else "an Ethereum node"
     introduction = (
-        f"The ledger of this run is {chain}. Each **transaction** on it uses gas, and its sender pays for "
-        "that gas in ether. Training goes in **rounds**, and the ledger records a hash of each round's "
-        "model, so that the provider cannot change a model later. It also holds the rewards."
+        "Each **transaction** on the ledger uses gas, and its sender pays for that gas in ether. Training "
+        "goes in **rounds**, and the ledger records a hash of each round's model, so that an audit would "
+        "notice a model that was changed later. The ledger also holds the rewards."
     )
+    if summary.ledger.embedded:
+        introduction += (
+            " This run used the test chain that is built into IsletGuard. The provider could write such a "
+            "chain anew, so it shows only that the run's files agree with each other."
+        )
     operations = (
         "The operation `deploy` installs a contract. `commit_pay` fixes the terms of pay, and later the "
         "allocation. `record_round` records one model. `fund_pool` pays in a **pool**, which is a set of "
@@ -156,6 +175,11 @@ def training(summary: Summary) -> Section:
         "a refused update earns nothing.",
         run_tables.conduct_table(summary),
     ]
+    refused = {reason for group in summary.conduct.values() for reason in group.refused}
+    if reasons := [
+        f"An update with the reason `{name}` {text}." for name, text in _REFUSALS.items() if name in refused
+    ]:
+        parts.append(" ".join(reasons))
     if budget := run_tables.privacy_tables(summary):
         parts += [
             "With **differential privacy**, replacing all of one person's data changes the probability of "

@@ -64,6 +64,31 @@ def test_a_repeated_seed_counts_once_in_a_spread(variant):
     assert list(compared.runs.run)[:2] == ["a/run", "b/run"]
 
 
+def test_the_page_opens_with_the_range_of_its_figures(variant):
+    def caught(share):
+        alerts = {"episode_recall": share, "false_alerts_per_day": 0}
+        return {
+            "episodes": alerts
+            | {"count": 9, "days": 1, "baselines": {"threshold": alerts | {"episode_recall": 0.5}}}
+        }
+
+    page = api.compare(variant("a", fields=caught(0.7)), variant("b", fields=caught(0.6), seed=1)).html()
+    assert (
+        "caught 60% to 70% of the four-hour attacks, and a simple baseline 50%." in page.partition("<nav>")[0]
+    )
+
+
+def test_names_stand_in_for_many_settings(variant):
+    few = api.compare(variant("usual"), variant("equal", reward="equal"))
+    assert r"\begin{tabular}{llr" in few.latex() and "Run & reward & " in few.latex()
+    assert "Fewest notes of an honest device" in few.latex()
+    many = api.compare(
+        variant("plain"), variant("unlike", reward="equal", rounds=7, dropout=0.1, timeout_s=5)
+    )
+    for latex in (many.latex(), many.latex(spread=True)):
+        assert "unlike & " in latex and "dropout" not in latex
+
+
 def test_a_name_stays_text(variant, tmp_path):
     run = variant("=1+1 <b>$x_{%}& \\input")
     assert rows_of(run)[0]["run"].startswith("'=1+1")

@@ -141,7 +141,7 @@ def test_the_papers_design_claims_nothing_of_attacks_that_last(stored, missed, f
 
 def test_an_evaluation_stands_beside_its_best_simple_baseline(summary, evaluation):
     found = text(summary, DETECTION, {"simulation": evaluation})
-    assert "it caught 64% with 0.07 false alerts a day, and the best simple baseline 56%" in found
+    assert "detector caught 64% with 0.07 false alerts a day, and the best simple baseline 56%" in found
     assert "was not measured" in found and "at least as many" not in found
     beaten = text(summary, DETECTION, {"records": changed(evaluation, episode_recall=0.5)})
     assert "In a further test, a baseline caught at least as many." in beaten

@@ -99,7 +99,7 @@ def faults(browser, page, screen, answer):
 
 
 @pytest.mark.parametrize("screen", [DESKTOP, PHONE])
-@pytest.mark.parametrize(("page", "answer"), [("report", ".answers"), ("comparison", "tr:nth-child(2)")])
+@pytest.mark.parametrize(("page", "answer"), [("report", ".answers"), ("comparison", "h1 + p")])
 def test_the_page_has_no_fault(browser, pages, page, answer, screen):
     assert faults(browser, pages[page], screen, answer) == {}
 

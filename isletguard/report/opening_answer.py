@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Answer:
+class OpeningAnswer:
     """Holds a key figure and a short verdict for the first screen, and the sentences that explain them."""
 
     question: str
