@@ -118,7 +118,7 @@ def ledger(summary: Summary) -> Section:
         "in a set. The paper is that of Rahmadika et al., which IsletGuard implements. A gwei is a "
         "billionth of an ether."
     )
-    others = [
+    others: list[Part] = [
         rings,
         gas_tables.paper_table(),
         ledger_charts.gas_by_ring_size(ring_gas_record.load()),

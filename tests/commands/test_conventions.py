@@ -119,4 +119,4 @@ def test_an_analysis_of_ones_own_is_kept_reported_and_printed(finished_run, tmp_
     assert json.loads((run / "evaluations/meals.json").read_text()) == {"meals": 4321}
     assert (tmp_path / "page.html").read_text() == "4321"
     report = (run / "report.html").read_text()
-    assert (">Diet</h2>" in report, "<td>4,321</td>" in report, "meals RUN" in report) == (True, True, False)
+    assert (">Diet</h2>" in report, ">4,321</td>" in report, "meals RUN" in report) == (True, True, False)

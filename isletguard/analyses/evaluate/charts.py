@@ -53,14 +53,14 @@ _MAX_KINDS = 40
 _INTERVALS = "Lines are 95% confidence intervals, where the result has them."
 
 
-def clarke_grids(forecasts: Mapping[int, ForecastQuality]) -> list[Chart]:
-    """Draw the forecasts against the readings on Clarke's error grid, for each horizon."""
-    fine, extent, charts = np.arange(0.5, BINS_MG_DL[-1]), (0, BINS_MG_DL[-1]) * 2, []
+def clarke_grid(forecasts: Mapping[int, ForecastQuality]) -> Chart:
+    """Draw the forecasts against the readings on Clarke's error grid, one panel for each horizon."""
+    chart = Chart("Clarke's error grid", "Darker squares hold more forecasts.")
+    fine, extent = np.arange(0.5, BINS_MG_DL[-1]), (0, BINS_MG_DL[-1]) * 2
     zones = clarke_zones(*np.meshgrid(fine, fine))
-    for minutes, forecast in forecasts.items():
-        chart = Chart(f"Clarke's error grid, {minutes} minutes ahead", "Darker squares hold more forecasts.")
-        with drawing(chart, 3.7, HALF_IN) as figure:
-            axes = figure.subplots()
+    with drawing(chart, 3.9, HALF_IN * len(forecasts)) as figure:
+        panels = figure.subplots(1, len(forecasts), squeeze=False)[0]
+        for axes, (minutes, forecast) in zip(panels, forecasts.items(), strict=True):
             axes.imshow(
                 np.log1p(forecast.histogram).T, "Blues", origin="lower", extent=extent, interpolation="none"
             )
@@ -68,10 +68,11 @@ def clarke_grids(forecasts: Mapping[int, ForecastQuality]) -> list[Chart]:
                 axes.contour(fine, fine, zones == zone, [0.5], colors=GREY, linewidths=0.6)
             for reading, expected in _ZONE_LABELS:
                 axes.text(reading, expected, ZONES[zones[expected, reading]], ha="center", va="center")
-            axes.set(xlabel="Reading that followed, mg/dL", ylabel="Forecast, mg/dL")
+            axes.set(
+                title=f"{minutes} minutes ahead", xlabel="Later reading, mg/dL", ylabel="Forecast, mg/dL"
+            )
             axes.locator_params(nbins=4)
-        charts.append(chart)
-    return charts
+    return chart
 
 
 def _dots(axes: Axes, results: Sequence[AttackResult | None], shift: float = 0, **style: Any) -> None:

@@ -63,9 +63,8 @@ def tables(evaluation: Evaluation) -> list[Table]:
 def parts(evaluation: Evaluation) -> list[Part]:
     """Return the main results with their explanations, and the others folded away."""
     detectors, by_kind, *others = evaluation_tables(evaluation)
-    forecasts = (
-        [_FORECASTS, others.pop(), *charts.clarke_grids(evaluation.forecasts)] if evaluation.forecasts else []
-    )
+    grids = [charts.clarke_grid({minutes: each}) for minutes, each in evaluation.forecasts.items()]
+    forecasts: list[Part] = [_FORECASTS, others.pop(), *grids] if grids else []
     baselines = " ".join(_DETECTORS[name] for name in by_detector(evaluation) if name in _DETECTORS)
     shown: list[Part] = [f"{_SOURCES[evaluation.source]} {_TERMS}", detectors, baselines]
     if evaluation.episodes:

@@ -26,7 +26,8 @@ _FORMAL = (
 def parts(result: LoopThreats) -> list[Part]:
     """Return the explanation, the tables and the charts of a search in the closed loop."""
     lowest, highest, *guarded = tables.loop_tables(result)
-    return [_SEARCH, lowest, highest, *charts.loop_charts(result), *([_GUARD, *guarded] if guarded else [])]
+    unnoticed: list[Part] = [_SEARCH, lowest, highest, *charts.loop_charts(result)]
+    return [*unnoticed, _GUARD, *guarded] if guarded else unnoticed
 
 
 def page(result: Threats | LoopThreats) -> str:
