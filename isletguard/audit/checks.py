@@ -157,7 +157,10 @@ def _audit(
         _check("detector", models.check_detector(folder, summary, records), hashes_only),
         _check("signatures", contracts.check_signatures(chain, deployment, run_id)),
         _check("funds", contracts.check_funds(chain, deployment, run_id)),
-        _check("summary", contracts.check_ledger_summary(chain, deployment, summary, records)),
+        _check(
+            "summary",
+            contracts.check_ledger_summary(chain, deployment, summary, records, offline=bool(stored)),
+        ),
         _check("figures", check_figures(summary)),
         *_check_training(folder, summary, chain, deployment, records, helper),
         _check("terms", pay.check_terms()),

@@ -108,9 +108,12 @@ def check_funds(chain: Chain, deployment: Deployment, run_id: bytes) -> Iterator
 
 
 def check_ledger_summary(
-    chain: Chain, deployment: Deployment, summary: Summary, records: RecordIndex
+    chain: Chain, deployment: Deployment, summary: Summary, records: RecordIndex, *, offline: bool
 ) -> Iterator[Failure]:
-    """Check the summary's transactions, gas and rewards against the chain, as of the summary's block."""
+    """Check the summary's transactions, gas and rewards against the chain, as of the summary's block.
+
+    An `offline` audit cannot tell whether the exported chain was an embedded one.
+    """
     stated = summary.ledger
     ledger_summary = read_ledger_summary(
         chain,
@@ -133,7 +136,7 @@ def check_ledger_summary(
         ("rewards", summary.rewards, actual.rewards),
     ):
         for key, value in listed_part:
-            if value != getattr(actual_part, key):
+            if value != getattr(actual_part, key) and not (offline and key == "embedded"):
                 yield Failure(f"the summary's {part}.{key} is not what the chain shows")
     # Summaries of 0.2.0 state it before the claims are in.
     so_far = ledger_summary.gas_so_far_per_update(sum(each.accepted for each in summary.rounds))
