@@ -12,7 +12,7 @@ import traceback
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib import invalidate_caches
 from inspect import getattr_static
@@ -43,6 +43,8 @@ class Plugin:
     code: Any = field(default=None, compare=False, repr=False)
     # Where it was loaded from, and where it may import more from while it is called.
     folder: Path | None = field(default=None, compare=False, repr=False)
+    # The code's own name, where it stands in for a stored run's part.
+    given_as: str | None = field(default=None, compare=False, repr=False)
 
     def __str__(self) -> str:
         return self.name
@@ -127,7 +129,7 @@ class Plugin:
 
     def fault(self, predicate: str) -> PluginError:
         """Return the error for what the part did wrong, such as "gave 3 scores for 5 rows"."""
-        return PluginError(f"the {self.role} {self.name} {predicate}")
+        return PluginError(f"the {self.role} {self.given_as or self.name} {predicate}")
 
     def _describe_loading(self, error: BaseException) -> str:
         """Describe why the part could not be imported, plainly if its own module was not found."""
@@ -176,16 +178,16 @@ def part_setting(role: str, argument: str, built_in: Collection[str] = ()) -> Ge
     return GetPydanticSchema(lambda *_: schema)
 
 
-def replace_plugins(value: Held, replace: Callable[[Plugin], Plugin]) -> Held:
-    """Return settings with `replace` applied to each plug-in in them, at any depth."""
+def replace_plugins(value: Held, change: Callable[[Plugin], Plugin]) -> Held:
+    """Return settings with `change` applied to each plug-in in them, at any depth."""
     found: Any = value
     if isinstance(value, Plugin):
-        found = replace(value)
+        found = change(value)
     elif isinstance(value, tuple):
-        items = tuple(replace_plugins(each, replace) for each in value)
+        items = tuple(replace_plugins(each, change) for each in value)
         found = value if all(new is old for new, old in zip(items, value, strict=True)) else items
     elif isinstance(value, BaseModel):
-        changed = {name: new for name, old in value if (new := replace_plugins(old, replace)) is not old}
+        changed = {name: new for name, old in value if (new := replace_plugins(old, change)) is not old}
         found = value.model_copy(update=changed) if changed else value
     return found
 
@@ -208,7 +210,7 @@ def supply_plugins(settings: Held, parts: Mapping[str, object]) -> Held:
         if argument not in stored:
             raise InputError(f"the run has no {argument} of its own; drop `{argument}=`")
         given = Plugin.load(part, stored[argument].role, argument)
-        loaded[argument] = Plugin(given.role, argument, stored[argument].name, given.code, given.folder)
+        loaded[argument] = replace(given, name=stored[argument].name, given_as=given.name)
     return replace_plugins(settings, lambda each: loaded.get(each.argument, each))
 
 

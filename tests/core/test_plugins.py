@@ -9,7 +9,7 @@ import pytest
 from isletguard.analyses.evaluate.own_detector import score_case
 from isletguard.analyses.evaluate.standard_cases import played_cases, standard_loop
 from isletguard.core.errors import InputError, PluginError
-from isletguard.core.plugins import Plugin, load_plugins, part_setting
+from isletguard.core.plugins import Plugin, load_plugins, part_setting, supply_plugins
 from isletguard.core.progress import in_threads
 from isletguard.core.values import Value
 from isletguard.simulator.attacks import KINDS
@@ -110,3 +110,10 @@ def test_an_object_is_stored_and_matched_by_its_name():
     assert not given.rule.matches(Choice(rule="other:load").rule)
     with pytest.raises(InputError, match="pass the same rule again as `rule=`"):
         Choice.model_validate_json(Choice(rule=lambda: 1).model_dump_json()).rule()
+
+
+def test_a_part_that_stands_in_for_a_stored_one_is_blamed_by_its_own_name():
+    (supplied,) = supply_plugins((Plugin("reward rule", "reward", "pay:stored"),), {"reward": "math:sqrt"})
+    assert supplied.name == "pay:stored"
+    with pytest.raises(PluginError, match="the reward rule math:sqrt failed"):
+        supplied(-1)
