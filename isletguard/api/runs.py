@@ -51,7 +51,8 @@ class Run:
         """A row for each simulated device: its data, updates and earnings. Real devices get none."""
         table = table_of(self.summary.devices)
         by_reason = table.filter(like="refused.").fillna(0).astype(int)
-        return table.assign(**by_reason.to_dict("series"), refused=by_reason.sum(axis=1).astype(int))
+        others = table.drop(columns=by_reason.columns)
+        return others.assign(refused=by_reason.sum(axis=1).astype(int)).join(by_reason)
 
     @property
     def transactions(self) -> pd.DataFrame:
