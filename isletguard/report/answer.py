@@ -5,9 +5,10 @@ from decimal import Decimal
 
 from isletguard.core.values import Value
 from isletguard.display.table import counted
+from isletguard.fl.private.privacy import MAX_PUBLIC_EPSILON
 from isletguard.report.detection_answer import detection_answer
 from isletguard.report.opening_answer import OpeningAnswer
-from isletguard.report.run_tables import receipts, wallet_verdicts
+from isletguard.report.run_tables import guess_bound, receipts, wallet_verdicts
 from isletguard.run.summary import Summary, are_too_few
 
 
@@ -120,6 +121,8 @@ def _earnings(summary: Summary) -> list[str]:
         least, most = min(honest), max(honest)
         span = counted(most, "note") if least == most else f"{least:,} to {most:,} notes"
         sentences.append(f"Each {'honest ' * bool(summary.config.poisoned)}device earned {span}.")
+    if (asked := summary.config.policy.asked) < summary.config.clients:
+        sentences.append(f"Only {asked:,} of the devices were asked to train in each round.")
     if hostile and hostile.devices:
         sentence = f"The run had {counted(hostile.devices, 'hostile device')}, set up to cheat in training"
         # One group's figures and the totals would give the other group's.
@@ -161,7 +164,11 @@ def _publication(summary: Summary) -> str:
     if summary.data == "simulation":
         return "The patients are simulated, so the finished model is public."
     if not summary.withholds_models:
-        reason = "the run states that everyone agreed" if summary.config.members_consent else "of that noise"
+        reason = (
+            "the run states that everyone agreed"
+            if summary.config.members_consent
+            else f"ε is at most {MAX_PUBLIC_EPSILON:g}"
+        )
         return f"The model is public because {reason}."
     if summary.detector.folder.startswith("public"):
         return "The model still lies among the public files; `isletguard run --resume --out RUN` moves it."
@@ -178,6 +185,5 @@ def _anonymity(summary: Summary) -> list[str]:
         return ["Some notes were claimed apart from the others, so the provider may know who claimed them."]
     if summary.data == "records" and any(are_too_few(pool.devices) for pool in pools):
         return ["A claim of a reward hides among only two devices."]
-    share = max(pool.largest_share for pool in pools)
-    guess = f"best guess at who claimed a note is right at most {share:.0%} of the time"
+    guess = f"best guess at who claimed a note is right at most {guess_bound(pools)} of the time"
     return [f"From the ledger alone, the provider's {guess}."]

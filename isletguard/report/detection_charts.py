@@ -70,10 +70,8 @@ def example_trace(path: Path, summary: Summary) -> Chart:
             _mark(axes, trace[trace.attack.notna()], 0.98, "|", ORANGE, "Altered value")
             _mark(axes, trace[trace.status == "suspicious"], 0.92, "|", RED, "Flagged by the detector")
         if is_wide:
-            attacks = "Attacks" if lasting else "Altered values"
-            figure.suptitle(
-                f"{attacks} on a simulated patient's glucose sensor and insulin pump, with nobody responding"
-            )
+            answers = "alerts (nobody responds to them)" if lasting else "flags"
+            figure.suptitle(f"Attacks on a simulated sensor and insulin pump, and the detector's {answers}")
         legend_below(figure)
     return chart
 

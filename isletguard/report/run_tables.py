@@ -1,5 +1,6 @@
 """Formats a run's summary as tables of text."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -197,6 +198,11 @@ def device_tables(summary: Summary) -> list[Table]:
     return [Table("What each device contributed and earned", header, rows, note)] if rows else []
 
 
+def guess_bound(pools: Sequence[PoolCover]) -> str:
+    """Format the largest share that one device has of a pool, rounded up so that it stays a bound."""
+    return f"{math.ceil(round(100 * max(pool.largest_share for pool in pools), 6))}%"
+
+
 def _anonymity_statement(pools: Sequence[PoolCover]) -> str:
     """Return the sentence that says how much anonymity these pools give."""
     if any(pool.devices == 1 for pool in pools):
@@ -205,7 +211,7 @@ def _anonymity_statement(pools: Sequence[PoolCover]) -> str:
         return "No anonymity is promised: some notes were claimed apart from the rest of their pool."
     return (
         "When a whole pool is claimed in one window, the provider's best guess at who made a claim "
-        f"is right at most {max(pool.largest_share for pool in pools):.0%} of the time."
+        f"is right at most {guess_bound(pools)} of the time."
     )
 
 

@@ -162,17 +162,13 @@ def rewards(summary: Summary) -> Section:
 def training(summary: Summary) -> Section:
     """Return the section on the rounds, the devices' updates and the time that the run took."""
     config, asked = summary.config, summary.config.policy.asked
-    who = (
-        "every device"
-        if asked == config.clients
-        else f"a sample of {asked:,} of the {config.clients:,} devices"
-    )
+    who = "every device" if asked == config.clients else f"{asked:,} of the {config.clients:,} devices"
     parts: list[Part] = [
         f"The estimator was trained first and then the classifier, for {counted(config.rounds, 'round')} "
-        f"each. In a round, {who} is asked to train the current model on its own data and to send its "
-        "update. A **strategy** then combines the updates into the next model; `fedavg` takes their "
-        "weighted mean. **Screening** refuses updates that are malformed or stand out from the others, and "
-        "a refused update earns nothing.",
+        f"each. In a round, the provider asks {who} to train the current model on local data and to send "
+        "back an update. A **strategy** then combines the updates into the next model; `fedavg` takes their "
+        "weighted mean. **Screening** refuses updates that are malformed or stand out from the others, and a "
+        "refused update earns nothing.",
         run_tables.conduct_table(summary),
     ]
     refused = {reason for group in summary.conduct.values() for reason in group.refused}

@@ -206,7 +206,8 @@ def test_a_hostile_devices_pay_is_given_unless_it_is_a_real_persons(summary):
 def test_a_sample_of_a_thousand_devices_is_named(summary):
     many = with_settings(with_devices(summary, *[1] * 700, *[0] * 300), participation=0.1)
     assert "200 of the 1,000 devices" in text(many, DETECTION)
-    assert "700 of the 1,000 devices" in text(many, PAY)
+    assert "700 of the 1,000 devices" in text(many, PAY) and "Only 100 of the devices" in text(many, PAY)
+    assert "at most 2% of the time" in text(with_pools(many, largest_share=0.014), PRIVACY)
 
 
 def test_unclaimed_and_refunded_notes_paid_nobody(summary):
