@@ -16,9 +16,12 @@ class Table:
 
     @property
     def holds_words(self) -> list[bool]:
-        """For each column, whether it holds words, which are set to the left, rather than figures."""
+        """For each column, whether it holds words or hashes, which are set to the left, or else figures."""
         columns = enumerate(zip(self.header, *self.rows, strict=True))
-        return [at == 0 or all(cell[0].isalpha() for cell in cells if cell) for at, (_, *cells) in columns]
+        return [
+            at == 0 or all(cell[0].isalpha() for cell in cells if cell) or any("0x" in cell for cell in cells)
+            for at, (_, *cells) in columns
+        ]
 
 
 def counted(count: int, noun: str) -> str:
