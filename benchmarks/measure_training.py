@@ -26,8 +26,8 @@ from isletguard.fl.examples import Examples
 from isletguard.fl.messages import SAMPLES
 from isletguard.fl.network import Tier, Weights
 from isletguard.fl.training import build, initial_weights, trainer
-from isletguard.fl.weight_records import record_of, weights_of
 from isletguard.flower.local_grid import LocalGrid
+from isletguard.flower.weight_records import record_of, weights_of
 from isletguard.simulator.conditions import LABORATORY
 
 DESIGN, ROUNDS, DEVICES = PaperSpec(), 20, 5

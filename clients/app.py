@@ -16,7 +16,7 @@ from isletguard.fl import network
 from isletguard.fl.detectors.manifest import Detector
 from isletguard.fl.messages import BODY, DETECTOR, Action, Instruction, Invitation, Update
 from isletguard.fl.private.messages import FILES, REPORT, MemberRequest, PrivateAction, RoundFiles
-from isletguard.fl.weight_records import record_of, weights_of
+from isletguard.flower.weight_records import record_of, weights_of
 from isletguard.ledger.errors import LedgerError
 from isletguard.ledger.rewards.commitments import PayStatement
 

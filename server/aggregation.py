@@ -8,8 +8,8 @@ from flwr.app import ArrayRecord, Message, MetricRecord, RecordDict
 
 from isletguard.fl.messages import SAMPLES
 from isletguard.fl.network import Weights
-from isletguard.fl.weight_records import record_of, weights_of
 from isletguard.flower.internals import unsent_message
+from isletguard.flower.weight_records import record_of, weights_of
 from isletguard.server.strategies import STRATEGIES, AggregationPolicy
 
 

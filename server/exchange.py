@@ -14,7 +14,7 @@ from isletguard.core.errors import FederationError
 from isletguard.core.values import Value
 from isletguard.fl.messages import BODY, Action
 from isletguard.fl.network import Tier, Weights
-from isletguard.fl.weight_records import record_of
+from isletguard.flower.weight_records import record_of
 from isletguard.server.strategies import AggregationPolicy
 
 Answer = TypeVar("Answer")

@@ -28,7 +28,7 @@ from isletguard.fl.messages import (
 from isletguard.fl.metrics import Scores
 from isletguard.fl.network import Tier, Weights
 from isletguard.fl.training import initial_weights
-from isletguard.fl.weight_records import weights_of
+from isletguard.flower.weight_records import weights_of
 from isletguard.ledger.crypto.merkle import EMPTY_ROOT
 from isletguard.server import aggregation
 from isletguard.server.aggregation import WeightedUpdate

@@ -19,8 +19,8 @@ from isletguard.core.plugins import Plugin
 from isletguard.core.seeds import seeded_globals, stream
 from isletguard.fl.messages import TrainingConfig
 from isletguard.fl.network import Tier, Weights
-from isletguard.fl.weight_records import record_of, weights_of
 from isletguard.flower.listing_grid import ListingGrid
+from isletguard.flower.weight_records import record_of, weights_of
 from isletguard.server import aggregation
 from isletguard.server.aggregation import WeightedUpdate
 from isletguard.server.evidence import RoundEvidence

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from isletguard.fl.weight_records import record_of, weights_of
+from isletguard.flower.weight_records import record_of, weights_of
 
 
 def test_threads_never_parse_two_headers_at_once(monkeypatch):
