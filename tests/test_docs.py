@@ -11,6 +11,7 @@ from isletguard import api, cli, monitor
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PROGRAM = typer.main.get_command(cli.app)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 
 
@@ -33,7 +34,7 @@ def test_links_and_paths_lead_somewhere(page):
 def test_examples_use_commands_and_options_that_exist(page):
     text = page.read_text().replace("\\\n", "")
     for line in re.findall(r"(?m)(?:^ *|`)isletguard ([a-z][^`\n]*)", text):
-        command, words = typer.main.get_command(cli.app), shlex.split(line.partition("&&")[0], comments=True)
+        command, words = PROGRAM, shlex.split(line.partition("&&")[0], comments=True)
         while hasattr(command, "commands") and words:
             command = command.commands[words.pop(0)]
         known = {name for each in command.params for name in (*each.opts, *each.secondary_opts)}

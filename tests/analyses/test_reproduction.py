@@ -42,6 +42,7 @@ def test_a_group_is_the_cohort_of_a_run_whatever_is_simulated_beside_it():
                 np.testing.assert_array_equal(getattr(getattr(ours, span), name), getattr(signals, name))
 
 
+@pytest.mark.slow
 def test_each_number_of_devices_trains_its_own_models(experiments):
     alone, together = experiments.trials[0].by_devices.values()
     assert len(alone.rmse_mg_dl) == len(together.accuracy) == 3
@@ -49,6 +50,7 @@ def test_each_number_of_devices_trains_its_own_models(experiments):
     assert together.accuracy[-1] > together.accuracy[0]
 
 
+@pytest.mark.slow
 def test_models_and_baselines_meet_the_same_test_blocks(experiments):
     (scores,) = experiments.scores
     assert {sum(count for _, count in each) for each in scores.confusions.values()} == {2 * 393}
@@ -56,12 +58,14 @@ def test_models_and_baselines_meet_the_same_test_blocks(experiments):
     assert experiments.trials[0].by_window[3].int8_mg_dl == scores.squared_errors["exported"].root
 
 
+@pytest.mark.slow
 def test_a_variation_changes_its_own_row_alone(experiments):
     usual, noisy = tables.sensitivity_table(experiments).rows
     assert (usual[2], noisy[2]) == ("2%", "10%")
     assert float(noisy[5]) > 1.3 * float(usual[5])
 
 
+@pytest.mark.slow
 def test_a_target_is_reached_only_by_the_measured_figure(experiments, monkeypatch):
     assert [row[-1] for row in tables.targets_table(experiments).rows] == ["missed", "missed"]
     measured = experiments.scores[0].squared_errors["exported"].root
@@ -69,6 +73,7 @@ def test_a_target_is_reached_only_by_the_measured_figure(experiments, monkeypatc
     assert [row[-1] for row in tables.targets_table(experiments).rows] == ["reached", "missed"]
 
 
+@pytest.mark.slow
 def test_the_page_shows_every_table_and_three_figures_of_the_stored_results(experiments):
     stored = Reproduction(experiments=experiments, game=solve(Game()), seconds={}).model_dump_json()
     reproduction = Reproduction.model_validate_json(stored)

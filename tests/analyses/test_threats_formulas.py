@@ -42,6 +42,7 @@ class Checker:
         return [answer == z3.sat for answer in answers]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["tree", "logistic", "network"])
 @pytest.mark.parametrize("load", [load_wine, load_breast_cancer])
 def test_each_encoding_gives_the_models_own_label_on_every_row(kind, load):

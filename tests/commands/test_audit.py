@@ -40,6 +40,7 @@ def results(verdict):
     return {check["name"]: check["result"] for check in verdict["checks"]}
 
 
+@pytest.mark.slow
 def test_a_later_process_makes_every_check_without_tensorflow(finished_run):
     done = python(
         "-X", "importtime", "-c", "from isletguard.cli import main; main()", "audit", finished_run, "--json"
@@ -190,6 +191,7 @@ def test_a_missing_chain_fails(run):
     assert "Cannot read" in failures(run)[0]["reason"]
 
 
+@pytest.mark.slow
 def test_a_provider_that_records_another_mean_is_caught_by_its_evidence(tmp_path, monkeypatch):
     with monkeypatch.context() as cheating:
         cheating.setattr(aggregation, "aggregate", lambda _, updates, __: updates[0].weights)

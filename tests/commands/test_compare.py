@@ -128,6 +128,7 @@ def test_each_chart_of_a_report_becomes_an_svg_file(finished_run, tmp_path):
     assert all(ElementTree.parse(each).getroot().tag.endswith("}svg") for each in files)
 
 
+@pytest.mark.slow
 def test_charts_become_pdf_files_and_replace_nothing(finished_run, tmp_path):
     arguments = ("charts", finished_run, "--format", "pdf", "--out", tmp_path)
     files = isletguard(*arguments, "--json").json()["files"]

@@ -70,6 +70,7 @@ def test_publish_withholds_the_models_of_real_people_unless_they_consent(finishe
     assert all(model in (tmp_path / "b.car").read_bytes() for model in trained)
 
 
+@pytest.mark.slow
 def test_resuming_a_finished_run_takes_its_models_and_figures_out_of_public(finished_run, tmp_path):
     run = as_records_of_0_2_0(finished_run, tmp_path, 2)
     before = summary_of(run)
@@ -108,6 +109,7 @@ def test_one_persons_evaluation_goes_to_the_provider_alone(evaluated):
     assert "of readings in range" in (run / "provider/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_few_peoples_evaluation_is_public_without_its_intervals(evaluated, tmp_path):
     run = moved(evaluated[0], tmp_path)
     whole = Evaluation.model_validate_json((run / "provider/evaluations/records.json").read_bytes())

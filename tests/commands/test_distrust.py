@@ -158,6 +158,7 @@ def test_a_device_does_not_go_back_to_an_earlier_model(local, monkeypatch):
         local.run()
 
 
+@pytest.mark.slow
 def test_a_silent_device_misses_its_round_and_comes_back(initialized, tmp_path, caplog):
     local = LocalRun(initialized, tmp_path / "run", rounds=2)
     outcome = local.run(lambda index, kind, before: (index, kind, before) == (1, Action.TRAIN, 0))

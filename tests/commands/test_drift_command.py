@@ -126,6 +126,7 @@ def test_bad_usage_is_refused_before_any_work(arguments, cause):
     assert cause in isletguard("drift", *arguments.split()).refusal()
 
 
+@pytest.mark.slow
 def test_the_experiment_on_a_run_is_kept_in_it(finished_run, tmp_path):
     run, page = shutil.copytree(finished_run, tmp_path / "run"), tmp_path / "page.html"
     found = isletguard(

@@ -197,6 +197,7 @@ def test_an_interrupted_deployment_is_taken_up_and_not_repeated(node):
     assert Chain.connect(node.url).nonce(provider) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("option", ["--rpc", "--ipfs"])
 def test_a_bad_or_dead_address_fails_before_tensorflow_and_leaves_no_folder(option, no_server_url):
     assert TOKEN not in run("run", option, f"ftp://{TOKEN}@127.0.0.1").refusal()

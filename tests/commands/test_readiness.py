@@ -54,6 +54,7 @@ def test_a_run_is_forecast_from_its_rounds(finished_run, tmp_path):
     assert "needs two rounds" in isletguard("readiness", run).refusal()
 
 
+@pytest.mark.slow
 def test_the_experiment_at_a_small_size(tmp_path, monkeypatch):
     monkeypatch.setattr(compliance, "_RESAMPLES", 20)
     plan = experiment.ReadinessConfig

@@ -56,6 +56,7 @@ def not_made(run, *arguments):
     return {each["name"]: each["meaning"] for each in verdict["checks"] if each["result"] == "not made"}
 
 
+@pytest.mark.slow
 def test_an_old_geth_fails_no_claim_and_no_audit_and_hides_no_lie(run, node):
     rpc = ("--rpc", node.url)
     node.unindex()
@@ -98,6 +99,7 @@ def test_a_failing_node_leaves_the_audit_incomplete(run, node, tmp_path, method,
     assert not (tmp_path / "e.json").exists()
 
 
+@pytest.mark.slow
 def test_an_outsider_audits_exported_evidence_without_a_node(run, node, tmp_path):
     file, rpc = tmp_path / "evidence.json", ("--rpc", f"{node.url}/v3/5ecre7t0ken")
     assert isletguard("wallet", "claim", run, *rpc, "--window", 0).status == 0

@@ -36,6 +36,7 @@ def test_import_in_a_pipeline(tmp_path):
     assert not (tmp_path / "-").exists()
 
 
+@pytest.mark.slow
 def test_drift_is_found_in_a_pipe_and_under_a_row_of_units(tmp_path):
     plain = isletguard("drift", "--predictions", save(tmp_path, predictions()), "--json").json()
     assert plain["rows"] == 4000

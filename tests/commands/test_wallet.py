@@ -47,6 +47,7 @@ def test_two_processes_claim_each_note_once_and_the_summary_follows(run):
     passed_audit(run)
 
 
+@pytest.mark.slow
 def test_a_lone_claim_needs_consent_and_the_rest_can_be_refunded(run):
     own_file = ("--wallet", run / "devices/device-0001/wallet.json")
     assert "no anonymity" in isletguard("wallet", "claim", run, *FIRST, *own_file).refusal()

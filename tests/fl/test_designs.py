@@ -122,6 +122,7 @@ def monitor_scores(detector, baseline, signals, overlap_steps=0):
     return np.array([monitor.step(**dict(zip(CHANNELS, step, strict=True))).score for step in steps], float)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("design", "tolerance"),
     [(PaperSpec(), 1e-6), (PaperSpec(window=16), 1e-6), (EpisodeSpec(), 2e-3), (HighGlucoseSpec(), 0)],

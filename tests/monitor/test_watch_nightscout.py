@@ -43,6 +43,7 @@ def latest(rows):
     return [by_time[each] for each in sorted(by_time)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("every_min", [1, 5, 15])
 def test_polls_and_restarts_give_the_verdicts_of_detect(stored, site, tmp_path, monkeypatch, every_min):
     monkeypatch.setattr(nightscout_feed, "REVISION_S", 3600)
