@@ -24,6 +24,7 @@ def test_importing_changes_neither_the_environment_nor_the_recursion_limit():
     assert done.status == 0, done.err
 
 
+@pytest.mark.slow
 def test_a_users_own_modules_in_the_working_folder_change_nothing(tmp_path):
     for name in (*LINKED, "assurance"):
         (tmp_path / f"{name}.py").write_text(f"raise SystemExit('the user\\'s {name}.py ran')")

@@ -4,6 +4,7 @@ import json
 import tomllib
 from importlib import metadata
 
+import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -23,6 +24,7 @@ for module, owners in metadata.packages_distributions().items():
     if not kept & set(owners):
         sys.modules.setdefault(module, None)
 metadata.distributions = lambda **named: listed(**named) if kept >= set(named.values()) else ()
+import pytest
 from isletguard.cli import main
 main()
 """
@@ -57,6 +59,7 @@ def test_it_takes_no_typer_that_flower_keeps_from_the_full_install():
     assert allowed == set(flowers.filter(allowed))
 
 
+@pytest.mark.slow
 def test_its_commands_need_nothing_else(stored, tmp_path):  # noqa: F811
     trace, page = tmp_path / "trace.csv", tmp_path / "page.html"
     given = (stored.detector, "--baseline", stored.baseline)

@@ -78,6 +78,7 @@ def run(request, tmp_path_factory):
     return request.param, folder / request.param, short_run(folder, request.param)
 
 
+@pytest.mark.slow
 def test_a_short_run_learns_as_before_pays_and_passes_its_audit(run, pinned):
     design, folder, summary = run
     assert losses(summary) == pytest.approx(pinned[design]["losses"], rel=0.02)
@@ -85,6 +86,7 @@ def test_a_short_run_learns_as_before_pays_and_passes_its_audit(run, pinned):
     passed_audit(folder)
 
 
+@pytest.mark.slow
 def test_a_short_run_gives_the_same_hashes(run, pinned):
     if arithmetic() != pinned["arithmetic"]:
         pytest.skip("the hashes were pinned on another processor, or with other libraries")

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from isletguard.analyses.drift.monitoring import monitored, recalibrated
 from isletguard.core.seeds import stream
@@ -59,6 +60,7 @@ def test_one_odd_day_is_no_drift():
     assert not drifts
 
 
+@pytest.mark.slow
 def test_without_a_baseline_it_learns_what_is_usual_from_its_first_days():
     signals = readings(1, *[3] * 5, *[9] * 5)
     steps = np.array([-1, *np.repeat(np.arange(signals.steps), 2)])

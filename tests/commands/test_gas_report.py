@@ -27,6 +27,7 @@ def test_a_runs_gas_is_that_of_its_receipts_in_each_format(finished_run):
     assert all(text in page for text in ("Table VIII", "size of its ring", "Anonymity of each pool"))
 
 
+@pytest.mark.slow
 def test_the_script_measures_a_ring_that_is_not_shipped():
     (ring,) = python(ROOT / "scripts/gas_report.py", "--ring-size", 3, "--json").json()["rings"]
     assert (ring["ring_size"], ring["count"]) == (3, 3)

@@ -26,6 +26,7 @@ def file(run, device, *arguments, kind="missed alert", description="No alert at 
     )
 
 
+@pytest.mark.slow
 def test_a_report_is_filed_read_rewarded_once_and_claimed_apart(run, tmp_path, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.StringIO("Hypoglykämie at night\n"))
     filed = isletguard("incident", "file", run, "--device", "device-0002", "--kind", "alert", "--json").json()

@@ -94,6 +94,7 @@ def test_every_example_is_one_patients_own_and_each_has_an_equal_share(north):
     assert shares == pytest.approx([1 / 3] * 3, abs=0.03)
 
 
+@pytest.mark.slow
 def test_a_new_process_reuses_the_examples_unless_the_estimator_or_the_patients_changed(north, monkeypatch):
     def drawn(level):
         def estimator(windows):

@@ -66,6 +66,7 @@ def test_honest_pay_is_what_each_wallet_and_the_summary_say(unclaimed_run):
     assert f"{FIRST} found 6 notes" in isletguard("wallet", "scan", unclaimed_run).err
 
 
+@pytest.mark.slow
 def test_notes_that_the_weights_do_not_give_are_caught_twice(trained, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(pay_evidence, "allocate", lambda *_: {FIRST: 2, SECOND: 2, SMALLEST: 28})

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.commands.folders import change_json, moved, summary_of
 from tests.commands.invoke import isletguard, small_run
 
@@ -14,6 +16,7 @@ def test_kubo_imports_the_car_file(finished_run, kubo, tmp_path):
         assert kubo.run("cat", cid) == (finished_run / "public/store" / cid).read_bytes()
 
 
+@pytest.mark.slow
 def test_a_run_of_two_devices_pins_its_initial_models_alone(kubo, tmp_path):
     before = pins(kubo)
     summary = small_run(

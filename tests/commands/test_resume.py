@@ -84,6 +84,7 @@ def test_a_run_on_a_node_goes_on_after_losing_it(finished_run, config, tmp_path,
     assert_whole(folder, finished_run, *node)
 
 
+@pytest.mark.slow
 def test_two_processes_cannot_work_on_one_run(tmp_path):
     folder = RunPlan(settings=Settings()).begin(tmp_path)
     with locked(folder.lock):

@@ -37,6 +37,7 @@ def test_training_learns_and_leaves_nothing_behind(trained):
     assert network.digest(train()) == network.digest(trained)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tier", Tier)
 def test_the_hand_written_adamw_takes_the_steps_of_keras(tier):
     """Eight steps on eight batches, with enough weight decay that a wrong or missing one would show."""
