@@ -22,12 +22,12 @@ from isletguard.ledger.registry import MinedRecord, Registry
 from isletguard.run.folder import RunFolder
 from isletguard.run.summary import Summary
 
-_CHAIN = "The chain can be read; one kept in the folder executes again to the same block hashes."
+_CHAIN = "The chain can be read. If it is stored in the run's folder, replaying it gives the same blocks."
 _CODE = "The contracts and their init code are byte for byte ours, bound to the named provider."
 _ROUNDS = "The summary lists exactly the rounds that the chain records for this run."
 _AUTHORSHIP = "The provider's key signed each record, for this contract and chain."
 _HELPER = "The helper that the summary names signed each record too, and the chain demands that."
-_DECISIONS = "Each root commits to the provider's kept shares, and to whose updates made up a quorum."
+_DECISIONS = "Each round's record matches the provider's stored shares, and the members that were counted."
 _SUMS = "Both aggregators' sums have the fingerprint of the members' updates, and give each recorded model."
 _NOISY_SUMS = "Both aggregators' sums give each recorded model. With noise, nothing ties them to the updates."
 _HASHES_ONLY = "The summary's hashes are those that the chain records. The files themselves are not here."
@@ -38,7 +38,7 @@ _MEANINGS = {
     "funds": "Funded = paid + fees + refunded + unclaimed, and the contract holds the unclaimed.",
     "summary": "The summary's transactions, gas and reward totals are the chain's.",
     "figures": "The summary's counts, rates and shares agree with each other, which does not make them true.",
-    "evidence": "Each root commits to the kept updates and counts, and each model is their aggregate.",
+    "evidence": "Each round's record matches the stored updates and counts, and so does its model.",
     "terms": "The reward rule was committed before the first model, and the allocation before the funding.",
     "pay": "The allocation is the rule's for the kept updates, and each note is for the device it is due to.",
 }

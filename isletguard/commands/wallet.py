@@ -78,7 +78,7 @@ def scan(
         )
         for name, note in notes
     ]
-    header = ("Wallet", "Pool", "State", "Ether", "Deadline", "Payout address")
+    header = ("Wallet", "Pool", "State", "Ether after fee", "Deadline", "Payout address")
     print_tables([Table(counted(len(notes), "note"), header, rows)])
     for name, check in checks:
         say(f"{name} {check}.")

@@ -47,7 +47,7 @@ def working(name: str, steps: int = 1) -> Iterator[Callable[[], None]]:
     def report_heartbeat() -> None:
         while not (console.is_terminal or ended.wait(HEARTBEAT_S)):
             (state,) = bar.tasks
-            done = f", {state.completed:,} of {steps:,}" if steps > 1 else ""
+            done = f", {state.completed:,} of {steps:,} done" if steps > 1 else ""
             say(f"{name} at work for {state.elapsed:.0f} s{done}")
 
     Thread(target=report_heartbeat, daemon=True).start()

@@ -144,7 +144,7 @@ def _privacy(summary: Summary, on_one_machine: bool) -> OpeningAnswer:
             "read it, unless the two collude."
         )
     else:
-        figure, verdict = "Readings, but not updates", f"The provider saw {update}."
+        figure, verdict = "Glucose readings only", f"The provider saw {update}."
         reasons.append("From the updates, the provider can often tell which device holds a person's data.")
     if on_one_machine:
         reasons.append("All parties ran on one machine, and the run's folder holds all their data.")
@@ -162,7 +162,7 @@ def _privacy(summary: Summary, on_one_machine: bool) -> OpeningAnswer:
 def _publication(summary: Summary) -> str:
     """Return the sentence that says whether the finished model is public."""
     if summary.data == "simulation":
-        return "The patients are simulated, so the finished model is public."
+        return "The patients are simulated, so the finished model may be published."
     if not summary.withholds_models:
         reason = (
             "the run states that everyone agreed"

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from isletguard.analyses.evaluate.results import Evaluation
+from isletguard.analyses.guard.results import GuardEvaluation
 from isletguard.analyses.threats.results import LoopThreats
 from isletguard.core.values import Value
 from isletguard.report.detector_warning import ADVICE, ALMOST_NOTHING, detector_warning
@@ -12,6 +13,7 @@ from isletguard.report.opening_answer import OpeningAnswer
 from isletguard.run.summary import Alerts, Episodes, Quality, Summary
 
 _MOST = 0.9
+_REAL_MONITOR = "fallback+finger-sticks"
 _SETTINGS = {
     "simulation": "On simulated patients outside the run",
     "records": "On real people's records with injected attacks",
@@ -161,17 +163,33 @@ def _harm(evaluations: Mapping[str, Evaluation]) -> str:
         if guard := evaluation.guard:
             if guard.averted is None:
                 return f"{_SETTINGS[name]}, no attack caused harm, so there was none to avert."
-            alarms = guard.comparisons["sensor_alarms"]
-            return (
-                f"{_SETTINGS[name]}, a simulated person who responded to the alerts, helped by simulated "
-                f"countermeasures, averted {_averted(guard.averted)} of the dangerous glucose lows and highs "
-                "that attacks caused. Responding to the sensor's own alarms averted "
-                f"{_averted(alarms.averted)}, with {alarms.false_alerts_per_day:.2f} alarms on an ordinary "
-                "day."
-            )
+            if guard.has_too_few_hazards:
+                return f"{_SETTINGS[name]}, the attacks did harm too rarely to tell how much is averted."
+            return f"{_SETTINGS[name]}, a simulated person responded to the alerts. {_shares_averted(guard)}"
     return (
         "How much harm the alerts avert was not measured. `isletguard evaluate RUN` measures it on simulated "
         "patients, where RUN is the run's folder."
+    )
+
+
+def _shares_averted(guard: GuardEvaluation) -> str:
+    """Return the sentences on what the real monitor, the default guard and the sensor's alarms avert."""
+    harm = "of the dangerous glucose lows and highs that attacks caused"
+    simulated = "With countermeasures that exist only in the simulator, such as a limit on insulin"
+    if monitor := guard.comparisons.get(_REAL_MONITOR):
+        ours = (
+            f"With the monitor's alerts and meter checks, that averted {_averted(monitor.averted)} {harm}. "
+            f"{simulated}, it averted {_averted(guard.averted)}."
+        )
+    else:
+        ours = (
+            f"{simulated}, that averted {_averted(guard.averted)} {harm}. `evaluate --guard {_REAL_MONITOR}` "
+            "measures the monitor without them."
+        )
+    alarms = guard.comparisons["sensor_alarms"]
+    return (
+        f"{ours} Responding to the sensor's own alarms averted {_averted(alarms.averted)}, with "
+        f"{alarms.false_alerts_per_day:.2f} alarms on an ordinary day."
     )
 
 

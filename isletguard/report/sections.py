@@ -21,9 +21,9 @@ _DETECTOR = (
     "doses insulin."
 )
 _EPISODES = (
-    "An **episode** is one attack, which lasts four hours. It is **caught** if it raises a new alert before "
-    "it ends. A **false alert** is one on a day without an attack. A **baseline** is a simpler method that "
-    "is tested on the same data; here it sets a fixed threshold on the same errors."
+    "An **episode** is one attack, which lasts four hours. It is **caught** if the detector raises a new "
+    "alert during it. A **false alert** is one on a day without an attack. A **baseline** is a simpler "
+    "method that is tested on the same data; here it sets a fixed threshold on the same errors."
 )
 _CLASSIFIER_ALONE = (
     " The trained detector adds fixed checks and a personal threshold to its classifier, so the table also "

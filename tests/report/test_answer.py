@@ -3,7 +3,7 @@
 import pytest
 
 from isletguard.analyses.evaluate.results import Evaluation
-from isletguard.analyses.guard.results import GuardEvaluation, GuardResult
+from isletguard.analyses.guard.results import GuardEvaluation, GuardResult, HarmFigures
 from isletguard.fl.metrics import Confusion
 from isletguard.fl.private.privacy import PrivacyBudget
 from isletguard.report.answer import answers, introduction
@@ -96,8 +96,8 @@ def test_a_simulated_open_run_gets_all_four_answers(summary):
     assert text(summary, PAY).startswith("0.75 ether to devices. All 3 devices")
     assert "Each device earned 4 to 7 notes." in text(summary, PAY)
     privacy = text(summary, PRIVACY)
-    assert privacy.startswith("Readings, but not updates. The provider saw each")
-    assert "model is public" in privacy and "at most 38% of the time" in privacy
+    assert privacy.startswith("Glucose readings only. The provider saw each")
+    assert "model may be published" in privacy and "at most 38% of the time" in privacy
 
 
 @pytest.mark.parametrize(
@@ -147,13 +147,27 @@ def test_an_evaluation_stands_beside_its_best_simple_baseline(summary, evaluatio
     assert "In a further test, a baseline caught at least as many." in beaten
 
 
+def harm_text(summary, evaluation, averted, hazards=100, monitor=None):
+    comparisons = {"sensor_alarms": GuardResult.model_construct(averted=0.41, false_alerts_per_day=1.97)}
+    if monitor:
+        comparisons["fallback+finger-sticks"] = GuardResult.model_construct(averted=monitor)
+    unguarded = GuardResult.model_construct(harm=HarmFigures.model_construct(caused=hazards))
+    guard = GuardEvaluation.model_construct(averted=averted, comparisons=comparisons, no_response=unguarded)
+    return text(summary, DETECTION, {"simulation": changed(evaluation, guard=guard)})
+
+
+def test_the_real_monitors_share_comes_first_and_few_hazards_give_none(summary, evaluation):
+    both = harm_text(summary, evaluation, 0.83, monitor=0.77)
+    assert both.index("averted 77%") < both.index("only in the simulator") < both.index("averted 83%")
+    few = harm_text(summary, evaluation, 0.83, hazards=9)
+    assert "too rarely" in few and "83%" not in few
+
+
 @pytest.mark.parametrize(
     ("averted", "words"), [(0.47, "averted 47% of"), (-0.02, "averted none of"), (None, "none to avert")]
 )
 def test_the_harm_averted_stands_beside_the_sensors_alarms(summary, evaluation, averted, words):
-    alarms = GuardResult.model_construct(averted=0.41, false_alerts_per_day=1.97)
-    guard = GuardEvaluation.model_construct(averted=averted, comparisons={"sensor_alarms": alarms})
-    found = text(summary, DETECTION, {"simulation": changed(evaluation, guard=guard)})
+    found = harm_text(summary, evaluation, averted)
     assert words in found and "was not measured" not in found
     assert ("own alarms averted 41%" in found) == (averted is not None)
 

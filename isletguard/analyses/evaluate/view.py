@@ -22,8 +22,8 @@ _SOURCES = {
     "traces": "The detector was tested on your own recordings, in which the attacks are labelled.",
 }
 _TERMS = (
-    "An **episode** is one attack, and it is **caught** if it raises a new alert before it ends. A "
-    "**hazard** is blood glucose under 54 or over 250 mg/dL. The **delay** runs from an attack's start to "
+    "An **episode** is one attack, and it is **caught** if the detector raises a new alert during it. "
+    "A **hazard** is blood glucose under 54 or over 250 mg/dL. The **delay** runs from an attack's start to "
     "its alert. A **finger-stick** is a test of blood glucose with a meter, which checks the sensor."
 )
 _DETECTORS = {

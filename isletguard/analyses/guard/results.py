@@ -2,6 +2,9 @@
 
 from isletguard.core.values import Value
 
+# With fewer hazards to avert, one more or less moves the share averted by over ten points.
+FEWEST_HAZARDS = 10
+
 
 class HarmFigures(Value):
     """Holds the harm in some eight-hour windows, against the same hours without attack or prompts."""
@@ -55,3 +58,8 @@ class GuardEvaluation(GuardResult):
 
     no_response: GuardResult
     comparisons: dict[str, GuardResult]
+
+    @property
+    def has_too_few_hazards(self) -> bool:
+        """Whether the attacks caused so few hazards that the shares averted mean nothing."""
+        return self.no_response.harm.caused < FEWEST_HAZARDS

@@ -1,6 +1,7 @@
 """Formats the results of guards as tables of text."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from isletguard.analyses.guard.results import GuardEvaluation, GuardResult, HarmFigures
 from isletguard.display.table import Table, counted
@@ -32,9 +33,15 @@ def guard_tables(evaluation: GuardEvaluation) -> list[Table]:
         "averted is the net fall in those hazards. Slow attacks are drifting, held and replayed readings. "
         "The default guard is this detector with the countermeasures "
         f"{', '.join(evaluation.countermeasures)}. The simulated person responds late, and not always. "
-        "Brackets hold 95% confidence intervals."
+        "Brackets hold 95% confidence intervals. These attacks start at other times than those that measure "
+        "detection, and are followed for longer, so the two counts of hazards differ."
     )
-    return [averted_table(results, note), kind_table(evaluation), harm_table(results), day_table(results)]
+    averted = averted_table(results, note)
+    if evaluation.has_too_few_hazards:
+        rows = [[name, "–", "–", *prompts] for name, _, _, *prompts in averted.rows]
+        remark = "The attacks caused too few hazards to give a share. Use more patients or episodes."
+        averted = replace(averted, rows=rows, note=f"{remark} {note}")
+    return [averted, kind_table(evaluation), harm_table(results), day_table(results)]
 
 
 def averted_table(results: Mapping[str, GuardResult], note: str = "") -> Table:
@@ -78,7 +85,10 @@ def harm_table(results: Mapping[str, GuardResult]) -> Table:
     ]
     forged = ("Lows with readings forged to 400, %", "Highs with readings forged to 40, %")
     header = ("Guard", *_HARM_COLUMNS, "Any hazard, %", *forged)
-    note = "The last three columns give the share of eight-hour periods with a hazard, whatever its cause."
+    note = (
+        "The last three columns give the share of eight-hour periods with a hazard, whatever its cause. The "
+        "last two are a fixed test of each guard, in which the sensor shows that value for four hours."
+    )
     return Table("Harm that remains under each guard", header, rows, note)
 
 

@@ -77,7 +77,7 @@ def reproduce(
     ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Reproduce the main paper's results, and show them beside ours.
+    """Repeat the experiments of Rahmadika et al., and compare.
 
     It repeats the experiments of Rahmadika et al., and solves their game between
     devices and adversaries.
