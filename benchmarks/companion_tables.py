@@ -65,7 +65,7 @@ def print_experiment(experiment: ReadinessExperiment) -> None:
     rows: list[Sequence[object]] = [
         (
             name,
-            *(percent(learner.cycles[index].rate) for index in (0, -1)),
+            *(percent(learner.cycles[index].rate, 2) for index in (0, -1)),
             f"{learner.forecast.target_time:,.0f}" if learner.forecast.target_time else "–",
             learner.forecast.verdict,
         )
