@@ -15,9 +15,12 @@ PROGRAM = typer.main.get_command(cli.app)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 
 
+def anchor_of(title):
+    return re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-")
+
+
 def anchors(page):
-    titles = re.findall(r"(?m)^#+ (.*)", page.read_text())
-    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+    return set(map(anchor_of, re.findall(r"(?m)^#+ (.*)", page.read_text())))
 
 
 @each_page
@@ -63,3 +66,22 @@ def test_the_python_reference_has_every_public_name(module):
     named = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`]*)`", prose))))
     for name in module.__all__:
         assert {name, *public_parts(getattr(module, name))} - named == set(), name
+
+
+def numbers(text):
+    return set(re.findall(r"\d+(?:[.,]\d+)*", re.sub(r"\]\([^)]*\)", "]", text)))
+
+
+def section(page, anchor):
+    """The text under a heading, with its subsections."""
+    text = page.read_text()
+    heading = next(each for each in re.finditer(r"(?m)^(#+) (.*)", text) if anchor_of(each[2]) == anchor)
+    return re.split(rf"(?m)^#{{1,{len(heading[1])}}} ", text[heading.end() :])[0]
+
+
+def test_each_headline_figure_stands_in_the_section_that_its_row_links_to():
+    rows = re.findall(r"(?m)^\|.*", section(PAGES[0], "headline-figures"))[2:]
+    assert rows
+    for row in rows:
+        name, anchor = re.search(r"\]\((docs/results/[^)#]+)#([^)]+)\)", row).groups()
+        assert numbers(row) - numbers(section(ROOT / name, anchor)) == set(), row
