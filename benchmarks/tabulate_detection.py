@@ -58,7 +58,7 @@ def print_samples(evaluations: Mapping[str, Evaluation]) -> None:
             name,
             each.people,
             f"{each.episodes:,}",
-            f"{each.hazardous_episodes:,}",
+            "–" if each.source == "records" else f"{each.hazardous_episodes:,}",
             f"{each.attack_free_days:.0f}",
             f"{100 * each.time_in_range:.0f}",
         ]
