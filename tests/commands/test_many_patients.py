@@ -22,7 +22,7 @@ from isletguard.simulator.loop import start_loop
 from tests.commands.folders import passed_audit
 from tests.commands.invoke import isletguard
 
-NAMES = ("Anna Doe", "Ben Doe", "Carla Doe", "Dan Doe")
+NAMES = ("Anna Lindqvist", "Ben Lindqvist", "Carla Lindqvist", "Dan Lindqvist")
 DESIGN = EpisodeSpec()
 
 
@@ -60,7 +60,9 @@ def test_a_table_and_a_folder_give_each_patient_the_folder_that_they_would_have_
         alone = Path("alone", file).read_bytes()
         assert Path("north/patients/patient-0002", file).read_bytes() == alone
         assert alone in [path.read_bytes() for path in Path("south/patients").glob(f"*/{file}")]
-    named = [path.name for path in Path("north").rglob("*") if path.is_file() and b"Doe" in path.read_bytes()]
+    named = [
+        path.name for path in Path("north").rglob("*") if path.is_file() and b"Lindqvist" in path.read_bytes()
+    ]
     assert named == ["patients.json"]
     assert NAMES[1] in json.loads(Path("north/patients.json").read_text())["sources"]["patient-0002"]
 
@@ -123,7 +125,9 @@ def test_a_sites_weight_and_pay_follow_the_roster_and_its_figures_cover_all_pati
     result = FederationResult.load(RunFolder(Path("run")).checkpoints)
     assert [each.accepted for each in result.rounds] == [{"device-0001": 1, "device-0002": 3}] * 2
     assert result.notes == {"device-0001": 4, "device-0002": 12}
-    assert not [path for path in Path("run").rglob("*") if path.is_file() and b"Doe" in path.read_bytes()]
+    assert not [
+        path for path in Path("run").rglob("*") if path.is_file() and b"Lindqvist" in path.read_bytes()
+    ]
     assert not list(Path("run").rglob("*.npy"))
     passed_audit("run")
     learnt = _learnt_from(RunFolder(Path("run")), open_run("run").summary)
