@@ -24,7 +24,6 @@ for module, owners in metadata.packages_distributions().items():
     if not kept & set(owners):
         sys.modules.setdefault(module, None)
 metadata.distributions = lambda **named: listed(**named) if kept >= set(named.values()) else ()
-import pytest
 from isletguard.cli import main
 main()
 """
