@@ -32,7 +32,6 @@ TABLES = {
         "Default": "",
         "`--private`": "--private",
         "`configs/paper.toml`": "--config configs/paper.toml",
-        "`--clients 50`": "--clients 50",
     },
     "thousand-devices": {"1,000 devices": "--clients 1000 --set participation=0.02"},
 }

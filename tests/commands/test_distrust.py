@@ -29,6 +29,8 @@ from isletguard.server.publisher import Publisher
 from isletguard.server.rounds import ClearTextProtocol
 from tests.commands.invoke import isletguard
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = Settings(clients=3, rounds=1, data_scale=0.25, detector={"design": "paper"})
 
 
@@ -158,7 +160,6 @@ def test_a_device_does_not_go_back_to_an_earlier_model(local, monkeypatch):
         local.run()
 
 
-@pytest.mark.slow
 def test_a_silent_device_misses_its_round_and_comes_back(initialized, tmp_path, caplog):
     local = LocalRun(initialized, tmp_path / "run", rounds=2)
     outcome = local.run(lambda index, kind, before: (index, kind, before) == (1, Action.TRAIN, 0))
@@ -204,20 +205,17 @@ def test_a_poisoner_is_refused_and_earns_nothing(initialized, tmp_path, poison):
     assert list(outcome.notes) == [f"device-000{number}" for number in range(2, 6)]
 
 
-@pytest.mark.slow
 def test_flipped_labels_never_reach_the_classifier(initialized, tmp_path):
     outcome = LocalRun(initialized, tmp_path / "run", clients=5, poisoned=1, poison="flip-labels").run()
     assert outcome.rounds[-1].refused == {"device-0001": "contrary"}
 
 
 @pytest.mark.parametrize(("poison", "cap"), [("inflate-at-enrolment", 3 * 785), ("inflate-later", 883)])
-@pytest.mark.slow
 def test_an_inflated_count_is_capped(initialized, tmp_path, poison, cap):
     outcome = LocalRun(initialized, tmp_path / "run", poisoned=1, poison=poison).run()
     assert outcome.rounds[0].accepted == {"device-0001": cap, "device-0002": 785, "device-0003": 687}
 
 
-@pytest.mark.slow
 def test_the_audit_recomputes_a_robust_strategy(initialized, tmp_path):
     local = LocalRun(initialized, tmp_path / "run", strategy="median", screening=False, poisoned=1)
     summary = conclude(local.plan, local.folder, local.run(), local.ledger, StageTimer())

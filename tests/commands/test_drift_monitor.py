@@ -17,6 +17,8 @@ from isletguard.monitor.batch import judge_rows
 from isletguard.records.traces import trace_frame
 from tests.commands.invoke import isletguard
 
+pytestmark = pytest.mark.slow
+
 DAY = 288
 # The default design with models that forecast no change and suspect nothing, which need no training.
 UNTRAINED = SimpleNamespace(
@@ -60,7 +62,6 @@ def test_one_odd_day_is_no_drift():
     assert not drifts
 
 
-@pytest.mark.slow
 def test_without_a_baseline_it_learns_what_is_usual_from_its_first_days():
     signals = readings(1, *[3] * 5, *[9] * 5)
     steps = np.array([-1, *np.repeat(np.arange(signals.steps), 2)])

@@ -8,6 +8,8 @@ from isletguard.ledger.incidents.reports import EPOCH_S
 from tests.commands.folders import change_byte, moved, passed_audit, public_part
 from tests.commands.invoke import isletguard
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def run(unclaimed_run, tmp_path):
@@ -26,7 +28,6 @@ def file(run, device, *arguments, kind="missed alert", description="No alert at 
     )
 
 
-@pytest.mark.slow
 def test_a_report_is_filed_read_rewarded_once_and_claimed_apart(run, tmp_path, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.StringIO("Hypoglykämie at night\n"))
     filed = isletguard("incident", "file", run, "--device", "device-0002", "--kind", "alert", "--json").json()

@@ -26,6 +26,8 @@ from tests.commands.invoke import isletguard
 from tests.ledger.fake_node import fake_node
 from tests.ledger.world import World
 
+pytestmark = pytest.mark.slow
+
 OWNERS = ("a", "b", "c", "d")
 
 
@@ -100,7 +102,6 @@ def test_a_stranger_relays_all_files_once_from_one_account_within_a_budget(us, m
     assert (again["sent"], again["repeated"]) == (0, 9)
 
 
-@pytest.mark.slow
 def test_the_order_of_the_files_is_not_the_order_of_the_chain(unclaimed_run, tmp_path):
     run = moved(unclaimed_run, tmp_path)
     relayer = isletguard("relay", "--folder", run, "--address").out.strip()

@@ -43,6 +43,8 @@ from tests.commands.invoke import isletguard
 from tests.ledger.fake_node import error, fake_node
 from tests.ledger.world import World, new_address
 
+pytestmark = pytest.mark.slow
+
 
 def soon(seconds=3600):
     return datetime.now(UTC) + timedelta(seconds=seconds)
@@ -133,7 +135,6 @@ def test_claims_go_out_in_another_order_than_they_are_held(us):
     assert sorted(paid) == sorted(held)
 
 
-@pytest.mark.slow
 def test_claims_wait_for_the_whole_pool_and_outlive_the_relayer(us):
     with us.relayer() as (_, url):
         assert url.startswith("http://127.0.0.1:")
@@ -151,7 +152,6 @@ def test_claims_wait_for_the_whole_pool_and_outlive_the_relayer(us):
     assert us.send("a", url).json() == {"handed_in": 0}
 
 
-@pytest.mark.slow
 def test_at_the_closing_time_what_is_there_goes_out_and_is_kept_while_the_node_fails(us):
     assert "has passed" in isletguard(*us.relay(soon(-1))).refusal()
     with us.relayer() as (_, url):

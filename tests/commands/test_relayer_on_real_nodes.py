@@ -15,6 +15,8 @@ from tests.commands.test_relay_service import soon
 from tests.ledger.fake_node import error, fake_node
 from tests.ledger.world import World
 
+pytestmark = pytest.mark.slow
+
 GWEI = 10**9
 
 

@@ -20,6 +20,8 @@ from isletguard.server.exchange import body_of
 from tests.commands.invoke import ROOT, SMALL, isletguard, python
 from tests.ledger.fake_node import fake_node
 
+pytestmark = pytest.mark.slow
+
 RUN_ID = bytes(16)
 
 
@@ -62,7 +64,6 @@ def ask(config, terms, action=Action.ENROL, body=None, **attached):
     return app(message, Context(1, 2, config, RecordDict(), terms))
 
 
-@pytest.mark.slow
 def test_the_bundle_holds_no_key_or_record_and_enrols_without_tensorflow(run, rpc, tmp_path):
     project = tmp_path / "project"
     packages = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]["targets"]
@@ -119,7 +120,6 @@ def test_a_devices_folder_is_all_that_its_host_needs_and_is_not_made_twice(run, 
     assert "another seed" in isletguard(*again, "--seed", 1).refusal()
 
 
-@pytest.mark.slow
 def test_a_real_site_gives_the_provider_its_public_key_and_no_more(site, rpc, tmp_path):
     run = tmp_path / "run"
     options = ("--set-up-only", "--json", "--no-private", "--sites", site / "node.pub")

@@ -13,6 +13,8 @@ from isletguard.monitor.live_state import StateFile
 from tests.commands.invoke import ROOT, isletguard, python
 from tests.monitor.watching import Driven, as_lines, detected, parsed, stored, watching  # noqa: F401
 
+pytestmark = pytest.mark.slow
+
 # ruff: noqa: F811
 
 
@@ -59,7 +61,6 @@ KINDS = {
 }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_it_gives_the_verdicts_of_detect(stored, tmp_path, kind):
     rows = KINDS[kind](stored.rows.copy())
@@ -160,7 +161,6 @@ def test_a_state_that_cannot_be_saved_does_not_stop_alerts(stored, tmp_path):
     assert sum("Watching goes on" in each for each in watcher.said) == 1
 
 
-@pytest.mark.slow
 def test_a_killed_watcher_goes_on_and_a_second_one_is_refused(stored, tmp_path):
     lines, state = as_lines(stored.rows[:120]), tmp_path / "state"
     arguments = (stored.detector, "--baseline", stored.baseline, "--state", state)

@@ -11,6 +11,8 @@ from isletguard.monitor.nightscout_api import TOKEN_VARIABLE
 from tests.monitor.nightscout_server import TOKEN, Site, entry, iso, loop_records, profile
 from tests.monitor.watching import Driven, detected, stored, watching  # noqa: F401
 
+pytestmark = pytest.mark.slow
+
 # ruff: noqa: F811
 
 START_S = 1_700_000_100 + 130  # between two grid times
@@ -43,7 +45,6 @@ def latest(rows):
     return [by_time[each] for each in sorted(by_time)]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("every_min", [1, 5, 15])
 def test_polls_and_restarts_give_the_verdicts_of_detect(stored, site, tmp_path, monkeypatch, every_min):
     monkeypatch.setattr(nightscout_feed, "REVISION_S", 3600)
