@@ -4,8 +4,9 @@ Each fenced block of the page is one of these:
 
 - `python` or `toml` is a file to save, whose first line is a comment with its name.
 - `sh` holds commands. If it starts with "# In a second terminal", it is a server that runs to the page's end.
-- `text` holds lines that the commands since the last such block must have printed, in this order. Numbers,
-  addresses and spacing may differ, and a line's closing "..." stands for its rest.
+- `text` holds lines that the commands above it must have printed, in this order. Output that was checked is
+  forgotten at the next command. Numbers, addresses and spacing may differ, and a closing "..." stands for the
+  rest of a line.
 """
 
 import os
@@ -83,13 +84,15 @@ def follow(page: Path) -> None:
     blocks = re.findall(r"(?ms)^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8"))
     if not {"sh", "text"} <= {language for language, _ in blocks}:
         sys.exit(f"{page} has no commands, or shows no output.")
-    printed = ""
+    printed, is_checked = "", False
     with ExitStack() as servers:
         for language, block in blocks:
             if language == "text":
                 check_output(block, printed)
-                printed = ""
+                is_checked = True
             elif language == "sh":
+                if is_checked:
+                    printed, is_checked = "", False
                 print(f"$ {block}", end="", flush=True)
                 if block.startswith(SERVER):
                     servers.enter_context(serving(block))
