@@ -112,9 +112,7 @@ def evaluation_tables(evaluation: Evaluation) -> list[Table]:
     return [*tables, forecast_table(evaluation.forecasts)] if evaluation.forecasts else tables
 
 
-def forecast_table(
-    forecasts: Mapping[int, ForecastQuality], title: str = "Error of the glucose forecast (RMSE, mg/dL)"
-) -> Table:
+def forecast_table(forecasts: Mapping[int, ForecastQuality]) -> Table:
     """Tabulate the forecast's RMSE beside its baselines', with its Clarke zones, by horizon."""
     rows = [
         [
@@ -131,4 +129,4 @@ def forecast_table(
     note = (
         "The linear model is a ridge regression on the last five steps, fitted to each person's first days."
     )
-    return Table(title, header, rows, note)
+    return Table("Error of the glucose forecast (RMSE, mg/dL)", header, rows, note)
