@@ -4,7 +4,6 @@ import logging
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -33,21 +32,13 @@ def federations(base: Settings, variants: list[dict[str, Any]]) -> Iterator[Fini
         initialized = RunFolder(Path(root))
         initialize_devices(RunPlan(settings=base), initialized, (), lambda: None)
         for variant in variants:
-            settings = base.model_copy(update=variant)
-            with federation(settings, initialized) as (folder, outcome):
-                yield settings, folder, outcome
-
-
-@contextmanager
-def federation(settings: Settings, initialized: RunFolder) -> Iterator[tuple[RunFolder, FederationResult]]:
-    """Run one federation on a copy of the initialized devices, which lasts as long as the block."""
-    with tempfile.TemporaryDirectory() as root:
-        plan = RunPlan(settings=settings)
-        folder = plan.begin(Path(root))
-        shutil.copytree(initialized.devices, folder.devices)
-        if not settings.private:
-            shutil.copytree(initialized.reference, folder.reference)
-        yield folder, train(plan, folder, open_ledger(folder), StageTimer())
+            plan = RunPlan(settings=base.model_copy(update=variant))
+            with tempfile.TemporaryDirectory() as copy:
+                folder = plan.begin(Path(copy))
+                shutil.copytree(initialized.devices, folder.devices)
+                if not plan.settings.private:
+                    shutil.copytree(initialized.reference, folder.reference)
+                yield plan.settings, folder, train(plan, folder, open_ledger(folder), StageTimer())
 
 
 @cache

@@ -105,7 +105,7 @@ def _check(jobs: Sequence[RunJob]) -> None:
     for job in jobs:
         settings = job.settings
         shapes = tuple(map(settings.detector.architecture, Tier))
-        cost = settings.clients, settings.rounds, settings.rewards, settings.private
+        cost = settings.clients, settings.rounds, settings.rewards
         if not RunFolder(job.root).plan.exists():
             parts = settings.strategy, settings.reward, shapes, settings.private
             cases[parts, cost if job.access.rpc else None] = job
